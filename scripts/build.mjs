@@ -28,7 +28,7 @@ const OUTSIDE = [
 ];
 
 /** ES modules that few starts need, and whose callers cannot wait for an `import()`. Each is loaded on first use. */
-const DEFERRED = /node_modules\/(tldts|croner|mime|image-meta|node-diff3|encoding-sniffer)\//;
+const DEFERRED = /node_modules\/(tldts|croner|mime|image-meta|node-diff3|encoding-sniffer|@pydantic)\//;
 
 /** Each of these runs by itself, and is one file. The first three are copied into sandboxes. */
 const ALONE = {
