@@ -1,26 +1,50 @@
-// Chat Completions, as five servers speak it. Written from their documentation and published errors.
+// Chat Completions, as each server answers it. Written from their documentation, published errors and recorded streams.
 
-import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
-import { demand, KEY, sendFrames, sendJson, serve, WINDOW } from './serve.js';
+import { CHAT_RULES, signedDetail } from './chat-rules.js';
+import { googleError, googleOverflow } from './gemini.js';
+import { SIGNATURE } from './gemini-rules.js';
+import { demand } from './rules.js';
+import { countsOf, dataFrame, halves, KEY, sendFrames, sendJson, serve, WINDOW } from './serve.js';
 
 const NAME = 'acme/thinker';
-const errorBody = (message, more = {}) => ({ error: { message, ...more } });
+const error = (message, more = {}) => ({ error: { message, ...more } });
+const mistralError = (message) => ({
+  object: 'error',
+  message,
+  type: 'invalid_request_error',
+  param: null,
+  code: null,
+});
+const xaiError = (message) => ({ code: 'Client specified an invalid argument', error: message });
+const tooLong = (tokens) =>
+  `This model's maximum context length is ${WINDOW} tokens. However, you requested ${tokens} tokens.`;
+const usageOf = ({ input, cached, output, total }) => ({
+  prompt_tokens: input,
+  completion_tokens: output,
+  total_tokens: total,
+  prompt_tokens_details: { cached_tokens: cached },
+});
+const inField = (field) => (thinking) => halves(thinking).map((piece) => ({ [field]: piece }));
 
-const SERVERS = {
-  openai: {
-    hosted: true,
-    limit: 'max_completion_tokens',
-    info: { '/v1/models': { data: [{ id: NAME, owned_by: 'openai' }] } },
-    overflow: (tokens) =>
-      errorBody(
-        `This model's maximum context length is ${WINDOW} tokens. However, your messages resulted in ${tokens} tokens.`,
-        { code: 'context_length_exceeded', param: 'messages' },
-      ),
-  },
-  openrouter: {
-    hosted: true,
-    reasoning: 'reasoning',
+const server = (departures) => ({
+  name: NAME,
+  base: '/v1',
+  info: { '/v1/models': { data: [{ id: departures.name ?? NAME }] } },
+  errorBody: (message) => error(message),
+  thought: () => [],
+  usage: usageOf,
+  ...departures,
+});
+
+/**
+ * `thought` gives the deltas of some thinking. A server with `wholeCall` sends each call in one delta, of that shape.
+ * One with `lastChunk` puts the usage there unasked, and not in a chunk of its own.
+ */
+export const CHAT_SERVERS = {
+  openai: server({
+    overflow: (tokens) => error(tooLong(tokens), { code: 'context_length_exceeded', param: 'messages' }),
+  }),
+  openrouter: server({
     info: {
       '/v1/models': {
         data: [
@@ -29,190 +53,207 @@ const SERVERS = {
         ],
       },
     },
+    thought: (thinking) => {
+      const details = (piece) => [{ type: 'reasoning.text', index: 0, ...piece }];
+      return [
+        ...halves(thinking).map((text) => ({
+          reasoning: text,
+          reasoning_details: details({ text, signature: '' }),
+        })),
+        { reasoning_details: details({ signature: signedDetail(thinking).signature }) },
+      ];
+    },
     overflow: (tokens) =>
-      errorBody(
+      error(
         `This endpoint's maximum context length is ${WINDOW} tokens. However, you requested about ${tokens} tokens.`,
       ),
-  },
-  vllm: {
-    reasoning: 'reasoning',
+  }),
+  vllm: server({
     info: { '/v1/models': { data: [{ id: NAME, max_model_len: WINDOW }] } },
-    overflow: (tokens) => ({
-      object: 'error',
-      message: `This model's maximum context length is ${WINDOW} tokens. However, you requested ${tokens} tokens.`,
-    }),
-  },
-  'llama.cpp': {
-    reasoning: 'reasoning_content',
+    thought: inField('reasoning'),
+    overflow: (tokens) => ({ object: 'error', message: tooLong(tokens) }),
+  }),
+  'llama.cpp': server({
     info: { '/props': { default_generation_settings: { n_ctx: WINDOW } } },
+    thought: inField('reasoning_content'),
     overflow: (n_prompt_tokens) =>
-      errorBody('the request exceeds the available context size, try increasing it', {
+      error('the request exceeds the available context size, try increasing it', {
         type: 'exceed_context_size_error',
         n_prompt_tokens,
         n_ctx: WINDOW,
       }),
-  },
+  }),
   // It never refuses a long request, and has no window until a request has loaded the model.
-  ollama: { reasoning: 'reasoning', info: { '/api/show': { parameters: 'stop "<end>"' } } },
+  ollama: server({
+    info: { '/api/show': { parameters: 'stop "<end>"' } },
+    thought: inField('reasoning'),
+    wholeCall: ({ id, function: fn }) => ({ index: 0, id, function: fn }),
+    afterCalls: 'stop',
+  }),
+  deepseek: server({
+    name: 'deepseek-v4-pro',
+    thought: inField('reasoning_content'),
+    usage: (counts) => ({
+      ...usageOf(counts),
+      completion_tokens_details: { reasoning_tokens: counts.reasoning },
+      prompt_cache_hit_tokens: counts.cached,
+      prompt_cache_miss_tokens: counts.input - counts.cached,
+    }),
+    lastChunk: (usage) => ({ usage }),
+    overflow: (tokens) =>
+      error(tooLong(tokens), { type: 'invalid_request_error', code: 'invalid_request_error' }),
+    declines: ({ messages }) =>
+      messages.some(
+        ({ content }) => Array.isArray(content) && content.some(({ type }) => type === 'image_url'),
+      ) &&
+      'Failed to deserialize the JSON body into the target type: unknown variant `image_url`, expected `text`',
+  }),
+  mistral: server({
+    name: 'mistral-medium-latest',
+    info: { '/v1/models': { data: [{ id: 'mistral-medium-latest', max_context_length: WINDOW }] } },
+    errorBody: mistralError,
+    thought: (thinking) =>
+      halves(thinking).map((text) => ({
+        content: [{ type: 'thinking', thinking: [{ type: 'text', text }] }],
+      })),
+    newId: () => crypto.randomUUID().replaceAll('-', '').slice(0, 9),
+    wholeCall: ({ type, ...call }) => call,
+    lastChunk: (usage) => ({ usage }),
+    overflow: (tokens) =>
+      mistralError(
+        `Prompt contains ${tokens} tokens and 0 draft tokens, too large for model with ${WINDOW} maximum context length`,
+      ),
+  }),
+  xai: server({
+    name: 'grok-4.3',
+    errorBody: xaiError,
+    thought: inField('reasoning_content'),
+    wholeCall: (call) => call,
+    // Its completion leaves out the reasoning, which is paid for all the same.
+    usage: (counts) => ({
+      ...usageOf(counts),
+      completion_tokens: counts.output - counts.reasoning,
+      completion_tokens_details: { reasoning_tokens: counts.reasoning },
+    }),
+    overflow: (tokens) =>
+      xaiError(`This model's maximum prompt length is ${WINDOW} but the request contains ${tokens} tokens.`),
+  }),
+  groq: server({
+    name: 'openai/gpt-oss-120b',
+    base: '/openai/v1',
+    info: { '/openai/v1/models': { data: [{ id: 'openai/gpt-oss-120b', context_window: WINDOW }] } },
+    errorBody: (message) => error(message, { type: 'invalid_request_error' }),
+    thought: inField('reasoning'),
+    wholeCall: (call) => call,
+    lastChunk: (usage) => ({ usage, x_groq: { id: 'req_1', usage } }),
+    overflow: () =>
+      error('Please reduce the length of the messages or completion.', {
+        type: 'invalid_request_error',
+        param: 'messages',
+        code: 'context_length_exceeded',
+      }),
+  }),
+  gemini: server({
+    name: 'gemini-3-pro-preview',
+    base: '/v1beta/openai',
+    info: { '/v1beta/openai/models': { data: [{ id: 'models/gemini-3-pro-preview' }] } },
+    errorBody: (message, status) => [googleError(message, status)],
+    wholeCall: ({ index, ...call }) => ({
+      ...call,
+      ...(index === 0 && { extra_content: { google: { thought_signature: SIGNATURE } } }),
+    }),
+    afterCalls: 'stop',
+    // Only the total has the reasoning in it.
+    usage: (counts) => ({ ...usageOf(counts), completion_tokens: counts.output - counts.reasoning }),
+    lastChunk: (usage) => ({ usage }),
+    overflow: (tokens) => [googleError(googleOverflow(tokens))],
+  }),
 };
 
-function schemaOf(type) {
-  const { hosted, reasoning, limit = 'max_tokens' } = SERVERS[type];
-  const mark =
-    type === 'openrouter' ? { cache_control: z.object({ type: z.literal('ephemeral') }).optional() } : {};
-  const part = (kind, value) => z.strictObject({ type: z.literal(kind), [kind]: value, ...mark });
-  const text = part('text', z.string());
-  const image = part(
-    'image_url',
-    z.strictObject({ url: z.string().regex(/^(https?:|data:image\/\w+;base64,)/) }),
-  );
-  const file = part(
-    'file',
-    z.strictObject({ filename: z.string(), file_data: z.string().startsWith('data:') }),
-  );
-  const content = (...parts) => z.union([z.string(), z.array(z.union(parts)).min(1)]);
-  const name = z.string().regex(/^[\w-]{1,64}$/);
-  const id = z.string().min(1).max(40);
-  const fn = (shape, more = {}) =>
-    z.strictObject({ type: z.literal('function'), function: z.strictObject({ name, ...shape }), ...more });
-  const parameters = z.looseObject({ type: z.literal('object'), properties: z.looseObject({}) });
-  const message = z.discriminatedUnion('role', [
-    z.strictObject({ role: z.literal('system'), content: content(text) }),
-    z.strictObject({ role: z.literal('user'), content: content(text, image, ...(hosted ? [file] : [])) }),
-    z.strictObject({ role: z.literal('tool'), tool_call_id: id, content: content(text) }),
-    z.strictObject({
-      role: z.literal('assistant'),
-      content: z.string().nullable(),
-      tool_calls: z
-        .array(fn({ arguments: z.string().startsWith('{') }, { id }))
-        .min(1)
-        .optional(),
-      ...(reasoning && { [reasoning]: z.string().optional() }),
-      ...(type === 'openrouter' && { reasoning_details: z.array(z.unknown()).optional() }),
-    }),
-  ]);
-  return z.strictObject({
-    model: z.literal(NAME),
-    stream: z.literal(true),
-    stream_options: z.strictObject({ include_usage: z.boolean() }).optional(),
-    [limit]: z.int().positive().optional(),
-    reasoning_effort: z.enum(['none', 'low', 'medium', 'high', 'xhigh']).optional(),
-    tools: z
-      .array(fn({ description: z.string().optional(), parameters }))
-      .min(1)
-      .max(128)
-      .optional(),
-    messages: z.array(message).min(1),
-  });
-}
-
-const detailOf = (text) => ({ type: 'reasoning.text', index: 0, text, signature: `signed ${text}` });
-
-function checkTurns({ messages }, { hosted }) {
-  let open = [];
-  for (const [index, message] of [...messages, { role: 'end' }].entries()) {
-    const { role, content, tool_calls, tool_call_id, reasoning_details } = message;
-    demand(hosted || role !== 'system' || index === 0, 'System message must be at the beginning.');
-    if (role === 'tool') {
-      demand(open.includes(tool_call_id), "A message with role 'tool' must answer a preceding 'tool_calls'.");
-      open = open.filter((id) => id !== tool_call_id);
-      continue;
-    }
-    demand(open.length === 0, `These tool_call_ids did not have response messages: ${open}`);
-    open = tool_calls?.map(({ id }) => id) ?? [];
-    demand(new Set(open).size === open.length, 'Duplicate tool call id');
-    demand(content !== null || tool_calls, "Invalid value for 'content': expected a string, got null.");
-    const intact = (detail) => isDeepStrictEqual(detail, detailOf(detail.text));
-    demand(reasoning_details?.every(intact) ?? true, 'Invalid signature in reasoning_details');
-  }
-}
-
-const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
-
-function deltasOf(type, { thinking, text = [], calls = [], stopReason }) {
-  const { reasoning } = SERVERS[type];
-  const details = (piece) =>
-    type === 'openrouter' && { reasoning_details: [{ type: 'reasoning.text', index: 0, ...piece }] };
-  const deltas = [{ role: 'assistant', content: '' }];
-  if (thinking && reasoning) {
-    deltas.push(
-      ...halves(thinking).map((text) => ({ [reasoning]: text, ...details({ text, signature: '' }) })),
-    );
-    deltas.push({ ...details({ signature: detailOf(thinking).signature }) });
-  }
-  deltas.push(...[text].flat().map((content) => ({ content })));
-  const pieces = calls.map(({ name, input = {}, id = `call_${crypto.randomUUID().slice(0, 8)}` }, index) => {
+function deltasOf(server, { thinking, text = [], calls = [], stopReason }) {
+  const { thought, wholeCall, newId = () => `call_${crypto.randomUUID().slice(0, 8)}` } = server;
+  const pieces = calls.map(({ name, input = {}, id = newId() }, index) => {
     const json = halves(JSON.stringify(input));
     if (stopReason === 'max_tokens' && index === calls.length - 1) json.pop();
-    if (type === 'ollama') return [{ index: 0, id, function: { name, arguments: json.join('') } }];
-    return [
-      { index, id, type: 'function', function: { name, arguments: '' } },
-      ...json.map((piece) => ({ index, function: { arguments: piece } })),
-    ];
+    const call = (given) => ({ index, id, type: 'function', function: { name, arguments: given } });
+    if (wholeCall) return [wholeCall(call(json.join('')))];
+    return [call(''), ...json.map((piece) => ({ index, function: { arguments: piece } }))];
   });
   // The pieces of parallel calls take turns.
   const interleaved = [0, 1, 2].flatMap((round) => pieces.flatMap((call) => call[round] ?? []));
-  return [...deltas, ...interleaved.map((call) => ({ tool_calls: [call] }))];
-}
-
-function chunksOf(type, request, step, tokens) {
-  const choice = (delta, finish_reason = null) => ({
-    model: NAME,
-    choices: [{ index: 0, delta, finish_reason }],
-  });
-  if (step.throttled)
-    return [choice({}), { ...choice({}, 'error'), ...errorBody('Slow down', { code: 429 }) }];
-  const usual = step.calls && type !== 'ollama' ? 'tool_calls' : 'stop';
-  const {
-    input_tokens = tokens,
-    output_tokens = 1,
-    cache_read_input_tokens: cached_tokens = 0,
-  } = step.usage ?? {};
-  const usage = {
-    prompt_tokens: input_tokens + cached_tokens,
-    completion_tokens: output_tokens,
-    prompt_tokens_details: { cached_tokens },
-  };
   return [
-    ...deltasOf(type, step).map((delta) => choice(delta)),
-    choice({}, { max_tokens: 'length', refusal: 'content_filter' }[step.stopReason] ?? usual),
-    ...(request.stream_options?.include_usage ? [{ choices: [], usage }] : []),
+    { role: 'assistant', content: '' },
+    ...(thinking ? thought(thinking) : []),
+    ...[text].flat().map((content) => ({ content })),
+    ...interleaved.map((call) => ({ tool_calls: [call] })),
   ];
 }
 
-export async function chat(type: keyof typeof SERVERS) {
-  const server = SERVERS[type];
-  const schema = schemaOf(type);
+function chunksOf(server, request, step, tokens) {
+  const head = { id: 'chatcmpl-1', object: 'chat.completion.chunk', created: 1, model: request.model };
+  const choice = (delta, finish_reason = null) => ({
+    ...head,
+    choices: [{ index: 0, delta, finish_reason }],
+  });
+  if (step.throttled) return [choice({}), { ...choice({}, 'error'), ...error('Slow down', { code: 429 }) }];
+  const usual = step.calls?.length ? (server.afterCalls ?? 'tool_calls') : 'stop';
+  const last = choice({}, { max_tokens: 'length', refusal: 'content_filter' }[step.stopReason] ?? usual);
+  const usage = server.usage(countsOf(step, tokens));
+  const apart = !server.lastChunk && request.stream_options?.include_usage;
+  return [
+    ...deltasOf(server, step).map((delta) => choice(delta)),
+    { ...last, ...server.lastChunk?.(usage) },
+    ...(apart ? [{ ...head, choices: [], usage }] : []),
+  ];
+}
+
+/** Only a first request can tell a client this, so it is not among the refusals. */
+function needsResponses({ model, tools, reasoning_effort }) {
+  return (
+    /^gpt-6/.test(model) &&
+    tools &&
+    reasoning_effort !== 'none' &&
+    `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions. ` +
+      "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+  );
+}
+
+export function completeChat(type: keyof typeof CHAT_SERVERS, standIn, body: string, response) {
+  const server = CHAT_SERVERS[type];
+  const request = JSON.parse(body);
+  demand(request.model === standIn.name && request.stream, 'Not a stream from this model', 404);
+  CHAT_RULES[type](request);
+  const declined = needsResponses(request) || server.declines?.(request);
+  if (declined) return sendJson(response, 400, server.errorBody(declined));
+  const tokens = Math.ceil(body.length / 4);
+  const wanted = tokens + (request.max_tokens ?? request.max_completion_tokens ?? 0);
+  if (wanted > standIn.window && server.overflow) return sendJson(response, 400, server.overflow(wanted));
+
+  const step = standIn.play(request);
+  const { status, message, headers } = step.error ?? {};
+  if (status) return sendJson(response, status, server.errorBody(message, status), headers);
+  const frames = chunksOf(server, request, step, tokens).map(dataFrame);
+  return sendFrames(response, 'text/event-stream', [': processing\n\n', ...frames, 'data: [DONE]\n\n'], step);
+}
+
+export async function chat(type: keyof typeof CHAT_SERVERS) {
+  const { name, base, info, errorBody } = CHAT_SERVERS[type];
   const standIn = await serve((standIn, { method, url, headers, body }, response) => {
     demand(headers.authorization === `Bearer ${KEY}`, 'Incorrect API key provided', 401);
     const [path] = url.split('?');
-    if (server.info[path]) return standIn.silent ? undefined : sendJson(response, 200, server.info[path]);
+    if (info[path]) return standIn.silent ? undefined : sendJson(response, 200, info[path]);
     if (type === 'ollama' && path === '/api/ps') {
-      const models = standIn.requests.length > 0 ? [{ name: `${NAME}:latest`, context_length: WINDOW }] : [];
+      const models =
+        standIn.requests.length > 0 ? [{ name: `${NAME}:latest`, context_length: standIn.window }] : [];
       return sendJson(response, 200, { models });
     }
-    demand(`${method} ${url}` === 'POST /v1/chat/completions', 'Not found', 404);
-    const request = schema.parse(JSON.parse(body));
-    checkTurns(request, server);
-    const tokens = Math.ceil(body.length / 4);
-    const wanted = tokens + (request.max_tokens ?? request.max_completion_tokens ?? 0);
-    if (wanted > WINDOW && server.overflow) return sendJson(response, 400, server.overflow(wanted));
-
-    const step = standIn.play(request);
-    if (step.error)
-      return sendJson(response, step.error.status, errorBody(step.error.message), step.error.headers);
-    const frames = chunksOf(type, request, step, tokens).map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`);
-    return sendFrames(
-      response,
-      'text/event-stream',
-      [': processing\n\n', ...frames, 'data: [DONE]\n\n'],
-      step,
-    );
+    demand(`${method} ${url}` === `POST ${base}/chat/completions`, `Not found: ${url}`, 404);
+    return completeChat(type, standIn, body, response);
   }, errorBody);
   return Object.assign(standIn, {
-    name: NAME,
+    name,
     /** Leaves requests for model information unanswered. */
     silent: false,
-    provider: { type, base_url: `${standIn.url}/v1`, api_key_env: 'KEY' },
+    provider: { type, base_url: `${standIn.url}${base}`, api_key_env: 'KEY' },
   });
 }

@@ -3,18 +3,43 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { configFrom } from '../../../src/config.js';
 import { routeModels } from '../../../src/model/providers.js';
 import { chat } from './chat.js';
+import { gemini } from './gemini.js';
 import { AWS_ENV, bedrock, gateway, vertex } from './messages.js';
+import { responses } from './responses.js';
 import { KEY } from './serve.js';
 
-const CLAUDE = { anthropic: gateway, bedrock, vertex };
-export const TYPES = [...Object.keys(CLAUDE), 'openai', 'openrouter', 'vllm', 'llama.cpp', 'ollama'];
+/** Each is a server, and how the config that reaches it differs from the server's own type. */
+const STAND_INS = {
+  anthropic: [gateway, 'anthropic'],
+  bedrock: [bedrock, 'bedrock'],
+  vertex: [vertex, 'vertex'],
+  openai: [chat, 'openai'],
+  openrouter: [chat, 'openrouter'],
+  vllm: [chat, 'vllm'],
+  'llama.cpp': [chat, 'llama.cpp'],
+  ollama: [chat, 'ollama'],
+  'openai-responses': [responses, 'openai', { api: 'responses' }],
+  azure: [responses, 'azure'],
+  google: [gemini],
+  deepseek: [chat, 'deepseek'],
+  mistral: [chat, 'mistral'],
+  xai: [responses, 'xai'],
+  'xai-chat': [chat, 'xai', { api: 'chat' }],
+  groq: [chat, 'groq'],
+  'gemini-as-openai': [chat, 'gemini', { type: 'openai' }],
+  'deepseek-as-openai': [chat, 'deepseek', { type: 'openai' }],
+  'mistral-as-vllm': [chat, 'mistral', { type: 'vllm' }],
+};
+export const TYPES = Object.keys(STAND_INS).slice(0, 8);
 
 /** Dummy credentials, and no way for a cloud's library to look for others. */
 export const ENV = { KEY, ...AWS_ENV, AWS_EC2_METADATA_DISABLED: 'true', METADATA_SERVER_DETECTION: 'none' };
 
 /** A stand-in for one test, which fails if it had to refuse anything. */
 export async function standInFor(type: string) {
-  const standIn = await (CLAUDE[type] ?? chat)(type);
+  const [start, server, config] = STAND_INS[type];
+  const standIn = await start(server);
+  Object.assign(standIn.provider, config);
   onTestFinished(async () => {
     await standIn.close();
     expect(standIn.refusals, `requests that ${type} would refuse`).toEqual([]);

@@ -8,7 +8,8 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { streamReply } from '../../../src/model/stand-in/reply.js';
 import { findFault } from '../../../src/model/stand-in/rules.js';
-import { demand, KEY, sendFrames, sendJson, serve, WINDOW } from './serve.js';
+import { demand } from './rules.js';
+import { KEY, sendFrames, sendJson, serve, WINDOW } from './serve.js';
 
 export const AWS_ENV = {
   AWS_ACCESS_KEY_ID: 'AKIDDUMMY',
