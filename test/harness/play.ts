@@ -4,22 +4,17 @@ import { capabilitiesOf } from '../../src/model/capabilities.js';
 import { jsonBody } from '../../src/model/json-body.js';
 import { messagesBody } from '../../src/model/messages-request.js';
 import { ResponseBuilder } from '../../src/model/messages-response.js';
-import { toolUses } from '../../src/model/model.js';
+import { type ModelResponse, toolUses } from '../../src/model/model.js';
 import { streamReply } from '../../src/model/stand-in/reply.js';
 import type { MessagesRequest } from '../../src/model/stand-in/request.js';
 import { plainTarget } from '../../src/model/upstream.js';
 import { isCall, type LoggedEvent, latestCompaction } from '../../src/session/events.js';
 
 /**
- * Writes a story into a log as the runtime would, and yields each request with the log as it then stood.
- * The stand-in answers the request that it was really sent, so its thinking is really signed.
+ * Writes a story into a log as the runtime would. It yields each request, with the log as it then stood and the reply
+ * that the story has for it, and is given back the model's response if there was one.
  */
-export function* play({
-  model: id,
-  system,
-  tools,
-  steps,
-}): Generator<{ body: MessagesRequest; log: LoggedEvent[] }> {
+export function* enact({ model: id, system, tools, steps }) {
   const model = { id };
   const events: LoggedEvent[] = [];
   const append = (event) => events.push({ ...event, id: `sevt_${events.length}`, position: events.length });
@@ -34,13 +29,11 @@ export function* play({
     const current = { model: id, system: built.system, tools: built.tools };
     if (JSON.stringify(current) !== inputs) append({ type: 'model.inputs', ...current });
     inputs = JSON.stringify(current);
-    return { body: JSON.parse(jsonBody(messagesBody(plainTarget(model), built))), log: [...events] };
+    return built;
   }
 
-  function respond(body: MessagesRequest, reply, digest?: string) {
-    const builder = new ResponseBuilder(id, () => {});
-    for (const event of streamReply(body, reply)) builder.push(event);
-    const response = builder.finish();
+  function record(response: ModelResponse | undefined, digest?: string) {
+    if (!response) return;
     append({ type: 'model.response', response, request: digest });
     for (const { id: key, name, input } of toolUses(response))
       append({ type: name === 'question' ? 'agent.custom_tool_use' : 'agent.tool_use', key, name, input });
@@ -67,16 +60,34 @@ export function* play({
 
   for (const step of [...steps, { type: 'request' }]) {
     if (step.type === 'request') {
-      const sent = request();
-      yield sent;
-      if (step.reply) respond(sent.body, step.reply);
+      record(yield { request: request(), log: [...events], reply: step.reply });
     } else if (step.type === 'own request') {
       const messages = [{ role: 'user', content: 'Something else.' }];
-      respond({ ...request().body, messages }, step.reply, 'a digest');
+      record(yield { request: { ...request(), messages }, own: true, reply: step.reply }, 'a digest');
     } else if (step.type === 'result') answer(step);
     else if (step.type === 'compaction') compact(step);
     else if (step.type === 'tools') offered = step.tools;
     // The API takes a system message only for a model that does.
     else if (step.type !== 'system.message' || capabilitiesOf(id).systemMessages) append(step);
   }
+}
+
+/**
+ * Yields each request of the native harness as Claude is sent it, with the log as it then stood.
+ * The stand-in answers the request that it was really sent, so its thinking is really signed.
+ */
+export function* play(story): Generator<{ body: MessagesRequest; log: LoggedEvent[] }> {
+  const scenes = enact(story);
+  for (let scene = scenes.next(); !scene.done; ) {
+    const { request, log, own, reply } = scene.value;
+    const body = JSON.parse(jsonBody(messagesBody(plainTarget({ id: story.model }), request)));
+    if (!own) yield { body, log };
+    scene = scenes.next(reply && responseTo(body, reply));
+  }
+}
+
+function responseTo(body: MessagesRequest, reply): ModelResponse {
+  const builder = new ResponseBuilder(body.model, () => {});
+  for (const event of streamReply(body, reply)) builder.push(event);
+  return builder.finish();
 }

@@ -81,6 +81,21 @@ const TOOLS = [
   tool('get_events'),
   tool('either', { anyOf: [] }),
   tool('spaced', { properties: { 'a b': {} } }),
+  tool('2fa'),
+  tool('long'.repeat(32)),
+  tool('generated', {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    $defs: { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } },
+    properties: {
+      tree: { $ref: '#/$defs/node' },
+      anything: { type: 'array' },
+      level: { type: 'integer', enum: [1, 2], exclusiveMinimum: 0 },
+      note: { type: ['string', 'null'] },
+      kind: { const: 'fixed' },
+    },
+    required: ['level', 'undeclared'],
+    additionalProperties: false,
+  }),
 ];
 
 const reply = record({

@@ -81,6 +81,16 @@ function checkParameters(parameters) {
 
 const partsWith = (content, kind) => content?.parts.filter((part) => part[kind]) ?? [];
 
+/** Replies that follow one another count as one. */
+function joined(contents) {
+  const turns = [];
+  for (const { role, parts } of contents) {
+    if (role === 'model' && turns.at(-1)?.role === role) turns.at(-1).parts.push(...parts);
+    else turns.push({ role, parts: [...parts] });
+  }
+  return turns;
+}
+
 function checkTurns(contents) {
   for (const [index, content] of contents.entries()) {
     const [before, after] = [contents[index - 1], contents[index + 1]];
@@ -104,7 +114,7 @@ function checkTurns(contents) {
 
 export function checkGemini(model: string, request) {
   const { contents, tools = [], generationConfig } = schema.parse(request);
-  checkTurns(contents);
+  checkTurns(joined(contents));
   for (const { parameters } of tools.flatMap((tool) => tool.functionDeclarations))
     checkParameters(parameters);
   const levelled = generationConfig?.thinkingConfig?.thinkingLevel;

@@ -24,7 +24,7 @@ const anthropicError = (message, type = 'invalid_request_error') => ({
 
 /** `request.model` is what thinking is signed with, so no stand-in takes another's. */
 function respond(standIn, request, response, { errorBody, overflow = (fault) => fault, send }) {
-  const fault = findFault(request, { contextWindow: WINDOW });
+  const fault = findFault(request, { contextWindow: standIn.window });
   if (fault?.startsWith('prompt is too long')) return sendJson(response, 400, errorBody(overflow(fault)));
   demand(!fault, fault);
   const step = standIn.play(request);
