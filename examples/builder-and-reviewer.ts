@@ -6,7 +6,7 @@
 
 import Anthropic from '@anthropic-ai/sdk';
 
-const { CUTTLE_URL = 'http://127.0.0.1:4747', CUTTLE_API_KEY, MODEL = 'claude-sonnet-5-5' } = process.env;
+const { CUTTLE_URL = 'http://127.0.0.1:4747', CUTTLE_API_KEY, MODEL = 'claude-sonnet-5-6' } = process.env;
 if (!CUTTLE_API_KEY) throw new Error('Set CUTTLE_API_KEY. The server says where its key is when it starts.');
 
 const client = new Anthropic({ baseURL: CUTTLE_URL, apiKey: CUTTLE_API_KEY });

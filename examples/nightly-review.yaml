@@ -3,7 +3,7 @@
 #   cuttle apply -f examples/nightly-review.yaml --dry-run
 #   cuttle apply -f examples/nightly-review.yaml
 #
-# The model "scripted" needs no key. For real work, name one such as claude-sonnet-5-5.
+# The model "scripted" needs no key. For real work, name one such as claude-sonnet-5-6.
 
 type: environment
 name: review

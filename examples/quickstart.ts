@@ -2,7 +2,7 @@
 //
 //   CUTTLE_API_KEY=$(cat ~/.local/share/cuttle/api-key) npx tsx examples/quickstart.ts
 //
-// The model is "scripted" unless MODEL names a real one, such as claude-sonnet-5-5.
+// The model is "scripted" unless MODEL names a real one, such as claude-sonnet-5-6.
 
 import Anthropic from '@anthropic-ai/sdk';
 

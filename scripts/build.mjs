@@ -10,6 +10,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { build } from 'rolldown';
 import { buildConsole } from './build-console.mjs';
+import { buildPrices } from './build-prices.mjs';
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -28,7 +29,7 @@ const OUTSIDE = [
 ];
 
 /** ES modules that few starts need, and whose callers cannot wait for an `import()`. Each is loaded on first use. */
-const DEFERRED = /node_modules\/(tldts|croner|mime|image-meta|node-diff3|encoding-sniffer|@pydantic)\//;
+const DEFERRED = /node_modules\/(tldts|croner|mime|image-meta|node-diff3|encoding-sniffer)\//;
 
 /** Each of these runs by itself, and is one file. The first three are copied into sandboxes. */
 const ALONE = {
@@ -106,7 +107,7 @@ function writeEntry({ name, fileName, exports }) {
 }
 
 function writeNotices(chunks) {
-  const inputs = chunks.flatMap(({ moduleIds }) => moduleIds);
+  const inputs = ['node_modules/@pydantic/genai-prices', ...chunks.flatMap(({ moduleIds }) => moduleIds)];
   const bundled = new Set(inputs.flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   const notices = [...bundled].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
@@ -119,7 +120,8 @@ function writeNotices(chunks) {
   writeFileSync('dist/THIRD-PARTY-NOTICES.txt', notices.join('\n\n--------\n\n'));
 }
 
-const [, code, ...alone] = await Promise.all([
+const [, , code, ...alone] = await Promise.all([
+  buildPrices(),
   buildConsole(),
   bundleCode(),
   ...Object.entries(ALONE).map(bundleAlone),

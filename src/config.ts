@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import * as z from 'zod';
-import { priceTable } from './model/prices.js';
+import { priceTable } from './model/price-table.js';
 import { checkRoutes, models, providers } from './model/provider-config.js';
 import { messageOf } from './wire/errors.js';
 import { httpUrl } from './wire/hosts.js';

@@ -6,7 +6,7 @@ import { SKILLS } from '../resources/kinds.js';
 import { Settings, settingsOf, withoutBlanks } from '../resources/settings.js';
 import { textOf } from '../ui/form.js';
 
-const MODELS = ['claude-sonnet-5-5', 'claude-opus-5-5', 'claude-haiku-5-5', 'scripted'];
+const MODELS = ['claude-sonnet-5-6', 'claude-opus-5-6', 'claude-haiku-5-5', 'scripted'];
 const EFFORTS = {
   '': "The model's default",
   low: 'Low',

@@ -15,7 +15,7 @@ import { type Plan, PROGRAMS } from './programs.js';
 
 const LANGUAGES = ['TypeScript', 'Python'] as const;
 const REAL = {
-  model: 'claude-sonnet-5-5',
+  model: 'claude-sonnet-5-6',
   task: 'Write a script that finds the 10,000th prime, and run it.',
 };
 const SCRIPTED = {

@@ -29,7 +29,7 @@ It is matched by name, and may refer to others by name. A field that it leaves o
 
   type: agent
   name: reviewer
-  model: claude-sonnet-5-5
+  model: claude-sonnet-5-6
   tools: [{ type: agent_toolset_20260401 }]
 ${examples(
   ['See what would change', 'cuttle apply -f agents.yaml --dry-run'],
@@ -133,7 +133,7 @@ export function addSessions(program: Command): void {
         ['Branch off from the end', 'cuttle sessions fork last --title "Second try"'],
         [
           'Retry from a message, with another model',
-          'cuttle sessions fork last --at sevt_01... --model claude-opus-5-5 --wake',
+          'cuttle sessions fork last --at sevt_01... --model claude-opus-5-6 --wake',
         ],
       ),
     )

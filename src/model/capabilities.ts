@@ -4,7 +4,7 @@ import { invalid, quote } from '../wire/errors.js';
 /** The model id of the built-in stand-in, which needs no key. */
 export const SCRIPTED_MODEL = 'scripted';
 /** For a command that needs a real model, and is given none. */
-export const DEFAULT_MODEL = 'claude-sonnet-5-5';
+export const DEFAULT_MODEL = 'claude-sonnet-5-6';
 
 /** Which options a model takes. The API refuses a request with any other. */
 export interface Capabilities {
@@ -57,7 +57,9 @@ export function capabilitiesOf(modelId: string): Capabilities {
   const efforts = EVERY_EFFORT.filter((effort) =>
     effort === 'xhigh' ? version >= 4.7 : effort === 'max' ? version >= 4.6 : since({ opus: 4.5 }, 4.6),
   );
-  const usualEffort = since({ opus: 5.5, haiku: 5.5 }, Number.POSITIVE_INFINITY) ? 'medium' : 'high';
+  const usualEffort = since({ opus: 5.5, sonnet: 5.6, haiku: 5.5 }, Number.POSITIVE_INFINITY)
+    ? 'medium'
+    : 'high';
   return {
     thinking: version >= 4.6 ? 'adaptive' : 'budget',
     efforts,

@@ -1,10 +1,10 @@
 import type { SideUsage } from '../model/model.js';
-import { costOf, type PriceTable } from '../model/prices.js';
+import { costOf, type PriceConfig } from '../model/prices.js';
 import type { NewEvent } from '../session/events.js';
 import type { Run } from './run.js';
 
 /** The record of a request beside the conversation. Its cost is logged, so a later change of price does not alter it. */
-export function chargeFor(run: Run, prices: PriceTable, side: SideUsage): NewEvent {
+export function chargeFor(run: Run, prices: PriceConfig, side: SideUsage): NewEvent {
   const { inference_geo } = run.agent.model;
   return {
     type: 'model.usage',

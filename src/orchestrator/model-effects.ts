@@ -152,7 +152,7 @@ export class ModelEffects implements Model {
       onProgress: () => {},
       holder: run.bearer,
     });
-    const cost = costOf(parts.config.prices, model, response.usage);
+    const cost = costOf(parts.config, model, response.usage);
     await run.stage((thread) => {
       thread.append({ type: 'model.aside', response, ...identity });
       thread.append({ type: 'model.usage', model: model.id, usage: response.usage, cost });
@@ -189,7 +189,7 @@ export class ModelEffects implements Model {
     const [answer] = await Promise.all([answering.finally(() => started), started]);
 
     const response = output.withUsableCalls(answer);
-    const cost = costOf(parts.config.prices, model, response.usage);
+    const cost = costOf(parts.config, model, response.usage);
     const events = await output.events(response);
     await run.stage((thread) => {
       thread.append({ type: 'model.response', response, cost, ...identity });

@@ -1,4 +1,4 @@
-import type { PriceTable } from '../model/prices.js';
+import type { PriceConfig } from '../model/prices.js';
 import type { CallEvent, NewEvent } from '../session/events.js';
 import { splitToolName } from '../wire/hands.js';
 import { eventFor } from './agent-tools.js';
@@ -21,7 +21,7 @@ export class Permissions {
     private readonly run: Run,
     readonly toolbox: Toolbox,
     private readonly judge: Judge,
-    private readonly prices: PriceTable,
+    private readonly prices: PriceConfig,
   ) {}
 
   /** The event that announces a call, after the record of what judging it cost, if it was judged. */

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import type { Config } from '../config.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../hands/tool-proxy.js';
 import { failure } from '../hands/tool-result.js';
+import type { PriceConfig } from '../model/prices.js';
 import type { CallEvent } from '../session/events.js';
 import type { OpenCall } from '../session/open-calls.js';
 import type { Bearer } from '../session/session.js';
@@ -13,7 +13,7 @@ import { wasShown } from './url-sources.js';
 
 export interface ProxyParts {
   proxy: ToolProxy;
-  config: Pick<Config, 'prices'>;
+  config: PriceConfig;
   /** A short-lived token for this thread and epoch. It is all that the proxy is shown. */
   tokenFor(bearer: Bearer): string;
 }
@@ -48,7 +48,7 @@ export class ProxyCalls {
       ? failure(UNKNOWN)
       : await this.start(event);
     await this.run.stage((thread) => {
-      if (usage) thread.append(chargeFor(this.run, this.parts.config.prices, usage));
+      if (usage) thread.append(chargeFor(this.run, this.parts.config, usage));
       if (error) thread.append({ type: 'session.error', error });
       closeCall(thread, call, result);
     });

@@ -131,7 +131,7 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
     search: await parts.proxy.canSearch(agent.model.id),
   });
   await toolbox.refresh();
-  const permissions = new Permissions(run, toolbox, parts.judge, parts.config.prices);
+  const permissions = new Permissions(run, toolbox, parts.judge, parts.config);
   await harness.run({
     session: bindSession(run),
     hands: bindHands(run, permissions, { hand: hands, proxy }),

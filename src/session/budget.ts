@@ -2,7 +2,7 @@
 
 import { teamOf } from '../catalog/rosters.js';
 import type { Config } from '../config.js';
-import { hasPrice } from '../model/prices.js';
+import { hasPrice, type PriceConfig } from '../model/prices.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { invalid, quote } from '../wire/errors.js';
 import { rosterOf } from '../wire/multiagent.js';
@@ -16,7 +16,7 @@ import type { SessionState } from './state.js';
 const PER_SEARCH = 1;
 const PER_ACTIVE_HOUR = 8;
 
-export type Pricing = Pick<Config, 'prices' | 'judge' | 'budgets'>;
+export type Pricing = PriceConfig & Pick<Config, 'judge' | 'budgets'>;
 export type Account = Pick<SessionHead, 'definition' | 'state'>;
 
 export function listCost({ definition, state }: Account, at: Timestamp): Budget['max_list_cost'] | undefined {
@@ -35,18 +35,22 @@ export function isAtBudget({ definition: { budget }, state }: Account): boolean 
   return budget !== null && totalOf(state, state.updatedAt) >= Number(budget.max_list_cost.amount);
 }
 
-/** For a new session. One that asks for no budget gets the operator's, if it can take one. */
+/** For a new session. One that asks for no budget gets the operator's, and is refused if it could not keep to that. */
 export function firstBudget(
   pricing: Pricing,
   agent: SessionAgent,
   asked: Budget | null | undefined,
 ): Pick<SessionDefinition, 'budget' | 'priced'> {
   if (asked) requirePrices(pricing, agent);
-  const priced = unpricedModel(pricing, agent) === undefined;
+  const unpriced = unpricedModel(pricing, agent);
   const { default_cents } = pricing.budgets;
-  const byDefault: Budget | null =
-    priced && default_cents !== null ? { type: 'limit', max_list_cost: money(default_cents) } : null;
-  return { budget: asked ?? byDefault, priced };
+  if (default_cents === null) return { budget: asked ?? null, priced: unpriced === undefined };
+  if (unpriced)
+    throw invalid(
+      `Every session here has a budget (budgets.default_cents). ${noPriceFor(unpriced)}.`,
+      'model_not_budgetable',
+    );
+  return { budget: asked ?? { type: 'limit', max_list_cost: money(default_cents) }, priced: true };
 }
 
 /** The budget after an update, whose other changes `account` already has. */
@@ -66,18 +70,18 @@ export function nextBudget(
   return budget;
 }
 
-export function unpricedModel({ prices, judge }: Pricing, agent: SessionAgent): ModelConfig | undefined {
+export function unpricedModel(pricing: Pricing, agent: SessionAgent): ModelConfig | undefined {
   const team = teamOf(agent);
   const isJudged = team.some(({ tools }) => usesJudge(tools));
-  const others = [isJudged ? judge.model : undefined, rosterOf(agent.multiagent).advisor].flatMap((id) =>
-    id ? { id } : [],
+  const others = [isJudged ? pricing.judge.model : undefined, rosterOf(agent.multiagent).advisor].flatMap(
+    (id) => (id ? { id } : []),
   );
-  return [...team.map(({ model }) => model), ...others].find((model) => !hasPrice(prices, model));
+  return [...team.map(({ model }) => model), ...others].find((model) => !hasPrice(pricing, model));
 }
 
 export function noPriceFor({ id, speed }: ModelConfig): string {
-  const mode = speed === 'fast' ? ' in fast mode' : '';
-  return `This server has no price for ${quote(id)}${mode}, so it cannot keep to a budget. Add one under "prices" in its config file`;
+  const [mode, fast] = speed === 'fast' ? [' in fast mode', ', fast: 2'] : ['', ''];
+  return `This server has no price for ${quote(id)}${mode}, so it cannot keep to a budget. Add one under "prices" in its config file, in dollars a million tokens, such as ${quote(id)}: { input: 1, output: 5${fast} }`;
 }
 
 function requirePrices(pricing: Pricing, agent: SessionAgent): void {

@@ -86,7 +86,7 @@ export class Rig {
     const permission_policy = ask ? { type: 'always_ask' as const } : undefined;
     const agent = await this.beta.agents.create({
       name: 'suite',
-      model: 'claude-sonnet-5-5',
+      model: 'claude-sonnet-5-6',
       tools: [{ type: 'agent_toolset_20260401', default_config: { permission_policy } }],
       metadata: { 'cuttle.harness': harness },
     });

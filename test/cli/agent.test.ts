@@ -164,7 +164,7 @@ describe('cuttle run', () => {
     const { step, release } = held('Still ', 'here.');
     cuttle.scripts.set('', [step]);
     const first = new Command(['chat'], { env });
-    await expect.poll(() => first.stderr).toContain('default · claude-sonnet-5-5');
+    await expect.poll(() => first.stderr).toContain('default · claude-sonnet-5-6');
     const asked = cuttle.model.requests.length;
     const second = new Command(['run', 'Go'], { env });
     await expect.poll(() => cuttle.model.requests.length).toBeGreaterThan(asked);

@@ -1,5 +1,9 @@
-import { expect, test } from 'vitest';
+import { calcPrice, findProvider } from '@pydantic/genai-prices';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { configFrom } from '../../src/config.js';
 import { listedLimits } from '../../src/model/catalogue.js';
+import { NO_USAGE } from '../../src/model/model.js';
+import { costOf } from '../../src/model/prices.js';
 
 test.each([
   ['openai', 'gpt-6-sol', 1_050_000],
@@ -14,3 +18,33 @@ test.each([
 ])('%s lists %s with a window of %s', (type, name, window) => {
   expect(listedLimits(type, name).window).toBe(window);
 });
+
+test.each(['anthropic', 'openai', 'azure', 'google', 'deepseek', 'mistral', 'xai', 'groq', 'openrouter'])(
+  "%s's models cost what the catalogue's own code says, at any hour and length of prompt",
+  (type) => {
+    onTestFinished(() => vi.useRealTimers());
+    const config = configFrom({});
+    const provider = findProvider({ providerId: type });
+    let compared = 0;
+    for (const [time, input] of [
+      ['2026-06-01T01:00:00Z', 1000],
+      ['2027-02-01T04:00:00Z', 1000],
+      ['2027-02-01T20:00:00Z', 300_000],
+    ]) {
+      vi.setSystemTime(time);
+      for (const { id } of provider.models) {
+        const usage = { ...NO_USAGE, input_tokens: input, cache_read_input_tokens: 700, output_tokens: 50 };
+        const cents = costOf(config, { id: `${type}/${id}` }, usage);
+        if (cents === undefined) continue;
+        const theirs = calcPrice(
+          { input_tokens: input + 700, cache_read_tokens: 700, output_tokens: 50 },
+          id,
+          { providerId: provider.id },
+        );
+        expect(cents, id).toBeCloseTo(theirs.total_price * 100, 8);
+        compared += 1;
+      }
+    }
+    expect(compared / 3).toBeGreaterThan(provider.models.length / 2);
+  },
+);
