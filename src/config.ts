@@ -33,7 +33,8 @@ const schema = section({
   model: section({
     max_retries: count(10, 0),
     first_retry_seconds: seconds(0.5),
-    idle_timeout_seconds: seconds(120),
+    idle_timeout_seconds: seconds(900),
+    max_response_seconds: seconds(3600),
   }),
   turns: section({
     max_tool_rounds: count(2000),

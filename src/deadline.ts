@@ -45,6 +45,20 @@ export async function anyOf<Result>(
   }
 }
 
+/** Runs `work` with a signal that follows `stop`, and that also aborts if the work fails, to end whatever it had started. */
+export function withSignal<Result>(
+  stop: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const failed = new AbortController();
+  return anyOf([stop, failed.signal], (signal) =>
+    work(signal).catch((error: unknown) => {
+      failed.abort(error);
+      throw error;
+    }),
+  );
+}
+
 /** Waits for all of this work, or until the deadline. */
 export async function settledBy(deadline: AbortSignal, work: Iterable<Promise<unknown>>): Promise<void> {
   if (!deadline.aborted) await Promise.race([Promise.allSettled(work), once(deadline, 'abort')]);

@@ -11,8 +11,18 @@ export const SETTINGS = {
   port: setting('PORT', 'port to listen on; 0 takes any free one (default: 4747)'),
   dataDir: setting('DATA_DIR', "where everything is stored (default: the user's data folder)"),
   apiKey: setting('API_KEY', 'the admin key (default: made on first start, and saved)'),
-  modelBaseUrl: setting('MODEL_BASE_URL', "a Messages API (default: Anthropic's)"),
-  modelApiKey: setting('MODEL_API_KEY', 'the key for that API (default: ANTHROPIC_API_KEY)'),
+  modelBaseUrl: setting(
+    'MODEL_BASE_URL',
+    "a Messages API for every model (default: each model's own vendor)",
+  ),
+  modelApiKey: setting(
+    'MODEL_API_KEY',
+    "the key for that API, or for Anthropic's (default: ANTHROPIC_API_KEY)",
+  ),
+  modelWorkspaceId: setting(
+    'MODEL_WORKSPACE_ID',
+    "the workspace at Anthropic, for a key that is an organization's",
+  ),
   masterKey: setting(
     'MASTER_KEY',
     'encrypts secrets: 32 bytes in base64 (default: made on first start, and saved)',

@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
 import envPaths from 'env-paths';
 import * as z from 'zod';
-import { KEY_PREFIX } from './catalog/keys.js';
 import { SETTINGS, type SettingName } from './setting-names.js';
 
 const key = z.string().regex(/^[\x21-\x7e]+$/, 'must be printable ASCII, with no spaces');
@@ -42,10 +41,9 @@ const schema = z.object({
     .transform((path) => resolve(path))
     .default(() => envPaths('cuttle', { suffix: '' }).data),
   apiKey: key.optional(),
-  modelBaseUrl: z
-    .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
-    .default('https://api.anthropic.com'),
+  modelBaseUrl: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
   modelApiKey: key.optional(),
+  modelWorkspaceId: key.optional(),
   masterKey: masterKey.optional(),
   searchApiKey: key.optional(),
   allowPrivateHosts: privateHosts.default([]),
@@ -88,7 +86,7 @@ export function readSettings(flags: Record<string, string | undefined>, env: Nod
       (flags[name] ?? env[variable])?.trim() || undefined,
     ]),
   );
-  const result = schema.safeParse({ ...given, modelApiKey: given.modelApiKey ?? sdkKey(env, given.apiKey) });
+  const result = schema.safeParse(given);
   const tracing =
     Boolean(env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) &&
     env.OTEL_SDK_DISABLED !== 'true';
@@ -100,12 +98,6 @@ export function readSettings(flags: Record<string, string | undefined>, env: Nod
       .map(({ message }) => `${variable} (${flag}) ${message}.`),
   );
   throw new Error(problems.join('\n'));
-}
-
-/** People also put Cuttle's own key in this variable, to point the SDK here. That one must not go to a provider. */
-function sdkKey(env: NodeJS.ProcessEnv, adminKey: string | undefined): string | undefined {
-  const key = env.ANTHROPIC_API_KEY?.trim();
-  return !key || key === adminKey || key.startsWith(KEY_PREFIX) ? undefined : key;
 }
 
 /** Throws if the settings make half a cluster. */

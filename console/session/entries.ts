@@ -15,6 +15,7 @@ export const SHOWN_TYPES = [
   'agent.mcp_tool_result',
   'agent.mcp_tool_use',
   'agent.message',
+  'agent.thinking',
   'agent.thread_message_received',
   'agent.thread_message_sent',
   'agent.tool_result',
@@ -60,7 +61,7 @@ export function entriesOf(records: LoggedEvent[]): Entry[] {
       Object.assign(entries.get(event.tool_use_id) ?? {}, { confirmation: event });
     else if (event.type === 'call.started')
       Object.assign(entries.get(event.call_id) ?? {}, { started: event });
-    else if (!isOrdinaryStop(event)) entries.set(event.id, { event });
+    else if (!isUnremarkable(event)) entries.set(event.id, { event });
   }
   return [...entries.values()];
 }
@@ -77,7 +78,8 @@ export function isCallEntry(entry: Entry): entry is CallEntry {
   return isCall(entry.event);
 }
 
-function isOrdinaryStop(event: Shown): boolean {
+function isUnremarkable(event: Shown): boolean {
+  if (event.type === 'agent.thinking') return event.note === undefined;
   return (
     event.type === 'session.thread_status_idle' &&
     ['end_turn', 'requires_action'].includes(event.stop_reason.type)

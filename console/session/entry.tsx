@@ -32,6 +32,8 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
   switch (event.type) {
     case 'agent.message':
       return <Content blocks={event.content} show={asMarkdown} />;
+    case 'agent.thinking':
+      return asMarkdown(event.note ?? '');
     case 'user.message':
     case 'system.message':
       return (

@@ -6,13 +6,16 @@ import { settledBy } from '../deadline.js';
 import type { ToolProxy } from '../hands/tool-proxy.js';
 import { failure } from '../hands/tool-result.js';
 import { capabilitiesOf } from '../model/capabilities.js';
-import { ModelError, type Provider } from '../model/model.js';
+import { ModelError, type Provider, type Spent } from '../model/model.js';
+import { withFallbacks } from '../model/provider-config.js';
 import { type SessionTokens, TokenError } from '../vault/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
 import { ElsewhereError, type Handlers, type ModelFacts, type ModelOutcome } from './methods.js';
 import type { Peers } from './peers.js';
 
 const FACTS_MS = 60_000;
+/** In characters. */
+const SPENT_STEP = 400;
 
 interface Reach {
   provider: Provider;
@@ -24,7 +27,9 @@ export class Gateway {
   private readonly requests = new Set<Promise<unknown>>();
   private isDraining = false;
 
-  constructor(private readonly parts: Reach & { tokens: SessionTokens; config: Pick<Config, 'judge'> }) {}
+  constructor(
+    private readonly parts: Reach & { tokens: SessionTokens; config: Pick<Config, 'judge' | 'models'> },
+  ) {}
 
   readonly handlers: Handlers = {
     'model.describe': async (id) => ({
@@ -34,12 +39,15 @@ export class Gateway {
     'model.respond': ({ token, model, request }, { signal, report }) =>
       this.serve(async () => {
         const { provider, tokens, config } = this.parts;
-        const { definition } = await tokens.verify(token);
-        if (![definition.agent.model.id, config.judge.model].includes(model.id))
-          throw new TokenError('This session token is not for that model.');
+        const { id, epoch, definition } = await tokens.verify(token);
+        const allowed = [...withFallbacks(config.models, definition.agent.model.id), config.judge.model];
+        if (!allowed.includes(model.id)) throw new TokenError('This session token is not for that model.');
+        const spending = sparingly((spent) => report({ type: 'spent', spent }));
+        const holder = { id, epoch, threadId: definition.primaryThreadId };
         const outcome = await provider
-          .respond(model, request, { signal, onProgress: report })
+          .respond(model, request, { signal, holder, onProgress: report, onSpent: spending.update })
           .then((response) => ({ response }), outcomeOf);
+        if (!('response' in outcome)) spending.flush();
         return { ...outcome, window: provider.windowOf(model.id) };
       }),
     'tools.list': ({ token }) => this.serve(() => this.parts.proxy.listMcpTools(token)),
@@ -61,6 +69,22 @@ export class Gateway {
   }
 }
 
+/** Passes on the first word of what is spent, and then only as that grows by a paragraph. */
+function sparingly(tell: (spent: Spent) => void): { update(spent: Spent): void; flush(): void } {
+  let [latest, told]: [Spent?, Spent?] = [];
+  const flush = (): void => {
+    if (latest && latest !== told) tell(latest);
+    told = latest;
+  };
+  return {
+    flush,
+    update(spent) {
+      latest = spent;
+      if (!told || spent.characters - told.characters >= SPENT_STEP) flush();
+    },
+  };
+}
+
 function outcomeOf(error: unknown): ModelOutcome {
   if (!(error instanceof ModelError)) throw error;
   const { failure, summary, message, retryAfterMs } = error;
@@ -78,10 +102,13 @@ export function throughGateway(peers: Peers, tokens: SessionTokens): Reach {
   });
   const provider: Provider = {
     windowOf: (id) => (facts.peek(id) ?? capabilitiesOf(id)).window,
-    async respond(model, request, { signal, onProgress, holder }) {
+    async respond(model, request, { signal, onProgress, onSpent, holder }) {
       const input = { token: holder ? tokens.issue(holder) : '', model, request };
       const outcome = await peers
-        .askAny('api', 'model.respond', input, { signal, onStep: onProgress })
+        .askAny('api', 'model.respond', input, {
+          signal,
+          onStep: (step) => (step.type === 'spent' ? onSpent?.(step.spent) : onProgress(step)),
+        })
         .catch((error: unknown) => {
           signal.throwIfAborted();
           throw new ModelError(

@@ -2,14 +2,14 @@
 
 import type { HandCall, HandResult, HeldHand, Saved, StartingIn } from '../hands/hand.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../hands/tool-proxy.js';
-import type { ModelError, ModelRequest, ModelResponse, Progress } from '../model/model.js';
+import type { ModelError, ModelRequest, ModelResponse, Progress, Spent } from '../model/model.js';
 import type { Observed } from '../orchestrator/diagnosis.js';
 import type { Notice } from '../session/feed.js';
 import type { ModelConfig } from '../wire/agents.js';
 import type { CloudConfig } from '../wire/environments.js';
 
 /** Rises with any change that a node of the last version could not follow. */
-export const PROTOCOL = '1';
+export const PROTOCOL = '2';
 
 /** A `step` is told to the asker before the answer. */
 interface Method<Input, Output = undefined, Step = never> {
@@ -53,7 +53,7 @@ export interface Methods {
   'model.respond': Method<
     ForSession<{ model: ModelConfig; request: ModelRequest }>,
     ModelOutcome & { window: number },
-    Progress
+    Progress | { type: 'spent'; spent: Spent }
   >;
   'tools.list': Method<{ token: string }, McpListing[]>;
   'tools.call': Method<ForSession<{ call: Parameters<ToolProxy['call']>[1] }>, ProxyResult>;

@@ -1,11 +1,9 @@
 import * as z from 'zod';
 import { fetchJson, postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
-import { messagesBetas, messagesBody } from './messages-request.js';
+import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
-import type { Connection, Upstream } from './upstream.js';
-
-export const ANTHROPIC_URL = 'https://api.anthropic.com';
+import { type Connection, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   baseUrl: string;
@@ -18,22 +16,21 @@ const modelInfo = z.object({ max_input_tokens: tokens, max_tokens: tokens });
 
 /** The Messages API, at Anthropic or behind a compatible gateway. */
 export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Connection): Upstream {
-  const url = new URL(`${baseUrl}/v1/messages`);
+  const url = urlUnder(baseUrl, 'v1/messages');
   const key: Record<string, string> =
     auth === 'bearer' ? { authorization: `Bearer ${apiKey}` } : { 'x-api-key': `${apiKey}` };
   const common = {
     ...connection,
     headers: { ...(apiKey && key), 'anthropic-version': '2023-06-01' },
-    secrets: [apiKey],
   };
   return {
     needsMaxTokens: true,
 
-    async respond(target, request, { signal, onProgress }) {
-      const betas = messagesBetas(target).join(',');
-      const headers = { ...common.headers, ...(betas && { 'anthropic-beta': betas }) };
+    async respond(target, request, options) {
+      const { signal } = options;
+      const headers = { ...common.headers, ...betaHeader(target) };
       const body = jsonBody(messagesBody(target, request));
-      const response = new ResponseBuilder(target.id, onProgress);
+      const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await postForEvents({ url, body, signal, ...common, headers }, (data) => {
         // Some gateways end the stream as OpenAI does.
         if (data !== '[DONE]') response.push(JSON.parse(data));
@@ -42,7 +39,7 @@ export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Connec
     },
 
     async describe(name, signal) {
-      const url = new URL(`${baseUrl}/v1/models/${encodeURIComponent(name)}`);
+      const url = urlUnder(baseUrl, `v1/models/${encodeURIComponent(name)}`);
       const info = modelInfo.parse(await fetchJson({ ...common, url, signal }));
       return { window: info.max_input_tokens, maxOutputTokens: info.max_tokens };
     },

@@ -1,6 +1,6 @@
 // Claude on Amazon Bedrock: the Messages API inside InvokeModelWithResponseStream.
 
-import type { IncomingMessage } from 'node:http';
+import { Readable } from 'node:stream';
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { Sha256 } from '@smithy/core/checksum';
 import { EventStreamMarshaller } from '@smithy/core/event-streams';
@@ -9,11 +9,11 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import { credentialsFrom } from './cloud-credentials.js';
 import { type Exchange, exchange } from './exchange.js';
 import { jsonBody } from './json-body.js';
-import { messagesBody } from './messages-request.js';
+import { asksForNotes, messagesBetas, messagesBody, streamsInput } from './messages-request.js';
 import { ResponseBuilder, type StreamEvent } from './messages-response.js';
 import { withShortCallIds } from './portable.js';
 import { streamRefusal } from './refusals.js';
-import { type Connection, refuseAnthropicOptions, type Upstream } from './upstream.js';
+import { type Connection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   region: string;
@@ -26,6 +26,8 @@ interface Account {
 /** The status that each exception would have had, had it come before the stream. */
 const STATUSES: Record<string, number> = { validationException: 400, throttlingException: 429 };
 
+const STREAMED_INPUT = 'fine-grained-tool-streaming-2025-05-14';
+
 export function bedrock({ region, profile, base_url, apiKey }: Account, connection: Connection): Upstream {
   const baseUrl = base_url ?? `https://bedrock-runtime.${region}.amazonaws.com`;
   const chain = defaultProvider({ profile, clientConfig: { region } });
@@ -35,7 +37,7 @@ export function bedrock({ region, profile, base_url, apiKey }: Account, connecti
     body: string,
     signal: AbortSignal,
   ): Promise<Pick<Exchange, 'headers' | 'secrets'>> {
-    if (apiKey) return { headers: { authorization: `Bearer ${apiKey}` }, secrets: [apiKey] };
+    if (apiKey) return { headers: { authorization: `Bearer ${apiKey}` }, secrets: connection.secrets };
     const credentials = await credentialsFrom('AWS', chain, signal);
     const signer = new SignatureV4({ service: 'bedrock', region, credentials, sha256: Sha256 });
     const { protocol, hostname, host, pathname: path } = url;
@@ -44,23 +46,31 @@ export function bedrock({ region, profile, base_url, apiKey }: Account, connecti
       protocol,
       hostname,
       path,
+      query: Object.fromEntries(url.searchParams),
       headers: { host },
       body,
     });
-    return { headers, secrets: [credentials.sessionToken, credentials.accessKeyId] };
+    return { headers, secrets: [...connection.secrets, credentials.sessionToken, credentials.accessKeyId] };
   }
 
   return {
     needsMaxTokens: true,
 
-    async respond(target, request, { signal, onProgress }) {
+    async respond(target, request, options) {
+      const { signal } = options;
       refuseAnthropicOptions(target);
       const messages = withShortCallIds(request.messages);
-      const { model, stream: _, ...params } = messagesBody(target, { ...request, messages });
-      const url = new URL(`${baseUrl}/model/${encodeURIComponent(model)}/invoke-with-response-stream`);
-      const body = jsonBody({ anthropic_version: 'bedrock-2023-05-31', ...params });
+      // Bedrock streams a call's input for a beta, and refuses the field on a tool.
+      const { model, stream: _, ...params } = messagesBody(target, { ...request, messages }, false);
+      const betas = [...messagesBetas(target), ...(streamsInput(target) ? [STREAMED_INPUT] : [])];
+      const url = urlUnder(baseUrl, `model/${encodeURIComponent(model)}/invoke-with-response-stream`);
+      const body = jsonBody({
+        anthropic_version: 'bedrock-2023-05-31',
+        anthropic_beta: betas.length > 0 ? betas : undefined,
+        ...params,
+      });
       const authority = await authorise(url, body, signal);
-      const response = new ResponseBuilder(target.id, onProgress);
+      const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await exchange({ ...connection, ...authority, url, body, signal }, async (answer) => {
         for await (const event of eventsIn(answer)) response.push(event);
       });
@@ -69,12 +79,12 @@ export function bedrock({ region, profile, base_url, apiKey }: Account, connecti
   };
 }
 
-function eventsIn(answer: IncomingMessage): AsyncIterable<StreamEvent> {
+function eventsIn(answer: AsyncIterable<Buffer>): AsyncIterable<StreamEvent> {
   const frames = new EventStreamMarshaller({ utf8Encoder: toUtf8, utf8Decoder: fromUtf8 });
-  return frames.deserialize<StreamEvent>(answer, async (frame) => {
+  return frames.deserialize<StreamEvent>(Readable.from(answer), async (frame) => {
     const [kind = '', message] = Object.entries(frame)[0] ?? [];
     const json = toUtf8(message?.body ?? '');
-    if (kind.endsWith('Exception')) throw streamRefusal(STATUSES[kind] ?? 500, json);
+    if (kind.endsWith('Exception')) throw streamRefusal(json, STATUSES[kind]);
     if (kind !== 'chunk') return { type: 'ping' };
     return JSON.parse(Buffer.from(JSON.parse(json).bytes, 'base64').toString());
   });

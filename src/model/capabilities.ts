@@ -9,6 +9,8 @@ export const DEFAULT_MODEL = 'claude-sonnet-5-6';
 /** Which options a model takes. The API refuses a request with any other. */
 export interface Capabilities {
   thinking: 'adaptive' | 'budget' | 'none';
+  /** Whether it writes its notes between calls as thinking, where other models write them as text. */
+  notes: boolean;
   efforts: readonly Effort[];
   defaultEffort?: Effort;
   fast: boolean;
@@ -25,6 +27,7 @@ const EVERY_EFFORT: Effort[] = ['low', 'medium', 'high', 'xhigh', 'max'];
 /** A model behind a gateway, under a name of its own, is sent only what its agent asks for. */
 const UNKNOWN_MODEL: Capabilities = {
   thinking: 'none',
+  notes: false,
   efforts: EVERY_EFFORT,
   fast: true,
   inferenceGeo: true,
@@ -35,6 +38,7 @@ const UNKNOWN_MODEL: Capabilities = {
 
 const CLAUDE_3: Capabilities = {
   thinking: 'none',
+  notes: false,
   efforts: [],
   fast: false,
   inferenceGeo: false,
@@ -62,6 +66,7 @@ export function capabilitiesOf(modelId: string): Capabilities {
     : 'high';
   return {
     thinking: version >= 4.6 ? 'adaptive' : 'budget',
+    notes: since({ fable: 5, mythos: 5.1, opus: 5.5, sonnet: 5.5 }, Number.POSITIVE_INFINITY),
     efforts,
     defaultEffort: efforts.length > 0 ? usualEffort : undefined,
     fast: since({ opus: 4.8, fable: 5.2 }, Number.POSITIVE_INFINITY),

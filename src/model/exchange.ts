@@ -1,104 +1,156 @@
+// HTTP to a model's provider. Every answer is bounded in size and time. Redirects are not followed, so the key stays put.
+
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../wire/errors.js';
-import { merged } from '../wire/merged.js';
 import { ModelError } from './model.js';
 import { refusal } from './refusals.js';
+import { malformed } from './response.js';
 import type { Connection } from './upstream.js';
 
+const MB = 1024 * 1024;
 const MAX_ERROR_BODY = 64 * 1024;
-/** OpenRouter describes all of its models at once. */
-const MAX_JSON_BODY = 16 * 1024 * 1024;
+/** Some protocols wrap each token in 300 bytes. */
+const MAX_BODY = 128 * MB;
+/** One event is parsed at once. OpenRouter's list of models is one line too. */
+const MAX_LINE = 16 * MB;
+/** Until the request has left, silence means that the host is down, and not that the model is slow. */
+const SEND_TIMEOUT_MS = 30_000;
 
 export interface Exchange extends Connection {
   url: URL;
   headers: Record<string, string>;
-  /** What an error must not repeat. It goes into the session's log, and a provider may quote what it refused. */
-  secrets: (string | undefined)[];
   /** JSON to post. With none, the request is a GET. */
   body?: string;
   signal: AbortSignal;
 }
 
-/**
- * Sends a request, and has its answer read. Every way in which that can fail is a `ModelError`, bar the
- * signal. Redirects are not followed, so the key stays put.
- */
+/** Sends a request, and has its answer read. Every way in which that can fail is a `ModelError`, bar the signal. */
 export async function exchange<Result>(
   request: Exchange,
-  read: (response: http.IncomingMessage) => Promise<Result>,
+  read: (body: AsyncIterable<Buffer>) => Promise<Result>,
 ): Promise<Result> {
-  const redact = (text: string): string =>
-    request.secrets.reduce<string>(
-      (rest, secret) => (secret ? rest.replaceAll(secret, '[key]') : rest),
-      text,
-    );
   try {
-    const response = await send(request);
-    const { statusCode = 0, headers } = response;
-    if (statusCode === 200) return await read(response);
-    const body = redact(await textOf(response, MAX_ERROR_BODY));
-    throw refusal(`The model's provider answered ${statusCode}`, statusCode, body, headers);
+    return await read(await answerTo(request));
   } catch (error) {
-    request.signal.throwIfAborted();
-    if (error instanceof ModelError) throw Object.assign(error, { message: redact(error.message) });
-    throw new ModelError(
-      'unavailable',
-      `The request to the model at ${request.url.origin} failed (${codeOf(error)})`,
-      { said: redact(messageOf(error)) },
-    );
+    throw explained(error, request);
   }
 }
 
 /** Hands over the data of each server-sent event of the answer. */
 export function postForEvents(request: Exchange, onData: (data: string) => void): Promise<void> {
-  return exchange(request, async (response) => {
+  return exchange(request, async (body) => {
     const parser = createParser({ onEvent: ({ data }) => onData(data) });
-    for await (const chunk of response.setEncoding('utf8')) parser.feed(chunk);
+    const decoder = new TextDecoder();
+    for await (const chunk of asEventStream(body)) parser.feed(decoder.decode(chunk, { stream: true }));
   });
 }
 
 export function fetchJson(request: Exchange): Promise<unknown> {
-  return exchange(request, async (response) => JSON.parse(await textOf(response, MAX_JSON_BODY)));
+  return exchange(request, async (body) => JSON.parse(await textOf(body, MAX_LINE)));
 }
 
-async function textOf(response: http.IncomingMessage, limit: number): Promise<string> {
-  let text = '';
-  for await (const chunk of response.setEncoding('utf8')) {
-    text += chunk;
-    if (text.length > limit) break;
+/** The body of an answer that is not a refusal. Pass whatever comes of reading it through `explained`. */
+export async function answerTo(request: Exchange): Promise<AsyncIterable<Buffer>> {
+  const response = await send(request).catch((error: unknown) => Promise.reject(outage(error, request)));
+  const { statusCode = 0, headers } = response;
+  const body = bounded(response, request);
+  if (statusCode === 200) return body;
+  const said = redacted(await textOf(body, MAX_ERROR_BODY), request);
+  throw refusal(`The model's provider answered ${statusCode}`, statusCode, said, headers);
+}
+
+/** A wrong address often answers 200 with a page, and some gateways answer 200 with an error. */
+export async function* asEventStream(body: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let isFirst = true;
+  for await (const chunk of body) {
+    if (isFirst && /^\s*[<{[]/.test(chunk.toString('latin1', 0, 64)))
+      throw refusal("The model's provider answered with something other than a stream", 200, `${chunk}`);
+    isFirst = false;
+    yield chunk;
   }
-  return text;
 }
 
-function codeOf(error: unknown): string {
-  return error instanceof Error && 'code' in error ? String(error.code) : 'a malformed stream';
+/** The signal's reason if it has aborted, and otherwise a `ModelError` that repeats no secret. */
+export function explained(error: unknown, request: Pick<Exchange, 'signal' | 'secrets'>): unknown {
+  if (request.signal.aborted) return request.signal.reason;
+  const known = modelErrorIn(error) ?? malformed('could not be read', messageOf(error).slice(0, 500));
+  return Object.assign(known, { message: redacted(known.message, request) });
+}
+
+/** A library may have wrapped it. */
+export function modelErrorIn(error: unknown): ModelError | undefined {
+  if (error instanceof ModelError) return error;
+  return error instanceof Error ? modelErrorIn(error.cause) : undefined;
+}
+
+function redacted(text: string, { secrets }: Pick<Exchange, 'secrets'>): string {
+  return secrets.reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, '[key]') : rest), text);
+}
+
+function outage(error: unknown, { url }: Exchange): ModelError {
+  if (error instanceof ModelError) return error;
+  const code = error instanceof Error && 'code' in error ? ` (${error.code})` : '';
+  return new ModelError('unavailable', `The request to the model at ${url.origin} failed${code}`, {
+    said: messageOf(error),
+  });
+}
+
+async function* bounded(response: http.IncomingMessage, request: Exchange): AsyncIterable<Buffer> {
+  let [size, line] = [0, 0];
+  try {
+    for await (const chunk of response) {
+      size += chunk.length;
+      const end = chunk.lastIndexOf(10);
+      line = end === -1 ? line + chunk.length : chunk.length - end;
+      if (size > MAX_BODY) throw malformed(`was stopped at ${MAX_BODY / MB} MB.`);
+      if (line > MAX_LINE) throw malformed(`was stopped at a line of ${MAX_LINE / MB} MB.`);
+      yield chunk;
+    }
+  } catch (error) {
+    throw outage(error, request);
+  }
+}
+
+async function textOf(body: AsyncIterable<Buffer>, limit: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > limit) break;
+  }
+  return Buffer.concat(chunks).toString();
 }
 
 function send(request: Exchange): Promise<http.IncomingMessage> {
-  const { url, headers, body, signal, idleTimeoutMs } = request;
+  const { url, headers, extraHeaders, body, signal, idleTimeoutMs, timeLimitMs } = request;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     let response: http.IncomingMessage | undefined;
     const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
       method: body === undefined ? 'GET' : 'POST',
-      headers: merged(headers, { 'content-type': 'application/json' }),
+      headers: { 'user-agent': 'cuttle', 'content-type': 'application/json', ...headers, ...extraHeaders },
       agent: url.protocol === 'https:' ? request.agent : undefined,
-      timeout: idleTimeoutMs,
+      timeout: Math.min(SEND_TIMEOUT_MS, idleTimeoutMs),
     });
+    const stop = (reason: Error): void => void (response ?? outgoing).destroy(reason);
     // Given the signal, Node would set a dozen listeners for the same.
     const abort = (): void => void outgoing.destroy(signal.reason);
     signal.addEventListener('abort', abort);
-    outgoing.on('close', () => signal.removeEventListener('abort', abort));
+    const limit = setTimeout(() => stop(overTime(timeLimitMs)), timeLimitMs);
+    outgoing.on('close', () => {
+      signal.removeEventListener('abort', abort);
+      clearTimeout(limit);
+    });
+    outgoing.on('finish', () => outgoing.setTimeout(idleTimeoutMs));
     outgoing.on('response', (incoming) => {
       response = incoming;
       resolve(incoming);
     });
     outgoing.on('timeout', () =>
-      (response ?? outgoing).destroy(
-        new ModelError('unavailable', `The model sent nothing for ${idleTimeoutMs} ms.`),
-      ),
+      stop(outgoing.writableFinished ? stalled(idleTimeoutMs) : new Error('The host does not answer.')),
     );
     outgoing.on('error', (error: NodeJS.ErrnoException) => {
       // The provider closed a kept-alive connection just as we took it. That says nothing about its health.
@@ -109,4 +161,17 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
     });
     outgoing.end(body);
   });
+}
+
+function stalled(millis: number): ModelError {
+  return new ModelError(
+    'stalled',
+    `The model sent nothing for ${millis / 1000} seconds. If it is that slow, raise model.idle_timeout_seconds.`,
+  );
+}
+
+function overTime(millis: number): ModelError {
+  return malformed(
+    `had not ended after ${millis / 1000} seconds. If it is that slow, raise model.max_response_seconds.`,
+  );
 }

@@ -1,45 +1,26 @@
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import {
-  type Block,
-  ModelError,
-  type ModelResponse,
-  type ModelUsage,
-  NO_USAGE,
-  type Progress,
-} from './model.js';
+import type { Block, Listener, ModelResponse, ModelUsage } from './model.js';
 import { streamRefusal } from './refusals.js';
+import { endedEarly, finished, inputFrom, Meter, malformed } from './response.js';
 
-export type StreamEvent =
-  | Messages.RawMessageStreamEvent
-  | { type: 'ping' }
-  | { type: 'error'; error: { type: string; message: string } };
-
-/** The status that each error would have had, had it come before the stream. */
-const STATUSES: Record<string, number> = {
-  overloaded_error: 529,
-  rate_limit_error: 429,
-  billing_error: 402,
-  invalid_request_error: 400,
-};
-
-/** Reasons to stop that can leave the last block unfinished. */
-const CUT_SHORT: Messages.StopReason[] = ['max_tokens', 'model_context_window_exceeded'];
-/** Reasons to stop after which no call may run. */
-const VOID: Messages.StopReason[] = ['refusal', 'schema_enforcement_failed'];
+export type StreamEvent = Messages.RawMessageStreamEvent | { type: 'ping' } | { type: 'error' };
 
 /** Puts a response together from the events of a Messages API stream. */
 export class ResponseBuilder {
-  private readonly blocks: Block[] = [];
+  private readonly blocks = new Map<number, Block>();
   private readonly inputs = new Map<Block, string>();
-  private readonly texts: Block[] = [];
-  private usage: ModelUsage = { ...NO_USAGE };
+  private readonly meter: Meter;
   private stop: Messages.RawMessageDeltaEvent.Delta | undefined;
   private complete = false;
 
+  /** With `notes`, the request asked for the model's notes between calls in place of its thinking. */
   constructor(
     private readonly model: string,
-    private readonly onProgress: (progress: Progress) => void,
-  ) {}
+    listener: Listener,
+    private readonly notes = false,
+  ) {
+    this.meter = new Meter(listener);
+  }
 
   push(event: StreamEvent): void {
     switch (event.type) {
@@ -60,26 +41,20 @@ export class ResponseBuilder {
         this.complete = true;
         break;
       case 'error':
-        throw streamRefusal(STATUSES[event.error.type] ?? 500, JSON.stringify(event));
+        throw streamRefusal(JSON.stringify(event));
     }
   }
 
   finish(): ModelResponse {
     const stop_reason = this.stop?.stop_reason;
-    if (!this.complete || !stop_reason)
-      throw new ModelError('unavailable', "The model's stream ended early.");
-    const blocks = this.blocks.filter(Boolean);
-    const last = blocks.at(-1);
-    const cut = CUT_SHORT.includes(stop_reason) && last?.type === 'tool_use' ? last : undefined;
-    const usable = (block: Block): boolean =>
-      block.type !== 'tool_use' || (block !== cut && !VOID.includes(stop_reason));
+    if (!this.complete || !stop_reason) throw endedEarly();
     const details = this.stop?.stop_details;
-    return {
+    return finished({
       model: this.model,
-      content: blocks.filter(usable).map((block) => this.withInput(block)),
+      content: [...this.blocks.values()].map((block) => this.withInput(block)),
       stop_reason,
-      usage: this.usage,
-      ...(cut && { cut_call: cut.name }),
+      usage: this.meter.usage,
+      ...(this.notes && { notes: true }),
       ...(stop_reason === 'refusal' && {
         refusal: {
           type: 'refusal',
@@ -87,44 +62,46 @@ export class ResponseBuilder {
           explanation: details?.explanation ?? null,
         },
       }),
-    };
+    });
   }
 
   private start(index: number, start: Messages.ContentBlock): void {
     const block: Block = { ...start };
-    this.blocks[index] = block;
-    if (block.type === 'thinking' || block.type === 'redacted_thinking')
-      this.onProgress({ type: 'thinking' });
-    if (block.type === 'tool_use') this.onProgress({ type: 'call', name: block.name });
-    if (block.type === 'text') this.report(block, block.text);
+    this.blocks.set(index, block);
+    this.meter.begin(block);
+    if (block.type === 'text') this.write(block, block.text);
+    if (block.type === 'thinking') this.write(block, block.thinking);
   }
 
   private extend(index: number, delta: Messages.RawContentBlockDelta): void {
-    const block = this.blocks[index];
-    if (!block)
-      throw new ModelError('unavailable', "The model's stream continued a block that it never started.");
+    const block = this.blocks.get(index);
+    if (!block) throw malformed('continued a block that it never started.');
     if (delta.type === 'input_json_delta') {
       this.inputs.set(block, (this.inputs.get(block) ?? '') + delta.partial_json);
-    } else if (block.type === 'thinking') {
-      if (delta.type === 'thinking_delta') block.thinking += delta.thinking;
-      if (delta.type === 'signature_delta') block.signature = delta.signature;
+      this.meter.count(delta.partial_json);
+    } else if (block.type === 'thinking' && delta.type === 'thinking_delta') {
+      block.thinking += delta.thinking;
+      this.write(block, delta.thinking);
+    } else if (block.type === 'thinking' && delta.type === 'signature_delta') {
+      block.signature = delta.signature;
     } else if (block.type === 'text' && delta.type === 'citations_delta') {
-      block.citations = [...(block.citations ?? []), delta.citation];
+      block.citations ??= [];
+      block.citations.push(delta.citation);
     } else if (block.type === 'text' && delta.type === 'text_delta') {
       block.text += delta.text;
-      this.report(block, delta.text);
+      this.write(block, delta.text);
     }
   }
 
-  private report(block: Block, text: string): void {
-    if (text === '') return;
-    if (!this.texts.includes(block)) this.texts.push(block);
-    this.onProgress({ type: 'text', index: this.texts.indexOf(block), text });
+  private write(block: Block, text: string): void {
+    if (typeof text !== 'string') throw malformed(`has a ${block.type} block with no text.`);
+    this.meter.count(text);
+    if (block.type === 'text') this.meter.show(block, text);
   }
 
   private count(usage: Partial<Messages.Usage> | Messages.MessageDeltaUsage | undefined): void {
-    const before = this.usage;
-    this.usage = {
+    const before = this.meter.usage;
+    const after: ModelUsage = {
       ...before,
       input_tokens: usage?.input_tokens ?? before.input_tokens,
       output_tokens: usage?.output_tokens ?? before.output_tokens,
@@ -132,17 +109,13 @@ export class ResponseBuilder {
       cache_read_input_tokens: usage?.cache_read_input_tokens ?? before.cache_read_input_tokens,
     };
     if (usage && 'cache_creation' in usage && usage.cache_creation)
-      this.usage.cache_creation = usage.cache_creation;
-    if (usage && 'speed' in usage && usage.speed) this.usage.speed = usage.speed;
+      after.cache_creation = usage.cache_creation;
+    if (usage && 'speed' in usage && usage.speed) after.speed = usage.speed;
+    this.meter.report(after);
   }
 
   private withInput(block: Block): Block {
     const json = this.inputs.get(block);
-    if (!json || !('input' in block)) return block;
-    try {
-      return { ...block, input: JSON.parse(json) };
-    } catch {
-      throw new ModelError('unavailable', `The model's input for ${block.name} is not JSON.`);
-    }
+    return json && 'input' in block ? { ...block, input: inputFrom(json) } : block;
   }
 }

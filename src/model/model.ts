@@ -2,6 +2,7 @@
 
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
 import type { ModelConfig } from '../wire/agents.js';
+import { messageOf } from '../wire/errors.js';
 import type { StopDetails } from '../wire/events.js';
 
 export type Message = Messages.MessageParam;
@@ -57,15 +58,29 @@ export interface ModelResponse {
   refusal?: StopDetails;
   /** The name of a tool whose input was cut off. That call is not in `content`, and never runs. */
   cut_call?: string;
+  /** Set if the text of its thinking is not reasoning, but notes for whoever is watching. */
+  notes?: true;
 }
 
 /** What a response has produced so far. `index` counts its text blocks that are not empty. */
 export type Progress =
   { type: 'thinking' } | { type: 'call'; name: string } | { type: 'text'; index: number; text: string };
 
-export interface RespondOptions {
-  signal: AbortSignal;
+/** What a response has used so far, so that one which never ends can still be counted. */
+export interface Spent {
+  /** As far as the provider has said. Most say nothing before the end. */
+  usage?: ModelUsage;
+  /** Of all that the model has written: text, thinking and the input of calls. */
+  characters: number;
+}
+
+export interface Listener {
   onProgress(progress: Progress): void;
+  onSpent?(spent: Spent): void;
+}
+
+export interface RespondOptions extends Listener {
+  signal: AbortSignal;
   /** The session and epoch that it is for. A gateway wants a token for those. */
   holder?: { id: string; epoch: number; threadId: string };
 }
@@ -86,7 +101,11 @@ type Failure =
   | 'billing'
   | 'invalid_request'
   | 'overflow'
-  | 'misconfigured';
+  | 'misconfigured'
+  /** It answered with something that is no response, or that has no end. */
+  | 'malformed'
+  /** It took the request and went quiet. It may still be at work, and charging for that. */
+  | 'stalled';
 
 export class ModelError extends Error {
   readonly retryAfterMs: number | undefined;
@@ -106,8 +125,28 @@ export class ModelError extends Error {
 
   /** Whether the same request may succeed later. */
   get transient(): boolean {
-    return this.failure === 'overloaded' || this.failure === 'rate_limited' || this.failure === 'unavailable';
+    return ['overloaded', 'rate_limited', 'unavailable', 'stalled'].includes(this.failure);
   }
+}
+
+const UNREADABLE = 'INVALID_JSON';
+
+/** A call's input must be an object. This is the one that a call is given when the model wrote something else. */
+export function unreadableInput(written: string): Record<string, string> {
+  return { [UNREADABLE]: written };
+}
+
+/** What to tell the model of a call whose input could not be read. Nothing for any other. */
+export function unreadableIn(input: unknown): string | undefined {
+  const written = typeof input === 'object' && input !== null && UNREADABLE in input && input[UNREADABLE];
+  if (typeof written !== 'string') return undefined;
+  let problem = 'It must be an object, with at most 100 levels.';
+  try {
+    JSON.parse(written);
+  } catch (error) {
+    problem = `${messageOf(error)}.`;
+  }
+  return `This call did not run, because its input is not a valid JSON object. ${problem} Make the call again. In a JSON string, a backslash is written \\\\, a quote \\" and a new line \\n.`;
 }
 
 export function toolUses({ content }: ModelResponse): ToolUse[] {

@@ -3,7 +3,7 @@
 import { hash } from 'node:crypto';
 import { type Block, isThinking, type Message } from './model.js';
 
-/** OpenAI's limit, which is the least. */
+/** OpenAI's limit, which is the least but for Mistral's. */
 const MAX_CALL_ID = 40;
 
 export function blocksIn({ content }: Message): Block[] {
@@ -49,12 +49,13 @@ export function shortened(name: string, limit: number): string {
 }
 
 /** The log's call ids are unique and plain, but may be longer than a provider allows. */
-export function withShortCallIds(messages: Message[]): Message[] {
+export function withShortCallIds(
+  messages: Message[],
+  shorten = (id: string): string => shortened(id, MAX_CALL_ID),
+): Message[] {
   const short = (block: Block): Block => {
-    if (block.type === 'tool_use') return { ...block, id: shortened(block.id, MAX_CALL_ID) };
-    return block.type === 'tool_result'
-      ? { ...block, tool_use_id: shortened(block.tool_use_id, MAX_CALL_ID) }
-      : block;
+    if (block.type === 'tool_use') return { ...block, id: shorten(block.id) };
+    return block.type === 'tool_result' ? { ...block, tool_use_id: shorten(block.tool_use_id) } : block;
   };
   return messages.map((message) =>
     message.role === 'system' ? message : { ...message, content: blocksIn(message).map(short) },

@@ -3,57 +3,78 @@
 import * as z from 'zod';
 import { httpUrl } from '../wire/hosts.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
+import { VENDOR_NAMES, VENDORS } from './vendors.js';
 
-const baseUrl = httpUrl
-  .refine((url) => !/[?#]/.test(url), 'Must have no query or fragment')
-  .transform((url) => url.replace(/\/+$/, ''));
+export const baseUrl = httpUrl
+  .refine((url) => !url.includes('#'), 'Must have no fragment')
+  .refine(
+    (url) => [...new URL(url).searchParams.keys()].every((name) => !/key|token|secret/i.test(name)),
+    'Must hold no key. Name the variable that has it in api_key_env',
+  )
+  .transform((url) => url.replace(/\/+(\?|$)/, '$1'));
 const variable = z
   .string()
   .regex(/^[A-Z_][A-Z0-9_]*$/, 'Must be the name of an environment variable, not a key');
 /** It becomes part of a host name. */
 const region = z.string().regex(/^[a-z][a-z0-9-]*$/, 'Must be a region, such as us-east-1 or global');
 
-/** With no `base_url`, these go to a service that needs a key. */
-const HOSTED = ['anthropic', 'openai', 'openrouter'];
+const headers = z.record(
+  z.string().regex(/^[\w-]+$/, 'Must be the name of a header'),
+  z.union(
+    [z.string().regex(/^[\x20-\x7e]*$/, 'Must be printable ASCII'), z.strictObject({ env: variable })],
+    {
+      error: 'Must be text, or {env: VARIABLE}',
+    },
+  ),
+);
+const address = { base_url: baseUrl.optional(), headers: headers.optional() };
+const keyed = { ...address, api_key_env: variable.optional() };
+const api = z.enum(['chat', 'responses']).optional();
 
 const provider = z
   .discriminatedUnion('type', [
     z.strictObject({
       type: z.literal('anthropic'),
-      base_url: baseUrl.optional(),
-      api_key_env: variable.optional(),
+      ...keyed,
       auth: z.enum(['x-api-key', 'bearer']).default('x-api-key'),
     }),
-    z.strictObject({
-      type: z.literal('bedrock'),
-      region,
-      profile: z.string().min(1).optional(),
-      base_url: baseUrl.optional(),
-      api_key_env: variable.optional(),
-    }),
+    z.strictObject({ type: z.literal('bedrock'), ...keyed, region, profile: z.string().min(1).optional() }),
     z.strictObject({
       type: z.literal('vertex'),
+      ...address,
       region,
       project: z.string().regex(/^[a-z0-9][a-z0-9.:-]*$/, 'Must be the id of a project'),
       credentials_file: z.string().min(1).optional(),
-      base_url: baseUrl.optional(),
     }),
     z.strictObject({
-      type: z.enum(['openai', 'openrouter', 'vllm', 'ollama', 'llama.cpp']),
-      base_url: baseUrl.optional(),
-      api_key_env: variable.optional(),
+      type: z.enum(['openai', 'azure', 'xai', 'openrouter', 'vllm', 'ollama', 'llama.cpp']),
+      ...keyed,
+      api,
     }),
+    z.strictObject({ type: z.enum(['google', 'deepseek', 'mistral', 'groq']), ...keyed }),
   ])
-  .refine((given) => !HOSTED.includes(given.type) || 'base_url' in given || 'api_key_env' in given, {
+  .refine((given) => given.type !== 'azure' || given.base_url !== undefined, {
+    path: ['base_url'],
+    error: 'Required. It is the address of your resource, such as https://NAME.openai.azure.com',
+  })
+  .refine((given) => !needsKey(given.type) || 'base_url' in given || 'api_key_env' in given, {
     path: ['api_key_env'],
     error: 'Required, unless there is a base_url',
   });
+
+function needsKey(type: string): boolean {
+  return VENDOR_NAMES.some((vendor) => vendor === type && VENDORS[vendor].keyVariables.length > 0);
+}
 
 const model = z.strictObject({
   provider: z.string().optional(),
   name: z.string().min(1).optional(),
   window: z.int().min(1024).optional(),
   max_output_tokens: z.int().positive().optional(),
+  fallbacks: z
+    .array(z.string().regex(/^[^*]{1,256}$/, 'Must be the id of one model'))
+    .max(10)
+    .optional(),
 });
 
 export const providers = z.preprocess((value) => value ?? {}, z.record(z.string(), provider));
@@ -86,4 +107,9 @@ export function entryFor(entries: Record<string, ModelEntry>, id: string): Model
         .sort((a, b) => b.length - a.length);
   const entry = Object.hasOwn(entries, pattern) ? entries[pattern] : undefined;
   return { ...entry, name: entry?.name?.replace('*', () => id.slice(pattern.length - 1)) ?? id };
+}
+
+/** The models that may answer for an id, in the order that they are tried. It comes first. A fallback's own are not among them. */
+export function withFallbacks(entries: Record<string, ModelEntry>, id: string): string[] {
+  return [...new Set([id, ...(entryFor(entries, id).fallbacks ?? [])])];
 }

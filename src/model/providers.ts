@@ -2,51 +2,40 @@ import type { Agent } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Config } from '../config.js';
-import type { Settings } from '../settings.js';
-import { ANTHROPIC_URL, anthropic } from './anthropic.js';
+import { type Account, Accounts, type ModelSources } from './accounts.js';
+import { anthropic } from './anthropic.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
 import { ModelError, type Provider } from './model.js';
-import { entryFor, type ProviderConfig } from './provider-config.js';
 import { type Endpoint, Route } from './route.js';
 import { scriptedProvider } from './scripted.js';
 import type { Connection, Upstream } from './upstream.js';
+import { ANTHROPIC_URL, isAtVendor } from './vendors.js';
 
 /** Clients choose model ids, so there is no end to them. */
 const MAX_ROUTES = 1000;
 
-export interface ModelRouting {
-  settings: Pick<Settings, 'modelBaseUrl' | 'modelApiKey'>;
-  config: Pick<Config, 'model' | 'models' | 'providers'>;
+export interface ModelRouting extends ModelSources {
+  config: ModelSources['config'] & Pick<Config, 'model'>;
   /** Providers of the embedding program's own, by model id. */
   models?: Record<string, Provider>;
   /** For HTTPS. It is how requests reach the operator's proxy. */
   agent?: Agent;
   logger: Logger;
-  /** Where the providers' keys are. */
-  env?: NodeJS.ProcessEnv;
 }
 
 /** Sends each request to the provider that serves its model. */
-export function routeModels({
-  settings,
-  config,
-  models,
-  agent,
-  logger,
-  env = process.env,
-}: ModelRouting): Provider {
-  const connection = { idleTimeoutMs: config.model.idle_timeout_seconds * 1000, agent };
-  const fallback = defaultEndpoint(settings, connection);
-  const named = new Map<string | undefined, Endpoint>(
-    Object.entries(config.providers).map(([name, provider]) => [
-      name,
-      endpointOf(provider, keyOf(name, provider, env), connection),
-    ]),
-  );
-  const endpointFor = (id: string): Endpoint => named.get(entryFor(config.models, id).provider) ?? fallback;
+export function routeModels(routing: ModelRouting): Provider {
+  const { config, logger } = routing;
+  const accounts = new Accounts(routing);
+  const endpoints = new Map<Account, Endpoint>();
   const routes = new LRUCache<string, Route>({
     max: MAX_ROUTES,
-    memoMethod: (id) => new Route(id, entryFor(config.models, id), endpointFor(id), logger),
+    memoMethod(id) {
+      const { account, entry } = accounts.destinationOf(id);
+      const endpoint = endpoints.get(account) ?? endpointOf(account, routing);
+      endpoints.set(account, endpoint);
+      return new Route(id, entry, endpoint, logger);
+    },
   });
   const routeTo = (id: string): Route => {
     const route = routes.memo(id);
@@ -55,52 +44,52 @@ export function routeModels({
   };
   for (const id of Object.keys(config.models)) if (!id.endsWith('*')) routeTo(id);
 
-  const own = new Map<string, Provider>(Object.entries({ [SCRIPTED_MODEL]: scriptedProvider, ...models }));
+  const own = new Map<string, Provider>(
+    Object.entries({ [SCRIPTED_MODEL]: scriptedProvider, ...routing.models }),
+  );
+  for (const [id, { fallbacks = [] }] of Object.entries(config.models)) {
+    for (const fallback of fallbacks.filter((each) => !own.has(each))) {
+      const { fix } = accounts.destinationOf(fallback).account;
+      if (fix) throw new Error(`CUTTLE_CONFIG: models.${id}.fallbacks: ${fallback} cannot be used. ${fix}.`);
+    }
+  }
   return {
     windowOf: (id) => own.get(id)?.windowOf(id) ?? routeTo(id).window,
-    hasSearch: (id) => (own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : endpointFor(id).hasSearch),
+    hasSearch: (id) =>
+      own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : hasSearch(accounts.destinationOf(id).account),
     respond: (model, request, options) =>
       (own.get(model.id) ?? routeTo(model.id)).respond(model, request, options),
   };
 }
 
-/** Serves every id that the config does not send elsewhere. */
-function defaultEndpoint(
-  { modelBaseUrl, modelApiKey }: ModelRouting['settings'],
-  connection: Connection,
-): Endpoint {
-  const base_url = modelBaseUrl.replace(/\/+$/, '');
-  const endpoint = endpointOf({ type: 'anthropic', base_url, auth: 'x-api-key' }, modelApiKey, connection);
-  return modelApiKey === undefined ? { ...endpoint, upstream: Promise.resolve(KEYLESS) } : endpoint;
+/** A gateway may or may not pass the search tool on, so only Anthropic's own address is taken to have it. */
+function hasSearch({ provider }: Account): boolean {
+  return provider.type === 'anthropic' && isAtVendor('anthropic', provider.base_url ?? ANTHROPIC_URL);
 }
 
-const KEYLESS: Upstream = {
-  needsMaxTokens: false,
-  async respond({ id }) {
-    throw new ModelError(
-      'misconfigured',
-      `This server has no key for ${id}. Set CUTTLE_MODEL_API_KEY, or give the model a provider in the config file, ` +
-        'and restart it. Or try the model "scripted", which needs no key.',
-    );
-  },
-};
-
-function endpointOf(provider: ProviderConfig, apiKey: string | undefined, connection: Connection): Endpoint {
-  const { type, base_url = '' } = provider;
+function endpointOf(account: Account, { config, agent }: ModelRouting): Endpoint {
+  const { type, base_url = '' } = account.provider;
+  const connection = {
+    idleTimeoutMs: config.model.idle_timeout_seconds * 1000,
+    timeLimitMs: config.model.max_response_seconds * 1000,
+    extraHeaders: account.headers,
+    secrets: account.secrets,
+    agent,
+  };
+  let upstream: Promise<Upstream> | undefined;
   return {
+    type,
     identity: `${type} ${base_url === ANTHROPIC_URL ? '' : base_url}`,
-    // A gateway may or may not pass the search tool on, so only Anthropic's own address is taken to have it.
-    hasSearch: type === 'anthropic' && new URL(base_url || ANTHROPIC_URL).origin === ANTHROPIC_URL,
-    upstream: load(provider, apiKey, connection),
+    upstream() {
+      upstream ??= load(account, connection);
+      return upstream;
+    },
   };
 }
 
-/** A server loads only the protocols that it is configured for. */
-async function load(
-  provider: ProviderConfig,
-  apiKey: string | undefined,
-  connection: Connection,
-): Promise<Upstream> {
+/** A server loads only the protocols that it uses. */
+async function load({ provider, apiKey, fix }: Account, connection: Connection): Promise<Upstream> {
+  if (fix) return notSetUp(fix);
   switch (provider.type) {
     case 'anthropic':
       return anthropic(
@@ -112,15 +101,19 @@ async function load(
     case 'vertex':
       return (await import('./vertex.js')).vertex(provider, connection);
     default:
-      return (await import('./chat/completions.js')).chatCompletions({ ...provider, apiKey }, connection);
+      return (await import('./ai-sdk/upstream.js')).aiSdk({ ...provider, apiKey }, connection);
   }
 }
 
-/** The variable's name is not repeated, in case it is a key that was put there by mistake. */
-function keyOf(name: string, provider: ProviderConfig, env: NodeJS.ProcessEnv): string | undefined {
-  if (provider.type === 'vertex' || provider.api_key_env === undefined) return undefined;
-  const key = env[provider.api_key_env]?.trim();
-  if (key && /^[\x21-\x7e]+$/.test(key)) return key;
-  const problem = key ? 'must be printable ASCII, with no spaces' : 'is not set';
-  throw new Error(`CUTTLE_CONFIG: providers.${name}.api_key_env: The variable that it names ${problem}.`);
+function notSetUp(fix: string): Upstream {
+  return {
+    needsMaxTokens: false,
+    async respond({ id }) {
+      throw new ModelError(
+        'misconfigured',
+        `This server has no key for ${id}. ${fix}, or give the model a provider in the config file, ` +
+          'and restart it. Or try the model "scripted", which needs no key.',
+      );
+    },
+  };
 }

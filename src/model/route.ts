@@ -3,21 +3,23 @@ import type { Logger } from 'pino';
 import type { ModelConfig } from '../wire/agents.js';
 import { merged } from '../wire/merged.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
+import { listedLimits } from './catalogue.js';
+import { guessTokens } from './estimate.js';
 import { Limits } from './limits.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
 import { stamped, withOwnThinking } from './portable.js';
-import type { ModelEntry } from './provider-config.js';
+import type { ModelEntry, ProviderConfig } from './provider-config.js';
+import { type Quirk, quirksIn, quirksOf } from './quirks.js';
 import type { ModelInfo, Target, Upstream } from './upstream.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
-const BYTES_PER_TOKEN = 4;
-const MEDIA_TOKENS = 1000;
 
 export interface Endpoint {
+  type: ProviderConfig['type'];
   /** Differs for any two that could not read each other's signatures. It holds no secret. */
   identity: string;
-  hasSearch: boolean;
-  upstream: Promise<Upstream>;
+  /** Loads its protocol, the first time. */
+  upstream(): Promise<Upstream>;
 }
 
 /** The way to one model id: its provider, its name there, and its limits. */
@@ -25,7 +27,9 @@ export class Route {
   private readonly name: string;
   private readonly claude: boolean;
   private readonly capabilities: Capabilities;
+  private quirks: ReadonlySet<Quirk>;
   private readonly stamp: string;
+  private readonly usualWindow: number;
   readonly limits: Limits;
 
   constructor(
@@ -39,16 +43,19 @@ export class Route {
     const known = this.name.startsWith('arn:') && !isClaude(this.name) ? id : this.name;
     this.claude = isClaude(known);
     this.capabilities = capabilitiesOf(known);
+    this.quirks = quirksOf(this.name);
+    this.usualWindow =
+      (this.claude ? undefined : listedLimits(endpoint.type, this.name).window) ?? this.capabilities.window;
     this.stamp = `${hash('sha256', `${endpoint.identity} ${this.name}`).slice(0, 12)}:`;
     this.limits = new Limits(entry, () => this.describe());
   }
 
   get window(): number {
-    return this.limits.window ?? this.capabilities.window;
+    return this.limits.window ?? this.usualWindow;
   }
 
   async respond(model: ModelConfig, given: ModelRequest, options: RespondOptions): Promise<ModelResponse> {
-    const upstream = await this.endpoint.upstream;
+    const upstream = await this.endpoint.upstream();
     const request = { ...given, messages: withOwnThinking(given.messages, this.stamp) };
     if (upstream.truncates) this.checkFit(request);
     const response = await this.attempt(upstream, model, request, options);
@@ -70,7 +77,9 @@ export class Route {
     try {
       return await upstream.respond(target, request, options);
     } catch (error) {
-      if (!(error instanceof ModelError && error.window)) throw error;
+      if (!(error instanceof ModelError)) throw error;
+      if (this.learnQuirks(error, target)) return this.attempt(upstream, model, request, options);
+      if (!error.window) throw error;
       this.limits.learn(error.window);
       // It may be the room asked for the answer that did not fit, and no summary would mend that.
       const next = this.targetFor(upstream, model, request);
@@ -79,8 +88,16 @@ export class Route {
     }
   }
 
+  /** Whether the refusal names a rule that the request was made without. */
+  private learnQuirks({ failure, message }: ModelError, { quirks }: Target): boolean {
+    if (failure !== 'invalid_request' && failure !== 'misconfigured') return false;
+    const learnt = quirksIn(message, quirks);
+    if (learnt.length > 0) this.quirks = new Set([...this.quirks, ...learnt]);
+    return learnt.length > 0;
+  }
+
   private targetFor(upstream: Upstream, model: ModelConfig, request: ModelRequest): Target {
-    const { name, capabilities, limits } = this;
+    const { name, capabilities, quirks, limits } = this;
     let maxTokens = limits.output(upstream.needsMaxTokens ? capabilities.maxOutputTokens : undefined);
     // Claude stops when its window is full. Others refuse a request whose longest answer would not fit.
     if (maxTokens && limits.window && !this.claude) {
@@ -90,7 +107,13 @@ export class Route {
     // The effort may be only the default of the model that the id names, where this one has none.
     const unasked =
       !capabilities.defaultEffort && model.effort?.type === capabilitiesOf(this.id).defaultEffort;
-    return merged(model, { effort: unasked ? undefined : model.effort, name, capabilities, maxTokens });
+    return merged(model, {
+      effort: unasked ? undefined : model.effort,
+      name,
+      capabilities,
+      quirks,
+      maxTokens,
+    });
   }
 
   private checkFit(request: ModelRequest): void {
@@ -106,7 +129,7 @@ export class Route {
 
   private async describe(): Promise<ModelInfo | undefined> {
     try {
-      const upstream = await this.endpoint.upstream;
+      const upstream = await this.endpoint.upstream();
       return await upstream.describe?.(this.name, AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
     } catch (error) {
       const reason = error instanceof ModelError ? error.summary : 'No answer that could be read';
@@ -114,14 +137,4 @@ export class Route {
       return undefined;
     }
   }
-}
-
-function guessTokens(request: ModelRequest): number {
-  let media = 0;
-  const json = JSON.stringify(request, (key, value) => {
-    if (key !== 'source' || value?.type !== 'base64') return value;
-    media += 1;
-    return undefined;
-  });
-  return Buffer.byteLength(json) / BYTES_PER_TOKEN + media * MEDIA_TOKENS;
 }

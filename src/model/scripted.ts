@@ -12,11 +12,11 @@ import { plainTarget } from './upstream.js';
 /** The stand-in playing its demo, for someone who has no model key. */
 export const scriptedProvider: Provider = {
   windowOf: (id) => capabilitiesOf(id).window,
-  async respond(model, request, { onProgress }) {
+  async respond(model, request, listener) {
     const body: MessagesRequest = JSON.parse(jsonBody(messagesBody(plainTarget(model), request)));
     const fault = findFault(body, { contextWindow: 1_000_000 });
     if (fault) throw new ModelError('invalid_request', 'The script refused the request', { said: fault });
-    const response = new ResponseBuilder(model.id, onProgress);
+    const response = new ResponseBuilder(model.id, listener);
     for (const event of streamReply(body, demoScript(body))) response.push(event);
     return response.finish();
   },

@@ -4,11 +4,13 @@ import type { Agent } from 'node:http';
 import type { ModelConfig } from '../wire/agents.js';
 import { type Capabilities, capabilitiesOf } from './capabilities.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
+import { type Quirk, quirksOf } from './quirks.js';
 
 /** An agent's model, as its provider knows it. */
 export interface Target extends ModelConfig {
   name: string;
   capabilities: Capabilities;
+  quirks: ReadonlySet<Quirk>;
   /** With none, the protocol chooses. */
   maxTokens?: number;
 }
@@ -33,6 +35,12 @@ export interface Upstream {
 export interface Connection {
   /** How long the provider may send nothing at all. A ping counts as something. */
   idleTimeoutMs: number;
+  /** How long a whole response may take. */
+  timeLimitMs: number;
+  /** The operator's, for every request. */
+  extraHeaders: Record<string, string>;
+  /** What an error must not repeat. It goes into the session's log, and a provider may quote what it refused. */
+  secrets: (string | undefined)[];
   /** For HTTPS. It is how requests reach the operator's proxy. */
   agent?: Agent;
 }
@@ -49,5 +57,13 @@ export function refuseAnthropicOptions({ id, speed, inference_geo }: Target): vo
 
 /** A model that is sent under its own id, and taken to be what that id says. */
 export function plainTarget(model: ModelConfig): Target {
-  return { ...model, name: model.id, capabilities: capabilitiesOf(model.id) };
+  return { ...model, name: model.id, capabilities: capabilitiesOf(model.id), quirks: quirksOf(model.id) };
+}
+
+/** A path below a base URL, whose query stays. */
+export function urlUnder(baseUrl: string, path: string): URL {
+  const { origin, pathname, searchParams } = new URL(baseUrl);
+  const url = new URL(path, `${origin}${pathname.replace(/\/+$/, '')}/`);
+  for (const [name, value] of searchParams) url.searchParams.set(name, value);
+  return url;
 }

@@ -5,9 +5,9 @@ import { GoogleAuth } from 'google-auth-library';
 import { credentialsFrom } from './cloud-credentials.js';
 import { postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
-import { messagesBody } from './messages-request.js';
+import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
-import { type Connection, refuseAnthropicOptions, type Upstream } from './upstream.js';
+import { type Connection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   region: string;
@@ -21,7 +21,7 @@ export function vertex(
   connection: Connection,
 ): Upstream {
   const baseUrl = base_url ?? `https://${hostOf(region)}/v1`;
-  const models = `${baseUrl}/projects/${project}/locations/${region}/publishers/anthropic/models`;
+  const models = `projects/${project}/locations/${region}/publishers/anthropic/models`;
   let auth: GoogleAuth | undefined;
 
   async function authorise(): Promise<Headers> {
@@ -37,14 +37,19 @@ export function vertex(
   return {
     needsMaxTokens: true,
 
-    async respond(target, request, { signal, onProgress }) {
+    async respond(target, request, options) {
+      const { signal } = options;
       refuseAnthropicOptions(target);
       const { model, ...params } = messagesBody(target, request);
-      const url = new URL(`${models}/${encodeURIComponent(model).replaceAll('%40', '@')}:streamRawPredict`);
+      const url = urlUnder(
+        baseUrl,
+        `${models}/${encodeURIComponent(model).replaceAll('%40', '@')}:streamRawPredict`,
+      );
       const body = jsonBody({ anthropic_version: 'vertex-2023-10-16', ...params });
-      const headers = Object.fromEntries(await credentialsFrom('Google Cloud', authorise, signal));
-      const secrets = [headers.authorization?.replace('Bearer ', '')];
-      const response = new ResponseBuilder(target.id, onProgress);
+      const authority = Object.fromEntries(await credentialsFrom('Google Cloud', authorise, signal));
+      const headers = { ...authority, ...betaHeader(target) };
+      const secrets = [...connection.secrets, authority.authorization?.replace('Bearer ', '')];
+      const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await postForEvents({ ...connection, url, headers, secrets, body, signal }, (data) =>
         response.push(JSON.parse(data)),
       );

@@ -1,5 +1,6 @@
-import type { SideUsage } from '../model/model.js';
+import type { ModelUsage, SideUsage } from '../model/model.js';
 import { costOf, type PriceConfig } from '../model/prices.js';
+import type { ThreadDraft } from '../session/draft.js';
 import type { NewEvent } from '../session/events.js';
 import type { Run } from './run.js';
 
@@ -11,4 +12,12 @@ export function chargeFor(run: Run, prices: PriceConfig, side: SideUsage): NewEv
     ...side,
     cost: costOf(prices, { id: side.model, inference_geo }, side.usage),
   };
+}
+
+/** Logs what a request had used when it failed or was interrupted, and gives that. */
+export function chargeUnfinished(run: Run, prices: PriceConfig, thread: ThreadDraft): ModelUsage | undefined {
+  const side = run.unfinished?.();
+  run.unfinished = undefined;
+  if (side) thread.append(chargeFor(run, prices, side));
+  return side?.usage;
 }

@@ -157,18 +157,30 @@ export class Claim extends EventEmitter<{ change: [] }> {
     this.released.abort(reason);
   }
 
-  private apply<Result>(decide: (draft: Draft) => Result): Promise<Staged<Result>> {
-    return this.inTurn(async () => {
-      const ifStillHeld = (draft: Draft): Result => {
-        // While this waited for the store, a change that it builds on may have failed to reach the disk.
-        this.signal.throwIfAborted();
+  /** If `decide` throws, nothing has changed and the store is well, so the claim stands and the caller gets the error. */
+  private async apply<Result>(decide: (draft: Draft) => Result): Promise<Staged<Result>> {
+    let refused: { error: unknown } | undefined;
+    const ifStillHeld = (draft: Draft): Result => {
+      // While this waited for the store, a change that it builds on may have failed to reach the disk.
+      this.signal.throwIfAborted();
+      try {
         return decide(draft);
-      };
-      const change = await this.log.stage(this.head.id, ifStillHeld, { epoch: this.head.epoch });
-      this.awaitDisk(change);
-      await this.follow(change);
-      return change;
+      } catch (error) {
+        refused = { error };
+        throw error;
+      }
+    };
+    const change = await this.inTurn(async () => {
+      const staged = await this.log
+        .stage(this.head.id, ifStillHeld, { epoch: this.head.epoch })
+        .catch((error: unknown) => (refused && refused.error === error ? undefined : Promise.reject(error)));
+      if (!staged) return undefined;
+      this.awaitDisk(staged);
+      await this.follow(staged);
+      return staged;
     });
+    if (!change) throw refused?.error;
+    return change;
   }
 
   private inTurn<Result>(step: () => Promise<Result>): Promise<Result> {

@@ -1,18 +1,11 @@
-// What the runtime makes of a failure: a retry, an error for the client, and a fault for the operator.
+// What the runtime makes of a failure: an error for the client, and a fault for the operator.
 
 import type { Config } from '../config.js';
 import { ModelError } from '../model/model.js';
-import type { ThreadDraft } from '../session/draft.js';
 import type { Fault } from '../session/events.js';
-import { goRescheduling } from '../session/status.js';
 import type { ThreadState } from '../session/thread-state.js';
 import { messageOf } from '../wire/errors.js';
 import type { SessionError } from '../wire/events.js';
-import { fromNow } from '../wire/time.js';
-
-const MAX_BACKOFF_MS = 60_000;
-/** A provider that asks for a longer wait than this is not waited for. */
-const MAX_RETRY_AFTER_MS = 3_600_000;
 
 const ERROR_TYPES = {
   overloaded: 'model_overloaded_error',
@@ -22,6 +15,8 @@ const ERROR_TYPES = {
   invalid_request: 'model_request_failed_error',
   overflow: 'compaction_limit_reached_error',
   misconfigured: 'model_request_failed_error',
+  malformed: 'model_request_failed_error',
+  stalled: 'model_request_failed_error',
 } as const;
 
 class RunawayError extends Error {}
@@ -38,23 +33,6 @@ export function checkRunaway({ rounds, cuts }: ThreadState, limits: Config['turn
       `${limits.max_cut_responses} responses in a row were cut off by the model's output limit.`,
     );
   }
-}
-
-/** Logs when to try again, if this failure is worth it. The time is in the log, so the wait survives a restart. */
-export function scheduleRetry(thread: ThreadDraft, error: ModelError, policy: Config['model']): boolean {
-  const { failures } = thread.state;
-  const asked = error.retryAfterMs ?? 0;
-  if (!error.transient || failures >= policy.max_retries || asked > MAX_RETRY_AFTER_MS) return false;
-
-  const backoff =
-    Math.min(policy.first_retry_seconds * 1000 * 2 ** failures, MAX_BACKOFF_MS) * (1 - Math.random() / 4);
-  thread.append(faultOf(error));
-  // The API reports an overloaded model only once the retries have run out.
-  if (error.failure !== 'overloaded')
-    thread.append({ type: 'session.error', error: sessionError(error, 'retrying') });
-  thread.append({ type: 'model.retry', at: fromNow(Math.max(asked, backoff)) });
-  goRescheduling(thread);
-  return true;
 }
 
 export function sessionError(error: unknown, status: 'retrying' | 'exhausted'): SessionError {

@@ -55,7 +55,7 @@ const oneReport = z.tuple([z.object({ name: z.literal(REPORT.name), input: z.obj
 export function modelJudge(provider: Provider, modelId: string | undefined, logger: Logger): Judge {
   return async (run, tool, input, before) => {
     if (JSON.stringify(input).length > MAX_INPUT) return { verdict: 'ask' };
-    const { id, inference_geo } = run.agent.model;
+    const { id, inference_geo } = run.model;
     const model = { id: modelId ?? id, inference_geo };
     const content = JSON.stringify({
       user_requests: await requestsOf(run),

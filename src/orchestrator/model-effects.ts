@@ -3,15 +3,18 @@ import type { Config } from '../config.js';
 import type { BuiltRequest, EffectOptions, Model, RequestBuilder } from '../harness/harness.js';
 import { contextOf } from '../harness/native/context/pipeline.js';
 import { digest } from '../model/digest.js';
+import { usageSoFar } from '../model/estimate.js';
 import {
   ModelError,
   type ModelRequest,
   type ModelResponse,
   type Progress,
   type Provider,
+  type Spent,
   toolUses,
 } from '../model/model.js';
 import { costOf } from '../model/prices.js';
+import { withFallbacks } from '../model/provider-config.js';
 import { Mutex } from '../mutex.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../session/budget.js';
 import { waitingFor } from '../session/draft.js';
@@ -21,9 +24,11 @@ import { endRequest, takeMessages } from '../session/turns.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { SessionError } from '../wire/events.js';
 import { merged } from '../wire/merged.js';
-import { checkRunaway, scheduleRetry } from './failures.js';
+import { chargeUnfinished } from './charges.js';
+import { checkRunaway } from './failures.js';
 import { ModelOutput } from './model-output.js';
 import type { Permissions } from './permissions.js';
+import { scheduleRetry } from './retries.js';
 import { KeyConflictError, type Run } from './run.js';
 
 export interface ModelParts {
@@ -51,7 +56,7 @@ export class ModelEffects implements Model {
   ) {}
 
   get window(): number {
-    return this.parts.provider.windowOf(this.run.agent.model.id);
+    return this.parts.provider.windowOf(this.run.model.id);
   }
 
   respond: Model['respond'] = (given = this.conversation, options) => {
@@ -105,8 +110,10 @@ export class ModelEffects implements Model {
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
         const retrying = await run.commit((thread) => {
-          endRequest(thread, { isError: true });
-          return scheduleRetry(thread, error, parts.config.model);
+          const usage = chargeUnfinished(run, parts.config, thread);
+          endRequest(thread, { isError: true, usage });
+          const models = withFallbacks(parts.config.models, run.agent.model.id);
+          return scheduleRetry(thread, { error, usage, models }, parts.config.model);
         });
         if (!retrying) throw error;
         parts.metrics.recovered('model');
@@ -145,19 +152,31 @@ export class ModelEffects implements Model {
 
   private async attemptAside(request: ModelRequest, identity: Identity): Promise<ModelResponse> {
     const { run, parts } = this;
-    const { model } = run.agent;
+    const { model } = run;
     await run.commit((thread) => thread.append({ type: 'span.model_request_start' }));
-    const response = await parts.provider.respond(model, request, {
-      signal: run.signal,
-      onProgress: () => {},
-      holder: run.bearer,
-    });
+    const response = await this.send(request, () => {});
     const cost = costOf(parts.config, model, response.usage);
     await run.stage((thread) => {
       thread.append({ type: 'model.aside', response, ...identity });
       thread.append({ type: 'model.usage', model: model.id, usage: response.usage, cost });
       endRequest(thread, { isError: false, usage: response.usage });
+      run.unfinished = undefined;
     });
+    return response;
+  }
+
+  private async send(
+    request: ModelRequest,
+    onProgress: (progress: Progress) => void,
+  ): Promise<ModelResponse> {
+    const { run, parts } = this;
+    const { model, signal, bearer: holder } = run;
+    const onSpent = (spent: Spent): void => {
+      run.unfinished = () => ({ model: model.id, usage: usageSoFar(request, spent) });
+    };
+    const response = await parts.provider.respond(model, request, { signal, holder, onProgress, onSpent });
+    // It has been paid for, whatever keeps it from the log.
+    onSpent({ usage: response.usage, characters: 0 });
     return response;
   }
 
@@ -168,7 +187,7 @@ export class ModelEffects implements Model {
     const { run, parts } = this;
     const { claim, threadId, signal } = run;
     signal.throwIfAborted();
-    const { model } = run.agent;
+    const { model } = run;
     let askedAt = run.thread.askedAt;
 
     // The request does not wait for its start span. Everything that comes of it does.
@@ -184,7 +203,7 @@ export class ModelEffects implements Model {
       };
       started.then(publish, () => {});
     };
-    const answering = parts.provider.respond(model, request, { signal, onProgress, holder: run.bearer });
+    const answering = this.send(request, onProgress);
     // Even a request that fails at once has its span opened first, so that the failure can close it.
     const [answer] = await Promise.all([answering.finally(() => started), started]);
 
@@ -195,6 +214,7 @@ export class ModelEffects implements Model {
       thread.append({ type: 'model.response', response, cost, ...identity });
       for (const event of events) thread.append(event);
       endRequest(thread, { isError: false, usage: response.usage });
+      run.unfinished = undefined;
     });
     return response;
   }
@@ -207,6 +227,7 @@ export class ModelEffects implements Model {
     };
     // The request leaves on the next tick. So the model is at work while this is digested, in time for the same sync.
     await new Promise((resolve) => process.nextTick(resolve));
+    // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
     const inputsDigest = digest(inputs);
     const sent = merged(seen, { cache: request.cacheInputs, digest: digest(request.messages) });

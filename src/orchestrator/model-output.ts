@@ -3,7 +3,9 @@ import {
   type ModelRequest,
   type ModelResponse,
   type Progress,
+  type ToolUse,
   toolUses,
+  unreadableIn,
 } from '../model/model.js';
 import type { NewEvent } from '../session/events.js';
 import type { Preview } from '../wire/events.js';
@@ -57,13 +59,14 @@ export class ModelOutput {
     const { content } = response;
     const events: NewEvent[] = [];
     if (content.some(isThinking)) {
-      events.push({ type: 'agent.thinking', id: this.ids['agent.thinking'] });
+      const note = notesIn(response).join('\n\n');
+      events.push({ type: 'agent.thinking', id: this.ids['agent.thinking'], ...(note && { note }) });
     }
     const text = content.flatMap((block) =>
       block.type === 'text' && block.text !== '' ? { type: block.type, text: block.text } : [],
     );
     if (text.length > 0) events.push({ type: 'agent.message', id: this.ids['agent.message'], content: text });
-    const calls = toolUses(response).filter(({ name }) => !this.isHarnessOwn(name));
+    const calls = toolUses(response).filter((call) => !this.isHarnessOwn(call));
     const announced = await Promise.all(
       calls.map(({ id, name, input }, index) =>
         this.permissions.announce(name, toolInput(input), id, calls.slice(0, index)),
@@ -73,8 +76,19 @@ export class ModelOutput {
   }
 
   /** A tool that the harness offered beside the agent's is the harness's to answer. */
-  private isHarnessOwn(name: string): boolean {
+  private isHarnessOwn({ name, input }: ToolUse): boolean {
+    const { toolbox } = this.permissions;
+    if (toolbox.team.has(name)) return unreadableIn(input) === undefined;
     const offered = this.request.tools?.some((tool) => tool.name === name) ?? false;
-    return offered && !this.permissions.toolbox.find(name);
+    return offered && !toolbox.find(name);
   }
+}
+
+/** A note comes right before the call that it introduces. */
+function notesIn({ content, notes }: ModelResponse): string[] {
+  return content.flatMap((block, index) =>
+    notes && block.type === 'thinking' && content[index + 1]?.type === 'tool_use'
+      ? block.thinking.trim() || []
+      : [],
+  );
 }

@@ -1,3 +1,4 @@
+import { unreadableIn } from '../model/model.js';
 import type { PriceConfig } from '../model/prices.js';
 import type { CallEvent, NewEvent } from '../session/events.js';
 import { splitToolName } from '../wire/hands.js';
@@ -32,7 +33,8 @@ export class Permissions {
     before: Call[] = [],
   ): Promise<NewEvent[]> {
     const tool = this.toolbox.find(name);
-    if (!tool) return [{ type: 'agent.tool_use', name, input, evaluated_permission: 'deny', key }];
+    if (!tool || unreadableIn(input))
+      return [{ type: 'agent.tool_use', name, input, evaluated_permission: 'deny', key }];
     const announce = (decision: Decision): NewEvent => ({ ...eventFor(tool, input), ...decision, key });
     const { hand } = splitToolName(eventFor(tool, input).name);
     if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];

@@ -1,7 +1,8 @@
 import { once, setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { HeldHand } from '../hands/hand.js';
-import type { ToolUse } from '../model/model.js';
+import { resolveModel } from '../model/capabilities.js';
+import type { SideUsage, ToolUse } from '../model/model.js';
 import { isAtBudget } from '../session/budget.js';
 import { type ThreadDraft, waitingFor } from '../session/draft.js';
 import { callIdOf, isAide, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
@@ -9,6 +10,7 @@ import type { Bearer, EventQuery, Found } from '../session/session.js';
 import { hasWork, threadOf } from '../session/state.js';
 import { agentOf, handsOf } from '../session/thread-agents.js';
 import type { ThreadState } from '../session/thread-state.js';
+import type { ModelConfig } from '../wire/agents.js';
 import type { Claim } from './claim.js';
 
 export type Stop = 'returned' | 'interrupted' | 'waiting' | 'released';
@@ -33,6 +35,8 @@ export class Run {
 
   /** The calls of the responses that the harness has been given, until it makes them. */
   readonly unclaimed: ToolUse[] = [];
+  /** What the model request in flight has used so far. It is logged if the request does not finish. */
+  unfinished: (() => SideUsage) | undefined;
   private ordinal = 0;
   private readonly running = new Map<string, { input: unknown; result: Promise<unknown> }>();
   private waiting = 0;
@@ -74,6 +78,15 @@ export class Run {
 
   get thread(): ThreadState {
     return threadOf(this.claim.head.state, this.threadId);
+  }
+
+  /** The agent's, or the one that the turn has fallen back on. That one has its own defaults, but no right to leave the region. */
+  get model(): ModelConfig {
+    const { model } = this.agent;
+    const { fallback = model.id } = this.thread;
+    return fallback === model.id
+      ? model
+      : { ...resolveModel({ id: fallback }), inference_geo: model.inference_geo };
   }
 
   get hands(): HeldHand[] {

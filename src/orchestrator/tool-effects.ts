@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { failure, type ToolResult, toolResult } from '../hands/tool-result.js';
 import type { Hands } from '../harness/harness.js';
+import { unreadableIn } from '../model/model.js';
 import { type CallEvent, isCall } from '../session/events.js';
 import { awaitsClient, type OpenCall } from '../session/open-calls.js';
 import { closeCall } from '../session/turns.js';
@@ -91,6 +92,8 @@ function isHeldBack(call: OpenCall, calls: OpenCall[]): boolean {
 }
 
 function denial(run: Run, toolbox: Toolbox, call: CallEvent): ToolResult {
+  const unreadable = unreadableIn(call.input);
+  if (unreadable) return failure(unreadable);
   if (call.evaluation === undefined) {
     const { hand, tool } = splitToolName(call.name);
     const others = toolbox.find(tool)?.hands;

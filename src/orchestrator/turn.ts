@@ -16,6 +16,7 @@ import type { Bearer } from '../session/session.js';
 import { hasWork } from '../session/state.js';
 import { settle } from '../session/status.js';
 import { waitForClient } from '../session/turns.js';
+import { chargeUnfinished } from './charges.js';
 import type { Claim } from './claim.js';
 import { faultOf, sessionError } from './failures.js';
 import { HeldHands } from './held-hands.js';
@@ -88,6 +89,7 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
   const finish = stop === 'returned' && !fault ? await finishOf(run) : undefined;
   await claim.commit((draft) => {
     const thread = draft.thread(threadId);
+    chargeUnfinished(run, parts.config, thread);
     if (thread.awaits('user.interrupt')) {
       interruptTurn(thread);
       settle(draft);

@@ -5,6 +5,7 @@ import { defaultWorkspace } from '../catalog/workspaces.js';
 import type { Config } from '../config.js';
 import type { OwnHands } from '../hands/own-hands.js';
 import type { Harness } from '../harness/harness.js';
+import { Accounts } from '../model/accounts.js';
 import { type Feed, WEBHOOKS } from '../session/feed.js';
 import { SessionLog } from '../session/log.js';
 import type { NodeRole, Settings } from '../settings.js';
@@ -62,5 +63,6 @@ export async function openBase(start: Start, store: Database, feed: Feed): Promi
 }
 
 export function hasModelKey({ settings, config }: Start): boolean {
-  return settings.modelApiKey !== undefined || Object.keys(config.providers).length > 0;
+  const { sources } = new Accounts({ settings, config: { providers: {}, models: {} } });
+  return Object.keys(config.providers).length > 0 || sources.some(({ status }) => status === 'ready');
 }

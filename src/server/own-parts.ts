@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { ModelError, type Provider } from '../model/model.js';
-import { ownResponse } from '../transfer/event-shapes.js';
+import { ownResponse } from '../model/response-shape.js';
 import { describeIssues } from '../wire/parse.js';
 import type { Extensions } from './extensions.js';
 

@@ -97,11 +97,13 @@ export type InternalEvent =
   | ({ type: 'model.response'; response: ModelResponse; request?: string } & Cost)
   /** The answer to a harness's request that is no part of the conversation. */
   | { type: 'model.aside'; response: ModelResponse; request?: string }
-  /** The cost of a request that is no part of the conversation. */
+  /** The cost of a request that is no part of the conversation, or that did not finish. */
   | ({ type: 'model.usage' } & SideUsage & Cost)
   /** Committed before an MCP or web call goes to the proxy. */
   | { type: 'call.sent'; call_id: string }
   | { type: 'model.retry'; at: Timestamp }
+  /** The rest of the turn goes to another model, because this one's provider is failing. */
+  | { type: 'model.fallback'; from: string; to: string }
   /** Committed before a hand is given the call. From here on the call may have had its effect. */
   | {
       type: 'call.started';

@@ -45,6 +45,8 @@ export interface ThreadState extends Used {
   /** Model requests that have failed in a row, and when to try the next. */
   failures: number;
   retryAt: Timestamp | null;
+  /** The model that this turn has fallen back on. */
+  fallback?: string;
   /** Set if the model's last response was a refusal. */
   refusal: StopDetails | null;
   /** Set in a fork whose model was to speak next, until its first turn. */
@@ -117,6 +119,7 @@ function changeBy(
       return {
         turn: event.position,
         failures: 0,
+        fallback: undefined,
         refusal: null,
         unfinished: false,
         ...(thread.origin?.role === 'grader' && { turns: (thread.turns ?? 0) + 1 }),
@@ -136,6 +139,8 @@ function changeBy(
       return { failures: 0 };
     case 'model.retry':
       return { failures: thread.failures + 1, retryAt: event.at };
+    case 'model.fallback':
+      return { fallback: event.to };
     case 'model.response':
       return {
         failures: 0,

@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import type { HarnessEvent } from '../harness/harness.js';
+import { refusal, responseWith, usage } from '../model/response-shape.js';
 import type { Logged, LoggedEvent } from '../session/events.js';
 import type { WaitingEvent, WaitingInput } from '../session/session.js';
 import { loggedMessage, loggedResult, systemContent } from '../wire/content.js';
@@ -27,42 +28,6 @@ const texts = eachOf(systemContent);
 const blocks = eachOf(loggedResult);
 
 const tool = z.looseObject({ name: word, description: z.string().optional(), input_schema: object });
-const refusal = z.strictObject({
-  type: z.literal('refusal'),
-  category: word.nullable(),
-  explanation: note.nullable(),
-});
-const cacheWrites = z.looseObject({
-  ephemeral_5m_input_tokens: amount.nullish(),
-  ephemeral_1h_input_tokens: amount.nullish(),
-});
-const usage = z.strictObject({
-  input_tokens: amount,
-  output_tokens: amount,
-  cache_creation_input_tokens: amount,
-  cache_read_input_tokens: amount,
-  cache_creation: cacheWrites.optional(),
-  speed: word.nullish(),
-} satisfies Shape<Logged<'model.usage'>['usage']>);
-
-/** A provider's blocks are kept as they came, so they may have fields of its own. */
-const responseWith = (call: z.ZodRawShape) =>
-  z.strictObject({
-    model: word,
-    content: many(
-      z.discriminatedUnion('type', [
-        z.looseObject({ type: z.literal('text'), text: z.string(), citations: many(object).nullish() }),
-        z.looseObject({ type: z.literal('thinking'), thinking: z.string(), signature: z.string().nullish() }),
-        z.looseObject({ type: z.literal('redacted_thinking'), data: z.string() }),
-        z.looseObject({ type: z.literal('tool_use'), name: word, ...call }),
-        z.looseObject({ type: z.enum(['server_tool_use', 'web_search_tool_result']) }),
-      ]),
-    ),
-    stop_reason: word,
-    usage,
-    refusal: refusal.optional(),
-    cut_call: word.optional(),
-  } satisfies Shape<Logged<'model.response'>['response']>);
 
 const call = {
   name: word,
@@ -119,7 +84,7 @@ const SHAPES: Table = {
   'user.custom_tool_result': { ...result, custom_tool_use_id: eventId, session_thread_id: absent },
   'user.tool_result': { ...result, tool_use_id: eventId, session_thread_id: absent },
   'agent.message': { content: texts },
-  'agent.thinking': {},
+  'agent.thinking': { note: z.string().optional() },
   'agent.tool_use': call,
   'agent.custom_tool_use': call,
   'agent.mcp_tool_use': { ...call, mcp_server_name: word },
@@ -207,6 +172,7 @@ const SHAPES: Table = {
   'model.aside': { response: responseWith({}), request: word.optional() },
   'model.usage': { model: word, usage, searches: amount.optional(), cost: amount.optional() },
   'model.retry': { at: time },
+  'model.fallback': { from: word, to: word },
   'call.sent': { call_id: eventId },
   'call.started': {
     call_id: eventId,
@@ -289,25 +255,6 @@ export function harnessEventOf(given: unknown): HarnessEvent {
     throw new TypeError(`emitEvent: ${messageOf(error)}`);
   }
 }
-
-const cached = amount.nullish().transform((tokens) => tokens ?? 0);
-
-/** What a program's own model may answer. Fields that the log has no place for are dropped. */
-export const ownResponse: z.ZodType<Logged<'model.response'>['response']> = z
-  .object({
-    ...responseWith({}).shape,
-    usage: z.object({
-      ...usage.shape,
-      cache_creation_input_tokens: cached,
-      cache_read_input_tokens: cached,
-      cache_creation: cacheWrites
-        .nullish()
-        .transform((writes) => writes ?? undefined)
-        .optional(),
-    }),
-  })
-  .transform((response): unknown => response)
-  .pipe(z.custom());
 
 function checkOf(
   table: Record<string, z.ZodRawShape | z.ZodRawShape[] | null>,

@@ -6,7 +6,10 @@ import { isId } from './ids.js';
 import { integer, order, pageParams, repeated, timeBounds } from './paging.js';
 import { list, text } from './parse.js';
 
-export type PublicEvent = Sdk.BetaManagedAgentsSessionEvent;
+/** `note` is Cuttle's addition: what the model wrote, for whoever is watching, about the calls that follow. */
+type Thinking = Sdk.BetaManagedAgentsAgentThinkingEvent & { note?: string };
+
+export type PublicEvent = Exclude<Sdk.BetaManagedAgentsSessionEvent, { type: 'agent.thinking' }> | Thinking;
 export type Preview = SdkSessions.BetaManagedAgentsStartEvent | SdkSessions.BetaManagedAgentsDeltaEvent;
 export type PreviewType = SdkSessions.BetaManagedAgentsDeltaType;
 export type StopReason = Sdk.BetaManagedAgentsSessionStatusIdleEvent['stop_reason'];

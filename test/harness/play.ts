@@ -87,7 +87,7 @@ export function* play(story): Generator<{ body: MessagesRequest; log: LoggedEven
 }
 
 function responseTo(body: MessagesRequest, reply): ModelResponse {
-  const builder = new ResponseBuilder(body.model, () => {});
+  const builder = new ResponseBuilder(body.model, { onProgress() {} });
   for (const event of streamReply(body, reply)) builder.push(event);
   return builder.finish();
 }

@@ -25,7 +25,12 @@ describe('the request at an event', () => {
     Promise.all((await startsOf(session)).map((start) => requestAt(session, start)));
   const shown = (answers) => answers.flatMap(({ request }) => request ?? []);
   const received = (requests) =>
-    requests.map(({ model, system = [], tools = [], messages }) => ({ model, system, tools, messages }));
+    requests.map(({ model, system = [], tools = [], messages }) => ({
+      model,
+      system,
+      tools: tools.map(({ eager_input_streaming, ...tool }) => tool),
+      messages,
+    }));
 
   test('is what the model received, through thinking, media, a change of tools and a fork to another agent', async () => {
     const script = () => ({ thinking: 'Hm.', text: 'Said.' });

@@ -11,11 +11,12 @@ const adaptive = (effort) => ({
   thinking: { type: 'adaptive' },
   output_config: { effort },
 });
+const withNotes = (effort) => ({ ...adaptive(effort), thinking: { type: 'adaptive', display: 'updates' } });
 const budget = { max_tokens: 64_000, thinking: { type: 'enabled', budget_tokens: 8192 } };
 
 test.each([
-  ['claude-opus-5-6', adaptive('medium')],
-  ['claude-fable-5-2', adaptive('high')],
+  ['claude-opus-5-6', withNotes('medium')],
+  ['claude-fable-5-2', withNotes('high')],
   ['claude-haiku-5-5', adaptive('medium')],
   ['claude-opus-5', adaptive('high')],
   [{ id: 'claude-opus-4-7', effort: 'xhigh' }, adaptive('xhigh')],
@@ -25,7 +26,7 @@ test.each([
   ],
   [
     { id: 'claude-opus-5-5', speed: 'fast' },
-    { ...adaptive('medium'), speed: 'fast' },
+    { ...withNotes('medium'), speed: 'fast' },
   ],
   ['claude-opus-4-5-20251101', { ...budget, output_config: { effort: 'high' } }],
   ['claude-haiku-4-5-20251001', budget],
@@ -43,7 +44,12 @@ test.each([
   const { system, tools, messages, ...options } = conversation.requests()[0];
   expect(options).toEqual({ model: model.id ?? model, stream: true, ...expected });
   expect(headers['x-api-key']).toBe(MODEL_KEY);
-  expect(headers['anthropic-beta']).toBe(expected.speed && 'fast-mode-2026-02-01');
+  const betas = [
+    expected.speed && 'fast-mode-2026-02-01',
+    expected.thinking?.display && 'thinking-display-updates-2026-08-18',
+  ];
+  expect(headers['anthropic-beta'] ?? '').toBe(betas.filter(Boolean).join(','));
+  for (const tool of tools) expect(tool.eager_input_streaming).toBe(expected.thinking && true);
 });
 
 test('each request extends the last, with cache marks at the end of both and on the system prompt', async () => {

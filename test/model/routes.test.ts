@@ -142,7 +142,7 @@ test('an effort is sent only if the agent has one', async () => {
   expect(standIn.requests.map((request) => request.reasoning_effort)).toEqual([undefined, 'low']);
 });
 
-test('a model that takes tools only without reasoning is asked so, unless the agent has an effort', async () => {
+test('at a gateway with no Responses API, a model that takes tools only without reasoning is asked so, unless the agent has an effort', async () => {
   const standIn = await standInFor('openai');
   const { ask } = routedTo(standIn);
   const error = {
@@ -156,11 +156,10 @@ test('a model that takes tools only without reasoning is asked so, unless the ag
   standIn.steps.push({ error });
   await ask(request);
   await ask(request);
-  await ask('No tools.');
   standIn.steps.push({ error });
   await expect(ask(request, { model: { effort: { type: 'low' } } })).rejects.toThrow(error.message);
-  const efforts = standIn.requests.map((sent) => sent.reasoning_effort);
-  expect(efforts).toEqual([undefined, 'none', 'none', undefined, 'low']);
+  expect(standIn.requests.map((sent) => sent.reasoning_effort)).toEqual([undefined, 'none', 'none', 'low']);
+  expect(standIn.refusals.splice(0)).toEqual(['Not found: /v1/responses']);
 });
 
 test.each(['bedrock', 'vertex', 'vllm'])(

@@ -65,15 +65,13 @@ test.each([
   expect(cuttle.model.requests).toEqual([]);
 });
 
-test('ANTHROPIC_API_KEY is the model key by default, and no other such variable is read', async () => {
-  const env = {
-    CUTTLE_MODEL_API_KEY: undefined,
-    ANTHROPIC_API_KEY: 'dummy',
-    ANTHROPIC_BASE_URL: 'http://127.0.0.1:1',
-  };
-  const cuttle = await ownDeployment({ env });
-  const conversation = await cuttle.converse((_, headers) => ({ text: headers['x-api-key'] }));
-  expect(ofType(await conversation.turn('Key?'), 'agent.message')[0].content[0].text).toBe('dummy');
+test('ANTHROPIC_API_KEY does not go to CUTTLE_MODEL_BASE_URL', async () => {
+  const cuttle = await ownDeployment({
+    env: { CUTTLE_MODEL_API_KEY: undefined, ANTHROPIC_API_KEY: 'dummy' },
+  });
+  const [{ error }] = ofType(await (await cuttle.converse()).turn('Key?'), 'session.error');
+  expect(error.message).toContain('Set CUTTLE_MODEL_API_KEY to the key for CUTTLE_MODEL_BASE_URL');
+  expect([...cuttle.modelKeys]).toEqual([]);
 });
 
 test.each(['SIGTERM', 'SIGINT'])(

@@ -40,7 +40,7 @@ export function simulatedModel(steps: Scenario['model'], history: History, life:
 
       if (step.mishap === 'overloaded' || step.mishap === 'billing')
         throw new ModelError(step.mishap, 'The model failed');
-      const response = new ResponseBuilder(model.id, onProgress);
+      const response = new ResponseBuilder(model.id, { onProgress });
       for (const event of step.mishap === 'broken' ? stream.slice(0, -2) : stream) response.push(event);
       return response.finish();
     },

@@ -182,6 +182,8 @@ function remarkOn(item: Followed): [Style, string] | undefined {
       return item.error.retry_status.type === 'retrying'
         ? ['yellow', `! ${item.error.message}`]
         : ['red', `✗ ${item.error.message}`];
+    case 'agent.thinking':
+      return item.note === undefined ? undefined : ['dim', item.note];
     case 'link':
       return ['yellow', item.isUp ? '↻ The server is back' : '! The server is out of reach. Reconnecting…'];
     case 'user.interrupt':

@@ -17,6 +17,8 @@ const FIXES: Record<NonNullable<ModelCheck['error']>['type'], string> = {
     "Check the address (CUTTLE_MODEL_BASE_URL, or the provider's base_url), this machine's network, and HTTPS_PROXY.",
   billing: "Add credit to the provider's account.",
   overloaded: BUSY,
+  stalled: BUSY,
+  malformed: "Check that the provider's type and base_url are right for this server: see docs/models.md.",
   rate_limited: BUSY,
   invalid_request: "Check the model's id, and its entry in the config file: see docs/models.md.",
   overflow: "Check the model's window in the config file: see docs/models.md.",

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { firstCharacters, lastCharacters } from '../../hands/runner/cuts.js';
-import type { ToolDefinition, ToolUse } from '../../model/model.js';
+import { type ToolDefinition, type ToolUse, unreadableIn } from '../../model/model.js';
 import { blocksOfEvent, firstMatch, READABLE_TYPES, textOfEvent } from '../../session/event-text.js';
 import type { LoggedEvent } from '../../session/events.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
@@ -59,8 +59,12 @@ export async function recall(context: HarnessContext, call: ToolUse): Promise<vo
   // Models write null, or nothing, for a field that they mean to leave out.
   const given = Object.entries(Object(call.input)).filter(([, value]) => !isEmpty(value));
   const { data, error } = parameters.safeParse(Object.fromEntries(given));
-  const content = data ? await read(context, data) : textContent(describeIssues(error));
-  await session.emitEvent({ type: 'harness.result', content, is_error: !data }, { key: call.id });
+  const problem = unreadableIn(call.input) ?? (error && describeIssues(error));
+  const content = data && !problem ? await read(context, data) : textContent(problem ?? '');
+  await session.emitEvent(
+    { type: 'harness.result', content, is_error: problem !== undefined },
+    { key: call.id },
+  );
 }
 
 function isEmpty(value: unknown): boolean {

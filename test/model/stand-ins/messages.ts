@@ -75,7 +75,12 @@ export async function bedrock() {
     if (incoming.headers.authorization !== `Bearer ${KEY}`) checkSignature(incoming);
     const model = /^\/model\/([^/:]+)\/invoke-with-response-stream$/.exec(incoming.url)?.[1];
     demand(model && incoming.method === 'POST', 'UnknownOperationException', 404);
-    const params = cloudBody(incoming.body, 'bedrock-2023-05-31');
+    const { anthropic_beta, ...params } = cloudBody(incoming.body, 'bedrock-2023-05-31');
+    demand(
+      !incoming.body.includes('eager_input_streaming'),
+      'eager_input_streaming: Extra inputs are not permitted',
+    );
+    standIn.betas = anthropic_beta;
     demand(!('stream' in params), 'stream: Extra inputs are not permitted');
     demand(!/"(tool_use_)?id":"[^"]{65}/.test(incoming.body), 'toolUseId must have length at most 64');
     return respond(standIn, { ...params, model: decodeURIComponent(model) }, response, {

@@ -1,25 +1,24 @@
-// Where the servers that speak Chat Completions differ.
+// Where each vendor says how many tokens a model can be sent.
 
 import * as z from 'zod';
+import type { SdkVendor } from './protocols.js';
 
 /** Fetches JSON from a path that is relative to the base URL. With a body, it posts. */
 export type Ask = (path: string, body?: object) => Promise<unknown>;
 
-export interface Dialect {
-  baseUrl: string;
-  maxTokensField: 'max_tokens' | 'max_completion_tokens';
-  /** Whether it takes PDFs, and system turns after the first. Many open models' templates refuse those. */
-  hosted: boolean;
-  /** Whether it hands cache marks on to the models that need them. */
-  cacheMarks?: boolean;
-  truncates?: boolean;
-  windowOf(name: string, ask: Ask): Promise<number | undefined>;
-}
-
 const tokens = z.int().positive().optional().catch(undefined);
 const list = z.object({
-  data: z.array(z.object({ id: z.string(), max_model_len: tokens, context_length: tokens })),
+  data: z.array(
+    z.object({
+      id: z.string(),
+      max_model_len: tokens,
+      context_length: tokens,
+      context_window: tokens,
+      max_context_length: tokens,
+    }),
+  ),
 });
+const gemini = z.object({ inputTokenLimit: tokens });
 const props = z.object({ default_generation_settings: z.object({ n_ctx: tokens }) });
 const loaded = z.object({ models: z.array(z.object({ name: z.string(), context_length: tokens })) });
 const shown = z.object({ parameters: z.string().default('') });
@@ -28,7 +27,7 @@ async function listedWindow(name: string, ask: Ask): Promise<number | undefined>
   const { data } = list.parse(await ask('models'));
   // OpenRouter takes a way of routing after a colon, and lists the model without it.
   const model = data.find(({ id }) => id === name) ?? data.find(({ id }) => id === name.split(':')[0]);
-  return model?.max_model_len ?? model?.context_length;
+  return model?.max_model_len ?? model?.context_length ?? model?.context_window ?? model?.max_context_length;
 }
 
 /** What a slot holds. The model list has what the model was trained on, which is often far more. */
@@ -46,23 +45,16 @@ async function ollamaWindow(name: string, ask: Ask): Promise<number | undefined>
   return tokens.parse(Number(/^num_ctx\s+(\d+)/m.exec(parameters)?.[1]));
 }
 
-const LOCAL = { maxTokensField: 'max_tokens', hosted: false } as const;
+async function googleWindow(name: string, ask: Ask): Promise<number | undefined> {
+  return gemini.parse(await ask(`models/${encodeURIComponent(name)}`)).inputTokenLimit;
+}
 
-export const DIALECTS = {
-  openai: {
-    baseUrl: 'https://api.openai.com/v1',
-    maxTokensField: 'max_completion_tokens',
-    hosted: true,
-    windowOf: listedWindow,
-  },
-  openrouter: {
-    baseUrl: 'https://openrouter.ai/api/v1',
-    maxTokensField: 'max_tokens',
-    hosted: true,
-    cacheMarks: true,
-    windowOf: listedWindow,
-  },
-  vllm: { ...LOCAL, baseUrl: 'http://127.0.0.1:8000/v1', windowOf: listedWindow },
-  'llama.cpp': { ...LOCAL, baseUrl: 'http://127.0.0.1:8080/v1', windowOf: llamaWindow },
-  ollama: { ...LOCAL, baseUrl: 'http://127.0.0.1:11434/v1', truncates: true, windowOf: ollamaWindow },
-} satisfies Record<string, Dialect>;
+const FINDERS: Partial<Record<SdkVendor, typeof listedWindow>> = {
+  google: googleWindow,
+  'llama.cpp': llamaWindow,
+  ollama: ollamaWindow,
+};
+
+export function windowAt(vendor: SdkVendor, name: string, ask: Ask): Promise<number | undefined> {
+  return (FINDERS[vendor] ?? listedWindow)(name, ask);
+}

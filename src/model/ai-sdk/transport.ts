@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { answerTo, asEventStream, type Exchange } from '../exchange.js';
+import { readableJson } from '../json-body.js';
+import type { Target } from '../upstream.js';
+
+const SEAL = '[DONE]';
+
+const chatBody = z.looseObject({ messages: z.array(z.looseObject({ role: z.string() })) });
+
+/** The `fetch` that a package is given for one response. So it has Cuttle's key, proxy, limits and errors. */
+export class Transport {
+  /** Whether the package got as far as a request. If not, it has refused the prompt itself. */
+  wasUsed = false;
+  private tail = '';
+
+  /** `query` is that of the base URL, which the packages have no place for. */
+  constructor(
+    private readonly request: Omit<Exchange, 'url' | 'body'>,
+    private readonly query: URLSearchParams,
+    private readonly target: Target,
+  ) {}
+
+  /** Whether the stream has ended with Chat Completions' last line. */
+  get isSealed(): boolean {
+    return this.tail.trimEnd().endsWith(SEAL);
+  }
+
+  readonly fetch: typeof fetch = async (address, init) => {
+    this.wasUsed = true;
+    const url = new URL(String(address));
+    for (const [name, value] of this.query) url.searchParams.set(name, value);
+    const json = String(init?.body);
+    const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
+    const chunks = asEventStream(await answerTo({ ...this.request, url, body }))[Symbol.asyncIterator]();
+    const stream = new ReadableStream<Uint8Array>({
+      pull: async (controller) => {
+        const { done, value } = await chunks.next();
+        if (done) return controller.close();
+        this.tail = (this.tail + value.subarray(-32).toString('latin1')).slice(-32);
+        controller.enqueue(value);
+      },
+    });
+    return new Response(stream, { headers: { 'content-type': 'text/event-stream' } });
+  };
+}
+
+/** DeepSeek's package fills the field in only for the names that it knows, and no other package does. */
+function withReasoningOnEach(json: string): string {
+  const body = chatBody.safeParse(JSON.parse(json)).data;
+  if (!body) return json;
+  for (const message of body.messages) {
+    const hasReasoning = message.reasoning_content != null || message.reasoning || message.reasoning_details;
+    if (message.role === 'assistant' && !hasReasoning) message.reasoning_content = ' ';
+  }
+  return JSON.stringify(body);
+}
