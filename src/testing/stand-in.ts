@@ -12,7 +12,13 @@ const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 /** A reply, and any way in which its delivery goes wrong. */
 export interface Step extends Reply {
   /** Answers with this error instead. */
-  error?: { status: number; type?: string; message?: string; headers?: Record<string, string> };
+  error?: {
+    status: number;
+    type?: string;
+    message?: string;
+    details?: object;
+    headers?: Record<string, string>;
+  };
   /** Runs after the first piece of content is sent. The rest follows when it resolves; if it rejects, the connection breaks. */
   midStream?: (stream: { ping(): void }) => Promise<unknown>;
 }
@@ -124,9 +130,9 @@ function sendModel(response: ServerResponse, id: string, max_input_tokens: numbe
 }
 
 function sendError(response: ServerResponse, error: NonNullable<Step['error']>): void {
-  const { status, type = 'api_error', message = 'A scripted failure', headers } = error;
+  const { status, type = 'api_error', message = 'A scripted failure', details, headers } = error;
   response.writeHead(status, { 'content-type': 'application/json', ...headers });
-  response.end(JSON.stringify({ type: 'error', error: { type, message } }));
+  response.end(JSON.stringify({ type: 'error', error: { type, message, details } }));
 }
 
 async function sendStream(response: ServerResponse, request: MessagesRequest, step: Step): Promise<void> {

@@ -1,7 +1,7 @@
 // What the model is sent.
 
 import { expect, test } from 'vitest';
-import { bash } from '../support/conversation.js';
+import { bash, ofType } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { MODEL_KEY } from '../support/server.js';
 
@@ -80,4 +80,36 @@ test('a provider that quotes its key in an error does not put it in the log', as
   const history = JSON.stringify(await conversation.turn('Hi.'));
   expect(history).toContain('401: Bad key [key]');
   expect(history).not.toContain(MODEL_KEY);
+});
+
+test("Claude's notes between calls are shown, and its reasoning is not", async () => {
+  const steps = [
+    { thinking: 'Checking the tests.', calls: [bash('true')] },
+    { thinking: 'Hm.', text: 'Done.' },
+  ];
+  const notesOn = async (model) =>
+    ofType(await (await cuttle.converse(steps, { model })).turn('Go.'), 'agent.thinking').map(
+      ({ note }) => note,
+    );
+  expect(await notesOn('claude-sonnet-5-6')).toEqual(['Checking the tests.', undefined]);
+  expect(await notesOn('claude-sonnet-4-6')).toEqual([undefined, undefined]);
+});
+
+test('a gateway that refuses the betas is sent none from then on', async () => {
+  const refusal = {
+    error: { status: 400, message: 'tools.0.custom.eager_input_streaming: Extra inputs are not permitted' },
+  };
+  const conversation = await cuttle.converse(
+    ({ tools }, headers) =>
+      tools[0].eager_input_streaming || headers['anthropic-beta'] ? refusal : { text: 'Yes.' },
+    { model: 'claude-opus-5-6-at-a-gateway' },
+  );
+  for (const content of ['One.', 'Two.'])
+    expect(ofType(await conversation.turn(content), 'session.error')).toEqual([]);
+  expect(conversation.requests().map(({ thinking }) => thinking.display)).toEqual([
+    'updates',
+    undefined,
+    undefined,
+  ]);
+  expect(conversation.requests().at(-1).tools).toHaveLength(conversation.requests()[0].tools.length);
 });

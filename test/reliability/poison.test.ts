@@ -40,6 +40,22 @@ test('media that only the provider can tell is bad is left out, and what it had 
   expect(shown.map(({ content }) => content.at(-1).type)).toEqual(['document', 'text', 'image']);
 });
 
+test.each([
+  [403, 'organization_media_urls_disabled'],
+  [400, 'organization_url_fetch_disabled'],
+])('media by URL is left out where an organization allows none (%i %s)', async (status, error_code) => {
+  const conversation = await cuttle.converse((request) =>
+    JSON.stringify(request).includes('far.png')
+      ? { error: { status, message: 'Turned off.', details: { error_code } } }
+      : { text: 'Fine.' },
+  );
+  const events = await conversation.turn([
+    { type: 'image', source: { type: 'url', url: 'https://example.com/far.png' } },
+  ]);
+  expect(errorsIn(events)).toMatchObject([{ type: 'media_rejected_error' }]);
+  expect(errorsIn(await conversation.turn('And now?'))).toEqual([]);
+});
+
 test('a refusal that no trim can mend ends the turn', async () => {
   const conversation = await cuttle.converse(refusing('', 'Bad image, or thinking, in tools.99'));
   expect((await conversation.turn([pdf()])).at(-1).stop_reason.type).toBe('retries_exhausted');

@@ -28,7 +28,11 @@ export function repairsFor(error: ModelError, events: readonly LoggedEvent[]): T
       ? []
       : [{ type: 'context.trimmed', drop: 'thinking' }];
 
-  if (!/\b(images?|image_url|multimodal|documents?|pdfs?|media(_type)?|download|url|413)\b/i.test(message))
+  if (
+    !/\b(images?|image_url|multimodal|documents?|pdfs?|media(_type)?|download|urls?|\w+_(urls|url_fetch)_disabled|413)\b/i.test(
+      message,
+    )
+  )
     return [];
   const shown = positionsShowing(events, isMedia);
   if (shown.length === 0) return [];
