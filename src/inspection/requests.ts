@@ -74,7 +74,7 @@ async function rebuild(thread: ThreadLog, position: number, sent: Sent, answer: 
   );
   const isTrue = digest(messages) === sent.digest;
   const request = {
-    model: inputs.model,
+    model: sent.fallback ?? inputs.model,
     system: inputs.system ? [{ type: 'text', text: inputs.system, cache_control: sent.cache }] : [],
     tools: inputs.tools ?? [],
     messages: isTrue ? unstamped(messages, answer) : null,

@@ -230,7 +230,11 @@ export class ModelEffects implements Model {
     // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
     const inputsDigest = digest(inputs);
-    const sent = merged(seen, { cache: request.cacheInputs, digest: digest(request.messages) });
+    const sent = merged(seen, {
+      cache: request.cacheInputs,
+      digest: digest(request.messages),
+      fallback: run.thread.fallback,
+    });
     const unreported = omitted
       .map((error) => ({ error, key: digest(error) }))
       .filter(({ key }) => !run.everLogged(key));

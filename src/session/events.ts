@@ -154,6 +154,8 @@ export interface Sent {
   cache?: CacheMark;
   /** Of the messages. */
   digest: string;
+  /** The model that it went to, if the turn had fallen back. */
+  fallback?: string;
 }
 
 interface RequestStart {

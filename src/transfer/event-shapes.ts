@@ -108,7 +108,15 @@ const SHAPES: Table = {
   },
   'session.usage': { usage: object, budget: object.nullish() },
   'span.model_request_start': {
-    sent: z.strictObject({ from: counter, to: counter, cache: object.optional(), digest: word }).optional(),
+    sent: z
+      .strictObject({
+        from: counter,
+        to: counter,
+        cache: object.optional(),
+        digest: word,
+        fallback: word.optional(),
+      })
+      .optional(),
   },
   'span.model_request_end': {
     model_request_start_id: eventId,

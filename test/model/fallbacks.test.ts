@@ -48,6 +48,13 @@ async function expectFallback(cuttle) {
   expect(await logOf(conversation, { types: 'model.fallback' })).toMatchObject([
     { from: 'first', to: 'second' },
   ]);
+  const path = `/v1/sessions/${conversation.id}`;
+  expect((await cuttle.client.get(`${path}/events/${events.at(-1).id}/request`)).request).toMatchObject({
+    model: 'second',
+    messages: { length: 3 },
+  });
+  const { spans } = await cuttle.client.get(`${path}/timeline`);
+  expect(spans.filter(({ kind }) => kind === 'model').map(({ name }) => name)).toEqual(conversation.asked());
   expect((await conversation.retrieve()).usage.list_cost.amount).toBe('20');
 
   expect(said(await conversation.turn('Again.'))).toEqual(['Back.']);

@@ -11,6 +11,7 @@ import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { Hands } from '../../src/hands/hands.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap.js';
 import { routeModels } from '../../src/model/providers.js';
+import { Claim } from '../../src/orchestrator/claim.js';
 import { Orchestrator } from '../../src/orchestrator/orchestrator.js';
 import { receive } from '../../src/session/input.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
@@ -215,4 +216,14 @@ test('an interrupt ends the turn of a harness that ignores its signal', async ()
   await send({ type: 'user.interrupt' });
   expect((await idle()).at(-1).stop_reason).toEqual({ type: 'end_turn' });
   expect(signal.aborted).toBe(true);
+});
+
+test("a change that cannot be decided is its caller's error, and is not taken for a failure of the store", async () => {
+  const { id, log } = await runtimeWith(async () => {});
+  await log.commit(id, (draft) => receive(draft, [message('Go.')], []));
+  const claim = await Claim.take(log, id);
+  await expect(claim.commit((draft) => draft.append({ type: 'agent.tool_use' }))).rejects.toThrow(TypeError);
+  expect(claim.signal.aborted).toBe(false);
+  await claim.commit((draft) => draft.append(say('Still here.')));
+  expect((await log.getEvents(id)).slice(-2)).toMatchObject([{ type: 'user.message' }, say('Still here.')]);
 });

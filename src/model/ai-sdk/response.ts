@@ -49,7 +49,8 @@ export class SdkResponse {
 
   push(part: LanguageModelV3StreamPart): void {
     switch (part.type) {
-      case 'stream-start':
+      // The server has begun to answer, and so to charge.
+      case 'response-metadata':
         this.meter.count('');
         break;
       case 'text-start':

@@ -107,7 +107,10 @@ class Step {
       case 'request':
       case 'retry':
         this.end(brain.asking, at);
-        brain.asking = { ...this.begin(outline.is === 'retry' ? 'retry' : 'model'), name: brain.model };
+        brain.asking = {
+          ...this.begin(outline.is === 'retry' ? 'retry' : 'model'),
+          name: outline.model ?? brain.model,
+        };
         break;
       case 'usage': {
         const request = brain.asking?.kind === 'model' ? brain.asking : undefined;

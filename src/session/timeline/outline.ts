@@ -25,7 +25,9 @@ export interface CallOutline extends Pick<OpenCall, 'id' | 'name' | 'permission'
 
 export type Outline =
   | { is: 'opened'; name: string; role: Lane['role'] }
-  | { is: 'running' | 'idle' | 'closed' | 'request' | 'retry' | 'left' | 'forked' | 'archived' }
+  | { is: 'running' | 'idle' | 'closed' | 'left' | 'forked' | 'archived' }
+  /** With its model, if that is not the one of the last inputs. */
+  | { is: 'request' | 'retry'; model?: string }
   | { is: 'inputs'; model: string }
   | { is: 'usage'; usage: Omit<RequestUsage, 'lane' | 'position' | 'at'> }
   | { is: 'answered'; failed: boolean }
@@ -63,7 +65,7 @@ export function outlineOf(event: LoggedEvent): Outline | undefined {
     case 'model.inputs':
       return { is: 'inputs', model: short(event.model) };
     case 'span.model_request_start':
-      return { is: 'request' };
+      return { is: 'request', ...(event.sent?.fallback && { model: short(event.sent.fallback) }) };
     case 'model.response':
       return { is: 'usage', usage: usageOf(event.response, event.cost) };
     case 'model.usage':
