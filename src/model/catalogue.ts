@@ -55,10 +55,6 @@ export interface Seller {
   base_url?: string;
 }
 
-export function isVendor(type: string): boolean {
-  return VENDORS.has(type);
-}
-
 /** The price at this moment, since some change on a date or with the hour. */
 export function listedPrice(seller: Seller, name: string): Price | undefined {
   const vendor = vendorOf(seller);

@@ -1,10 +1,11 @@
 import type { Config } from '../config.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
-import { isVendor, listedPrice } from './catalogue.js';
+import { listedPrice } from './catalogue.js';
 import type { ModelUsage } from './model.js';
 import type { Price } from './price-table.js';
 import { entryFor } from './provider-config.js';
+import { splitVendor } from './vendors.js';
 
 export type PriceConfig = Pick<Config, 'prices' | 'models' | 'providers'>;
 
@@ -53,6 +54,6 @@ function routedPrice({ models, providers }: PriceConfig, id: string): Price | un
   const { provider, name } = entryFor(models, id);
   const seller = provider === undefined ? undefined : providers[provider];
   if (seller) return listedPrice(seller, name);
-  const [type = '', ...rest] = name.split('/');
-  return isVendor(type) ? listedPrice({ type }, rest.join('/')) : listedPrice(ANTHROPIC, name);
+  const split = splitVendor(name);
+  return split ? listedPrice({ type: split.vendor }, split.name) : listedPrice(ANTHROPIC, name);
 }

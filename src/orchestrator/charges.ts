@@ -2,15 +2,21 @@ import type { ModelUsage, SideUsage } from '../model/model.js';
 import { costOf, type PriceConfig } from '../model/prices.js';
 import type { ThreadDraft } from '../session/draft.js';
 import type { NewEvent } from '../session/events.js';
+import type { ModelConfig } from '../wire/agents.js';
 import type { Run } from './run.js';
 
 /** The record of a request beside the conversation. Its cost is logged, so a later change of price does not alter it. */
-export function chargeFor(run: Run, prices: PriceConfig, side: SideUsage): NewEvent {
+export function chargeFor(
+  run: Run,
+  prices: PriceConfig,
+  side: SideUsage,
+  speed?: ModelConfig['speed'],
+): NewEvent {
   const { inference_geo } = run.agent.model;
   return {
     type: 'model.usage',
     ...side,
-    cost: costOf(prices, { id: side.model, inference_geo }, side.usage),
+    cost: costOf(prices, { id: side.model, speed, inference_geo }, side.usage),
   };
 }
 
@@ -18,6 +24,7 @@ export function chargeFor(run: Run, prices: PriceConfig, side: SideUsage): NewEv
 export function chargeUnfinished(run: Run, prices: PriceConfig, thread: ThreadDraft): ModelUsage | undefined {
   const side = run.unfinished?.();
   run.unfinished = undefined;
-  if (side) thread.append(chargeFor(run, prices, side));
+  const { id, speed } = run.agent.model;
+  if (side) thread.append(chargeFor(run, prices, side, side.model === id ? speed : undefined));
   return side?.usage;
 }

@@ -3,6 +3,7 @@
 import { teamOf } from '../catalog/rosters.js';
 import type { Config } from '../config.js';
 import { hasPrice, type PriceConfig } from '../model/prices.js';
+import { withFallbacks } from '../model/provider-config.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { invalid, quote } from '../wire/errors.js';
 import { rosterOf } from '../wire/multiagent.js';
@@ -73,10 +74,14 @@ export function nextBudget(
 export function unpricedModel(pricing: Pricing, agent: SessionAgent): ModelConfig | undefined {
   const team = teamOf(agent);
   const isJudged = team.some(({ tools }) => usesJudge(tools));
-  const others = [isJudged ? pricing.judge.model : undefined, rosterOf(agent.multiagent).advisor].flatMap(
-    (id) => (id ? { id } : []),
+  const { advisor } = rosterOf(agent.multiagent);
+  const models: ModelConfig[] = [...team.map(({ model }) => model), ...(advisor ? [{ id: advisor }] : [])];
+  // A fallback runs at standard speed.
+  const fallbacks = models.flatMap(({ id }) => withFallbacks(pricing.models, id).slice(1));
+  const others = [...fallbacks, isJudged ? pricing.judge.model : undefined].flatMap((id) =>
+    id ? { id } : [],
   );
-  return [...team.map(({ model }) => model), ...others].find((model) => !hasPrice(pricing, model));
+  return [...models, ...others].find((model) => !hasPrice(pricing, model));
 }
 
 export function noPriceFor({ id, speed }: ModelConfig): string {

@@ -104,7 +104,11 @@ test('every model that the SDK names has a price', () => {
 });
 
 test('with a default budget, no session starts on a model with no price, however it is made', async () => {
-  const config = { budgets: { default_cents: null }, judge: { model: 'other' } };
+  const config = {
+    budgets: { default_cents: null },
+    judge: { model: 'other' },
+    models: { 'claude-haiku-4-5': { fallbacks: ['other'] } },
+  };
   const cuttle = await ownDeployment({ config });
   const earlier = await cuttle.converse(() => ({ text: 'Done.' }), { model: 'other' });
   await earlier.turn('Go.');
@@ -119,6 +123,7 @@ test('with a default budget, no session starts on a model with no price, however
   await refused(beta.sessions.create({ agent: agent.id, environment_id }));
   await refused(beta.sessions.create({ agent: agent.id, environment_id, budget: null }));
   await refused(cuttle.converse([], { multiagent: { type: 'coordinator', agents: [agent.id] } }));
+  await refused(cuttle.converse([], { model: 'claude-haiku-4-5' }));
   await refused(client.post(`/v1/sessions/${earlier.id}/fork`, { body: {} }));
   const initial_events = [{ type: 'user.message', content: [{ type: 'text', text: 'Go.' }] }];
   await refused(
