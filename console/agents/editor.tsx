@@ -1,12 +1,15 @@
+import { type ReactNode, useState } from 'react';
 import type { Agent } from '../../src/wire/agents.js';
+import { readyModels } from '../../src/wire/model-sources.js';
 import type { Skill } from '../../src/wire/skills.js';
+import { useModelSources } from '../api/queries.js';
 import type { Editor } from '../resources/editing.js';
-import { ChooseMany, Input, NameFields, namesOf, Select, TextArea } from '../resources/fields.js';
+import { ChooseMany, NameFields, namesOf, Select, TextArea } from '../resources/fields.js';
 import { SKILLS } from '../resources/kinds.js';
 import { Settings, settingsOf, withoutBlanks } from '../resources/settings.js';
 import { textOf } from '../ui/form.js';
+import { ModelField, SCRIPTED_MODEL } from './model-field.js';
 
-const MODELS = ['claude-sonnet-5-6', 'claude-opus-5-6', 'claude-haiku-5-5', 'scripted'];
 const EFFORTS = {
   '': "The model's default",
   low: 'Low',
@@ -37,6 +40,12 @@ function skillOf(skill_id: string, agent?: Agent): object {
   return agent?.skills.find((skill) => skill.skill_id === skill_id) ?? { type, skill_id };
 }
 
+function AgentModel({ saved }: { saved?: string }): ReactNode {
+  const [ready = SCRIPTED_MODEL] = readyModels(useModelSources());
+  const [model, setModel] = useState(saved ?? ready);
+  return <ModelField value={model} onChange={setModel} />;
+}
+
 export const agentEditor: Editor<Agent> = {
   isWide: true,
   Fields: ({ value }) => (
@@ -45,14 +54,9 @@ export const agentEditor: Editor<Agent> = {
         <NameFields value={value} />
       </div>
       <div className="pair">
-        <Input label="Model" name="model" list="models" value={value?.model.id ?? MODELS[0]} required />
+        <AgentModel saved={value?.model.id} />
         <Select label="Effort" name="effort" options={EFFORTS} value={value?.model.effort?.type} />
       </div>
-      <datalist id="models">
-        {MODELS.map((model) => (
-          <option key={model} value={model} />
-        ))}
-      </datalist>
       <TextArea label="System prompt" name="system" rows={5} value={value?.system} />
       <ChooseMany
         label="Skills"

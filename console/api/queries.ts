@@ -6,6 +6,7 @@ import {
   useSuspenseQuery,
 } from '@tanstack/react-query';
 import type { Identity } from '../../src/wire/access.js';
+import type { ListedSource } from '../../src/wire/model-sources.js';
 import { api, hasSignedIn, statusOf } from './client.js';
 
 /** Null for a browser that is signed out. */
@@ -37,11 +38,19 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
-export function useAccess(): { canChange: boolean; isAdmin: boolean; hasModelKey: boolean } {
+export function useAccess(): { canChange: boolean; isAdmin: boolean } {
   const { data } = useSuspenseQuery({ ...identityQuery, staleTime: 60_000 });
   return {
     canChange: data?.role !== 'read_only',
     isAdmin: data?.role === 'admin',
-    hasModelKey: data?.has_model_key ?? false,
   };
+}
+
+export const modelSourcesQuery = queryOptions({
+  queryKey: ['model_sources'],
+  queryFn: async () => (await api.get<{ data: ListedSource[] }>('/v1/model_sources')).data,
+});
+
+export function useModelSources(): ListedSource[] {
+  return useSuspenseQuery(modelSourcesQuery).data;
 }

@@ -2,8 +2,10 @@ import './first-run.css';
 import { Link, useNavigate } from '@tanstack/react-router';
 import { Play } from 'lucide-react';
 import { type ChangeEvent, type ReactNode, useState } from 'react';
+import { readyModels } from '../../src/wire/model-sources.js';
+import { ModelField, SCRIPTED_MODEL } from '../agents/model-field.js';
 import { api } from '../api/client.js';
-import { useAccess } from '../api/queries.js';
+import { useModelSources } from '../api/queries.js';
 import { startSession } from '../sessions/new-session.js';
 import { Button } from '../ui/button.js';
 import { Code } from '../ui/code.js';
@@ -14,22 +16,17 @@ import { Tabs } from '../ui/tabs.js';
 import { type Plan, PROGRAMS } from './programs.js';
 
 const LANGUAGES = ['TypeScript', 'Python'] as const;
-const REAL = {
-  model: 'claude-sonnet-5-6',
-  task: 'Write a script that finds the 10,000th prime, and run it.',
-};
-const SCRIPTED = {
-  model: 'scripted',
-  task: 'Look around the sandbox.\n$ uname -sr\n$ echo hello > hello.txt && ls -l',
-};
+const REAL_TASK = 'Write a script that finds the 10,000th prime, and run it.';
+const SCRIPTED_TASK = 'Look around the sandbox.\n$ uname -sr\n$ echo hello > hello.txt && ls -l';
 
 export function FirstRun(): ReactNode {
-  const { hasModelKey } = useAccess();
+  const [ready] = readyModels(useModelSources());
   const navigate = useNavigate();
   const [plan, setPlan] = useState<Plan>({
     name: 'First agent',
     system: '',
-    ...(hasModelKey ? REAL : SCRIPTED),
+    model: ready ?? SCRIPTED_MODEL,
+    task: ready ? REAL_TASK : SCRIPTED_TASK,
   });
   const [language, setLanguage] = useState<(typeof LANGUAGES)[number]>('TypeScript');
   const bound = (field: keyof Plan) => ({
@@ -47,11 +44,11 @@ export function FirstRun(): ReactNode {
     <Page title="Run your first agent" description="It gets a sandbox of its own, and you watch it work.">
       <div className="first-run">
         <Form onSubmit={run}>
-          {!hasModelKey && (
+          {!ready && (
             <Notice>
-              This server has no model key, so the model is <code>scripted</code>. It is a script, which runs
-              the lines that begin with <code>$</code>. For a real one, start the server with{' '}
-              <code>CUTTLE_MODEL_API_KEY</code>.
+              The model <code>scripted</code> is a script, which runs the lines that begin with <code>$</code>
+              . For a real one, start the server with a vendor’s key, such as <code>ANTHROPIC_API_KEY</code>{' '}
+              or <code>OPENAI_API_KEY</code>, or name a local model, such as <code>ollama/qwen3</code>.
             </Notice>
           )}
           <Field label="Task">
@@ -60,9 +57,7 @@ export function FirstRun(): ReactNode {
           <Field label="Agent’s name">
             <input required {...bound('name')} />
           </Field>
-          <Field label="Model">
-            <input required {...bound('model')} />
-          </Field>
+          <ModelField value={plan.model} onChange={(model) => setPlan({ ...plan, model })} />
           <Field label="Instructions" hint="Optional. They are its system prompt.">
             <textarea rows={2} {...bound('system')} />
           </Field>

@@ -4,7 +4,7 @@ import { Link, Outlet } from '@tanstack/react-router';
 import { LogOut, Menu, Moon, Sun, SunMoon } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { signOut } from '../api/client.js';
-import { identityQuery } from '../api/queries.js';
+import { identityQuery, modelSourcesQuery } from '../api/queries.js';
 import { ROLES } from '../format.js';
 import { IconButton } from '../ui/button.js';
 import { Loaded } from '../ui/states.js';
@@ -18,8 +18,11 @@ import { applyTheme, savedTheme } from './theme.js';
 export function Shell(): ReactNode {
   const [isMenuOpen, setMenuOpen] = useState(false);
   const close = (): void => setMenuOpen(false);
+  const signedIn = useQuery(identityQuery);
+  // Read ahead, so that a form with a model in it opens at once.
+  useQuery({ ...modelSourcesQuery, enabled: Boolean(signedIn.data) });
   return (
-    <Loaded query={useQuery(identityQuery)}>
+    <Loaded query={signedIn}>
       {(identity) =>
         identity === null ? (
           <SignIn />

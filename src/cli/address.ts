@@ -8,7 +8,6 @@ export interface Address {
   url: string;
   /** Absent if its key was given as a setting. */
   keyFile?: string;
-  hasModelKey: boolean;
   /** Whether it ends with the command that started it. */
   isTemporary: boolean;
 }

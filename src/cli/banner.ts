@@ -1,15 +1,13 @@
 import type { Server } from '../server.js';
+import { type ListedSource, readyModels } from '../wire/model-sources.js';
 
 /** The first lines of `cuttle serve`. They say where the key is, and never what it is. */
-export function banner({ url, keyFile, hasModelKey, roles }: Server, signInLink: string | undefined): string {
+export function banner({ url, keyFile, api, roles }: Server, signInLink: string | undefined): string {
   if (roles && !roles.includes('api'))
     return `Cuttle is listening on ${url}\nThis node of a cluster is for: ${roles.join(', ')}. Clients go to an api node.\n`;
   const apiKey = keyFile
     ? `readFileSync(${JSON.stringify(keyFile)}, "utf8").trim()`
     : 'process.env.CUTTLE_API_KEY';
-  const models = hasModelKey
-    ? 'The model "scripted" is a script, not a language model. Name a real one to put it to work.'
-    : 'No model key is set, so only the model "scripted" works. It is a script, not a language model.\nSet CUTTLE_MODEL_API_KEY for real ones, or name providers in the config file (docs/models.md).';
   const entry = signInLink
     ? `Open the console at ${signInLink}\nThat link works once, for 15 minutes. \`cuttle console\` prints another.`
     : 'To open the console, run `cuttle console`.';
@@ -31,6 +29,24 @@ Or save this as hello.mjs where @anthropic-ai/sdk is installed, and run it with 
     if (event.type === "session.status_idle") break;
   }
 
-${models}
+${modelsOf(api?.services.modelSources ?? [])}
 `;
+}
+
+function modelsOf(sources: ListedSource[]): string {
+  const named = (wanted: ListedSource['status']): string =>
+    sources
+      .flatMap(({ from, status, models }) => (status === wanted && from !== 'built_in' ? models : []))
+      .join(', ');
+  const [example] = readyModels(sources);
+  const [ready, local, others] = [named('ready'), named('local'), named('not_set_up')];
+  const lines = [
+    'The model "scripted" is a script, not a language model. Name a real one to put it to work.',
+    ready
+      ? `Models that are ready: ${ready}${example ? `. Try: cuttle run --model ${example} "Say hello"` : ''}`
+      : `No model key is set. ${sources.find(({ fix }) => fix)?.fix ?? 'See docs/models.md'}.`,
+    local && `Models that need no key, if their server is running: ${local}`,
+    others && `Not set up: ${others}. \`cuttle doctor\` says what each needs.`,
+  ];
+  return lines.filter(Boolean).join('\n');
 }

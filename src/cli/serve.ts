@@ -38,8 +38,8 @@ export async function serve(flags: Flags, tellParent?: (address: Address) => unk
   await given(() => clusterOf(settings));
   const config = await given(() => readConfig(settings.config));
   const server = await startServer(settings, logger, { config });
-  const { url, keyFile, hasModelKey, roles } = server;
-  const address = { url, keyFile, hasModelKey, isTemporary: tellParent !== undefined };
+  const { url, keyFile, roles } = server;
+  const address = { url, keyFile, isTemporary: tellParent !== undefined };
   const withdraw = roles ? undefined : publishAddress(settings.dataDir, address);
   tellParent?.(address);
   console.log(banner(server, await signInLink(server)));

@@ -1,9 +1,9 @@
 // Whether models answer, for `cuttle doctor`.
 
 import { messageOf } from '../wire/errors.js';
+import { type ListedSource, readyModels } from '../wire/model-sources.js';
 import { DEFAULT_MODEL, resolveModel } from './capabilities.js';
 import { ModelError, type Provider } from './model.js';
-import type { ModelEntry } from './provider-config.js';
 
 const TIMEOUT_SECONDS = 60;
 
@@ -13,22 +13,23 @@ export interface ModelCheck {
   error: { type: ModelError['failure']; message: string } | null;
 }
 
-/** Which models a server can be asked for. */
-interface Served {
-  settings: { modelApiKey?: string };
-  config: { models: Record<string, ModelEntry> };
-}
-
-/** Asks each for one word. With none named, they are those of the config file, and the default provider's if it is in use. */
+/** Asks each for one word. */
 export function checkModels(
   provider: Provider,
-  { settings, config }: Served,
+  sources: ListedSource[],
   named: string[] | undefined,
 ): Promise<ModelCheck[]> {
-  const listed = Object.keys(config.models).filter((id) => !id.endsWith('*'));
-  const usesDefault = settings.modelApiKey !== undefined || listed.length === 0;
-  const ids = named ?? [...(usesDefault ? [DEFAULT_MODEL] : []), ...listed];
-  return Promise.all([...new Set(ids)].map((id) => checkModel(provider, id)));
+  return Promise.all([...new Set(named ?? modelsInUse(sources))].map((id) => checkModel(provider, id)));
+}
+
+/** A vendor's key may be set for some other program, so nothing is spent on it unasked. With no key at all, the default shows the fix. */
+function modelsInUse(sources: ListedSource[]): string[] {
+  const listed = sources.flatMap(({ from, models }) =>
+    from === 'config' && !models.endsWith('*') ? models : [],
+  );
+  const ready = readyModels(sources);
+  const usesDefault = ready.includes(DEFAULT_MODEL) || ready.length + listed.length === 0;
+  return [...(usesDefault ? [DEFAULT_MODEL] : []), ...listed];
 }
 
 async function checkModel(provider: Provider, id: string): Promise<ModelCheck> {

@@ -21,6 +21,7 @@ import { EventFiles } from '../inspection/files.js';
 import { EventRequests } from '../inspection/requests.js';
 import { checkModels } from '../model/checks.js';
 import type { Provider } from '../model/model.js';
+import { listSources } from '../model/sources.js';
 import { diagnose, type Observed } from '../orchestrator/diagnosis.js';
 import { Conversations } from '../session/conversations.js';
 import { WEBHOOKS } from '../session/feed.js';
@@ -122,6 +123,7 @@ export function openApi(
     diagnose: async (head) =>
       diagnose(head, hasWork(head.state) ? await behind.observe(head) : { held: false }),
   });
+  const modelSources = listSources(base, Object.keys(base.models ?? {}));
 
   const services = {
     ...parts,
@@ -139,7 +141,8 @@ export function openApi(
     eventRequests: new EventRequests(log),
     eventFiles: new EventFiles(parts),
     exports: new Exports(parts),
-    checkModels: (ids: string[] | undefined) => checkModels(behind.provider, base, ids),
+    modelSources,
+    checkModels: (ids: string[] | undefined) => checkModels(behind.provider, modelSources, ids),
     hasModelKey: hasModelKey(base),
     conversations,
     imports,

@@ -43,7 +43,6 @@ export interface Serving {
   roles?: NodeRole[];
   /** Where the admin key is saved, unless it was given as a setting. */
   keyFile?: string;
-  hasModelKey: boolean;
   /** Set if it serves the API. */
   api?: { key: string; services: Services; log: SessionLog; workspaceId: string };
 }

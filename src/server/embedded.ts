@@ -15,7 +15,7 @@ import { writeProbe } from '../store/readiness.js';
 import { openSqlite } from '../store/sqlite.js';
 import { SessionTokens } from '../vault/session-tokens.js';
 import { openApi, openDoor } from './api.js';
-import { hasModelKey, openBase, type Serving, type Start } from './base.js';
+import { openBase, type Serving, type Start } from './base.js';
 import { openHands, openOrchestrator, openSandboxes } from './runtime.js';
 import { openProxies, openVault } from './vault.js';
 
@@ -81,7 +81,6 @@ export async function startEmbedded(start: Start): Promise<Serving> {
   return {
     url,
     keyFile: settings.apiKey ? undefined : keyFile,
-    hasModelKey: hasModelKey(start),
     api: { ...base, key, services },
   };
 }

@@ -32,7 +32,7 @@ import { SessionTokens } from '../vault/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 import { type Chores, type Door, openApi, openDoor } from './api.js';
-import { type Base, FLUSH_MS, hasModelKey, openBase, type Serving, type Start } from './base.js';
+import { type Base, FLUSH_MS, openBase, type Serving, type Start } from './base.js';
 import { openHands, openOrchestrator, openSandboxes } from './runtime.js';
 import { openProxies, openVault, type Proxies, type Vault } from './vault.js';
 
@@ -107,7 +107,6 @@ export async function startNode(start: Start, cluster: ClusterSettings): Promise
     url,
     roles,
     keyFile: admin.file,
-    hasModelKey: hasModelKey(start),
     api: front && { ...node, key: admin.key ?? '', services: front.services },
   };
 }

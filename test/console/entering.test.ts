@@ -19,6 +19,9 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     await page.goto(link);
     await page.getByLabel('Task').fill('A "quoted" \\ task, `not` code.\n$ echo $((6 * 7))');
     await review(page, 'first-run');
+    await page.getByLabel('Model').fill('claude-sonnet-5-6');
+    await page.getByText('not set up for claude-sonnet-5-6. Set CUTTLE_MODEL_API_KEY').waitFor();
+    await page.getByLabel('Model').fill('scripted');
     const code = () => page.getByRole('region', { name: 'The same in code' }).locator('pre').innerText();
     const programs = [[process.execPath, '--input-type=module', '-e', await code()]];
     await page.getByRole('tab', { name: 'Python' }).click();

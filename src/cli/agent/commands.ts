@@ -38,6 +38,10 @@ export function addAgentCommands(program: Command): void {
           'git diff | cuttle run "Review this change" - > review.md',
         ],
         [
+          "Use another vendor's model, with its key in OPENAI_API_KEY",
+          'cuttle run --model openai/gpt-6.1-sol "Say hello"',
+        ],
+        [
           'With no model key: the model "scripted" runs lines that begin with "$ "',
           "cuttle run --model scripted '$ uname -a'",
         ],

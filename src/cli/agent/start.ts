@@ -5,13 +5,14 @@ import { basename } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsGitHubRepositoryResourceParams as Repository } from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
 import { DEFAULT_MODEL, SCRIPTED_MODEL } from '../../model/capabilities.js';
-import type { Identity } from '../../wire/access.js';
 import { quote } from '../../wire/errors.js';
+import { readyModels, whyNotReady } from '../../wire/model-sources.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { fit } from '../client/format.js';
-import { idOf, listOf, type Named, once } from '../client/lists.js';
+import { idOf, listOf, modelSourcesOf, type Named, once } from '../client/lists.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
+import { safeLine } from '../safe-text.js';
 import type { WorkFlags } from './flags.js';
 
 const DEFAULT = 'default';
@@ -40,7 +41,7 @@ export async function startSession(client: Anthropic, plan: Plan, title?: string
   const environment = await idOrDefault(client, 'environment', plan.environment, () =>
     environments.create({ name: DEFAULT }),
   );
-  const model = plan.model ?? (plan.agent === undefined ? await keylessModel(client) : undefined);
+  const model = await modelFor(client, agent, plan);
 
   const uploads: { type: 'file'; file_id: string; mount_path: string }[] = [];
   try {
@@ -76,14 +77,22 @@ export function withFilesNamed(text: string, { resources }: SessionResource): st
   return paths.length === 0 ? text : `${text}\n\nAttached: ${paths.join(', ')}`;
 }
 
-async function keylessModel(client: Anthropic): Promise<string | undefined> {
-  if ((await client.get<Identity>('/v1/identity')).has_model_key) return undefined;
-  err.line(
-    err.paint(
-      'yellow',
-      `The server has no model key, so this is the model "${SCRIPTED_MODEL}". For a real one, start it with CUTTLE_MODEL_API_KEY set.`,
-    ),
+/** The model to use in place of the agent's. One that cannot answer is refused before there is a session. */
+async function modelFor(client: Anthropic, agentId: string, plan: Plan): Promise<string | undefined> {
+  // An agent of the user's own may have a harness that needs no model.
+  if (plan.model === undefined && plan.agent !== undefined) return undefined;
+  const sources = await modelSourcesOf(client);
+  const wanted = plan.model ?? (await client.beta.agents.retrieve(agentId)).model.id;
+  const problem = whyNotReady(sources, wanted);
+  if (!problem) return plan.model;
+  const [ready] = readyModels(sources);
+  const advice = ready ? `${problem} Or use --model ${ready}, which is ready.` : problem;
+  // A vendor's key may be in the shell for some other program, so it does not show that a real model is expected.
+  const isSetUp = sources.some(
+    ({ from, status }) => status === 'ready' && (from === 'default' || from === 'config'),
   );
+  if (plan.model !== undefined || isSetUp) throw new Failure(advice, EXIT.failed);
+  err.line(err.paint('yellow', safeLine(`${advice} Until then, this is the model "${SCRIPTED_MODEL}".`)));
   return SCRIPTED_MODEL;
 }
 

@@ -2,6 +2,7 @@
 
 import type Anthropic from '@anthropic-ai/sdk';
 import { quote } from '../../wire/errors.js';
+import type { ListedSource } from '../../wire/model-sources.js';
 import type { Page } from '../../wire/paging.js';
 import { EXIT, Failure } from '../exit.js';
 
@@ -57,4 +58,8 @@ export async function idOf(client: Anthropic, kind: string, wanted: string): Pro
 /** For a request that makes something, so that a retry cannot make it twice. */
 export function once(): { headers: Record<string, string> } {
   return { headers: { 'Idempotency-Key': crypto.randomUUID() } };
+}
+
+export async function modelSourcesOf(client: Anthropic): Promise<ListedSource[]> {
+  return (await client.get<{ data: ListedSource[] }>('/v1/model_sources')).data;
 }

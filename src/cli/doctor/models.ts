@@ -1,10 +1,13 @@
 import type { Config } from '../../config.js';
 import { checkModels, type ModelCheck } from '../../model/checks.js';
 import { routeModels } from '../../model/providers.js';
+import { listSources } from '../../model/sources.js';
 import type { Settings } from '../../settings.js';
 import { Outbound } from '../../vault/outbound/outbound.js';
 import { messageOf } from '../../wire/errors.js';
+import type { ListedSource } from '../../wire/model-sources.js';
 import type { Connection } from '../client/connection.js';
+import { modelSourcesOf } from '../client/lists.js';
 import { EXIT, failureOf } from '../exit.js';
 import { stderrLogger } from '../logger.js';
 import { type Check, skipped } from './check.js';
@@ -12,7 +15,7 @@ import { type Check, skipped } from './check.js';
 const BUSY = 'Try again in a while. Sessions wait and retry by themselves.';
 const FIXES: Record<NonNullable<ModelCheck['error']>['type'], string> = {
   misconfigured:
-    "Give the server a working key in CUTTLE_MODEL_API_KEY, or check the model's id and its provider in the config file: see docs/models.md.",
+    "Give the server a working key, in the vendor's own variable or CUTTLE_MODEL_API_KEY, or check the model's id and its provider in the config file: see docs/models.md.",
   unavailable:
     "Check the address (CUTTLE_MODEL_BASE_URL, or the provider's base_url), this machine's network, and HTTPS_PROXY.",
   billing: "Add credit to the provider's account.",
@@ -29,16 +32,18 @@ const SELF_EXPLAINED = /^(This server .+?\.) (.+)$/;
 
 /** A running server is asked, since its keys are the ones that count, and this shell may have others. */
 export async function checkModelsOf({ client }: Connection, models?: string[]): Promise<Check[]> {
+  const checks: Check[] = [];
   try {
+    checks.push(setUpOf(await modelSourcesOf(client)));
     const { data } = await client.post<{ data: ModelCheck[] }>('/v1/model_checks', {
       body: { models },
       maxRetries: 0,
     });
-    return data.map((result) => checkOf(result, 'answered the server'));
+    return [...checks, ...data.map((result) => checkOf(result, 'answered the server'))];
   } catch (error) {
     if (failureOf(error)?.exitCode === EXIT.refused)
-      return [skipped('model', "Only the server's admins may have it try its models")];
-    return [failed(messageOf(failureOf(error) ?? error), "Read the server's log.")];
+      return [...checks, skipped('model', "Only the server's admins may have it try its models")];
+    return [...checks, failed(messageOf(failureOf(error) ?? error), "Read the server's log.")];
   }
 }
 
@@ -50,11 +55,30 @@ export async function checkModelsHere(
   try {
     const agent = new Outbound('any').agents['https:'];
     const provider = routeModels({ settings, config, agent, logger: stderrLogger('silent') });
-    const results = await checkModels(provider, { settings, config }, models);
-    return results.map((result) => checkOf(result, 'answered'));
+    const sources = listSources({ settings, config });
+    const results = await checkModels(provider, sources, models);
+    return [setUpOf(sources), ...results.map((result) => checkOf(result, 'answered'))];
   } catch (error) {
     return [failed(messageOf(error), "Set that variable to the provider's key.")];
   }
+}
+
+const STATES = { ready: 'Ready', local: 'Needs no key, if its server is running' };
+
+/** It sends nothing, and so does not know whether a key is good. */
+function setUpOf(sources: ListedSource[]): Check {
+  const listed = sources.filter(({ from }) => from !== 'built_in');
+  const width = Math.max(...listed.map(({ models }) => models.length));
+  const lines = listed.map(({ models, status, fix, examples: [example] }) => {
+    const state = status === 'not_set_up' ? fix : STATES[status];
+    const trial =
+      status === 'ready'
+        ? `. To try it: cuttle doctor --model ${example ?? models.replace('*', 'NAME')}`
+        : '';
+    return `${models.padEnd(width)}  ${state}${trial}`;
+  });
+  const status = listed.some((source) => source.status === 'ready') ? 'ok' : 'skipped';
+  return { name: 'providers', status, detail: lines.join('\n'), fix: null };
 }
 
 function checkOf({ model, error }: ModelCheck, success: string): Check {
