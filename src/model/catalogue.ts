@@ -7,7 +7,7 @@ import type { Price, Rates } from './price-table.js';
 type Listing = Pick<ModelInfo, 'match' | 'prices' | 'context_window'>;
 
 /** Each file is read once, when it is first wanted. */
-const read = createRequire(import.meta.url);
+const require = createRequire(import.meta.url);
 
 /** The catalogue's name for the vendor behind each type of provider. What people serve themselves has none. */
 const VENDORS = new Map(
@@ -74,7 +74,7 @@ export function listedLimits(type: string, name: string): { window?: number } {
 function vendorOf({ type, base_url }: Seller): string | undefined {
   if (base_url === undefined || type === 'vertex') return VENDORS.get(type);
   const { origin, href } = new URL(base_url);
-  const vendors: Pick<Provider, 'id' | 'api_pattern'>[] = read('#prices/addresses');
+  const vendors: Pick<Provider, 'id' | 'api_pattern'>[] = require('#prices/addresses');
   // A pattern also fits a host that only begins like the vendor's.
   return vendors.find(({ api_pattern }) => href.match(`^(?:${api_pattern})`)?.[0].startsWith(origin))?.id;
 }
@@ -105,7 +105,7 @@ function priceFrom(listed: ModelPrice, name: string): Price | undefined {
 }
 
 function listing(vendor: string | undefined, name: string): Listing | undefined {
-  const listings: Listing[] = vendor ? read(`#prices/${vendor}`) : [];
+  const listings: Listing[] = vendor ? require(`#prices/${vendor}`) : [];
   const named = (wanted: string): Listing | undefined =>
     listings.find(({ match }) => spellsOut(match, wanted.toLowerCase()));
   return named(name) ?? named(name.replace(BEDROCK_VERSION, '')) ?? named(name.replace(SNAPSHOT, ''));

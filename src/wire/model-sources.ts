@@ -21,7 +21,7 @@ export function readyModels(sources: ListedSource[]): string[] {
 /** Says what a model lacks, and how to mend that. Nothing if it lacks nothing. */
 export function whyNotReady(sources: ListedSource[], id: string): string | undefined {
   const fix = sourceOf(sources, id)?.fix;
-  return fix ? `The server is not set up for ${id}. ${fix} where the server starts.` : undefined;
+  return fix ? `The server is not set up for ${id}. ${fix}, and start the server again.` : undefined;
 }
 
 /** The one with this very id, or else the longest pattern that fits, or else the default provider. */
