@@ -137,7 +137,7 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
     });
     const stop = (reason: Error): void => void (response ?? outgoing).destroy(reason);
     // Given the signal, Node would set a dozen listeners for the same.
-    const abort = (): void => void outgoing.destroy(signal.reason);
+    const abort = (): void => stop(signal.reason);
     signal.addEventListener('abort', abort);
     const limit = setTimeout(() => stop(overTime(timeLimitMs)), timeLimitMs);
     outgoing.on('close', () => {
