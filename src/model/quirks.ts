@@ -8,6 +8,7 @@ const QUIRKS = [
   'needsResponses',
   'lacksResponses',
   'noReasoning',
+  'noPdfs',
   'noBetas',
 ] as const;
 
@@ -34,6 +35,8 @@ const SIGNS: Record<Quirk, { names?: RegExp; refusal: RegExp; after?: Quirk }> =
   lacksResponses: { refusal: /answered 40[45]\b/, after: 'needsResponses' },
   /** It does not reason, and refuses to be asked for its reasoning. */
   noReasoning: { names: /^(gpt-[34]|chatgpt)|-chat\b/, refusal: /Encrypted content is not supported/ },
+  /** Its server speaks OpenAI's protocol, but for the part that holds a PDF. */
+  noPdfs: { refusal: /unknown variant `file`|Invalid content part type: file/ },
   /** It is Claude behind a gateway that passes on no betas. */
   noBetas: { refusal: /eager_input_streaming|thinking\.\S*display|anthropic.beta|invalid beta flag/ },
 };

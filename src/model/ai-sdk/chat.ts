@@ -42,8 +42,9 @@ const counts = z
   })
   .nullish();
 
-export function chatCompletions(vendor: SdkVendor): Protocol {
-  const isOpenAi = vendor === 'openai' || vendor === 'azure';
+export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol {
+  // Mistral refuses whatever OpenAI has added to the protocol.
+  const isOpenAi = (vendor === 'openai' || vendor === 'azure') && !quirks.has('mistralTurns');
   const isHosted = isOpenAi || vendor === 'openrouter';
   return {
     async model(target, settings) {
@@ -61,16 +62,20 @@ export function chatCompletions(vendor: SdkVendor): Protocol {
       }).chatModel(target.name);
     },
     // An effort that the agent asked for is not dropped in silence.
-    options: ({ effort, quirks }) => ({
+    options: ({ effort }) => ({
       [NAME]: { reasoningEffort: effort?.type ?? (quirks.has('needsResponses') ? 'none' : undefined) },
     }),
-    takes: { pdfs: isHosted, systemTurns: isHosted, cacheMarks: vendor === 'openrouter' },
+    takes: {
+      pdfs: isHosted && !quirks.has('noPdfs'),
+      systemTurns: isHosted,
+      cacheMarks: vendor === 'openrouter',
+    },
     reply: (reply, target) => withOwnFields(reply, target, vendor),
   };
 }
 
 /** xAI and Gemini leave reasoning out of `completion_tokens`. */
-function usageFrom(raw: unknown): LanguageModelV3Usage {
+export function usageFrom(raw: unknown): LanguageModelV3Usage {
   const usage = counts.parse(raw);
   const prompt = usage?.prompt_tokens ?? undefined;
   const beyondPrompt = (usage?.total_tokens ?? 0) - (prompt ?? 0);

@@ -3,42 +3,24 @@
 import { hash } from 'node:crypto';
 import type {
   LanguageModelV3FilePart,
-  LanguageModelV3FunctionTool,
   LanguageModelV3Message,
   LanguageModelV3TextPart,
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import type { Block, CacheMark, ModelRequest, ToolDefinition } from '../model.js';
-import { blocksIn, shortened, withoutSystemTurns, withShortCallIds } from '../portable.js';
+import type { Block, CacheMark, ModelRequest } from '../model.js';
+import { blocksIn, withoutSystemTurns, withShortCallIds } from '../portable.js';
 import type { Target } from '../upstream.js';
 import type { Protocol, Reply } from './protocols.js';
 import { fromSignature, type Metadata } from './signatures.js';
+import { functionName } from './tools.js';
 
 type Part = LanguageModelV3TextPart | LanguageModelV3FilePart;
 type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown[]>[number];
 type Takes = Protocol['takes'];
 
-const MAX_FUNCTION_NAME = 64;
 /** What a model that must speak after its results is shown to have said, when it was given no chance to. */
 const BRIDGE: Reply = { role: 'assistant', content: [text('Understood.')] };
-
-/** A name that every vendor takes. Gemini wants a letter first, and a model may have called a tool by any name at all. */
-export function functionName(toolName: string): string {
-  return shortened(toolName.replace(/[^\w-]/g, '_').replace(/^(?![a-z_])/i, '_'), MAX_FUNCTION_NAME);
-}
-
-export function toFunction(
-  { name, description, input_schema }: ToolDefinition,
-  { strictTools }: Protocol,
-): LanguageModelV3FunctionTool {
-  const inputSchema = {
-    ...input_schema,
-    required: input_schema.required ?? undefined,
-    properties: input_schema.properties ?? {},
-  };
-  return { type: 'function', name: functionName(name), description, inputSchema, strict: strictTools };
-}
 
 export function toPrompt(
   target: Target,

@@ -1,6 +1,11 @@
 // Which of the AI SDK's packages speaks to each vendor, and what it must be told. Each is loaded when it is first used.
 
-import type { LanguageModelV3, LanguageModelV3Message, SharedV3ProviderOptions } from '@ai-sdk/provider';
+import type {
+  LanguageModelV3,
+  LanguageModelV3FunctionTool,
+  LanguageModelV3Message,
+  SharedV3ProviderOptions,
+} from '@ai-sdk/provider';
 import type { Effort } from '../../wire/agents.js';
 import type { Target } from '../upstream.js';
 import type { VendorName } from '../vendors.js';
@@ -32,6 +37,8 @@ export interface Protocol {
   reply?(reply: Reply, target: Target): Reply;
   /** For a protocol that holds calls to their schemas unless told not to, which makes every parameter required. */
   strictTools?: false;
+  /** The request's `tools`, for a protocol whose package is not to write them. */
+  ownTools?(tools: LanguageModelV3FunctionTool[]): object[];
 }
 
 /** An effort for a vendor whose scale ends at `high`. */
@@ -79,6 +86,16 @@ export const OWN_PROTOCOLS: Partial<Record<SdkVendor, Protocol>> = {
       };
     },
     takes: { pdfs: true, resultMedia: true },
+    // The package turns each schema into OpenAPI's, and fails the request over one that it cannot. Gemini takes them as they are.
+    ownTools: (tools) => [
+      {
+        functionDeclarations: tools.map(({ name, description, inputSchema: { $schema, ...schema } }) => ({
+          name,
+          description,
+          parametersJsonSchema: schema,
+        })),
+      },
+    ],
   },
   deepseek: {
     model: async ({ name }, settings) => (await import('@ai-sdk/deepseek')).createDeepSeek(settings)(name),

@@ -16,8 +16,9 @@ import {
 } from '../model.js';
 import { streamRefusal } from '../refusals.js';
 import { endedEarly, finished, inputFrom, Meter } from '../response.js';
-import { functionName } from './prompt.js';
+import { droppedFrom } from './dropped.js';
 import { addMetadata, type Metadata, toSignature } from './signatures.js';
+import { functionName } from './tools.js';
 
 interface Piece {
   type: 'text' | 'thinking' | 'tool_use';
@@ -38,6 +39,7 @@ export class SdkResponse {
   private readonly meter: Meter;
   private finishReason: LanguageModelV3FinishReason | undefined;
   private error: unknown;
+  private endedInCall = false;
 
   constructor(
     private readonly model: string,
@@ -52,6 +54,9 @@ export class SdkResponse {
       // The server has begun to answer, and so to charge.
       case 'response-metadata':
         this.meter.count('');
+        break;
+      case 'raw':
+        this.keepDropped(part.rawValue);
         break;
       case 'text-start':
       case 'text-delta':
@@ -72,8 +77,9 @@ export class SdkResponse {
         break;
       }
       case 'tool-call': {
-        if (part.providerExecuted) break;
         const call = this.piece('tool_use', part.toolCallId, part.toolName);
+        // A package may say so only now.
+        if (part.providerExecuted) this.pieces.splice(this.pieces.indexOf(call), 1);
         this.meter.count(part.input.slice(call.written.length));
         call.written = part.input;
         addMetadata(call.metadata, part.providerMetadata);
@@ -105,6 +111,7 @@ export class SdkResponse {
   }
 
   private stopReason(isSealed: boolean): ModelResponse['stop_reason'] {
+    if (this.endedInCall) return 'tool_use';
     const { unified = 'other', raw } = this.finishReason ?? {};
     const lacksReason = this.error instanceof Error && /without a finish reason/.test(this.error.message);
     if (this.error !== undefined && !lacksReason) throw failureFrom(this.error);
@@ -112,10 +119,20 @@ export class SdkResponse {
       if (!isSealed) throw endedEarly();
     } else if (unified === 'error' || raw === 'error' || raw === 'abort')
       throw new ModelError('unavailable', 'The model stopped for a failure of its own', { said: raw });
-    if (unified === 'content-filter') return 'refusal';
+    if (unified === 'content-filter' || raw === 'content_filter') return 'refusal';
     if (unified === 'length') return 'max_tokens';
     // Several servers say `stop` after calls too.
     return this.pieces.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn';
+  }
+
+  /** Most packages pass on only part of an error, and only Groq's own reads its usage. */
+  private keepDropped(chunk: unknown): void {
+    const { error, usage, call } = droppedFrom(chunk);
+    if (usage) this.meter.report(toUsage(usage));
+    this.error ??= error;
+    if (!call) return;
+    this.extend(this.piece('tool_use', '', call.name), { type: 'call', delta: call.json });
+    this.endedInCall = true;
   }
 
   private piece(type: Piece['type'], id: string, calledAs?: string): Piece {

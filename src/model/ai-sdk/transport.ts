@@ -13,11 +13,12 @@ export class Transport {
   wasUsed = false;
   private tail = '';
 
-  /** `query` is that of the base URL, which the packages have no place for. */
+  /** `query` is that of the base URL, which the packages have no place for. `tools` go into the body. */
   constructor(
     private readonly request: Omit<Exchange, 'url' | 'body'>,
     private readonly query: URLSearchParams,
     private readonly target: Target,
+    private readonly tools: object[] | undefined,
   ) {}
 
   /** Whether the stream has ended with Chat Completions' last line. */
@@ -29,7 +30,8 @@ export class Transport {
     this.wasUsed = true;
     const url = new URL(String(address));
     for (const [name, value] of this.query) url.searchParams.set(name, value);
-    const json = String(init?.body);
+    const written = String(init?.body);
+    const json = this.tools ? JSON.stringify({ ...JSON.parse(written), tools: this.tools }) : written;
     const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
     const chunks = asEventStream(await answerTo({ ...this.request, url, body }))[Symbol.asyncIterator]();
     const stream = new ReadableStream<Uint8Array>({

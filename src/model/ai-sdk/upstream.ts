@@ -14,9 +14,10 @@ import {
 } from '../upstream.js';
 import { isAtVendor, VENDORS } from '../vendors.js';
 import { chatCompletions } from './chat.js';
-import { toFunction, toPrompt } from './prompt.js';
+import { toPrompt } from './prompt.js';
 import { OWN_PROTOCOLS, type Protocol, responses, type SdkVendor } from './protocols.js';
 import { failureFrom, SdkResponse } from './response.js';
+import { toFunction } from './tools.js';
 import { Transport } from './transport.js';
 import { type Ask, windowAt } from './windows.js';
 
@@ -40,16 +41,19 @@ export function aiSdk(account: SdkAccount, connection: Connection): Upstream {
     const { signal, holder } = options;
     const { tools = [] } = request;
     const protocol = protocolFor(account, target);
-    const transport = new Transport({ ...common, signal }, base.searchParams, target);
+    const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
+    const ownTools = functions && protocol.ownTools?.(functions);
+    const transport = new Transport({ ...common, signal }, base.searchParams, target, ownTools);
     const response = new SdkResponse(target.id, tools, options);
     try {
       const baseURL = base.origin + base.pathname.replace(/\/$/, '');
       const model = await protocol.model(target, { baseURL, apiKey: 'unused', fetch: transport.fetch });
       const { stream } = await model.doStream({
         prompt: toPrompt(target, request, protocol),
-        tools: tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined,
+        tools: ownTools ? undefined : functions,
         maxOutputTokens: target.maxTokens,
         providerOptions: protocol.options(target, holder?.threadId),
+        includeRawChunks: true,
         abortSignal: signal,
       });
       for await (const part of stream) response.push(part);
@@ -86,8 +90,9 @@ export function aiSdk(account: SdkAccount, connection: Connection): Upstream {
   };
 }
 
-function protocolFor({ type, base_url, api }: SdkAccount, { quirks }: Target): Protocol {
-  if (api === 'chat') return chatCompletions(type);
+function protocolFor({ type, base_url, api }: SdkAccount, target: Target): Protocol {
+  const { quirks } = target;
+  if (api === 'chat') return chatCompletions(type, target);
   const own = OWN_PROTOCOLS[type];
   if (own || api === 'responses') return own ?? responses(type);
   // What stands in for OpenAI at another address is surest to speak Chat Completions, as an Azure deployment's address does.
@@ -96,7 +101,7 @@ function protocolFor({ type, base_url, api }: SdkAccount, { quirks }: Target): P
       ? !base_url?.match(/\/deployments\/|\/chat\/completions/)
       : type === 'openai' && (!base_url || isAtVendor(type, base_url));
   const isNeeded = quirks.has('needsResponses') && !quirks.has('lacksResponses');
-  return isUsual || isNeeded ? responses(type) : chatCompletions(type);
+  return isUsual || isNeeded ? responses(type) : chatCompletions(type, target);
 }
 
 /** Azure's portal shows the address of a resource, or the whole address of one operation. Either will do. */
