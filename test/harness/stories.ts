@@ -83,15 +83,19 @@ const TOOLS = [
   tool('spaced', { properties: { 'a b': {} } }),
   tool('2fa'),
   tool('long'.repeat(32)),
+  tool('recursive', {
+    $defs: { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } },
+    properties: { tree: { $ref: '#/$defs/node' } },
+  }),
   tool('generated', {
     $schema: 'http://json-schema.org/draft-07/schema#',
-    $defs: { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } },
     properties: {
-      tree: { $ref: '#/$defs/node' },
+      rows: { anyOf: [{ type: 'array', items: { type: 'array' } }, { type: 'null' }] },
       anything: { type: 'array' },
       level: { type: 'integer', enum: [1, 2], exclusiveMinimum: 0 },
       note: { type: ['string', 'null'] },
       kind: { const: 'fixed' },
+      other: { $ref: '#/properties/note' },
     },
     required: ['level', 'undeclared'],
     additionalProperties: false,

@@ -3,13 +3,17 @@
 import { describe, expect, test } from 'vitest';
 import { forever, gate, text } from '../support/conversation.js';
 import { image, pdf, png } from '../support/media.js';
-import { routedTo, standInFor, TYPES } from './stand-ins/index.js';
+import { CLAUDE_TYPES, routedTo, SECRETIVE_TYPES, standInFor, TYPES } from './stand-ins/index.js';
 import { KEY, WINDOW } from './stand-ins/serve.js';
 
 const user = (...content) => ({ role: 'user', content: content.flat() });
 const result = ({ id }, content, more = {}) => ({ type: 'tool_result', tool_use_id: id, content, ...more });
 const tools = [{ name: 'look', description: 'Looks.', input_schema: { type: 'object' } }];
 const look = (at) => ({ name: 'look', input: { at } });
+/** Without what a vendor only wants back. */
+const visibleIn = (content) =>
+  content.filter(({ type, thinking }) => type !== 'redacted_thinking' && thinking !== '');
+const UNSTATED_WINDOWS = ['bedrock', 'vertex', 'openai-responses', 'azure'];
 const TOO_LONG = 'word '.repeat(WINDOW);
 
 describe.each(TYPES)('%s', (type) => {
@@ -28,11 +32,9 @@ describe.each(TYPES)('%s', (type) => {
       progress.push(piece);
       seen.open();
     };
-    expect(await ask('Hi.', { onProgress })).toMatchObject({
-      model: 'mine',
-      content: text(pieces.join('')),
-      stop_reason: 'end_turn',
-    });
+    const response = await ask('Hi.', { onProgress });
+    expect(response).toMatchObject({ model: 'mine', stop_reason: 'end_turn' });
+    expect(visibleIn(response.content)).toMatchObject(text(pieces.join('')));
     expect(progress).toEqual(pieces.map((piece) => ({ type: 'text', index: 0, text: piece })));
   });
 
@@ -47,63 +49,84 @@ describe.each(TYPES)('%s', (type) => {
     };
     const { content, stop_reason } = await ask(request);
     expect(stop_reason).toBe('tool_use');
-    // OpenAI keeps its reasoning to itself.
-    const thinking = type === 'openai' ? [] : [{ type: 'thinking', thinking: 'Both, I think.' }];
-    expect(content).toMatchObject([...thinking, ...text('Looking.'), ...calls]);
+    const shown = !SECRETIVE_TYPES.includes(type);
+    const thinking = shown ? [{ type: 'thinking', thinking: 'Both, I think.' }] : [];
+    const visible = visibleIn(content);
+    expect(visible).toMatchObject([...thinking, ...text('Looking.'), ...calls]);
 
-    const [first, second] = content.slice(-2);
+    const [first, second] = visible.slice(-2);
     const results = user(
       result(first, text('Calm.')),
       result(second, text('No such sea.'), { is_error: true, cache_control: { type: 'ephemeral' } }),
     );
     await ask({ ...request, messages: [...request.messages, { role: 'assistant', content }, results] });
     expect(sent()).toMatch(/Looking\..*Calm\..*No such sea\./);
-    expect(sent().includes('Both, I think.')).toBe(type !== 'openai');
+    // Only Mistral's own package has a form in which Mistral takes its reasoning back.
+    expect(sent().includes('Both, I think.')).toBe(shown && !type.startsWith('mistral-as'));
   });
 
-  test('images from the user and from a tool, documents, long ids and later instructions all arrive', async () => {
-    const { ask, sent } = await playing();
-    const [shown, found] = [image(png(2, 2)), image(png(3, 3))];
-    const call = { type: 'tool_use', id: 'x'.repeat(128), ...look('it') };
-    const notes = {
-      type: 'document',
-      source: { type: 'text', media_type: 'text/plain', data: 'The notes.' },
-    };
-    const hit = {
-      type: 'search_result',
-      source: 'https://example.com/',
-      title: 'Tides',
-      content: text('Twice.'),
-    };
-    await ask({
-      tools,
-      messages: [
-        user(shown, notes, pdf()),
-        { role: 'assistant', content: [call] },
-        user(result(call, [found, hit]), text('And?')),
-        { role: 'system', content: text('In French.') },
-      ],
-    });
-    for (const part of [shown.source.data, found.source.data, 'The notes.', 'Twice.', 'And?', 'In French.'])
-      expect(sent()).toContain(part);
-  });
+  // DeepSeek cannot see.
+  test.skipIf(type.startsWith('deepseek'))(
+    'images from the user and from a tool, documents, long ids and later instructions all arrive',
+    async () => {
+      const { ask, sent } = await playing();
+      const [shown, found] = [image(png(2, 2)), image(png(3, 3))];
+      const call = { type: 'tool_use', id: 'x'.repeat(128), ...look('it') };
+      const notes = {
+        type: 'document',
+        source: { type: 'text', media_type: 'text/plain', data: 'The notes.' },
+      };
+      const hit = {
+        type: 'search_result',
+        source: 'https://example.com/',
+        title: 'Tides',
+        content: text('Twice.'),
+      };
+      await ask({
+        tools,
+        messages: [
+          user(shown, notes, pdf()),
+          { role: 'assistant', content: [call] },
+          user(result(call, [found, hit]), text('And?')),
+          { role: 'system', content: text('In French.') },
+        ],
+      });
+      for (const part of [shown.source.data, found.source.data, 'The notes.', 'Twice.', 'And?', 'In French.'])
+        expect(sent()).toContain(part);
+    },
+  );
 
-  test('input tokens exclude the cached ones', async () => {
+  test('input tokens exclude the cached ones, and output tokens include the reasoning', async () => {
     const usage = { input_tokens: 30, output_tokens: 7, cache_read_input_tokens: 900 };
-    const { ask } = await playing({ text: 'Yes.', usage });
+    const { ask } = await playing({ thinking: 'Hm.', text: 'Yes.', usage });
     expect((await ask('Hi.')).usage).toEqual({ ...usage, cache_creation_input_tokens: 0 });
   });
 
   test('a call that was cut off or refused is never returned', async () => {
     const calls = [look('a'), look('b')];
     const { ask } = await playing({ calls, stopReason: 'max_tokens' }, { calls, stopReason: 'refusal' });
-    expect(await ask('Hi.')).toMatchObject({
-      content: [look('a')],
-      stop_reason: 'max_tokens',
-      cut_call: 'look',
-    });
-    expect(await ask('Hi.')).toMatchObject({ content: [], refusal: { type: 'refusal' } });
+    const cut = await ask('Hi.');
+    expect(cut).toMatchObject({ stop_reason: 'max_tokens', cut_call: 'look' });
+    expect(visibleIn(cut.content)).toMatchObject([look('a')]);
+    const refused = await ask('Hi.');
+    expect(refused.refusal).toMatchObject({ type: 'refusal' });
+    expect(visibleIn(refused.content)).toEqual([]);
   });
+
+  // Which efforts Claude takes depends on the model, and is checked when an agent is made.
+  test.skipIf(CLAUDE_TYPES.includes(type))(
+    'every effort, and a limit on the output, is asked for in words that the vendor takes',
+    async () => {
+      const standIn = await standInFor(type);
+      const { ask } = routedTo(standIn, { max_output_tokens: 4321 });
+      // Under another vendor's type, an effort goes as it is given.
+      const efforts = ['low', 'medium', 'high', ...(type.includes('-as-') ? [] : ['xhigh', 'max'])];
+      for (const effort of efforts) await ask('Hi.', { model: { effort: { type: effort } } });
+      expect(standIn.requests.map((request) => JSON.stringify(request).includes(':4321'))).toEqual(
+        efforts.map(() => true),
+      );
+    },
+  );
 
   test('each error has its kind and its reason, and never the key', async () => {
     const { ask, standIn } = await playing();
@@ -139,7 +162,8 @@ describe.each(TYPES)('%s', (type) => {
 
   test('a request that is too long is an overflow, and teaches the window where that is stated', async () => {
     const { ask, window } = await playing();
+    const before = window();
     await expect(ask(TOO_LONG)).rejects.toMatchObject({ failure: 'overflow' });
-    expect(window()).toBe(['bedrock', 'vertex'].includes(type) ? 200_000 : WINDOW);
+    await expect.poll(window).toBe(UNSTATED_WINDOWS.includes(type) ? before : WINDOW);
   });
 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { bash, ofType, text } from '../support/conversation.js';
 import { isForSummary, ownDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
-import { ENV, standInFor, TYPES } from './stand-ins/index.js';
+import { ENV, SECRETIVE_TYPES, standInFor, TYPES } from './stand-ins/index.js';
 import { KEY, WINDOW } from './stand-ins/serve.js';
 
 async function everyProvider() {
@@ -16,6 +16,10 @@ async function everyProvider() {
     config.models[type] = { provider: type, name: standIns[type].name };
   }
   return { standIns, config, cuttle: await ownDeployment({ config, env: ENV }) };
+}
+
+function systemOf({ system, systemInstruction, input, messages = input }) {
+  return system ?? systemInstruction?.parts[0].text ?? messages?.[0].content;
 }
 
 test('each model id goes to its own provider, and any other to the default', async () => {
@@ -40,9 +44,13 @@ test("a log goes on under each provider in turn, with all of its calls and none 
     'bedrock',
     'openrouter',
     'vertex',
-    'llama.cpp',
+    'openai-responses',
+    'google',
+    'deepseek',
+    'mistral',
+    'xai',
+    'groq',
     'openai',
-    'ollama',
     'anthropic',
   ];
   const ids = ['call_0', 'call_0', '', 'functions.bash:0', 'x'.repeat(100)];
@@ -63,12 +71,12 @@ test("a log goes on under each provider in turn, with all of its calls and none 
     const sent = JSON.stringify(requests.at(-1));
     for (let before = 0; before <= turn; before++) expect(sent).toContain(`ran-${before}-4`);
     const thinkers = new Set([...sent.matchAll(/Thought of ([\w.]+)\./g)].map(([, thinker]) => thinker));
-    expect([...thinkers]).toEqual(type === 'openai' ? [] : [type]);
+    expect([...thinkers]).toEqual(SECRETIVE_TYPES.includes(type) ? [] : [type]);
   }
   expect(JSON.stringify(await conversation.history()) + cuttle.server.stderr).not.toContain(KEY);
 }, 120_000);
 
-test.each(['openai', 'bedrock', 'ollama'])(
+test.each(['openai', 'bedrock', 'ollama', 'azure', 'google'])(
   'a session outgrows the window at %s, and goes on',
   async (model) => {
     const { standIns, cuttle } = await everyProvider();
@@ -79,9 +87,7 @@ test.each(['openai', 'bedrock', 'ollama'])(
       expect(ofType(events, 'agent.message')).toHaveLength(1);
     }
     const { requests } = standIns[model];
-    expect(
-      requests.some(({ system, messages }) => isForSummary({ system: system ?? messages[0].content })),
-    ).toBe(true);
+    expect(requests.some((request) => isForSummary({ system: systemOf(request) }))).toBe(true);
     expect(Math.max(...requests.map((request) => JSON.stringify(request).length / 4))).toBeLessThan(WINDOW);
   },
 );

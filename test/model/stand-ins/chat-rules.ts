@@ -206,6 +206,7 @@ export const CHAT_RULES = {
   deepseek: rules(
     {
       others: 'thinking max_completion_tokens',
+      user: content(text, image, file),
       assistant: { reasoning_content: thought, reasoning: thought },
     },
     checkUnicode,
@@ -243,6 +244,7 @@ export const CHAT_RULES = {
     {
       fields: { reasoning_effort: efforts('none minimal low medium high') },
       others: 'max_completion_tokens extra_body',
+      user: content(text, image, file),
       call: { extra_content: z.any().optional() },
       name: geminiName,
     },

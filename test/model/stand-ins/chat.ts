@@ -39,6 +39,7 @@ const server = (departures) => ({
 /**
  * `thought` gives the deltas of some thinking. A server with `wholeCall` sends each call in one delta, of that shape.
  * One with `lastChunk` puts the usage there unasked, and not in a chunk of its own.
+ * `declines` is its answer to media that it cannot take. Only that can tell a client, so it is not among the refusals.
  */
 export const CHAT_SERVERS = {
   openai: server({
@@ -102,11 +103,9 @@ export const CHAT_SERVERS = {
     lastChunk: (usage) => ({ usage }),
     overflow: (tokens) =>
       error(tooLong(tokens), { type: 'invalid_request_error', code: 'invalid_request_error' }),
-    declines: ({ messages }) =>
-      messages.some(
-        ({ content }) => Array.isArray(content) && content.some(({ type }) => type === 'image_url'),
-      ) &&
-      'Failed to deserialize the JSON body into the target type: unknown variant `image_url`, expected `text`',
+    declines: (kinds) =>
+      kinds.length > 0 &&
+      `Failed to deserialize the JSON body into the target type: unknown variant \`${kinds[0]}\`, expected \`text\``,
   }),
   mistral: server({
     name: 'mistral-medium-latest',
@@ -166,6 +165,7 @@ export const CHAT_SERVERS = {
     // Only the total has the reasoning in it.
     usage: (counts) => ({ ...usageOf(counts), completion_tokens: counts.output - counts.reasoning }),
     lastChunk: (usage) => ({ usage }),
+    declines: (kinds) => kinds.includes('file') && 'Invalid content part type: file',
     overflow: (tokens) => [googleError(googleOverflow(tokens))],
   }),
 };
@@ -223,7 +223,10 @@ export function completeChat(type: keyof typeof CHAT_SERVERS, standIn, body: str
   const request = JSON.parse(body);
   demand(request.model === standIn.name && request.stream, 'Not a stream from this model', 404);
   CHAT_RULES[type](request);
-  const declined = needsResponses(request) || server.declines?.(request);
+  const media = request.messages
+    .flatMap(({ content }) => content ?? [])
+    .filter(({ type = 'text' }) => type !== 'text');
+  const declined = needsResponses(request) || server.declines?.(media.map(({ type }) => type));
   if (declined) return sendJson(response, 400, server.errorBody(declined));
   const tokens = Math.ceil(body.length / 4);
   const wanted = tokens + (request.max_tokens ?? request.max_completion_tokens ?? 0);
@@ -233,7 +236,13 @@ export function completeChat(type: keyof typeof CHAT_SERVERS, standIn, body: str
   const { status, message, headers } = step.error ?? {};
   if (status) return sendJson(response, status, server.errorBody(message, status), headers);
   const frames = chunksOf(server, request, step, tokens).map(dataFrame);
-  return sendFrames(response, 'text/event-stream', [': processing\n\n', ...frames, 'data: [DONE]\n\n'], step);
+  return sendFrames(
+    response,
+    'text/event-stream',
+    [': processing\n\n', ...frames, 'data: [DONE]\n\n'],
+    step,
+    server.lastChunk ? 2 : 3,
+  );
 }
 
 export async function chat(type: keyof typeof CHAT_SERVERS) {

@@ -115,8 +115,14 @@ function checkTurns(contents) {
 export function checkGemini(model: string, request) {
   const { contents, tools = [], generationConfig } = schema.parse(request);
   checkTurns(joined(contents));
-  for (const { parameters } of tools.flatMap((tool) => tool.functionDeclarations))
+  for (const { parameters, parametersJsonSchema } of tools.flatMap((tool) => tool.functionDeclarations)) {
     checkParameters(parameters);
+    for (const name of parametersJsonSchema?.required ?? [])
+      demand(
+        parametersJsonSchema.properties?.[name],
+        `schema at top-level requires unspecified property '${name}'`,
+      );
+  }
   const levelled = generationConfig?.thinkingConfig?.thinkingLevel;
   demand(!levelled || !/gemini-[12]\b/.test(model), 'Thinking level is not supported for this model.');
 

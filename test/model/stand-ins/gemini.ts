@@ -36,13 +36,11 @@ function chunksOf(request, step, tokens) {
 
   const thoughts =
     thinking && request.generationConfig?.thinkingConfig?.includeThoughts ? halves(thinking) : [];
-  // A call comes whole or not at all, and has no id. The first is signed, or else the end of the text is.
-  const made = (stopReason === 'max_tokens' ? calls.slice(0, -1) : calls).map(
-    ({ name, input = {} }, index) => ({
-      functionCall: { name, args: input },
-      ...(index === 0 && { thoughtSignature: SIGNATURE }),
-    }),
-  );
+  // A call comes whole, and has no id. The first is signed, or else the end of the text is.
+  const made = calls.map(({ name, input = {} }, index) => ({
+    functionCall: { name, args: input },
+    ...(index === 0 && { thoughtSignature: SIGNATURE }),
+  }));
   const last = { text: '', ...(made.length === 0 && { thoughtSignature: SIGNATURE }) };
   return [
     ...thoughts.map((piece) => chunk([{ text: piece, thought: true }])),

@@ -28,9 +28,13 @@ const STAND_INS = {
   groq: [chat, 'groq'],
   'gemini-as-openai': [chat, 'gemini', { type: 'openai' }],
   'deepseek-as-openai': [chat, 'deepseek', { type: 'openai' }],
+  'mistral-as-openai': [chat, 'mistral', { type: 'openai' }],
   'mistral-as-vllm': [chat, 'mistral', { type: 'vllm' }],
 };
-export const TYPES = Object.keys(STAND_INS).slice(0, 8);
+export const TYPES = Object.keys(STAND_INS);
+export const CLAUDE_TYPES = ['anthropic', 'bedrock', 'vertex'];
+/** These show no text of their reasoning unless they are asked to. */
+export const SECRETIVE_TYPES = ['openai', 'openai-responses', 'azure', 'google', 'gemini-as-openai'];
 
 /** Dummy credentials, and no way for a cloud's library to look for others. */
 export const ENV = { KEY, ...AWS_ENV, AWS_EC2_METADATA_DISABLED: 'true', METADATA_SERVER_DETECTION: 'none' };

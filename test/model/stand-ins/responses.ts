@@ -32,6 +32,7 @@ function reasoningItem(vendor, request, thinking) {
   return {
     item: {
       type: 'reasoning',
+      ...(vendor === 'xai' && { status: 'completed' }),
       id,
       summary: shown ? [part] : [],
       ...(sealed && { encrypted_content: encrypted(vendor, id) }),

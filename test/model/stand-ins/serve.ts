@@ -25,12 +25,12 @@ export function sendJson(response, status: number, body: unknown, headers = {}) 
 
 /**
  * Sends the frames in pieces that split characters and frames alike, unless the step wants them `whole`.
- * `step.midStream` runs before the last three, or after the first if there are no more than that.
+ * `step.midStream` runs before the `last` few, or after the first if there are no more than that.
  */
-export async function sendFrames(response, type: string, frames: (string | Buffer)[], step) {
+export async function sendFrames(response, type: string, frames: (string | Buffer)[], step, last = 3) {
   response.writeHead(200, { 'content-type': type });
   for (const [index, frame] of frames.entries()) {
-    if (index === Math.max(frames.length - 3, 1)) await step.midStream?.();
+    if (index === Math.max(frames.length - last, 1)) await step.midStream?.();
     const bytes = Buffer.from(frame);
     if (step.whole) response.write(bytes);
     else
