@@ -25,6 +25,8 @@ export class ResponseBuilder {
   push(event: StreamEvent): void {
     switch (event.type) {
       case 'message_start':
+        // A gateway that tries again may join a second response to the part of one that it has sent.
+        if (this.blocks.size > 0) throw endedEarly();
         this.count(event.message.usage);
         break;
       case 'content_block_start':

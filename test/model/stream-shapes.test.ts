@@ -169,3 +169,17 @@ test('a stream that cannot be read, and has arrived whole, fails only its own re
       failure: 'malformed',
     });
 });
+
+test('a second response that a gateway joins to part of a first is not mixed with it', async () => {
+  const start = { type: 'message_start', message: { usage: used() } };
+  const call = (index) => ({
+    type: 'content_block_start',
+    index,
+    content_block: { ...look({}), id: `call_${index}` },
+  });
+  const end = [{ type: 'message_delta', delta: { stop_reason: 'tool_use' } }, { type: 'message_stop' }];
+  expect((await read({ type: 'anthropic' }, [start, start, call(0), ...end])).content).toHaveLength(1);
+  await expect(
+    read({ type: 'anthropic' }, [start, call(0), call(1), start, call(0), ...end]),
+  ).rejects.toMatchObject({ failure: 'unavailable' });
+});

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(
     readonly status: number,
     message: string,
