@@ -18,6 +18,7 @@ import { lists } from './lists.js';
 import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
 import { packages } from './packages.js';
+import { protocols } from './protocols.js';
 import { soak } from './soak.js';
 import { threads } from './threads.js';
 import { timeline } from './timeline.js';
@@ -27,6 +28,7 @@ import { worker } from './worker.js';
 const SUITES: Record<string, () => Promise<Figure[]>> = {
   turns,
   relay: relayTurns,
+  protocols,
   footprint,
   checkpoints,
   egress,
