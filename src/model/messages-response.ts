@@ -118,6 +118,8 @@ export class ResponseBuilder {
 
   private withInput(block: Block): Block {
     const json = this.inputs.get(block);
-    return json && 'input' in block ? { ...block, input: inputFrom(json) } : block;
+    // llama.cpp starts a call with no `input` at all.
+    const takesInput = block.type === 'tool_use' || 'input' in block;
+    return json && takesInput ? { ...block, input: inputFrom(json) } : block;
   }
 }
