@@ -9,6 +9,7 @@ import type {
 import type { Effort } from '../../wire/agents.js';
 import type { Target } from '../upstream.js';
 import type { VendorName } from '../vendors.js';
+import { withLlamaResponses } from './llama-responses.js';
 
 export type SdkVendor = Exclude<VendorName, 'anthropic'>;
 
@@ -52,8 +53,10 @@ const GEMINI_2_BUDGETS = { low: 1024, medium: 8192, high: 24_576 };
 export function responses(vendor: SdkVendor): Protocol {
   const isHosted = vendor === 'openai' || vendor === 'azure';
   return {
-    model: async ({ name }, settings) =>
-      (await import('@ai-sdk/openai')).createOpenAI(settings).responses(name),
+    async model({ name }, settings) {
+      const fetch = vendor === 'llama.cpp' ? withLlamaResponses(settings.fetch) : settings.fetch;
+      return (await import('@ai-sdk/openai')).createOpenAI({ ...settings, fetch }).responses(name);
+    },
     options: ({ effort, quirks }, threadId) => ({
       openai: {
         store: false,
