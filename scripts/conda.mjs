@@ -9,6 +9,8 @@ export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'
 export const CONDA_BIN = join(CACHE, 'conda/bin');
 /** It has the `anthropic` package. */
 export const PYTHON = join(CACHE, 'python/bin/python');
+/** It has llama-server, and a Python that can download and convert a model for it. */
+export const LLAMA_BIN = join(CACHE, 'llama/bin');
 
 /** Each package, and a program that it brings. */
 const PACKAGES = {
@@ -26,11 +28,17 @@ export function installCondaPrograms(system) {
   if (!existsSync(PYTHON)) install(system, 'python', ['anthropic']);
 }
 
-function install({ has, run, fail }, folder, packages) {
+export function installLlama(system) {
+  if (existsSync(join(LLAMA_BIN, 'llama-server'))) return;
+  const packages = ['llama.cpp=9222=cpu*', 'gguf', 'huggingface_hub', 'safetensors', 'ml_dtypes'];
+  install(system, 'llama', packages, { required: true });
+}
+
+function install({ has, run, fail }, folder, packages, { required = Boolean(process.env.CI) } = {}) {
   const create = ['create', '-y', '-p', join(CACHE, folder), '-c', 'conda-forge', '--override-channels'];
   if (has('micromamba') && run('micromamba', ...create, ...packages)) return;
 
   const message = `Could not install ${packages.join(', ')} from conda-forge, which takes micromamba on the PATH.`;
-  if (process.env.CI) fail(message);
+  if (required) fail(message);
   console.error(`${message} The tests that need them will be skipped.`);
 }

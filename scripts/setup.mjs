@@ -1,11 +1,12 @@
 // Gets a checkout ready to run: system programs, npm packages, the build. It says what it runs, and
-// skips what is already there. `--tests` adds what only the tests need. It may import nothing from npm.
+// skips what is already there. `--tests` adds what only the tests need, and `--live` what the live tests need
+// when they have no key. It may import nothing from npm.
 
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { installCondaPrograms } from './conda.mjs';
+import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
 
 const has = (program) =>
@@ -108,5 +109,7 @@ if (process.argv.includes('--tests')) {
   installCondaPrograms({ has, run, fail });
 } else if (usesDocker) buildImage();
 else installPrograms(BUBBLEWRAP);
+if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
+  installLlama({ has, run, fail });
 installPackages();
 if (!run('node', 'scripts/build.mjs')) fail('The build failed. Its output is above.');

@@ -12,8 +12,6 @@ import { TestServer } from '../support/server.js';
 
 const { CUTTLE_MODEL_API_KEY, CUTTLE_MODEL_BASE_URL, CUTTLE_LIVE_CONFIG } = process.env;
 const { CUTTLE_LIVE_MODEL: model = MODEL } = process.env;
-if (!CUTTLE_MODEL_API_KEY && !CUTTLE_LIVE_CONFIG)
-  throw new Error('Set CUTTLE_MODEL_API_KEY or CUTTLE_LIVE_CONFIG to run the live tests.');
 
 const { providers } = await readConfig(CUTTLE_LIVE_CONFIG);
 const keys = Object.values(providers).flatMap(({ api_key_env: name }) =>
