@@ -27,11 +27,11 @@ export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Connec
     needsMaxTokens: true,
 
     async respond(target, request, options) {
-      const { signal } = options;
+      const { signal, onSpent } = options;
       const headers = { ...common.headers, ...betaHeader(target) };
       const body = jsonBody(messagesBody(target, request));
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
-      await postForEvents({ url, body, signal, ...common, headers }, (data) => {
+      await postForEvents({ url, body, signal, onSpent, ...common, headers }, (data) => {
         // Some gateways end the stream as OpenAI does.
         if (data !== '[DONE]') response.push(JSON.parse(data));
       });

@@ -57,7 +57,7 @@ export function bedrock({ region, profile, base_url, apiKey }: Account, connecti
     needsMaxTokens: true,
 
     async respond(target, request, options) {
-      const { signal } = options;
+      const { signal, onSpent } = options;
       refuseAnthropicOptions(target);
       const messages = withShortCallIds(request.messages);
       // Bedrock streams a call's input for a beta, and refuses the field on a tool.
@@ -71,7 +71,7 @@ export function bedrock({ region, profile, base_url, apiKey }: Account, connecti
       });
       const authority = await authorise(url, body, signal);
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
-      await exchange({ ...connection, ...authority, url, body, signal }, async (answer) => {
+      await exchange({ ...connection, ...authority, url, body, signal, onSpent }, async (answer) => {
         for await (const event of eventsIn(answer)) response.push(event);
       });
       return response.finish();

@@ -4,7 +4,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../wire/errors.js';
-import { ModelError } from './model.js';
+import { type Listener, ModelError } from './model.js';
 import { refusal } from './refusals.js';
 import { malformed } from './response.js';
 import type { Connection } from './upstream.js';
@@ -17,8 +17,11 @@ const MAX_BODY = 128 * MB;
 const MAX_LINE = 16 * MB;
 /** Until the request has left, silence means that the host is down, and not that the model is slow. */
 const SEND_TIMEOUT_MS = 30_000;
+/** How long a connection is given to finish, once its answer is no longer read, so that it can be used again. */
+const LINGER_MS = 1000;
+const LAST_EVENT = /^(\[DONE\]|\{\s*"type":\s*"(message_stop|response\.(completed|incomplete|failed))")/;
 
-export interface Exchange extends Connection {
+export interface Exchange extends Connection, Pick<Listener, 'onSpent'> {
   url: URL;
   headers: Record<string, string>;
   /** JSON to post. With none, the request is a GET. */
@@ -41,9 +44,7 @@ export async function exchange<Result>(
 /** Hands over the data of each server-sent event of the answer. */
 export function postForEvents(request: Exchange, onData: (data: string) => void): Promise<void> {
   return exchange(request, async (body) => {
-    const parser = createParser({ onEvent: ({ data }) => onData(data) });
-    const decoder = new TextDecoder();
-    for await (const chunk of asEventStream(body)) parser.feed(decoder.decode(chunk, { stream: true }));
+    for await (const batch of eventsIn(body)) for (const data of batch) onData(data);
   });
 }
 
@@ -56,19 +57,33 @@ export async function answerTo(request: Exchange): Promise<AsyncIterable<Buffer>
   const response = await send(request).catch((error: unknown) => Promise.reject(outage(error, request)));
   const { statusCode = 0, headers } = response;
   const body = bounded(response, request);
-  if (statusCode === 200) return body;
-  const said = redacted(await textOf(body, MAX_ERROR_BODY), request);
-  throw refusal(`The model's provider answered ${statusCode}`, statusCode, said, headers);
+  if (statusCode !== 200) {
+    const said = await textOf(body, MAX_ERROR_BODY);
+    throw refusal(`The model's provider answered ${statusCode}`, statusCode, said, {
+      headers,
+      redact: (text) => redacted(text, request),
+    });
+  }
+  if (!/html|json/.test(headers['content-type'] ?? '')) request.onSpent?.({ characters: 0 });
+  return body;
 }
 
-/** A wrong address often answers 200 with a page, and some gateways answer 200 with an error. */
-export async function* asEventStream(body: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+/** The data of a stream's events, as they arrive. It ends with the protocol's last event, whether or not the connection does. */
+export async function* eventsIn(body: AsyncIterable<Buffer>): AsyncIterable<string[]> {
+  const batch: string[] = [];
+  const parser = createParser({ onEvent: ({ data }) => batch.push(data) });
+  const decoder = new TextDecoder();
   let isFirst = true;
   for await (const chunk of body) {
-    if (isFirst && /^\s*[<{[]/.test(chunk.toString('latin1', 0, 64)))
-      throw refusal("The model's provider answered with something other than a stream", 200, `${chunk}`);
+    const text = decoder.decode(chunk, { stream: true });
+    // A wrong address often answers 200 with a page, and some gateways answer 200 with an error.
+    if (isFirst && /^\s*[<{[]/.test(text))
+      throw refusal("The model's provider answered with something other than a stream", 200, text);
     isFirst = false;
-    yield chunk;
+    parser.feed(text);
+    const isOver = batch.some((data) => LAST_EVENT.test(data));
+    if (batch.length > 0) yield batch.splice(0);
+    if (isOver) return;
   }
 }
 
@@ -100,7 +115,7 @@ function outage(error: unknown, { url }: Exchange): ModelError {
 async function* bounded(response: http.IncomingMessage, request: Exchange): AsyncIterable<Buffer> {
   let [size, line] = [0, 0];
   try {
-    for await (const chunk of response) {
+    for await (const chunk of response.iterator({ destroyOnReturn: false })) {
       size += chunk.length;
       const end = chunk.lastIndexOf(10);
       line = end === -1 ? line + chunk.length : chunk.length - end;
@@ -109,7 +124,11 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
       yield chunk;
     }
   } catch (error) {
+    response.destroy();
     throw outage(error, request);
+  } finally {
+    response.on('error', () => {}).resume();
+    if (!response.complete) setTimeout(() => response.complete || response.destroy(), LINGER_MS).unref();
   }
 }
 
@@ -131,7 +150,10 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
     let response: http.IncomingMessage | undefined;
     const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
       method: body === undefined ? 'GET' : 'POST',
-      headers: { 'user-agent': 'cuttle', 'content-type': 'application/json', ...headers, ...extraHeaders },
+      headers: withExtras(
+        { 'user-agent': 'cuttle', 'content-type': 'application/json', ...headers },
+        extraHeaders,
+      ),
       agent: url.protocol === 'https:' ? request.agent : undefined,
       timeout: Math.min(SEND_TIMEOUT_MS, idleTimeoutMs),
     });
@@ -161,6 +183,12 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
     });
     outgoing.end(body);
   });
+}
+
+/** The operator's headers replace ours, but for the list of betas, which they add to. */
+function withExtras(ours: Record<string, string>, extras: Record<string, string>): Record<string, string> {
+  const betas = [ours, extras].flatMap((headers) => headers['anthropic-beta'] ?? []).join(',');
+  return Object.assign(ours, extras, betas && { 'anthropic-beta': betas });
 }
 
 function stalled(millis: number): ModelError {

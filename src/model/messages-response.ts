@@ -72,7 +72,8 @@ export class ResponseBuilder {
     this.blocks.set(index, block);
     this.meter.begin(block);
     if (block.type === 'text') this.write(block, block.text);
-    if (block.type === 'thinking') this.write(block, block.thinking);
+    else if (block.type === 'thinking') this.write(block, block.thinking);
+    else this.meter.keep(block);
   }
 
   private extend(index: number, delta: Messages.RawContentBlockDelta): void {
@@ -86,9 +87,11 @@ export class ResponseBuilder {
       this.write(block, delta.thinking);
     } else if (block.type === 'thinking' && delta.type === 'signature_delta') {
       block.signature = delta.signature;
+      this.meter.keep(delta);
     } else if (block.type === 'text' && delta.type === 'citations_delta') {
       block.citations ??= [];
       block.citations.push(delta.citation);
+      this.meter.keep(delta);
     } else if (block.type === 'text' && delta.type === 'text_delta') {
       block.text += delta.text;
       this.write(block, delta.text);

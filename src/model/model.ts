@@ -56,7 +56,7 @@ export interface ModelResponse {
   stop_reason: Messages.StopReason;
   usage: ModelUsage;
   refusal?: StopDetails;
-  /** The name of a tool whose input was cut off. That call is not in `content`, and never runs. */
+  /** The name of a tool whose input was cut off, or nothing for a call that its vendor could not read. That call is not in `content`, and never runs. */
   cut_call?: string;
   /** Set if the text of its thinking is not reasoning, but notes for whoever is watching. */
   notes?: true;

@@ -2,6 +2,7 @@ import type { Agent } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Config } from '../config.js';
+import { prefixAdvice } from '../wire/model-sources.js';
 import { type Account, Accounts, type ModelSources } from './accounts.js';
 import { anthropic } from './anthropic.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
@@ -112,7 +113,8 @@ function notSetUp(fix: string): Upstream {
       throw new ModelError(
         'misconfigured',
         `This server has no key for ${id}. ${fix}, or give the model a provider in the config file, ` +
-          'and restart it. Or try the model "scripted", which needs no key.',
+          `and restart it.${prefixAdvice(id)} ` +
+          'Or try the model "scripted", which needs no key.',
       );
     },
   };

@@ -52,12 +52,12 @@ export function refusal(
   summary: string,
   status: number,
   body: string,
-  headers: IncomingHttpHeaders = {},
+  { headers = {}, redact }: { headers?: IncomingHttpHeaders; redact?: (text: string) => string } = {},
 ): ModelError {
   const failure = failureOf(status, body);
   const window = STATED_WINDOW.map((pattern) => Number(pattern.exec(body)?.[1])).find((tokens) => tokens > 0);
   return new ModelError(failure, summary, {
-    said: reasonIn(body),
+    said: reasonIn(redact?.(body) ?? body),
     retryAfterMs: retryAfter(headers),
     window: failure === 'overflow' ? window : undefined,
   });
@@ -93,7 +93,7 @@ function reasonIn(body: string): string {
   try {
     // Google wraps an error in a list, and AWS has no `error` around it.
     const [outer] = [JSON.parse(body)].flat();
-    const error = outer.error ?? outer;
+    const error = outer.error ?? outer.response?.error ?? outer;
     const message = typeof error === 'string' ? error : (error.message ?? error.Message);
     const detail = error.details?.error_code ?? error.param ?? error.metadata?.raw;
     return message.concat(typeof detail === 'string' ? ` (${detail})` : '').slice(0, 2000);

@@ -16,6 +16,8 @@ import { BLOCK_TYPES, freshResponse, usage as usageShape } from './response-shap
 /** About a million tokens, which is more than any model may write at once. */
 const MAX_CHARACTERS = 4_000_000;
 const MAX_BLOCKS = 2000;
+/** Of signatures, citations and the like, which go into the log too. */
+const MAX_KEPT = 16_000_000;
 const MAX_INPUT_DEPTH = 100;
 
 /** Reasons to stop that can leave the last block unfinished. */
@@ -36,6 +38,7 @@ export class Meter {
   private reported: ModelUsage | undefined;
   private characters = 0;
   private blocks = 0;
+  private kept = 0;
   private readonly shown = new Map<object, number>();
 
   constructor(private readonly listener: Listener) {}
@@ -56,6 +59,13 @@ export class Meter {
     this.listener.onSpent?.({ usage: this.reported, characters: this.characters });
     if (this.characters > MAX_CHARACTERS)
       throw malformed(`was stopped at ${MAX_CHARACTERS.toLocaleString('en')} characters.`);
+  }
+
+  /** For what the model did not write, and so is no measure of its tokens. */
+  keep(value: object | undefined): void {
+    this.kept += value ? JSON.stringify(value).length : 0;
+    if (this.kept > MAX_KEPT)
+      throw malformed(`was stopped at ${MAX_KEPT / 1e6} MB of signatures and sources.`);
   }
 
   begin(block: { type: string; name?: string }): void {

@@ -4,7 +4,7 @@ import type { ModelConfig } from '../wire/agents.js';
 import { merged } from '../wire/merged.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
-import { guessTokens } from './estimate.js';
+import { guessTokens, usageOf } from './estimate.js';
 import { Limits } from './limits.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
 import { stamped, withOwnThinking } from './portable.js';
@@ -64,7 +64,8 @@ export class Route {
       await this.limits.refresh();
       this.checkFit(request);
     }
-    return { ...response, content: response.content.map((block) => stamped(block, this.stamp)) };
+    const content = response.content.map((block) => stamped(block, this.stamp));
+    return { ...response, content, usage: usageOf(request, response) };
   }
 
   private async attempt(

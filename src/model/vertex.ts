@@ -38,7 +38,7 @@ export function vertex(
     needsMaxTokens: true,
 
     async respond(target, request, options) {
-      const { signal } = options;
+      const { signal, onSpent } = options;
       refuseAnthropicOptions(target);
       const { model, ...params } = messagesBody(target, request);
       const url = urlUnder(
@@ -50,7 +50,7 @@ export function vertex(
       const headers = { ...authority, ...betaHeader(target) };
       const secrets = [...connection.secrets, authority.authorization?.replace('Bearer ', '')];
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
-      await postForEvents({ ...connection, url, headers, secrets, body, signal }, (data) =>
+      await postForEvents({ ...connection, url, headers, secrets, body, signal, onSpent }, (data) =>
         response.push(JSON.parse(data)),
       );
       return response.finish();

@@ -30,7 +30,7 @@ export function checkRunaway({ rounds, cuts }: ThreadState, limits: Config['turn
   }
   if (cuts >= limits.max_cut_responses) {
     throw new RunawayError(
-      `${limits.max_cut_responses} responses in a row were cut off by the model's output limit.`,
+      `${limits.max_cut_responses} responses in a row were cut off by the model's output limit, or had a call that could not be read.`,
     );
   }
 }

@@ -55,8 +55,10 @@ export class ModelEffects implements Model {
     private readonly parts: ModelParts,
   ) {}
 
+  /** A fallback's smaller window must not cost the session its context while another model may yet answer. */
   get window(): number {
-    return this.parts.provider.windowOf(this.run.model.id);
+    const { thread, model, agent } = this.run;
+    return this.parts.provider.windowOf(thread.fallback?.makesRoom ? model.id : agent.model.id);
   }
 
   respond: Model['respond'] = (given = this.conversation, options) => {
@@ -233,7 +235,7 @@ export class ModelEffects implements Model {
     const sent = merged(seen, {
       cache: request.cacheInputs,
       digest: digest(request.messages),
-      fallback: run.thread.fallback,
+      fallback: run.thread.fallback?.model,
     });
     const unreported = omitted
       .map((error) => ({ error, key: digest(error) }))

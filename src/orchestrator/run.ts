@@ -83,7 +83,7 @@ export class Run {
   /** The agent's, or the one that the turn has fallen back on. That one has its own defaults, but no right to leave the region. */
   get model(): ModelConfig {
     const { model } = this.agent;
-    const { fallback = model.id } = this.thread;
+    const fallback = this.thread.fallback?.model ?? model.id;
     return fallback === model.id
       ? model
       : { ...resolveModel({ id: fallback }), inference_geo: model.inference_geo };

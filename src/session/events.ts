@@ -46,6 +46,15 @@ export interface Compaction {
   refused_tools?: ToolDefinition[];
 }
 
+/** One failed request, as far as it bears on the next. */
+export interface Setback {
+  model: string;
+  /** A `costly` one was paid for. A `lasting` one would come again. */
+  kind: 'passing' | 'costly' | 'lasting' | 'too_long';
+  /** When that model may be asked again. */
+  until: Timestamp;
+}
+
 interface Cost {
   /** Of the tokens, in US cents. Absent if the model had no price. */
   cost?: number;
@@ -101,9 +110,9 @@ export type InternalEvent =
   | ({ type: 'model.usage' } & SideUsage & Cost)
   /** Committed before an MCP or web call goes to the proxy. */
   | { type: 'call.sent'; call_id: string }
-  | { type: 'model.retry'; at: Timestamp }
-  /** The rest of the turn goes to another model, because this one's provider is failing. */
-  | { type: 'model.fallback'; from: string; to: string }
+  | { type: 'model.retry'; at: Timestamp; after?: Setback }
+  /** The turn goes on with another model. With `makes_room`, no other is left, so the context is cut to fit this one. */
+  | { type: 'model.fallback'; from: string; to: string; makes_room?: true }
   /** Committed before a hand is given the call. From here on the call may have had its effect. */
   | {
       type: 'call.started';

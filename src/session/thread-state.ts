@@ -12,6 +12,7 @@ import {
   type Logged,
   type LoggedEvent,
   type Origin,
+  type Setback,
   type Verdict,
 } from './events.js';
 import { type HandUse, usesAfter } from './hand-use.js';
@@ -43,10 +44,10 @@ export interface ThreadState extends Used {
   /** The digest of the system prompt and tools that were last logged. */
   inputs: string | null;
   /** Model requests that have failed in a row, and when to try the next. */
-  failures: number;
+  setbacks?: Setback[];
   retryAt: Timestamp | null;
   /** The model that this turn has fallen back on. */
-  fallback?: string;
+  fallback?: { model: string; makesRoom: boolean };
   /** Set if the model's last response was a refusal. */
   refusal: StopDetails | null;
   /** Set in a fork whose model was to speak next, until its first turn. */
@@ -69,7 +70,6 @@ export const NEW_THREAD: ThreadState = {
   steppedAt: null,
   request: null,
   inputs: null,
-  failures: 0,
   retryAt: null,
   refusal: null,
   unfinished: false,
@@ -118,7 +118,7 @@ function changeBy(
     case 'turn.started':
       return {
         turn: event.position,
-        failures: 0,
+        setbacks: undefined,
         fallback: undefined,
         refusal: null,
         unfinished: false,
@@ -136,14 +136,14 @@ function changeBy(
       // The record of the inputs may now be out of sight, so the next request logs them again.
       return { horizon: Math.max(thread.horizon, Math.min(event.from, event.position)), inputs: null };
     case 'model.aside':
-      return { failures: 0 };
+      return { setbacks: undefined };
     case 'model.retry':
-      return { failures: thread.failures + 1, retryAt: event.at };
+      return { setbacks: (thread.setbacks ?? []).concat(event.after ?? []), retryAt: event.at };
     case 'model.fallback':
-      return { fallback: event.to };
+      return { fallback: { model: event.to, makesRoom: event.makes_room ?? false } };
     case 'model.response':
       return {
-        failures: 0,
+        setbacks: undefined,
         askedAt: null,
         refusal: event.response.refusal ?? null,
         ...progressOf(thread, event.response),

@@ -179,8 +179,8 @@ const SHAPES: Table = {
   },
   'model.aside': { response: responseWith({}), request: word.optional() },
   'model.usage': { model: word, usage, searches: amount.optional(), cost: amount.optional() },
-  'model.retry': { at: time },
-  'model.fallback': { from: word, to: word },
+  'model.retry': { at: time, after: z.strictObject({ model: word, kind: word, until: time }).optional() },
+  'model.fallback': { from: word, to: word, makes_room: z.literal(true).optional() },
   'call.sent': { call_id: eventId },
   'call.started': {
     call_id: eventId,

@@ -21,7 +21,9 @@ export function readyModels(sources: ListedSource[]): string[] {
 /** Says what a model lacks, and how to mend that. Nothing if it lacks nothing. */
 export function whyNotReady(sources: ListedSource[], id: string): string | undefined {
   const fix = sourceOf(sources, id)?.fix;
-  return fix ? `The server is not set up for ${id}. ${fix}, and start the server again.` : undefined;
+  return fix
+    ? `The server is not set up for ${id}. ${fix}, and start the server again.${prefixAdvice(id)}`
+    : undefined;
 }
 
 /** The one with this very id, or else the longest pattern that fits, or else the default provider. */
@@ -32,4 +34,11 @@ function sourceOf(sources: ListedSource[], id: string): ListedSource | undefined
   return (
     sources.find(({ models }) => models === id) ?? longest ?? sources.find(({ from }) => from === 'default')
   );
+}
+
+/** An id with no vendor before it goes to Anthropic, which is seldom what is meant by one that is not Claude's. */
+export function prefixAdvice(id: string): string {
+  return /claude|\//.test(id)
+    ? ''
+    : ` If it is another vendor's model, put that vendor first, as in openai/${id}.`;
 }

@@ -168,6 +168,18 @@ test.each([
   await expect(routedTo(await echo('azure', given)).ask('Hi.')).rejects.toThrow(`403: ${asked} `);
 });
 
+test("a provider's betas are added to Cuttle's own", async () => {
+  const standIn = await serve(
+    (_, { headers }, response) => sendJson(response, 403, { error: headers['anthropic-beta'] }),
+    () => ({}),
+  );
+  onTestFinished(() => standIn.close());
+  const provider = { type: 'anthropic', base_url: standIn.url, headers: { 'Anthropic-Beta': 'mine' } };
+  await expect(routedTo({ name: 'claude-sonnet-5-6', provider }).ask('Hi.')).rejects.toThrow(
+    /: thinking-display\S+,mine$/,
+  );
+});
+
 test('a key in an address is refused', () => {
   const providers = { it: { type: 'google', base_url: 'https://proxy.example/?key=hush' } };
   expect(() => configFrom({ providers })).toThrow('Must hold no key');

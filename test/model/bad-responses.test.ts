@@ -43,9 +43,12 @@ const provider = { answers: [], requests: [] };
 const server = createServer(async (incoming, response) => {
   if (incoming.method !== 'POST') return response.writeHead(404).end();
   provider.requests.push(await bodyOf(incoming));
-  const { start, beginText, text, end } = PROTOCOLS[incoming.url.split('/')[1]];
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
-  for await (const piece of provider.answers.shift()?.() ?? [start, beginText, text('Fine.'), end]) {
+  const { start, beginText, text, end } = PROTOCOLS[incoming.url.split('/')[1]] ?? {};
+  const pieces = provider.answers.shift()?.() ?? [start, beginText, text('Fine.'), end];
+  response
+    .writeHead(200, { 'content-type': pieces[0]?.startsWith('<') ? 'text/html' : 'text/event-stream' })
+    .flushHeaders();
+  for await (const piece of pieces) {
     if (response.destroyed) return;
     await new Promise((sent) => response.write(piece, sent));
   }
@@ -55,7 +58,7 @@ await once(server.listen(0, '127.0.0.1'), 'listening');
 afterAll(() => void server.close().closeAllConnections());
 
 const types = Object.keys(PROTOCOLS);
-const each = (make) => Object.fromEntries(types.map((type) => [type, make(type)]));
+const each = (make) => Object.fromEntries([...types, 'google'].map((type) => [type, make(type)]));
 const configWith = (model) => ({
   providers: each((type) => ({ type, base_url: `http://127.0.0.1:${server.address().port}/${type}` })),
   models: each((type) => ({ provider: type })),
@@ -90,6 +93,12 @@ describe.each(types)('%s', (model) => {
 
   test.each([
     ['a call with no name', usual, () => [start, call(undefined, '{}'), end], /name/],
+    [
+      'a call with an empty name',
+      usual,
+      () => [start, call('', '{}'), end.replace('"stop"', '"tool_calls"')],
+      /name/,
+    ],
     ['an event that is not JSON', usual, () => [start, 'data: {"half\n\n', end], /could not be read/],
     [
       'text with no end',
@@ -143,6 +152,40 @@ describe.each(types)('%s', (model) => {
     },
   );
 
+  test('a server that says nothing after its 200 is counted, and cheap failures leave it its retries', async () => {
+    const silent = async function* () {
+      yield await forever();
+    };
+    const { events } = await turnOn(
+      impatient,
+      () => [],
+      () => [],
+      () => [],
+      silent,
+      silent,
+    );
+    expect(ofType(events, 'agent.message')).toMatchObject([{ content: text('Fine.') }]);
+    expect(ofType(events, 'span.model_request_end')[3].model_usage.input_tokens).toBeGreaterThan(500);
+  });
+
+  test('a whole response is taken though its connection stays open', async () => {
+    const { errors, usage } = await turnOn(usual, async function* () {
+      yield start + beginText + say('Hi.') + end;
+      await forever();
+    });
+    expect(errors).toEqual([]);
+    expect(usage).toMatchObject({ input_tokens: 700, output_tokens: 9 });
+  });
+
+  test('a response that counts nothing is counted by an estimate', async () => {
+    const uncounted = [start, beginText, say('word'.repeat(1000)), end].map((piece) =>
+      piece.replace(/_tokens":\d+/g, '_tokens":0'),
+    );
+    const { usage } = await turnOn(usual, () => uncounted);
+    expect(usage.input_tokens).toBeGreaterThan(500);
+    expect(usage.output_tokens).toBeCloseTo(1000, -2);
+  });
+
   test('what an interrupted response had used is counted', async () => {
     provider.answers = [
       async function* () {
@@ -179,4 +222,33 @@ describe.each(types)('%s', (model) => {
       ]);
     },
   );
+});
+
+test.each([
+  ['usage with no choices', { usage: { prompt_tokens: 700, completion_tokens: 9 } }],
+  ['choices of null', { choices: null, usage: { prompt_tokens: 700, completion_tokens: 9 } }],
+  [
+    'an error of null, and an id that is a number',
+    { id: 1, created: '0', error: null, choices: [], usage: { prompt_tokens: 700, completion_tokens: 9 } },
+  ],
+])('a chunk of Chat Completions with %s is read', async (_, last) => {
+  provider.answers = [() => [chunk({ content: 'Hi.' }, 'stop'), frame(last)]];
+  const events = await (await usual.converse([], { model: 'vllm' })).turn('Go.');
+  expect(ofType(events, 'span.model_request_end')).toMatchObject([
+    { is_error: false, model_usage: { input_tokens: 700, output_tokens: 9 } },
+  ]);
+});
+
+test('a call that its vendor withheld is not paid for again and again, and the model is told', async () => {
+  const garbled = () => [frame({ candidates: [{ finishReason: 'MALFORMED_FUNCTION_CALL' }] })];
+  Object.assign(provider, { answers: Array(11).fill(garbled), requests: [] });
+  const events = await (await usual.converse([], { model: 'google' })).turn('Go.');
+  expect(ofType(events, 'session.error')).toMatchObject([
+    { error: { message: expect.stringContaining('could not be read') } },
+  ]);
+  expect(provider.requests.map((request) => request.includes('a call that could not be read'))).toEqual([
+    false,
+    true,
+    true,
+  ]);
 });

@@ -79,13 +79,22 @@ describe('a model with fallbacks', () => {
       ['first', 'second'],
     ],
     [
-      'all take turns until one answers, and a wrong key at one ends nothing',
+      'a fallback that cannot be used is not asked again, and ends nothing',
       {
-        first: [OVERLOADED, OVERLOADED, { text: 'Yes.' }],
+        first: [OVERLOADED, OVERLOADED, OVERLOADED, { text: 'Yes.' }],
         second: [{ error: { status: 401 } }],
-        third: [OVERLOADED],
+        third: [{ error: { status: 400, message: 'It does not support tools' } }],
       },
-      ['first', 'first', 'second', 'third', 'first'],
+      ['first', 'first', 'second', 'third', 'first', 'first'],
+    ],
+    [
+      "one model's wait is not another's",
+      {
+        first: [{ error: { status: 429, headers: { 'retry-after': '600' } } }],
+        second: [OVERLOADED, OVERLOADED, { text: 'Yes.' }],
+        third: [{ error: { status: 402 } }],
+      },
+      ['first', 'second', 'second', 'third', 'second'],
     ],
   ])('%s', async (_, steps, asked) => {
     const conversation = await converse(cuttle, steps);
@@ -95,13 +104,32 @@ describe('a model with fallbacks', () => {
 
   test.each([
     ['a request that is refused is not offered round', 400, 1],
-    ['the retries run out in the end', 529, 6],
+    ['the retries run out in the end', 529, 12],
   ])('%s', async (_, status, requests) => {
     const failing = [{ error: { status } }];
     const conversation = await converse(cuttle, { first: failing, second: failing, third: failing });
     expect((await conversation.turn('Go.')).at(-1).stop_reason.type).toBe('retries_exhausted');
     expect(conversation.asked()).toHaveLength(requests);
   });
+});
+
+test('the context is cut to fit a smaller fallback only when no other model is left', async () => {
+  const cuttle = await ownDeployment({ config: { ...config, models: { first: { fallbacks: ['second'] } } } });
+  const steps = [{ text: 'One.' }, OVERLOADED, OVERLOADED, { text: 'Two.' }, OVERLOADED];
+  const conversation = await cuttle.converse(
+    (request) => {
+      const tokens = JSON.stringify(request).length >> 2;
+      if (request.model === 'first') return steps.length > 1 ? steps.shift() : steps[0];
+      return tokens > 8000
+        ? { error: { status: 400, message: `prompt is too long: ${tokens} tokens > 8000 maximum` } }
+        : { text: 'Small.' };
+    },
+    { model: 'first', tools: [] },
+  );
+  await conversation.turn('word '.repeat(20_000));
+  expect(said(await conversation.turn('More.'))).toEqual(['Two.']);
+  expect(JSON.stringify(conversation.requests().at(-1)).length).toBeGreaterThan(100_000);
+  expect(said(await conversation.turn('And more.'))).toEqual(['Small.']);
 });
 
 test.skipIf(skipPostgres)(

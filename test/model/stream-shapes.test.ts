@@ -136,9 +136,7 @@ test.each(['groq', 'openai'])(
       content: [look({ wrong: 1 })],
       stop_reason: 'tool_use',
     });
-    await expect(read({ type }, [failed('<function=look')])).rejects.toMatchObject({
-      failure: 'unavailable',
-    });
+    expect(await read({ type }, [failed('<function=look')])).toMatchObject({ content: [], cut_call: '' });
   },
 );
 

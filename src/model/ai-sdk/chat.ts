@@ -70,8 +70,15 @@ export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol
       systemTurns: isHosted,
       cacheMarks: vendor === 'openrouter',
     },
+    chunk: essentialsOf,
     reply: (reply, target) => withOwnFields(reply, target, vendor),
   };
+}
+
+/** The package refuses a whole response for one chunk with no `choices`, an `error` of null, or an `id` that is a number. */
+function essentialsOf(data: string): string {
+  const { choices, usage, error, x_groq } = JSON.parse(data);
+  return error ? data : JSON.stringify({ choices: choices ?? [], usage, x_groq });
 }
 
 /** xAI and Gemini leave reasoning out of `completion_tokens`. */

@@ -2,7 +2,7 @@
 
 import type { LanguageModelV3Usage } from '@ai-sdk/provider';
 import * as z from 'zod';
-import { ModelError } from '../model.js';
+import type { ModelError } from '../model.js';
 import { streamRefusal } from '../refusals.js';
 import { inputFrom } from '../response.js';
 import { usageFrom } from './chat.js';
@@ -11,6 +11,8 @@ interface Dropped {
   error?: ModelError;
   usage?: LanguageModelV3Usage;
   call?: { name: string; json: string };
+  /** Set if the vendor withheld a call, and what it quotes of that cannot be read. */
+  garbled?: boolean;
 }
 
 const extras = z.object({
@@ -21,7 +23,6 @@ const extras = z.object({
 /** Groq checks a call against its schema, and sends this error in place of one that does not fit. */
 const failedCall = z.object({
   code: z.literal('tool_use_failed'),
-  message: z.string(),
   failed_generation: z.string().default(''),
 });
 const writtenCall = z.object({ name: z.string().min(1), arguments: z.json() });
@@ -31,9 +32,7 @@ export function droppedFrom(chunk: unknown): Dropped {
   if (!error) return x_groq?.usage ? { usage: usageFrom(x_groq.usage) } : {};
   const failed = failedCall.safeParse(error).data;
   if (!failed) return { error: streamRefusal(JSON.stringify(chunk)) };
-  // As a call, it gets a result that tells the model what was wrong. Otherwise only another try can help.
+  // As a call, it gets a result that tells the model what was wrong.
   const call = writtenCall.safeParse(inputFrom(failed.failed_generation)).data;
-  return call
-    ? { call: { name: call.name, json: JSON.stringify(call.arguments) } }
-    : { error: new ModelError('unavailable', 'The model failed to write a call', { said: failed.message }) };
+  return call ? { call: { name: call.name, json: JSON.stringify(call.arguments) } } : { garbled: true };
 }

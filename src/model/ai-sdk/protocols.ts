@@ -34,6 +34,8 @@ export interface Protocol {
     /** It hands them on to the models that need them. */
     cacheMarks?: boolean;
   };
+  /** Changes the data of each event of the stream, before the package reads it. */
+  chunk?(data: string): string;
   /** Changes each of the model's earlier replies, on its way back. */
   reply?(reply: Reply, target: Target): Reply;
   /** For a protocol that holds calls to their schemas unless told not to, which makes every parameter required. */

@@ -15,7 +15,7 @@ import {
   type ToolDefinition,
 } from '../model.js';
 import { streamRefusal } from '../refusals.js';
-import { endedEarly, finished, inputFrom, Meter } from '../response.js';
+import { endedEarly, finished, inputFrom, Meter, malformed } from '../response.js';
 import { droppedFrom } from './dropped.js';
 import { addMetadata, type Metadata, toSignature } from './signatures.js';
 import { functionName } from './tools.js';
@@ -31,6 +31,9 @@ interface Piece {
   metadata: Metadata;
 }
 
+/** Gemini's reasons for withholding a call. */
+const GARBLED = ['MALFORMED_FUNCTION_CALL', 'UNEXPECTED_TOOL_CALL'];
+
 /** Puts a response together from the parts of a stream. */
 export class SdkResponse {
   private readonly pieces: Piece[] = [];
@@ -40,6 +43,7 @@ export class SdkResponse {
   private finishReason: LanguageModelV3FinishReason | undefined;
   private error: unknown;
   private endedInCall = false;
+  private isGarbled = false;
 
   constructor(
     private readonly model: string,
@@ -51,10 +55,6 @@ export class SdkResponse {
 
   push(part: LanguageModelV3StreamPart): void {
     switch (part.type) {
-      // The server has begun to answer, and so to charge.
-      case 'response-metadata':
-        this.meter.count('');
-        break;
       case 'raw':
         this.keepDropped(part.rawValue);
         break;
@@ -92,6 +92,7 @@ export class SdkResponse {
         break;
       case 'finish':
         this.finishReason = part.finishReason;
+        this.isGarbled ||= GARBLED.includes(part.finishReason.raw ?? '');
         if (part.usage.inputTokens.total !== undefined) this.meter.report(toUsage(part.usage));
         this.keepReasoning(part.providerMetadata?.reasoning);
     }
@@ -106,28 +107,33 @@ export class SdkResponse {
       content: this.pieces.flatMap((piece) => toBlocks(piece, hasReasoned)),
       stop_reason,
       usage: this.meter.usage,
+      ...(this.isGarbled && { cut_call: '' }),
       ...(stop_reason === 'refusal' && { refusal: { type: 'refusal', category: null, explanation: null } }),
     });
   }
 
   private stopReason(isSealed: boolean): ModelResponse['stop_reason'] {
-    if (this.endedInCall) return 'tool_use';
+    if (this.endedInCall || this.isGarbled) return 'tool_use';
     const { unified = 'other', raw } = this.finishReason ?? {};
     const lacksReason = this.error instanceof Error && /without a finish reason/.test(this.error.message);
     if (this.error !== undefined && !lacksReason) throw failureFrom(this.error);
     if (lacksReason || (unified === 'other' && !raw)) {
-      if (!isSealed) throw endedEarly();
+      if (!isSealed || this.pieces.length === 0) throw endedEarly();
     } else if (unified === 'error' || raw === 'error' || raw === 'abort')
       throw new ModelError('unavailable', 'The model stopped for a failure of its own', { said: raw });
     if (unified === 'content-filter' || raw === 'content_filter') return 'refusal';
     if (unified === 'length') return 'max_tokens';
     // Several servers say `stop` after calls too.
-    return this.pieces.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn';
+    if (this.pieces.some(({ type }) => type === 'tool_use')) return 'tool_use';
+    if (raw === 'tool_calls' && !this.pieces.some(({ hasBegun }) => hasBegun))
+      throw malformed('has a call with no name.');
+    return 'end_turn';
   }
 
   /** Most packages pass on only part of an error, and only Groq's own reads its usage. */
   private keepDropped(chunk: unknown): void {
-    const { error, usage, call } = droppedFrom(chunk);
+    const { error, usage, call, garbled = false } = droppedFrom(chunk);
+    this.isGarbled ||= garbled;
     if (usage) this.meter.report(toUsage(usage));
     this.error ??= error;
     if (!call) return;
@@ -150,6 +156,7 @@ export class SdkResponse {
     piece: Piece,
     { delta = '', providerMetadata }: { type: string; delta?: string; providerMetadata?: Metadata },
   ): void {
+    this.meter.keep(providerMetadata);
     addMetadata(piece.metadata, providerMetadata);
     if (delta === '') return;
     piece.written += delta;

@@ -1,7 +1,8 @@
 import * as z from 'zod';
-import { answerTo, asEventStream, type Exchange } from '../exchange.js';
+import { answerTo, type Exchange, eventsIn } from '../exchange.js';
 import { readableJson } from '../json-body.js';
 import type { Target } from '../upstream.js';
+import type { Protocol } from './protocols.js';
 
 const SEAL = '[DONE]';
 
@@ -11,39 +12,41 @@ const chatBody = z.looseObject({ messages: z.array(z.looseObject({ role: z.strin
 export class Transport {
   /** Whether the package got as far as a request. If not, it has refused the prompt itself. */
   wasUsed = false;
-  private tail = '';
+  /** Whether the stream has ended with Chat Completions' last line. */
+  isSealed = false;
 
   /** `query` is that of the base URL, which the packages have no place for. `tools` go into the body. */
   constructor(
     private readonly request: Omit<Exchange, 'url' | 'body'>,
     private readonly query: URLSearchParams,
     private readonly target: Target,
-    private readonly tools: object[] | undefined,
+    private readonly own: { tools: object[] | undefined; chunk: Protocol['chunk'] },
   ) {}
-
-  /** Whether the stream has ended with Chat Completions' last line. */
-  get isSealed(): boolean {
-    return this.tail.trimEnd().endsWith(SEAL);
-  }
 
   readonly fetch: typeof fetch = async (address, init) => {
     this.wasUsed = true;
     const url = new URL(String(address));
     for (const [name, value] of this.query) url.searchParams.set(name, value);
     const written = String(init?.body);
-    const json = this.tools ? JSON.stringify({ ...JSON.parse(written), tools: this.tools }) : written;
+    const { tools } = this.own;
+    const json = tools ? JSON.stringify({ ...JSON.parse(written), tools }) : written;
     const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
-    const chunks = asEventStream(await answerTo({ ...this.request, url, body }))[Symbol.asyncIterator]();
+    const batches = eventsIn(await answerTo({ ...this.request, url, body }))[Symbol.asyncIterator]();
     const stream = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
-        const { done, value } = await chunks.next();
-        if (done) return controller.close();
-        this.tail = (this.tail + value.subarray(-32).toString('latin1')).slice(-32);
-        controller.enqueue(value);
+        const next = await batches.next();
+        if (next.done) controller.close();
+        else controller.enqueue(Buffer.from(next.value.map((data) => this.frame(data)).join('')));
       },
     });
     return new Response(stream, { headers: { 'content-type': 'text/event-stream' } });
   };
+
+  private frame(data: string): string {
+    this.isSealed ||= data === SEAL;
+    const mended = data === SEAL ? data : (this.own.chunk?.(data) ?? data);
+    return `data: ${mended.replaceAll('\n', ' ')}\n\n`;
+  }
 }
 
 /** DeepSeek's package fills the field in only for the names that it knows, and no other package does. */

@@ -38,12 +38,15 @@ export function aiSdk(account: SdkAccount, connection: Connection): Upstream {
     request: ModelRequest,
     options: RespondOptions,
   ): Promise<ModelResponse> {
-    const { signal, holder } = options;
+    const { signal, holder, onSpent } = options;
     const { tools = [] } = request;
     const protocol = protocolFor(account, target);
     const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
     const ownTools = functions && protocol.ownTools?.(functions);
-    const transport = new Transport({ ...common, signal }, base.searchParams, target, ownTools);
+    const transport = new Transport({ ...common, signal, onSpent }, base.searchParams, target, {
+      tools: ownTools,
+      chunk: protocol.chunk,
+    });
     const response = new SdkResponse(target.id, tools, options);
     try {
       const baseURL = base.origin + base.pathname.replace(/\/$/, '');

@@ -166,6 +166,8 @@ function isReplayable(block: Block): boolean {
 function cutNote({ cut_call, stop_reason }: ModelResponse): string {
   if (stop_reason === 'model_context_window_exceeded')
     return '[Your last response was cut off, because the context was full. No call that it left unfinished has run. Go on.]';
+  if (cut_call === '')
+    return '[Your last response had a call that could not be read, so it did not run. Make it again, to one of your tools and with valid JSON.]';
   const where =
     cut_call === undefined ? 'before you answered' : `inside a call to ${cut_call}, which did not run`;
   return `[Your last response reached the output limit ${where}. Go on in smaller steps.]`;
