@@ -26,8 +26,9 @@ export async function startRelay(llama, protocol) {
   );
 
   async function lookUp({ url: path }, response, signal) {
-    lookups[path] = await pass(await llama.ask(path, { signal }), response);
-    response.end();
+    const { last, ...passed } = await pass(await llama.ask(path, { signal }), response);
+    lookups[path] = passed;
+    response.end(last);
   }
 
   async function exchange({ url: path, body: sent }, response, signal) {
@@ -35,9 +36,9 @@ export async function startRelay(llama, protocol) {
     forced = undefined;
     const before = await llama.totals();
     const answer = await llama.ask(path, { method: 'POST', body, signal });
-    const passed = await pass(answer, response);
+    const { last, ...passed } = await pass(answer, response);
     exchanges.push({ ...passed, ...(answer.ok && (await llama.workSince(before))) });
-    response.end();
+    response.end(last);
   }
 
   return {
@@ -52,13 +53,15 @@ export async function startRelay(llama, protocol) {
   };
 }
 
+/** It keeps back the `last` event of a stream, at which Cuttle would go on to its next request. */
 async function pass(answer: Response, response) {
   const [status, type] = [answer.status, answer.headers.get('content-type')];
   response.writeHead(status, { 'content-type': type });
-  let body = '';
+  let [body, last] = ['', ''];
   for await (const text of answer.body.pipeThrough(new TextDecoderStream())) {
-    response.write(text);
+    if (last || /\[DONE\]|message_stop|response\.completed/.test(text)) last += text;
+    else response.write(text);
     body += text;
   }
-  return { status, type, body };
+  return { status, type, body, last };
 }
