@@ -2,6 +2,7 @@
 
 import { createRequire } from 'node:module';
 import type { ConditionalPrice, MatchLogic, ModelInfo, ModelPrice, Provider } from '@pydantic/genai-prices';
+import { LRUCache } from 'lru-cache';
 import type { Price, Rates } from './price-table.js';
 
 type Listing = Pick<ModelInfo, 'match' | 'prices' | 'context_window'>;
@@ -104,7 +105,16 @@ function priceFrom(listed: ModelPrice, name: string): Price | undefined {
   return { ...ratesAt(0), long: above ? { above, ...ratesAt(Number.POSITIVE_INFINITY) } : undefined };
 }
 
+/** Every response is priced, and a search of the catalogue takes longer than the rest of that. */
+const found = new LRUCache<string, { listing?: Listing }>({ max: 1000 });
+
 function listing(vendor: string | undefined, name: string): Listing | undefined {
+  const key = `${vendor} ${name}`;
+  if (!found.has(key)) found.set(key, { listing: search(vendor, name) });
+  return found.get(key)?.listing;
+}
+
+function search(vendor: string | undefined, name: string): Listing | undefined {
   const listings: Listing[] = vendor ? require(`#prices/${vendor}`) : [];
   const named = (wanted: string): Listing | undefined =>
     listings.find(({ match }) => spellsOut(match, wanted.toLowerCase()));

@@ -21,6 +21,9 @@ const SEND_TIMEOUT_MS = 30_000;
 const LINGER_MS = 1000;
 const LAST_EVENT = /^(\[DONE\]|\{\s*"type":\s*"(message_stop|response\.(completed|incomplete|failed))")/;
 
+/** Answers that have been read. The signal of the request that they were for has no more say over their connections. */
+const lingering = new WeakSet<http.IncomingMessage>();
+
 export interface Exchange extends Connection, Pick<Listener, 'onSpent'> {
   url: URL;
   headers: Record<string, string>;
@@ -127,9 +130,13 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
     response.destroy();
     throw outage(error, request);
   } finally {
-    response.on('error', () => {}).resume();
-    if (!response.complete) setTimeout(() => response.complete || response.destroy(), LINGER_MS).unref();
+    if (!response.destroyed) linger(response);
   }
+}
+
+function linger(response: http.IncomingMessage): void {
+  lingering.add(response.on('error', () => {}).resume());
+  if (!response.complete) setTimeout(() => response.complete || response.destroy(), LINGER_MS).unref();
 }
 
 async function textOf(body: AsyncIterable<Buffer>, limit: number): Promise<string> {
@@ -159,7 +166,9 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
     });
     const stop = (reason: Error): void => void (response ?? outgoing).destroy(reason);
     // Given the signal, Node would set a dozen listeners for the same.
-    const abort = (): void => stop(signal.reason);
+    const abort = (): void => {
+      if (!(response && lingering.has(response))) stop(signal.reason);
+    };
     signal.addEventListener('abort', abort);
     const limit = setTimeout(() => stop(overTime(timeLimitMs)), timeLimitMs);
     outgoing.on('close', () => {

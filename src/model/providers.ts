@@ -56,8 +56,7 @@ export function routeModels(routing: ModelRouting): Provider {
   }
   return {
     windowOf: (id) => own.get(id)?.windowOf(id) ?? routeTo(id).window,
-    hasSearch: (id) =>
-      own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : hasSearch(accounts.destinationOf(id).account),
+    hasSearch: (id) => (own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : routes.memo(id).hasSearch),
     respond: (model, request, options) =>
       (own.get(model.id) ?? routeTo(model.id)).respond(model, request, options),
   };
@@ -80,6 +79,7 @@ function endpointOf(account: Account, { config, agent }: ModelRouting): Endpoint
   let upstream: Promise<Upstream> | undefined;
   return {
     type,
+    hasSearch: hasSearch(account),
     identity: `${type} ${base_url === ANTHROPIC_URL ? '' : base_url}`,
     upstream() {
       upstream ??= load(account, connection);

@@ -18,6 +18,7 @@ export interface Endpoint {
   type: ProviderConfig['type'];
   /** Differs for any two that could not read each other's signatures. It holds no secret. */
   identity: string;
+  hasSearch: boolean;
   /** Loads its protocol, the first time. */
   upstream(): Promise<Upstream>;
 }
@@ -48,6 +49,10 @@ export class Route {
       (this.claude ? undefined : listedLimits(endpoint.type, this.name).window) ?? this.capabilities.window;
     this.stamp = `${hash('sha256', `${endpoint.identity} ${this.name}`).slice(0, 12)}:`;
     this.limits = new Limits(entry, () => this.describe());
+  }
+
+  get hasSearch(): boolean {
+    return this.endpoint.hasSearch;
   }
 
   get window(): number {

@@ -39,7 +39,7 @@ const PROTOCOLS = {
 };
 
 /** Answers each request with the next of `answers`, which each give the pieces of a body. */
-const provider = { answers: [], requests: [] };
+const provider = { answers: [], requests: [], connections: 0 };
 const server = createServer(async (incoming, response) => {
   if (incoming.method !== 'POST') return response.writeHead(404).end();
   provider.requests.push(await bodyOf(incoming));
@@ -54,6 +54,7 @@ const server = createServer(async (incoming, response) => {
   }
   response.end();
 });
+server.on('connection', () => provider.connections++);
 await once(server.listen(0, '127.0.0.1'), 'listening');
 afterAll(() => void server.close().closeAllConnections());
 
@@ -175,6 +176,14 @@ describe.each(types)('%s', (model) => {
     });
     expect(errors).toEqual([]);
     expect(usage).toMatchObject({ input_tokens: 700, output_tokens: 9 });
+  });
+
+  test('one connection serves turn after turn', async () => {
+    const { conversation } = await turnOn(usual);
+    const before = provider.connections;
+    for (let turn = 0; turn < 10; turn++) await conversation.turn('Again.');
+    // A turn may begin before the end of the last one's body has arrived.
+    expect(provider.connections - before).toBeLessThan(4);
   });
 
   test('a response that counts nothing is counted by an estimate', async () => {
