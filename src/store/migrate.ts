@@ -1,7 +1,8 @@
 import type { Sql } from './database.js';
 import { initial } from './migrations/001/index.js';
+import { second } from './migrations/002/index.js';
 
-const MIGRATIONS = [initial];
+const MIGRATIONS = [initial, second];
 
 type Versions = { format_versions: { version: number } };
 

@@ -1,0 +1,11 @@
+// Format 2. Every statement means the same to SQLite and PostgreSQL.
+
+import type { Sql } from '../../database.js';
+import { runStatements } from '../statements.js';
+import { HANDS } from './hands.js';
+
+const PARTS = [HANDS];
+
+export function second(sql: Sql): Promise<void> {
+  return runStatements(sql, PARTS);
+}
