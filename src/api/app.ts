@@ -11,7 +11,7 @@ import { serveConsole } from './console.js';
 import type { Doorkeeper } from './doorkeeper.js';
 import { refuseUnreadable, sendError, unknownRoute } from './failures.js';
 import { parseQuery } from './query.js';
-import type { Route } from './route.js';
+import { type Route, throttledOf } from './route.js';
 import { type Operations, operationRoutes } from './routes/operations.js';
 import { ApiRequest, type Upgrade } from './upgrades.js';
 
@@ -79,11 +79,17 @@ export function createApp(parts: AppParts): App {
 }
 
 export function addRoutes(scope: FastifyInstance, routes: Route[], receipts?: Receipts): void {
-  for (const { method, url, audience, handle } of routes)
+  for (const { method, url, audience, handle, onThrottled } of routes)
     scope.route({
       method,
       url,
       config: { audience },
       handler: (request, reply) => handle(request, reply, receipts),
+      ...(onThrottled && {
+        async onError(request, reply, error) {
+          if (error instanceof ApiError && error.status === 429)
+            await onThrottled(throttledOf(request, reply));
+        },
+      }),
     });
 }

@@ -18,7 +18,11 @@ export interface Route {
   query: z.ZodType;
   body?: z.ZodType;
   handle(request: FastifyRequest, reply: FastifyReply, receipts?: Receipts): Promise<unknown>;
+  /** Hears of a request that a rate limit turns away, before its client does. The body is unread. */
+  onThrottled?(request: Throttled): Promise<void>;
 }
+
+export type Throttled = Pick<Call<unknown, unknown>, 'workspaceId' | 'id' | 'header'>;
 
 /** A request whose every part has been checked. */
 export interface Call<Query, Body> extends Caller {
@@ -34,10 +38,18 @@ export interface Call<Query, Body> extends Caller {
 const nothing = z.strictObject({});
 const params = z.object({ id: z.string().default(''), innerId: z.string().default('') });
 
+interface Options<Query extends z.ZodType, Body extends z.ZodType> {
+  query?: Query;
+  body?: Body;
+  audience?: Audience;
+  /** Whether this request only asks what would happen. Its Idempotency-Key is then left for the real one. */
+  isRehearsal?(query: z.output<Query>): boolean;
+}
+
 /** A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key. */
 export function route<Query extends z.ZodType = typeof nothing, Body extends z.ZodType = typeof nothing>(
   signature: `${Method} /${string}`,
-  { audience, ...schemas }: { query?: Query; body?: Body; audience?: Audience },
+  { audience, isRehearsal, ...schemas }: Options<Query, Body>,
   handler: (call: Call<z.output<Query>, z.output<Body>>) => Promise<unknown>,
 ): Route {
   // A schema is missing only where its type parameter has taken the default.
@@ -50,19 +62,21 @@ export function route<Query extends z.ZodType = typeof nothing, Body extends z.Z
     query,
     body: schemas.body,
     async handle(request, reply, receipts) {
+      const given = { ...Object(request.query) };
       const call = {
         workspaceId: request.principal?.workspace_id ?? '',
         ...params.parse(request.params),
-        query: parse(query, { ...Object(request.query) }),
+        query: parse(query, given),
         body: parse(body, request.body === undefined ? {} : request.body),
-        header: (name: string) => request.headers[name]?.toString() || undefined,
+        header: headersOf(request),
         reply,
       };
       const key = method === 'POST' ? idempotencyKey(request) : undefined;
+      if (isRehearsal?.(call.query))
+        return rehearse(call.workspaceId, (caller) => handler({ ...call, ...caller }));
       if (key === undefined || !receipts) return handler(call);
-      return receipts.once(call.workspaceId, key, [url, call.id, call.innerId, call.body], (caller) =>
-        handler({ ...call, ...caller }),
-      );
+      const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
+      return receipts.once(call.workspaceId, key, asked, (caller) => handler({ ...call, ...caller }));
     },
   };
 }
@@ -75,11 +89,7 @@ export function rehearsable<Body extends z.ZodType>(
   body: Body,
   handler: (call: Call<unknown, z.output<Body>>) => Promise<unknown>,
 ): Route {
-  return route(signature, { query: dryRun, body }, (call) =>
-    call.query.dry_run
-      ? rehearse(call.workspaceId, (caller) => handler({ ...call, ...caller }))
-      : handler(call),
-  );
+  return route(signature, { query: dryRun, body, isRehearsal: ({ dry_run }) => dry_run }, handler);
 }
 
 export interface Upload<Query> {
@@ -139,6 +149,15 @@ export function upload<Query extends z.ZodType>(
         .finally(drain);
     },
   };
+}
+
+export function throttledOf(request: FastifyRequest, reply: FastifyReply): Throttled {
+  const workspaceId = reply.getHeader('anthropic-workspace-id')?.toString() ?? '';
+  return { workspaceId, id: params.parse(request.params).id, header: headersOf(request) };
+}
+
+function headersOf({ headers }: FastifyRequest): (name: string) => string | undefined {
+  return (name) => headers[name]?.toString() || undefined;
 }
 
 function idempotencyKey({ headers }: FastifyRequest): string | undefined {

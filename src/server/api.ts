@@ -116,7 +116,7 @@ export function openApi(
   const work = new WorkQueue(parts);
   work.serveBy(workers);
   const conversations = new Conversations(parts);
-  onClose(() => conversations.answered.flush());
+  onClose(() => conversations.attempts.flush());
   const sessions = new Sessions({
     ...parts,
     hasOwnWorker: (id) => workers.isConnected(id),

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Files } from '../catalog/files.js';
 import type { Database } from '../store/database.js';
 import type { Caller } from '../store/receipts.js';
@@ -12,7 +13,7 @@ import { Follower, type StreamItem } from './follower.js';
 import { listEvents } from './history.js';
 import { answeredIds, receive, type SentEvent } from './input.js';
 import type { SessionLog, Wake } from './log.js';
-import { AnsweredSends, sendOnce } from './resends.js';
+import { type Attempt, Attempts } from './resends.js';
 import { resolveSlice, type SessionHead } from './session.js';
 import { findThread } from './session-threads.js';
 import { hasWork } from './state.js';
@@ -37,30 +38,33 @@ interface Parts {
 
 /** What clients say to sessions, and hear from them. */
 export class Conversations {
-  readonly answered: AnsweredSends;
+  readonly attempts: Attempts;
 
   constructor(private readonly parts: Parts) {
-    this.answered = new AnsweredSends(parts.database);
+    this.attempts = new Attempts(parts.database);
   }
 
   async send(
     caller: Caller,
     id: string,
     sent: InputEvent[],
-    isRetry: boolean,
+    attempt: Attempt,
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
     const { workspaceId, receipt } = caller;
     const events = await withFiles(files, workspaceId, sent, 'events');
     const ids = answeredIds(events);
     const calls = ids.length > 0 ? await log.findEvents(await log.getHead(id, { workspaceId }), ids) : [];
+    const asked = events.map(asSent);
+    const digest = hash('sha256', JSON.stringify(asked), 'base64url');
+    // With a key, the client has said for itself what is a retry.
+    const send = { ...attempt, isRetry: attempt.isRetry && !receipt, events: asked, digest };
 
     const change = await log.stage(
       id,
       (draft) => {
-        // With a key, the client has said for itself what is a retry.
         const admit = (): SentEvent[] => receive(draft, events, calls).map(asSent);
-        const data = sendOnce(draft, events.map(asSent), isRetry && !receipt, admit);
+        const data = this.attempts.sendOnce(draft, send, admit);
         return { data, claimed: draft.epoch !== draft.base.epoch };
       },
       { workspaceId },

@@ -21,6 +21,8 @@ export interface Intake {
   nextInboxNumber: number;
   lastSend: {
     digest: string;
+    /** The length of its request's body. Format 1 did not keep it. */
+    bytes?: number;
     at: Timestamp;
     stamps: Stamp[];
   } | null;

@@ -28,7 +28,11 @@ export function headOf(row: SessionRow, inbox: InboxEntry[] = [], isShared = fal
   };
 }
 
-export function intakeOf({ inbox_next, last_send, answered_send }: SessionRow): Intake {
+export function intakeOf({
+  inbox_next,
+  last_send,
+  answered_send,
+}: Pick<SessionRow, 'inbox_next' | 'last_send' | 'answered_send'>): Intake {
   return {
     nextInboxNumber: inbox_next,
     lastSend: fromJson(last_send ?? 'null'),

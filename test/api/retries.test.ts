@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { MODEL } from '../support/client.js';
-import { all, message } from '../support/conversation.js';
+import { all, gate, message } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 
 const cuttle = useDeployment();
@@ -67,8 +67,26 @@ test('a key is for one request, and a refusal does not use it up', async () => {
   await expectRefusal(agents.create({ name: 'b', model: MODEL }, options), 400, /^Idempotency-Key: /);
 });
 
-test("the SDK's retry of the latest send is that send, and nothing else is", async () => {
-  const conversation = await cuttle.converse();
+test('a dry run neither uses a key up nor is answered from one', async () => {
+  const options = { ...keyed(), body: { name: 'a', model: MODEL } };
+  await cuttle.client.post('/v1/agents?dry_run=true', options);
+  const { id } = await cuttle.client.post('/v1/agents', options);
+  expect((await cuttle.beta.agents.retrieve(id)).name).toBe('a');
+  expect((await cuttle.client.post('/v1/agents?dry_run=true', options)).id).not.toBe(id);
+  expect((await cuttle.client.post('/v1/agents', options)).id).toBe(id);
+});
+
+test('a request with another query is another request', async () => {
+  const { id } = await cuttle.beta.memoryStores.create({ name: 's' });
+  const options = { ...keyed(), body: { path: '/a', content: 'a' } };
+  const create = (view) => cuttle.client.post(`/v1/memory_stores/${id}/memories?view=${view}`, options);
+  expect(await create('basic')).toEqual(await create('basic'));
+  await expectRefusal(create('full'), 400, /^Idempotency-Key: /);
+});
+
+test("the SDK's retry of the latest send is that send while its turn is going, and nothing else is", async () => {
+  const { open, opened } = gate();
+  const conversation = await cuttle.converse(() => opened.then(() => ({ text: 'Done.' })));
   const send = (content, options) =>
     cuttle.beta.sessions.events.send(conversation.id, { events: [message(content)] }, options);
   const first = await send('a');
@@ -77,7 +95,10 @@ test("the SDK's retry of the latest send is that send, and nothing else is", asy
   await send('b', RETRY);
   await send('a', RETRY);
   await send('a', { headers: { ...RETRY.headers, ...keyed().headers } });
+  open();
   expect(await messagesIn(conversation)).toEqual(['a', 'a', 'b', 'a', 'a']);
+  await send('a', RETRY);
+  expect(await messagesIn(conversation)).toHaveLength(6);
 });
 
 test('creates are never folded, since equal bodies there are different callers', async () => {

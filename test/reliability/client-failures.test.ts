@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { message, ofType } from '../support/conversation.js';
+import { clientFor } from '../support/client.js';
+import { gate, message, ofType } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 
 /** A client that sends a request and reads nothing. */
@@ -58,4 +59,25 @@ test('long after, and after a restart, a retry is folded only into a send that w
     message('Once.'),
   ]);
   expect(await answered.history({ types: ['user.message'] })).toHaveLength(2);
+});
+
+test('a send that met a 429 is not taken for the one before, unless it was a retry already', async () => {
+  const cuttle = await ownDeployment();
+  const { open, opened } = gate();
+  const { id } = await cuttle.converse(() => opened.then(() => ({ text: 'Done.' })));
+  const limited = clientFor(cuttle.url, (await cuttle.newKey({ requests_per_minute: 1 })).key);
+  const send = async (client, retries, content = 'continue') => {
+    const options = { maxRetries: 0, headers: { 'X-Stainless-Retry-Count': `${retries}` } };
+    return (await client.beta.sessions.events.send(id, { events: [message(content)] }, options)).data[0].id;
+  };
+  const first = await send(limited, 0);
+  await expect(send(limited, 1)).rejects.toMatchObject({ status: 429 });
+  await expect(send(limited, 0, 'something else')).rejects.toMatchObject({ status: 429 });
+  expect(await send(cuttle.client, 2)).toBe(first);
+
+  await expect(send(limited, 0)).rejects.toMatchObject({ status: 429 });
+  const second = await send(cuttle.client, 1);
+  open();
+  const { data } = await cuttle.beta.sessions.events.list(id, { types: ['user.message'] });
+  expect(data.map(({ id }) => id)).toEqual([first, second]);
 });

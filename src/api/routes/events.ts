@@ -1,5 +1,6 @@
 import type { Conversations } from '../../session/conversations.js';
 import { namesFiles } from '../../session/file-sources.js';
+import type { Attempt } from '../../session/resends.js';
 import { ApiError } from '../../wire/errors.js';
 import {
   type EventStreamQuery,
@@ -21,17 +22,20 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
       await conversations.stream(workspaceId, id, query.event_deltas ?? [], options),
     );
   };
+  const send = route('POST /v1/sessions/:id/events', { audience, body: eventSend }, async (call) => {
+    if (call.reply.request.principal?.role === 'worker' && namesFiles(call.body.events))
+      throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
+    const answer = await conversations.send(call, call.id, call.body.events, attemptOf(call));
+    const { raw } = call.reply;
+    if (!raw.closed)
+      raw.once('finish', () => conversations.attempts.answered(call.id, answer.data[0]?.id ?? ''));
+    return answer;
+  });
   return [
-    route('POST /v1/sessions/:id/events', { audience, body: eventSend }, async (call) => {
-      if (call.reply.request.principal?.role === 'worker' && namesFiles(call.body.events))
-        throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
-      const isRetry = Number(call.header('x-stainless-retry-count')) > 0;
-      const answer = await conversations.send(call, call.id, call.body.events, isRetry);
-      const { raw } = call.reply;
-      if (!raw.closed)
-        raw.once('finish', () => conversations.answered.note(call.id, answer.data[0]?.id ?? ''));
-      return answer;
-    }),
+    {
+      ...send,
+      onThrottled: (call) => conversations.attempts.refused(call.workspaceId, call.id, attemptOf(call)),
+    },
     route('GET /v1/sessions/:id/events', { audience, query: eventListQuery }, (call) =>
       conversations.list(call.workspaceId, call.id, call.query),
     ),
@@ -43,4 +47,11 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     ),
     route('GET /v1/sessions/:id/log/stream', { query: eventStreamQuery }, (call) => stream(call, true)),
   ];
+}
+
+function attemptOf({ header }: Pick<Call<unknown, unknown>, 'header'>): Attempt {
+  return {
+    isRetry: Number(header('x-stainless-retry-count')) > 0,
+    bytes: Number(header('content-length') ?? 0),
+  };
 }
