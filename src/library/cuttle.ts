@@ -93,7 +93,6 @@ export async function createCuttle(options: CuttleOptions = {}): Promise<Cuttle>
         caller,
         id,
         parse(eventSend, { events: [event] }).events,
-        false,
       );
       return { id: data[0]?.id ?? '' };
     }),

@@ -55,12 +55,9 @@ export async function provision(
     );
   const execute = async (name: string, input: unknown): Promise<ToolResult> => {
     const { state } = await atRest(ended);
-    await conversations.send(
-      caller,
-      id,
-      [{ type: 'user.message', content: textContent(JSON.stringify({ name, input })) }],
-      false,
-    );
+    await conversations.send(caller, id, [
+      { type: 'user.message', content: textContent(JSON.stringify({ name, input })) },
+    ]);
     const events = await log.eventsOf(await atRest(ended), { from: state.length });
     const result = events.find(isResult);
     const problem = events.findLast((event) => event.type === 'session.error')?.error.message;
@@ -70,7 +67,7 @@ export async function provision(
   };
   const erase = async (): Promise<void> => {
     closed.throwIfAborted();
-    await conversations.send(caller, id, [{ type: 'user.interrupt' }], false);
+    await conversations.send(caller, id, [{ type: 'user.interrupt' }]);
     await atRest(closed);
     await sessions.delete(workspaceId, id);
   };

@@ -48,7 +48,7 @@ export class Conversations {
     caller: Caller,
     id: string,
     sent: InputEvent[],
-    attempt: Attempt,
+    attempt: Attempt = { isRetry: false, bytes: 0 },
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
     const { workspaceId, receipt } = caller;
