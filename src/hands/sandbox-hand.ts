@@ -27,21 +27,22 @@ export class SandboxHand {
     if ('isError' in live) return live;
     const env = tool.name === 'bash' ? await live.network.placeholders() : {};
     const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
-    live.calls += 1;
-    const result = await ask(
-      live,
-      () => live.runner.call('execute', { ...refOf(call), tool, env }, { signal, workMs }),
-      signal,
-    );
-    if (result.fault) return result;
-    return live.memory.afterCall(call, result, tool).finally(() => signal.throwIfAborted());
+    const run = (): Promise<HandResult> => {
+      live.calls += 1;
+      return ask(
+        live,
+        () => live.runner.call('execute', { ...refOf(call), tool, env }, { signal, workMs }),
+        signal,
+      );
+    };
+    return live.memory.around(call, tool, run).finally(() => signal.throwIfAborted());
   }
 
   async cancel(call: HandCall): Promise<HandResult> {
     const live = await this.stillLive(call.generation);
     if (!live) return lost('it stopped');
     const result = await ask(live, () => live.runner.call('cancel', refOf(call)));
-    return result.fault ? result : live.memory.afterCall(call, result);
+    return result.fault ? result : live.memory.afterCancel(call, result);
   }
 
   async checkpoint(generation: number, calls: string[]): Promise<Saved> {
@@ -77,7 +78,6 @@ export class SandboxHand {
       const fault = `No sandbox could be started: ${messageOf(error)}`;
       return { ...failure(`This call did not run. ${fault}`), fault };
     }
-    await live.memory.beforeCall();
     const latest = await this.parts.checkpoints.latest(this.life.handId);
     const { generation, savedGeneration, problems } = live.hand;
     const { orderedAt } = live;

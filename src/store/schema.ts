@@ -293,7 +293,7 @@ export interface Schema {
     session_created_at: Timestamp;
   };
   /** The version of a memory that a hand's agent last read or wrote. */
-  memory_sightings: Owned & { hand_id: string; memory_id: string; version_id: string };
+  memory_readings: Owned & { hand_id: string; reader: string; memory_id: string; version_id: string };
   memory_saves: MemorySaveRow;
   vaults: ResourceRow;
   credentials: ResourceRow & { vault_id: string | null; refreshing_until: Timestamp | null };

@@ -103,21 +103,23 @@ test.for(['before', 'after'])(
     const call = { id: 'sevt_1', sessionId: 'sesn_1', threadId: 'sthr_1', open: ['sevt_1'] };
 
     const first = new MemorySync(database, hand, { ask: stopping });
-    await first.beforeCall();
-    writeFileSync(join(mount_path, 'a'), 'a\nours\n');
-    await theyWrite('a\ntheirs\n');
-    void first.afterCall(call, toolResult([], false));
+    const [script, done] = [bash('./remember'), async () => toolResult([], false)];
+    void first.around(call, script, async () => {
+      writeFileSync(join(mount_path, 'a'), 'a\nours\n');
+      await theyWrite('a\ntheirs\n');
+      return done();
+    });
     await stopped.opened;
     expect(await stored()).toBe('a\ntheirs\nours\n');
     await theyWrite('a\ntidied\n');
 
     const second = new MemorySync(database, hand, { ask: answer });
-    const { content } = await second.afterCall(call, toolResult([], false));
+    const { content } = await second.around(call, script, done);
     expect(content).toEqual([
       { type: 'text', text: expect.stringMatching(/^[^\n]*holds both changes[^\n]*$/) },
     ]);
     expect(await stored()).toBe('a\ntidied\n');
-    await second.beforeCall();
+    await second.around(call, script, done);
     expect(readFileSync(join(mount_path, 'a'), 'utf8')).toBe('a\ntidied\n');
   },
 );

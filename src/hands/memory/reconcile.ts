@@ -7,48 +7,54 @@ import type { Sql } from '../../store/database.js';
 import { fromJson, type MemoryRow } from '../../store/schema.js';
 import { memoryCreate } from '../../wire/memory.js';
 import { parse } from '../../wire/parse.js';
-import type { HandRecord } from '../hand.js';
 import { MAX_MEMORY_BYTES, type MemoryChange } from '../runner/protocol.js';
 import { builtOn, merge } from './merge.js';
-import { knownVersion, recordSighting } from './sightings.js';
+import type { Readings } from './readings.js';
 
 /** Merging holds up the server, so past this many in one transaction a conflict gets a copy. */
 const MAX_MERGES = 20;
 const CHANGED = 'was changed by someone else since you last read it';
 
+export interface Author {
+  /** The file of an `edit` call, which by its nature starts from what is on disk. */
+  edited?: string;
+  /** Set if a job or another thread may have made the change. */
+  isGuess?: boolean;
+}
+
 export class Reconciler {
   private merges = 0;
 
-  /** `edited` is the file of an `edit` call, which by its nature starts from what is on disk. */
   constructor(
     private readonly sql: Sql,
     private readonly writer: MemoryWriter,
-    private readonly hand: HandRecord,
+    private readonly readings: Readings,
     private readonly folder: string,
-    private readonly edited: string | undefined,
+    private readonly author: Author,
   ) {}
 
   /** Gives what the agent should be told about the file, if anything. Throws the store's refusal. */
   async apply({ path, base, content }: MemoryChange): Promise<string | undefined> {
-    const { sql, writer, hand } = this;
+    const { writer } = this;
     const current = writer.at(path);
     if (content === null) return current && this.remove(current, base);
     parse(memoryCreate, { path, content });
     if (!current) {
-      await recordSighting(sql, hand, await writer.create(path, content));
+      await this.wrote(await writer.create(path, content));
       return base === null ? undefined : 'had been deleted by someone else. Your change brought it back';
     }
-    if (current.sha256 === sha256(content)) return void (await recordSighting(sql, hand, current));
+    if (current.sha256 === sha256(content)) return void (await this.wrote(current));
 
     const known = await this.knownText(current);
     const onDisk = base === null ? undefined : await this.textWithHash(current, base);
     const startsFromDisk =
-      onDisk !== undefined && (this.edited === this.folder + path || builtOn(content, known ?? '', onDisk));
+      onDisk !== undefined &&
+      (this.author.edited === this.folder + path || builtOn(content, known ?? '', onDisk));
     const ancestor = startsFromDisk ? onDisk : known;
     const theirs = await writer.read(current);
     if (ancestor !== theirs) return this.keepBoth(current, content, ancestor, theirs);
     const written = await writer.update(current, path, content);
-    if (known === theirs) await recordSighting(sql, hand, written);
+    if (known === theirs) await this.wrote(written);
     return undefined;
   }
 
@@ -76,13 +82,17 @@ export class Reconciler {
     const { dir, name, ext } = posix.parse(current.path);
     const path = posix.join(dir, `${name}.conflict-${sha256(ours).slice(0, 8)}${ext}`);
     parse(memoryCreate, { path, content: ours });
-    if (this.writer.at(path)?.sha256 !== sha256(ours))
-      await recordSighting(this.sql, this.hand, await this.writer.create(path, ours));
+    if (this.writer.at(path)?.sha256 !== sha256(ours)) await this.wrote(await this.writer.create(path, ours));
     return `${CHANGED}. It keeps their text, and yours is in ${this.folder}${path}. Read both, combine them, and delete that copy`;
   }
 
+  /** A thread knows what it wrote. */
+  private async wrote(memory: MemoryRow): Promise<void> {
+    if (!this.author.isGuess) await this.readings.record(memory);
+  }
+
   private async knownText(memory: MemoryRow): Promise<string | undefined> {
-    const id = await knownVersion(this.sql, this.hand, memory);
+    const id = await this.readings.knownVersion(memory);
     return id === undefined ? undefined : textOf(this.sql, id);
   }
 

@@ -9,12 +9,11 @@ import { ApiError } from '../../wire/errors.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { HandRecord } from '../hand.js';
 import type { CallRef, MemoryBatch } from '../runner/protocol.js';
-import { Reconciler } from './reconcile.js';
+import { Readings } from './readings.js';
+import { type Author, Reconciler } from './reconcile.js';
 
-/** The call whose changes these are, and the file that it edited, if it is an `edit`. */
-export interface Saver extends Omit<CallRef, 'epoch'> {
-  edited?: string;
-}
+/** The call whose changes these are. */
+export type Saver = Omit<CallRef, 'epoch'> & Author;
 
 interface Outcome {
   refused: string[];
@@ -48,7 +47,9 @@ export function saveBatch(
     if (earlier) return fromJson<Outcome>(earlier.outcome).refused;
 
     const reconciler =
-      writer instanceof ApiError ? undefined : new Reconciler(sql, writer, hand, folder, saver.edited);
+      writer instanceof ApiError
+        ? undefined
+        : new Reconciler(sql, writer, new Readings(sql, hand, saver), folder, saver);
     const outcome: Outcome = { refused: [], notes: [] };
     for (const change of changes) {
       const file = folder + change.path;

@@ -1,5 +1,6 @@
 // The server's half of a sandbox's writable memory stores: updated before each call, and written back after it.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { lastChange, textsOf } from '../../catalog/memory/rows.js';
 import { Mutex } from '../../mutex.js';
@@ -14,13 +15,18 @@ import type { MemoryBatch, Requests, ToolCall } from '../runner/protocol.js';
 import type { RunnerClient } from '../runner-client.js';
 import { canWrite } from '../sandbox-tools.js';
 import { mountable } from './mounts.js';
+import { Readings, shownBy } from './readings.js';
+import { namesMemory, type RunningCall, RunningCalls, runningCall } from './running-calls.js';
 import { notesOn, notSaved, type Saver, saveBatch } from './saves.js';
-import { fileOf, recordSighting, shownBy } from './sightings.js';
 
 const FILES_PER_WRITE = 50;
 /** Enough for the largest store, so only a folder that never stops changing meets it. */
 const MAX_BATCHES = 200;
 const MAX_NOTES = 10;
+/** The longest that a call keeps the folders to itself. It then goes on beside the others. */
+const TURN_MS = 2000;
+const CONTESTED =
+  'changed while this command ran beside another thread. If this command wrote to it, read it to see that no change was lost.';
 const CUT_SHORT = 'The sandbox was lost before all the changes that this call made to memory were saved.';
 
 const path = z.string().max(5000);
@@ -45,7 +51,11 @@ class SandboxLost extends Error {}
 export class MemorySync {
   private readonly stores: AttachedStore[];
   private readonly given = new Map<AttachedStore, Given>();
-  private readonly steps = new Mutex();
+  private readonly running = new RunningCalls();
+  /** Every step with the folders takes a turn. A call that names a memory keeps it until its changes are stored. */
+  private readonly turns = new Mutex();
+  /** The call that ended last. The runner offers a refused file once for each. */
+  private lastEnded = '';
 
   constructor(
     private readonly database: Database,
@@ -55,25 +65,107 @@ export class MemorySync {
     this.stores = hand.recipe.memoryStores?.filter(({ access }) => access === 'read_write') ?? [];
   }
 
-  async beforeCall(): Promise<void> {
-    await this.forEachStore((store) => this.update(store));
+  /** Makes a call, and gives its result with whatever the agent must know about its memory. */
+  async around(ref: Saver, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
+    if (this.stores.length === 0) return run();
+    const call = runningCall(ref, tool);
+    const mustSave = (result: HandResult): boolean => canWrite(tool.name) && !result.fault;
+    try {
+      const { outcome, saved } = await this.turns.run(async () => {
+        await this.prepare(call, tool);
+        this.running.add(call);
+        const outcome = this.watch(call, tool, run);
+        const result = call.namesMemory
+          ? await Promise.race([outcome, sleep(TURN_MS, undefined, { ref: false })])
+          : undefined;
+        return {
+          outcome,
+          saved: result && mustSave(result) ? await this.save(call, result, call.saver) : undefined,
+        };
+      });
+      const result = await outcome;
+      return saved ?? (mustSave(result) ? await this.saveLate(call, result) : result);
+    } finally {
+      this.running.remove(call);
+    }
   }
 
-  /** Gives the result, with whatever the agent must know about its memory. A cancel does not know its `tool`. */
-  async afterCall(call: Saver, result: HandResult, tool?: ToolCall): Promise<HandResult> {
-    if (this.stores.length === 0) return result;
-    if (tool?.name === 'bash' || (tool?.name === 'read' && !result.isError))
-      await this.sight(tool, result.text);
-    if (tool && !canWrite(tool.name)) return result;
+  async afterCancel(ref: Saver, result: HandResult): Promise<HandResult> {
+    return this.stores.length === 0 ? result : this.saveLate(runningCall(ref), result);
+  }
 
-    const saver = { ...call, edited: tool?.name === 'edit' ? fileOf(tool) : undefined };
+  /** Saves what background jobs have written since the last call. */
+  async beforeEnd(): Promise<void> {
+    const { sessionId = this.hand.madeFor, threadId = '', open = [] } = this.running.lastCommand ?? {};
+    const saver = {
+      id: 'end',
+      sessionId,
+      threadId,
+      open,
+      isGuess: this.running.hasCompany({ sessionId, threadId }),
+    };
+    await this.turns.run(() => {
+      this.lastEnded = saver.id;
+      return this.forEachStore((store) => this.writeBack(store, saver));
+    });
+  }
+
+  /** Stores what others have written to the folders, before this call can overwrite it, and brings them up to date. */
+  private async prepare(call: RunningCall, tool: ToolCall): Promise<void> {
+    await this.forEachStore((store) => this.update(store));
+    call.namesMemory = namesMemory(
+      tool,
+      [...this.given.values()].flatMap(({ memories }) => memories),
+    );
+    if (!call.namesMemory && !(canWrite(tool.name) && this.running.hasCompany(call.saver))) return;
+    const author = this.running.likeliestAuthor(call);
+    const isGuess = author === call || this.running.hasCompany(author.saver);
+    await this.forEachStore(async (store) => {
+      await this.writeBack(store, { ...author.saver, isGuess });
+      await this.update(store);
+    });
+  }
+
+  /** Runs the call, and records what it showed the thread. */
+  private async watch(
+    { saver }: RunningCall,
+    tool: ToolCall,
+    run: () => Promise<HandResult>,
+  ): Promise<HandResult> {
+    const { database, hand } = this;
+    const folders = [...this.given.values()];
+    const result = await run();
+    if (tool.name !== 'bash' && (tool.name !== 'read' || result.isError)) return result;
+    for (const { folder, memories } of folders) {
+      const news = await new Readings(database.read, hand, saver).newsAmong(memories);
+      const shown = await shownBy(database.read, { folder, memories: news }, tool, result.text);
+      if (shown.length === 0) continue;
+      await database.write(async (sql) => {
+        for (const memory of shown) await new Readings(sql, hand, saver).record(memory);
+      });
+    }
+    return result;
+  }
+
+  /** For a call that did not have the folders to itself. */
+  private saveLate(call: RunningCall, result: HandResult): Promise<HandResult> {
+    return this.turns.run(() => {
+      const { saver } = this.running.likeliestAuthor(call);
+      return this.save(call, result, { ...saver, isGuess: this.running.hasCompany(saver) });
+    });
+  }
+
+  private async save(call: RunningCall, result: HandResult, author: Saver): Promise<HandResult> {
+    this.lastEnded = call.saver.id;
     const unfit: string[] = [];
     const isWhole = await this.forEachStore(async (store) =>
-      unfit.push(...(await this.writeBack(store, saver))),
+      unfit.push(...(await this.writeBack(store, author))),
     );
+    this.running.remove(call);
     const notes = [
       ...(isWhole ? [] : [CUT_SHORT]),
-      ...(await notesOn(this.database.read, this.hand, call.id)),
+      ...(await notesOn(this.database.read, this.hand, call.saver.id)),
+      ...[...call.contested].map((file) => `${JSON.stringify(file)} ${CONTESTED}`),
       ...unfit,
     ];
     if (notes.length === 0) return result;
@@ -82,16 +174,10 @@ export class MemorySync {
     return { ...result, content: [...result.content, ...textContent(note)] };
   }
 
-  /** Saves what background jobs have written since the last call. */
-  async beforeEnd(): Promise<void> {
-    const saver = { id: 'end', threadId: '', sessionId: this.hand.madeFor, open: [] };
-    await this.forEachStore((store) => this.writeBack(store, saver));
-  }
-
   /** Says whether the sandbox lasted. */
   private async forEachStore(step: (store: AttachedStore) => Promise<unknown>): Promise<boolean> {
     try {
-      for (const store of this.stores) await this.steps.run(() => step(store));
+      for (const store of this.stores) await step(store);
       return true;
     } catch (error) {
       if (error instanceof SandboxLost) return false;
@@ -130,26 +216,19 @@ export class MemorySync {
   private async writeBack(store: AttachedStore, saver: Saver): Promise<string[]> {
     const folder = store.mount_path;
     for (let count = 1; ; count++) {
-      const next = await this.ask('memoryChanges', { folder, callId: saver.id }, batch);
+      const next = await this.ask('memoryChanges', { folder, callId: this.lastEnded }, batch);
       if (next.changes.length > 0) {
         delete this.given.get(store)?.asOf;
         const refused = await saveBatch(this.database, this.hand, store, next, saver);
+        this.running.contest(
+          next.changes.map(({ path }) => folder + path),
+          saver,
+        );
         await this.ask('memoryConfirm', { folder, number: next.number, refused }, z.unknown());
       }
       if (!next.more) return next.unfit.map(([path, reason]) => notSaved(folder + path, reason));
       if (count === MAX_BATCHES)
         return [`${folder} keeps changing, so its latest changes are not saved yet.`];
-    }
-  }
-
-  private async sight(tool: ToolCall, output: string): Promise<void> {
-    const { database, hand } = this;
-    for (const given of this.given.values()) {
-      const shown = await shownBy(database.read, hand, given, tool, output);
-      if (shown.length === 0) continue;
-      await database.write(async (sql) => {
-        for (const memory of shown) await recordSighting(sql, hand, memory);
-      });
     }
   }
 

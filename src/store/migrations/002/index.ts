@@ -3,8 +3,9 @@
 import type { Sql } from '../../database.js';
 import { runStatements } from '../statements.js';
 import { HANDS } from './hands.js';
+import { MEMORY } from './memory.js';
 
-const PARTS = [HANDS];
+const PARTS = [HANDS, MEMORY];
 
 export function second(sql: Sql): Promise<void> {
   return runStatements(sql, PARTS);

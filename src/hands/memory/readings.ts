@@ -1,0 +1,128 @@
+// Which version of each memory a thread knows. A folder is updated between calls, so a rewrite that was composed
+// from an earlier reading looks, on disk, like a change to the latest version. Only this record tells the two apart.
+
+import { posix } from 'node:path';
+import { textsOf } from '../../catalog/memory/rows.js';
+import type { Sql } from '../../store/database.js';
+import type { MemoryRow } from '../../store/schema.js';
+import type { HandRecord } from '../hand.js';
+import { type CallRef, type ToolCall, WORKSPACE } from '../runner/protocol.js';
+
+const MAX_CANDIDATES = 100;
+/** A shorter text could be in any output by chance. */
+const TELLING_LENGTH = 16;
+
+/** The file that a file tool names. */
+export function fileOf(tool: ToolCall | undefined): string | undefined {
+  const path = tool && tool.name !== 'bash' && tool.input.file_path;
+  return typeof path === 'string' ? posix.resolve(WORKSPACE, path) : undefined;
+}
+
+export type Thread = Pick<CallRef, 'sessionId' | 'threadId'>;
+
+/** A fork's threads have the ids of its parent's. */
+export function readerOf({ sessionId, threadId }: Thread): string {
+  return `${sessionId}/${threadId}`;
+}
+
+/** What one thread has read on one hand. */
+export class Readings {
+  constructor(
+    private readonly sql: Sql,
+    private readonly hand: HandRecord,
+    private readonly thread: Thread,
+  ) {}
+
+  /** The last that the thread read or wrote, or else the one that there was before it could read any. */
+  async knownVersion(memory: MemoryRow): Promise<string | undefined> {
+    const reading = await this.readings()
+      .where('memory_id', '=', memory.id)
+      .orderBy('reader', 'desc')
+      .executeTakeFirst();
+    if (reading) return reading.version_id;
+    const version = await this.sql
+      .selectFrom('memory_versions')
+      .select('id')
+      .where('store_id', '=', memory.store_id)
+      .where('memory_id', '=', memory.id)
+      .where('created_at', '<=', await this.beginning())
+      .orderBy('created_at', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    return version?.id;
+  }
+
+  async record({ id, version_id }: MemoryRow): Promise<void> {
+    const { workspaceId: workspace_id, id: hand_id } = this.hand;
+    await this.sql
+      .insertInto('memory_readings')
+      .values({ workspace_id, hand_id, reader: readerOf(this.thread), memory_id: id, version_id })
+      .onConflict((row) => row.columns(['hand_id', 'reader', 'memory_id']).doUpdateSet({ version_id }))
+      .execute();
+  }
+
+  /** Those that the thread does not know as they are. */
+  async newsAmong(memories: MemoryRow[]): Promise<MemoryRow[]> {
+    const beginning = await this.beginning();
+    const changed = memories.filter(({ updated_at }) => updated_at > beginning);
+    if (changed.length === 0) return [];
+    const read = new Set((await this.readings().execute()).map(({ version_id }) => version_id));
+    return changed.filter(({ version_id }) => !read.has(version_id));
+  }
+
+  private readings() {
+    return this.sql
+      .selectFrom('memory_readings')
+      .select('version_id')
+      .where('hand_id', '=', this.hand.id)
+      .where('reader', 'in', [readerOf(this.thread), '']);
+  }
+
+  /** When the hand was made, or the log began if that is earlier: a fork remembers what its parent read. */
+  private async beginning(): Promise<string> {
+    const { sql, hand, thread } = this;
+    const made = sql.selectFrom('hands').select('created_at').where('id', '=', hand.id);
+    const prefix = await sql
+      .selectFrom('log_prefixes')
+      .select('segment_id')
+      .where('session_id', '=', thread.sessionId)
+      .where('from_position', '=', 0)
+      .executeTakeFirst();
+    const began = sql
+      .selectFrom('events')
+      .select('processed_at')
+      .where('segment_id', '=', prefix?.segment_id ?? thread.sessionId)
+      .where('position', '=', 0);
+    const { created_at } = await made.executeTakeFirstOrThrow();
+    return (
+      (await began.where('processed_at', '<', created_at).executeTakeFirst())?.processed_at ?? created_at
+    );
+  }
+}
+
+/** Of these memories in `folder`, those that a call has shown whole. */
+export async function shownBy(
+  sql: Sql,
+  { folder, memories }: { folder: string; memories: MemoryRow[] },
+  tool: ToolCall,
+  output: string,
+): Promise<MemoryRow[]> {
+  const opened = memories.filter(({ path }) => folder + path === fileOf(tool));
+  if (tool.name !== 'bash' && tool.input.view_range === undefined) return opened;
+
+  const isNamed = ({ path }: MemoryRow): boolean =>
+    tool.name !== 'bash' || (tool.input.command?.includes(posix.basename(path)) ?? false);
+  const room = Buffer.byteLength(output) + TELLING_LENGTH;
+  const candidates = (tool.name === 'bash' ? memories : opened)
+    .filter(({ size }) => size <= room)
+    .sort((a, b) => Number(isNamed(b)) - Number(isNamed(a)))
+    .slice(0, MAX_CANDIDATES);
+  const texts = await textsOf(
+    sql,
+    candidates.map(({ version_id }) => version_id),
+  );
+  return candidates.filter((memory) => {
+    const text = texts.get(memory.version_id)?.trim();
+    return text !== undefined && output.includes(text) && (text.length >= TELLING_LENGTH || isNamed(memory));
+  });
+}
