@@ -10,7 +10,7 @@ const SHARED_SUITE = [
   'test/mounts/providers.test.ts',
   'test/memory/mount.test.ts',
   'test/egress/clients.test.ts',
-  'test/reliability/{checkpoints,server-crash}.test.ts',
+  'test/reliability/{checkpoints,server-crash,shells}.test.ts',
 ];
 const DOCKER_ONLY = 'test/sandbox/docker*.test.ts';
 const KUBERNETES_ONLY = 'test/kubernetes/*.test.ts';

@@ -44,6 +44,7 @@ const schema = section({
     max_live: count(64),
     spares: count(2, 0),
     idle_seconds: seconds(900),
+    working_seconds: seconds(14_400),
     unresponsive_seconds: seconds(30),
     unclaimed_seconds: seconds(600),
     memory_mb: count(Math.min(8192, Math.max(256, Math.floor(totalmem() / 2 ** 21))), 256),

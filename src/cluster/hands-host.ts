@@ -4,9 +4,9 @@ import type { Logger } from 'pino';
 import { startChores } from '../chores.js';
 import { anyOf } from '../deadline.js';
 import type { Hand } from '../hands/hand.js';
-import type { Holding } from '../hands/hand-rows.js';
 import type { Hands } from '../hands/hands.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
+import { hasStartedCall } from '../orchestrator/hand-holders.js';
 import type { SessionLog } from '../session/log.js';
 import { inBatches } from '../store/batches.js';
 import type { Database } from '../store/database.js';
@@ -78,12 +78,20 @@ export class HandsHost {
 
   /** Each sandbox is saved and given up once no command runs in it. With no node to take them, they wait for a restart. */
   async drain(deadline: AbortSignal): Promise<void> {
-    const { hands, peers, provider, graceMs } = this.parts;
+    const { hands, peers, provider, log, graceMs } = this.parts;
     this.isDraining = true;
     this.stopReconciling();
     const hasHeir = (): boolean => peers.reachable('hands').some(({ draining }) => !draining);
     while (!provider.isShared && hands.inUse.length > 0 && hasHeir() && !deadline.aborted) {
-      await Promise.all(hands.inUse.map((id) => hands.reap(id, (session) => this.hasNoCall(session, id))));
+      await Promise.all(
+        hands.inUse.map((id) =>
+          hands.reap(
+            id,
+            'its node was shutting down',
+            async (session) => !hasStartedCall(await log.getHead(session.id), id),
+          ),
+        ),
+      );
       await sleep(DRAIN_STEP_MS);
     }
     if (!provider.isShared && hands.inUse.length > 0) peers.membership.keepPlaceMs = graceMs;
@@ -145,14 +153,6 @@ export class HandsHost {
         .execute(),
     );
     return changed.length > 0;
-  }
-
-  /** A command goes on while its session is between two harnesses. */
-  private async hasNoCall({ id }: Holding, handId: string): Promise<boolean> {
-    const { definition, state } = await this.parts.log.getHead(id);
-    const name = definition.hands.find((hand) => hand.id === handId)?.name;
-    const calls = Object.values(state.threads).flatMap((thread) => thread.calls);
-    return !calls.some(({ hand, generation }) => hand === name && generation !== undefined);
   }
 
   /** Makes up for news that never came: of a hand that was deleted, or taken as this node's lease came back. */

@@ -6,6 +6,8 @@ type Applicant = Pick<HandRecord, 'id' | 'workspaceId'>;
 export class Capacity {
   /** The workspace of each hand that has a place. */
   private readonly holders = new Map<string, string>();
+  /** Hands whose sandboxes cannot be saved, and so cannot end. They keep no other from a place. */
+  private readonly aside = new Set<string>();
   private readonly queue = new Map<string, { hand: Applicant; admit(): void }>();
 
   /** `onShortage` is called when a hand has to wait. */
@@ -49,7 +51,15 @@ export class Capacity {
     this.holders.set(id, workspaceId);
   }
 
+  /** Only as many as there are places, so that a broken store cannot fill the machine. */
+  setAside(handId: string): void {
+    if (this.aside.size >= this.places) return;
+    this.release(handId);
+    this.aside.add(handId);
+  }
+
   release(handId: string): void {
+    this.aside.delete(handId);
     this.holders.delete(handId);
     while (this.queue.size > 0 && this.holders.size < this.places) this.admitNext();
   }

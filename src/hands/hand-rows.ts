@@ -134,6 +134,7 @@ export async function readHand(sql: Sql, id: string): Promise<HandRecord> {
     madeFor: row.made_for,
     generation,
     savedGeneration: row.saved_generation,
+    ending: row.ending,
     sandboxId,
     recipe: fromJson<Recipe>(row.recipe),
     problems: fromJson(row.problems ?? '[]'),
@@ -170,18 +171,22 @@ export async function recordSandbox(
   return generation;
 }
 
+/** Says whether it was still its hand's. */
 export async function forgetSandbox(
   database: Database,
   sandboxId: string,
+  ending: string,
   saved_generation?: number,
-): Promise<void> {
-  await database.write((sql) =>
+): Promise<boolean> {
+  const forgotten = await database.write((sql) =>
     sql
       .updateTable('hands')
-      .set({ sandbox_id: null, saved_generation })
+      .set({ sandbox_id: null, ending, saved_generation })
       .where('sandbox_id', '=', sandboxId)
+      .returning('id')
       .execute(),
   );
+  return forgotten.length > 0;
 }
 
 export interface Holding {

@@ -29,8 +29,24 @@ export interface HandRecord {
   recipe: Recipe;
   generation: number;
   savedGeneration: number | null;
+  /** Why its last sandbox ended. */
+  ending: string | null;
   sandboxId: string | null;
   problems: SessionError[];
+}
+
+/** How a sandbox ended. All but the reason is known only if it was saved first. */
+export interface Ending {
+  reason: string;
+  checkpointId?: string | null;
+  hadJobs?: boolean;
+}
+
+/** The sessions that hold a hand. */
+export interface Holders {
+  /** Whether one has a call there whose result is not in its log yet. */
+  awaitResults(handId: string): Promise<boolean>;
+  tell(handId: string, ending: Ending): Promise<void>;
 }
 
 /** A hand as one session holds it. */
@@ -53,9 +69,11 @@ export interface HandOffer extends HeldHand {
 export interface HandResult extends ToolResult {
   /** Set if it was the hand that failed, and not the tool. It holds no content of the session's. */
   fault?: string;
+  /** Set if the shell has lost a folder or variables that later commands may have been written for. */
+  shellLost?: true;
 }
 
-export type Saved = { checkpointId: string | null; tooDeep?: boolean } | { failed: string };
+export type Saved = { checkpointId: string | null; tooDeep?: boolean; atRest?: boolean } | { failed: string };
 
 export interface HandCall {
   /** The id of the call's event. A hand runs each id at most once. */
@@ -68,6 +86,10 @@ export interface HandCall {
   generation?: number;
   /** The thread's calls that have no result in the log. A hand may forget all its others. */
   open: string[];
+  /** What the thread's shell is saved under. A fork's thread has the name of its parent's. */
+  caller?: string;
+  /** Set for any thread but the first of the session that the hand was made for. */
+  isGuest?: boolean;
 }
 
 export interface Execution extends HandCall {
@@ -86,6 +108,10 @@ export interface StartingIn {
   savedGeneration?: number | null;
   /** What to tell a model that knew an earlier generation, if its files were not simply restored. */
   replacement?: string;
+  /** Why the sandbox before it ended. */
+  ending?: string;
+  /** Whether the checkpoints of this one hold its shells. */
+  keepsShells?: boolean;
   /** Set if it was made for this call. */
   provisioned?: Provisioned;
   /** What went wrong in setting it up. */

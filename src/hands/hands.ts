@@ -8,6 +8,9 @@ import { SandboxLife, type SandboxParts } from './sandbox-life.js';
 import { PackageCache } from './setup/package-cache.js';
 import { Spares } from './spares.js';
 
+/** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
+const JOBS_GRACE_MS = 5000;
+
 /** The hands of every session. Only those that have a sandbox, or are being used, take any memory. */
 export class Hands {
   private readonly open = new Map<string, SandboxLife>();
@@ -15,6 +18,7 @@ export class Hands {
   private readonly capacity: Capacity;
   private readonly spares: Spares;
   private readonly evictions = new Mutex();
+  private nextEviction: NodeJS.Timeout | undefined;
   private readonly stopWatching: () => void;
 
   constructor(private readonly parts: SandboxParts) {
@@ -72,14 +76,28 @@ export class Hands {
   }
 
   /** Saves and ends a hand's sandbox, unless a call is using it or one of its sessions cannot do without. */
-  async reap(id: string, mayEnd = async (_session: Holding): Promise<boolean> => true): Promise<void> {
+  async reap(
+    id: string,
+    reason: string,
+    mayEnd = async (_session: Holding): Promise<boolean> => true,
+  ): Promise<void> {
     const life = this.open.get(id);
-    if (life?.users === 0) await life.reap(async (session) => (await mayEnd(session)) && life.users === 0);
+    if (life?.users === 0)
+      await life.reap({ reason, mayEnd: async (session) => (await mayEnd(session)) && life.users === 0 });
+  }
+
+  /** For a worker, which keeps the idle time itself. */
+  async expire(id: string): Promise<void> {
+    const life = this.open.get(id);
+    if (life?.users === 0) await life.expire(async () => life.users === 0);
   }
 
   /** Saves and ends those sandboxes whose sessions are all over. */
   async rest(hands: HeldHand[]): Promise<void> {
-    for (const { id } of hands) await this.open.get(id)?.reap(async ({ status }) => status === 'terminated');
+    for (const { id } of hands)
+      await this.open
+        .get(id)
+        ?.reap({ reason: 'its session was archived', mayEnd: async ({ status }) => status === 'terminated' });
   }
 
   /** Claims the sandboxes that were left running, and clears away those that no hand of this node has. */
@@ -134,16 +152,22 @@ export class Hands {
   }
 
   /**
-   * While hands wait for a place, sandboxes give theirs up, the longest idle first. Those of idle sessions go before
-   * those of a session that itself waits, which could otherwise wait for its own.
+   * While hands wait for a place, sandboxes give theirs up, the longest idle first. Empty ones go before any in which
+   * processes run. Those of idle sessions go before those of a session that itself waits, which could otherwise wait for its own.
    */
   private makeRoom(): void {
     if (this.capacity.waiting === 0 || this.evictions.length > 1) return;
     void this.evictions.run(async () => {
-      for (const mayEnd of [undefined, (holder: Holding) => this.isIdleOrWaiting(holder)]) {
-        for (const life of [...this.open.values()].sort((a, b) => a.lastUsed - b.lastUsed))
-          if (this.capacity.waiting > 0 && life.users === 0 && life.reapable) await life.reap(mayEnd);
+      const graceMs = Math.min(JOBS_GRACE_MS, this.parts.config.idle_seconds * 1000);
+      for (const jobsGraceMs of [Number.POSITIVE_INFINITY, graceMs]) {
+        for (const mayEnd of [undefined, (holder: Holding) => this.isIdleOrWaiting(holder)]) {
+          for (const life of [...this.open.values()].sort((a, b) => a.lastUsed - b.lastUsed))
+            if (this.capacity.waiting > 0 && life.users === 0 && life.reapable)
+              await life.reap({ reason: 'another sandbox needed its place', mayEnd, jobsGraceMs });
+        }
       }
+      clearTimeout(this.nextEviction);
+      if (this.capacity.waiting > 0) this.nextEviction = setTimeout(() => this.makeRoom(), graceMs).unref();
     });
   }
 

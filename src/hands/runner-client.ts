@@ -3,8 +3,9 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
 import { resultContent } from '../wire/content.js';
-import { HTTP2_OPTIONS, type Requests, ROOT_HEADER, STALE_EPOCH } from './runner/protocol.js';
-import { type ToolResult, toolResult } from './tool-result.js';
+import type { HandResult } from './hand.js';
+import { HTTP2_OPTIONS, type Requests, ROOT_HEADER, RUNNER_VERSION, STALE_EPOCH } from './runner/protocol.js';
+import { toolResult } from './tool-result.js';
 import { tunnelEnd } from './tunnel-end.js';
 
 const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
@@ -14,7 +15,13 @@ const UNUSED_TUNNELS = 8;
 const MAX_TUNNELS = 256;
 const UNRESPONSIVE = 'it stopped responding';
 
-const outcome = z.object({ content: resultContent, isError: z.boolean() });
+const outcome = z.object({
+  content: resultContent,
+  isError: z.boolean(),
+  shellLost: z.literal(true).optional(),
+});
+const greeting = z.object({ version: z.int().default(1) });
+const jobs = z.object({ names: z.array(z.string()) });
 
 /** The runner has heard from a newer harness of this session. Nothing is wrong with the sandbox. */
 export class FencedError extends Error {}
@@ -30,6 +37,8 @@ export class RunnerClient {
   private readonly session: http2.ClientHttp2Session;
   /** Resolves when the channel is gone, with the reason. */
   readonly closed: Promise<string>;
+  /** Whether another version of Cuttle started it. It still finishes its calls, and can be saved. */
+  isOutdated = false;
   private reason = 'it stopped';
   private isClosing = false;
   private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
@@ -82,9 +91,18 @@ export class RunnerClient {
     name: Name,
     body: Requests[Name],
     patience?: Patience,
-  ): Promise<ToolResult> {
-    const { content, isError } = outcome.parse(await this.ask(name, body, patience));
-    return toolResult(content, isError);
+  ): Promise<HandResult> {
+    const { content, isError, ...more } = outcome.parse(await this.ask(name, body, patience));
+    return Object.assign(toolResult(content, isError), more);
+  }
+
+  async hello(body: Requests['hello']): Promise<void> {
+    this.isOutdated = greeting.parse(await this.ask('hello', body)).version !== RUNNER_VERSION;
+  }
+
+  /** The names of the processes that commands have left running. An outdated runner cannot say. */
+  async jobs(): Promise<string[]> {
+    return this.isOutdated ? [] : jobs.parse(await this.ask('jobs', {})).names;
   }
 
   ask<Name extends keyof Requests>(name: Name, body: Requests[Name], patience?: Patience): Promise<unknown> {

@@ -7,7 +7,7 @@ import { type CallRef, DEFAULT_TIMEOUT_MS } from './runner/protocol.js';
 import { FencedError } from './runner-client.js';
 import type { Live, SandboxLife, SandboxParts } from './sandbox-life.js';
 import { parseToolCall } from './sandbox-tools.js';
-import { failure, type ToolResult } from './tool-result.js';
+import { failure } from './tool-result.js';
 
 /** The slowest file tool, grep, gives up after a minute. */
 const FILE_TOOL_MS = 90_000;
@@ -23,7 +23,7 @@ export class SandboxHand {
     if (typeof tool === 'string') return failure(tool);
     const { signal, generation } = call;
     const live = generation === undefined ? await this.start(call) : await this.stillLive(generation);
-    if (!live) return lost('it stopped');
+    if (!live) return lost(await this.ending());
     if ('isError' in live) return live;
     const env = tool.name === 'bash' ? await live.network.placeholders() : {};
     const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
@@ -40,7 +40,7 @@ export class SandboxHand {
 
   async cancel(call: HandCall): Promise<HandResult> {
     const live = await this.stillLive(call.generation);
-    if (!live) return lost('it stopped');
+    if (!live) return lost(await this.ending());
     const result = await ask(live, () => live.runner.call('cancel', refOf(call)));
     return result.fault ? result : live.memory.afterCancel(call, result);
   }
@@ -65,7 +65,7 @@ export class SandboxHand {
     const { database, checkpoints } = this.parts;
     const { id, savedGeneration } = await readHand(database.read, this.life.handId);
     if (savedGeneration !== generation) return { failed: 'the sandbox stopped' };
-    return { checkpointId: (await checkpoints.latest(id))?.id ?? null };
+    return { checkpointId: (await checkpoints.latest(id))?.id ?? null, atRest: true };
   }
 
   private async start({ sessionId, epoch, signal, starting }: Execution): Promise<Live | HandResult> {
@@ -79,7 +79,7 @@ export class SandboxHand {
       return { ...failure(`This call did not run. ${fault}`), fault };
     }
     const latest = await this.parts.checkpoints.latest(this.life.handId);
-    const { generation, savedGeneration, problems } = live.hand;
+    const { generation, savedGeneration, problems, ending } = live.hand;
     const { orderedAt } = live;
     live.orderedAt = undefined;
     await starting({
@@ -94,11 +94,17 @@ export class SandboxHand {
       generation,
       savedGeneration,
       problems,
+      ending: ending ?? undefined,
+      keepsShells: !live.runner.isOutdated,
       skills: live.skills?.note,
       checkpointId: latest?.id,
       saved: latest?.calls ?? [],
     });
     return live;
+  }
+
+  private async ending(): Promise<string> {
+    return (await readHand(this.parts.database.read, this.life.handId)).ending ?? 'it stopped';
   }
 
   private async stillLive(generation: number | undefined): Promise<Live | undefined> {
@@ -109,7 +115,7 @@ export class SandboxHand {
 
 async function ask(
   live: Live,
-  question: () => Promise<ToolResult>,
+  question: () => Promise<HandResult>,
   signal?: AbortSignal,
 ): Promise<HandResult> {
   try {
@@ -122,13 +128,13 @@ async function ask(
   }
 }
 
-function refOf({ id, sessionId, threadId, epoch, open }: HandCall): CallRef {
-  return { id, sessionId, threadId, epoch, open };
+function refOf({ id, sessionId, threadId, epoch, open, caller, isGuest }: HandCall): CallRef {
+  return { id, sessionId, threadId, epoch, open, caller, isGuest };
 }
 
 function lost(reason: string): HandResult {
   const fault = `The sandbox was lost during a call: ${reason}.`;
   const advice =
-    'The outcome of this call is unknown. The next call gets a new sandbox, with the files of the last checkpoint.';
+    'The outcome of this call is unknown. The next call gets a new sandbox, with the files and the shell of the last checkpoint.';
   return { ...failure(`${fault} ${advice}`), fault };
 }

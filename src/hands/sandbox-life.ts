@@ -8,7 +8,7 @@ import type { Metrics } from '../telemetry/metrics.js';
 import type { SessionError } from '../wire/events.js';
 import type { Capacity } from './capacity.js';
 import type { Checkpoints, Stored } from './checkpoint/checkpoints.js';
-import type { HandRecord } from './hand.js';
+import type { Ending, HandRecord, Holders } from './hand.js';
 import { forgetSandbox, type Holding, holdersOf, readHand, recordSandbox } from './hand-rows.js';
 import { MemorySync } from './memory/sync.js';
 import { type Mount, type MountSource, pointsFor } from './mounts/mount.js';
@@ -18,11 +18,22 @@ import { cloneRepositories, turnedAway } from './repositories.js';
 import type { RunnerClient } from './runner-client.js';
 import type { Sandbox, SandboxProvider } from './sandbox/provider.js';
 import { greet, watched } from './setup/greeting.js';
+import { stopJobs } from './setup/outdated.js';
 import type { PackageCache } from './setup/package-cache.js';
 import { runSetup } from './setup/setup-commands.js';
 import type { Spares } from './spares.js';
 
 const REAP_ATTEMPTS = 3;
+const NAMED_JOBS = 5;
+
+/** Why a sandbox is to give up its place, and when it need not. */
+export interface Reaping {
+  reason: string;
+  /** By default, a session that has work keeps it. */
+  mayEnd?(session: Holding): Promise<boolean>;
+  /** For how long after its last use it is kept if processes run in it. */
+  jobsGraceMs?: number;
+}
 
 export interface SandboxParts {
   database: Database;
@@ -30,6 +41,8 @@ export interface SandboxParts {
   checkpoints: Checkpoints;
   network: Network;
   mounts?: MountSource[];
+  /** A worker has none: its sessions are on the server. */
+  holders?: Holders;
   config: Config['sandboxes'];
   /** Set in a cluster. */
   node?: { id: string; holdsLease(): boolean };
@@ -106,10 +119,11 @@ export class SandboxLife {
     const live = await this.reconnect();
     if (!live) return this.provision(signal);
     const mounts = await this.mountsOf(await readHand(this.parts.database.read, this.handId));
-    if (!(await live.mounted.fits(mounts)) && this.users === 1) {
-      await live.memory.beforeEnd();
-      await this.save(live, []);
-      await this.discard(live.sandbox, 'it needed other mounts', live.hand.generation);
+    const misfit = live.runner.isOutdated
+      ? 'Cuttle was upgraded'
+      : !(await live.mounted.fits(mounts)) && 'it needed other mounts';
+    if (misfit && this.users === 1 && !(await this.parts.holders?.awaitResults(this.handId))) {
+      await this.putAway(live, misfit, await live.runner.jobs());
       return this.provision(signal);
     }
     await live.mounted.update(mounts, signal);
@@ -147,8 +161,18 @@ export class SandboxLife {
     return this.live !== undefined && this.steps.length === 0;
   }
 
-  /** Saves the sandbox and ends it, if all its sessions can do without. One that cannot be saved is kept, until others have long needed its place. */
-  reap(mayEnd = async (session: Holding): Promise<boolean> => !hasWork(session)): Promise<void> {
+  /** Reaps it for having been unused. If processes keep it, what they have written is saved. */
+  async expire(mayEnd?: Reaping['mayEnd']): Promise<void> {
+    const { working_seconds } = this.parts.config;
+    await this.reap({ reason: 'it was idle', mayEnd, jobsGraceMs: working_seconds * 1000 });
+    const { live } = this;
+    if (live && this.users === 0 && !live.rest && !live.runner.isOutdated)
+      await this.save(live, []).catch(() => {});
+    this.idleTimer?.refresh();
+  }
+
+  /** Saves the sandbox and ends it, if all its sessions can do without. One that cannot be saved is never ended, since it has the only copy. */
+  reap({ reason, mayEnd = async (session) => !hasWork(session), jobsGraceMs = 0 }: Reaping): Promise<void> {
     return this.steps
       .run(async () => {
         this.reaping = true;
@@ -156,27 +180,36 @@ export class SandboxLife {
         if (!live) return;
         for (const session of await holdersOf(this.parts.database.read, this.handId))
           if (!(await mayEnd(session))) return;
-        try {
-          await live.memory.beforeEnd();
-          await this.save(live, []);
-        } catch (error) {
-          if (++this.failedReaps < REAP_ATTEMPTS || this.capacity.waiting === 0) throw error;
-          return this.discard(live.sandbox, 'it could not be saved, and its place was needed');
-        }
-        await this.discard(live.sandbox, 'it was idle', live.hand.generation);
+        const jobs = await live.runner.jobs();
+        if (jobs.length === 0 || performance.now() - this.lastUsed >= jobsGraceMs)
+          await this.putAway(live, reason, jobs);
       })
-      .catch((error: unknown) =>
-        this.parts.logger.warn({ hand: this.handId, err: error }, 'could not reap a sandbox'),
-      )
+      .catch((error: unknown) => {
+        this.parts.logger.warn({ hand: this.handId, err: error }, 'could not reap a sandbox');
+        if (this.live && ++this.failedReaps >= REAP_ATTEMPTS) this.capacity.setAside(this.handId);
+      })
       .finally(() => {
         this.reaping = false;
-        this.idleTimer?.refresh();
       });
+  }
+
+  private async putAway(live: Live, why: string, jobs: string[]): Promise<void> {
+    if (live.runner.isOutdated) await stopJobs(live.runner);
+    await live.memory.beforeEnd();
+    const { checkpointId } = await this.save(live, []);
+    const names = [...new Set(jobs)]
+      .slice(0, NAMED_JOBS)
+      .map((name) => name.slice(0, 16).toWellFormed().replace(/\p{C}/gu, '?'));
+    const reason = jobs.length > 0 ? `${why}, though it was still running ${names.join(', ')}` : why;
+    const hadJobs = live.runner.isOutdated ? undefined : jobs.length > 0;
+    await this.discard(live.sandbox, { reason, checkpointId, hadJobs }, live.hand.generation);
   }
 
   /** Ends the sandbox, saving nothing. */
   destroy(): Promise<void> {
-    return this.steps.run(async () => this.live && this.discard(this.live.sandbox, 'its hand was deleted'));
+    return this.steps.run(
+      async () => this.live && this.discard(this.live.sandbox, { reason: 'its hand was deleted' }),
+    );
   }
 
   /** Leaves the sandbox running, for the next server. */
@@ -188,13 +221,14 @@ export class SandboxLife {
 
   private async reconnect(): Promise<Live | undefined> {
     if (this.live?.runner.alive) return this.live;
-    if (this.live) await this.discard(this.live.sandbox, await this.live.runner.closed);
+    if (this.live) await this.discard(this.live.sandbox, { reason: await this.live.runner.closed });
     const hand = await readHand(this.parts.database.read, this.handId);
     if (hand.sandboxId === null) return undefined;
     const sandbox = this.parts.provider.sandbox(hand.sandboxId);
     const network = await this.parts.network.of(hand);
     const runner = await greet(sandbox, hand.recipe, network, this.parts.config);
-    if (!runner) return this.discard(sandbox, 'it stopped').then(() => undefined);
+    if (!runner)
+      return this.discard(sandbox, { reason: 'it stopped while its server was away' }).then(() => undefined);
     this.capacity.occupy(hand);
     return this.adopt({ hand, sandbox, runner, network, mounted: new Mounted(sandbox) });
   }
@@ -252,13 +286,13 @@ export class SandboxLife {
     if (this.detached) live.runner.close('the server is shutting down');
     this.live = live;
     this.failedReaps = 0;
-    this.idleTimer = setTimeout(() => this.reap(), this.parts.config.idle_seconds * 1000);
+    this.idleTimer = setTimeout(() => this.expire(), this.parts.config.idle_seconds * 1000);
     this.touch();
     live.runner.closed
       .then(async (reason) => {
         if (this.detached || this.live !== live) return;
         this.parts.metrics.recovered('sandbox');
-        await this.steps.run(async () => this.live === live && this.discard(live.sandbox, reason));
+        await this.steps.run(async () => this.live === live && this.discard(live.sandbox, { reason }));
       })
       .catch((error: unknown) =>
         this.parts.logger.error({ hand: this.handId, err: error }, 'could not end a sandbox'),
@@ -267,7 +301,9 @@ export class SandboxLife {
   }
 
   /** The sandbox goes first: it may be what filled the disk, and a row that names a dead one misleads nobody. */
-  private async discard(sandbox: Sandbox, reason: string, savedGeneration?: number): Promise<void> {
+  private async discard(sandbox: Sandbox, ending: Ending, savedGeneration?: number): Promise<void> {
+    const { database, holders, logger } = this.parts;
+    const { reason } = ending;
     this.requireAttached();
     const runner = this.live?.runner;
     [this.live, this.discarding] = [undefined, true];
@@ -276,8 +312,17 @@ export class SandboxLife {
     runner?.close(reason);
     try {
       await sandbox.destroy().finally(() => this.capacity.release(this.handId));
-      this.parts.logger.info({ hand: this.handId, sandbox: sandbox.id, reason }, 'sandbox ended');
-      await forgetSandbox(this.parts.database, sandbox.id, savedGeneration);
+      // The names of its processes are the session's content.
+      logger.info(
+        { hand: this.handId, sandbox: sandbox.id, reason: reason.split(', though')[0] },
+        'sandbox ended',
+      );
+      if (await forgetSandbox(database, sandbox.id, reason, savedGeneration))
+        await holders
+          ?.tell(this.handId, ending)
+          .catch((error: unknown) =>
+            logger.warn({ hand: this.handId, err: error }, "could not log a sandbox's end"),
+          );
     } finally {
       this.discarding = false;
       this.onEnded();

@@ -104,7 +104,7 @@ export class Spares {
       const channel = await sandbox.connect();
       if (!channel) throw new Error('It stopped as soon as it had started.');
       const runner = new RunnerClient(channel, config.unresponsive_seconds * 1000);
-      await runner.ask('hello', { unclaimedMs: config.unclaimed_seconds * 1000, spare: true, ...settings });
+      await runner.hello({ unclaimedMs: config.unclaimed_seconds * 1000, spare: true, ...settings });
       runner.forward((connection) => connection.destroy());
       // Only so that the code of a checkpoint is compiled.
       await runner.scan(null, buffer);
@@ -121,7 +121,7 @@ export class Spares {
   private async claim({ runner }: Spare, network: HandNetwork): Promise<boolean> {
     const unclaimedMs = this.parts.config.unclaimed_seconds * 1000;
     try {
-      await runner.ask('hello', { unclaimedMs, files: {}, env: {} });
+      await runner.hello({ unclaimedMs, files: {}, env: {} });
       runner.forward(network.accept, network.mayPass);
       return true;
     } catch {

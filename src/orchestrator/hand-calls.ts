@@ -1,22 +1,18 @@
 import { hash } from 'node:crypto';
 import type { Execution, Hand, HandCall, HandResult, HeldHand, StartingIn } from '../hands/hand.js';
+import { mayChangeShell } from '../hands/runner/protocol.js';
 import { canWrite } from '../hands/sandbox-tools.js';
-import type { ThreadDraft } from '../session/draft.js';
-import { type CallEvent, unsavedKey } from '../session/events.js';
+import { type CallEvent, isCall, unsavedKey } from '../session/events.js';
 import { type HandUse, useOf } from '../session/hand-use.js';
 import type { OpenCall } from '../session/open-calls.js';
-import { closeCall } from '../session/turns.js';
 import { canRead } from '../skills/pins.js';
-import { textContent } from '../wire/content.js';
-import { MAIN_HAND, splitToolName } from '../wire/hands.js';
+import { splitToolName } from '../wire/hands.js';
 import { CallOrder } from './call-order.js';
+import { faultKey, finish, isCommand, type News, savedFiles, start, warn, withhold } from './call-records.js';
 import type { Run } from './run.js';
 
-/** A note for the model, and the key under which the log shows that it was given. */
-interface News {
-  key: string;
-  text: string;
-}
+/** Keeps a hand from running a call that has been given its result instead. */
+class Withheld extends Error {}
 
 /** A run's calls on one hand: intent before effect, a checkpoint after it, and word of anything that was lost. */
 export class HandCalls {
@@ -42,33 +38,18 @@ export class HandCalls {
   }
 
   /** Resolves once the result is in the log. The checkpoint goes on meanwhile, and the next call waits for it. */
-  execute({ name, input }: CallEvent, call: OpenCall): Promise<void> {
+  execute(event: CallEvent, call: OpenCall): Promise<void> {
     const { run } = this;
-    const { tool } = splitToolName(name);
-    const writes = canWrite(tool);
-    // The files of a disposable copy are not the session's, so the log has no word of them.
-    const isKept = this.held.copyOf === undefined;
+    const writes = canWrite(splitToolName(event.name).tool);
     return new Promise((logged, failed) => {
       const perform = async (): Promise<void> => {
         run.signal.throwIfAborted();
-        const starting: Execution['starting'] = (sandbox) =>
-          run.commit((thread) =>
-            start(
-              thread,
-              this.name,
-              call,
-              writes && isKept,
-              isKept ? sandbox : { ...sandbox, checkpointId: undefined },
-              this.news(sandbox),
-            ),
-          );
-        const result = await this.hand.execute(tool, input, {
-          ...this.describe(call),
-          signal: run.signal,
-          starting,
-        });
-        await run.stage((thread) => finish(thread, call, result));
-        this.wasCalled = true;
+        const isStale =
+          isCommand(call) &&
+          !event.input.restart &&
+          run.thread.calls.find(({ id }) => id === call.id)?.shellLost;
+        if (isStale) await run.stage((thread) => withhold(thread, call));
+        else await this.perform(event, call, writes);
         logged();
         if (writes) await this.checkpoint();
       };
@@ -80,6 +61,61 @@ export class HandCalls {
     });
   }
 
+  private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
+    const { run } = this;
+    // The files of a disposable copy are not the session's, so the log has no word of them.
+    const isKept = this.held.copyOf === undefined;
+    const known = run.claim.head.state.checkpoints[this.name];
+    const starting: Execution['starting'] = async (given) => {
+      const mayRun = await run.commit((thread) => {
+        // Another thread may have logged a later checkpoint than the one that the hand had just read.
+        const isNews = isKept && thread.session.state.checkpoints[this.name] === known;
+        const sandbox = isNews ? given : { ...given, checkpointId: undefined };
+        const shell = { isLost: this.losesShell(given), isNeeded: isCommand(call) && !input.restart };
+        return start(thread, {
+          hand: this.name,
+          call,
+          writes: writes && isKept,
+          sandbox,
+          shell,
+          news: this.news(given),
+        });
+      });
+      if (!mayRun) throw new Withheld();
+    };
+    const result = await this.hand
+      .execute(splitToolName(name).tool, input, { ...this.describe(call), signal: run.signal, starting })
+      .catch((error: unknown) => (error instanceof Withheld ? undefined : Promise.reject(error)));
+    if (!result) return;
+    await run.stage((thread) =>
+      finish(thread, call, leavesDoubt(result, input) ? { ...result, shellLost: true } : result),
+    );
+    this.wasCalled = true;
+  }
+
+  /** Whether a sandbox that is new to this thread lacks the shell that the model believes it has. */
+  private losesShell({ generation, saved, savedGeneration, replacement }: StartingIn): boolean {
+    const { run, use } = this;
+    if (generation === use.generation) return false;
+    // Of a call that went down with its sandbox, the model has been told.
+    const isUnsaved = ({ id, name }: HandUse['unsaved'][number]): boolean =>
+      isCommand({ name }) && !saved.includes(id) && !run.everLogged(faultKey(id));
+    if (savedGeneration !== use.generation && use.unsaved.some(isUnsaved)) return true;
+
+    const events = run.events();
+    const commands = new Map(
+      events
+        .filter(isCall)
+        .filter((call) => isCommand(call) && splitToolName(call.name).hand === this.name)
+        .map(({ id, input }) => [id, input.command]),
+    );
+    const starts = events
+      .filter((event) => event.type === 'call.started')
+      .filter(({ call_id }) => commands.has(call_id));
+    const wasKept = replacement === undefined && starts.at(-1)?.keeps_shell;
+    return !wasKept && starts.some(({ call_id }) => mayChangeShell(commands.get(call_id)));
+  }
+
   /** Once the run is over no command goes on, and nothing is left unsaved. A call that had finished anyway keeps its real result. */
   async settle(): Promise<void> {
     const { claim, threadId } = this.run;
@@ -89,15 +125,20 @@ export class HandCalls {
       await claim.stage((draft) => finish(draft.thread(threadId), call, result));
     }
     if (this.use.unsaved.length > 0) await this.order.run(true, () => this.checkpoint());
-    else if (this.wasCalled) await this.order.run(true, () => this.saveOutputs());
+    else if (this.wasCalled || this.use.hasJobs) await this.order.run(true, () => this.saveJobsWork());
   }
 
-  /** A job in the background may have finished a deliverable since the last call's checkpoint. */
-  private async saveOutputs(): Promise<void> {
-    const { generation } = this.use;
-    const { copyOf, recipe } = this.held;
-    if (generation !== null && copyOf === undefined && recipe.config.type === 'cloud')
-      await this.hand.checkpoint(generation, []);
+  /** A job in the background may have written since the last call's checkpoint. */
+  private async saveJobsWork(): Promise<void> {
+    const { claim, threadId } = this.run;
+    const { generation, hasJobs = false } = this.use;
+    const { name: hand, copyOf, recipe } = this.held;
+    if (generation === null || copyOf !== undefined || recipe.config.type !== 'cloud') return;
+    const saved = await this.hand.checkpoint(generation, []);
+    if ('failed' in saved) return;
+    const isSame = saved.checkpointId === (claim.head.state.checkpoints[hand] ?? null);
+    if (!isSame || hasJobs !== (saved.atRest === false))
+      await claim.stage((draft) => draft.thread(threadId).append(savedFiles(hand, saved, [])));
   }
 
   private async checkpoint(): Promise<void> {
@@ -114,8 +155,7 @@ export class HandCalls {
     const quietly = this.run.everLogged(faultKey(calls.at(-1)));
     await claim.stage((draft) => {
       const thread = draft.thread(threadId);
-      if ('checkpointId' in saved)
-        thread.append({ type: 'hand.checkpoint', hand, checkpoint_id: saved.checkpointId, calls });
+      if ('checkpointId' in saved) thread.append(savedFiles(hand, saved, calls));
       if (!isNews) return;
       const message =
         'failed' in saved
@@ -150,95 +190,13 @@ export class HandCalls {
       sessionId: claim.head.id,
       epoch: claim.head.epoch,
       open: thread.calls.map((call) => call.id),
+      caller: `${threadId}.${this.name}`,
+      isGuest: Boolean(this.held.borrowed || thread.origin),
     };
   }
 }
 
-function start(
-  thread: ThreadDraft,
-  hand: string,
-  call: OpenCall,
-  writes: boolean,
-  sandbox: StartingIn,
-  news: News | undefined,
-): void {
-  const { generation, checkpointId, provisioned } = sandbox;
-  const use = useOf(thread.state, hand);
-  const replaced = generation !== (use.generation ?? generation);
-  const allSaved = sandbox.savedGeneration === use.generation;
-  const lost = use.unsaved.filter(({ id }) => !allSaved && !sandbox.saved.includes(id));
-  const notice = replaced
-    ? (sandbox.replacement ?? replacementNote(lost, isShared(thread, hand)))
-    : (use.advice ?? undefined);
-  if (replaced && notice && (lost.length > 0 || sandbox.replacement)) warn(thread, hand, notice);
-
-  // A checkpoint that another session took, or a reaping, has no record here yet. A fork goes by the records.
-  if (checkpointId !== undefined && checkpointId !== thread.session.state.checkpoints[hand])
-    thread.append({ type: 'hand.checkpoint', hand, checkpoint_id: checkpointId, calls: [] });
-
-  const problems = generation === use.generation ? [] : sandbox.problems;
-  for (const error of problems) thread.append({ type: 'session.error', error });
-  const note =
-    [notice, ...problems.map(({ message }) => message), news?.text].filter(Boolean).join('\n') || undefined;
-  thread.append({
-    type: 'call.started',
-    call_id: call.id,
-    generation,
-    writes,
-    note,
-    provisioned,
-    key: news?.key,
-  });
-}
-
-function finish(thread: ThreadDraft, call: OpenCall, result: HandResult): void {
-  if (result.fault !== undefined)
-    thread.append({
-      type: 'fault',
-      part: 'hand',
-      hand: call.hand,
-      call_id: call.id,
-      message: result.fault,
-      key: faultKey(call.id),
-    });
-  const note = thread.state.calls.find(({ id }) => id === call.id)?.note;
-  closeCall(
-    thread,
-    call,
-    note ? { ...result, content: [...result.content, ...textContent(`[${note}]`)] } : result,
-  );
-}
-
-function faultKey(callId: string | undefined): string {
-  return `fault ${callId}`;
-}
-
-/** Whether another thread has used the hand. Each keeps count only of its own unsaved calls. */
-function isShared({ id, session }: ThreadDraft, hand: string): boolean {
-  const others = session.threads.filter((other) => other.id !== id);
-  return (
-    session.state.closed.hands.includes(hand) ||
-    others.some(({ state }) => useOf(state, hand).generation !== null)
-  );
-}
-
-function replacementNote(lost: { id: string; name: string }[], shared: boolean): string {
-  const others = shared ? ' The latest changes of other threads may be missing.' : '';
-  const calls = lost.map(({ id, name }) => `${name} (${id})`).join(', ');
-  const files =
-    lost.length === 0
-      ? `They hold the changes of every earlier call${shared ? ' of yours' : ''}.`
-      : `Any changes to them by the last ${lost.length === 1 ? 'call' : `${lost.length} calls`} that could write did not survive: ${calls}.`;
-  return (
-    'The sandbox was replaced before this call. /workspace, /mnt/session and the home folder were restored from the last ' +
-    `checkpoint. ${files}${others} Running processes, what they wrote since, /tmp, and the shell's directory and variables are gone.`
-  );
-}
-
-function warn(thread: ThreadDraft, hand: string, text: string): void {
-  const message = hand === MAIN_HAND ? text : `On the hand ${hand}: ${text}`;
-  thread.append({
-    type: 'session.error',
-    error: { type: 'unknown_error', message, retry_status: { type: 'retrying' } },
-  });
+/** Nobody knows how far a command got before its sandbox was lost, so those that were written with it cannot count on its shell. */
+function leavesDoubt({ fault }: HandResult, input: CallEvent['input']): boolean {
+  return fault !== undefined && mayChangeShell(input.command);
 }

@@ -20,7 +20,8 @@ export class HeldHands {
     const { thread } = run;
     for (const hand of this.held) {
       const isStarted = thread.calls.some((call) => call.hand === hand.name && call.generation !== undefined);
-      if (isStarted || useOf(thread, hand.name).unsaved.length > 0) this.callsOn(hand);
+      const { unsaved, hasJobs } = useOf(thread, hand.name);
+      if (isStarted || unsaved.length > 0 || hasJobs) this.callsOn(hand);
     }
   }
 

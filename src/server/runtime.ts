@@ -10,6 +10,7 @@ import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { openProvider } from '../hands/sandbox/providers.js';
 import type { SandboxParts } from '../hands/sandbox-life.js';
 import type { Workers } from '../hands/workers/workers.js';
+import { holdersIn } from '../orchestrator/hand-holders.js';
 import { modelJudge } from '../orchestrator/judge.js';
 import { Orchestrator } from '../orchestrator/orchestrator.js';
 import type { RuntimeParts } from '../orchestrator/turn.js';
@@ -49,6 +50,7 @@ export function openHands(
     ...base,
     ...parts,
     network,
+    holders: holdersIn(base.database, base.log),
     mounts: mountSources(base, parts.contents),
     config: base.config.sandboxes,
   });

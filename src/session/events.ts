@@ -66,6 +66,8 @@ export interface SavedFiles {
   hand: string;
   checkpoint_id: string | null;
   calls: string[];
+  /** Set if processes were running, which may have changed the files since. */
+  jobs?: true;
 }
 
 /** The log up to here is that of another session, up to one of its events. */
@@ -121,8 +123,13 @@ export type InternalEvent =
       writes: boolean;
       note?: string;
       provisioned?: Provisioned;
+      /** Absent if the sandbox's checkpoints do not hold its shells. */
+      keeps_shell?: true;
     }
   | SavedFiles
+  /** The thread's shell there is not what its open commands were written for, so none of them may run. */
+  | { type: 'hand.shell_lost'; hand: string }
+  | { type: 'hand.ended'; hand: string; reason: string }
   /** A trouble with checkpoints. The model is given its text with the result of its next call. */
   | { type: 'hand.advice'; hand: string; text?: string }
   | { type: 'hand.attached'; hand: string; hand_id: string }

@@ -9,6 +9,8 @@ export interface HandUse {
   unsaved: { id: string; name: string }[];
   /** To go with the result of its next call. */
   advice: string | null;
+  /** Whether processes were running at its last checkpoint. */
+  hasJobs?: boolean;
 }
 
 type Uses = Record<string, HandUse>;
@@ -39,6 +41,7 @@ export function usesAfter(thread: Thread, event: LoggedEvent): Uses | undefined 
     return amend(event.hand, ({ unsaved }) => ({
       unsaved: unsaved.filter(({ id }) => !event.calls.includes(id)),
       advice: null,
+      hasJobs: event.jobs,
     }));
   }
   if (event.type === 'call.started') {

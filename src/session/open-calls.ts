@@ -18,6 +18,8 @@ export interface OpenCall {
   /** Set once a call on a hand has started: the generation of the sandbox that it was given to. */
   generation?: number;
   writes?: boolean;
+  /** Set if it was written for a shell that is gone. */
+  shellLost?: boolean;
   /** To go with its result, if it is the first call in a new sandbox and there is something to say. */
   note?: string;
 }

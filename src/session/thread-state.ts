@@ -161,6 +161,10 @@ function changeBy(
       return amend(event.tool_use_id, { permission: event.result });
     case 'call.started':
       return amend(event.call_id, { generation: event.generation, writes: event.writes, note: event.note });
+    case 'hand.shell_lost':
+      return {
+        calls: thread.calls.map((call) => (call.hand === event.hand ? { ...call, shellLost: true } : call)),
+      };
     case 'call.sent':
       return amend(event.call_id, { started: true });
     default:

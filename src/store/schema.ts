@@ -76,6 +76,8 @@ export interface HandRow extends Owned {
   sandbox_id: string | null;
   /** The last generation whose sandbox was checkpointed just before its end, and so lost no file. */
   saved_generation: number | null;
+  /** Why its last sandbox ended. */
+  ending: string | null;
   /** In a cluster, the node whose hand it is, for as long as that node's lease runs. */
   node: string | null;
   /** What went wrong in setting up this generation. */

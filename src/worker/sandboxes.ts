@@ -132,7 +132,8 @@ class Sandboxes implements LocalHands {
     const { hands, database, stopChores, isLinked } = this.parts;
     stopChores();
     for (const timer of this.idleTimers.values()) clearTimeout(timer);
-    if (isLinked()) await Promise.all([...this.idleTimers.keys()].map((id) => hands.reap(id)));
+    if (isLinked())
+      await Promise.all([...this.idleTimers.keys()].map((id) => hands.reap(id, 'its worker was stopped')));
     await hands.close();
     await database.close();
   }
@@ -143,10 +144,10 @@ class Sandboxes implements LocalHands {
     if (this.idleTimers.has(id)) return;
     if (!(await database.read.selectFrom('hands').select('id').where('id', '=', id).executeTakeFirst()))
       await database.write((sql) => insertHand(sql, { id: HOLDER, workspaceId }, held));
-    const timer: NodeJS.Timeout = setTimeout(
-      () => (isLinked() ? hands.reap(id) : timer.refresh()),
-      config.sandboxes.idle_seconds * 1000,
-    );
+    const timer: NodeJS.Timeout = setTimeout(async () => {
+      if (isLinked()) await hands.expire(id);
+      if (hands.has(id)) timer.refresh();
+    }, config.sandboxes.idle_seconds * 1000);
     this.idleTimers.set(id, timer);
   }
 }

@@ -11,8 +11,9 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
     const result = await hand.execute(name, input, {
       ...call,
       signal: new AbortController().signal,
-      async starting({ generation, saved, savedGeneration, provisioned }) {
-        await link.ask('starting', { request, sandbox: { generation, saved, savedGeneration, provisioned } });
+      async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells }) {
+        const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
+        await link.ask('starting', { request, sandbox });
       },
     });
     return outcomeOf(result);
@@ -28,6 +29,6 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
   });
 }
 
-function outcomeOf({ content, isError, fault }: HandResult): Outcome {
-  return { content, isError, fault };
+function outcomeOf({ content, isError, fault, shellLost }: HandResult): Outcome {
+  return { content, isError, fault, shellLost };
 }

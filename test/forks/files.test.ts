@@ -48,7 +48,7 @@ test('a fork at a result waits for its checkpoint, and leaves out the call that 
       is_error: true,
       content: [{ text: expect.stringContaining('unknown') }],
     });
-    expect(await run(fork, 'ls; ls many | wc -l')).toMatchObject({
+    expect(await run(fork, 'ls ..; ls | wc -l')).toMatchObject({
       text: 'many\n3000',
       note: expect.stringMatching(/is a fork.*Running processes/),
     });
@@ -156,7 +156,9 @@ test('a fork keeps the vaults and the clones, and has a token of its own', async
   const [{ id }] = (await other.retrieve()).resources;
   await cuttle.beta.sessions.resources.update(id, { session_id: other.id, authorization_token: 'wrong' });
 
-  expect((await run(fork, 'git -C app push -q && echo $KEY')).text).toMatch(/^ANTHROPIC_SECRET_PLACEHOLDER/);
+  expect((await run(fork, 'git push -q && echo $KEY')).text).toMatch(/^ANTHROPIC_SECRET_PLACEHOLDER/);
   expect(app.git('log', '--format=%s')).toBe('Unpushed\nfirst');
-  expect((await run(other, 'git -C app pull -q 2>/dev/null || echo refused')).text).toBe('refused');
+  expect((await run(other, 'git log -1 --format=%s; git pull -q 2>/dev/null || echo refused')).text).toBe(
+    'Unpushed\nrefused',
+  );
 });

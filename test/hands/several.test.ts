@@ -54,7 +54,10 @@ test('hands work at once, and one that dies takes no other with it', async () =>
     bash('cat file; echo $STATE', { hand: 'other' }),
   );
   expect([main.text, main.content.length]).toEqual(['kept\nalive', 1]);
-  expect([other.text, other.content[1].text]).toEqual(['kept', expect.stringContaining('was replaced')]);
+  expect([other.text, other.content[1].text]).toEqual([
+    'kept\nalive',
+    expect.stringContaining('was replaced'),
+  ]);
 });
 
 test('a call on a hand that is not there is an error result, and a name can be used again', async () => {

@@ -59,7 +59,7 @@ async function rig() {
       hands.close();
       hands = open();
     },
-    endSandbox: () => hands.reap(held.id),
+    endSandbox: () => hands.reap(held.id, 'the test ended it'),
   };
   return made;
 }

@@ -60,7 +60,7 @@ test.each([
 );
 
 test('a stream that is too long, cut short or falsely framed is refused', async () => {
-  await expect(save(encodeRecords([file('home/a', 'x'.repeat(10_001)), END]))).rejects.toThrow('disk limit');
+  await expect(save(encodeRecords([file('home/a', 'x'.repeat(20_001)), END]))).rejects.toThrow('disk limit');
   await expect(save(encodeRecords([file('home/a')]))).rejects.toThrow('cut short');
   await expect(save([Buffer.alloc(8, 0xff)])).rejects.toThrow('malformed');
 });

@@ -43,16 +43,6 @@ test('changes that only the checkpoint before a reaping saved are not called los
   ]);
 });
 
-test('a sandbox that can never be saved gives up its place in the end', async () => {
-  const cuttle = await ownDeployment({ config: { sandboxes: { max_live: 1, idle_seconds: 0.3 } } });
-  const [stuck, other] = [await cuttle.workbench(), await cuttle.workbench()];
-  writeFileSync(join(cuttle.server.dataDir, 'blobs'), 'in the way');
-  await stuck.bash('touch doomed');
-  expect((await stuck.bash('true')).content[1].text).toContain('could not be checkpointed');
-  expect((await other.bash('echo my turn')).text).toBe('my turn');
-  expect((await stuck.bash('ls')).content[1].text).toContain('did not survive');
-});
-
 test('only what changed is stored, and only once in a workspace', async () => {
   const cuttle = await ownDeployment();
   const [one, other] = [await cuttle.workbench(), await cuttle.workbench()];

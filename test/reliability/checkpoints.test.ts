@@ -100,7 +100,7 @@ test('a sandbox that dies in a call gives an unknown outcome, and the next call 
   const events = await conversation.until();
   const [, died, next] = ofType(events, 'agent.tool_result');
   expect(died).toMatchObject({ is_error: true, content: [{ text: expect.stringMatching(/lost.*unknown/) }] });
-  expect(next.content[0].text).toBe('kept\n[]');
+  expect(next.content[0].text).toBe('kept\n[yes]');
   const lost = `did not survive: bash (${died.tool_use_id}).`;
   expect(next.content[1].text).toContain(lost);
   expect(JSON.stringify(conversation.requests()[1])).toContain(lost);
@@ -151,4 +151,30 @@ test('a sandbox that no server claims ends itself, and a claimed one does not', 
   await cuttle.server.start();
   await conversation.open();
   expect((await bash('cat kept')).text).toBe('kept');
+});
+
+test('a checkpoint has the files of one moment, whatever is writing them, and no job notices', async () => {
+  const cuttle = await ownDeployment();
+  const { bash, call } = await cuttle.workbench();
+  // At any moment, the count at the start of the file is that at its end, or one more, and there is just one token.
+  const content = `const fs = require('fs'), file = fs.openSync('counts', 'r+');
+    for (let n = 1; ; n++) {
+      for (const at of [0, 8e6]) fs.writeSync(file, String(n).padStart(12), at);
+      fs.renameSync((n % 2 ? 'a' : 'z') + '/token', (n % 2 ? 'z' : 'a') + '/token');
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }`;
+  await call('write', { file_path: 'writer.js', content });
+  const check =
+    'echo $(( $(head -c 12 counts) - $(tail -c 12 counts) <= 1 && $(head -c 12 counts) >= $(tail -c 12 counts) )) $(ls a z | grep -c token)';
+  await bash('mkdir a m z; (cd m; seq 2000 | xargs touch); touch a/token; yes | head -c 8000012 > counts');
+  for (let round = 0; round < 3; round++) {
+    await bash(
+      'mv z/token a 2>/dev/null; : > m/1; node writer.js & until [ -e z/token ]; do :; done; sleep 60 & kill -STOP $!',
+    );
+    expect((await bash('for job in $(jobs -p); do grep -c "State:.T" /proc/$job/status; done; :')).text).toBe(
+      '0\n1',
+    );
+    await replaceSandbox(cuttle.server);
+    expect((await bash(check)).text).toBe('1 1');
+  }
 });

@@ -106,6 +106,7 @@ test("a running session's calls are closed as unknown and never repeated, and it
     { calls: [bash('echo saved > count')] },
     { calls: [started] },
     { calls: [bash('cat count')] },
+    { calls: [bash('cat count')] },
   ]);
   await original.send(message('Go.'));
   const starts = () =>
@@ -122,7 +123,12 @@ test("a running session's calls are closed as unknown and never repeated, and it
   expect(history.at(-1)).toMatchObject({ content: text('Waiting.'), processed_at: null });
   const events = await copy.turn('Go on.');
   expect(ofType(events, 'user.message')).toHaveLength(2);
-  expect(outputOf(events)).toMatch(/^saved\s+\[The sandbox was replaced.*did not survive/);
+  // Nobody saw what the command that was running made of the shell.
+  const [withheld, read] = ofType(events, 'agent.tool_result').map(({ content }) =>
+    content.map(({ text }) => text).join(),
+  );
+  expect(withheld).toMatch(/^This command did not run.*The sandbox was replaced.*did not survive/s);
+  expect(read).toBe('saved');
   expect((await original.retrieve()).status).toBe('running');
   await original.send({ type: 'user.interrupt' });
 });

@@ -75,7 +75,8 @@ export async function applyRecords(
     // A record costs something even when it is empty, so the stream cannot go on for ever.
     received += body.length + 256;
     // A checkpoint over the limit could never be restored into a sandbox that lasts.
-    if (Math.max(received, header.type === 'usage' ? header.bytes : 0) > maxBytes)
+    // A scan may go over the files twice.
+    if (Math.max(received / 2, header.type === 'usage' ? header.bytes : 0) > maxBytes)
       throw new Error("The files are larger than a sandbox's disk limit");
     if (header.type !== 'more') file = undefined;
     if (header.type === 'usage') [outcome.tooDeep, outcome.atRest] = [header.tooDeep, header.atRest];

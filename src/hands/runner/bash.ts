@@ -2,15 +2,17 @@ import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
+import { idleShells } from './jobs.js';
 import { markCommand } from './marks.js';
 import type { Output } from './output.js';
 import { WORKSPACE } from './protocol.js';
 import { shellQuote } from './quoting.js';
-import { idleShells } from './rest.js';
+import { PRINT_STATE, type ShellState, STATE_PARTS, stateFrom } from './shell-state.js';
 
 export interface Ending {
   code: number;
   shellEnded: boolean;
+  state?: ShellState;
 }
 
 // The shell keeps its channels on high descriptors, and no command inherits them.
@@ -20,6 +22,8 @@ const REDIRECTIONS = '</dev/null >&202 2>&203 201>&- 202>&- 203>&-';
 // After a command that ends inside `$(`, bash 5.2's parser is left so that the next quote corrupts its memory.
 // Any other syntax error puts that right.
 const RESET_PARSER = 'command eval \\) 2>/dev/null && :';
+// The exit code, and then the state. `|| :` keeps `set -e` from ending the shell, if its folder has been deleted.
+const REPORT = `builtin echo $? >&201\n${RESET_PARSER}\n{ builtin printf '\\0'; ${PRINT_STATE}; } >&201 2>/dev/null || :`;
 
 /** As large as a pipe can be made. An `Output` copies what it keeps. */
 const REST = Buffer.allocUnsafe(1024 * 1024);
@@ -30,7 +34,10 @@ export class Bash {
   private readonly process: ChildProcess;
   private readonly stdout: Pipe;
   private readonly stderr: Pipe;
-  private readonly exported = new Set<string>();
+  private readonly exported: Record<string, string> = {};
+  /** The parts of the report that is arriving, and of the first, from before any command. */
+  private report = [''];
+  private fresh: string[] | undefined;
   private ended: ((ending: Ending) => void) | undefined;
 
   constructor() {
@@ -51,32 +58,33 @@ export class Bash {
     };
     this.process.on('error', () => died(126));
     this.process.on('exit', (code, signal) => died(code ?? 128 + (signal ? constants.signals[signal] : 0)));
-    this.process.stdio[3]?.on('data', (code) => this.ended?.({ code: Number(code), shellEnded: false }));
+    this.process.stdio[3]?.on('data', (chunk: Buffer) => this.hear(chunk.toString('latin1')));
     for (const stream of this.process.stdio) stream?.on('error', () => {});
-    this.process.stdin?.write(`${SETUP}\n`);
+    this.process.stdin?.write(`${SETUP}\n${REPORT}\n`);
   }
 
   /** Each name is set once, so a command may then change it for good. */
   export(env: Record<string, string>): void {
     for (const [name, value] of Object.entries(env)) {
-      if (!this.exported.has(name))
-        this.process.stdin?.write(`builtin export ${shellQuote(`${name}=${value}`)}\n`);
-      this.exported.add(name);
+      if (Object.hasOwn(this.exported, name)) continue;
+      this.process.stdin?.write(`builtin export ${shellQuote(`${name}=${value}`)}\n`);
+      this.exported[name] = value;
     }
   }
 
-  async run(command: string, mark: number, stdout: Output, stderr: Output): Promise<Ending> {
+  async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<Ending> {
     idleShells.delete(this.process.pid);
     this.stdout.output = stdout;
     this.stderr.output = stderr;
     // `&& :` keeps `set -e` from ending the shell over eval's own status. Through `builtin`, it still holds inside.
     const ending = await new Promise<Ending>((resolve) => {
       this.ended = resolve;
+      const quoted = shellQuote(command.toString('latin1'));
       this.process.stdin?.write(
-        `${markCommand(mark)}; builtin eval -- ${shellQuote(command)} ${REDIRECTIONS} && :\nbuiltin echo $? >&201\n`,
+        `${markCommand(mark)}; builtin eval -- ${quoted} ${REDIRECTIONS} && :\n${REPORT}\n`,
+        'latin1',
       );
     });
-    if (ending.code !== 0) this.process.stdin?.write(`${RESET_PARSER}\n`);
     if (this.alive) idleShells.add(this.process.pid);
     this.stdout.finish();
     this.stderr.finish();
@@ -86,6 +94,21 @@ export class Bash {
   kill(): void {
     this.alive = false;
     this.process.kill('SIGKILL');
+  }
+
+  private hear(text: string): void {
+    const [more, ...begun] = text.split('\0');
+    this.report.push(`${this.report.pop()}${more}`, ...begun);
+    while (this.report.length > STATE_PARTS + 1) {
+      const [code, ...printed] = this.report.splice(0, STATE_PARTS + 1);
+      if (this.fresh)
+        this.ended?.({
+          code: Number(code),
+          shellEnded: false,
+          state: stateFrom(printed, this.fresh, this.exported),
+        });
+      this.fresh ??= printed;
+    }
   }
 }
 

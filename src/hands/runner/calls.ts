@@ -1,5 +1,18 @@
-import { type CallRef, INTERRUPTED, type Outcome, type Requests, textOutcome } from './protocol.js';
+import { Authors } from './authors.js';
+import {
+  type CallRef,
+  type FileToolCall,
+  INTERRUPTED,
+  type Outcome,
+  type Requests,
+  textOutcome,
+} from './protocol.js';
 import { Shell } from './shell.js';
+import type { Writers } from './writers.js';
+
+const UNSEEN =
+  'Nothing was written. Another agent has changed this file since you last read it, and writing would undo that. Read it again and keep ' +
+  'their change, or use edit. To replace the file anyway, repeat this call.';
 
 export class StaleEpochError extends Error {}
 
@@ -18,6 +31,15 @@ export class Calls {
   private readonly epochs = new Map<string, number>();
   private readonly threads = new Map<string, Thread>();
   private readonly readyShells: Shell[] = [];
+  private readonly authors = new Authors();
+
+  constructor(private readonly writers: Writers) {}
+
+  /** Writes down what the next sandbox must know, for the checkpoint that is beginning. */
+  saveNotes(): void {
+    for (const { shell } of this.threads.values()) shell.save();
+    this.authors.save();
+  }
 
   /** Starts a shell for the first thread to come, and has the code that runs a command compiled. */
   async rehearse(): Promise<void> {
@@ -31,7 +53,7 @@ export class Calls {
     let call = calls.get(request.id);
     if (!call) {
       const cancelled = new AbortController();
-      call = { cancelled, outcome: runTool(request, shell, cancelled.signal) };
+      call = { cancelled, outcome: this.run(request, shell, cancelled.signal) };
       calls.set(request.id, call);
     }
     return call.outcome;
@@ -49,35 +71,58 @@ export class Calls {
     return call.outcome;
   }
 
-  private admit({ sessionId, threadId, epoch, open }: CallRef): Thread {
+  private admit({ sessionId, threadId, epoch, open, caller, isGuest = false }: CallRef): Thread {
     if (epoch < (this.epochs.get(sessionId) ?? 0)) throw new StaleEpochError();
     this.epochs.set(sessionId, epoch);
+    this.authors.isShared ||= isGuest;
 
     const name = `${sessionId}/${threadId}`;
-    const thread = this.threads.get(name) ?? {
-      shell: this.readyShells.pop() ?? new Shell(),
-      calls: new Map<string, Call>(),
-    };
+    const thread = this.threads.get(name) ?? this.newThread(caller);
     this.threads.set(name, thread);
     for (const id of thread.calls.keys()) if (!open.includes(id)) thread.calls.delete(id);
     return thread;
   }
-}
 
-async function runTool(
-  { tool, env }: Requests['execute'],
-  shell: Shell,
-  signal: AbortSignal,
-): Promise<Outcome> {
-  try {
-    if (tool.name === 'bash') return await shell.run(tool.input, env, signal);
+  private newThread(caller: string | undefined): Thread {
+    const shell = this.readyShells.pop() ?? new Shell();
+    if (caller !== undefined) shell.resume(caller);
+    return { shell, calls: new Map() };
+  }
+
+  private async run(
+    { tool, env, caller = '' }: Requests['execute'],
+    shell: Shell,
+    signal: AbortSignal,
+  ): Promise<Outcome> {
+    try {
+      if (tool.name !== 'bash') return await this.runFileTool(tool, caller, signal);
+      // The turn is only for its start. From then on a pause stops it as it does any process.
+      const [outcome] = await this.writers.inTurn(() => [shell.run(tool.input, env, signal)] as const);
+      return await outcome;
+    } catch (error) {
+      return textOutcome(
+        signal.aborted ? INTERRUPTED : `${tool.name}: ${error instanceof Error ? error.message : error}`,
+        true,
+      );
+    }
+  }
+
+  private async runFileTool(tool: FileToolCall, caller: string, signal: AbortSignal): Promise<Outcome> {
     // Loaded on first use, so that a sandbox starts sooner.
     const { runFileTool } = await import('./file-tools.js');
-    return await runFileTool(tool, signal);
-  } catch (error) {
-    return textOutcome(
-      signal.aborted ? INTERRUPTED : `${tool.name}: ${error instanceof Error ? error.message : error}`,
-      true,
-    );
+    const { authors } = this;
+    const { name, input } = tool;
+    if (name === 'read') authors.read(caller, input.file_path);
+    if (name !== 'write' && name !== 'edit') return runFileTool(tool, signal);
+    return this.writers.inTurn(async () => {
+      signal.throwIfAborted();
+      if (name === 'write' && authors.hasUnseenChange(caller, input.file_path)) {
+        authors.read(caller, input.file_path);
+        return textOutcome(`write: ${UNSEEN}`, true);
+      }
+      const outcome = await runFileTool(tool, signal);
+      if (!outcome.isError) authors.changed(caller, input.file_path, name);
+      return outcome;
+    });
   }
 }

@@ -7,18 +7,21 @@ import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Calls, StaleEpochError } from './calls.js';
 import { eagerChannel } from './eager-channel.js';
+import { runningJobs } from './jobs.js';
 import { memoryAt } from './memory-folder.js';
 import {
   CONTROL_FD,
   HTTP2_OPTIONS,
   type Requests,
   ROOT_HEADER,
+  RUNNER_VERSION,
   SETTINGS_DIR,
   STALE_EPOCH,
   UNDATED,
 } from './protocol.js';
 import { SavedFiles } from './saved-files.js';
 import { Tunnels } from './tunnels.js';
+import { Writers } from './writers.js';
 
 /** How long a new sandbox waits to hear from the server that made it. */
 const FIRST_CLAIM_MS = 60_000;
@@ -26,8 +29,9 @@ const FIRST_CLAIM_MS = 60_000;
 // An agent that runs `pkill node` means its own server, not this one.
 process.title = 'cuttle-runner';
 
-const calls = new Calls();
-const files = new SavedFiles();
+const writers = new Writers();
+const calls = new Calls(writers);
+const files = new SavedFiles(writers, () => calls.saveNotes());
 const tunnels = new Tunnels();
 
 // A server claims the sandbox by pinging it. Left alone, the sandbox ends itself.
@@ -46,7 +50,9 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
     unclaimed = setTimeout(() => process.exit(), unclaimedMs);
     await files.ready();
     if (spare) await calls.rehearse();
+    return { version: RUNNER_VERSION };
   },
+  jobs: () => ({ names: runningJobs() }),
   execute: (body) => calls.execute(body),
   cancel: (body) => calls.cancel(body),
   confirm: ({ root }) => files.confirm(root),

@@ -1,6 +1,9 @@
 // The server and the runner speak HTTP/2 over one channel: a POST to /<name> for each of `Requests`, with JSON both ways.
 // Files go as records, in the answer to /scan and the body of /restore. A /tunnel carries one connection to the proxy.
 
+/** A sandbox outlives an upgrade of its server, so `hello` answers with this. The first version answers with none. */
+export const RUNNER_VERSION = 2;
+
 export const WORKSPACE = '/workspace';
 const SESSION_DIR = '/mnt/session';
 export const HOME = '/home/agent';
@@ -49,11 +52,17 @@ export interface CallRef {
   epoch: number;
   /** The thread's calls whose results are not in the log yet. */
   open: string[];
+  /** What the thread's shell is saved under. A fork's thread has the name of its parent's. */
+  caller?: string;
+  /** Set for any thread but the first of the session that the hand was made for. */
+  isGuest?: boolean;
 }
 
 export interface Requests {
   /** A spare gets ready for a first command, and until the next `hello` it ends with the channel. */
   hello: { unclaimedMs: number; files: Record<string, string>; env: Record<string, string>; spare?: true };
+  /** Answers with the `names` of the processes that commands have left running. */
+  jobs: Record<string, never>;
   confirm: { root: string | null };
   execute: CallRef & { tool: ToolCall; env: Record<string, string> };
   cancel: CallRef;
@@ -85,6 +94,16 @@ export interface Outcome {
   /** Blocks of text, images and documents. */
   content: unknown[];
   isError: boolean;
+  /** Set if the shell has lost a folder or variables that later commands may have been written for. */
+  shellLost?: true;
+}
+
+const SHELL_WORDS =
+  /(^|[\s;&|({])((cd|pushd|popd|export|unset|source|declare|typeset|read|eval|set|shopt|umask|activate|workon|nvm|\.)(\s|;|$)|[A-Za-z_]\w*(\+?=|\s*\(\)))/;
+
+/** For a command whose end was not seen. It errs towards yes. */
+export function mayChangeShell(command: unknown): boolean {
+  return typeof command === 'string' && SHELL_WORDS.test(command);
 }
 
 export const INTERRUPTED = 'Tool execution was interrupted before completion. Please retry.';

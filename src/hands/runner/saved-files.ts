@@ -1,6 +1,8 @@
+import { mappedInodes, runningJobs } from './jobs.js';
 import { decodeRecords, encodeRecords, type Framed } from './records.js';
 import { restoreFiles } from './restore.js';
 import { type Index, Scan } from './scan.js';
+import type { Writers } from './writers.js';
 
 /** The runner's half of checkpoints. It remembers how the files looked at the last one, which it knows by its root. */
 export class SavedFiles {
@@ -8,6 +10,11 @@ export class SavedFiles {
   private saved: { root: string | null; index: Promise<Index> } = { root: null, index: new Scan().adopt() };
   private links = new Map<number, string>();
   private scanned: Index | undefined;
+
+  constructor(
+    private readonly writers: Writers,
+    private readonly saveNotes: () => void,
+  ) {}
 
   /** What has changed since `base`; or everything, if that is not the checkpoint that this runner remembers. */
   scan(base: string | null): AsyncIterable<Buffer> {
@@ -32,11 +39,37 @@ export class SavedFiles {
     await this.saved.index;
   }
 
+  /**
+   * The result is the files as they were at one moment. Most is sent while the sandbox works on. If anything may have
+   * written meanwhile, all is then paused, and what has changed since is sent too.
+   */
   private async *changesSince(base: string | null): AsyncGenerator<Framed> {
+    const { writers, links } = this;
     const known = this.saved.root === base;
     if (!known) yield [{ type: 'reset' }];
-    const scan = new Scan();
-    yield* scan.records(known ? await this.saved.index : new Map(), this.links);
+    const before = known ? await this.saved.index : new Map();
+    this.saveNotes();
+    const { turns } = writers;
+    // Asked first, so that the walk sees all that a job wrote before it ended.
+    const atRest = writers.isIdle && runningJobs().length === 0;
+    let scan = new Scan({ atRest, isRough: !atRest, mapped: atRest ? undefined : mappedInodes() });
+    yield* scan.records(before, links);
+
+    if (scan.foundChanges && !(atRest && writers.turns === turns)) {
+      const pause = await writers.pause();
+      try {
+        this.saveNotes();
+        const rough = scan.index;
+        scan = new Scan({ mapped: mappedInodes() });
+        for await (const record of scan.records(rough, links)) {
+          pause.extend();
+          yield record;
+        }
+        pause.extend();
+      } finally {
+        pause.end();
+      }
+    }
     this.scanned = scan.index;
     yield [{ type: 'end' }];
   }

@@ -7,10 +7,11 @@ import { READ_ONLY } from './mount-points.js';
 import { lend, onDisk } from './paths.js';
 import { SAVED_FOLDERS } from './protocol.js';
 import { CHUNK_BYTES, type Framed } from './records.js';
-import { isAtRest } from './rest.js';
 
 /** File times move in ticks, so a file read this soon after a change could change again and look the same. */
 const TICK_MS = 20;
+/** A file that has changed this lately is likely to change again before the pause. */
+const BUSY_MS = 250;
 const ENTRIES_BETWEEN_BREAKS = 4000;
 /** Inode numbers mean something only within one sandbox. */
 const SANDBOX = randomBytes(6).toString('base64url');
@@ -32,6 +33,15 @@ export type Index = Map<string, Seen>;
 
 type Change = { path: string; stats: fs.Stats; seen: Seen } | { path: string; stats?: undefined };
 
+interface Conditions {
+  /** Whether nothing runs in the sandbox. */
+  atRest?: boolean;
+  /** Whether another scan is to follow if this one finds changes. Busy files are then left to that. */
+  isRough?: boolean;
+  /** The inodes of the files that are being written through memory. */
+  mapped?: ReadonlySet<number>;
+}
+
 export class Scan {
   readonly index: Index = new Map();
   private readonly changes: Change[] = [];
@@ -39,15 +49,27 @@ export class Scan {
   private entries = 0;
   private readonly usage = { bytes: 0, tooDeep: false };
 
+  constructor(private readonly conditions: Conditions = {}) {}
+
+  get foundChanges(): boolean {
+    return this.changes.length > 0;
+  }
+
   /** The records that turn `before` into the present. `index` is complete once they have all been taken. */
   async *records(before: Index, links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
     try {
-      // Asked first, so that the walk sees all that a job wrote before it ended.
-      const atRest = isAtRest();
+      const { atRest = false, isRough, mapped } = this.conditions;
       await this.walk('', Object.keys(SAVED_FOLDERS), before, this.index);
       yield [{ type: 'usage', atRest, ...this.usage }];
       const sent = new Map<string, string>();
-      for (const change of this.changes) yield* describe(change, links, sent);
+      for (const change of this.changes) {
+        const isMapped = change.stats?.isFile() && mapped?.has(change.stats.ino);
+        const isLeft =
+          isRough && change.stats?.isFile() && (isMapped || Date.now() - change.stats.ctimeMs < BUSY_MS);
+        if (isLeft) yield [{ type: 'removed', path: change.path }];
+        else yield* describe(change, links, sent);
+        if (change.stats && (isLeft || isMapped)) change.seen.unsure = true;
+      }
     } finally {
       this.giveBack();
     }
@@ -73,7 +95,7 @@ export class Scan {
       this.usage.bytes += (stats.blocks * 512) / (stats.isDirectory() ? 1 : stats.nlink);
       const old = before.get(name);
       const same = old !== undefined && looksSame(old, stats);
-      const certain = same && !old.unsure;
+      const certain = same && !old.unsure && !this.conditions.mapped?.has(stats.ino);
       if (certain && !old.children) {
         now.set(name, old);
         continue;

@@ -1,22 +1,47 @@
 import { Bash, type Ending } from './bash.js';
 import { killMarked, newMark } from './marks.js';
+import { Note } from './notes.js';
 import { Output } from './output.js';
 import {
   type BashInput,
   DEFAULT_TIMEOUT_MS,
   INTERRUPTED,
+  mayChangeShell,
   type Outcome,
   textOutcome,
   WORKSPACE,
 } from './protocol.js';
+import { restoring, type ShellState } from './shell-state.js';
 
 const NEW_SHELL = `The next command gets a new shell, in ${WORKSPACE}.`;
 
-/** A thread's shell. When its process ends, for whatever reason, the next command gets another. */
+/** A thread's shell. Its state outlasts its process and its sandbox, unless one of its own commands ends it. */
 export class Shell {
   private bash: Bash | undefined;
+  /** As its last command left it. Nothing, if that is as a new shell is. */
+  private state: ShellState | undefined;
+  /** Whether the process has that state. */
+  private isRestored = true;
+  private note: Note<ShellState> | undefined;
   private readonly marks = new Set<number>();
 
+  /** Takes up the state that was saved under this name, in whichever sandbox. */
+  resume(name: string): void {
+    this.note = new Note(`shell.${name}`);
+    try {
+      const saved = this.note.read();
+      this.state = saved && { folders: saved.folders.map(String), script: saved.script };
+    } catch {
+      this.state = { folders: [], script: null };
+    }
+    this.isRestored = false;
+  }
+
+  save(): void {
+    this.note?.write(this.state);
+  }
+
+  /** Its process exists by the time that this returns. */
   async run(
     { command, restart, timeout_ms }: BashInput,
     env: Record<string, string>,
@@ -26,9 +51,11 @@ export class Shell {
     if (!command)
       return restart ? textOutcome('The shell was restarted.', false) : refuse('command is required');
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
+    signal.throwIfAborted();
 
     const bash = this.bash?.alive ? this.bash : new Bash();
-    this.bash = bash;
+    const wanted = bash === this.bash && this.isRestored ? undefined : this.state;
+    [this.bash, this.isRestored] = [bash, true];
     bash.export(env);
     const mark = newMark();
     this.marks.add(mark);
@@ -44,22 +71,47 @@ export class Shell {
     const interrupt = (): void => stop(INTERRUPTED);
     signal.addEventListener('abort', interrupt);
 
-    const [stdout, stderr] = [new Output(), new Output()];
-    const ending = await bash.run(command, mark, stdout, stderr);
-    clearTimeout(timer);
-    signal.removeEventListener('abort', interrupt);
+    try {
+      const problem = wanted && (await restore(bash, wanted, mark));
+      if (problem) return this.withoutState(problem);
+      const [stdout, stderr] = [new Output(), new Output()];
+      const ending = await bash.run(Buffer.from(command), mark, stdout, stderr);
+      const isLost = !bash.alive && (this.state !== undefined || mayChangeShell(command));
+      this.state = bash.alive ? ending.state : undefined;
 
-    const failed = stoppedBecause !== undefined || ending.code !== 0;
-    const note = stoppedBecause ? `${stoppedBecause} ${NEW_SHELL}` : describe(ending);
-    const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
-    return textOutcome([...texts, note && `[${note}]`].filter(Boolean).join('\n'), failed);
+      const failed = stoppedBecause !== undefined || ending.code !== 0;
+      const note = stoppedBecause ? `${stoppedBecause} ${NEW_SHELL}` : describe(ending);
+      const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
+      const outcome = textOutcome([...texts, note && `[${note}]`].filter(Boolean).join('\n'), failed);
+      return isLost ? { ...outcome, shellLost: true } : outcome;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', interrupt);
+    }
+  }
+
+  private withoutState(problem: string): Outcome {
+    this.bash?.kill();
+    this.state = undefined;
+    const text = `This command did not run, because the shell that it was written for could not be brought back: ${problem}. ${NEW_SHELL}`;
+    return { ...textOutcome(text, true), shellLost: true };
   }
 
   private restart(): void {
     this.bash?.kill();
+    this.state = undefined;
     killMarked(this.marks);
     this.marks.clear();
   }
+}
+
+/** Says why not, if it cannot be done. */
+async function restore(bash: Bash, state: ShellState, mark: number): Promise<string | undefined> {
+  if (typeof state.script !== 'string') return 'its variables could not be kept';
+  const { code } = await bash.run(Buffer.from(restoring(state), 'latin1'), mark);
+  if (!bash.alive) return 'it ended meanwhile';
+  const folders = Buffer.from(state.folders.join(', or '), 'latin1').toString();
+  return code === 0 ? undefined : `its folder, ${folders}, is gone`;
 }
 
 function describe({ code, shellEnded }: Ending): string {

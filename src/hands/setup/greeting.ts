@@ -18,7 +18,7 @@ export async function greet(
   const runner = new RunnerClient(channel, unresponsive_seconds * 1000);
   try {
     const settings = withSearchPaths(network, packageLists(recipe));
-    await runner.ask('hello', { unclaimedMs: unclaimed_seconds * 1000, ...settings });
+    await runner.hello({ unclaimedMs: unclaimed_seconds * 1000, ...settings });
     runner.forward(network.accept, network.mayPass);
     return runner;
   } catch {

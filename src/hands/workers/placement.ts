@@ -42,12 +42,11 @@ export function countOf(place: WorkerHandRow | undefined, generation = 0): numbe
 
 export function startingIn(
   { base, generation, notice }: WorkerHandRow,
-  { saved, savedGeneration, provisioned }: WorkerSandbox,
+  { savedGeneration, ...sandbox }: WorkerSandbox,
 ): StartingIn {
   return {
+    ...sandbox,
     generation,
-    saved,
-    provisioned,
     savedGeneration: savedGeneration ? base + savedGeneration : undefined,
     replacement: notice ?? undefined,
     problems: [],

@@ -24,12 +24,18 @@ const call = z.object({
   epoch: z.int(),
   generation: generation.optional(),
   open: ids,
+  caller: z
+    .string()
+    .regex(/^[\w.-]{1,200}$/)
+    .optional(),
+  isGuest: z.boolean().optional(),
 });
 
 const outcome = z.object({
   content: resultContent,
   isError: z.boolean(),
   fault: z.string().max(10_000).optional(),
+  shellLost: z.literal(true).optional(),
 });
 
 /** As an MCP server listed them. */
@@ -42,6 +48,8 @@ const sandbox = z.object({
   generation,
   saved: ids,
   savedGeneration: generation.nullish(),
+  ending: z.string().max(10_000).optional(),
+  keepsShells: z.boolean().optional(),
   provisioned: z.object({ ms: z.int().min(0), restored: z.boolean(), after_loss: z.boolean() }).optional(),
 });
 

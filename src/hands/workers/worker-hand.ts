@@ -155,8 +155,8 @@ export class WorkerHand implements Hand {
   }
 }
 
-function resultOf({ content, isError, fault }: Outcome): HandResult {
-  return { ...toolResult(content, isError), fault };
+function resultOf({ content, isError, ...more }: Outcome): HandResult {
+  return { ...toolResult(content, isError), ...more };
 }
 
 /** A lost link is no result. */

@@ -11,7 +11,7 @@ const UNKNOWN =
 
 const NEW_SANDBOX =
   'This session is a fork, with a new sandbox. /workspace, /mnt/session and the home folder hold the changes of every call ' +
-  "that had finished at the fork. Running processes, /tmp, and the shell's directory and variables are gone.";
+  'that had finished at the fork. Running processes and /tmp are gone.';
 
 /** Ends whatever was under way at the point, so that nothing of it can run again. */
 export function openFork(draft: Draft, forked: Forked, files: SavedFiles[], untold: LoggedEvent[]): void {
