@@ -5,7 +5,7 @@ import { clientFor, MODEL, TOOLSET } from '../test/support/client.js';
 import { TestCluster } from '../test/support/cluster.js';
 import { Conversation, message, text } from '../test/support/conversation.js';
 
-import { MODEL_KEY, TestServer, USUAL_SPARES } from '../test/support/server.js';
+import { MODEL_KEY, TestServer } from '../test/support/server.js';
 import { timed } from './measure.js';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
@@ -15,7 +15,7 @@ export async function startRig(env = {}, config = undefined, nodes: string[] = u
   const model = fork(new URL('model.ts', import.meta.url), { env: {} });
   const [modelUrl] = await once(model, 'message');
   const options = {
-    config: { ...config, sandboxes: { ...USUAL_SPARES.sandboxes, ...config?.sandboxes } },
+    config,
     env: { CUTTLE_MODEL_BASE_URL: modelUrl, CUTTLE_MODEL_API_KEY: MODEL_KEY, ...env },
   };
   const postgres = { settings: { shared_preload_libraries: 'pg_stat_statements' } };

@@ -68,7 +68,7 @@ describe('an outcome', () => {
       { outcome_id: echo.outcome_id, result: 'satisfied', iteration: 1, completed_at: expect.any(String) },
     ]);
     expect(await all(cuttle.beta.sessions.threads.list(conversation.id))).toHaveLength(1);
-    if (cuttle.server) await expect.poll(() => cuttle.server.sandboxes().list()).toHaveLength(1);
+    if (cuttle.server) await expect.poll(() => cuttle.server.usedSandboxes()).toHaveLength(1);
   });
 
   test.each([{ enabled: false }, { permission_policy: { type: 'always_ask' } }])(

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import { ALL_ROLES, TestCluster } from '../support/cluster.js';
-import { API_KEY, MODEL_KEY, type TestServer, USUAL_SPARES } from '../support/server.js';
+import { API_KEY, MODEL_KEY, type TestServer } from '../support/server.js';
 import type { Dice } from './dice.js';
 import { auditHolds, type Fault, RECORD_HOLDS } from './holds.js';
 import { DATABASE, type Machine, type Network } from './network.js';
@@ -57,7 +57,6 @@ export class Nodes implements Target {
     private readonly network: Network,
   ) {
     this.cluster = new TestCluster({
-      config: USUAL_SPARES,
       postgres: { host: DATABASE },
       env: { CUTTLE_MODEL_BASE_URL: modelUrl, CUTTLE_MODEL_API_KEY: MODEL_KEY, CUTTLE_LOG_LEVEL: 'warn' },
     });

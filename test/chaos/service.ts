@@ -1,6 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { gate } from '../support/conversation.js';
-import { API_KEY, MODEL_KEY, TestServer, USUAL_SPARES } from '../support/server.js';
+import { API_KEY, MODEL_KEY, TestServer } from '../support/server.js';
 import type { Dice } from './dice.js';
 
 const MAX_SERVER_LIFE_MS = 800;
@@ -41,7 +41,6 @@ export class Service implements Target {
 
   constructor(modelUrl: string) {
     this.server = new TestServer({
-      config: USUAL_SPARES,
       env: {
         // A new port each time, as another program could take the old one while it is free.
         CUTTLE_PORT: '0',

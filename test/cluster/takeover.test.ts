@@ -55,7 +55,7 @@ describe.skipIf(skipPostgres)('a cluster', () => {
     await cuttle.cluster.add('hands');
     const sandbox = await soleSandbox(old);
     old.process.kill('SIGSTOP');
-    writeFileSync(join(old.dataDir, 'sandboxes', (await old.sandboxes().list())[0], 'workspace/frozen'), '');
+    writeFileSync(join(old.dataDir, 'sandboxes', (await old.usedSandboxes())[0], 'workspace/frozen'), '');
     await sandbox.made('trying');
 
     const { content } = await bash('cat file');

@@ -30,7 +30,7 @@ const JOB = `cd /mnt/session/outputs; echo half > out
 /** A turn whose one call has been checkpointed, and whose model is still writing its last reply. */
 async function nearItsEnd(command: string) {
   const { open, opened } = gate();
-  const earlier = await cuttle.server.sandboxes().list();
+  const earlier = await cuttle.server.usedSandboxes();
   const conversation = await cuttle.converse(({ messages }) =>
     messages.length === 1 ? { calls: [bash(command)] } : opened.then(() => ({ text: 'Done.' })),
   );
@@ -38,7 +38,7 @@ async function nearItsEnd(command: string) {
   const query = { types: ['hand.checkpoint'] };
   const saved = async () => (await cuttle.client.get(`/v1/sessions/${conversation.id}/log`, { query })).data;
   await expect.poll(saved).toHaveLength(1);
-  const [id] = (await cuttle.server.sandboxes().list()).filter((each) => !earlier.includes(each));
+  const [id] = (await cuttle.server.usedSandboxes()).filter((each) => !earlier.includes(each));
   const workspace = join(cuttle.server.dataDir, 'sandboxes', id, 'workspace');
 
   const endAfterJob = async () => {

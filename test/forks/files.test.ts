@@ -103,7 +103,7 @@ test('a point whose files have expired is refused, and the end of a session neve
     parent,
     'echo second-draft > draft; (until [ -e go ]; do sleep 0.01; done; touch late) > /dev/null 2>&1 &',
   );
-  const [sandbox] = await own.server.sandboxes().list();
+  const [sandbox] = await own.server.usedSandboxes();
   writeFileSync(join(own.server.dataDir, 'sandboxes', sandbox, 'workspace', 'go'), '');
   await (await soleSandbox(own.server)).made('late');
   await own.beta.sessions.archive(parent.id);

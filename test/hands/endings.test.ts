@@ -17,8 +17,8 @@ test('the calls on every hand run once across a crash of the server', async () =
   const conversation = await cuttle.converse([{ calls: names.map(held) }]);
   for (const name of names.slice(1)) await addHand(conversation, name);
   await conversation.send(message('Go.'));
-  await expect.poll(() => cuttle.server.sandboxes().list()).toHaveLength(3);
-  const ids = await cuttle.server.sandboxes().list();
+  await expect.poll(() => cuttle.server.usedSandboxes()).toHaveLength(3);
+  const ids = await cuttle.server.usedSandboxes();
   const folders = await Promise.all(ids.map(async (id) => (await onHost(cuttle.server, id)).workspace));
   await expect.poll(() => folders.every((folder) => existsSync(join(folder, 'runs')))).toBe(true);
 

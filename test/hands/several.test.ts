@@ -33,7 +33,7 @@ test('each hand has its own files and network, is named in events, and is made o
   const { system, tools } = conversation.requests().at(-1);
   expect(system[0].text).toMatch(/## locked \(locked: No network\)[^#]*no host/);
   expect(tools[0].input_schema.properties.hand.enum).toEqual(['main', 'locked', 'unused']);
-  expect(await own.server.sandboxes().list()).toHaveLength(2);
+  expect(await own.server.usedSandboxes()).toHaveLength(2);
 });
 
 test('hands work at once, and one that dies takes no other with it', async () => {

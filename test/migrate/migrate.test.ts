@@ -67,7 +67,7 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
       const sandbox = await soleSandbox(cuttle.server);
       await expect(cli(env, 'migrate')).rejects.toThrow('Another Cuttle server');
       await cuttle.server.stop();
-      const [id] = await cuttle.server.sandboxes().list();
+      const [id] = await cuttle.server.usedSandboxes();
       writeFileSync(join(env.CUTTLE_DATA_DIR, 'sandboxes', id, 'workspace/go'), '');
       await sandbox.made('done');
       writeFileSync(join(env.CUTTLE_DATA_DIR, 'api-key'), 'the-saved-admin-key\n');

@@ -26,7 +26,7 @@ async function rig() {
   const provider = server.sandboxes();
   await provider.check();
   const { database, workspaceId, create } = await logOn(await openSqlite(join(server.folder, 'db')));
-  const [sessionId, held, config] = [await create(), heldHand(), configFrom({ sandboxes: { spares: 0 } })];
+  const [sessionId, held, config] = [await create(), heldHand(), configFrom({})];
   await database.write((sql) => insertHand(sql, { id: sessionId, workspaceId }, held));
   const open = () =>
     new Hands({

@@ -77,9 +77,9 @@ test('with no room for another sandbox a call waits, can be interrupted, and run
   }
   await quitter.send({ type: 'user.interrupt' });
   await quitter.until();
-  expect(await cuttle.server.sandboxes().list()).toHaveLength(1);
+  expect(await cuttle.server.usedSandboxes()).toHaveLength(1);
 
   await holder.send({ type: 'user.interrupt' });
   expect(ofType(await waiter.until(), 'agent.tool_result')[0].content[0].text).toBe('my turn');
-  expect(await cuttle.server.sandboxes().list()).toHaveLength(1);
+  expect(await cuttle.server.usedSandboxes()).toHaveLength(1);
 });

@@ -31,7 +31,7 @@ async function runtimeWith(run) {
   const { database, log, feed, workspaceId } = await logOn(await openSqlite(join(folder, 'db')));
   const model = await startStandIn({ script: () => ({ text: 'An answer.' }) });
   const logger = pino({ level: 'silent' });
-  const config = configFrom({ sandboxes: { spares: 0 } });
+  const config = configFrom({});
   const provider = new Bubblewrap(join(folder, 'sandboxes'), config.sandboxes);
   await provider.check();
   const checkpoints = new Checkpoints(database, new FolderBlobs(join(folder, 'blobs')), config);

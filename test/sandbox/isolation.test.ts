@@ -116,7 +116,7 @@ describe.each(
     const { bash } = await cuttle.workbench();
     const name = randomUUID();
     await bash(`touch ${name}; chmod 4755 ${name}`);
-    const ids = await cuttle.server.sandboxes().list();
+    const ids = await cuttle.server.usedSandboxes();
     const sandboxes = await Promise.all(ids.map((id) => onHost(cuttle.server, id)));
     const [path] = sandboxes.map(({ workspace }) => join(workspace, name)).filter(existsSync);
     expect(statSync(path).uid).not.toBe(0);
@@ -145,14 +145,14 @@ describe.each(
   check('is erased with its session, following no link that it planted', async () => {
     const kept = join(cuttle.server.folder, 'kept');
     writeFileSync(kept, canary);
-    const before = await cuttle.server.sandboxes().list();
+    const before = await cuttle.server.usedSandboxes();
     const { bash, conversation } = await cuttle.workbench();
     await bash(
       `ln -s ${cuttle.server.folder} out; mkdir -p locked/in; chmod 0 locked/in locked; sleep 600 &`,
     );
-    expect(await cuttle.server.sandboxes().list()).toHaveLength(before.length + 1);
+    expect(await cuttle.server.usedSandboxes()).toHaveLength(before.length + 1);
     await cuttle.beta.sessions.delete(conversation.id);
-    expect(await cuttle.server.sandboxes().list()).toEqual(before);
+    expect(await cuttle.server.usedSandboxes()).toEqual(before);
     expect(existsSync(kept)).toBe(true);
   });
 });

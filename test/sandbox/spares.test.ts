@@ -12,7 +12,7 @@ import { Metrics } from '../../src/telemetry/metrics.js';
 import { limitedTo, PLACEHOLDER, SECRET, sandbox, variable } from '../egress/sandbox.js';
 import { gate } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
-import { noSandboxes, onHost } from '../support/sandboxes.js';
+import { onHost } from '../support/sandboxes.js';
 import { TestServer } from '../support/server.js';
 import { newSkill } from '../support/skills.js';
 import { heldHand, logOn } from '../support/store.js';
@@ -120,7 +120,7 @@ test('a server that has gone quiet keeps none', async () => {
   const both = [await cuttle.workbench(), await cuttle.workbench()];
   await Promise.all(both.map(({ bash }) => bash('true')));
   await expect.poll(() => cuttle.server.stderr).toContain('spare sandbox ready');
-  await noSandboxes(cuttle.server);
+  await expect.poll(() => cuttle.server.sandboxes().list()).toEqual([]);
 });
 
 test('hands that were about to get a sandbox as the server closed start none, and no spares', async () => {

@@ -8,7 +8,7 @@ const ok = (text) => expect.objectContaining({ text, isError: false });
 const failed = (text) => expect.objectContaining({ text: expect.stringMatching(text), isError: true });
 
 test('a sandbox is made by the first call that needs one, and no sooner', async () => {
-  const count = async () => (await cuttle.server.sandboxes().list()).length;
+  const count = async () => (await cuttle.server.usedSandboxes()).length;
   const before = await count();
   const { conversation, bash, call } = await cuttle.workbench();
   await conversation.turn('Just talk.');

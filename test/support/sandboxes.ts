@@ -38,10 +38,10 @@ export async function onHost(server: TestServer, id: string) {
   return { pid, workspace: join(folder, 'workspace'), mark: id };
 }
 
-/** The only sandbox of a server, as the host sees it. */
+/** The only sandbox of a server that is no spare, as the host sees it. */
 export async function soleSandbox(server: TestServer) {
-  await expect.poll(() => server.sandboxes().list()).toHaveLength(1);
-  const [id] = await server.sandboxes().list();
+  await expect.poll(() => server.usedSandboxes()).toHaveLength(1);
+  const [id] = await server.usedSandboxes();
   const { pid, workspace, mark } = await onHost(server, id);
   const alive = () =>
     existsSync(`/proc/${pid()}/root/workspace`) &&
@@ -59,7 +59,7 @@ export async function soleSandbox(server: TestServer) {
 }
 
 export function noSandboxes(server: TestServer) {
-  return expect.poll(() => server.sandboxes().list()).toEqual([]);
+  return expect.poll(() => server.usedSandboxes()).toEqual([]);
 }
 
 /** All that checkpoints have stored. */

@@ -26,14 +26,17 @@ const kubernetes = KUBECONFIG && (await import('../../src/hands/sandbox/kubernet
 /** The values of `ordinaryUser` that make a difference to a sandbox. */
 export const USERS = IN_CONTAINERS ? [false] : [false, true];
 
-/** A config for as many spare sandboxes as the product keeps. */
-export const USUAL_SPARES = { sandboxes: { spares: undefined } };
+/** Of these sandboxes, those that `log` gave to a hand. A spare is made only after one has been, so until then all count. */
+export function withoutSpares(ids: string[], log: string) {
+  const given = log.split('\n').filter((line) => line.includes('sandbox provisioned'));
+  return given.length === 0 ? ids : ids.filter((id) => given.some((line) => line.includes(id)));
+}
 
 export interface ServerOptions {
   /** Over the defaults. Nothing else of the tests' own environment is passed on. */
   env?: Record<string, string | undefined>;
   args?: string[];
-  /** The contents of its config file. It has no spare sandboxes unless this asks for them. */
+  /** The contents of its config file. */
   config?: object;
   /** Drops root, if the tests have it. */
   ordinaryUser?: boolean;
@@ -104,6 +107,12 @@ export class TestServer {
     return new Docker(folder, configFrom(this.config()).sandboxes, { host: undefined, socketPath: ENGINE });
   }
 
+  /** The ids of its sandboxes, less the spares, which only bubblewrap keeps. */
+  async usedSandboxes() {
+    const ids = await this.sandboxes().list();
+    return IN_CONTAINERS ? ids : withoutSpares(ids, this.stderr);
+  }
+
   /** Also ends its sandboxes, which would outlive it. */
   async destroy() {
     await this.stop('SIGKILL');
@@ -116,7 +125,7 @@ export class TestServer {
 
   private config() {
     const given = this.options.config;
-    const config = { ...given, sandboxes: { spares: 0, ...given?.sandboxes } };
+    const config = { ...given, sandboxes: { ...given?.sandboxes } };
     if (KUBECONFIG) {
       const own = { installation: basename(this.folder).toLowerCase(), ...config.sandboxes.kubernetes };
       return { ...config, sandboxes: { ...config.sandboxes, kubernetes: own } };

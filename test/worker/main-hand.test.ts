@@ -95,5 +95,5 @@ it('can be passed, and outlives the session that made it', async () => {
   await expectRefusal(fork, 400, 'files_on_worker');
 
   await cuttle.beta.sessions.delete(second.conversation.id);
-  await expect.poll(() => worker.holds('sandboxes')).toEqual([]);
+  await expect.poll(() => worker.usedSandboxes()).toEqual([]);
 });

@@ -66,7 +66,7 @@ it('isolates a hand from the worker and its key, and uploads no file', async () 
   expect((await on('ls kept')).text).toBe('kept');
 
   await cuttle.client.delete(`/v1/sessions/${session.conversation.id}/hands/office`);
-  await expect.poll(() => [...worker.holds('sandboxes'), ...worker.holds('blobs')]).toEqual([]);
+  await expect.poll(() => [...worker.usedSandboxes(), ...worker.holds('blobs')]).toEqual([]);
 });
 
 it('lets a call wait for a worker, or be interrupted first', async () => {
@@ -125,21 +125,21 @@ it('keeps files past an idle sandbox and a restart, and erases those of a hand d
   const session = await office.session();
   await session.run(bash('echo one > notes'));
   expect(await worker.stop()).toBe(0);
-  expect(worker.holds('sandboxes')).toEqual([]);
+  expect(worker.usedSandboxes()).toEqual([]);
 
   writeFileSync(join(worker.folder, 'limits.yaml'), 'sandboxes: { idle_seconds: 0.2 }');
   worker.options.args = ['--config', 'limits.yaml'];
   await worker.start();
   const slow = await session.run(bash('sleep 0.6; echo two >> notes; cat notes'));
   expect(slow.text).toMatch(/^one\ntwo\s+\[The sandbox was replaced.*every earlier call/);
-  await expect.poll(() => worker.holds('sandboxes')).toEqual([]);
+  await expect.poll(() => worker.usedSandboxes()).toEqual([]);
   expect((await session.run(bash('cat notes'))).text).toMatch(/^one\ntwo/);
 
   await worker.stop('SIGKILL');
   await cuttle.beta.sessions.delete(session.conversation.id);
   expect(worker.holds('blobs')).not.toEqual([]);
   await worker.start();
-  await expect.poll(() => [...worker.holds('sandboxes'), ...worker.holds('blobs')]).toEqual([]);
+  await expect.poll(() => [...worker.usedSandboxes(), ...worker.holds('blobs')]).toEqual([]);
 });
 
 it('says that a call is lost if its sandbox went down with the machine', async () => {

@@ -1,11 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { configFrom } from '../../src/config.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap.js';
-import { ROOT } from '../support/server.js';
+import { ROOT, withoutSpares } from '../support/server.js';
 
 export interface WorkerOptions {
   env?: Record<string, string>;
@@ -33,10 +33,7 @@ export class TestWorker {
   /** Resolves once it has joined. */
   async start() {
     const { wrapper = [], args = [] } = this.options;
-    const configFile = join(this.folder, 'cuttle.yaml');
-    writeFileSync(configFile, 'sandboxes: {spares: 0}');
     const env = {
-      CUTTLE_CONFIG: configFile,
       PATH: process.env.PATH,
       HOME: this.folder,
       CUTTLE_DATA_DIR: join(this.folder, 'data'),
@@ -71,9 +68,13 @@ export class TestWorker {
     return this.home && existsSync(join(this.home, folder)) ? readdirSync(join(this.home, folder)) : [];
   }
 
+  usedSandboxes() {
+    return withoutSpares(this.holds('sandboxes'), this.stderr);
+  }
+
   /** Where a file of its only sandbox's workspace is on this machine. */
   path(name: string) {
-    return join(this.home, 'sandboxes', this.holds('sandboxes')[0] ?? 'none', 'workspace', name);
+    return join(this.home, 'sandboxes', this.usedSandboxes()[0] ?? 'none', 'workspace', name);
   }
 
   async endSandboxes() {
