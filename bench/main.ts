@@ -20,6 +20,7 @@ import type { Figure } from './measure.js';
 import { packages } from './packages.js';
 import { protocols } from './protocols.js';
 import { soak } from './soak.js';
+import { stalls } from './stalls.js';
 import { threads } from './threads.js';
 import { timeline } from './timeline.js';
 import { relayTurns, turns } from './turns.js';
@@ -42,6 +43,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   harnesses,
   threads,
   lists,
+  stalls,
   console: longTranscript,
   timeline,
   'cluster-latency': clusterLatency,

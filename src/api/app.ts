@@ -6,7 +6,7 @@ import type { Receipts } from '../store/receipts.js';
 import { ApiError } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 import { authenticated } from './auth.js';
-import { acceptJson, MAX_BODY_BYTES } from './body.js';
+import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './body.js';
 import { serveConsole } from './console.js';
 import type { Doorkeeper } from './doorkeeper.js';
 import { refuseUnreadable, sendError, unknownRoute } from './failures.js';
@@ -84,7 +84,7 @@ export function addRoutes(scope: FastifyInstance, routes: Route[], receipts?: Re
       method,
       url,
       config: { audience },
-      handler: (request, reply) => handle(request, reply, receipts),
+      handler: async (request, reply) => streamedIfLarge(await handle(request, reply, receipts), reply),
       ...(onThrottled && {
         async onError(request, reply, error) {
           if (error instanceof ApiError && error.status === 429)

@@ -1,10 +1,12 @@
-import type { FastifyInstance } from 'fastify';
+import { Readable } from 'node:stream';
+import type { FastifyInstance, FastifyReply } from 'fastify';
 import { parse } from 'secure-json-parse';
 import { invalid, messageOf } from '../wire/errors.js';
-import { nestsDeeperThan } from '../wire/nesting.js';
+import { isLarge, jsonParts } from '../wire/large-json.js';
+import { excessOf } from '../wire/nesting.js';
 
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
-const MAX_DEPTH = 128;
+const LIMITS = { depth: 128, values: 100_000 };
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -13,8 +15,8 @@ export function acceptJson(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_: unknown, body: Buffer) => {
     if (body.length === 0) return undefined;
-    if (nestsDeeperThan(body, MAX_DEPTH))
-      throw invalid(`body: JSON may nest at most ${MAX_DEPTH} levels deep.`);
+    const excess = await excessOf(body, LIMITS);
+    if (excess) throw invalid(`body: ${excess}`);
     try {
       return parse(utf8.decode(body), { protoAction: 'error', constructorAction: 'ignore' });
     } catch (error) {
@@ -22,6 +24,14 @@ export function acceptJson(app: FastifyInstance): void {
       throw invalid(`body: Not valid JSON in UTF-8. ${messageOf(error).replace(/, .*/s, '').toWellFormed()}`);
     }
   });
+}
+
+/** A handler's answer, as a stream if it is a large value. */
+export function streamedIfLarge(answer: unknown, reply: FastifyReply): unknown {
+  const isData = answer instanceof Object && answer.constructor === Object;
+  if (!isData || !isLarge(answer)) return answer;
+  reply.type('application/json; charset=utf-8');
+  return Readable.from(jsonParts(answer), { objectMode: false });
 }
 
 /** Leaves every body unread, for the route to stream. */

@@ -44,12 +44,14 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
   audience?: Audience;
   /** Whether this request only asks what would happen. Its Idempotency-Key is then left for the real one. */
   isRehearsal?(query: z.output<Query>): boolean;
+  /** Makes the answer to a repeat, if its receipt keeps only a part of that. */
+  restore?(kept: unknown, body: z.output<Body>): unknown;
 }
 
 /** A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key. */
 export function route<Query extends z.ZodType = typeof nothing, Body extends z.ZodType = typeof nothing>(
   signature: `${Method} /${string}`,
-  { audience, isRehearsal, ...schemas }: Options<Query, Body>,
+  { audience, isRehearsal, restore, ...schemas }: Options<Query, Body>,
   handler: (call: Call<z.output<Query>, z.output<Body>>) => Promise<unknown>,
 ): Route {
   // A schema is missing only where its type parameter has taken the default.
@@ -76,7 +78,13 @@ export function route<Query extends z.ZodType = typeof nothing, Body extends z.Z
         return rehearse(call.workspaceId, (caller) => handler({ ...call, ...caller }));
       if (key === undefined || !receipts) return handler(call);
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
-      return receipts.once(call.workspaceId, key, asked, (caller) => handler({ ...call, ...caller }));
+      return receipts.once(
+        call.workspaceId,
+        key,
+        asked,
+        (caller) => handler({ ...call, ...caller }),
+        restore && ((kept) => restore(kept, call.body)),
+      );
     },
   };
 }

@@ -24,6 +24,7 @@ import type { Provider } from '../model/model.js';
 import { listSources } from '../model/sources.js';
 import { diagnose, type Observed } from '../orchestrator/diagnosis.js';
 import { Conversations } from '../session/conversations.js';
+import { eraseReleased } from '../session/erasures.js';
 import { WEBHOOKS } from '../session/feed.js';
 import type { Wake } from '../session/log.js';
 import type { SessionHead } from '../session/session.js';
@@ -154,6 +155,7 @@ export function openApi(
   startCourier(base, vault);
   const chores = {
     checkpoints: () => checkpoints.collect(),
+    erasures: () => eraseReleased(database),
     files: () => parts.files.expire(),
     contents: () => behind.contents.collect(),
     imports: () => imports.sweep(),

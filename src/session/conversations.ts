@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import type { Files } from '../catalog/files.js';
 import type { Database } from '../store/database.js';
 import type { Caller } from '../store/receipts.js';
@@ -13,7 +12,7 @@ import { Follower, type StreamItem } from './follower.js';
 import { listEvents } from './history.js';
 import { answeredIds, receive, type SentEvent } from './input.js';
 import type { SessionLog, Wake } from './log.js';
-import { type Attempt, Attempts } from './resends.js';
+import { type Attempt, Attempts, digestOf } from './resends.js';
 import { resolveSlice, type SessionHead } from './session.js';
 import { findThread } from './session-threads.js';
 import { hasWork } from './state.js';
@@ -36,6 +35,11 @@ interface Parts {
   wake: Wake;
 }
 
+/** A receipt leaves out the content of its events, which may be large, and which a repeat brings with it. */
+function withoutContent(event: SentEvent): object {
+  return { ...event, content: undefined };
+}
+
 /** What clients say to sessions, and hear from them. */
 export class Conversations {
   readonly attempts: Attempts;
@@ -56,7 +60,7 @@ export class Conversations {
     const ids = answeredIds(events);
     const calls = ids.length > 0 ? await log.findEvents(await log.getHead(id, { workspaceId }), ids) : [];
     const asked = events.map(asSent);
-    const digest = hash('sha256', JSON.stringify(asked), 'base64url');
+    const digest = await digestOf(asked);
     // With a key, the client has said for itself what is a retry.
     const send = { ...attempt, isRetry: attempt.isRetry && !receipt, events: asked, digest };
 
@@ -68,7 +72,7 @@ export class Conversations {
         return { data, claimed: draft.epoch !== draft.base.epoch };
       },
       { workspaceId },
-      receipt && ((sql, { result }) => receipt(sql, { data: result.data }, id)),
+      receipt && ((sql, { result }) => receipt(sql, { data: result.data.map(withoutContent) }, id)),
     );
     const { head, result, durable } = change;
     // A new turn's first model request need not wait for the sync. The acknowledgement does.

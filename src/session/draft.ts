@@ -1,5 +1,6 @@
 import { invalid } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
+import { jsonLength } from '../wire/large-json.js';
 import { merged } from '../wire/merged.js';
 import { nowAfter, type Timestamp } from '../wire/time.js';
 import type { LoggedEvent, NewEvent } from './events.js';
@@ -143,7 +144,7 @@ export class ThreadDraft {
 
   enqueue(event: WaitingEvent): void {
     const { session, id: threadId } = this;
-    const entry = { number: session.nextInboxNumber++, size: JSON.stringify(event).length, threadId, event };
+    const entry = { number: session.nextInboxNumber++, size: jsonLength(event), threadId, event };
     session.inbox = [...session.inbox, entry];
   }
 

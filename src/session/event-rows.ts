@@ -12,8 +12,8 @@ import type { LoggedEvent } from './events.js';
 import type { SessionHead, Slice } from './session.js';
 import { type Outline, type Outlined, outlineOf } from './timeline/outline.js';
 
-/** The size of text after which a limited read stops, so that large events cannot fill memory. */
-const PAGE_SIZE = 16 * 1024 * 1024;
+/** The size of text after which a limited read stops, so that large events neither fill memory nor hold up other requests. */
+export const PAGE_SIZE = 4 * 1024 * 1024;
 
 export type LogRef = Pick<SessionHead, 'id' | 'workspaceId' | 'tailStart'>;
 
@@ -137,25 +137,16 @@ export async function sharePrefix(sql: Sql, log: LogRef, source: LogRef, length:
   }
 }
 
-/** Gives up a log's references, and erases every event of it that no other log reads. */
-export async function eraseLog(sql: Sql, log: LogRef): Promise<void> {
-  const shared = await sql
-    .deleteFrom('log_prefixes')
-    .where('session_id', '=', log.id)
-    .returning('segment_id')
-    .execute();
-  for (const segment of [log.id, ...shared.map((row) => row.segment_id)]) {
-    const writer = await sql.selectFrom('sessions').select('id').where('id', '=', segment).executeTakeFirst();
-    if (writer && segment !== log.id) continue;
-    const readers = await sql
-      .selectFrom('log_prefixes')
-      .select('to_position')
-      .where('segment_id', '=', segment)
-      .execute();
-    const keep = readers.reduce((most, { to_position }) => Math.max(most, to_position), 0);
-    for (const table of ['events', 'snapshots'] as const)
-      await sql.deleteFrom(table).where('segment_id', '=', segment).where('position', '>=', keep).execute();
+/** The length of the events of a slice together. It reads none of their bodies. */
+export async function sizeOfSlice(sql: Sql, log: LogRef, slice: Required<Slice>): Promise<number> {
+  let total = 0;
+  for (const piece of await piecesOf(sql, log, slice)) {
+    const sum = matching(sql, piece, slice)
+      .clearOrderBy()
+      .select(({ fn }) => fn.sum('size').as('size'));
+    total += Number((await sum.executeTakeFirstOrThrow()).size);
   }
+  return total;
 }
 
 export async function piecesOf(sql: Sql, log: LogRef, { from, to, order }: EventFilter): Promise<Piece[]> {

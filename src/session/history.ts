@@ -1,8 +1,10 @@
+import { inSteps } from '../store/batches.js';
 import type { Sql } from '../store/database.js';
 import { type EventListQuery, PUBLIC_TYPES, type PublicEvent } from '../wire/events.js';
+import { jsonLength } from '../wire/large-json.js';
 import { type Cursor, comparisons, decodeCursor, encodeCursor, type Page } from '../wire/paging.js';
 import { asSent } from './as-sent.js';
-import { selectPage } from './event-rows.js';
+import { PAGE_SIZE, selectPage } from './event-rows.js';
 import type { InboxEntry, SessionHead } from './session.js';
 import { seenIn, type View } from './views.js';
 
@@ -29,7 +31,9 @@ export async function listEvents(
   const position = cursor?.position ?? (ascending ? -1 : length);
 
   const waiting = waitingAfter(head, view, query, cursor);
-  const leading = ascending ? [] : waiting.slice(0, limit);
+  const [fitting = []] = inSteps(waiting, ({ event }) => jsonLength(event), PAGE_SIZE);
+  const leading = ascending ? [] : fitting.slice(0, limit);
+  const room = !ascending && leading.length < waiting.length ? 0 : limit - leading.length;
   const slice = ascending ? { from: position + 1, to: length } : { from: 0, to: position };
   const filter = {
     ...query,
@@ -37,8 +41,8 @@ export async function listEvents(
     types: query.types ?? PUBLIC_TYPES,
     ...view,
   };
-  const { events, more } = await selectPage(sql, head, filter, limit - leading.length);
-  const trailing = ascending && !more ? waiting.slice(0, limit - events.length) : [];
+  const { events, more } = await selectPage(sql, head, filter, room);
+  const trailing = ascending && !more ? fitting.slice(0, limit - events.length) : [];
 
   const shown = [...leading, ...trailing];
   const last = events.at(-1);

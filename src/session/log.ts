@@ -6,9 +6,11 @@ import { notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import { now } from '../wire/time.js';
 import { Draft } from './draft.js';
-import { eraseLog, selectEvents, sharePrefix } from './event-rows.js';
+import { eraseReleased, releaseLog } from './erasures.js';
+import { selectEvents, sharePrefix } from './event-rows.js';
 import type { LoggedEvent, NewEvent } from './events.js';
 import type { Feed } from './feed.js';
+import { forgetInbox, readInbox } from './inbox-rows.js';
 import { RecentLogs } from './recent-logs.js';
 import { searchLog } from './search.js';
 import {
@@ -21,7 +23,7 @@ import {
   type SessionStore,
   type Slice,
 } from './session.js';
-import { headOf, insertSession, intakeOf, readInbox, updateSession } from './session-rows.js';
+import { headOf, insertSession, intakeOf, updateSession } from './session-rows.js';
 import { stateAt } from './snapshots.js';
 import { initialState } from './state.js';
 
@@ -199,7 +201,7 @@ export class SessionLog implements SessionStore {
     return created;
   }
 
-  /** Erases the session, unless `before` throws. Events that another log shares stay for that log. */
+  /** Deletes the session at once, unless `before` throws, and resolves when its events are erased. Those that another log shares stay for that log. */
   async delete(
     id: string,
     access?: Access,
@@ -208,12 +210,14 @@ export class SessionLog implements SessionStore {
     await this.database.write(async (sql) => {
       const { base } = await this.open(sql, id, access);
       await before?.(sql, base);
-      await eraseLog(sql, base);
+      await releaseLog(sql, base);
       await notify(sql, base.workspaceId, { type: 'session.deleted', id, session_id: id });
       await sql.deleteFrom('sessions').where('id', '=', id).execute();
     });
     this.recent.forget(id);
+    forgetInbox(id);
     this.feed.publish(id, { type: 'deleted' });
+    await eraseReleased(this.database, id);
   }
 
   private announce({ head, events }: Commit<unknown>): void {

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { jsonLength } from '../wire/large-json.js';
 import type { LoggedEvent } from './events.js';
 import type { Slice } from './session.js';
 
@@ -48,7 +49,7 @@ export class RecentLogs {
     const last = threads.get(threadId);
     const known = last?.from === slice.from ? last : { events: [], size: 0 };
     const added = events.slice(known.events.length);
-    const size = added.reduce((total, event) => total + JSON.stringify(event).length, known.size);
+    const size = added.reduce((total, event) => total + jsonLength(event), known.size);
     this.logs.set(sessionId, threads.set(threadId, { ...slice, events, size }));
   }
 

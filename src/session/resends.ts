@@ -1,8 +1,10 @@
 // The SDK retries a send whose answer it did not get, and marks it only with a count of retries.
 
+import { createHash } from 'node:crypto';
 import type { Database } from '../store/database.js';
 import type { InputEvent } from '../wire/events.js';
 import { isId } from '../wire/ids.js';
+import { jsonParts } from '../wire/large-json.js';
 import { now, secondsBetween } from '../wire/time.js';
 import type { Draft, Stamp } from './draft.js';
 import type { SentEvent } from './input.js';
@@ -90,6 +92,12 @@ export class Attempts {
     };
     await Promise.allSettled([...this.unsaved].map(save));
   }
+}
+
+export async function digestOf(events: InputEvent[]): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const part of jsonParts(events)) hash.update(part);
+  return hash.digest('base64url');
 }
 
 function stampOf({ id, processed_at, outcome_id, session_thread_id }: Stamp): Stamp {

@@ -5,9 +5,10 @@ import { notify } from '../webhooks/outbox.js';
 import { keepOffered } from '../work/items.js';
 import type { Draft, Intake } from './draft.js';
 import { insertEvents } from './event-rows.js';
+import { saveInbox } from './inbox-rows.js';
 import { insertAttachments } from './memory-stores.js';
 import { Parsed } from './parsed.js';
-import type { InboxEntry, SessionDefinition, SessionHead, WaitingEvent } from './session.js';
+import type { InboxEntry, SessionDefinition, SessionHead } from './session.js';
 import { savePastDefinition, saveSnapshots } from './snapshots.js';
 import type { SessionState } from './state.js';
 import { webhooksOf } from './webhooks.js';
@@ -38,22 +39,6 @@ export function intakeOf({
     lastSend: fromJson(last_send ?? 'null'),
     answeredSend: answered_send,
   };
-}
-
-export async function readInbox(sql: Sql, row: SessionRow): Promise<InboxEntry[]> {
-  if (row.inbox_size === 0) return [];
-  const waiting = await sql
-    .selectFrom('inbox')
-    .select(['number', 'thread_id', 'body'])
-    .where('session_id', '=', row.id)
-    .orderBy('number')
-    .execute();
-  return waiting.map(({ number, thread_id, body }) => ({
-    number,
-    size: body.length,
-    threadId: thread_id,
-    event: fromJson<WaitingEvent>(body),
-  }));
 }
 
 export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
@@ -109,28 +94,9 @@ function progressOf({ base, state, epoch, inbox, nextInboxNumber, lastSend }: Dr
 }
 
 async function saveEvents(sql: Sql, draft: Draft): Promise<void> {
-  const { base, appended, inbox } = draft;
+  const { base, appended } = draft;
   await insertEvents(sql, base, appended);
   await saveSnapshots(sql, draft);
   await notify(sql, base.workspaceId, ...webhooksOf(draft));
-
-  const taken = base.inbox.filter((entry) => !inbox.includes(entry)).map(({ number }) => number);
-  if (taken.length > 0) {
-    await sql.deleteFrom('inbox').where('session_id', '=', base.id).where('number', 'in', taken).execute();
-  }
-  const added = inbox.filter((entry) => !base.inbox.includes(entry));
-  if (added.length > 0) {
-    const owner = { workspace_id: base.workspaceId, session_id: base.id };
-    await sql
-      .insertInto('inbox')
-      .values(
-        added.map(({ number, threadId, event }) => ({
-          ...owner,
-          number,
-          thread_id: threadId,
-          body: JSON.stringify(event),
-        })),
-      )
-      .execute();
-  }
+  await saveInbox(sql, draft);
 }

@@ -1,10 +1,13 @@
+import { text as textOf } from 'node:stream/consumers';
 import type { Cipher } from '../vault/cipher.js';
 import { invalid } from '../wire/errors.js';
+import { jsonParts } from '../wire/large-json.js';
 import { fromNow, now } from '../wire/time.js';
 import type { Database, Sql } from './database.js';
 import { fromJson } from './schema.js';
 
 const KEPT_MS = 24 * 3_600_000;
+const EXPIRED_AT_ONCE = 100;
 
 /** Who is making a change. */
 export interface Caller {
@@ -29,9 +32,10 @@ export class Receipts {
     key: string,
     request: unknown,
     act: (caller: Caller) => Promise<unknown>,
+    restore: (kept: unknown) => unknown = (kept) => kept,
   ): Promise<unknown> {
     const context = `receipt ${workspaceId}/${key}`;
-    const fingerprint = this.cipher.sign(JSON.stringify(request), context);
+    const fingerprint = this.cipher.sign(await textOf(jsonParts(request)), context);
     const earlier = async (): Promise<unknown> => {
       const query = this.database.read.selectFrom('receipts').selectAll();
       const row = await query
@@ -44,7 +48,7 @@ export class Receipts {
           'idempotency_key_reused',
         );
       }
-      return row && fromJson(this.cipher.open(row.sealed, context));
+      return row && restore(fromJson(this.cipher.open(row.sealed, context)));
     };
     let recorded = false;
     const receipt = async (sql: Sql, answer: unknown, sessionId?: string): Promise<void> => {
@@ -76,8 +80,18 @@ export class Receipts {
   }
 
   async expire(): Promise<void> {
-    await this.database.write((sql) =>
-      sql.deleteFrom('receipts').where('created_at', '<', fromNow(-KEPT_MS)).execute(),
-    );
+    const oldest = this.database.read
+      .selectFrom('receipts')
+      .select('created_at')
+      .where('created_at', '<', fromNow(-KEPT_MS))
+      .orderBy('created_at')
+      .limit(EXPIRED_AT_ONCE);
+    for (;;) {
+      const last = (await oldest.execute()).at(-1);
+      if (!last) return;
+      await this.database.write((sql) =>
+        sql.deleteFrom('receipts').where('created_at', '<=', last.created_at).execute(),
+      );
+    }
   }
 }

@@ -326,7 +326,15 @@ export interface Schema {
   /** A definition that a session had while its log was no longer than `to_position`. */
   past_definitions: Owned & { session_id: string; to_position: number; body: Json };
   log_prefixes: LogPrefixRow;
-  inbox: Owned & { session_id: string; number: number; thread_id: string; body: Json };
+  inbox: Owned & {
+    session_id: string;
+    number: number;
+    thread_id: string;
+    event_id: string | null;
+    body: Json;
+  };
+  /** A segment that a deleted session let go of, until the events of it that no log reads are erased. */
+  erasures: Owned & { session_id: string; segment_id: string };
   hands: HandRow;
   workers: WorkerRow;
   worker_hands: WorkerHandRow;

@@ -9,11 +9,13 @@ import { rosterOf, type SessionMultiagent } from '../wire/multiagent.js';
 import { list, text } from '../wire/parse.js';
 import type { SessionAgent, Snapshot, ThreadAgent } from '../wire/sessions.js';
 import type { SkillReference } from '../wire/skills.js';
+import { toolsParams } from '../wire/tools.js';
 import { idOf } from './values.js';
 
+/** Its tools may be of any size, as they could be when an older server made the archive. */
 const member = agentCreate
   .omit({ multiagent: true })
-  .extend({ type: z.literal('agent'), id: idOf('agent'), version });
+  .extend({ type: z.literal('agent'), id: idOf('agent'), version, tools: toolsParams.nullish() });
 const model = text(1, 256);
 const disabled = z.strictObject({ type: z.literal('disabled') });
 const enabled = z.literal('enabled');

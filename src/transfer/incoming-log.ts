@@ -2,13 +2,14 @@
 
 import { halt, untold } from '../session/copies.js';
 import { Draft } from '../session/draft.js';
+import { eraseFrom } from '../session/erasures.js';
 import { insertEvents, selectEvents } from '../session/event-rows.js';
 import { type LoggedEvent, unsavedKey } from '../session/events.js';
 import { unsavedCalls } from '../session/hand-use.js';
 import { MAX_OUTCOMES } from '../session/outcome-state.js';
 import type { SessionHead, WaitingEvent } from '../session/session.js';
 import { fold, type SessionState, threadOf } from '../session/state.js';
-import { inBatches } from '../store/batches.js';
+import { inBatches, inSteps } from '../store/batches.js';
 import type { Database, Sql } from '../store/database.js';
 import { invalid } from '../wire/errors.js';
 import { MAX_HANDS } from '../wire/hands.js';
@@ -60,9 +61,11 @@ export class IncomingLog {
   }
 
   async addEvents(bytes: Buffer): Promise<void> {
-    const events = linesOf(bytes).flatMap((line) => this.admit(readJson(line)));
-    await this.checkIds(events);
-    await this.database.write((sql) => insertEvents(sql, this.head, events));
+    for (const lines of inSteps(linesOf(bytes), ({ length }) => length)) {
+      const events = lines.flatMap((line) => this.admit(readJson(line)));
+      await this.checkIds(events);
+      await this.database.write((sql) => insertEvents(sql, this.head, events));
+    }
   }
 
   addWaiting(bytes: Buffer): void {
@@ -178,17 +181,7 @@ function linesOf(bytes: Buffer): Buffer[] {
 /** Erases an unfinished log from its end, a little at a time, so that its mark is the last to go. */
 export async function discardLog(database: Database, id: string): Promise<void> {
   const rows = database.read.selectFrom('events').select('position').where('segment_id', '=', id);
-  if (!(await rows.where('position', '=', -1).executeTakeFirst())) return;
-  const { position } = await rows.orderBy('position', 'desc').limit(1).executeTakeFirstOrThrow();
-  for (let end = position; end >= -1; end -= EVENTS_PER_ENTRY) {
-    await database.write((sql) =>
-      sql
-        .deleteFrom('events')
-        .where('segment_id', '=', id)
-        .where('position', '>', end - EVENTS_PER_ENTRY)
-        .execute(),
-    );
-  }
+  if (await rows.where('position', '=', -1).executeTakeFirst()) await eraseFrom(database, id, -1);
 }
 
 export async function discardAbandonedLogs(database: Database): Promise<void> {

@@ -3,12 +3,12 @@
 import * as z from 'zod';
 import { invalid } from '../wire/errors.js';
 import { type IdPrefix, isId } from '../wire/ids.js';
-import { nestsDeeperThan } from '../wire/nesting.js';
+import { JsonGauge } from '../wire/nesting.js';
 import { parse } from '../wire/parse.js';
 import { fromNow, normalizeTime } from '../wire/time.js';
 
-/** Room for a request's own depth, and for the records around it. */
-const MAX_DEPTH = 512;
+/** Room for a request's own depth and values, and for the records around it. */
+const LIMITS = { depth: 512, values: 1_000_000 };
 const DAY_MS = 86_400_000;
 
 export const idOf = (prefix: IdPrefix) =>
@@ -40,7 +40,8 @@ export const time = z
   );
 
 export function readJson(bytes: Buffer): unknown {
-  if (nestsDeeperThan(bytes, MAX_DEPTH)) throw invalid(`JSON may nest at most ${MAX_DEPTH} levels deep.`);
+  const excess = new JsonGauge(LIMITS).excessIn(bytes);
+  if (excess) throw invalid(excess);
   try {
     return JSON.parse(bytes.toString());
   } catch {

@@ -1,5 +1,6 @@
 import type * as Sdk from '@anthropic-ai/sdk/resources/beta/agents/agents';
 import * as z from 'zod';
+import { jsonLength } from './large-json.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { multiagentParams } from './multiagent.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
@@ -26,10 +27,18 @@ export const modelParams = shorthand((id) => ({ id }), modelConfig);
 
 export const version = z.int32().min(1);
 
+/** As JSON. That is some 500,000 tokens of every model request. */
+const MAX_TOOLS_LENGTH = 2 * 1024 * 1024;
+
 /** The fields that a session may override. */
 export const overridable = {
   system: text(0, 100_000).nullish(),
-  tools: toolsParams.nullish(),
+  tools: toolsParams
+    .refine(
+      (tools) => jsonLength(tools) <= MAX_TOOLS_LENGTH,
+      'Must be at most 2 MB together. Shorten their descriptions and schemas',
+    )
+    .nullish(),
   mcp_servers: mcpServersParams.nullish(),
   skills: skillsParams.nullish(),
 };

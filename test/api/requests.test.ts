@@ -53,14 +53,14 @@ test.each([
   ['an unknown field', '{"name":"a","model":"m","colour":1}', 400, /^colour: Unknown field/],
   ['an unknown nested field', '{"name":"a","model":{"id":"m","size":1}}', 400, /^model\.size: Unknown field/],
   [
-    'a million bad required names',
-    `{"name":"a","model":"m","tools":[{"type":"custom","name":"t","description":"","input_schema":{"required":[${'1,'.repeat(1_000_000)}1]}}]}`,
+    'thousands of bad required names',
+    `{"name":"a","model":"m","tools":[{"type":"custom","name":"t","description":"","input_schema":{"required":[${'1,'.repeat(90_000)}1]}}]}`,
     400,
     /^tools\.0\.input_schema\.required: /,
   ],
   [
     'a flood of metadata',
-    JSON.stringify({ name: 'a', model: 'm', metadata: { ...Array(200_000).fill(1) } }),
+    JSON.stringify({ name: 'a', model: 'm', metadata: { ...Array(90_000).fill(1) } }),
     400,
     /^metadata: .*16/,
   ],
@@ -75,10 +75,26 @@ test.each([
   ['nesting 129 deep', nested(129), 400, /^body: .*128/],
   ['millions of open brackets', '['.repeat(30_000_000), 400, /^body: .*128/],
   [
-    'millions of bad tools',
-    `{"name":"a","model":"m","tools":[${'0,'.repeat(5_000_000)}0]}`,
+    'thousands of bad tools',
+    `{"name":"a","model":"m","tools":[${'0,'.repeat(90_000)}0]}`,
     400,
     /^tools: .*256/,
+  ],
+  ['millions of empty objects', `[${'{},'.repeat(10_000_000)}{}]`, 400, /^body: .*100,000 values/],
+  [
+    'tools of over 2 MB',
+    JSON.stringify({
+      name: 'a',
+      model: 'm',
+      tools: ['a', 'b'].map((name) => ({
+        type: 'custom',
+        name,
+        description: 'x'.repeat(1_100_000),
+        input_schema: {},
+      })),
+    }),
+    400,
+    /^tools: .*2 MB/,
   ],
   [
     'over 32 MB',
@@ -140,7 +156,7 @@ test('one bad event rejects its whole batch', async () => {
   const redacted = { type: 'user.message', content: [{ type: 'redacted' }] };
   await expectRefusal(conversation.send(message('Fine.'), redacted), 400, /^events\.1\.content\.0\.type/);
   await expectRefusal(conversation.send({ type: 'agent.message', content: [] }), 400, /^events\.0\.type/);
-  const flood = Array(1000).fill({ type: 'user.message', content: Array(1000).fill(0) });
+  const flood = Array(1000).fill({ type: 'user.message', content: Array(90).fill(0) });
   await expectRefusal(conversation.send(...flood), 400, /^events\.0\.content\.0: /);
   await expectRefusal(conversation.send(), 400, /^events: /);
   expect(await conversation.history()).toEqual([]);

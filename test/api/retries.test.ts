@@ -46,6 +46,16 @@ test('with an Idempotency-Key, every POST happens once and always gives the same
   ]);
 });
 
+test('a repeated send is answered with its content, however large', async () => {
+  const conversation = await cuttle.converse();
+  const events = [message('"é😀,{\n'.repeat(200_000)), message('b')];
+  const { data } = await thrice((options) =>
+    cuttle.beta.sessions.events.send(conversation.id, { events }, options),
+  );
+  expect(data).toMatchObject(events);
+  expect(await messagesIn(conversation)).toHaveLength(2);
+});
+
 test('a late repeat does not undo what has happened since', async () => {
   const { id } = await cuttle.agent();
   const options = keyed();

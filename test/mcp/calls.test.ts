@@ -100,6 +100,16 @@ test.each([
   expect((await session.act()).text).toBe('better');
 });
 
+test('a result may hold 250,000 values', async () => {
+  const rows = (count) => () => ({ ...said('rows'), _meta: { rows: Array(count).fill(0) } });
+  const server = await mcpServer({ call: rows(240_000) });
+  const session = await sessionWith(cuttle, server);
+  expect((await session.act()).text).toBe('rows');
+  server.call = rows(260_000);
+  expect(await session.act()).toMatchObject(UNKNOWN);
+  expect(await session.errors()).toMatchObject([{ message: expect.stringContaining('250,000 values') }]);
+});
+
 test("one call's refusal is not taken for another's", async () => {
   const server = await mcpServer({
     async call({ arguments: { refused } }, _, response) {

@@ -15,10 +15,11 @@ import {
   releaseHands,
 } from '../../src/hands/hand-rows.js';
 import { finishTurn } from '../../src/session/endings.js';
+import { eraseReleased } from '../../src/session/erasures.js';
 import { Follower } from '../../src/session/follower.js';
 import { listEvents } from '../../src/session/history.js';
 import { receive } from '../../src/session/input.js';
-import { StaleEpochError } from '../../src/session/log.js';
+import { SessionLog, StaleEpochError } from '../../src/session/log.js';
 import { stateAt } from '../../src/session/snapshots.js';
 import { fold, initialState } from '../../src/session/state.js';
 import { viewOf } from '../../src/session/views.js';
@@ -170,6 +171,76 @@ forEachDatabase((store, server, name) => {
     await store.log.delete(grandchild);
     expect(await stored()).toBe(0);
   });
+
+  test('a deleted session is gone before its events are, and an erasure that was cut short is finished', async () => {
+    const { database, feed } = store;
+    const id = await store.create();
+    await store.log.commit(id, (draft) => upTo(6).map(() => draft.append(note('x'.repeat(1_100_000)))));
+    const fork = await store.create({ prefix: { sessionId: id, length: 1 } });
+    const stored = async () =>
+      (await database.read.selectFrom('events').select('id').where('segment_id', '=', id).execute()).length;
+    let writes = 0;
+    const write = (work) => (++writes > 2 ? Promise.reject(new Error('Crashed.')) : database.write(work));
+
+    await expect(new SessionLog({ ...database, write }, feed).delete(id)).rejects.toThrow('Crashed.');
+    await expect(store.log.getHead(id)).rejects.toThrow('No session');
+    expect(await stored()).toBe(4);
+    await eraseReleased(database);
+    expect(await stored()).toBe(1);
+    expect(await store.log.getEvents(fork)).toHaveLength(1);
+    expect(await database.read.selectFrom('erasures').selectAll().execute()).toEqual([]);
+  });
+
+  test('what waits is what was committed, whatever this process last saw', async () => {
+    const id = await store.create();
+    const enqueue = (content, alongside) =>
+      store.log.commit(
+        id,
+        (draft) => draft.thread().enqueue({ ...message(content), id: newId('sevt') }),
+        {},
+        alongside,
+      );
+    await enqueue('kept');
+    await expect(enqueue('undone', () => Promise.reject(new Error('No.')))).rejects.toThrow('No.');
+    // Another node gives the same number to another message.
+    await store.database.write(async (sql) => {
+      const event = { ...message('other'), id: newId('sevt') };
+      const row = { workspace_id: store.workspaceId, session_id: id, number: 1, thread_id: 'sthr_1' };
+      await sql
+        .insertInto('inbox')
+        .values({ ...row, event_id: event.id, body: JSON.stringify(event) })
+        .execute();
+    });
+    const { inbox } = await store.log.getHead(id);
+    expect(inbox.map(({ event }) => event.content[0].text)).toEqual(['kept', 'other']);
+  });
+
+  test.each(['asc', 'desc'])(
+    'large events, logged or waiting, are paged and searched in %s order',
+    async (order) => {
+      const id = await store.create();
+      const large = (index) => ({ ...message(`${index} ${'x'.repeat(2_200_000)}`), id: newId('sevt') });
+      const { head } = await store.log.commit(id, (draft) => {
+        for (const index of upTo(5)) draft.append(large(index));
+        for (const index of [5, 6, 7]) draft.thread().enqueue(large(index));
+      });
+      const indexesOf = (events) => events.map(({ content }) => Number(content[0].text[0]));
+      const pages = [];
+      for (let page; page !== null; ) {
+        const listed = await listEvents(store.database.read, head, viewOf(head), { order, limit: 100, page });
+        pages.push(indexesOf(listed.data));
+        page = listed.next_page;
+      }
+      expect(pages.flat()).toEqual(order === 'asc' ? upTo(8) : upTo(8).reverse());
+      expect(Math.max(...pages.map(({ length }) => length))).toBe(3);
+
+      const found = await store.log.search(head, { query: 'x', order, limit: 100 });
+      expect([indexesOf(found.events), found.more]).toEqual([order === 'asc' ? [0, 1] : [4, 3], true]);
+      expect(indexesOf((await store.log.search(head, { query: '2', order, limit: 100 })).events)).toEqual([
+        2,
+      ]);
+    },
+  );
 
   test('the state at any point is the fold up to it, with snapshots or without, and they go with their events', async () => {
     const { database, log } = store;

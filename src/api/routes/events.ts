@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import type { Conversations } from '../../session/conversations.js';
 import { namesFiles } from '../../session/file-sources.js';
 import type { Attempt } from '../../session/resends.js';
@@ -22,15 +23,19 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
       await conversations.stream(workspaceId, id, query.event_deltas ?? [], options),
     );
   };
-  const send = route('POST /v1/sessions/:id/events', { audience, body: eventSend }, async (call) => {
-    if (call.reply.request.principal?.role === 'worker' && namesFiles(call.body.events))
-      throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
-    const answer = await conversations.send(call, call.id, call.body.events, attemptOf(call));
-    const { raw } = call.reply;
-    if (!raw.closed)
-      raw.once('finish', () => conversations.attempts.answered(call.id, answer.data[0]?.id ?? ''));
-    return answer;
-  });
+  const send = route(
+    'POST /v1/sessions/:id/events',
+    { audience, body: eventSend, restore: withContent },
+    async (call) => {
+      if (call.reply.request.principal?.role === 'worker' && namesFiles(call.body.events))
+        throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
+      const answer = await conversations.send(call, call.id, call.body.events, attemptOf(call));
+      const { raw } = call.reply;
+      if (!raw.closed)
+        raw.once('finish', () => conversations.attempts.answered(call.id, answer.data[0]?.id ?? ''));
+      return answer;
+    },
+  );
   return [
     {
       ...send,
@@ -47,6 +52,13 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     ),
     route('GET /v1/sessions/:id/log/stream', { query: eventStreamQuery }, (call) => stream(call, true)),
   ];
+}
+
+const keptSend = z.object({ data: z.array(z.looseObject({})) });
+
+function withContent(kept: unknown, { events }: z.output<typeof eventSend>): object {
+  const contents = events.map((event) => ('content' in event ? event.content : undefined));
+  return { data: keptSend.parse(kept).data.map((event, index) => ({ ...event, content: contents[index] })) };
 }
 
 function attemptOf({ header }: Pick<Call<unknown, unknown>, 'header'>): Attempt {

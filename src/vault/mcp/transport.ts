@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Readable, Transform } from 'node:stream';
 import type { Actor } from '../../catalog/audit.js';
+import { JsonGauge } from '../../wire/nesting.js';
 import type { Credential, CredentialSecret } from '../../wire/vaults.js';
 import { decodedBody, readUpTo } from '../outbound/bodies.js';
 import { RefusedError } from '../outbound/outbound.js';
@@ -15,6 +16,8 @@ import {
 } from './oauth.js';
 
 const MAX_RESPONSE_BYTES = 32 * 1024 * 1024;
+/** For each message. */
+const JSON_LIMITS = { depth: 512, values: 250_000 };
 const EARLY_MS = 30_000;
 
 export interface McpParts extends OAuthParts {
@@ -144,10 +147,12 @@ function isExpiring({ auth, updated_at }: Credential): boolean {
 
 function limited(bytes: number): Transform {
   let left = bytes;
+  const gauge = new JsonGauge(JSON_LIMITS);
   return new Transform({
     transform(chunk: Buffer, _, done) {
       left -= chunk.length;
-      done(left < 0 ? new Error('The response is over 32 MB.') : null, chunk);
+      const excess = left < 0 ? 'The response is over 32 MB.' : gauge.excessIn(chunk);
+      done(excess ? new Error(excess) : null, chunk);
     },
   });
 }

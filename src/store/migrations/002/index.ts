@@ -4,8 +4,9 @@ import type { Sql } from '../../database.js';
 import { runStatements } from '../statements.js';
 import { HANDS } from './hands.js';
 import { MEMORY } from './memory.js';
+import { SESSIONS } from './sessions.js';
 
-const PARTS = [HANDS, MEMORY];
+const PARTS = [HANDS, MEMORY, SESSIONS];
 
 export function second(sql: Sql): Promise<void> {
   return runStatements(sql, PARTS);

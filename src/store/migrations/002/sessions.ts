@@ -1,0 +1,16 @@
+import { OWNED } from '../001/columns.js';
+
+/** What lets logs, inboxes and receipts be worked on a little at a time. An inbox row of format 1 has no `event_id`. */
+export const SESSIONS = `
+  create table erasures (
+    ${OWNED},
+    session_id text not null,
+    segment_id text not null,
+    primary key (session_id, segment_id)
+  );
+
+  alter table inbox add column event_id text;
+  create index inbox_events on inbox (session_id, number, event_id);
+
+  create index receipts_by_time on receipts (created_at);
+`;
