@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { MODEL } from '../test/support/client.js';
-import { message, text } from '../test/support/conversation.js';
+import { message, ofType, text } from '../test/support/conversation.js';
 import { longSessions } from './long-log.js';
 import type { Figure } from './measure.js';
 import { startRig } from './rig.js';
@@ -66,8 +66,9 @@ export async function stalls(): Promise<Figure[]> {
   async function turn(events, params = {}, options = {}) {
     const conversation = await rig.open(params);
     await send(conversation.id, events, options);
-    await conversation.until();
+    const seen = await conversation.until();
     conversation.close();
+    if (ofType(seen, 'agent.message').length === 0) throw new Error('The agent did not answer.');
   }
   const showing = (...content) => [{ type: 'user.message', content }];
 
@@ -83,9 +84,13 @@ export async function stalls(): Promise<Figure[]> {
       refused(withSchema(fields(450_000, 16))),
     );
     await measure('A 20 MB tool schema of one field, refused', () => refused(withSchema(fields(1, 20 * MB))));
-    const agent = await measure('A tool schema at both limits', () => withSchema(fields(46_000, 16)));
+    const agent = await measure('A tool schema at both limits', () => withSchema(fields(19_900, 80)));
     await measure('A session and a turn with that schema', () => turn([message('Hi.')], { agent: agent.id }));
+    for (let count = 0; count < 20; count++) await rig.create({ agent: agent.id });
+    await measure('A page of such sessions', () => sessions.list());
     await measure('A turn on 1,000 messages', () => turn(Array(1000).fill(message(prose(200)))));
+    const blocks = showing(...Array(1000).fill(text('A line.')[0]));
+    await measure('A turn on 33,000 blocks', () => turn(Array(33).fill(blocks[0])));
 
     await measure('A page of 10,000 events of 30 kB', () => sessions.events.list(long));
     await measure('A search of them', () => client.get(`/v1/sessions/${long}/log?query=absent`));

@@ -85,7 +85,10 @@ export class Agents {
 
   async listVersions(workspaceId: string, id: string, query: PageQuery): Promise<Page<Agent>> {
     const { archived_at } = await this.current.get(workspaceId, id);
-    const { data, next_page } = await readPage(`versions:${id}`, this.versions(id), query);
+    const { data, next_page } = await readPage(`versions:${id}`, this.versions(id), {
+      ...query,
+      hasLargeBodies: true,
+    });
     return { data: data.map(({ body }) => ({ ...fromJson<Agent>(body), archived_at })), next_page };
   }
 

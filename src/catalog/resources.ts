@@ -53,7 +53,7 @@ export class Resources<Item extends Resource> {
     const { read } = this.database;
     const rows =
       workspaceId === undefined ? read.selectFrom(this.table).selectAll() : this.rows(read, workspaceId);
-    const { data, next_page } = await readPage(this.table, rows, query);
+    const { data, next_page } = await readPage(this.table, rows, { ...query, hasLargeBodies: true });
     return { data: data.map(({ body }) => fromJson<Item>(body)), next_page };
   }
 

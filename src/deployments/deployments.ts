@@ -91,7 +91,7 @@ export class Deployments {
       .where('workspace_id', '=', workspaceId);
     if (query.agent_id !== undefined) rows = rows.where('agent_id', '=', query.agent_id);
     if (query.status) rows = rows.where('status', '=', query.status);
-    const { data, next_page } = await readPage('deployments', rows, query);
+    const { data, next_page } = await readPage('deployments', rows, { ...query, hasLargeBodies: true });
     return { data: data.map(({ body }) => shown(fromJson<SavedDeployment>(body))), next_page };
   }
 

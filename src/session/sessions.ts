@@ -117,9 +117,10 @@ export class Sessions {
     }
     const attached = (storeId: string) =>
       rows.innerJoin('session_memory_stores', 'session_id', 'id').where('store_id', '=', storeId);
+    const paging = { ...query, hasLargeBodies: true };
     const page = await (query.memory_store_id === undefined
-      ? readPage('sessions', rows, query)
-      : readPage('sessions', attached(query.memory_store_id), query, ['session_created_at', 'session_id']));
+      ? readPage('sessions', rows, paging)
+      : readPage('sessions', attached(query.memory_store_id), paging, ['session_created_at', 'session_id']));
     const shown = async (head: SessionHead): Promise<SessionResource> => ({
       ...toResource(head),
       ...(query.include && { diagnosis: await this.parts.diagnose(head) }),

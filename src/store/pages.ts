@@ -8,13 +8,19 @@ import {
   type Page,
   type TimeBounds,
 } from '../wire/paging.js';
+import { inSteps } from './batches.js';
 import type { ResourceRow, Schema } from './schema.js';
+
+/** In bytes. */
+const LARGE_PAGE = 8 * 1024 * 1024;
 
 export interface PageQuery extends TimeBounds {
   limit: number;
   page?: string;
   order?: Order;
   include_archived?: boolean;
+  /** Set if a row's `body` may hold megabytes. The page then ends early, once it is large. */
+  hasLargeBodies?: boolean;
 }
 
 export interface TwoWayPage<Item> extends Page<Item> {
@@ -46,15 +52,13 @@ export async function readPage<
     const beyond = direction === 'asc' ? '>' : '<';
     select = select.where(sql`(${created}, ${id})`, beyond, sql`(${cursor.time}, ${cursor.id ?? ''})`);
   }
-  const found = await select
-    .orderBy(created, direction)
-    .orderBy(id, direction)
-    .limit(query.limit + 1)
-    .execute();
+  const ordered = select.orderBy(created, direction).orderBy(id, direction);
+  const limit = query.hasLargeBodies ? await fittingRows(ordered, query.limit) : query.limit;
+  const found = await ordered.limit(limit + 1).execute();
 
-  const data: Row[] = found.slice(0, query.limit);
+  const data: Row[] = found.slice(0, limit);
   if (backward) data.reverse();
-  const more = found.length > query.limit;
+  const more = found.length > limit;
   const from = (row: Row | undefined, turn?: Pick<Cursor, 'backward'>): string | null =>
     row ? encodeCursor({ list, order, time: row.created_at, id: row.id, ...turn }) : null;
   return {
@@ -62,4 +66,18 @@ export async function readPage<
     next_page: backward || more ? from(data.at(-1)) : null,
     prev_page: (backward ? more : cursor) ? from(data[0], { backward: true }) : null,
   };
+}
+
+/** Neither database reads a text to give its length in bytes. */
+async function fittingRows<Table extends keyof Schema, Row>(
+  rows: SelectQueryBuilder<Schema, Table, Row>,
+  limit: number,
+): Promise<number> {
+  const sizes = await rows
+    .clearSelect()
+    .select(sql<number>`octet_length(body)`.as('size'))
+    .limit(limit)
+    .execute();
+  const [fitting = [], rest] = inSteps(sizes, ({ size }) => size, LARGE_PAGE);
+  return rest ? fitting.length : limit;
 }

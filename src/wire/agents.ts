@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { jsonLength } from './large-json.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { multiagentParams } from './multiagent.js';
+import { JsonGauge } from './nesting.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
 import { shorthand, text, unsupportedType } from './parse.js';
 import { skillsParams } from './skills.js';
@@ -27,16 +28,23 @@ export const modelParams = shorthand((id) => ({ id }), modelConfig);
 
 export const version = z.int32().min(1);
 
-/** As JSON. That is some 500,000 tokens of every model request. */
-const MAX_TOOLS_LENGTH = 2 * 1024 * 1024;
+/** Every model request carries them, and this much is some 500,000 tokens. */
+const MAX_TOOLS = { length: 2 * 1024 * 1024, depth: Number.POSITIVE_INFINITY, values: 40_000 };
+
+function toolsFit(tools: unknown): boolean {
+  return (
+    jsonLength(tools) <= MAX_TOOLS.length &&
+    !new JsonGauge(MAX_TOOLS).excessIn(Buffer.from(JSON.stringify(tools)))
+  );
+}
 
 /** The fields that a session may override. */
 export const overridable = {
   system: text(0, 100_000).nullish(),
   tools: toolsParams
     .refine(
-      (tools) => jsonLength(tools) <= MAX_TOOLS_LENGTH,
-      'Must be at most 2 MB together. Shorten their descriptions and schemas',
+      toolsFit,
+      'Must be at most 2 MB and 40,000 JSON values together. Shorten their descriptions and schemas',
     )
     .nullish(),
   mcp_servers: mcpServersParams.nullish(),

@@ -82,6 +82,16 @@ test.each([
   ],
   ['millions of empty objects', `[${'{},'.repeat(10_000_000)}{}]`, 400, /^body: .*100,000 values/],
   [
+    'tools of over 40,000 values',
+    JSON.stringify({
+      name: 'a',
+      model: 'm',
+      tools: [{ type: 'custom', name: 'a', description: '', input_schema: { enum: Array(40_000).fill(0) } }],
+    }),
+    400,
+    /^tools: .*40,000/,
+  ],
+  [
     'tools of over 2 MB',
     JSON.stringify({
       name: 'a',
@@ -115,6 +125,18 @@ test.each([
   });
   expect(response.status).toBe(status);
   expect(await agentCount()).toBe(before);
+});
+
+test('a page of large resources ends early, and the next goes on from there', async () => {
+  const tools = [{ type: 'custom', name: 'a', description: 'x'.repeat(2_000_000), input_schema: {} }];
+  const agent = await cuttle.beta.agents.create({ name: 'a', model: 'm', tools });
+  const { id: environment_id } = await cuttle.beta.environments.create({ name: 'e' });
+  const ids = [];
+  while (ids.length < 6)
+    ids.unshift((await cuttle.beta.sessions.create({ agent: agent.id, environment_id })).id);
+  const first = await cuttle.beta.sessions.list({ agent_id: agent.id });
+  const pages = [first, await first.getNextPage()].map(({ data }) => data.map(({ id }) => id));
+  expect(pages).toEqual([ids.slice(0, 5), ids.slice(5)]);
 });
 
 test('JSON as people really send it is read: 128 deep, with a byte-order mark, or labelled as a form', async () => {

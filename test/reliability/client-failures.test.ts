@@ -21,10 +21,11 @@ test('a reader that takes nothing is disconnected, and the others miss nothing',
   const cuttle = await ownDeployment({ config: { streams: { stall_seconds: 3 } } });
   const streams = async () =>
     Number(/^cuttle_streams_open (\d+)/m.exec(await cuttle.client.get('/metrics'))[1]);
-  const conversation = await cuttle.converse(() => ({ text: 'x'.repeat(20_000_000), stopReason: 'refusal' }));
+  const conversation = await cuttle.converse();
   await deafClient(cuttle, `GET /v1/sessions/${conversation.id}/events/stream`);
   await expect.poll(streams).toBe(2);
-  expect(ofType(await conversation.turn('Go.'), 'agent.message')[0].content[0].text).toHaveLength(20_000_000);
+  const events = await conversation.turn('x'.repeat(20_000_000));
+  expect(ofType(events, 'user.message')[0].content[0].text).toHaveLength(20_000_000);
   await expect.poll(streams).toBe(1);
   expect((await conversation.turn('Again.')).at(-1).type).toBe('session.status_idle');
 });
