@@ -14,6 +14,7 @@ import { forks } from './forks.js';
 import { idleSessions, openStreams } from './growth.js';
 import { hands } from './hands.js';
 import { harnesses } from './harnesses.js';
+import { listings } from './listings.js';
 import { lists } from './lists.js';
 import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
@@ -32,6 +33,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   protocols,
   footprint,
   checkpoints,
+  listings,
   egress,
   context,
   long: longLogs,

@@ -1,12 +1,16 @@
+import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import contentDisposition from 'content-disposition';
 import type { FastifyReply } from 'fastify';
 
-export function download(
+/** The first bytes are read before any header is set, so that damage is answered as an error. */
+export async function download(
   reply: FastifyReply,
   file: { filename: string; mime_type: string; size_bytes: number },
   bytes: AsyncIterable<Buffer>,
-): FastifyReply {
+): Promise<FastifyReply> {
+  const body = Readable.from(bytes, { objectMode: false });
+  await once(body, 'readable');
   const fallback = file.filename.replace(/[^ -~]/gu, '_');
   return reply
     .headers({
@@ -17,5 +21,5 @@ export function download(
       'content-security-policy': "sandbox; default-src 'none'",
       'x-content-type-options': 'nosniff',
     })
-    .send(Readable.from(bytes, { objectMode: false }));
+    .send(body);
 }

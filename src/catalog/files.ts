@@ -1,6 +1,7 @@
 import type { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { inBatches } from '../store/batches.js';
 import type { Content, Contents } from '../store/contents.js';
+import { named } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { fileRow, newFile } from '../store/file-rows.js';
 import type { Caller } from '../store/receipts.js';
@@ -169,9 +170,10 @@ export class Files {
 
   private bytesOf({ workspace_id, content_id, chunks, body }: FileRow): AsyncIterable<Buffer> {
     const { contents, checkpoints } = this.parts;
-    if (chunks === null) return contents.read(content_id ?? '');
-    const size = fromJson<FileResource>(body).size_bytes;
-    return checkpoints.readOutput(workspace_id, { size, chunks: fromJson(chunks) });
+    const { id, filename, size_bytes: size } = fromJson<FileResource>(body);
+    const name = `the file ${id} (${JSON.stringify(filename)})`;
+    if (chunks === null) return named(name, contents.read(content_id ?? ''));
+    return checkpoints.readOutput(workspace_id, { size, chunks: fromJson(chunks) }, name);
   }
 }
 

@@ -1,19 +1,24 @@
 import { resolve } from 'node:path';
 import * as backups from '../store/backup.js';
+import { findDamageIn, requireWhole } from './doctor/verify.js';
 import { EXIT, Failure } from './exit.js';
 import { type Flags, givenSettings } from './given.js';
 
-export async function backup(folder: string, flags: Flags): Promise<void> {
+export async function backup(folder: string, flags: Flags, allowDamage?: boolean): Promise<void> {
   const dataDir = embeddedDataDir(flags);
-  await backups.backUp(dataDir, resolve(folder));
+  await backups.backUp(dataDir, resolve(folder), async (copy) =>
+    requireWhole(await findDamageIn(copy), allowDamage),
+  );
   console.log(
     `Backed up ${dataDir} to ${resolve(folder)}. It holds your sessions and keys, so keep it private.`,
   );
 }
 
-export async function restore(folder: string, flags: Flags): Promise<void> {
+export async function restore(folder: string, flags: Flags, allowDamage?: boolean): Promise<void> {
   const dataDir = embeddedDataDir(flags);
-  await backups.restore(resolve(folder), dataDir);
+  await backups.restore(resolve(folder), dataDir, async (copy) =>
+    requireWhole(await findDamageIn(copy), allowDamage),
+  );
   console.log(`Restored ${resolve(folder)} to ${dataDir}.`);
 }
 

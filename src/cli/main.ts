@@ -82,20 +82,28 @@ withSettings(
 
 withSettings(addDoctor(program), [SETTINGS.dataDir, SETTINGS.sandbox, SETTINGS.config]);
 
+const ALLOW_DAMAGE = ['--allow-damage', 'if stored files are damaged, name them and copy the rest'] as const;
+
 withSettings(program.command('backup <folder>'), [SETTINGS.dataDir])
   .description('copy the data to a new folder, whether or not a server is running')
+  .option(...ALLOW_DAMAGE)
   .addHelpText('after', examples(['Back up the local server', 'cuttle backup ~/backups/monday']))
-  .action(async (folder, flags) => (await import('./data.js')).backup(folder, flags));
+  .action(async (folder, { allowDamage, ...flags }) =>
+    (await import('./data.js')).backup(folder, flags, allowDamage),
+  );
 
 withSettings(program.command('restore <folder>'), [SETTINGS.dataDir])
   .description('fill an empty data folder from a backup')
+  .option(...ALLOW_DAMAGE)
   .addHelpText(
     'after',
     examples(['Restore into a new folder', 'cuttle restore ~/backups/monday --data-dir ~/restored']),
   )
-  .action(async (folder, flags) => (await import('./data.js')).restore(folder, flags));
+  .action(async (folder, { allowDamage, ...flags }) =>
+    (await import('./data.js')).restore(folder, flags, allowDamage),
+  );
 
-withSettings(program.command('migrate'), [
+withSettings(program.command('migrate').option(...ALLOW_DAMAGE), [
   SETTINGS.dataDir,
   SETTINGS.databaseUrl,
   SETTINGS.blobUrl,
@@ -111,7 +119,7 @@ withSettings(program.command('migrate'), [
       'cuttle migrate --database-url postgres://db/cuttle --blob-url s3://bucket/cuttle',
     ]),
   )
-  .action(async (flags) => (await import('./migrate.js')).migrate(flags));
+  .action(async ({ allowDamage, ...flags }) => (await import('./migrate.js')).migrate(flags, allowDamage));
 
 withSettings(program.command('rootfs'), [SETTINGS.dataDir])
   .description('build the root filesystem that bubblewrap sandboxes need for apt packages')

@@ -227,6 +227,7 @@ export function addDoctor(program: Command): Command {
     .command('doctor')
     .description('check the sandbox, the database and the model, and print the fix for each failure')
     .option('-m, --model <id...>', "try these (default: the config file's, and the default provider)")
+    .option('--deep', 'also read every checkpoint, upload and skill, and name any that is damaged')
     .option('--json', 'print an array of the checks')
     .addHelpText(
       'after',

@@ -21,19 +21,20 @@ import { DATA, lockDataDir, savedSecret } from '../store/data-dir.js';
 import type { Database } from '../store/database.js';
 import { openBlobs } from '../store/open-blobs.js';
 import { openPostgres } from '../store/postgres.js';
-import { openSqlite } from '../store/sqlite.js';
+import { openSqlite, queriesOn } from '../store/sqlite.js';
 import { Cipher } from '../vault/cipher.js';
 import { unlock } from '../vault/master-key.js';
 import { messageOf } from '../wire/errors.js';
+import { findDamage, requireWhole } from './doctor/verify.js';
 import { EXIT, Failure } from './exit.js';
 import { type Flags, given, givenSettings } from './given.js';
 
 const PROGRESS_EVERY_MS = 2000;
 
 type OnClose = (closer: () => unknown) => void;
-type Move = Settings & { databaseUrl: string; blobUrl: string };
+type Move = Settings & { databaseUrl: string; blobUrl: string; allowDamage: boolean | undefined };
 
-export async function migrate(flags: Flags): Promise<void> {
+export async function migrate(flags: Flags, allowDamage?: boolean): Promise<void> {
   const { databaseUrl, blobUrl, ...settings } = givenSettings(flags);
   const { dataDir } = settings;
   if (!databaseUrl || !blobUrl)
@@ -46,7 +47,7 @@ export async function migrate(flags: Flags): Promise<void> {
 
   const closers: (() => unknown)[] = [];
   try {
-    await move({ ...settings, databaseUrl, blobUrl }, (closer) => closers.push(closer));
+    await move({ ...settings, databaseUrl, blobUrl, allowDamage }, (closer) => closers.push(closer));
   } finally {
     for (const closer of closers.reverse()) await closer();
   }
@@ -104,6 +105,7 @@ async function move(settings: Move, onClose: OnClose): Promise<void> {
   const draft = reading(join(folder, DATA.database));
   const progress = progressPrinter();
   const packs = await copyPacks(draft, blobs, (done, total) => progress('blobs', done, total));
+  requireWhole(await findDamage(queriesOn(draft), blobs.to), settings.allowDamage);
   const rows = await copyTables(draft, target, progress);
   console.log(`Copied and verified ${rows} rows and ${packs} blobs. Next:
 

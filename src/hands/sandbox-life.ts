@@ -126,7 +126,9 @@ export class SandboxLife {
       await this.putAway(live, misfit, await live.runner.jobs());
       return this.provision(signal);
     }
-    await live.mounted.update(mounts, signal);
+    // A running sandbox has told its problems, so one call is refused to say what could not be mounted.
+    const [loss] = await live.mounted.update(mounts, signal);
+    if (loss) throw new Error(loss.message);
     const { recipe, problems } = live.hand;
     const refused = isNewTurn ? turnedAway(recipe.resources, problems) : [];
     await cloneRepositories(live, refused);
@@ -140,12 +142,14 @@ export class SandboxLife {
     this.idleTimer?.refresh();
   }
 
-  save(live: Live, calls: string[]): Promise<Stored> {
+  save(live: Live, calls: string[], isLast = false): Promise<Stored> {
     const { checkpoints, metrics } = this.parts;
     return this.saves.run(async () => {
       const callsBefore = live.calls;
       live.rest = undefined;
-      const stored = await metrics.time('checkpoint', () => checkpoints.save(live.hand, live.runner, calls));
+      const stored = await metrics.time('checkpoint', () =>
+        checkpoints.save(live.hand, live.runner, calls, isLast),
+      );
       if (stored.atRest) live.rest = { stored, calls: callsBefore };
       return stored;
     });
@@ -196,7 +200,7 @@ export class SandboxLife {
   private async putAway(live: Live, why: string, jobs: string[]): Promise<void> {
     if (live.runner.isOutdated) await stopJobs(live.runner);
     await live.memory.beforeEnd();
-    const { checkpointId } = await this.save(live, []);
+    const { checkpointId } = await this.save(live, [], true);
     const names = [...new Set(jobs)]
       .slice(0, NAMED_JOBS)
       .map((name) => name.slice(0, 16).toWellFormed().replace(/\p{C}/gu, '?'));
@@ -258,9 +262,9 @@ export class SandboxLife {
         });
         const runner = spare?.runner ?? (await greet(sandbox, before.recipe, network, config));
         if (!runner) throw new Error('It stopped as soon as it had started.');
-        await checkpoints.restore(before, runner);
+        problems.push(...(await checkpoints.restore(before, runner)));
         const live = { hand: before, sandbox, runner, network, mounted: new Mounted(sandbox, true) };
-        await live.mounted.update(mounts, signal, points);
+        problems.push(...(await live.mounted.update(mounts, signal, points)));
         problems.push(...(await watched(provider, live, () => furnish(live, signal))));
         const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
         logger.info({ hand: this.handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');

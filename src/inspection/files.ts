@@ -76,7 +76,7 @@ export class EventFiles {
     return {
       filename: textOf(namesIn(path).at(-1) ?? '').replace(/[\p{Cc}\\]/gu, '_'),
       size_bytes: file.size,
-      bytes: this.parts.checkpoints.readOutput(workspaceId, file),
+      bytes: this.parts.checkpoints.readOutput(workspaceId, file, quote(path)),
     };
   }
 

@@ -1,8 +1,10 @@
 // Walks a checkpoint by the paths that its sandbox had. It reads stored trees alone, and follows no link.
 
 import type { ObjectStore } from '../hands/checkpoint/objects.js';
-import { type Entry, readTrees, type Tree } from '../hands/checkpoint/trees.js';
+import { type Entry, findEntry, listingOf } from '../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../hands/runner/protocol.js';
+import { DamagedError } from '../store/damage.js';
+import { pace } from '../store/pace.js';
 import { ApiError, invalid, quote } from '../wire/errors.js';
 import type { SavedFile } from '../wire/inspection.js';
 import { normalizeTime } from '../wire/time.js';
@@ -32,9 +34,17 @@ export class SavedTree {
     const entry = await this.find(path);
     if (entry.type !== 'folder') throw mistaken(path, entry);
     const folder = `/${names.map(escaped).join('/')}`;
-    return (await this.read(entry.tree))
-      .map(([name, child]) => describe(folder, name, child))
-      .sort((a, b) => Number(b.type === 'folder') - Number(a.type === 'folder'));
+    const folders: SavedFile[] = [];
+    const others: SavedFile[] = [];
+    try {
+      for await (const [name, child] of listingOf(this.store, entry.tree)) {
+        (child.type === 'folder' ? folders : others).push(describe(folder, name, child));
+        await pace();
+      }
+    } catch (error) {
+      throw naming(path, error);
+    }
+    return folders.concat(others);
   }
 
   async file(path: string): Promise<Extract<Entry, { type: 'file' }>> {
@@ -55,11 +65,11 @@ export class SavedTree {
         `path: Checkpoints hold only what is in ${Object.values(SAVED_FOLDERS).join(', ')}.`,
       );
     // One that nothing has changed is in no checkpoint.
-    let entry = new Map(await this.read(this.root)).get(top) ?? EMPTY;
+    let entry = (await this.child(this.root, '/', top)) ?? EMPTY;
     let walked = mounted;
     for (const name of names.slice(namesIn(mounted).length)) {
       if (entry.type !== 'folder') throw mistaken(walked, entry);
-      const child = new Map(await this.read(entry.tree)).get(name);
+      const child = await this.child(entry.tree, walked, name);
       walked += `/${escaped(name)}`;
       if (!child) throw new ApiError(404, `path: There was no ${quote(walked)} at this event.`);
       entry = child;
@@ -67,9 +77,13 @@ export class SavedTree {
     return entry;
   }
 
-  private async read(hash: string | null): Promise<Tree> {
-    return hash === null ? [] : ((await readTrees(this.store, [hash])).get(hash) ?? []);
+  private child(tree: string | null, folder: string, name: string): Promise<Entry | undefined> {
+    return findEntry(this.store, tree, name).catch((error: unknown) => Promise.reject(naming(folder, error)));
   }
+}
+
+function naming(folder: string, error: unknown): unknown {
+  return error instanceof DamagedError ? new DamagedError(`the listing of ${quote(folder)}`) : error;
 }
 
 function describe(folder: string, name: string, entry: Entry): SavedFile {

@@ -1,4 +1,5 @@
 import type { Contents } from '../store/contents.js';
+import { named } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import type { Caller } from '../store/receipts.js';
@@ -135,7 +136,8 @@ export class Skills {
   }
 
   zipOf({ version, contentId }: StoredVersion): Promise<Buffer> {
-    return zip(version.name, filesIn(this.contents.read(contentId)), new Date(version.created_at));
+    const tar = named(`the skill ${version.name}`, this.contents.read(contentId));
+    return zip(version.name, filesIn(tar), new Date(version.created_at));
   }
 
   /** Keeps the files only if `commit` succeeds. */

@@ -1,7 +1,7 @@
 // A backup is a folder with the database as of one moment, the blobs that it names, and the saved keys.
 
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { messageOf } from '../wire/errors.js';
@@ -12,8 +12,14 @@ import { checkFormat } from './migrate.js';
 
 const ATTEMPTS = 3;
 
+/** Looks at a copy before it is put in place, and throws if it must not be. */
+type Verify = (folder: string) => Promise<void>;
+
+/** The server collected a blob between the snapshot and its copying. */
+class OvertakenError extends Error {}
+
 /** Safe while a server runs on the data. The backup appears whole or not at all. */
-export async function backUp(dataDir: string, target: string): Promise<void> {
+export async function backUp(dataDir: string, target: string, verify: Verify): Promise<void> {
   if (!existsSync(join(dataDir, DATA.database)))
     throw new Error(`${dataDir} holds no data. Set CUTTLE_DATA_DIR.`);
   if (existsSync(target)) throw new Error(`${target} exists. Name a folder that does not.`);
@@ -22,18 +28,18 @@ export async function backUp(dataDir: string, target: string): Promise<void> {
     const partial = await mkdtemp(`${target}.part-`);
     try {
       await copyData(dataDir, partial);
+      await verify(partial);
       await rename(partial, target);
       return await syncPath(dirname(target));
     } catch (error) {
       await rm(partial, { recursive: true, force: true });
-      // The server may have collected a blob between the snapshot and its copying.
-      if (attempt === ATTEMPTS) throw error;
+      if (attempt === ATTEMPTS || !(error instanceof OvertakenError)) throw error;
     }
   }
 }
 
 /** Fills a data folder that has no database. It never replaces one. */
-export async function restore(backup: string, dataDir: string): Promise<void> {
+export async function restore(backup: string, dataDir: string, verify: Verify): Promise<void> {
   if (!existsSync(join(backup, DATA.database)))
     throw new Error(`${backup} is not a backup: it has no ${DATA.database}.`);
   const unlock = lockDataDir(dataDir);
@@ -42,9 +48,11 @@ export async function restore(backup: string, dataDir: string): Promise<void> {
     if ((await readdir(dataDir)).some((name) => name.startsWith(DATA.database))) {
       throw new Error(`${dataDir} already holds data. Move it away, or set CUTTLE_DATA_DIR to a new folder.`);
     }
-    await copyData(backup, partial).catch((error: unknown) => {
-      throw new Error(`${backup} cannot be restored: ${messageOf(error)}`);
-    });
+    await copyData(backup, partial)
+      .then(() => verify(partial))
+      .catch((error: unknown) => {
+        throw new Error(`${backup} cannot be restored: ${messageOf(error)}`);
+      });
     // The database goes last, so a restore that is cut short can be run again.
     await mkdir(join(dataDir, DATA.blobs), { recursive: true, mode: 0o700 });
     const others = (await readdir(partial, { recursive: true })).filter(
@@ -72,10 +80,17 @@ async function copyData(from: string, to: string): Promise<void> {
     await copyFile(join(from, name), join(to, name));
     await syncPath(join(to, name));
   };
-  for (const { name, size } of blobs) {
-    await copy(join(DATA.blobs, name));
-    if ((await stat(join(to, DATA.blobs, name))).size < size)
-      throw new Error(`The blob ${name} is cut short.`);
+  const missing: string[] = [];
+  for (const { name } of blobs) {
+    await copy(join(DATA.blobs, name)).catch((error: NodeJS.ErrnoException) =>
+      error.code === 'ENOENT' ? missing.push(name) : Promise.reject(error),
+    );
+  }
+  if (missing.length > 0) {
+    // One that is still named is damage, which verifying finds.
+    const named = new Set(reading(join(from, DATA.database), blobsNamedIn).map(({ name }) => name));
+    if (missing.some((name) => !named.has(name)))
+      throw new OvertakenError('The server collected files while they were being copied. Try again.');
   }
   for (const key of [DATA.apiKey, DATA.masterKey]) if (existsSync(join(from, key))) await copy(key);
   for (const path of [snapshot, join(to, DATA.blobs), to]) await syncPath(path);

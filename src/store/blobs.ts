@@ -7,10 +7,18 @@ export interface Listed {
   modifiedMs: number;
 }
 
-/** Bytes that are written once, by name. */
+/** The store answered, and has no such blob. */
+export class MissingBlobError extends Error {
+  constructor(name: string) {
+    super(`The blob ${name} is missing.`);
+  }
+}
+
+/** Bytes by name. A blob is written again only to mend it. */
 export interface Blobs {
   /** Resolves once the blob is durable. It is never seen in part. The caller may then reuse `bytes`. */
   put(name: string, bytes: Buffer): Promise<void>;
+  /** Gives fewer bytes if the blob ends sooner. Throws a `MissingBlobError` if there is none. */
   read(name: string, offset: number, length: number): Promise<Buffer>;
   /** Harmless if there is no such blob. */
   delete(name: string): Promise<void>;
@@ -34,7 +42,9 @@ export class FolderBlobs implements Blobs {
   }
 
   async read(name: string, offset: number, length: number): Promise<Buffer> {
-    const file = await open(join(this.folder, name));
+    const file = await open(join(this.folder, name)).catch((error: NodeJS.ErrnoException) => {
+      throw error.code === 'ENOENT' ? new MissingBlobError(name) : error;
+    });
     try {
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
       return buffer.subarray(0, bytesRead);
@@ -54,6 +64,13 @@ export class FolderBlobs implements Blobs {
       if (stats?.isFile()) yield { name, size: stats.size, modifiedMs: stats.mtimeMs };
     }
   }
+}
+
+/** As much of a range as is left, which is nothing if the blob is missing. */
+export function readRemains(blobs: Blobs, name: string, offset: number, length: number): Promise<Buffer> {
+  return blobs
+    .read(name, offset, length)
+    .catch((error: unknown) => (error instanceof MissingBlobError ? Buffer.alloc(0) : Promise.reject(error)));
 }
 
 /** Flushes a file, or the names in a folder, to the disk. */

@@ -5,13 +5,16 @@ import { ApiError } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 import { fromNow, now } from '../wire/time.js';
 import { inBatches } from './batches.js';
-import type { Blobs } from './blobs.js';
+import { type Blobs, readRemains } from './blobs.js';
+import { DamagedError, readThrough, unlessDamaged } from './damage.js';
 import type { Database, Sql } from './database.js';
 import type { ContentRow } from './schema.js';
 
 const PIECE_BYTES = 4 * 2 ** 20;
 /** How long content may wait for its next piece, or for its first hold. */
 const SPARED_MS = 3_600_000;
+/** How many earlier copies of the same bytes a write checks. Those that are known to be damaged come first. */
+const TWINS_CHECKED = 3;
 
 export interface Content {
   id: string;
@@ -33,7 +36,7 @@ export class Contents {
     await this.database.write((sql) =>
       sql
         .insertInto('contents')
-        .values({ ...row, spared_until: fromNow(SPARED_MS) })
+        .values({ ...row, spared_until: fromNow(SPARED_MS), checked_at: now() })
         .execute(),
     );
     const hash = createHash('sha256');
@@ -46,6 +49,7 @@ export class Contents {
       }
       row.sha256 = hash.digest('hex');
       await this.record(row);
+      await this.mendTwins(row).catch(() => {}); // The next write of these bytes tries again.
       return { id: row.id, size: row.size, sha256: row.sha256 };
     } catch (error) {
       await this.erase(row).catch(() => {}); // The next collection finds what is left.
@@ -60,14 +64,11 @@ export class Contents {
       .selectAll()
       .where('id', '=', id)
       .executeTakeFirstOrThrow(() => new Error(`The content ${id} has been erased.`));
-    const hash = createHash('sha256');
-    const pieces = piecesOf(row);
-    for (const piece of pieces) {
-      const bytes = await this.blobs.read(piece.name, 0, piece.size);
-      hash.update(bytes);
-      if (bytes.length < piece.size || (piece === pieces.at(-1) && hash.digest('hex') !== row.sha256))
-        throw new Error(`The content ${id} is damaged. Restore it from a backup.`);
-      yield bytes;
+    try {
+      yield* readPieces(this.blobs, row);
+    } catch (error) {
+      if (error instanceof DamagedError) await this.noteChecked(id, '').catch(() => {});
+      throw error;
     }
   }
 
@@ -105,6 +106,33 @@ export class Contents {
       const live = new Set(rows.map(({ id }) => id));
       for (const { name, id } of batch) if (!live.has(id)) await this.blobs.delete(name);
     }
+  }
+
+  /** Writes sound content over the damaged copies of the same bytes. */
+  private async mendTwins(sound: Hashed): Promise<void> {
+    const twins = await this.database.read
+      .selectFrom('contents')
+      .selectAll()
+      .where('workspace_id', '=', sound.workspace_id)
+      .where('sha256', '=', sound.sha256)
+      .where('id', '!=', sound.id)
+      .orderBy('checked_at')
+      .limit(TWINS_CHECKED)
+      .execute();
+    for (const twin of twins) {
+      if (!(await isSound(this.blobs, twin))) {
+        let index = 0;
+        for await (const piece of readPieces(this.blobs, sound))
+          await this.blobs.put(pieceName(twin, index++), piece);
+      }
+      await this.noteChecked(twin.id, now());
+    }
+  }
+
+  private async noteChecked(id: string, checked_at: string): Promise<void> {
+    await this.database.write((sql) =>
+      sql.updateTable('contents').set({ checked_at }).where('id', '=', id).execute(),
+    );
   }
 
   private async record({ id, size, sha256 }: Content): Promise<void> {
@@ -167,6 +195,24 @@ export async function releaseContents(sql: Sql, ownerId: string): Promise<void> 
 }
 
 type Stored = Pick<ContentRow, 'id' | 'workspace_id' | 'size'>;
+
+type Hashed = Stored & Pick<ContentRow, 'sha256'>;
+
+async function* readPieces(blobs: Blobs, row: Hashed): AsyncGenerator<Buffer> {
+  const hash = createHash('sha256');
+  const pieces = piecesOf(row);
+  for (const piece of pieces) {
+    const bytes = await readRemains(blobs, piece.name, 0, piece.size);
+    hash.update(bytes);
+    if (bytes.length < piece.size || (piece === pieces.at(-1) && hash.digest('hex') !== row.sha256))
+      throw new DamagedError('an upload or a skill');
+    yield bytes;
+  }
+}
+
+export async function isSound(blobs: Blobs, row: Hashed): Promise<boolean> {
+  return (await readThrough(readPieces(blobs, row)).then(() => true, unlessDamaged)) ?? false;
+}
 
 /** The blobs that content is kept in. */
 export function piecesOf(row: Stored): { name: string; size: number }[] {

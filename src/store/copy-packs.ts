@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type Sqlite from 'better-sqlite3';
-import type { Blobs } from './blobs.js';
+import { type Blobs, readRemains } from './blobs.js';
 import { piecesOf } from './contents.js';
 import type { ContentRow } from './schema.js';
 
@@ -22,7 +22,7 @@ export function blobsNamedIn(source: Sqlite.Database): Named[] {
   return [...packs.all(), ...contents.all().flatMap(piecesOf)];
 }
 
-/** Copies the blobs that a database names, and reads each back. One that is already there is kept. Gives their number. */
+/** Copies what there is of the blobs that a database names, and reads each back. Gives their number. */
 export async function copyPacks(
   source: Sqlite.Database,
   { from, to }: { from: Blobs; to: Blobs },
@@ -31,10 +31,9 @@ export async function copyPacks(
   const blobs = blobsNamedIn(source);
   let done = 0;
   const copy = async ({ name, size }: Named): Promise<void> => {
-    const bytes = await from.read(name, 0, size);
-    if (bytes.length < size) throw new Error(`The blob ${name} is cut short. Restore it from a backup.`);
-    const isThere = async (): Promise<boolean> => bytes.equals(await to.read(name, 0, size));
-    if (!(await isThere().catch(() => false))) {
+    const bytes = await readRemains(from, name, 0, size);
+    const isThere = async (): Promise<boolean> => bytes.equals(await readRemains(to, name, 0, bytes.length));
+    if (!(await isThere())) {
       await to.put(name, bytes);
       if (!(await isThere())) throw new Error(`The copy of the blob ${name} reads back differently.`);
     }

@@ -1,12 +1,13 @@
 import {
   DeleteObjectCommand,
   GetObjectCommand,
+  NoSuchKey,
   PutObjectCommand,
   paginateListObjectsV2,
   S3Client,
   S3ServiceException,
 } from '@aws-sdk/client-s3';
-import type { Blobs, Listed } from './blobs.js';
+import { type Blobs, type Listed, MissingBlobError } from './blobs.js';
 
 const CONNECT_MS = 5000;
 /** How long a connection may carry nothing. The SDK then tries twice more. */
@@ -59,7 +60,7 @@ export class S3Blobs implements Blobs {
     } catch (error) {
       if (error instanceof S3ServiceException && error.$metadata.httpStatusCode === PAST_THE_END)
         return Buffer.alloc(0);
-      throw error;
+      throw error instanceof NoSuchKey ? new MissingBlobError(name) : error;
     }
   }
 

@@ -269,15 +269,16 @@ export interface Schema {
   checkpoints: CheckpointRow;
   /** A hand's claim on the checkpoints that an ancestor took up to some time. */
   checkpoint_claims: Owned & { hand_id: string; owner_id: string; until: Timestamp };
-  /** `round` is the workspace's count of collections when the object was last counted on. */
-  objects: ObjectRow & { round: Generated<number> };
+  /** `round` is the workspace's count of collections when the object was last counted on, and `first_round` when it was stored. */
+  objects: ObjectRow & { round: Generated<number>; first_round: Generated<number> };
   object_holds: Owned & { id: string; round: number; expires_at: Timestamp };
   /** No row of `objects` may come to name one of these. */
   erased_packs: { pack: string; erased_at: Timestamp };
   files: FileRow;
   /** The checkpoints whose outputs are a session's rows of `files`. */
   listed_outputs: Owned & { session_id: string; roots: Json };
-  contents: ContentRow;
+  /** `checked_at` is when its bytes were last found sound. It is empty if they have been found damaged since. */
+  contents: ContentRow & { checked_at: Generated<Timestamp> };
   content_holds: Owned & { content_id: string; owner_id: string };
   receipts: ReceiptRow;
   webhook_endpoints: ResourceRow;

@@ -7,6 +7,7 @@ import { selectPage } from '../session/event-rows.js';
 import type { SessionLog } from '../session/log.js';
 import { type SessionHead, skillsOf } from '../session/session.js';
 import type { Contents } from '../store/contents.js';
+import { named, readThrough } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { fromJson } from '../store/schema.js';
 import { type Entry, MB, pack } from './archive.js';
@@ -28,7 +29,6 @@ interface Parts {
 /** A session at one moment. */
 interface Moment {
   head: SessionHead;
-  hands: HandEntry[];
   files: OutgoingFiles;
 }
 
@@ -52,16 +52,25 @@ export class Exports {
             hands = await handsOf(sql, id);
           },
         );
-        const files = new OutgoingFiles(store);
-        await files.add(hands.flatMap((hand) => hand.checkpoints).flatMap(({ root }) => root ?? []));
+        const files = await OutgoingFiles.of(store, hands);
         for (const hash of files.hashes) held.add(hash);
-        return { head, hands, files };
+        await this.verifyContents(head);
+        return { head, files };
       },
     );
     return Readable.from(pack(this.entriesOf(chosen)), { objectMode: false }).once('close', release);
   }
 
-  private async *entriesOf({ head, hands, files }: Moment): AsyncGenerator<Entry> {
+  /** Once an archive has begun, an error can only break it off. So damage is looked for first, and named. */
+  private async verifyContents({ definition }: SessionHead): Promise<void> {
+    const { database, contents } = this.parts;
+    for (const { version, contentId } of skillsOf(definition))
+      await readThrough(named(`the skill ${version.name}`, contents.read(contentId)));
+    for (const { listed, contentId } of await outgoingUploads(database.read, definition.hands))
+      await readThrough(named(JSON.stringify(listed.mount_path), contents.read(contentId)));
+  }
+
+  private async *entriesOf({ head, files }: Moment): AsyncGenerator<Entry> {
     const uploads = await outgoingUploads(this.parts.database.read, head.definition.hands);
     yield [
       'session.json',
@@ -81,7 +90,7 @@ export class Exports {
         yield [`inbox/${number}.json`, lineOf(event)];
     yield* uploadEntries(this.parts.contents, uploads);
     yield* files.entries();
-    for (const [index, hand] of hands.entries()) yield [`hands/${index}.json`, lineOf(hand)];
+    for (const [index, hand] of files.hands.entries()) yield [`hands/${index}.json`, lineOf(hand)];
   }
 
   /** About a megabyte to an entry, so that the import's commits are short. A larger event has one to itself. */

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { described, bytes as nameBytes } from '../hands/checkpoint/from-records.js';
 import type { ObjectWriter } from '../hands/checkpoint/objects.js';
 import { linkIdentity } from '../hands/checkpoint/to-records.js';
-import type { Entry, Tree } from '../hands/checkpoint/trees.js';
+import { type Entry, isIndex, type Tree } from '../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../hands/runner/protocol.js';
 import { CHUNK_BYTES } from '../hands/runner/records.js';
 import { invalid } from '../wire/errors.js';
@@ -13,6 +13,7 @@ import { list } from '../wire/parse.js';
 import { read } from './values.js';
 
 const MAX_PATH = 4095;
+const MAX_INDEX_DEPTH = 16;
 const MAX_LISTED = 1_000_000;
 /** What a file or a chunk counts for beside its content, so that empty ones are bounded too. */
 const OVERHEAD = 256;
@@ -44,15 +45,27 @@ const tree: z.ZodType<Tree> = list(
   'Names must be in order, each once',
 );
 
+const index = z.strictObject({ parts: list(z.tuple([name, z.string()]), 2, MAX_LISTED) });
+
 /** What it takes to restore. A few small trees that repeat each other can stand for any amount. */
 interface Extent {
   bytes: number;
   longestPath: number;
 }
 
+/** A page of a listing: the names that it begins and ends with, and how many indexes lie over its deepest entry. */
+interface KnownPage extends Extent {
+  isRoot: boolean;
+  first: string;
+  last: string;
+  depth: number;
+}
+
+const NO_PAGE: KnownPage = { bytes: 0, longestPath: 0, isRoot: false, first: '', last: '', depth: 0 };
+
 export class IncomingFiles {
   private readonly chunks = new Map<string, number>();
-  private readonly trees = new Map<string, Extent & { isRoot: boolean }>();
+  private readonly trees = new Map<string, KnownPage>();
   private readonly linked = new Set<string>();
   private linkedBytes = 0;
 
@@ -67,13 +80,7 @@ export class IncomingFiles {
   }
 
   async addTree(bytes: Buffer): Promise<void> {
-    const whole = { bytes: 0, longestPath: 0, isRoot: true };
-    for (const [each, entry] of read(tree, bytes)) {
-      const inner = this.extentOf(entry);
-      whole.bytes += OVERHEAD + inner.bytes;
-      whole.longestPath = Math.max(whole.longestPath, each.length + inner.longestPath);
-      whole.isRoot &&= entry.type === 'folder' && Object.hasOwn(SAVED_FOLDERS, each);
-    }
+    const whole = isIndex(bytes) ? this.readIndex(bytes) : this.readEntries(bytes);
     if (whole.bytes > this.maxBytes.disk)
       throw invalid("The files are larger than a sandbox's disk limit, sandboxes.disk_mb.");
     if (whole.longestPath > MAX_PATH) throw invalid(`A path is over ${MAX_PATH} bytes long.`);
@@ -83,6 +90,34 @@ export class IncomingFiles {
   checkRoot(root: string): void {
     if (!earlier(this.trees, root).isRoot)
       throw invalid(`A checkpoint may hold only the folders ${Object.keys(SAVED_FOLDERS).join(', ')}.`);
+  }
+
+  private readEntries(bytes: Buffer): KnownPage {
+    const whole = { ...NO_PAGE, isRoot: true };
+    for (const [each, entry] of read(tree, bytes)) {
+      const inner = this.extentOf(entry);
+      whole.bytes += OVERHEAD + inner.bytes;
+      whole.longestPath = Math.max(whole.longestPath, each.length + inner.longestPath);
+      whole.isRoot &&= entry.type === 'folder' && Object.hasOwn(SAVED_FOLDERS, each);
+      whole.first ||= each;
+      whole.last = each;
+    }
+    return whole;
+  }
+
+  private readIndex(bytes: Buffer): KnownPage {
+    const whole = { ...NO_PAGE };
+    for (const [first, named] of read(index, bytes).parts) {
+      const part = earlier(this.trees, named);
+      if (first !== part.first || first <= whole.last) throw invalid('Names must be in order, each once.');
+      whole.bytes += part.bytes;
+      whole.longestPath = Math.max(whole.longestPath, part.longestPath);
+      whole.depth = Math.max(whole.depth, part.depth + 1);
+      whole.first ||= first;
+      whole.last = part.last;
+    }
+    if (whole.depth > MAX_INDEX_DEPTH) throw invalid(`A listing may have at most ${MAX_INDEX_DEPTH} levels.`);
+    return whole;
   }
 
   private extentOf(entry: Entry): Extent {

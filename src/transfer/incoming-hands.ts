@@ -26,6 +26,8 @@ export const handEntry = z.strictObject({
   name: handName,
   generation: counter,
   saved_generation: counter.nullable(),
+  /** Set if earlier checkpoints stayed behind: what was damaged in them. */
+  damaged: z.string().optional(),
   checkpoints: list(checkpoint, 0, MAX_CHECKPOINTS)
     .refine((all) => new Set(all.map(({ id }) => originalOf(id))).size === all.length, 'Two have the same id')
     .refine(

@@ -21,13 +21,13 @@ import type { IncomingSkills } from './skills.js';
 import { type ListedUpload, listedUpload } from './uploads.js';
 import { counter, idOf, readJson } from './values.js';
 
-const VERSION = 1;
+const VERSION = 2;
 
 const format = z.object({
   format: z.literal('cuttle.session'),
   version: z.literal(
-    VERSION,
-    `This server reads version ${VERSION} only. Upgrade it, if the archive is newer`,
+    [1, VERSION],
+    `This server reads versions up to ${VERSION}. Upgrade it, if the archive is newer`,
   ),
 });
 

@@ -1,58 +1,55 @@
-import { type ObjectStore, readObjects } from '../hands/checkpoint/objects.js';
-import { readTrees } from '../hands/checkpoint/trees.js';
-import { CHUNK_BYTES } from '../hands/runner/records.js';
-import { inBatches } from '../store/batches.js';
-import { type Entry, MB } from './archive.js';
+import { eachObject, type ObjectStore } from '../hands/checkpoint/objects.js';
+import { Reach } from '../hands/checkpoint/reach.js';
+import { DamagedError, someOf } from '../store/damage.js';
+import type { Entry } from './archive.js';
+import type { HandEntry } from './incoming-hands.js';
 
-const TREES_PER_READ = 100;
-const READ = { bytes: 8 * MB, objects: 2000 };
+const ADVICE = 'Store the same bytes again, or export the session once its next sandbox has saved the rest.';
 
-/** The objects that some checkpoints hold, each once, and each before any tree that names it. */
+/** The objects that some hands' checkpoints hold, each once, and each before any tree that names it. */
 export class OutgoingFiles {
-  /** With the most bytes that each can hold. */
-  private readonly chunks = new Map<string, number>();
-  private readonly trees = new Set<string>();
+  private constructor(
+    private readonly store: ObjectStore,
+    private readonly reach: Reach,
+    /** With the checkpoints that travel. */
+    readonly hands: HandEntry[],
+  ) {}
 
-  constructor(private readonly store: ObjectStore) {}
-
-  get hashes(): string[] {
-    return [...this.chunks.keys(), ...this.trees];
+  /** Damage to a hand's latest checkpoint is an error. An earlier one that is hurt stays behind, and its hand says so. */
+  static async of(store: ObjectStore, hands: HandEntry[]): Promise<OutgoingFiles> {
+    const reachOf = (some: HandEntry[]): Promise<Reach> =>
+      Reach.of(
+        store,
+        some.flatMap(({ checkpoints }) => checkpoints),
+      );
+    const reach = await (await reachOf(hands)).verify();
+    if (reach.damaged.size === 0) return new OutgoingFiles(store, reach, hands);
+    const sound: HandEntry[] = [];
+    for (const hand of hands) {
+      const checkpoints: HandEntry['checkpoints'] = [];
+      const damaged = new Set<string>();
+      for (const checkpoint of hand.checkpoints) {
+        const lost = await reach.lostFrom(checkpoint.root);
+        if (lost.length === 0) checkpoints.push(checkpoint);
+        else if (checkpoint.replaced_at === null)
+          throw new DamagedError(`${someOf(lost)} on the hand ${hand.name}`, ADVICE);
+        for (const path of lost) damaged.add(path);
+      }
+      sound.push({ ...hand, checkpoints, damaged: someOf([...damaged]) || undefined });
+    }
+    return new OutgoingFiles(store, await reachOf(sound), sound);
   }
 
-  async add(roots: string[]): Promise<void> {
-    for (const batch of inBatches(roots, TREES_PER_READ)) {
-      const unseen = batch.filter((hash) => !this.trees.has(hash));
-      const trees = await readTrees(this.store, unseen);
-      const folders = new Set<string>();
-      for (const [, entry] of [...trees.values()].flat()) {
-        if (entry.type === 'folder' && entry.tree !== null) folders.add(entry.tree);
-        if (entry.type !== 'file') continue;
-        for (const chunk of entry.chunks)
-          if (chunk !== null) this.chunks.set(chunk, Math.min(entry.size, CHUNK_BYTES));
-      }
-      await this.add([...folders]);
-      for (const hash of unseen) this.trees.add(hash);
-    }
+  get hashes(): string[] {
+    return [...this.reach.chunks, ...this.reach.pages];
   }
 
   async *entries(): AsyncGenerator<Entry> {
-    let batch: string[] = [];
-    let size = 0;
-    for (const [hash, bytes] of this.chunks) {
-      size += bytes;
-      if (batch.push(hash) < READ.objects && size < READ.bytes) continue;
-      yield* this.read('chunks', batch);
-      [batch, size] = [[], 0];
-    }
-    yield* this.read('chunks', batch);
-    for (const trees of inBatches([...this.trees], TREES_PER_READ)) yield* this.read('trees', trees);
-  }
-
-  private async *read(folder: string, hashes: string[]): AsyncGenerator<Entry> {
-    const objects = await readObjects(this.store, hashes);
-    for (const hash of hashes) {
-      const bytes = objects.get(hash);
-      if (bytes) yield [`${folder}/${hash}`, bytes];
+    for (const [folder, hashes] of Object.entries({ chunks: this.reach.chunks, trees: this.reach.pages })) {
+      for await (const [hash, bytes] of eachObject(this.store, [...hashes])) {
+        if (!bytes) throw new DamagedError('a file');
+        yield [`${folder}/${hash}`, bytes];
+      }
     }
   }
 }

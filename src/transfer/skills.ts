@@ -7,6 +7,7 @@ import { findSkill, findVersion } from '../skills/skill-rows.js';
 import { newVersion, type Skills } from '../skills/skills.js';
 import { untar } from '../skills/tar.js';
 import type { Contents } from '../store/contents.js';
+import { unlessDamaged } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { invalid, quote } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
@@ -71,7 +72,8 @@ export class IncomingSkills {
     const { database, contents } = this.parts;
     const skill = await findSkill(database.read, this.workspaceId, skill_id);
     const found = skill && (await findVersion(database.read, skill, version));
-    return found && tar.equals(await buffer(contents.read(found.contentId))) ? found : undefined;
+    const stored = found && (await buffer(contents.read(found.contentId)).catch(unlessDamaged));
+    return stored?.equals(tar) ? found : undefined;
   }
 
   /** It is checked as an upload is. */

@@ -50,7 +50,7 @@ test('neither command overwrites anything, and a damaged backup restores nothing
   await expect(cli(dataDir, 'restore', backup)).rejects.toThrow('already holds data');
 
   truncateSync(join(backup, 'blobs', readdirSync(join(backup, 'blobs'))[0]), 1);
-  await expect(cli(fresh, 'restore', backup)).rejects.toThrow('cut short');
+  await expect(cli(fresh, 'restore', backup)).rejects.toThrow('are damaged');
   expect(existsSync(join(fresh, 'cuttle.db'))).toBe(false);
 });
 

@@ -1,6 +1,6 @@
 // What the server does with checkpoints, which is the same whatever makes the sandbox.
 
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ofType } from '../support/conversation.js';
@@ -93,14 +93,4 @@ test('a checkpoint that cannot be stored is reported, and the next one makes up 
     { text: 'kept' },
     { text: expect.stringContaining('every earlier call') },
   ]);
-});
-
-test('damaged storage is never restored as if it were whole', async () => {
-  const cuttle = await ownDeployment();
-  const { bash } = await cuttle.workbench();
-  await bash('echo kept > kept');
-  await replaceSandbox(cuttle.server);
-  const [pack] = readdirSync(join(cuttle.server.dataDir, 'blobs'));
-  writeFileSync(join(cuttle.server.dataDir, 'blobs', pack), 'oops', { flag: 'r+' });
-  expect((await bash('cat kept')).text).toMatch(/did not run.*damaged/);
 });

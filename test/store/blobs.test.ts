@@ -4,7 +4,10 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { findDamage } from '../../src/cli/doctor/verify.js';
+import { Contents } from '../../src/store/contents.js';
 import { openBlobs } from '../../src/store/open-blobs.js';
 import { openSqlite } from '../../src/store/sqlite.js';
 import { newId } from '../../src/wire/ids.js';
@@ -58,8 +61,97 @@ for (const [kind, start] of Object.entries({ folder: startFolder, s3: startS3 })
 
       await blobs.delete('a');
       await blobs.delete('a');
-      await expect(blobs.read('a', 0, 1)).rejects.toThrow();
+      await expect(blobs.read('a', 0, 1)).rejects.toThrow('is missing');
       expect(await namesIn(blobs)).toEqual([]);
+    });
+
+    describe.each([
+      [
+        'a flipped bit',
+        (blobs, name, bytes, at) => blobs.put(name, Buffer.from(bytes).fill(bytes[at] ^ 1, at, at + 1)),
+      ],
+      ['a blob cut short', (blobs, name, bytes, at) => blobs.put(name, bytes.subarray(0, at))],
+      ['a missing blob', (blobs, name) => blobs.delete(name)],
+    ])('with %s', (_, spoil) => {
+      /** Spoils the place where some text is stored. Gives a way to put the blob back. */
+      async function damage(blobs, text) {
+        for await (const { name, size } of blobs.list()) {
+          const bytes = await blobs.read(name, 0, size);
+          if (!bytes.includes(text)) continue;
+          await spoil(blobs, name, bytes, bytes.indexOf(text));
+          return () => blobs.put(name, bytes);
+        }
+        throw new Error(`No blob holds ${text}`);
+      }
+
+      test('one file is lost and named, a collection keeps the rest, and the same bytes mend it for all', async () => {
+        const blobs = await open();
+        const store = await installation(blobs);
+        const [first, hurt, later] = [await store.newHand(), await store.newHand(), await store.newHand()];
+        await store.save(first, { garbage: 'unwanted', a: 'precious' });
+        await store.save(hurt, { a: 'precious', b: 'sound' });
+        await store.drop(first);
+        await damage(blobs, 'precious');
+        await store.collect();
+
+        const problems = [];
+        expect(await store.restore(hurt, problems)).toEqual({ b: 'sound' });
+        expect(problems).toMatchObject([{ message: expect.stringMatching(/damaged: "[^"]*\/a"\.$/) }]);
+        expect(await findDamage(store.database.read, blobs)).toEqual([
+          expect.stringContaining(hurt.sessionId),
+        ]);
+
+        await store.save(later, { other: 'precious' });
+        await store.collect();
+        expect(await store.restore(hurt)).toEqual({ a: 'precious', b: 'sound' });
+        expect(await findDamage(store.database.read, blobs)).toEqual([]);
+      });
+
+      test('what a damaged listing holds outlives a collection, and later garbage does not', async () => {
+        const blobs = await open();
+        const store = await installation(blobs);
+        const [hurt, early, late] = [await store.newHand(), await store.newHand(), await store.newHand()];
+        await store.save(hurt, { 'folder/a': 'old' });
+        await store.save(hurt, { 'folder/listed': 'new' });
+        const putBack = await damage(blobs, '"listed"');
+        for (const hand of [early, late]) {
+          await store.save(hand, { name: hand.id });
+          await store.drop(hand);
+          await store.collect();
+        }
+        const problems = [];
+        expect([await store.restore(hurt, problems), problems.length]).toEqual([{}, 1]);
+        await expect(damage(blobs, late.id)).rejects.toThrow('No blob');
+
+        await putBack();
+        expect(await store.restore(hurt)).toEqual({ 'folder/a': 'old', 'folder/listed': 'new' });
+      });
+
+      test('an upload is mended by the next with the same bytes', async () => {
+        const blobs = await open();
+        const { database, workspaceId } = await installation(blobs);
+        const contents = new Contents(database, blobs);
+        const write = () => contents.write(workspaceId, [Buffer.alloc(4 * 2 ** 20), Buffer.from('precious')]);
+        const { id } = await write();
+        await damage(blobs, 'precious');
+        await expect(buffer(contents.read(id))).rejects.toThrow('is damaged');
+        await write();
+        expect((await buffer(contents.read(id))).subarray(-8).toString()).toBe('precious');
+      });
+    });
+
+    test('a pack is not given up for a copy that was stored wrongly', async () => {
+      const blobs = await open();
+      const store = await installation(blobs);
+      const [first, kept] = [await store.newHand(), await store.newHand()];
+      await store.save(first, { garbage: 'unwanted', a: 'precious' });
+      await store.save(kept, { a: 'precious' });
+      await store.drop(first);
+      const faulty = Object.create(blobs, {
+        put: { value: (name, bytes) => blobs.put(name, bytes.subarray(1)) },
+      });
+      await filesOn(store, faulty).collect();
+      expect(await store.restore(kept)).toEqual({ a: 'precious' });
     });
 
     test('a list is whole past one page, and has nothing from other prefixes', async () => {

@@ -42,14 +42,16 @@ export function filesOn({ database, log, workspaceId }, plain, hooks = {}) {
       return { id: hand.id, workspaceId, generation: 0, sessionId: head.id };
     },
     drop: (hand) => database.write((sql) => releaseHands(sql, hand.sessionId)),
-    /** `files` is called for each scan, and gives pairs of a name and its text. */
+    /** `files` is called for each scan, and gives pairs of a name and its text, which is null for a removal. */
     save(hand, files) {
       async function* records() {
         for await (const [name, text] of typeof files === 'function' ? files() : Object.entries(files))
-          yield [
-            { type: 'file', path: `home/${name}`, size: text.length, mode: 0o644, mtime: 0 },
-            Buffer.from(text),
-          ];
+          yield text === null
+            ? [{ type: 'removed', path: `home/${name}` }]
+            : [
+                { type: 'file', path: `home/${name}`, size: text.length, mode: 0o644, mtime: 0 },
+                Buffer.from(text),
+              ];
         yield [{ type: 'end' }];
       }
       return checkpoints.save(
@@ -58,13 +60,14 @@ export function filesOn({ database, log, workspaceId }, plain, hooks = {}) {
         [],
       );
     },
-    async restore(hand) {
+    /** What could not be restored is added to `problems`. */
+    async restore(hand, problems = []) {
       const files = {};
       const restore = async (_, stream) => {
         for await (const [{ type, path }, body] of decodeRecords(stream, JSON.parse))
           if (type === 'file') files[path.slice('home/'.length)] = body.toString();
       };
-      await checkpoints.restore(hand, { restore });
+      problems.push(...(await checkpoints.restore(hand, { restore, ask: async () => {} })));
       return files;
     },
   };

@@ -94,7 +94,7 @@ test('one changed bit or a cut, anywhere, is refused', async () => {
 });
 
 test.for([
-  ['a newer version', /reads version 1/, ({ manifest }) => set(manifest, { version: 2, more: 1 })],
+  ['a newer version', /reads versions up to 2/, ({ manifest }) => set(manifest, { version: 3, more: 1 })],
   [
     'an agent that the API would refuse',
     /agent.tools/,
@@ -182,6 +182,17 @@ test.for([
     ({ tree, hand }) => set(hand.checkpoints[0], { root: tree(['etc', folder(null)]) }),
   ],
   ['a size that its chunks cannot fill', /too few/, ({ tree }) => tree(['f', file({ size: 2 ** 50 })])],
+  [
+    'pages of a listing that overlap',
+    /in order/,
+    ({ tree, objects }) => {
+      const parts = [
+        ['a', tree(['a', file()], ['c', file()])],
+        ['b', tree(['b', file()])],
+      ];
+      objects.push({ name: 'trees/x', body: JSON.stringify({ parts }) });
+    },
+  ],
   ['trees that multiply', /disk limit/, ({ tree }) => nested(tree, 40, 'a', 'b')],
   [
     'linked files that multiply',

@@ -6,12 +6,12 @@ import { addressIn } from '../address.js';
 import { type Connection, connect } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { out, printJson, withProgress } from '../client/terminal.js';
-import { EXIT, exitOnSignals, failureOf } from '../exit.js';
+import { EXIT, exitOnSignals, Failure, failureOf } from '../exit.js';
 import { safe } from '../safe-text.js';
 import { Ailment, type Check, check, skipped } from './check.js';
 import { checkModelsHere, checkModelsOf } from './models.js';
 import { checkSandbox } from './sandbox.js';
-import { checkBlobs, checkFolder, checkPostgres, checkQueue, checkSqlite } from './storage.js';
+import { checkBlobs, checkFolder, checkPostgres, checkQueue, checkSqlite, checkStore } from './storage.js';
 
 interface Flags {
   dataDir?: string;
@@ -19,6 +19,7 @@ interface Flags {
   config?: string;
   model?: string[];
   json?: boolean;
+  deep?: boolean;
 }
 
 /** Runs one examination, and shows what it found. */
@@ -28,7 +29,7 @@ const MARKS = { ok: ['green', '✓'], failed: ['red', '✗'], skipped: ['dim', '
 const NAME_COLUMNS = 13;
 const SERVER_TIMEOUT_MS = 10_000;
 
-export async function doctor({ json, model, ...flags }: Flags): Promise<void> {
+export async function doctor({ json, model, deep, ...flags }: Flags): Promise<void> {
   exitOnSignals();
   const checks: Check[] = [];
   const step: Step = async (subject, examine) => {
@@ -36,7 +37,13 @@ export async function doctor({ json, model, ...flags }: Flags): Promise<void> {
     checks.push(...found);
     if (!json) found.forEach(print);
   };
-  await (process.env.CUTTLE_URL?.trim() ? examineServer(step, model) : examineMachine(step, flags, model));
+  const isRemote = Boolean(process.env.CUTTLE_URL?.trim());
+  if (isRemote && deep)
+    throw new Failure(
+      "--deep reads the store itself. Run it on the server's machine, without CUTTLE_URL.",
+      EXIT.usage,
+    );
+  await (isRemote ? examineServer(step, model) : examineMachine(step, flags, { model, deep }));
 
   const failures = checks.filter(({ status }) => status === 'failed').length;
   if (json) printJson(checks);
@@ -57,8 +64,8 @@ async function examineServer(step: Step, models?: string[]): Promise<void> {
 
 async function examineMachine(
   step: Step,
-  flags: Omit<Flags, 'json' | 'model'>,
-  models?: string[],
+  flags: Omit<Flags, 'json' | 'model' | 'deep'>,
+  { model: models, deep }: Pick<Flags, 'model' | 'deep'>,
 ): Promise<void> {
   const settings = await settingsFrom(step, flags);
   if (!settings) return;
@@ -79,6 +86,7 @@ async function examineMachine(
   });
   const { blobUrl, queueUrl } = cluster ?? {};
   if (blobUrl) await step('blobs', () => checkBlobs(blobUrl));
+  if (deep) await step('stored files', () => checkStore(settings, cluster));
   if (queueUrl) await step('queue', () => checkQueue(queueUrl));
   await step('sandbox', async () =>
     settings.roles.includes('hands')

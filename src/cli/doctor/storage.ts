@@ -15,6 +15,7 @@ import { canOpenSecrets } from '../../vault/secrets.js';
 import { messageOf } from '../../wire/errors.js';
 import { bytes } from '../client/format.js';
 import { Ailment, type Check, check } from './check.js';
+import { findDamage, findDamageIn } from './verify.js';
 
 const LEAST_FREE_BYTES = 100 * 2 ** 20;
 const QUEUE_TIMEOUT_MS = 10_000;
@@ -122,6 +123,34 @@ export function checkBlobs(url: string): Promise<Check> {
     await openBlobs(url);
     return `${url} stored a blob and gave it back`;
   });
+}
+
+export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | undefined): Promise<Check> {
+  return check(
+    'stored files',
+    'See that the database and the blobs can be read, and run this again.',
+    async () => {
+      if (!cluster && !existsSync(join(dataDir, DATA.database))) return 'Nothing is stored yet';
+      const hurt = await (cluster ? findDamageOf(cluster) : findDamageIn(dataDir));
+      if (hurt.length === 0) return 'Every checkpoint, upload and skill is whole';
+      throw new Ailment(
+        ['These are damaged:', ...hurt].join('\n'),
+        'Put the blobs back from a backup, or store the same bytes again: see docs/storage.md.',
+      );
+    },
+  );
+}
+
+async function findDamageOf({ databaseUrl, blobUrl }: ClusterSettings): Promise<string[]> {
+  if (!blobUrl) throw new Ailment('This node has no blobs', "Set CUTTLE_BLOB_URL to the cluster's.");
+  const blobs = await openBlobs(blobUrl);
+  const queries = (await import('../../store/postgres.js')).queriesOn(databaseUrl, { max: 1 });
+  try {
+    const tables = await queries.introspection.getTables();
+    return tables.some(({ name }) => name === 'format_versions') ? await findDamage(queries, blobs) : [];
+  } finally {
+    await queries.destroy();
+  }
 }
 
 export function checkQueue(url: string): Promise<Check> {

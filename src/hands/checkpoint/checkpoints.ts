@@ -2,19 +2,23 @@ import type { Config } from '../../config.js';
 import { Mutex } from '../../mutex.js';
 import { inBatches } from '../../store/batches.js';
 import type { Blobs } from '../../store/blobs.js';
+import { lossesOf, named, unlessDamaged } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { prepared } from '../../store/prepared.js';
 import { fromJson } from '../../store/schema.js';
+import type { SessionError } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import { encodeRecords } from '../runner/records.js';
 import type { RunnerClient } from '../runner-client.js';
 import { collect } from './collect.js';
-import { applyRecords } from './from-records.js';
+import { type Applied, applyRecords } from './from-records.js';
 import { locked, type ObjectStore, ObjectWriter } from './objects.js';
 import { listOutputs, readStored, type StoredBytes } from './outputs.js';
+import { Reach } from './reach.js';
 import { CollectedError, Hold, noteGarbage, stamp } from './rounds.js';
 import { recordsOf } from './to-records.js';
+import { shownPath } from './trees.js';
 
 export interface Checkpoint {
   id: string;
@@ -63,9 +67,11 @@ export class Checkpoints {
     );
   }
 
-  async save(hand: HandRef, runner: RunnerClient, calls: string[]): Promise<Stored> {
+  /** `isLast` says that the sandbox is about to end. It may have the only sound copy of a file, so the store is verified. */
+  async save(hand: HandRef, runner: RunnerClient, calls: string[], isLast = false): Promise<Stored> {
+    const isWhole = !isLast || (await this.isWhole(hand));
     return this.storing(hand.workspaceId, (writer, commit) =>
-      this.write(hand, runner, calls, writer, commit),
+      this.write(hand, runner, { calls, isWhole }, writer, commit),
     );
   }
 
@@ -112,17 +118,23 @@ export class Checkpoints {
     }
   }
 
-  async restore(hand: HandRef, runner: RunnerClient): Promise<void> {
+  /** Restores all that is sound, and says what was not. */
+  async restore(hand: HandRef, runner: RunnerClient): Promise<SessionError[]> {
     const root = (await this.latest(hand.id))?.root;
-    if (root) await runner.restore(root, encodeRecords(recordsOf(this.storeOf(hand), root)));
+    if (!root) return [];
+    const lost = new Set<string>();
+    await runner.restore(root, encodeRecords(recordsOf(this.storeOf(hand), root, lost)));
+    // The next scan then sends everything, so the next checkpoint holds just what the sandbox does.
+    if (lost.size > 0) await runner.ask('forget', {});
+    return lossesOf([...lost].map(shownPath));
   }
 
   listOutputs(workspaceId: string, sessionId: string): Promise<void> {
     return listOutputs(this.storeOf({ workspaceId }), sessionId);
   }
 
-  readOutput(workspaceId: string, stored: StoredBytes): AsyncIterable<Buffer> {
-    return readStored(this.storeOf({ workspaceId }), stored);
+  readOutput(workspaceId: string, stored: StoredBytes, name: string): AsyncIterable<Buffer> {
+    return named(name, readStored(this.storeOf({ workspaceId }), stored));
   }
 
   /** Expires old checkpoints, and erases what none holds. */
@@ -131,20 +143,28 @@ export class Checkpoints {
     return this.collections.run(() => collect(database, blobs, config.checkpoints.expire_days * 86_400_000));
   }
 
+  private async isWhole(hand: HandRef): Promise<boolean> {
+    const latest = await this.latest(hand.id);
+    const reach = await Reach.of(this.storeOf(hand), latest ? [latest] : []);
+    return (await reach.verify()).damaged.size === 0;
+  }
+
   private async write(
     hand: HandRef,
     runner: RunnerClient,
-    calls: string[],
+    { calls, isWhole }: { calls: string[]; isWhole: boolean },
     writer: ObjectWriter,
     commit: Commit,
   ): Promise<Stored> {
     const { config } = this;
     const before = await this.latest(hand.id);
     const base = before?.root ?? null;
-    const target = { store: this.storeOf(hand), writer, base, maxBytes: config.sandboxes.disk_mb * 2 ** 20 };
-    const { root, changed, changedOutputs, tooDeep, atRest } = await runner.scan(base, (records) =>
-      applyRecords(target, records),
-    );
+    const target = { store: this.storeOf(hand), writer, maxBytes: config.sandboxes.disk_mb * 2 ** 20 };
+    const scanFrom = (from: string | null): Promise<Applied> =>
+      runner.scan(from, (records) => applyRecords({ ...target, base: from }, records));
+    // Nothing is built on damage. The sandbox then sends all that it has, which also mends the store.
+    const changes = isWhole ? await scanFrom(base).catch(unlessDamaged) : undefined;
+    const { root, changed, changedOutputs, tooDeep, atRest } = changes ?? (await scanFrom(null));
 
     let checkpointId = before?.id ?? null;
     if (root !== base) {
@@ -156,6 +176,9 @@ export class Checkpoints {
       // If this fails, the regular collection meets the same trouble, and reports it.
       if (overflowed && this.collections.length === 0) this.collect().catch(() => {});
       checkpointId = checkpoint.id;
+    } else if (changed) {
+      // The files are the same, and their bytes may still take the place of damaged ones.
+      await commit(async () => {});
     }
     // If this is lost, the next scan sends everything, which is slow and still right.
     if (changed) await runner.ask('confirm', { root }).catch(() => {});

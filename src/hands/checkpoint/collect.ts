@@ -2,18 +2,28 @@
 // rounds.ts says why. Any number may run at once, and each may stop anywhere.
 
 import { inBatches } from '../../store/batches.js';
-import type { Blobs } from '../../store/blobs.js';
+import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
+import { pace } from '../../store/pace.js';
 import { fromNow, now } from '../../wire/time.js';
-import { isErased, locked, type ObjectStore, readSurviving, workspaceOfPack, writePack } from './objects.js';
+import {
+  isErased,
+  locate,
+  locked,
+  type ObjectStore,
+  readSound,
+  workspaceOfPack,
+  writePack,
+} from './objects.js';
+import { Reach } from './reach.js';
 import { beginRound, floorOf, noteGarbage } from './rounds.js';
-import { readTrees } from './trees.js';
 
 /** A pack is written before its rows are. One that still has none after this long was left by a crash. */
 const STRAY_AFTER_MS = 3_600_000;
 /** Longer than any node stays frozen between writing a pack and committing its rows. */
 const REMEMBER_ERASED_MS = 30 * 86_400_000;
-const ROWS_PER_COMMIT = 4000;
+const ROWS_PER_COMMIT = 1000;
+const MOVES_PER_COMMIT = 200;
 
 export async function collect(database: Database, blobs: Blobs, expireMs: number): Promise<void> {
   const storeOf = (workspaceId: string): ObjectStore => ({ database, blobs, workspaceId });
@@ -67,25 +77,30 @@ async function expire(
 async function collectWorkspace(store: ObjectStore, thinned: Set<string>): Promise<void> {
   const { database, workspaceId } = store;
   const { round, floor, garbage } = await database.write((sql) => beginRound(sql, workspaceId));
-  const live = await reachable(store).catch(async (error: unknown) => {
-    // A later collection may have erased a checkpoint that this one was reading, and does its work too.
-    const { collections } = await collectionsOf(database.read, workspaceId).executeTakeFirstOrThrow();
-    if (collections === round) throw error;
-  });
-  if (!live) return;
+  const checkpoints = database.read.selectFrom('checkpoints').where('workspace_id', '=', workspaceId);
+  const live = await Reach.of(store, await checkpoints.select('root').distinct().execute());
+  // A later collection may have erased a checkpoint that this one was reading, and does its work too.
+  const { collections } = await collectionsOf(database.read, workspaceId).executeTakeFirstOrThrow();
+  if (live.damaged.size > 0 && collections !== round) return;
+  // A damaged listing may be mended. Whatever was stored by the time it was last counted on may be in it.
+  const damaged = await locate(store, [...live.damaged]);
+  const sparedRound = damaged.reduce((latest, row) => Math.max(latest, row.round), -1);
 
   const unstamped = database.read
     .selectFrom('objects')
     .where('workspace_id', '=', workspaceId)
-    .where('round', '<', floor);
-  for (let after: string | undefined = ''; after !== undefined; ) {
+    .where('round', '<', floor)
+    .where('first_round', '>', sparedRound);
+  for (let after: string | undefined = ''; after !== undefined; await pace()) {
     const page: { hash: string }[] = await unstamped
       .select('hash')
       .where('hash', '>', after)
       .orderBy('hash')
       .limit(ROWS_PER_COMMIT)
       .execute();
-    const dead = page.map(({ hash }) => hash).filter((hash) => !live.has(hash));
+    const dead = page
+      .map(({ hash }) => hash)
+      .filter((hash) => !live.chunks.has(hash) && !live.pages.has(hash));
     if (dead.length > 0) for (const { pack } of await forget(store, dead, floor)) thinned.add(pack);
     after = page.at(-1)?.hash;
   }
@@ -112,18 +127,20 @@ function forget(store: ObjectStore, hashes: string[], floor: number): Promise<{ 
   );
 }
 
-/** Replaces a pack that holds bytes which no row names. */
+/** Replaces a pack that holds bytes which no row names. A damaged object stays where it is, and so its pack does. */
 async function repack(store: ObjectStore, name: string, size: number): Promise<void> {
   const rows = await objectsIn(store.database.read, name).execute();
   if (rows.length > 0 && rows.reduce((total, { length }) => total + length, 0) === size) return;
-  const moved = await writePack(
+  const sound = await readSound(
     store,
-    await readSurviving(
-      store,
-      rows.map(({ hash }) => hash),
-    ),
+    rows.map(({ hash }) => hash),
   );
-  for (const batch of inBatches(moved)) {
+  const moved = await writePack(store, sound);
+  // The old copy is given up only for one that reads back the same.
+  const written = Buffer.concat([...sound.values()]);
+  const isCopied =
+    moved[0] && written.equals(await readRemains(store.blobs, moved[0].pack, 0, written.length));
+  for (const batch of inBatches(isCopied ? moved : [], MOVES_PER_COMMIT)) {
     await locked(store, async (sql) => {
       if (await isErased(sql, batch)) return;
       for (const { workspace_id, hash, pack, start } of batch) {
@@ -157,30 +174,4 @@ async function eraseIfUnused(store: ObjectStore, pack: string): Promise<void> {
 
 function objectsIn(sql: Sql, pack: string) {
   return sql.selectFrom('objects').selectAll().where('pack', '=', pack);
-}
-
-/** The objects that a workspace's checkpoints reach. */
-async function reachable(store: ObjectStore): Promise<Set<string>> {
-  const checkpoints = store.database.read
-    .selectFrom('checkpoints')
-    .where('workspace_id', '=', store.workspaceId);
-  const live = new Set<string>();
-  // Apart from `live`, because a file may hold the very bytes of a folder's listing.
-  const visited = new Set<string>();
-  let level = (await checkpoints.select('root').distinct().execute()).flatMap(({ root }) => root ?? []);
-  while (level.length > 0) {
-    const next = new Set<string>();
-    for (const hash of level) {
-      visited.add(hash);
-      live.add(hash);
-    }
-    for (const hashes of inBatches(level, 100)) {
-      for (const [, entry] of [...(await readTrees(store, hashes)).values()].flat()) {
-        if (entry.type === 'file') for (const chunk of entry.chunks) live.add(chunk ?? '');
-        if (entry.type === 'folder' && entry.tree !== null && !visited.has(entry.tree)) next.add(entry.tree);
-      }
-    }
-    level = [...next];
-  }
-  return live;
 }

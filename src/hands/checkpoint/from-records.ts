@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import { pace } from '../../store/pace.js';
 import { SAVED_FOLDERS } from '../runner/protocol.js';
 import { decodeRecords, type FileRecord } from '../runner/records.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { OUTPUTS_PATH } from './outputs.js';
-import { type Entry, TreeEditor } from './trees.js';
+import { TreeEditor } from './tree-editor.js';
+import type { Entry } from './trees.js';
 
 export const bytes = z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/);
 
@@ -51,7 +53,7 @@ interface Target {
   maxBytes: number;
 }
 
-interface Applied {
+export interface Applied {
   root: string | null;
   /** Whether the scan held any change. */
   changed: boolean;
@@ -65,13 +67,14 @@ export async function applyRecords(
   { store, writer, base, maxBytes }: Target,
   stream: AsyncIterable<Buffer>,
 ): Promise<Applied> {
-  let editor = new TreeEditor(store, base);
+  let editor = new TreeEditor(store, writer, base);
   let file: File | undefined;
   const linked = new Map<string, File>();
   const outcome = { changed: false, changedOutputs: false, tooDeep: false, atRest: false };
   let received = 0;
 
   for await (const [header, body] of decodeRecords(stream, readRecord)) {
+    await pace();
     // A record costs something even when it is empty, so the stream cannot go on for ever.
     received += body.length + 256;
     // A checkpoint over the limit could never be restored into a sandbox that lasts.
@@ -85,20 +88,20 @@ export async function applyRecords(
       outcome.changedOutputs = true;
 
     if (header.type === 'reset') {
-      editor = new TreeEditor(store, null);
+      editor = new TreeEditor(store, writer, null);
     } else if (header.type === 'removed') {
-      await editor.set(header.path, undefined);
+      editor.set(header.path, undefined);
     } else if (header.type === 'file') {
       const { path, sameAs, ...described } = header;
       const twin = linked.get(sameAs ?? '');
       file = twin ? undefined : { ...described, chunks: [] };
       if (file?.link) linked.set(path, file);
-      await editor.set(path, twin ?? file);
+      editor.set(path, twin ?? file);
     } else if ('mode' in header) {
       const { path, ...described } = header;
-      await editor.set(path, described.type === 'folder' ? { ...described, tree: null } : described);
+      editor.set(path, described.type === 'folder' ? { ...described, tree: null } : described);
     }
     file?.chunks.push(body.length > 0 ? await writer.add(body) : null);
   }
-  return { ...outcome, root: await editor.save(writer) };
+  return { ...outcome, root: await editor.save() };
 }

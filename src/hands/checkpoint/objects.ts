@@ -1,23 +1,33 @@
 // Content by its hash, within one workspace. Many objects share one blob, a pack, and rows say where each is.
 
 import { hash as digest } from 'node:crypto';
-import { inBatches } from '../../store/batches.js';
-import type { Blobs } from '../../store/blobs.js';
+import { Readable } from 'node:stream';
+import { inBatches, inSteps } from '../../store/batches.js';
+import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
+import { pace } from '../../store/pace.js';
 import type { ObjectRow } from '../../store/schema.js';
 import { newId } from '../../wire/ids.js';
 import { CollectedError, Hold, lockWorkspace, noteGarbage, stamp } from './rounds.js';
 
 const PACK_BYTES = 8 * 1024 * 1024;
-const PACK_OBJECTS = 4000;
+const PACK_OBJECTS = 2000;
+const READS_AT_ONCE = 8;
 /** Reading through a gap this small is cheaper than a second read. */
 const GAP_BYTES = 64 * 1024;
 
-export interface ObjectStore {
-  database: Database;
+/** All that it takes to read. */
+export interface ObjectSource {
+  database: Pick<Database, 'read'>;
   blobs: Blobs;
   workspaceId: string;
 }
+
+export interface ObjectStore extends ObjectSource {
+  database: Database;
+}
+
+type Recorded = ObjectRow & { round: number };
 
 function hashOf(bytes: Buffer): string {
   return digest('sha256', bytes, 'base64url');
@@ -39,6 +49,7 @@ export class ObjectWriter {
   }
 
   async add(bytes: Buffer): Promise<string> {
+    await pace();
     const hash = hashOf(bytes);
     if (this.hashes.has(hash)) return hash;
     this.hashes.add(hash);
@@ -61,9 +72,12 @@ export class ObjectWriter {
   async pack(): Promise<ObjectRow[]> {
     const { store, pending: objects } = this;
     [this.pending, this.size] = [new Map(), 0];
-    const known = this.hold.isTaken
-      ? await locked(store, (sql, round) => stamp(sql, store.workspaceId, [...objects.keys()], round))
-      : (await locate(store, [...objects.keys()])).map(({ hash }) => hash);
+    const hashes = [...objects.keys()];
+    const recorded = this.hold.isTaken
+      ? await locked(store, (sql, round) => stamp(sql, store.workspaceId, hashes, round))
+      : hashes;
+    // A stored copy is counted on only once it has been read. A damaged one is replaced, for everyone who names it.
+    const known = [...(await readSound(store, recorded)).keys()];
     for (const hash of known) objects.delete(hash);
     for (const { length } of objects.values()) this.stored += length;
     this.unrecorded = { rows: await writePack(store, objects), reused: this.hold.isTaken ? [] : known };
@@ -136,62 +150,76 @@ export async function isErased(sql: Sql, [row]: ObjectRow[]): Promise<boolean> {
   );
 }
 
+/** An object that has a row already moves to its new copy, since the old one may be damaged. */
 export async function insertObjects(sql: Sql, rows: ObjectRow[], round = 0): Promise<void> {
   for (const batch of inBatches(rows)) {
     await sql
       .insertInto('objects')
-      .values(batch.map((row) => ({ ...row, round })))
-      .onConflict((conflict) => conflict.columns(['workspace_id', 'hash']).doUpdateSet({ round }))
+      .values(batch.map((row) => ({ ...row, round, first_round: round })))
+      .onConflict((conflict) =>
+        conflict.columns(['workspace_id', 'hash']).doUpdateSet((row) => ({
+          round,
+          pack: row.ref('excluded.pack'),
+          start: row.ref('excluded.start'),
+        })),
+      )
       .execute();
   }
 }
 
-/** Reads objects and checks their hashes. */
-export async function readObjects(store: ObjectStore, hashes: string[]): Promise<Map<string, Buffer>> {
-  const objects = await readSurviving(store, hashes);
-  if (objects.size < new Set(hashes).size) throw damaged();
-  return objects;
+/** In the order given, with about a pack's worth in memory at once. One that is damaged or collected is undefined. */
+export async function* eachObject(
+  source: ObjectSource,
+  hashes: string[],
+): AsyncGenerator<[hash: string, bytes: Buffer | undefined]> {
+  for (const batch of inBatches(hashes)) {
+    const located = new Map((await locate(source, batch)).map((row) => [row.hash, row]));
+    for (const due of inSteps(batch, (hash) => located.get(hash)?.length ?? 0, PACK_BYTES)) {
+      const objects = await readRows(
+        source,
+        due.flatMap((each) => located.get(each) ?? []),
+      );
+      for (const each of due) yield [each, objects.get(each)];
+    }
+  }
 }
 
-/** Reads those that have not been collected. One that a collection moves is followed, however often. */
-export async function readSurviving(store: ObjectStore, hashes: string[]): Promise<Map<string, Buffer>> {
+/** Leaves out those that are damaged or collected. It throws only if the store cannot be read. */
+export async function readSound(source: ObjectSource, hashes: string[]): Promise<Map<string, Buffer>> {
+  return readRows(source, await locate(source, [...new Set(hashes)]));
+}
+
+/** An object that a collection moves is followed, however often. It is damaged once one place has failed twice. */
+async function readRows(source: ObjectSource, located: ObjectRow[]): Promise<Map<string, Buffer>> {
   const objects = new Map<string, Buffer>();
   const failed = new Set<string>();
-  for (let rows = await locate(store, [...new Set(hashes)]); rows.length > 0; ) {
-    const unread: string[] = [];
-    for (const span of spansOf(rows)) {
-      await readSpan(store.blobs, span, objects).catch((error: unknown) => {
-        const place = `${span.pack} ${span.start}`;
-        if (failed.has(place)) throw error;
-        failed.add(place);
-        for (const { hash } of span.rows) unread.push(hash);
-      });
-    }
-    rows = await locate(store, unread);
+  for (let rows = located; rows.length > 0; ) {
+    const again: string[] = [];
+    const readSpan = async ({ pack, start, end, rows }: Span): Promise<void> => {
+      const span = await readRemains(source.blobs, pack, start, end - start);
+      for (const row of rows) {
+        await pace();
+        const bytes = span.subarray(row.start - start, row.start - start + row.length);
+        const place = `${pack} ${row.start}`;
+        // A copy, if a slice would keep alive much more than itself.
+        if (hashOf(bytes) === row.hash)
+          objects.set(row.hash, row.length < GAP_BYTES ? Buffer.from(bytes) : bytes);
+        else if (!failed.has(place)) {
+          failed.add(place);
+          again.push(row.hash);
+        }
+      }
+    };
+    await Readable.from(spansOf(rows)).forEach(readSpan, { concurrency: READS_AT_ONCE });
+    rows = await locate(source, again);
   }
   return objects;
 }
 
-async function readSpan(
-  blobs: Blobs,
-  { pack, start, end, rows }: Span,
-  into: Map<string, Buffer>,
-): Promise<void> {
-  const span = await blobs.read(pack, start, end - start);
-  for (const row of rows) {
-    const bytes = span.subarray(row.start - start, row.start - start + row.length);
-    if (hashOf(bytes) !== row.hash) throw damaged();
-    into.set(row.hash, bytes);
-  }
-}
-
-function damaged(): Error {
-  return new Error('Stored files are missing or damaged. Restore them from a backup.');
-}
-
-async function locate({ database, workspaceId }: ObjectStore, hashes: string[]): Promise<ObjectRow[]> {
-  const found: ObjectRow[] = [];
+export async function locate({ database, workspaceId }: ObjectSource, hashes: string[]): Promise<Recorded[]> {
+  const found: Recorded[] = [];
   for (const batch of inBatches(hashes)) {
+    await pace();
     const query = database.read.selectFrom('objects').selectAll().where('workspace_id', '=', workspaceId);
     found.push(...(await query.where('hash', 'in', batch).execute()));
   }

@@ -3,6 +3,7 @@
 
 import { hash } from 'node:crypto';
 import { inBatches } from '../../store/batches.js';
+import { DamagedError, unlessDamaged } from '../../store/damage.js';
 import type { Sql } from '../../store/database.js';
 import { fileRow, newFile } from '../../store/file-rows.js';
 import type { FileRow } from '../../store/schema.js';
@@ -10,9 +11,8 @@ import { mimeTypeOf } from '../../wire/files.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import { latestOfSession } from '../hand-rows.js';
 import { CHUNK_BYTES } from '../runner/records.js';
-import { type ObjectStore, readObjects } from './objects.js';
-import { entriesOf } from './to-records.js';
-import { type Entry, readTrees } from './trees.js';
+import { eachObject, type ObjectStore, readSound } from './objects.js';
+import { type Entry, entriesOf, findEntry } from './trees.js';
 
 export const OUTPUTS_PATH = 'session/outputs';
 const MAX_OUTPUTS = 10_000;
@@ -32,28 +32,35 @@ export async function listOutputs(store: ObjectStore, sessionId: string): Promis
     const latest = await rootsOf(database.read, sessionId);
     const roots = JSON.stringify(latest);
     if (roots === before) return;
-    const outputs = await outputsIn(store, latest);
+    const lost = new Set<string>();
+    const outputs = await outputsIn(store, latest, lost);
+    // While a listing is damaged, what it may hold stays listed, and the next request looks again.
+    const isWhole = lost.size === 0;
+    const listed = isWhole ? roots : '';
 
     done = await database.write(async (sql) => {
       const session = sql.selectFrom('sessions').select('id').where('id', '=', sessionId);
       if (!(await database.locking(session).executeTakeFirst())) return true;
       if ((await listedRoots(sql, sessionId)) !== before) return false;
-      await replaceRows(sql, workspaceId, sessionId, outputs);
+      await replaceRows(sql, workspaceId, sessionId, outputs, isWhole);
       await sql
         .insertInto('listed_outputs')
-        .values({ workspace_id: workspaceId, session_id: sessionId, roots })
-        .onConflict((conflict) => conflict.column('session_id').doUpdateSet({ roots }))
+        .values({ workspace_id: workspaceId, session_id: sessionId, roots: listed })
+        .onConflict((conflict) => conflict.column('session_id').doUpdateSet({ roots: listed }))
         .execute();
       return true;
     });
   }
 }
 
-/** Gives exactly `size` bytes, whatever a sandbox said the chunks were. */
+/** Gives exactly `size` bytes, whatever a sandbox said the chunks were. Damage is found before the first is given. */
 export async function* readStored(store: ObjectStore, { size, chunks }: StoredBytes): AsyncGenerator<Buffer> {
+  const later = new Set(chunks.slice(1).filter((chunk) => chunk !== null));
+  for await (const [, bytes] of eachObject(store, [...later])) if (!bytes) throw new DamagedError('a file');
   for (let index = 0; index * CHUNK_BYTES < size; index++) {
     const chunk = chunks[index];
-    const bytes = chunk ? (await readObjects(store, [chunk])).get(chunk) : undefined;
+    const bytes = chunk ? (await readSound(store, [chunk])).get(chunk) : undefined;
+    if (chunk && !bytes) throw new DamagedError('a file');
     const length = Math.min(CHUNK_BYTES, size - index * CHUNK_BYTES);
     yield bytes?.length === length ? bytes : Buffer.concat([bytes ?? Buffer.alloc(1)], length);
   }
@@ -70,12 +77,13 @@ async function listedRoots(sql: Sql, sessionId: string): Promise<string> {
 }
 
 /** By digest. Past the limit, those that lie deepest are left out. */
-async function outputsIn(store: ObjectStore, roots: Roots): Promise<Map<string, Output>> {
+async function outputsIn(store: ObjectStore, roots: Roots, lost: Set<string>): Promise<Map<string, Output>> {
   const outputs = new Map<string, Output>();
   for (const [hand, root] of roots) {
-    const folder = await folderAt(store, root, OUTPUTS_PATH);
+    const folder = await folderAt(store, root, OUTPUTS_PATH).catch(unlessDamaged);
+    if (folder === undefined) lost.add('');
     const room = outputs.size + MAX_OUTPUTS;
-    for await (const entries of folder ? entriesOf(store, folder) : []) {
+    for await (const entries of folder ? entriesOf(store, folder, lost) : []) {
       for (const [path, entry] of entries) {
         if (entry.type !== 'file' || outputs.size === room) continue;
         const { size, chunks } = entry;
@@ -95,8 +103,7 @@ async function outputsIn(store: ObjectStore, roots: Roots): Promise<Map<string, 
 async function folderAt(store: ObjectStore, root: string, path: string): Promise<string | null> {
   let tree: string | null = root;
   for (const step of path.split('/')) {
-    if (tree === null) break;
-    const entry: Entry | undefined = new Map((await readTrees(store, [tree])).get(tree)).get(step);
+    const entry: Entry | undefined = await findEntry(store, tree, step);
     tree = entry?.type === 'folder' ? entry.tree : null;
   }
   return tree;
@@ -114,6 +121,7 @@ async function replaceRows(
   workspaceId: string,
   sessionId: string,
   outputs: Map<string, Output>,
+  isWhole: boolean,
 ): Promise<void> {
   const rows = await sql
     .selectFrom('files')
@@ -121,7 +129,7 @@ async function replaceRows(
     .where('scope_id', '=', sessionId)
     .where('output', 'is not', null)
     .execute();
-  const gone = rows.filter(({ output }) => !outputs.has(output ?? '')).map(({ id }) => id);
+  const gone = rows.filter(({ output }) => isWhole && !outputs.has(output ?? '')).map(({ id }) => id);
   for (const ids of inBatches(gone)) await sql.deleteFrom('files').where('id', 'in', ids).execute();
 
   const known = new Set(rows.map(({ output }) => output));

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
-import { inBatches } from '../../store/batches.js';
+import { pace } from '../../store/pace.js';
 import { CHUNK_BYTES, type FileRecord, type Framed } from '../runner/records.js';
-import { type ObjectStore, readObjects } from './objects.js';
-import { type Entry, readTrees } from './trees.js';
+import { type ObjectStore, readSound } from './objects.js';
+import { type Entry, entriesOf } from './trees.js';
 
 const READ_BYTES = 8 * 1024 * 1024;
 const READ_OBJECTS = 2000;
@@ -10,25 +10,52 @@ const READ_OBJECTS = 2000;
 /** A record whose body is still to be read. */
 type Planned = { record: FileRecord; chunk?: string | null; size: number };
 
-/** The records that rebuild a checkpoint, each folder before its contents. A batch is read while the last is sent. */
-export async function* recordsOf(store: ObjectStore, root: string): AsyncGenerator<Framed> {
-  let last: Promise<Framed[]> | Framed[] = [];
-  for await (const batch of batchesOf(store, root)) {
-    const next = withBodies(store, batch);
-    // If it fails, that is thrown in its turn.
-    next.catch(() => {});
-    yield* await last;
-    last = next;
+/** Its body is null if the chunk is damaged. */
+type Read = [record: FileRecord, body: Buffer | undefined | null];
+
+/** The records that rebuild a checkpoint, each folder before its contents. What is damaged is left out, and added to `lost`. */
+export async function* recordsOf(
+  store: ObjectStore,
+  root: string,
+  lost: Set<string>,
+): AsyncGenerator<Framed> {
+  let path = '';
+  for await (const batch of readBatches(store, root, lost)) {
+    for (const [record, body] of batch) {
+      if ('path' in record) path = record.path;
+      if (lost.has(path)) continue;
+      const isTwinLost = record.type === 'file' && record.sameAs !== undefined && lost.has(record.sameAs);
+      if (body === null || isTwinLost) {
+        lost.add(path);
+        // Its first chunks have been sent, and no file is left in part.
+        if (record.type === 'more') yield [{ type: 'removed', path }];
+      } else {
+        yield [record, body];
+      }
+      await pace();
+    }
   }
-  yield* await last;
   yield [{ type: 'end' }];
 }
 
-async function* batchesOf(store: ObjectStore, root: string): AsyncGenerator<Planned[]> {
+/** A batch is read while the last is sent. */
+async function* readBatches(store: ObjectStore, root: string, lost: Set<string>): AsyncGenerator<Read[]> {
+  let last: Promise<Read[]> | Read[] = [];
+  for await (const batch of batchesOf(store, root, lost)) {
+    const next = withBodies(store, batch);
+    // If it fails, that is thrown in its turn.
+    next.catch(() => {});
+    yield await last;
+    last = next;
+  }
+  yield await last;
+}
+
+async function* batchesOf(store: ObjectStore, root: string, lost: Set<string>): AsyncGenerator<Planned[]> {
   const firstNames = new Map<string, string>();
   let batch: Planned[] = [];
   let size = 0;
-  for await (const entries of entriesOf(store, root)) {
+  for await (const entries of entriesOf(store, root, lost)) {
     for (const planned of entries.flatMap(([path, entry]) => plan(path, entry, firstNames))) {
       batch.push(planned);
       size += planned.size;
@@ -38,31 +65,6 @@ async function* batchesOf(store: ObjectStore, root: string): AsyncGenerator<Plan
     }
   }
   yield batch;
-}
-
-/** Level by level, so that many folders are read at once. */
-export async function* entriesOf(
-  store: ObjectStore,
-  root: string,
-): AsyncGenerator<[path: string, entry: Entry][]> {
-  for (let level = [{ prefix: '', tree: root }]; level.length > 0; ) {
-    const next: typeof level = [];
-    for (const folders of inBatches(level)) {
-      const trees = await readTrees(
-        store,
-        folders.map(({ tree }) => tree),
-      );
-      const entries = folders.flatMap(({ prefix, tree }) =>
-        (trees.get(tree) ?? []).map(([name, entry]): [string, Entry] => [prefix + name, entry]),
-      );
-      for (const [path, entry] of entries) {
-        if (entry.type === 'folder' && entry.tree !== null)
-          next.push({ prefix: `${path}/`, tree: entry.tree });
-      }
-      yield entries;
-    }
-    level = next;
-  }
 }
 
 /** The same for the names of one file. It can change between the reading of two, which are joined only if read alike. */
@@ -91,10 +93,10 @@ function plan(path: string, entry: Entry, firstNames: Map<string, string>): Plan
   ];
 }
 
-async function withBodies(store: ObjectStore, batch: Planned[]): Promise<Framed[]> {
-  const objects = await readObjects(
+async function withBodies(store: ObjectStore, batch: Planned[]): Promise<Read[]> {
+  const objects = await readSound(
     store,
     batch.flatMap(({ chunk }) => chunk ?? []),
   );
-  return batch.map(({ record, chunk }) => [record, objects.get(chunk ?? '')]);
+  return batch.map(({ record, chunk }) => [record, chunk ? (objects.get(chunk) ?? null) : undefined]);
 }

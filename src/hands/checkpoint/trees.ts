@@ -1,8 +1,13 @@
 // A checkpoint is a tree of objects: a folder lists its entries, and names each child and chunk by hash.
-// The server makes every one of them. A sandbox only says what changed, and never names a hash.
+// A long listing is cut into pages under an index, which is itself a page, so a change stores only a few of them.
+// The server makes every one. A sandbox only says what changed, and never names a hash.
 
+import { groupBy, inBatches } from '../../store/batches.js';
+import { DamagedError } from '../../store/damage.js';
+import { pace } from '../../store/pace.js';
 import { fromJson } from '../../store/schema.js';
-import { type ObjectStore, type ObjectWriter, readObjects } from './objects.js';
+import { SAVED_FOLDERS } from '../runner/protocol.js';
+import { eachObject, type ObjectSource } from './objects.js';
 
 /** A file's chunk that is null is all zeros. */
 export type Entry = { mode: number; mtime: number } & (
@@ -13,79 +18,110 @@ export type Entry = { mode: number; mtime: number } & (
 
 export type Tree = [name: string, entry: Entry][];
 
-/** The most files and folders that one checkpoint may change. It bounds what a sandbox can make the server hold. */
-const MAX_CHANGES = 1_000_000;
+/** A page of a listing, with the first name that is in it. */
+export type Part = [first: string, page: string];
 
-export async function readTrees(store: ObjectStore, hashes: string[]): Promise<Map<string, Tree>> {
-  const objects = await readObjects(store, hashes);
-  return new Map([...objects].map(([hash, bytes]) => [hash, fromJson<Tree>(bytes.toString())]));
+/** It has entries or parts, in the order of their names, and never both. */
+export interface Page {
+  entries: Tree;
+  parts: Part[];
 }
 
-interface Folder {
-  entries: Map<string, Entry>;
-  opened: Map<string, Folder>;
+const PARSE_BYTES = 256 * 1024;
+const BETWEEN_ENTRIES = '}],["';
+const ENTRIES_PER_BATCH = 1000;
+
+/** In any order, and only a few are in memory at once. One that is damaged is undefined. */
+export async function* eachPage(
+  source: ObjectSource,
+  hashes: string[],
+): AsyncGenerator<[hash: string, page: Page | undefined]> {
+  for await (const [hash, bytes] of eachObject(source, hashes))
+    yield [hash, bytes && (await parsePage(bytes))];
 }
 
-/** Applies changes to a tree, reading and writing only the folders on the way to them. */
-export class TreeEditor {
-  private top: Folder | undefined;
-  private changes = 0;
+export async function readPage(source: ObjectSource, hash: string): Promise<Page> {
+  for await (const [, page] of eachPage(source, [hash])) if (page) return page;
+  throw new DamagedError("a folder's listing");
+}
 
-  constructor(
-    private readonly store: ObjectStore,
-    private readonly root: string | null,
-  ) {}
+/** An index is stored as `{parts}`, and any other page as the array of its entries. */
+export function isIndex(bytes: Buffer): boolean {
+  return bytes.toString('latin1', 0, 1) === '{';
+}
 
-  /** Puts an entry at a path, or removes what is there. A folder that replaces a folder keeps its contents. */
-  async set(path: string, entry: Entry | undefined): Promise<void> {
-    const names = path.split('/');
-    const name = names.pop() ?? '';
-    this.top ??= await this.load(this.root);
-    let folder = this.top;
-    for (const step of names) folder = folder.opened.get(step) ?? (await this.enter(folder, step));
-
-    this.count();
-    const old = folder.entries.get(name);
-    if (entry?.type === 'folder' && old?.type === 'folder') {
-      folder.entries.set(name, { ...entry, tree: old.tree });
-      return;
+/** Format 1 has each folder in one page, however long, so this parses a piece at a time. */
+async function parsePage(bytes: Buffer): Promise<Page> {
+  await pace();
+  if (isIndex(bytes)) return { entries: [], parts: fromJson<Pick<Page, 'parts'>>(bytes.toString()).parts };
+  const pieces: Tree[] = [];
+  let start = bytes.indexOf('[') + 1;
+  for (let cut = bytes.indexOf(BETWEEN_ENTRIES, PARSE_BYTES); cut !== -1; await pace()) {
+    try {
+      pieces.push(fromJson(`[${bytes.toString('utf8', start, cut)}}]]`));
+      start = cut + '}],'.length;
+    } catch {
+      // A name ends with those very characters.
     }
-    folder.opened.delete(name);
-    if (entry) folder.entries.set(name, entry);
-    else folder.entries.delete(name);
+    cut = bytes.indexOf(BETWEEN_ENTRIES, Math.max(cut + 1, start + PARSE_BYTES));
   }
+  pieces.push(fromJson(`[${bytes.toString('utf8', start)}`));
+  return { entries: pieces.flat(), parts: [] };
+}
 
-  /** Stores the folders that changed, and gives the new root. */
-  async save(writer: ObjectWriter): Promise<string | null> {
-    const save = async ({ entries, opened }: Folder): Promise<string | null> => {
-      for (const [name, child] of opened) {
-        const entry = entries.get(name);
-        if (entry?.type === 'folder') entries.set(name, { ...entry, tree: await save(child) });
+/** Reads only the pages on the way to the name. */
+export async function findEntry(
+  source: ObjectSource,
+  tree: string | null,
+  name: string,
+): Promise<Entry | undefined> {
+  if (tree === null) return undefined;
+  const { entries, parts } = await readPage(source, tree);
+  const part = parts.findLast(([first]) => first <= name);
+  return part ? findEntry(source, part[1], name) : entries.find(([each]) => each === name)?.[1];
+}
+
+/** One folder's entries, by name. */
+export async function* listingOf(source: ObjectSource, tree: string | null): AsyncGenerator<Tree[number]> {
+  if (tree === null) return;
+  const { entries, parts } = await readPage(source, tree);
+  yield* entries;
+  for (const [, page] of parts) yield* listingOf(source, page);
+}
+
+/**
+ * All that is under a folder, level by level, so that many folders are read at once.
+ * A folder whose listing is damaged, in whole or in part, is added to `lost` with a slash at its end.
+ */
+export async function* entriesOf(
+  source: ObjectSource,
+  root: string,
+  lost: Set<string>,
+): AsyncGenerator<[path: string, entry: Entry][]> {
+  for (let level = [{ prefix: '', tree: root }]; level.length > 0; ) {
+    const places = groupBy(level, ({ tree }) => tree);
+    level = [];
+    for await (const [hash, page] of eachPage(source, [...places.keys()])) {
+      for (const { prefix } of places.get(hash) ?? []) {
+        if (!page) lost.add(prefix);
+        for (const [, tree] of page?.parts ?? []) level.push({ prefix, tree });
+        for (const batch of inBatches(page?.entries ?? [], ENTRIES_PER_BATCH)) {
+          for (const [name, entry] of batch)
+            if (entry.type === 'folder' && entry.tree !== null)
+              level.push({ prefix: `${prefix}${name}/`, tree: entry.tree });
+          yield batch.map(([name, entry]) => [prefix + name, entry]);
+          await pace();
+        }
       }
-      const tree: Tree = [...entries].sort(([a], [b]) => (a < b ? -1 : 1));
-      return tree.length === 0 ? null : writer.add(Buffer.from(JSON.stringify(tree)));
-    };
-    return this.top ? save(this.top) : this.root;
+    }
   }
+}
 
-  /** A folder that the sandbox was made with is in no checkpoint until it changes, so a missing one is made here. */
-  private async enter(parent: Folder, name: string): Promise<Folder> {
-    this.count();
-    const entry = parent.entries.get(name);
-    if (entry?.type !== 'folder')
-      parent.entries.set(name, { type: 'folder', mode: 0o755, mtime: Date.now(), tree: null });
-    const folder = await this.load(entry?.type === 'folder' ? entry.tree : null);
-    parent.opened.set(name, folder);
-    return folder;
-  }
-
-  private async load(hash: string | null): Promise<Folder> {
-    const tree = hash === null ? [] : (await readTrees(this.store, [hash])).get(hash);
-    return { entries: new Map(tree), opened: new Map() };
-  }
-
-  private count(): void {
-    if (++this.changes > MAX_CHANGES)
-      throw new Error(`More than ${MAX_CHANGES} files and folders changed at once`);
-  }
+/** A checkpoint's path as its sandbox had it, quoted for a message. One that ends in a slash stands for a listing. */
+export function shownPath(path: string): string {
+  if (path === '') return 'every saved file';
+  const [top, ...names] = Buffer.from(path, 'latin1').toString().split('/');
+  const folder = Object.entries(SAVED_FOLDERS).find(([name]) => name === top)?.[1] ?? top;
+  const quoted = JSON.stringify([folder, ...names].join('/'));
+  return path.endsWith('/') ? `files in ${quoted}` : quoted;
 }

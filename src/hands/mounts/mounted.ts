@@ -1,4 +1,6 @@
+import { DamagedError, lossesOf } from '../../store/damage.js';
 import { messageOf } from '../../wire/errors.js';
+import type { SessionError } from '../../wire/events.js';
 import type { Keeper, Sandbox } from '../sandbox/provider.js';
 import { type Mount, type MountPoint, pointOf, pointsFor, type StoredMount } from './mount.js';
 import { stepsToMount, stepsToWrite } from './steps.js';
@@ -35,8 +37,11 @@ export class Mounted {
     return pointsFor(mounts).every(({ path, writable }) => has.get(path) === writable);
   }
 
-  /** Leaves it with just these, apart from any that it has no mount point for. A new sandbox is told its `points`. */
-  async update(mounts: Mount[], signal: AbortSignal, points?: MountPoint[]): Promise<void> {
+  /**
+   * Leaves it with just these, apart from any that it has no mount point for. A new sandbox is told its `points`.
+   * Those that are damaged are left out, and reported once.
+   */
+  async update(mounts: Mount[], signal: AbortSignal, points?: MountPoint[]): Promise<SessionError[]> {
     const before = await this.recall();
     const after: Ledger = { points: points ?? before.points, contents: {} };
     const readOnly = new Set(after.points.filter(({ writable }) => !writable).map(({ path }) => path));
@@ -47,14 +52,16 @@ export class Mounted {
 
     const gone = Object.keys(before.contents).filter((path) => !(path in after.contents));
     const due = stored.filter(({ path, contentId }) => before.contents[path] !== contentId);
-    if (gone.length + due.length === 0 && after.points.length === before.points.length) return;
+    if (gone.length + due.length === 0 && after.points.length === before.points.length) return [];
+    const lost: string[] = [];
     const unsure = [...gone, ...due.map(({ path }) => path)].map((path) => [path, null]);
     await this.withKeeper(async (keeper) => {
       await this.note(keeper, { ...after, contents: { ...after.contents, ...Object.fromEntries(unsure) } });
       for (const path of gone) await keeper.take({ type: 'remove', point: pointOf(path), path });
-      for (const mount of due) await put(keeper, mount, signal);
+      for (const mount of due) if (!(await put(keeper, mount, signal))) lost.push(JSON.stringify(mount.path));
       await this.note(keeper, after);
     });
+    return lossesOf(lost);
   }
 
   private async recall(): Promise<Ledger> {
@@ -79,13 +86,18 @@ export class Mounted {
   }
 }
 
-async function put(keeper: Keeper, mount: StoredMount, signal: AbortSignal): Promise<void> {
+/** Says whether its bytes were sound. If not, nothing of it is left. */
+async function put(keeper: Keeper, mount: StoredMount, signal: AbortSignal): Promise<boolean> {
   try {
     for await (const step of stepsToMount(mount)) {
       signal.throwIfAborted();
       await keeper.take(step);
     }
+    return true;
   } catch (error) {
-    throw new Error(`${mount.path} could not be mounted: ${messageOf(error)}`);
+    if (!(error instanceof DamagedError))
+      throw new Error(`${mount.path} could not be mounted: ${messageOf(error)}`);
+    await keeper.take({ type: 'remove', point: pointOf(mount.path), path: mount.path });
+    return false;
   }
 }

@@ -56,6 +56,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
   execute: (body) => calls.execute(body),
   cancel: (body) => calls.cancel(body),
   confirm: ({ root }) => files.confirm(root),
+  forget: () => files.forget(),
   memoryCompare: (body) => memoryAt(body).compare(body),
   memoryWrite: (body) => memoryAt(body).write(body),
   memoryChanges: (body) => memoryAt(body).changes(body),

@@ -64,6 +64,7 @@ export interface Requests {
   /** Answers with the `names` of the processes that commands have left running. */
   jobs: Record<string, never>;
   confirm: { root: string | null };
+  forget: Record<string, never>;
   execute: CallRef & { tool: ToolCall; env: Record<string, string> };
   cancel: CallRef;
   memoryCompare: { folder: string; hashes: [path: string, sha256: string][] };

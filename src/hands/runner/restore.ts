@@ -34,6 +34,8 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
     if (record.type === 'folder') {
       fs.mkdirSync(onDisk(record.path), { recursive: true });
       folders.push(record);
+    } else if (record.type === 'removed') {
+      if (!isCovered(record.path)) fs.rmSync(onDisk(record.path), { force: true });
     } else if (record.type === 'symlink') {
       fs.symlinkSync(Buffer.from(record.target, 'latin1'), onDisk(record.path));
       fs.lutimesSync(onDisk(record.path), seconds(record.mtime), seconds(record.mtime));

@@ -27,6 +27,11 @@ export class SavedFiles {
     this.scanned = undefined;
   }
 
+  /** The sandbox was restored in part, so its files are those of no checkpoint. */
+  forget(): void {
+    this.saved = { ...this.saved, root: '' };
+  }
+
   async restore(root: string, stream: AsyncIterable<Buffer>): Promise<void> {
     await this.saved.index;
     this.links = await restoreFiles(decodeRecords(stream, JSON.parse));
