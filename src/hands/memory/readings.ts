@@ -100,15 +100,15 @@ export class Readings {
   }
 }
 
-/** Of these memories in `folder`, those that a call has shown whole. */
+/** Of these memories in `folder`, those that a call has shown whole. A call that is repeated after a crash may give an earlier text. */
 export async function shownBy(
   sql: Sql,
   { folder, memories }: { folder: string; memories: MemoryRow[] },
   tool: ToolCall,
-  output: string,
+  { output, isRepeat }: { output: string; isRepeat: boolean },
 ): Promise<MemoryRow[]> {
   const opened = memories.filter(({ path }) => folder + path === fileOf(tool));
-  if (tool.name !== 'bash' && tool.input.view_range === undefined) return opened;
+  if (tool.name !== 'bash' && tool.input.view_range === undefined && !isRepeat) return opened;
 
   const isNamed = ({ path }: MemoryRow): boolean =>
     tool.name !== 'bash' || (tool.input.command?.includes(posix.basename(path)) ?? false);

@@ -10,7 +10,7 @@ import type { MemoryRow } from '../../store/schema.js';
 import { textContent } from '../../wire/content.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import { list } from '../../wire/parse.js';
-import type { HandRecord, HandResult } from '../hand.js';
+import type { HandCall, HandRecord, HandResult } from '../hand.js';
 import type { MemoryBatch, Requests, ToolCall } from '../runner/protocol.js';
 import type { RunnerClient } from '../runner-client.js';
 import { canWrite } from '../sandbox-tools.js';
@@ -66,7 +66,7 @@ export class MemorySync {
   }
 
   /** Makes a call, and gives its result with whatever the agent must know about its memory. */
-  async around(ref: Saver, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
+  async around(ref: HandCall, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
     if (this.stores.length === 0) return run();
     const call = runningCall(ref, tool);
     const mustSave = (result: HandResult): boolean => canWrite(tool.name) && !result.fault;
@@ -74,7 +74,7 @@ export class MemorySync {
       const { outcome, saved } = await this.turns.run(async () => {
         await this.prepare(call, tool);
         this.running.add(call);
-        const outcome = this.watch(call, tool, run);
+        const outcome = this.watch(ref, tool, run);
         const result = call.namesMemory
           ? await Promise.race([outcome, sleep(TURN_MS, undefined, { ref: false })])
           : undefined;
@@ -127,21 +127,18 @@ export class MemorySync {
   }
 
   /** Runs the call, and records what it showed the thread. */
-  private async watch(
-    { saver }: RunningCall,
-    tool: ToolCall,
-    run: () => Promise<HandResult>,
-  ): Promise<HandResult> {
+  private async watch(call: HandCall, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
     const { database, hand } = this;
     const folders = [...this.given.values()];
     const result = await run();
     if (tool.name !== 'bash' && (tool.name !== 'read' || result.isError)) return result;
+    const shown = { output: result.text, isRepeat: call.generation !== undefined };
     for (const { folder, memories } of folders) {
-      const news = await new Readings(database.read, hand, saver).newsAmong(memories);
-      const shown = await shownBy(database.read, { folder, memories: news }, tool, result.text);
-      if (shown.length === 0) continue;
+      const news = await new Readings(database.read, hand, call).newsAmong(memories);
+      const read = await shownBy(database.read, { folder, memories: news }, tool, shown);
+      if (read.length === 0) continue;
       await database.write(async (sql) => {
-        for (const memory of shown) await new Readings(sql, hand, saver).record(memory);
+        for (const memory of read) await new Readings(sql, hand, call).record(memory);
       });
     }
     return result;
