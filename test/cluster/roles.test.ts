@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs';
 import { request } from 'node:http';
 import { connect } from 'node:tls';
 import { describe, expect, test } from 'vitest';
+import { PROTOCOL } from '../../src/cluster/methods.js';
 import { ACT, bearer, mcpServer, PATIENT, sessionWith } from '../mcp/servers.js';
 import { clientFor } from '../support/client.js';
 import { MASTER_KEY } from '../support/cluster.js';
@@ -117,7 +118,7 @@ describe.skipIf(skipPostgres)('with each role on nodes of its own', () => {
     const [{ id, public_key }] = await cuttle.cluster.query('select * from nodes');
     const dial = (node: string) =>
       request(`${cuttle.url}/node_link`, {
-        headers: { connection: 'upgrade', upgrade: 'cuttle-node/1', 'cuttle-node': node },
+        headers: { connection: 'upgrade', upgrade: `cuttle-node/${PROTOCOL}`, 'cuttle-node': node },
       }).end();
     expect((await once(dial('node_01stranger'), 'response'))[0].statusCode).toBe(403);
     const [, socket] = await once(dial(id), 'upgrade');
