@@ -8,6 +8,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
+import { buildRelease, hasReleaseCommit } from './release.mjs';
 
 const has = (program) =>
   process.env.PATH.split(delimiter).some((folder) => existsSync(join(folder, program)));
@@ -112,4 +113,5 @@ else installPrograms(BUBBLEWRAP);
 if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
   installLlama({ has, run, fail });
 installPackages();
+if (process.argv.includes('--tests') && hasReleaseCommit()) buildRelease();
 if (!run('node', 'scripts/build.mjs')) fail('The build failed. Its output is above.');

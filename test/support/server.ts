@@ -40,6 +40,8 @@ export interface ServerOptions {
   config?: object;
   /** Drops root, if the tests have it. */
   ordinaryUser?: boolean;
+  /** The folder of another build of Cuttle, to run in place of this one. */
+  build?: string;
   /** A command to run the server under. */
   wrapper?: string[];
 }
@@ -136,7 +138,8 @@ export class TestServer {
   }
 
   private command() {
-    if (!(this.options.ordinaryUser && isRoot)) return [process.execPath, join(ROOT, 'dist/cli.js'), 'serve'];
+    const { build = ROOT, ordinaryUser } = this.options;
+    if (!(ordinaryUser && isRoot)) return [process.execPath, join(build, 'dist/cli.js'), 'serve'];
     // The checkout may be somewhere that only root can enter, so it is mounted where this user can.
     const app = join(this.folder, 'app');
     mkdirSync(app, { recursive: true });
@@ -151,7 +154,7 @@ export class TestServer {
       '-c',
       script,
       'sh',
-      ROOT,
+      build,
       app,
       process.execPath,
       `${app}/dist/cli.js`,
