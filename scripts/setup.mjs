@@ -40,6 +40,8 @@ const TESTS = [
   { met: has('podman'), all: 'podman', optional: true },
   { met: has('runc') || existsSync('/usr/sbin/runc'), all: 'runc', optional: true },
   { met: has('ip') || existsSync('/usr/sbin/ip'), all: 'iproute2', dnf: 'iproute', optional: true },
+  // Sandboxes see only the system's own.
+  { met: existsSync('/usr/bin/python3'), all: 'python3', pacman: 'python', optional: true },
   { met: has('pip3'), all: 'python3-pip', pacman: 'python-pip', optional: true },
   { met: has('chromium') || has('chromium-browser'), all: 'chromium', optional: true },
   { met: has('strace'), all: 'strace', optional: true },

@@ -3,8 +3,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ofType } from '../support/conversation.js';
 import { childrenIn } from '../support/team.js';
-import { commandOf, parseOutput } from './agent.js';
+import {
+  lostMemories,
+  silentlyMissingFiles,
+  strayFiles,
+  strayShells,
+  unsoundDatabases,
+} from './file-model.js';
 import type { User } from './user.js';
+import { commandOf, outputOf } from './work.js';
 
 const [SENT, RECEIVED] = ['agent.thread_message_sent', 'agent.thread_message_received'];
 
@@ -14,14 +21,18 @@ export interface Evidence {
   histories: Map<string, unknown[]>;
   /** The events of every child, by its thread's id. */
   children: Map<string, unknown[]>;
+  /** The whole log of every session, by its id. */
+  logs: Map<string, unknown[]>;
+  /** The text of all the stores' memories. */
+  memories: string;
   /** The lines of all the sandboxes' ledgers. */
   runs: Set<string>;
   refusals: string[];
 }
 
-export function audit({ users, histories, children, runs, refusals }: Evidence) {
+export function audit({ users, histories, children, logs, memories, runs, refusals }: Evidence) {
   const threads = [...histories, ...children];
-  const events = threads.flatMap(([, history]) => history);
+  const events = distinctEvents(threads.map(([, history]) => history));
   const ofEachThread = (check: (history) => string[]) =>
     threads.flatMap(([id, history]) => check(history).map((breach) => `${id}: ${breach}`));
   const ofEachUser = (check: (user: User, history) => string[]) =>
@@ -43,6 +54,12 @@ export function audit({ users, histories, children, runs, refusals }: Evidence) 
     'Turns failed': ofEachThread(failuresOf),
     'Streams with a gap or a repeat': ofEachUser(strayedStream),
     'Files missing that nobody was told about': ofEachThread(silentlyMissingFiles),
+    'Files that differ from what the calls did': [...logs].flatMap(([id, log]) =>
+      strayFiles(log).map((breach) => `${id}: ${breach}`),
+    ),
+    'Commands run in the wrong shell': ofEachThread(strayShells),
+    'Databases restored unsound': ofEachThread(unsoundDatabases),
+    'Changes to a memory lost': ofEachThread((history) => lostMemories(history, memories)),
     'Delegations without exactly one child': ofEachUser((_, history) => strayDelegations(history, children)),
     'Reports not delivered once': ofEachUser((_, history) => strayReports(history, children)),
     'Requests refused by the server': ofEachUser(({ refusal }) => (refusal ? [refusal] : [])),
@@ -71,25 +88,6 @@ function strayedStream({ streamed }: User, history) {
   return index < 0
     ? []
     : [`event ${index} was streamed as ${streamed[index].id}, but is ${history[index]?.id}`];
-}
-
-/** The file of a command that succeeded is there for every later one, until a result names that call as lost. */
-function silentlyMissingFiles(history) {
-  const expected = new Map<string, string>();
-  const missing: string[] = [];
-  for (const result of ofType(history, 'agent.tool_result')) {
-    const notice = JSON.stringify(result.content.slice(1));
-    const [output] = outputsOf([result]);
-    for (const [callId, name] of expected) {
-      if (notice.includes(callId)) expected.delete(callId);
-      else if (output && !output.files.includes(name)) {
-        missing.push(`the file of ${callId}, at ${result.id}`);
-        expected.delete(callId);
-      }
-    }
-    if (output) expected.set(result.tool_use_id, output.name);
-  }
-  return missing;
 }
 
 /** The model never gives a task twice, and follows no child up. */
@@ -121,9 +119,12 @@ function textsOf(events, type: string): string[] {
 }
 
 function outputsOf(events) {
-  return ofType(events, 'agent.tool_result')
-    .filter(({ is_error }) => !is_error)
-    .map(({ content }) => parseOutput(content[0].text));
+  return ofType(events, 'agent.tool_result').flatMap((result) => outputOf(result) ?? []);
+}
+
+/** A fork's history begins with its parent's. */
+export function distinctEvents(histories) {
+  return [...new Map(histories.flat().map((event) => [event.id ?? event, event])).values()];
 }
 
 function settlesCall({ type, content }) {

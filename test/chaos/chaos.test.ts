@@ -1,15 +1,23 @@
 import { expect, test } from 'vitest';
-import { message, text } from '../support/conversation.js';
+import { bash, message, text } from '../support/conversation.js';
 import { audit } from './audit.js';
 import { runChaos } from './chaos.js';
+import {
+  lostMemories,
+  silentlyMissingFiles,
+  strayFiles,
+  strayShells,
+  unsoundDatabases,
+} from './file-model.js';
+import { edit } from './work.js';
 
 test('no promise is broken while servers and sandboxes are killed at random', {
   timeout: 300_000,
 }, async () => {
-  const { load, breaches } = await runChaos({ kills: 24, seed: 'short' });
+  const { load, breaches } = await runChaos({ kills: 16, seed: 'short' });
   expect(Object.entries(breaches).filter(([, found]) => found.length > 0)).toEqual([]);
-  expect(load['Commands run']).toBeGreaterThan(0);
-  expect(load['Reports read']).toBeGreaterThan(0);
+  for (const work of ['Commands run', 'Reports read', 'Edits of a shared file', 'Changes to a memory'])
+    expect(load[work], work).toBeGreaterThan(0);
 });
 
 test('the audit finds a second child, and a report that is read twice or never', () => {
@@ -36,6 +44,8 @@ test('the audit finds a second child, and a report that is read twice or never',
       ['a', child],
       ['b', child],
     ]),
+    logs: new Map(),
+    memories: '',
     runs: new Set(),
     refusals: [],
   });
@@ -44,4 +54,27 @@ test('the audit finds a second child, and a report that is read twice or never',
     'one: a owed [done], sent [done], and [done,done] was read',
     'one: b owed [done], sent [done], and [] was read',
   ]);
+});
+
+test('the model of the files finds a lost edit, a stray file, another shell, a torn database and a lost memory', () => {
+  const made = (id, call, output) => [
+    { type: 'agent.tool_use', id, ...call },
+    { type: 'call.started', call_id: id, generation: 1 },
+    { type: 'agent.tool_result', id: `${id}'s result`, tool_use_id: id, content: text(output) },
+  ];
+  const log = [
+    ...made('a', bash('export LEFT_BY="$PWD change-1"'), 'change-1 run\n/workspace\nsound\nchange-1'),
+    ...made('b', edit('change-2', false), 'edited'),
+    ...made('c', edit('change-3', true), 'edited'),
+    ...made('d', bash('echo change-4'), 'change-4 run\n/workspace\nmalformed\nchange-1\nchange-4\nchange-9'),
+  ].map((event, position) => ({ ...event, position }));
+
+  expect(silentlyMissingFiles(log)).toEqual(["change-2 of b, at d's result"]);
+  expect(strayFiles(log)).toEqual([
+    "change-2 is missing at d's result",
+    "change-9 is one too many at d's result",
+  ]);
+  expect(strayShells(log)).toEqual(["d's result ran in /workspace after nobody, and not after change-1"]);
+  expect(unsoundDatabases(log)).toEqual(["malformed at d's result"]);
+  expect(lostMemories(log, 'TOP')).toEqual(['change-3 of c']);
 });

@@ -2,20 +2,27 @@
 
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type StandIn, startStandIn } from '../../src/testing/index.js';
 import { all, ofType } from '../support/conversation.js';
+import { newStore } from '../support/memory.js';
 import { childrenIn } from '../support/team.js';
 import { agentParams, childParams, coordinatorParams, improvise } from './agent.js';
-import { audit, type Evidence } from './audit.js';
+import { audit, distinctEvents, type Evidence } from './audit.js';
 import { Dice } from './dice.js';
+import { callsIn } from './file-model.js';
 import { Network } from './network.js';
 import { Nodes } from './nodes.js';
 import { Sandboxes } from './sandboxes.js';
 import { Service, type Target } from './service.js';
 import { User } from './user.js';
+import { NOTES } from './work.js';
 
 const SESSIONS_AT_ONCE = 10;
 const KILLS_PER_STORM = 50;
+/** Kills wait for this much work each, or a slow machine would do little but restart. */
+const RESPONSES_PER_KILL = 8;
+const MAX_WAIT_FOR_WORK_MS = 3000;
 /** A session that has not finished its turn this long after a storm is stuck. */
 const PATIENCE_MS = 60_000;
 
@@ -30,11 +37,18 @@ export interface ChaosOptions {
 export async function runChaos({ kills, seed, cluster, onProgress }: ChaosOptions) {
   const dice = new Dice(seed);
   const network = cluster ? new Network() : undefined;
-  const model = await startStandIn({ script: improvise(dice.for('model')), record: false });
+  const script = improvise(dice.for('model'));
+  let chaos: Chaos | undefined;
+  const model = await startStandIn({
+    record: false,
+    script: (...request) => {
+      chaos.responses += 1;
+      return script(...request);
+    },
+  });
   const service: Target = network
     ? new Nodes(await network.share(model.url), network)
     : new Service(model.url);
-  let chaos: Chaos | undefined;
   try {
     await service.start();
     chaos = new Chaos(service, model, dice, !cluster);
@@ -59,7 +73,9 @@ export async function runChaos({ kills, seed, cluster, onProgress }: ChaosOption
 class Chaos {
   readonly kills: Record<string, number> = {};
   killed = 0;
+  responses = 0;
   private readonly users: User[] = [];
+  private readonly stores = [];
   private readonly sandboxes: Sandboxes;
 
   constructor(
@@ -81,6 +97,8 @@ class Chaos {
       await agents.create(agentParams('always_ask')),
       await agents.create(coordinatorParams(child.id)),
     ];
+    const store = await newStore(this.service.client, { [NOTES.path]: NOTES.content });
+    this.stores.push(store);
 
     const patience = new AbortController();
     setMaxListeners(0, patience.signal);
@@ -93,7 +111,11 @@ class Chaos {
     let isCalm = false;
     const raging = () => !isCalm && !failure;
     const load = Array.from({ length: SESSIONS_AT_ONCE }, (_, index) => {
-      const params = { agent: [asking, leading, free][index % 3].id, environment_id: environment.id };
+      const params = {
+        agent: [asking, leading, free][index % 3].id,
+        environment_id: environment.id,
+        resources: index % 2 === 0 ? [] : [store.resource()],
+      };
       return this.converse(params, raging, patience.signal).catch(fail);
     });
     await Promise.all([this.killServers(striking).catch(fail), this.killSandboxes(striking).catch(fail)]);
@@ -109,9 +131,10 @@ class Chaos {
 
   async evidence(): Promise<Evidence> {
     const { sessions } = this.service.client.beta;
-    const [histories, children] = [new Map(), new Map()];
+    const [histories, children, logs] = [new Map(), new Map(), new Map()];
     for await (const { id } of sessions.list({ include_archived: true })) {
       histories.set(id, await all(sessions.events.list(id)));
+      logs.set(id, await this.logOf(id));
       for (const child of childrenIn(histories.get(id)))
         children.set(child, await all(sessions.threads.events.list(child, { session_id: id })));
     }
@@ -119,6 +142,10 @@ class Chaos {
       users: this.users,
       histories,
       children,
+      logs,
+      memories: (await Promise.all(this.stores.map((store) => store.files())))
+        .flatMap(Object.values)
+        .join('\n'),
       runs: this.sandboxes.runs,
       refusals: this.model.refusals,
     };
@@ -128,24 +155,37 @@ class Chaos {
     this.sandboxes.close();
   }
 
+  private async logOf(id: string) {
+    const log = [];
+    for (;;) {
+      const { data } = await this.service.client.get(`/v1/sessions/${id}/log`, {
+        query: { from: log.length },
+      });
+      if (data.length === 0) return log;
+      log.push(...data);
+    }
+  }
+
+  /** One session after another, some of which are forks of the one before. */
   private async converse(params, raging: () => boolean, patience: AbortSignal) {
+    let last: User | undefined;
     while (raging()) {
-      const user = new User(
-        this.service.client.beta.sessions,
-        this.dice.for(`user ${this.users.length}`),
-        patience,
-      );
+      const user = new User(this.service.client, this.dice.for(`user ${this.users.length}`), patience);
       this.users.push(user);
-      await user.converse(params, raging).catch((error) => {
+      await user.converse(params, raging, last).catch((error) => {
         if (error.status === undefined) throw error;
         user.refusal = error.message;
       });
+      last = user;
     }
   }
 
   private async killServers(raging: () => boolean) {
     const dice = this.dice.for(`servers ${this.killed}`);
-    while (raging()) await this.service.strike(dice, (fault) => this.count(fault, true));
+    while (raging()) {
+      await this.service.strike(dice, (fault) => this.count(fault, true));
+      await this.enoughWork();
+    }
   }
 
   /** Runs beside the kills of servers, so a sandbox also dies while none is there to see it. */
@@ -153,8 +193,14 @@ class Chaos {
     const dice = this.dice.for(`sandboxes ${this.killed}`);
     while (raging()) {
       if (this.sandboxes.killOne(dice)) this.count('Sandbox, SIGKILL', this.countsSandboxes);
+      await this.enoughWork();
       await dice.pause(this.service.sandboxKillMs);
     }
+  }
+
+  private async enoughWork() {
+    const deadline = performance.now() + MAX_WAIT_FOR_WORK_MS;
+    while (this.responses < this.killed * RESPONSES_PER_KILL && performance.now() < deadline) await sleep(20);
   }
 
   private count(fault: string, towardsTotal: boolean) {
@@ -164,8 +210,12 @@ class Chaos {
 }
 
 /** How much there was to go wrong. */
-function loadOf({ users, histories, children, runs }: Evidence) {
-  const events = [...histories.values()].flat();
+function loadOf({ users, histories, children, logs, runs }: Evidence) {
+  const events = distinctEvents([...histories.values()]);
+  const records = distinctEvents([...logs.values()]);
+  const done = callsIn(records).filter(({ result }) => !result.is_error);
+  const endings = (why: RegExp) =>
+    ofType(records, 'hand.ended').filter(({ reason }) => why.test(reason)).length;
   const results = ofType(events, 'agent.tool_result').map(({ content }) => JSON.stringify(content));
   return {
     Sessions: histories.size,
@@ -178,6 +228,14 @@ function loadOf({ users, histories, children, runs }: Evidence) {
     Children: children.size,
     'Reports read': ofType(events, 'agent.thread_message_received').length,
     'Commands run': runs.size,
+    'Edits of a shared file': done.filter(({ use, toFiles }) => use.name === 'edit' && toFiles).length,
+    'Changes to a memory': done.filter(({ toMemory }) => toMemory).length,
+    'Memories merged': done.filter(({ notice }) => notice.includes('both changes')).length,
+    'Databases opened in a new sandbox': done.filter(({ output }) => output && output.database !== 'unopened')
+      .length,
+    Forks: ofType(records, 'session.forked').length,
+    'Sandboxes reaped': endings(/idle/),
+    'Sandboxes evicted': endings(/place/),
     'Model requests cut off': ofType(events, 'span.model_request_end').filter(({ is_error }) => is_error)
       .length,
     'Calls lost with their sandbox': results.filter((result) => result.includes('is unknown')).length,

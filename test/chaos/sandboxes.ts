@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { LEDGER } from './agent.js';
 import type { Dice } from './dice.js';
+import { LEDGER } from './work.js';
 
 /**
  * The sandboxes of some servers, seen from the host. Each one's /tmp is held open from the moment

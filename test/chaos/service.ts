@@ -5,6 +5,9 @@ import type { Dice } from './dice.js';
 
 const MAX_SERVER_LIFE_MS = 800;
 
+/** Short waits and few places, so that sandboxes are reaped and evicted in the course of a run. */
+const CROWDED = { sandboxes: { max_live: 9, idle_seconds: 0.2, working_seconds: 0.4 } };
+
 /** What is put under load, and harmed. */
 export interface Target {
   client: Anthropic;
@@ -41,6 +44,7 @@ export class Service implements Target {
 
   constructor(modelUrl: string) {
     this.server = new TestServer({
+      config: CROWDED,
       env: {
         // A new port each time, as another program could take the old one while it is free.
         CUTTLE_PORT: '0',

@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
-import { message, text } from '../support/conversation.js';
+import { all, message, ofType, text } from '../support/conversation.js';
+import { childrenIn } from '../support/team.js';
 import type { Dice } from './dice.js';
 
 const MAX_TURNS = 8;
+/** Long enough for an idle sandbox to be reaped. */
+const MAX_REST_MS = 1000;
 /** A turn is disturbed at one of this many events, unless it is over by then. */
 const DISTURBANCE_RANGE = 40;
 
@@ -20,17 +23,23 @@ export class User {
   private readonly sendsKeys: boolean;
 
   constructor(
-    private readonly sessions: Anthropic['beta']['sessions'],
+    private readonly client: Anthropic,
     private readonly dice: Dice,
     private readonly patience: AbortSignal,
   ) {
     this.sendsKeys = dice.oneIn(2);
   }
 
-  /** Takes a few turns, or fewer if `goOn` says so, and archives the session. */
-  async converse(params: { agent: string; environment_id: string }, goOn: () => boolean) {
+  private get sessions() {
+    return this.client.beta.sessions;
+  }
+
+  /** Takes a few turns, or fewer if `goOn` says so, and archives the session. That may be a fork of `earlier`'s. */
+  async converse(params: { agent: string; environment_id: string }, goOn: () => boolean, earlier?: User) {
+    const isFork = earlier && this.dice.oneIn(2) && (await this.fork(earlier));
     const opening = { ...params, initial_events: [newMessage()] };
-    this.sessionId = (await this.sessions.create(opening, this.options(true))).id;
+    if (isFork) await this.send(newMessage());
+    else this.sessionId = (await this.sessions.create(opening, this.options(true))).id;
     let turnsLeft = this.dice.below(MAX_TURNS);
     let disturbIn = this.dice.below(DISTURBANCE_RANGE);
 
@@ -42,11 +51,28 @@ export class User {
       } else if (this.allMessagesTaken()) {
         if (turnsLeft-- === 0 || !goOn()) break;
         disturbIn = this.dice.below(DISTURBANCE_RANGE);
+        if (this.dice.oneIn(3)) await this.dice.pause(MAX_REST_MS);
         await this.send(newMessage());
       }
     }
     await this.sessions.archive(this.sessionId, {}, this.options());
     this.finished = true;
+  }
+
+  /** Forks at the result of some call, and says whether it could. The audit knows a child by its id alone, so none is inherited. */
+  private async fork({ sessionId, streamed }: User) {
+    const results = ofType(streamed, 'agent.tool_result');
+    if (results.length === 0 || childrenIn(streamed).length > 0) return false;
+    const request = { body: { event_id: this.dice.pick(results).id }, ...this.options(true) };
+    try {
+      this.sessionId = (await this.client.post(`/v1/sessions/${sessionId}/fork`, request)).id;
+    } catch (error) {
+      // Its sandbox was killed before the checkpoint.
+      if (error.message.includes('files_not_saved')) return false;
+      throw error;
+    }
+    this.streamed.push(...(await all(this.sessions.events.list(this.sessionId))));
+    return true;
   }
 
   /** The session's events from its first, over as many connections as it takes. */
