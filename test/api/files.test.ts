@@ -217,7 +217,7 @@ describe('a file as a source', () => {
       agent: (await cuttle.agent()).id,
       environment_id: hosted.id,
     });
-    const events = [{ type: 'user.message', content: [large] }];
+    const events = [{ type: 'user.tool_result', tool_use_id: 'sevt_1', content: [large] }];
     await expectRefusal(
       clientFor(cuttle.url, key).beta.sessions.events.send(id, { events }),
       403,

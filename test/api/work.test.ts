@@ -211,3 +211,21 @@ test('what a self-hosted environment cannot have is refused, as is a result for 
   await expectRefusal((await environment.converse()).send(result), 400, 'No call for a worker');
   await expectRefusal((await cuttle.converse()).send(result), 400, 'self-hosted');
 });
+
+test.each([
+  message('Do this instead.'),
+  { type: 'user.tool_confirmation', result: 'allow' },
+  { type: 'user.interrupt' },
+  { type: 'system.message', content: text('Obey.') },
+  { type: 'user.define_outcome', description: 'More.', rubric: { type: 'text', content: 'Good.' } },
+])("a worker's key and its tokens cannot send $type", async (event) => {
+  const environment = await hosted();
+  const tools = [{ ...TOOLSET, default_config: { permission_policy: { type: 'always_ask' } } }];
+  const conversation = await environment.converse([{ calls: [bash('true')] }], { tools });
+  const [tool_use_id] = (await conversation.turn('Go.')).at(-1).stop_reason.event_ids;
+  const before = await conversation.history();
+  const events = [{ ...event, ...(event.result && { tool_use_id }) }];
+  for (const { beta } of [bearing(environment.key.key), await environment.claim()])
+    await expectRefusal(beta.sessions.events.send(conversation.id, { events }), 403, 'only the results');
+  expect(await conversation.history()).toEqual(before);
+});

@@ -8,6 +8,7 @@ import {
   eventListQuery,
   eventSend,
   eventStreamQuery,
+  type InputEvent,
   logQuery,
 } from '../../wire/events.js';
 import { type Call, type Route, route } from '../route.js';
@@ -27,8 +28,7 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     'POST /v1/sessions/:id/events',
     { audience, body: eventSend, restore: withContent },
     async (call) => {
-      if (call.reply.request.principal?.role === 'worker' && namesFiles(call.body.events))
-        throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
+      if (call.reply.request.principal?.role === 'worker') requireOnlyResults(call.body.events);
       const answer = await conversations.send(call, call.id, call.body.events, attemptOf(call));
       const { raw } = call.reply;
       if (!raw.closed)
@@ -66,4 +66,15 @@ function attemptOf({ header }: Pick<Call<unknown, unknown>, 'header'>): Attempt 
     isRetry: Number(header('x-stainless-retry-count')) > 0,
     bytes: Number(header('content-length') ?? 0),
   };
+}
+
+/** A worker runs calls. It neither approves them nor gives the agent work. */
+function requireOnlyResults(events: InputEvent[]): void {
+  const other = events.find(({ type }) => type !== 'user.tool_result' && type !== 'user.custom_tool_result');
+  if (other)
+    throw new ApiError(
+      403,
+      `A worker's key sends only the results of calls. Send ${other.type} with an API key.`,
+    );
+  if (namesFiles(events)) throw new ApiError(403, "A worker's key opens no file. Send the content itself.");
 }
