@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import * as http2 from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -164,14 +165,21 @@ export class RunnerClient {
     headers: http2.OutgoingHttpHeaders,
     patience: Patience = {},
   ): http2.ClientHttp2Stream {
-    const stream = this.session.request(
-      { ':method': 'POST', ':path': `/${name}`, ...headers },
-      { signal: patience.signal },
-    );
+    const stream = this.session.request({ ':method': 'POST', ':path': `/${name}`, ...headers });
     stream.setTimeout(this.unresponsiveMs + (patience.workMs ?? 0), () => this.close(UNRESPONSIVE));
+    if (patience.signal) abandonOn(patience.signal, stream);
     // Its reader hears of errors. An abort can also come after the reading is done.
     return stream.on('error', () => {});
   }
+}
+
+/** Node keeps the timer of a stream that is destroyed, and through it the signal and all that listens to it. */
+function abandonOn(signal: AbortSignal, stream: http2.ClientHttp2Stream): void {
+  const listener = addAbortListener(signal, () => {
+    stream.setTimeout(0);
+    stream.destroy(signal.reason);
+  });
+  stream.once('close', () => listener[Symbol.dispose]());
 }
 
 async function answerOn(stream: http2.ClientHttp2Stream): Promise<unknown> {
