@@ -31,18 +31,15 @@ export async function provision(
   const { agents, environments, sessions, conversations } = services;
   const caller = { workspaceId };
   const params = parse(sessionCreate, { agent: '', environment_id: '', ...recipe });
-  const agent = await agents.create(caller, parse(agentCreate, AGENT));
+  const agent = agents.build(parse(agentCreate, AGENT));
   const made = params.environment_id ? undefined : await environments.create(caller, { name: AGENT.name });
+  const environment_id = made?.id ?? params.environment_id;
+  // The session has its own copy of both, so the agent is never stored and the environment need not stay.
   const { id } = await sessions
-    .create(caller, {
-      ...params,
-      agent: { type: 'agent', id: agent.id },
-      environment_id: made?.id ?? params.environment_id,
+    .create(caller, { ...params, agent: { type: 'agent', id: agent.id }, environment_id }, undefined, {
+      agent,
     })
-    // The session has its own copy of both.
-    .finally(() =>
-      Promise.all([agents.archive(caller, agent.id), made && environments.delete(workspaceId, made.id)]),
-    );
+    .finally(() => made && environments.delete(workspaceId, made.id));
 
   const calls = new Mutex();
   const releasing = new AbortController();

@@ -63,3 +63,18 @@ test('wrong options are refused by name', async () => {
     ].map((pattern) => expect.stringMatching(pattern)),
   );
 });
+
+test('a hand that is released leaves nothing behind', async () => {
+  const printed = await run(`
+    import Anthropic from '@anthropic-ai/sdk';
+    import { createCuttle } from 'cuttle';
+    const cuttle = await createCuttle({ port: 0 });
+    const { beta } = new Anthropic({ baseURL: cuttle.url, apiKey: cuttle.apiKey });
+    const hand = await cuttle.provision();
+    console.log((await hand.execute('bash', { command: 'printf ran' })).text);
+    await hand.release();
+    for (const kind of [beta.agents, beta.environments, beta.sessions])
+      console.log((await kind.list({ include_archived: true })).data.length);
+    await cuttle.close();`);
+  expect(printed).toEqual(['ran', '0', '0', '0']);
+});
