@@ -8,6 +8,7 @@ import { rosterOf } from '../wire/multiagent.js';
 import type { SessionAgent, ThreadAgent } from '../wire/sessions.js';
 import { settingsOf, toolsParams } from '../wire/tools.js';
 import type { Origin } from './events.js';
+import { useOf } from './hand-use.js';
 import type { SessionHead } from './session.js';
 import { threadOf } from './state.js';
 
@@ -104,4 +105,12 @@ export function handsOf({ definition, state }: Head, threadId: string): HeldHand
         }
       : { ...hand, readOnly: true },
   );
+}
+
+/** A child reaches the hands that it was passed. If one is taken back, it may still finish and save what it had begun there. */
+export function mayReach({ state }: Head, threadId: string, hand: string): boolean {
+  const thread = threadOf(state, threadId);
+  if (!thread.passed || thread.passed.includes(hand)) return true;
+  const hasCall = thread.calls.some((call) => call.hand === hand && call.permission !== 'deny');
+  return hasCall || useOf(thread, hand).unsaved.length > 0;
 }

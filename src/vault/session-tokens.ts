@@ -2,7 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import type { HeldHand } from '../hands/hand.js';
 import type { SessionLog } from '../session/log.js';
 import type { Bearer, SessionHead } from '../session/session.js';
-import { agentOf, handsOf } from '../session/thread-agents.js';
+import { agentOf, handsOf, mayReach } from '../session/thread-agents.js';
 import { ApiError } from '../wire/errors.js';
 import type { Cipher } from './cipher.js';
 
@@ -28,11 +28,12 @@ export class SessionTokens {
     return { ...head, definition: { ...head.definition, agent: agentOf(head, threadId) } };
   }
 
-  /** One of the hands that the token's thread holds. */
+  /** One of the hands that the token's thread may use. */
   async handOf(token: string, handId: string): Promise<HeldHand> {
     const { head, threadId } = await this.open(token);
     const hand = handsOf(head, threadId).find(({ id }) => id === handId);
-    if (!hand) throw new TokenError('This session token is not for that hand.');
+    if (!hand || !mayReach(head, threadId, hand.name))
+      throw new TokenError('This session token is not for that hand.');
     return hand;
   }
 

@@ -35,3 +35,23 @@ test.each([
   for (const call of [{ server: 'crm', name: 'act' }, { name: 'web_fetch' }])
     await expect(proxy.call(token, { ...call, input: {} })).rejects.toThrow(REFUSED);
 });
+
+test("a child's token opens the hands that it was passed, and one that it has not finished with", async () => {
+  const hands = ['main', 'lab', 'live'].map((name) => ({ name, id: `hand_${name}` }));
+  const child = { origin: { role: 'member' }, passed: ['lab'], calls: [], hands: {} };
+  const team = { ...head, definition: { ...definition, hands }, state: { threads: { sthr_2: child } } };
+  const own = new SessionTokens(new Cipher(newCipherKey()), { getHead: async () => team });
+  const token = own.issue({ ...head, threadId: 'sthr_2' });
+  const opened = async () =>
+    (await Promise.allSettled(hands.map(({ id }) => own.handOf(token, id)))).flatMap(
+      ({ value }) => value?.name ?? [],
+    );
+  expect(await opened()).toEqual(['lab']);
+  child.calls = [
+    { hand: 'main', permission: 'allow' },
+    { hand: 'live', permission: 'deny' },
+  ];
+  expect(await opened()).toEqual(['main', 'lab']);
+  Object.assign(child, { calls: [], hands: { live: { unsaved: [{ id: 'sevt_1' }] } } });
+  expect(await opened()).toEqual(['lab', 'live']);
+});
