@@ -50,6 +50,7 @@ export class SessionResources {
     await this.log.getHead(id, { workspaceId });
     const upload = await newUpload(this.files, workspaceId, params);
     const mount = (draft: Draft): MountedFile => {
+      draft.requireOpen();
       const { recipe } = changeMain(draft, (main) => mounting(main, upload.resource));
       return recipe.files?.at(-1) ?? upload.resource;
     };
@@ -95,9 +96,8 @@ export class SessionResources {
     const unmount = (draft: Draft): MountedFile => {
       const { resource } = find(draft.definition, resourceId);
       if (resource.type !== 'file') throw invalid('A repository cannot be removed from a session.');
-      changeMain(draft, (main) =>
-        withMounted(main, main.recipe.files?.filter((file) => file !== resource) ?? []),
-      );
+      draft.requireOpen();
+      unmountFile(draft, resource.file_id);
       return resource;
     };
     await this.log.commit(id, unmount, { workspaceId }, async (sql, { head, result }) => {
@@ -105,6 +105,18 @@ export class SessionResources {
       await this.files.erase(sql, result.file_id);
     });
     return { id: resourceId, session_resource_id: resourceId, type: 'session_resource_deleted' };
+  }
+
+  /** Deletes any file. If it is a session's copy of one that it mounts, the resource goes too. */
+  async deleteFile(workspaceId: string, fileId: string): ReturnType<Files['delete']> {
+    const { scope, downloadable } = await this.files.get(workspaceId, fileId);
+    if (scope && !downloadable) {
+      const unmount = (draft: Draft): void => unmountFile(draft, fileId);
+      await this.log.commit(scope.id, unmount, { workspaceId }, (sql, { head }) =>
+        saveRecipe(sql, head.definition.hands[0]),
+      );
+    }
+    return this.files.delete(workspaceId, fileId);
   }
 }
 
@@ -124,8 +136,13 @@ function find({ hands }: SessionDefinition, id: string): Found {
   return found;
 }
 
+function unmountFile(draft: Draft, fileId: string): void {
+  changeMain(draft, (main) =>
+    withMounted(main, main.recipe.files?.filter((file) => file.file_id !== fileId) ?? []),
+  );
+}
+
 function changeMain(draft: Draft, change: (main: HeldHand) => HeldHand): HeldHand {
-  draft.requireOpen();
   const [before, ...others] = draft.definition.hands;
   const main = change(before);
   draft.definition = { ...draft.definition, hands: [main, ...others] };

@@ -130,3 +130,16 @@ test('what cannot be mounted or changed is refused', async () => {
   await expectRefusal(sessions.resources.add(session_id, { ...file, mount_path: 'x' }), 400, 'archived');
   await expectRefusal(sessions.resources.delete(mounted.id, { session_id }), 400, 'archived');
 });
+
+test.each(['open', 'archived'])(
+  "deleting an %s session's copy of a file removes its resource",
+  async (state) => {
+    const { id, resources } = await sessionWith(await uploaded(), await uploaded());
+    if (state === 'archived') await cuttle.beta.sessions.archive(id);
+    await cuttle.beta.files.delete(resources[0].file_id);
+    expect(await all(cuttle.beta.sessions.resources.list(id))).toEqual([resources[1]]);
+    expect((await cuttle.beta.sessions.retrieve(id)).resources).toEqual([resources[1]]);
+    const { mount_path } = resources[0];
+    if (state === 'open') await cuttle.beta.sessions.resources.add(id, { ...(await uploaded()), mount_path });
+  },
+);

@@ -1,4 +1,5 @@
 import type { Files, Uploaded } from '../../catalog/files.js';
+import type { SessionResources } from '../../session/session-resources.js';
 import type { Contents } from '../../store/contents.js';
 import { invalid } from '../../wire/errors.js';
 import {
@@ -16,7 +17,13 @@ import { type Route, route } from '../route.js';
 
 const LIMITS = { maxBytes: MAX_FILE_BYTES, maxParts: 8, tooLarge: 'file: A file may hold at most 500 MB.' };
 
-export function fileRoutes({ files, contents }: { files: Files; contents: Contents }): Route[] {
+interface Parts {
+  files: Files;
+  contents: Contents;
+  resources: SessionResources;
+}
+
+export function fileRoutes({ files, contents, resources }: Parts): Route[] {
   const store = async (workspaceId: string, part: Part): Promise<Uploaded> => {
     const { filename } = parse(fileName, { filename: uploadedName(part.filename, part.type) });
     const content = await contents.write(workspaceId, atMost(part.body, LIMITS.maxBytes, LIMITS.tooLarge));
@@ -48,6 +55,6 @@ export function fileRoutes({ files, contents }: { files: Files; contents: Conten
       const { file, bytes } = await files.download(workspaceId, id);
       return download(reply, file, bytes);
     }),
-    route('DELETE /v1/files/:id', {}, (call) => files.delete(call.workspaceId, call.id)),
+    route('DELETE /v1/files/:id', {}, (call) => resources.deleteFile(call.workspaceId, call.id)),
   ];
 }
