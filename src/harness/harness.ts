@@ -58,14 +58,14 @@ export interface HarnessSession {
   agent: SessionAgent & { metadata: Metadata };
   /** This thread's events in a slice of the log, internal records included. */
   getEvents(slice?: Slice): Promise<LoggedEvent[]>;
-  /** Those that its latest `context.compacted` does not cover. They are at hand, however long the log is. */
+  /** Those that its latest `context.compacted` does not cover. They are at hand, however long the log is, and frozen. */
   recentEvents(): LoggedEvent[];
   findEvents(query: EventQuery): Promise<Found>;
   emitEvent(event: HarnessEvent, options?: EffectOptions): Promise<LoggedEvent>;
 }
 
 export interface Hands {
-  /** The tools that this agent may call, as a model wants them described. */
+  /** The tools that this agent may call, as a model wants them described. Each is frozen. */
   tools: ToolDefinition[];
   /** What a model should be told about where those tools run. */
   instructions: string;

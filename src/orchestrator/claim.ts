@@ -1,4 +1,5 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
+import { frozen } from '../frozen.js';
 import { Mutex } from '../mutex.js';
 import type { Draft } from '../session/draft.js';
 import type { LoggedEvent } from '../session/events.js';
@@ -18,7 +19,10 @@ import { hasWork, threadOf } from '../session/state.js';
  */
 export class Claim extends EventEmitter<{ change: [] }> {
   head: SessionHead;
-  /** Each from its horizon on. What lies before that has been summarised, so the cost of a turn does not grow with it. */
+  /**
+   * Each from its horizon on. What lies before that has been summarised, so the cost of a turn does not grow with it.
+   * Harnesses and later turns share these events, so they are frozen.
+   */
   private readonly loaded = new Map<string, LoggedEvent[]>();
   private readonly released = new AbortController();
   private readonly steps = new Mutex();
@@ -62,7 +66,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
       const { events, to } = this.log.recent.recall(head.id, threadId, stored);
       const unseen = await this.read({ from: to, to: stored.to }, threadId);
       const own = latest.filter((event) => event.thread_id === threadId && event.position >= stored.from);
-      this.loaded.set(threadId, events.concat(unseen, own));
+      this.loaded.set(threadId, events.concat(unseen.map(frozen), own.map(frozen)));
     });
   }
 
@@ -210,7 +214,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
 
   private async follow({ head, events }: Omit<Commit<unknown>, 'result'>): Promise<void> {
     const missed = await this.read({ from: this.head.state.length, to: head.state.length - events.length });
-    for (const event of [...missed, ...events]) this.loaded.get(event.thread_id)?.push(event);
+    for (const event of [...missed, ...events]) this.loaded.get(event.thread_id)?.push(frozen(event));
     for (const [threadId, recent] of this.loaded) {
       const horizon = head.state.threads[threadId]?.horizon;
       if (horizon === undefined) this.loaded.delete(threadId);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { frozen } from '../frozen.js';
 import { failure, type ToolResult, toolResult } from '../hands/tool-result.js';
 import type { Hands } from '../harness/harness.js';
 import { unreadableIn } from '../model/model.js';
@@ -24,7 +25,7 @@ export function bindHands(run: Run, permissions: Permissions, runners: Runners):
   const { toolbox } = permissions;
   return {
     get tools() {
-      return toolbox.definitions;
+      return toolbox.definitions.map(frozen);
     },
     get instructions() {
       return toolbox.instructions;

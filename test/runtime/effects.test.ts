@@ -227,3 +227,30 @@ test("a change that cannot be decided is its caller's error, and is not taken fo
   await claim.commit((draft) => draft.append(say('Still here.')));
   expect((await log.getEvents(id)).slice(-2)).toMatchObject([{ type: 'user.message' }, say('Still here.')]);
 });
+
+test('nothing that a harness does to what it is handed, or has handed over, reaches a later turn', async () => {
+  const seen = [];
+  const scribble = (value) => {
+    for (const [key, inner] of Object.entries(value))
+      if (inner && typeof inner === 'object') scribble(inner);
+      else if (typeof inner === 'string') Reflect.set(value, key, 'scribbled');
+  };
+  const { send, idle, log, id } = await runtimeWith(async ({ session, hands, model }) => {
+    seen.push(structuredClone({ events: session.recentEvents(), tools: hands.tools, agent: session.agent }));
+    const request = {
+      system: 'Be brief.',
+      tools: [{ name: 'own', input_schema: { type: 'object' } }],
+      messages: [{ role: 'user', content: text('Hi.') }],
+    };
+    const note = { type: 'harness.state', data: { note: 'Kept.' } };
+    const answers = [await model.respond(request), await session.emitEvent(note), await session.getEvents()];
+    scribble([request, note, answers, session.recentEvents(), hands.tools, session.agent]);
+    expect(request.tools[0].name).toBe('scribbled');
+  });
+  for (const each of ['One.', 'Two.', 'Three.']) {
+    await send(message(each));
+    expect(ofType(await idle(), 'session.error')).toEqual([]);
+  }
+  expect(JSON.stringify(seen)).not.toContain('scribbled');
+  expect(seen[2].events).toEqual(await log.getEvents(id, { to: seen[2].events.length }));
+});
