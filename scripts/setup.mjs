@@ -36,6 +36,7 @@ const TESTS = [
     pacman: 'postgresql',
     optional: true,
   },
+  { met: has('pgbouncer') || existsSync('/usr/sbin/pgbouncer'), all: 'pgbouncer', optional: true },
   { met: existsSync('/usr/sbin/debootstrap'), all: 'debootstrap', optional: true },
   { met: has('podman'), all: 'podman', optional: true },
   { met: has('runc') || existsSync('/usr/sbin/runc'), all: 'runc', optional: true },

@@ -10,9 +10,9 @@ import {
   Worker,
   type WorkerOptions,
 } from 'bullmq';
-import pg from 'pg';
+import type pg from 'pg';
 import type { Logger } from 'pino';
-import { POOL_OPTIONS } from '../store/postgres.js';
+import { PostgresPool } from '../store/postgres-pool.js';
 import { messageOf } from '../wire/errors.js';
 
 const UPCOMING = 50;
@@ -25,6 +25,8 @@ export interface NewJob<Data> {
 
 export interface Jobs<Data> {
   add(jobs: NewJob<Data>[]): Promise<unknown>;
+  /** Lets jobs with these deduplication ids be added again at once. */
+  forget(ids: string[]): Promise<unknown>;
   /** Some of those that would run next. */
   upcoming(): Promise<Data[]>;
   work(concurrency: number, run: (name: string, data: Data) => Promise<void>): Taker;
@@ -68,6 +70,7 @@ export async function openQueues(
       const disposable = { removeOnComplete: true, removeOnFail: true };
       return {
         add: (jobs) => queue.addBulk(jobs.map((job) => ({ ...job, opts: { ...disposable, ...job.opts } }))),
+        forget: (ids) => Promise.all(ids.map((id) => queue.removeDeduplicationKey(id))),
         upcoming: async () =>
           (await queue.getJobs(['waiting', 'prioritized'], 0, UPCOMING - 1, true)).map((job) => job.data),
         work(concurrency, run) {
@@ -94,9 +97,8 @@ type Timing = Omit<WorkerOptions, 'connection'>;
 
 function onPostgres(connectionString: string, stream: pg.PoolConfig['stream']) {
   // A job that a crash of the database loses is found again by the sweep, so none waits for the disk.
-  const options = `-c search_path=${DEFAULT_SCHEMA} -c synchronous_commit=off`;
-  const connection = new pg.Pool({ ...POOL_OPTIONS, connectionString, stream, options, max: 8 });
-  connection.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+  const settings = { search_path: DEFAULT_SCHEMA, synchronous_commit: 'off' };
+  const connection = new PostgresPool(connectionString, { stream, max: 8 }, settings);
   return {
     queue: (name: string) => new Queue(name, { connection }, createPostgresBackend),
     worker: (name: string, run: Processor<never, void>, timing: Timing) =>

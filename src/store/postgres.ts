@@ -1,27 +1,16 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
-import pg from 'pg';
+import type pg from 'pg';
 import { Mutexes } from '../mutex.js';
 import type { Database, Sql } from './database.js';
 import { migrate } from './migrate.js';
+import { PostgresPool } from './postgres-pool.js';
 import { preparing } from './postgres-statements.js';
 import type { Schema } from './schema.js';
 
-/** How long a frozen node can keep a row locked before the server drops its connection. */
-const TRANSACTION_TIMEOUT_MS = 5000;
 const MIGRATION_LOCK = 4747;
 
-export const POOL_OPTIONS = {
-  idle_in_transaction_session_timeout: TRANSACTION_TIMEOUT_MS,
-  connectionTimeoutMillis: 10_000,
-  keepAlive: true,
-  keepAliveInitialDelayMillis: 5000,
-};
-
 export function queriesOn(url: string, options: pg.PoolConfig): Sql {
-  const pool = new pg.Pool({ ...POOL_OPTIONS, ...options, connectionString: url });
-  // A lost connection fails the query that next uses it. As an event it would end the process.
-  pool.on('error', () => {});
-  pool.on('connect', (client) => client.on('error', () => {}));
+  const pool = new PostgresPool(url, options);
   return new Kysely<Schema>({ dialect: new PostgresDialect({ pool: preparing(pool) }) });
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { CONDA_BIN } from '../../scripts/conda.mjs';
 
-const folders = [CONDA_BIN, ...(process.env.PATH ?? '').split(delimiter)];
+const folders = [CONDA_BIN, ...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
 const find = (name) => folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 
 /** Where a program is that `scripts/setup.mjs --tests` installs. */
