@@ -1,8 +1,9 @@
 import { Resources, rowOf } from '../catalog/resources.js';
 import type { Database, Sql } from '../store/database.js';
+import { fromJson } from '../store/schema.js';
 import { notify } from '../webhooks/outbox.js';
 import { CronTimes } from '../wire/cron.js';
-import { atMillis, type Timestamp } from '../wire/time.js';
+import { atMillis, isFromFastClock, type Timestamp } from '../wire/time.js';
 import { type SavedDeployment, statusOf } from './saved.js';
 
 export type Change = 'created' | 'updated' | 'paused' | 'unpaused' | 'archived';
@@ -36,4 +37,19 @@ export async function nextRunAt(sql: Sql, saved: SavedDeployment, after: number)
     .where('scheduled_at', '=', atMillis(time))
     .executeTakeFirst();
   return run ? nextRunAt(sql, saved, time) : atMillis(time);
+}
+
+/** Brings forward the next times that were worked out on a clock that has since been set back. */
+export async function replan(database: Database): Promise<void> {
+  const scheduled = database.read.selectFrom('deployments').where('next_run_at', 'is not', null);
+  for (const { id, workspace_id, body } of await scheduled.select(['id', 'workspace_id', 'body']).execute()) {
+    const { updated_at, last_run_at } = fromJson<SavedDeployment>(body);
+    if (!isFromFastClock(updated_at) && !isFromFastClock(last_run_at ?? updated_at)) continue;
+    await database.write(async (sql) => {
+      const saved = await deploymentsIn(database).get(workspace_id, id, sql);
+      const next_run_at = await nextRunAt(sql, saved, Date.now());
+      if (next_run_at && saved.next_run_at && next_run_at < saved.next_run_at)
+        await saveDeployment(sql, workspace_id, { ...saved, next_run_at });
+    });
+  }
 }

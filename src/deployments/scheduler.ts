@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql as raw } from 'kysely';
 import type { Logger } from 'pino';
+import { onClockJump } from '../clock.js';
 import { type Feed, SCHEDULES } from '../session/feed.js';
 import type { Database } from '../store/database.js';
 import type { RunError } from '../wire/deployments.js';
 import { atMillis } from '../wire/time.js';
+import { replan } from './rows.js';
 import type { DeploymentRuns } from './runs.js';
 
 const RETRY_MS = 1000;
 const MAX_FAULTS = 3;
-/** A timer does not count the time that a machine sleeps, so a long wait looks at the clock this often. */
-const GLANCE_MS = 60_000;
+/** The longest that one timer can be set for. */
+const MAX_SLEEP_MS = 2 ** 31 - 1;
 
 const UNKNOWN: RunError = {
   type: 'unknown_error',
@@ -25,11 +27,13 @@ interface Parts {
 }
 
 /**
- * Sleeps until the next time that any deployment is due, or until a schedule changes.
+ * Sleeps until the next time that any deployment is due, or until a schedule changes or the clock jumps.
  * In a cluster every api node does, so none is needed. The first to commit a time has run it.
  */
 export class Scheduler {
   private isStopped = false;
+  /** The clock may have been set back, also while no server ran. */
+  private mustReplan = true;
   private alarm = new AbortController();
   /** By deployment, how often in a row its run has ended in a fault of the server's. */
   private readonly faults = new Map<string, number>();
@@ -39,9 +43,14 @@ export class Scheduler {
   /** Gives the way to stop. A run that is under way then commits whole, or is left for another server. */
   start(): () => void {
     const unsubscribe = this.parts.feed.subscribe(SCHEDULES, () => this.alarm.abort());
+    const stopWatching = onClockJump(() => {
+      this.mustReplan = true;
+      this.alarm.abort();
+    });
     void this.loop();
     return () => {
       unsubscribe();
+      stopWatching();
       this.isStopped = true;
       this.alarm.abort();
     };
@@ -60,6 +69,8 @@ export class Scheduler {
 
   /** Runs what is due, and gives the time of the next round. */
   private async round(): Promise<number> {
+    if (this.mustReplan) await replan(this.parts.database);
+    this.mustReplan = false;
     const deployments = this.parts.database.read.selectFrom('deployments');
     const due = await deployments
       .select(['id', 'workspace_id'])
@@ -97,6 +108,9 @@ export class Scheduler {
 }
 
 async function sleepUntil(time: number, signal: AbortSignal): Promise<void> {
-  do await sleep(Math.min(Math.max(time - Date.now(), 0), GLANCE_MS), undefined, { signal }).catch(() => {});
+  do
+    await sleep(Math.min(Math.max(time - Date.now(), 0), MAX_SLEEP_MS), undefined, { signal }).catch(
+      () => {},
+    );
   while (!signal.aborted && Date.now() < time);
 }

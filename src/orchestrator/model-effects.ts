@@ -19,6 +19,7 @@ import { Mutex } from '../mutex.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../session/budget.js';
 import { waitingFor } from '../session/draft.js';
 import type { Feed } from '../session/feed.js';
+import { nextTryOf } from '../session/state.js';
 import { goRunning } from '../session/status.js';
 import { endRequest, takeMessages } from '../session/turns.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -29,7 +30,7 @@ import { checkRunaway } from './failures.js';
 import { ModelOutput } from './model-output.js';
 import type { Permissions } from './permissions.js';
 import { scheduleRetry } from './retries.js';
-import { KeyConflictError, type Run } from './run.js';
+import { asLogged, KeyConflictError, type Run } from './run.js';
 
 export interface ModelParts {
   provider: Provider;
@@ -126,7 +127,7 @@ export class ModelEffects implements Model {
   /** Serves out a wait for a retry, closes a span that a crash left open, and takes up waiting messages if the request will show them. */
   private async prepare(readsLog: boolean): Promise<void> {
     const { run } = this;
-    const { retryAt } = run.thread;
+    const retryAt = nextTryOf(run.thread);
     if (retryAt !== null)
       await sleep(Math.max(Date.parse(retryAt) - Date.now(), 0), undefined, { signal: run.signal });
     if (
@@ -242,7 +243,7 @@ export class ModelEffects implements Model {
       .filter(({ key }) => !run.everLogged(key));
     await run.commit((thread) => {
       if (thread.state.inputs !== inputsDigest)
-        thread.append({ type: 'model.inputs', digest: inputsDigest, ...inputs });
+        thread.append({ type: 'model.inputs', digest: inputsDigest, ...asLogged(inputs) });
       for (const report of unreported) thread.append({ type: 'session.error', ...report });
       thread.append({ type: 'span.model_request_start', sent });
     });

@@ -34,6 +34,7 @@ import { SessionThreads } from '../session/session-threads.js';
 import { Sessions } from '../session/sessions.js';
 import { hasWork } from '../session/state.js';
 import { Timelines } from '../session/timeline/timelines.js';
+import { WindingDown } from '../session/winding-down.js';
 import { clusterOf } from '../settings.js';
 import { Skills } from '../skills/skills.js';
 import type { Contents } from '../store/contents.js';
@@ -51,6 +52,9 @@ import { type Base, hasModelKey } from './base.js';
 import type { Vault } from './vault.js';
 
 const DAY_MS = 86_400_000;
+
+/** How often a server looks for work that nothing told it of. */
+export const SWEEP_MS = 3000;
 
 export type Chores = Record<string, () => Promise<void>>;
 
@@ -135,7 +139,8 @@ export function openApi(
     runs: new DeploymentRuns({ ...parts, ...door, sessions }),
     hands: new SessionHands(parts),
     resources: new SessionResources(log, vault.secrets, parts.files),
-    threads: new SessionThreads(log),
+    windingDown: new WindingDown(parts),
+    threads: new SessionThreads(log, behind.wake),
     timelines: new Timelines(database, log),
     memories: new Memories(database, parts.memoryStores),
     memoryVersions: new MemoryVersions(database, parts.memoryStores),

@@ -14,7 +14,7 @@ import { DATA, lockDataDir, savedSecret } from '../store/data-dir.js';
 import { writeProbe } from '../store/readiness.js';
 import { openSqlite } from '../store/sqlite.js';
 import { SessionTokens } from '../vault/session-tokens.js';
-import { openApi, openDoor } from './api.js';
+import { openApi, openDoor, SWEEP_MS } from './api.js';
 import { openBase, type Serving, type Start } from './base.js';
 import { openHands, openOrchestrator, openSandboxes } from './runtime.js';
 import { openProxies, openVault } from './vault.js';
@@ -76,7 +76,9 @@ export async function startEmbedded(start: Start): Promise<Serving> {
   // Whatever the last server left unfinished is taken up.
   await hands.recover();
   const url = await listen(door.app.http, settings);
+  await services.windingDown.interrupt();
   await orchestrator.recover();
+  onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.windingDown.sweep() }));
   onClose(new Scheduler({ ...base, runs: services.runs }).start());
   return {
     url,

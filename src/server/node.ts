@@ -7,6 +7,7 @@ import type { Services } from '../api/routes/index.js';
 import { NODE_LINK_PATH } from '../api/upgrades.js';
 import { newKey } from '../catalog/keys.js';
 import { startChores } from '../chores.js';
+import { onClockJump } from '../clock.js';
 import { DatabaseSockets } from '../cluster/database-sockets.js';
 import { Gateway, throughGateway } from '../cluster/gateway.js';
 import { HandsHost } from '../cluster/hands-host.js';
@@ -26,17 +27,17 @@ import type { ClusterSettings } from '../settings.js';
 import { Contents } from '../store/contents.js';
 import { openBlobs } from '../store/open-blobs.js';
 import { openPostgres, queriesOn } from '../store/postgres.js';
-import { writeProbe } from '../store/readiness.js';
+import { oncePerSecond, writeProbe } from '../store/readiness.js';
 import { Cipher, newCipherKey } from '../vault/cipher.js';
 import { SessionTokens } from '../vault/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
-import { type Chores, type Door, openApi, openDoor } from './api.js';
+import { type Chores, type Door, openApi, openDoor, SWEEP_MS } from './api.js';
 import { type Base, FLUSH_MS, openBase, type Serving, type Start } from './base.js';
 import { openHands, openOrchestrator, openSandboxes } from './runtime.js';
 import { openProxies, openVault, type Proxies, type Vault } from './vault.js';
 
-const SWEEP_MS = 3000;
+const QUEUE_PROBE_MS = 2000;
 
 /** What a node of any role has. */
 interface Node extends Base {
@@ -76,11 +77,11 @@ export async function startNode(start: Start, cluster: ClusterSettings): Promise
       ? { ...trusted, ...openProxies(node, trusted.vault, node.tokens) }
       : undefined;
   const admin = await clusterAdminKey(node, api?.vault.secrets);
-  const probe = writeProbe(database);
+  const probes = [writeProbe(database), oncePerSecond(() => tryQueue(node.jobs))];
   const door = openDoor(node, admin.key ?? newKey(), async () => {
     if (membership.self.draining || !membership.holdsLease)
       throw new Error('This node is draining, or has lost its lease.');
-    await probe();
+    await Promise.all(probes.map((probe) => probe()));
   });
   door.app.upgrades.set(NODE_LINK_PATH, (request, socket) => peers.upgrade(request, socket));
 
@@ -152,6 +153,12 @@ async function connect(start: Start, cluster: ClusterSettings, id: string): Prom
     tokens: new SessionTokens(new Cipher(await sharedValue(database, 'token_key', newCipherKey)), base.log),
     workers: new Workers(database, logger, otherWorkers(peers)),
   };
+}
+
+/** A client of Valkey waits for good while that is away, so silence is a failure too. */
+async function tryQueue(jobs: Jobs<Wake>): Promise<void> {
+  const answer = await Promise.race([jobs.upcoming(), sleep(QUEUE_PROBE_MS, undefined, { ref: false })]);
+  if (!answer) throw new Error('The queue does not answer.');
 }
 
 async function openTrusted(node: Node, blobUrl: string): Promise<Trusted> {
@@ -235,7 +242,8 @@ function apiRole(
   return {
     services,
     begin() {
-      stops = queueChores(node, chores);
+      const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.windingDown.sweep() };
+      stops = queueChores(node, chores, frequent);
       stops.push(new Scheduler({ ...node, runs: services.runs }).start());
     },
     drain(deadline) {
@@ -246,9 +254,8 @@ function apiRole(
 }
 
 /** Every api node asks for each chore when it is due, and the queue has one of them do it. Gives the ways to stop. */
-function queueChores({ queues, wakes, config, logger }: Node, rare: Chores): (() => void)[] {
+function queueChores({ queues, config, logger }: Node, rare: Chores, frequent: Chores): (() => void)[] {
   const jobs = queues.open<null>('chores');
-  const frequent = { sweep: () => wakes.sweep() };
   const all: Chores = { ...rare, ...frequent };
   const taker = jobs.work(Object.keys(all).length, async (chore) => {
     await all[chore]?.().catch((error: unknown) => logger.error({ chore, err: error }, 'chore failed'));
@@ -269,5 +276,7 @@ function queueChores({ queues, wakes, config, logger }: Node, rare: Chores): (()
     every(SWEEP_MS, frequent),
     every(config.checkpoints.collect_every_seconds * 1000, rare),
     taker.pause,
+    // The queue goes by the clock, and would take a chore for done until the clock had caught up.
+    onClockJump(() => void jobs.forget(Object.keys(all)).catch(() => {})),
   ];
 }

@@ -2,7 +2,7 @@ import { invalid } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 import { jsonLength } from '../wire/large-json.js';
 import { merged } from '../wire/merged.js';
-import { nowAfter, type Timestamp } from '../wire/time.js';
+import { isFromFastClock, now, nowAfter, type Timestamp } from '../wire/time.js';
 import type { LoggedEvent, NewEvent } from './events.js';
 import type { InboxEntry, SessionDefinition, SessionHead, WaitingEvent } from './session.js';
 import { fold, type SessionState, threadOf } from './state.js';
@@ -92,7 +92,7 @@ export class Draft {
   append(event: NewEvent, threadId: string = this.definition.primaryThreadId): LoggedEvent {
     const logged: LoggedEvent = merged(event, {
       id: event.id ?? newId('sevt'),
-      processed_at: nowAfter(this.state.updatedAt),
+      processed_at: isFromFastClock(this.state.updatedAt) ? now() : nowAfter(this.state.updatedAt),
       position: this.state.length,
       thread_id: threadId,
     });

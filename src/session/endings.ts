@@ -7,7 +7,14 @@ import { newId } from '../wire/ids.js';
 import type { ThreadDraft } from './draft.js';
 import { isAide } from './events.js';
 import { activeOutcome } from './outcome-state.js';
-import { type Defined, endGrading, interruptOutcome, isReadyToGrade, startGrading } from './outcomes.js';
+import {
+  type Defined,
+  endGrading,
+  interruptOutcome,
+  isReadyToGrade,
+  resumeOutcomeWithout,
+  startGrading,
+} from './outcomes.js';
 import { hasWork } from './state.js';
 import { END_TURN, goIdle, settle } from './status.js';
 import { closeThread, post, send } from './threads.js';
@@ -67,7 +74,9 @@ export function interruptTurn(thread: ThreadDraft): void {
   const later = waiting.slice(waiting.lastIndexOf('user.interrupt') + 1);
   const isNewer = activeOutcome(session.state)?.result === 'pending' && later.includes('outcome.briefing');
   abandonEffects(thread, INTERRUPTED);
-  for (const event of thread.take('user.interrupt')) thread.append(event);
+  const interrupts = thread.take('user.interrupt');
+  for (const event of interrupts) thread.append(event);
+  const isSingledOut = interrupts.some((event) => event.type === 'user.interrupt' && event.session_thread_id);
   if (origin?.role === 'advisor') advise(thread, undefined, 'It was interrupted.');
   else if (origin?.role === 'grader') closeThread(thread);
   else {
@@ -75,6 +84,7 @@ export function interruptTurn(thread: ThreadDraft): void {
     dismissAides(thread);
     if (turn !== null) goIdle(thread, END_TURN);
     if (later.includes('agent.thread_message_received')) startTurn(thread);
+    else if (origin && turn !== null && isSingledOut) resumeOutcomeWithout(session, thread.id);
   }
 }
 

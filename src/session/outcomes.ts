@@ -49,6 +49,17 @@ export function isReadyToGrade(draft: Draft): boolean {
   return activeOutcome(draft.state)?.result === 'running' && othersRest;
 }
 
+/** An agent that waits for a child is woken by its report. If the last child sends none, this wakes it instead. */
+export function resumeOutcomeWithout(draft: Draft, childId: string): void {
+  const primary = draft.thread();
+  if (primary.state.turn !== null || !isReadyToGrade(draft)) return;
+  brief(
+    primary,
+    `The user stopped the thread ${childId}, so it will send no report. When you stop, the work is graded as it stands.`,
+  );
+  startTurn(primary);
+}
+
 export function startGrading(draft: Draft, defined: Defined, lastMessage: string): void {
   const { id: outcome_id = '', iteration = 0 } = activeOutcome(draft.state) ?? {};
   draft.append({ type: 'span.outcome_evaluation_start', outcome_id, iteration });

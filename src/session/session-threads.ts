@@ -4,7 +4,8 @@ import { isId } from '../wire/ids.js';
 import { decodeCursor, encodeCursor, type Page } from '../wire/paging.js';
 import type { ThreadListQuery, ThreadResource } from '../wire/sessions.js';
 import type { Draft } from './draft.js';
-import type { SessionLog } from './log.js';
+import type { SessionLog, Wake } from './log.js';
+import { resumeOutcomeWithout } from './outcomes.js';
 import { toThreadResource } from './resource.js';
 import type { SessionHead } from './session.js';
 import { hasWork } from './state.js';
@@ -14,7 +15,10 @@ import { abandonEffects } from './turns.js';
 
 /** What clients can do with a session's threads. Those that are open are in its fold, and the rest in its log. */
 export class SessionThreads {
-  constructor(private readonly log: SessionLog) {}
+  constructor(
+    private readonly log: SessionLog,
+    private readonly wake: Wake,
+  ) {}
 
   async list(workspaceId: string, id: string, query: ThreadListQuery): Promise<Page<ThreadResource>> {
     const head = await this.log.getHead(id, { workspaceId });
@@ -44,6 +48,7 @@ export class SessionThreads {
   async archive({ workspaceId }: Caller, id: string, threadId: string): Promise<ThreadResource> {
     await this.get(workspaceId, id, threadId);
     const { head } = await this.log.commit(id, (draft) => archive(draft, threadId), { workspaceId });
+    if (hasWork(head.state)) this.wake(id);
     return findThread(this.log, head, threadId);
   }
 }
@@ -93,5 +98,7 @@ function archive(draft: Draft, threadId: string): void {
     );
   abandonEffects(thread, 'The thread was archived before this call had a result.');
   closeThread(thread);
-  if (turn !== null) settle(draft);
+  if (turn === null) return;
+  resumeOutcomeWithout(draft, thread.id);
+  settle(draft);
 }

@@ -1,5 +1,5 @@
 import type { SessionStatus } from '../wire/sessions.js';
-import type { Timestamp } from '../wire/time.js';
+import { isFromFastClock, now, type Timestamp } from '../wire/time.js';
 import { chargedFor, NOTHING_USED, timed, type Used } from './account.js';
 import type { Fault, Logged, LoggedEvent } from './events.js';
 import { type Outcome, outcomesAfter } from './outcome-state.js';
@@ -179,8 +179,13 @@ export function threadOf(state: SessionState, threadId: string): ThreadState {
 
 /** When its first model request is due to be tried again, if every thread with work waits for that. */
 export function retryTimeOf({ status, threads }: SessionState): Timestamp | undefined {
-  const times = Object.values(threads).flatMap(({ retryAt }) => retryAt ?? []);
+  const times = Object.values(threads).flatMap((thread) => nextTryOf(thread) ?? []);
   return status === 'rescheduling' ? times.sort()[0] : undefined;
+}
+
+/** A wait that began before the clock was set back is over, or it would last for as long as the clock was wrong. */
+export function nextTryOf({ retryAt, steppedAt }: ThreadState): Timestamp | null {
+  return retryAt && steppedAt && isFromFastClock(steppedAt) ? now() : retryAt;
 }
 
 /** Whether a harness should be running. Input opens its turn as it is received, so status says it all. */

@@ -3,21 +3,27 @@ import type { Database } from './database.js';
 
 const FRESH_MS = 1000;
 
-/** A check that the database takes writes. It writes at most once a second, whoever asks. */
-export function writeProbe(database: Database): () => Promise<unknown> {
+type Probe = () => Promise<unknown>;
+
+/** A check that the database takes writes. */
+export function writeProbe(database: Database): Probe {
+  return oncePerSecond(() => {
+    const seen_at = now();
+    return database.write((sql) =>
+      sql
+        .insertInto('probes')
+        .values({ id: 1, seen_at })
+        .onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at }))
+        .execute(),
+    );
+  });
+}
+
+/** Anyone may ask whether a server is ready, so those who ask within a second share one answer. */
+export function oncePerSecond(probe: Probe): Probe {
   let last: { at: number; outcome: Promise<unknown> } | undefined;
   return () => {
-    if (!last || performance.now() - last.at > FRESH_MS) {
-      const seen_at = now();
-      const outcome = database.write((sql) =>
-        sql
-          .insertInto('probes')
-          .values({ id: 1, seen_at })
-          .onConflict((conflict) => conflict.column('id').doUpdateSet({ seen_at }))
-          .execute(),
-      );
-      last = { at: performance.now(), outcome };
-    }
+    if (!last || performance.now() - last.at > FRESH_MS) last = { at: performance.now(), outcome: probe() };
     return last.outcome;
   };
 }

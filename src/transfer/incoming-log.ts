@@ -122,15 +122,13 @@ export class IncomingLog {
 
   private admit(event: unknown): LoggedEvent[] {
     assertEvent(event);
-    const { position, thread_id, processed_at } = event;
+    const { position, thread_id } = event;
     if (position !== this.received++)
       throw invalid(`position: Expected ${this.received - 1}, and found ${position}.`);
     const isKnown =
       thread_id === this.head.definition.primaryThreadId || Object.hasOwn(this.state.threads, thread_id);
     if (isKnown === (event.type === 'thread.opened'))
       throw invalid(`thread_id: The session has ${isKnown ? 'that thread already' : 'no such thread'}.`);
-    if (position > 0 && processed_at < this.state.updatedAt)
-      throw invalid('processed_at: Earlier than the event before.');
     // The copy of an archived session can go on.
     if (event.type === 'session.archived' && this.received === this.length) return [];
 

@@ -22,15 +22,24 @@ export function normalizeTime(rfc3339: string): Timestamp {
   return `${new Date(millis).toISOString().slice(0, 19)}.${fraction.padEnd(6, '0').slice(0, 6)}Z`;
 }
 
+/** Clocks that differ by no more than this merely disagree. Beyond it, one of them has been corrected. */
+export const CLOCK_SLACK_MS = 5000;
+
 let latest = 0;
 
-/** The time, always later than the last that this process gave out. */
+/** The time. It is later than the last that this process gave out, unless the clock has been set back. */
 export function now(): Timestamp {
-  latest = Math.max(Date.now() * 1000, latest + 1);
+  const clock = Date.now() * 1000;
+  latest = latest - clock > CLOCK_SLACK_MS * 1000 ? clock : Math.max(clock, latest + 1);
   return toTimestamp(latest);
 }
 
-/** The time, or just past `earlier` if another machine's clock was ahead of ours. */
+/** Whether a time that was once the present came from a clock that has since been set back. */
+export function isFromFastClock(time: Timestamp): boolean {
+  return Date.parse(time) - Date.now() > CLOCK_SLACK_MS;
+}
+
+/** The time, or just past `earlier` if that is later. For what is put in order by its time, whatever the clock does. */
 export function nowAfter(earlier: Timestamp): Timestamp {
   const time = now();
   return time > earlier ? time : toTimestamp(toMicros(earlier) + 1);

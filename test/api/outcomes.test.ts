@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { all, bash, forever, ofType, text, typesOf } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
-import { lastTold, reportsIn, team } from '../support/team.js';
+import { ASK, childrenIn, delegate, lastTold, reportsIn, team } from '../support/team.js';
 
 const cuttle = useDeployment();
 const outcome = (more = {}) => ({
@@ -118,6 +118,29 @@ describe('an outcome', () => {
     aide(() => ({ calls: [verdict('satisfied')] }));
     await conversation.send(outcome());
     expect(resultsIn(await conversation.until())).toEqual(['0 satisfied']);
+  });
+
+  test.each([
+    ['interrupted at work', forever, ['0 satisfied']],
+    ['interrupted while it waits', [{ calls: [{ name: 'ask', input: {} }] }], ['0 satisfied']],
+    ['archived while it waits', [{ calls: [{ name: 'ask', input: {} }] }], ['0 satisfied']],
+    ['interrupted with its session', [{ calls: [{ name: 'ask', input: {} }] }], ['0 interrupted']],
+  ])('ends when its last child is %s', async (how, script, results) => {
+    aide(() => ({ calls: [verdict('satisfied')] }));
+    const child = await cuttle.agent(script, { name: 'child', tools: [ASK] });
+    const { conversation, session_id, plan, threads } = await team(cuttle, [child]);
+    plan(delegate('child'));
+    await conversation.send(outcome());
+    const events = await conversation.until(script === forever ? 'session.thread_status_idle' : undefined);
+    const [id] = childrenIn(events);
+    expect((await threads())[0].status).toBe('idle');
+    if (how.startsWith('archived')) await cuttle.beta.sessions.threads.archive(id, { session_id });
+    else
+      await conversation.send({
+        type: 'user.interrupt',
+        ...(!how.endsWith('session') && { session_thread_id: id }),
+      });
+    expect(resultsIn(await conversation.until())).toEqual(results);
   });
 
   test('that is interrupted before its grading has no start', async () => {

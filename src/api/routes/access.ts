@@ -3,6 +3,7 @@ import type { Environments } from '../../catalog/environments.js';
 import type { Keys } from '../../catalog/keys.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import { type Feed, REVOCATIONS } from '../../session/feed.js';
+import type { WindingDown } from '../../session/winding-down.js';
 import type { Caller } from '../../store/receipts.js';
 import {
   auditListQuery,
@@ -21,9 +22,10 @@ interface Parts {
   audit: Audit;
   environments: Environments;
   feed: Feed;
+  windingDown: WindingDown;
 }
 
-export function accessRoutes({ workspaces, keys, audit, environments, feed }: Parts): Route[] {
+export function accessRoutes({ workspaces, keys, audit, environments, feed, windingDown }: Parts): Route[] {
   const audience = 'admins';
   const revoke = async (caller: Caller, keyId: string, environmentId?: string): Promise<object> => {
     await keys.revoke(caller, keyId, environmentId);
@@ -40,6 +42,7 @@ export function accessRoutes({ workspaces, keys, audit, environments, feed }: Pa
     route('POST /v1/workspaces/:id/archive', { audience }, async (call) => {
       const workspace = await workspaces.archive(call.workspaceId, call.id);
       feed.publish(REVOCATIONS, { type: 'revoked', id: workspace.id });
+      await windingDown.interrupt();
       return workspace;
     }),
 

@@ -18,6 +18,7 @@ import type { SessionResources } from '../../session/session-resources.js';
 import type { SessionThreads } from '../../session/session-threads.js';
 import type { Sessions } from '../../session/sessions.js';
 import type { Timelines } from '../../session/timeline/timelines.js';
+import type { WindingDown } from '../../session/winding-down.js';
 import type { Skills } from '../../skills/skills.js';
 import type { Contents } from '../../store/contents.js';
 import type { Exports } from '../../transfer/exports.js';
@@ -74,6 +75,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
   credentials: Credentials;
   mcp: McpProxy;
   workspaces: Workspaces;
+  windingDown: WindingDown;
   keys: Keys;
   audit: Audit;
   webhooks: WebhookEndpoints;

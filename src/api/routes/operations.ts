@@ -16,7 +16,7 @@ export function operationRoutes({ metrics, probe }: Operations): Route[] {
         reply.log.error({ err: error }, 'not ready');
         throw new ApiError(
           503,
-          "The database takes no writes, or this node is draining. The server's log has the cause.",
+          "The database takes no writes, the queue does not answer, or this node is draining. The server's log has the cause.",
         );
       });
       return { status: 'ok' };

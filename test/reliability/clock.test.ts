@@ -1,0 +1,69 @@
+import { mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { query, runsOf } from '../deployments/due.js';
+import { ALL_ROLES } from '../support/cluster.js';
+import { message } from '../support/conversation.js';
+import { ownDeployment } from '../support/deployment.js';
+import { skipPostgres } from '../support/postgres.js';
+import { deploy } from '../support/schedules.js';
+import { ROOT } from '../support/server.js';
+
+const DAY = 86_400_000;
+const daysAhead = (time) => Math.round((Date.parse(time) - Date.now()) / DAY) + 0;
+
+async function withClock(days: number, options = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'cuttle-clock-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const file = join(folder, 'offset');
+  const setClock = (ahead: number) => {
+    writeFileSync(`${file}.next`, String(ahead * DAY));
+    renameSync(`${file}.next`, file);
+  };
+  setClock(days);
+  const env = { NODE_OPTIONS: `--require ${ROOT}/test/support/wrong-clock.cjs`, CUTTLE_TEST_CLOCK: file };
+  return { cuttle: await ownDeployment({ env, ...options }), setClock };
+}
+
+test('timestamps follow the clock back and forth, and a log keeps its order', async () => {
+  const { cuttle, setClock } = await withClock(30);
+  const conversation = await cuttle.converse();
+  const streamed = [];
+  for (const days of [30, 0, 2, 0]) {
+    setClock(days);
+    const events = await conversation.turn('Go.');
+    streamed.push(...events.map(({ id }) => id));
+    const times = [...events.map(({ processed_at }) => processed_at), (await cuttle.agent()).created_at];
+    expect(new Set(times.map(daysAhead))).toEqual(new Set([days]));
+  }
+  expect((await conversation.history({ limit: 3 })).map(({ id }) => id)).toEqual(streamed);
+});
+
+test('a schedule that was made on a fast clock runs at its next true time', async () => {
+  const { cuttle, setClock } = await withClock(30);
+  const expression = `0 ${(new Date().getUTCHours() + 20) % 24} * * *`;
+  const made = await deploy(cuttle, { schedule: { type: 'cron', expression, timezone: 'UTC' } });
+  const nextRun = async () =>
+    daysAhead((await query(cuttle, 'select next_run_at from deployments'))[0].next_run_at);
+  expect(await nextRun()).toBe(31);
+  setClock(0);
+  await expect.poll(nextRun).toBe(1);
+  expect(await runsOf(cuttle, made)).toEqual([]);
+  setClock(1);
+  await expect.poll(() => runsOf(cuttle, made)).toMatchObject([{ error: null }]);
+});
+
+test.skipIf(skipPostgres)('a cluster retries a model request after its clock is set back', async () => {
+  const { cuttle, setClock } = await withClock(30, { nodes: [ALL_ROLES] });
+  const failures = [{ error: { status: 429, headers: { 'retry-after': '50' } } }];
+  const conversation = await cuttle.converse(() => failures.shift() ?? { text: 'Done.' });
+  await conversation.send(message('Go.'));
+  await conversation.until('session.status_rescheduled');
+  await expect.poll(() => query(cuttle, "select 1 from bullmq.job where name = 'timer'")).toHaveLength(1);
+  await expect
+    .poll(() => query(cuttle, "select 1 from bullmq.dedup where dedup_id = 'sweep'"))
+    .toHaveLength(1);
+  setClock(0);
+  expect((await conversation.until()).at(-1).stop_reason).toEqual({ type: 'end_turn' });
+});
