@@ -145,6 +145,7 @@ export class SandboxLife {
   save(live: Live, calls: string[], isLast = false): Promise<Stored> {
     const { checkpoints, metrics } = this.parts;
     return this.saves.run(async () => {
+      if (calls.length === 0) await live.memory.saveJobsWork();
       const callsBefore = live.calls;
       live.rest = undefined;
       const stored = await metrics.time('checkpoint', () =>
@@ -199,7 +200,6 @@ export class SandboxLife {
 
   private async putAway(live: Live, why: string, jobs: string[]): Promise<void> {
     if (live.runner.isOutdated) await stopJobs(live.runner);
-    await live.memory.beforeEnd();
     const { checkpointId } = await this.save(live, [], true);
     const names = [...new Set(jobs)]
       .slice(0, NAMED_JOBS)

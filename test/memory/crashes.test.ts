@@ -62,6 +62,17 @@ test('a change outlasts a crash of the server, an interrupt, and the end of its 
   });
 });
 
+test("a job's change is stored while its session is idle, and the next result says what came of it", async () => {
+  const cuttle = await ownDeployment({ config: { sandboxes: { idle_seconds: 0.1 } } });
+  const store = await newStore(cuttle, { '/a': 'a\nb\nc\n' });
+  const { bash } = await cuttle.workbench({}, { resources: [store.resource()] });
+  await bash(`(until [ -e go ]; do sleep 0.02; done; echo job >> ${FILE}; sleep 600) >/dev/null 2>&1 &`);
+  await store.update(await store.at('/a'), { content: 'A\nb\nc\n' });
+  (await soleSandbox(cuttle.server)).touch('go');
+  await expect.poll(store.files).toEqual({ '/a': 'A\nb\nc\njob\n' });
+  expect((await bash('true')).content.at(-1).text).toContain('holds both changes');
+});
+
 // The runner's real code is called in this process, so that the server can stop at an exact step.
 test.for(['before', 'after'])(
   'a server that stops just %s confirming a batch does not apply it again',

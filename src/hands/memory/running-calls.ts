@@ -46,6 +46,10 @@ export class RunningCalls {
     this.commands = this.commands.filter((command) => command !== call);
   }
 
+  get hasCommands(): boolean {
+    return this.commands.length > 0;
+  }
+
   /** Whether a command or a job of another thread could be writing. */
   hasCompany(thread: Thread): boolean {
     return [...this.threadsWithShells].some((reader) => reader !== readerOf(thread));

@@ -1,5 +1,6 @@
 // The server's half of a sandbox's writable memory stores: updated before each call, and written back after it.
 
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { lastChange, textsOf } from '../../catalog/memory/rows.js';
@@ -56,6 +57,8 @@ export class MemorySync {
   private readonly turns = new Mutex();
   /** The call that ended last. The runner offers a refused file once for each. */
   private lastEnded = '';
+  /** What came of the changes that were saved between calls, for the next result. */
+  private readonly jobsNotes = new Set<string>();
 
   constructor(
     private readonly database: Database,
@@ -94,19 +97,17 @@ export class MemorySync {
     return this.stores.length === 0 ? result : this.saveLate(runningCall(ref), result);
   }
 
-  /** Saves what background jobs have written since the last call. */
-  async beforeEnd(): Promise<void> {
-    const { sessionId = this.hand.madeFor, threadId = '', open = [] } = this.running.lastCommand ?? {};
-    const saver = {
-      id: 'end',
-      sessionId,
-      threadId,
-      open,
-      isGuess: this.running.hasCompany({ sessionId, threadId }),
-    };
-    await this.turns.run(() => {
-      this.lastEnded = saver.id;
-      return this.forEachStore((store) => this.writeBack(store, saver));
+  /** Saves what background jobs have written since the last call. A command that is running will do so as it ends. */
+  async saveJobsWork(): Promise<void> {
+    if (this.stores.length === 0) return;
+    await this.turns.run(async () => {
+      if (this.running.hasCommands) return;
+      const { sessionId = this.hand.madeFor, threadId = '', open = [] } = this.running.lastCommand ?? {};
+      const isGuess = this.running.hasCompany({ sessionId, threadId });
+      const saver = { id: randomUUID(), sessionId, threadId, open, isGuess };
+      await this.forEachStore((store) => this.writeBack(store, saver));
+      const notes = await notesOn(this.database.read, this.hand, saver.id);
+      for (const note of notes) this.jobsNotes.add(note);
     });
   }
 
@@ -160,11 +161,15 @@ export class MemorySync {
     );
     this.running.remove(call);
     const notes = [
-      ...(isWhole ? [] : [CUT_SHORT]),
-      ...(await notesOn(this.database.read, this.hand, call.saver.id)),
-      ...[...call.contested].map((file) => `${JSON.stringify(file)} ${CONTESTED}`),
-      ...unfit,
+      ...new Set([
+        ...this.jobsNotes,
+        ...(isWhole ? [] : [CUT_SHORT]),
+        ...(await notesOn(this.database.read, this.hand, call.saver.id)),
+        ...[...call.contested].map((file) => `${JSON.stringify(file)} ${CONTESTED}`),
+        ...unfit,
+      ]),
     ];
+    this.jobsNotes.clear();
     if (notes.length === 0) return result;
     const rest = notes.length > MAX_NOTES ? [`And ${notes.length - MAX_NOTES} more files like these.`] : [];
     const note = `[Memory: ${[...notes.slice(0, MAX_NOTES), ...rest].join('\n')}]`;
