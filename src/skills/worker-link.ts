@@ -4,6 +4,7 @@ import { findHand } from '../hands/hand-rows.js';
 import type { LinkToWorker } from '../hands/workers/connection.js';
 import type { WorkerRef } from '../hands/workers/worker-rows.js';
 import type { Contents } from '../store/contents.js';
+import { unlessDamaged } from '../store/damage.js';
 import type { Database } from '../store/database.js';
 import type { PinnedSkill } from '../wire/skills.js';
 
@@ -23,9 +24,12 @@ export function serveSkills(
   link.handle('skillPiece', async ({ handId, contentId, index }) => {
     if (!(await skillsOf(handId)).some((skill) => skill.contentId === contentId))
       throw new Error('That hand has no such skill.');
-    let count = 0;
-    for await (const piece of contents.read(contentId))
-      if (count++ === index) return { base64: piece.toString('base64') };
-    return { base64: '' };
+    return (await pieceOf(contents.read(contentId), index).catch(unlessDamaged)) ?? { damaged: true };
   });
+}
+
+async function pieceOf(pieces: AsyncIterable<Buffer>, index: number): Promise<{ base64: string }> {
+  let count = 0;
+  for await (const piece of pieces) if (count++ === index) return { base64: piece.toString('base64') };
+  return { base64: '' };
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Mount, MountSource } from '../hands/mounts/mount.js';
 import { mountOf } from '../skills/mounts.js';
+import { DamagedError } from '../store/damage.js';
 import type { LinkToServer } from './dial.js';
 
 /** Fetches a hand's skills over the link. They never change, so the server is asked for the list only once. */
@@ -9,9 +10,10 @@ export function skillsFrom(link: () => LinkToServer): MountSource {
 
   async function* read(handId: string, contentId: string): AsyncGenerator<Buffer> {
     for (let index = 0; ; index++) {
-      const { base64 } = await link().ask('skillPiece', { handId, contentId, index });
-      if (base64 === '') return;
-      yield Buffer.from(base64, 'base64');
+      const piece = await link().ask('skillPiece', { handId, contentId, index });
+      if ('damaged' in piece) throw new DamagedError('a skill');
+      if (piece.base64 === '') return;
+      yield Buffer.from(piece.base64, 'base64');
     }
   }
 

@@ -13,6 +13,7 @@ import { cli } from '../support/cli.js';
 import { MODEL } from '../support/client.js';
 import { TestCluster } from '../support/cluster.js';
 import { Conversation, ofType } from '../support/conversation.js';
+import { flipBitOf } from '../support/damage.js';
 import { ownDeployment } from '../support/deployment.js';
 import { downloadFrom, outputsOf, uploadTo } from '../support/files.js';
 import { skipPostgres, startPostgres } from '../support/postgres.js';
@@ -180,6 +181,18 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
     expect(await rest.secret(env.CUTTLE_MASTER_KEY, 'admin_key')).toBe(API_KEY);
     expect(await namesIn(await openBlobs(env.CUTTLE_BLOB_URL))).toHaveLength(1);
     expect(existsSync(join(env.CUTTLE_DATA_DIR, 'migrating'))).toBe(false);
+  });
+
+  test('damage stops a move unless it is allowed, and doctor names it in the cluster', async () => {
+    const { cuttle, env, saved } = await installation();
+    await uploadTo(cuttle, 'notes.txt', 'uploaded');
+    await cuttle.server.stop();
+    flipBitOf('uploaded', cuttle.server);
+    await expect(cli(env, 'migrate')).rejects.toThrow('notes.txt');
+    await cli(env, 'migrate', '--allow-damage');
+    const node = { ...env, CUTTLE_MASTER_KEY: saved('master-key'), CUTTLE_ROLES: 'harness' };
+    const { stdout } = await cli(node, 'doctor', '--deep').catch((error) => error);
+    expect(stdout).toMatch(/These are damaged:\s+File file_\w+ \("notes.txt"\)/);
   });
 
   test("a cluster's master key is rotated only while no node runs, and its backups are left to PostgreSQL", async () => {

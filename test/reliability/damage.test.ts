@@ -1,24 +1,17 @@
 // One flipped bit in a real server's blobs, as its users and its operator meet it.
 
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { obey, run } from '../forks/forking.js';
 import { cli } from '../support/cli.js';
 import { ofType } from '../support/conversation.js';
+import { flipBitOf } from '../support/damage.js';
 import { ownDeployment } from '../support/deployment.js';
 import { downloadFrom, outputsOf, uploadTo } from '../support/files.js';
 import { replaceSandbox } from '../support/sandboxes.js';
 import { newSkill } from '../support/skills.js';
 import { download, entriesOf, exportOf, imported } from '../transfer/archives.js';
-
-function flipBitOf(text, { dataDir }) {
-  const paths = readdirSync(join(dataDir, 'blobs')).map((name) => join(dataDir, 'blobs', name));
-  const path = paths.find((each) => readFileSync(each).includes(text));
-  const bytes = readFileSync(path);
-  bytes[bytes.indexOf(text)] ^= 1;
-  writeFileSync(path, bytes);
-}
 
 const errorsOf = async (conversation) =>
   ofType(await conversation.history(), 'session.error').map(({ error }) => error.message);

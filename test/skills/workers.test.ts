@@ -4,6 +4,7 @@ import { hash, randomBytes } from 'node:crypto';
 import Anthropic from '@anthropic-ai/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { bash, message, ofType } from '../support/conversation.js';
+import { flipBitOf } from '../support/damage.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { announcedIn, folderOf, newSkill, newVersion, systemOf, unpacked } from '../support/skills.js';
 import { doing } from '../support/team.js';
@@ -82,4 +83,16 @@ test('a `cuttle worker` mounts them read-only', async () => {
   const bench = await cuttle.workbench({ skills }, { environment_id: office.id });
   const { text } = await bench.bash('cd skills/notes && ./run.sh && sha256sum data && touch new 2>&1');
   expect(text).toMatch(new RegExp(`^ran\\n${hash('sha256', data)} +data\\n.*Read-only file system`));
+});
+
+test('a `cuttle worker` goes on without a skill that is damaged, and names it', async () => {
+  const office = await site(cuttle);
+  await office.worker();
+  const skills = [await newSkill(cuttle, 'notes', 'Precious.')];
+  flipBitOf('Precious.', cuttle.server);
+  const bench = await cuttle.workbench({ skills }, { environment_id: office.id });
+  expect((await bench.bash('echo ran')).content).toMatchObject([
+    { text: 'ran' },
+    { text: expect.stringContaining('damaged: "/workspace/skills/notes"') },
+  ]);
 });

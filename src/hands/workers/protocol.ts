@@ -70,7 +70,7 @@ export const SERVER_METHODS = {
   /** One piece of a skill's tar. Past the last, it is empty. */
   skillPiece: {
     params: z.object({ handId: id, contentId: id, index: z.int().min(0) }),
-    result: z.object({ base64: z.string() }),
+    result: z.union([z.object({ base64: z.string() }), z.object({ damaged: z.literal(true) })]),
   },
   /** The call has no effect before this is answered. */
   starting: { params: z.object({ request: z.int(), sandbox }), result: nothing },
