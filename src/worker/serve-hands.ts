@@ -11,9 +11,12 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
     const result = await hand.execute(name, input, {
       ...call,
       signal: new AbortController().signal,
-      async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells }) {
+      async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells, problems }) {
         const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
-        await link.ask('starting', { request, sandbox });
+        await link.ask('starting', {
+          request,
+          sandbox: { ...sandbox, problems: problems.map(({ message }) => message) },
+        });
       },
     });
     return outcomeOf(result);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { sql } from 'kysely';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { checkStore } from '../../src/cli/doctor/storage.js';
 import { openBlobs } from '../../src/store/open-blobs.js';
 import { openPostgres } from '../../src/store/postgres.js';
 import { newCipherKey } from '../../src/vault/cipher.js';
@@ -184,15 +185,16 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
   });
 
   test('damage stops a move unless it is allowed, and doctor names it in the cluster', async () => {
-    const { cuttle, env, saved } = await installation();
+    const { cuttle, env } = await installation();
     await uploadTo(cuttle, 'notes.txt', 'uploaded');
     await cuttle.server.stop();
     flipBitOf('uploaded', cuttle.server);
     await expect(cli(env, 'migrate')).rejects.toThrow('notes.txt');
     await cli(env, 'migrate', '--allow-damage');
-    const node = { ...env, CUTTLE_MASTER_KEY: saved('master-key'), CUTTLE_ROLES: 'harness' };
-    const { stdout } = await cli(node, 'doctor', '--deep').catch((error) => error);
-    expect(stdout).toMatch(/These are damaged:\s+File file_\w+ \("notes.txt"\)/);
+    const cluster = { databaseUrl: env.CUTTLE_DATABASE_URL, blobUrl: env.CUTTLE_BLOB_URL };
+    expect((await checkStore({}, cluster)).detail).toMatch(
+      /^These are damaged:\nFile file_\w+ \("notes.txt"\)$/,
+    );
   });
 
   test("a cluster's master key is rotated only while no node runs, and its backups are left to PostgreSQL", async () => {

@@ -142,7 +142,7 @@ export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | und
 }
 
 async function findDamageOf({ databaseUrl, blobUrl }: ClusterSettings): Promise<string[]> {
-  if (!blobUrl) throw new Ailment('This node has no blobs', "Set CUTTLE_BLOB_URL to the cluster's.");
+  if (!blobUrl) throw new Ailment('This node has no blobs', 'Run this on a node with the role api or hands.');
   const blobs = await openBlobs(blobUrl);
   const queries = (await import('../../store/postgres.js')).queriesOn(databaseUrl, { max: 1 });
   try {

@@ -42,13 +42,17 @@ export function countOf(place: WorkerHandRow | undefined, generation = 0): numbe
 
 export function startingIn(
   { base, generation, notice }: WorkerHandRow,
-  { savedGeneration, ...sandbox }: WorkerSandbox,
+  { savedGeneration, problems = [], ...sandbox }: WorkerSandbox,
 ): StartingIn {
   return {
     ...sandbox,
     generation,
     savedGeneration: savedGeneration ? base + savedGeneration : undefined,
     replacement: notice ?? undefined,
-    problems: [],
+    problems: problems.map((message) => ({
+      type: 'unknown_error',
+      message,
+      retry_status: { type: 'retrying' },
+    })),
   };
 }

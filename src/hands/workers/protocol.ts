@@ -50,6 +50,8 @@ const sandbox = z.object({
   savedGeneration: generation.nullish(),
   ending: z.string().max(10_000).optional(),
   keepsShells: z.boolean().optional(),
+  /** What went wrong in setting it up. */
+  problems: z.array(z.string().max(100_000)).max(20).optional(),
   provisioned: z.object({ ms: z.int().min(0), restored: z.boolean(), after_loss: z.boolean() }).optional(),
 });
 
