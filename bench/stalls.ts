@@ -69,6 +69,7 @@ export async function stalls(): Promise<Figure[]> {
     const seen = await conversation.until();
     conversation.close();
     if (ofType(seen, 'agent.message').length === 0) throw new Error('The agent did not answer.');
+    return conversation.id;
   }
   const showing = (...content) => [{ type: 'user.message', content }];
 
@@ -84,7 +85,7 @@ export async function stalls(): Promise<Figure[]> {
       refused(withSchema(fields(450_000, 16))),
     );
     await measure('A 20 MB tool schema of one field, refused', () => refused(withSchema(fields(1, 20 * MB))));
-    const agent = await measure('A tool schema at both limits', () => withSchema(fields(19_900, 80)));
+    const agent = await measure('A tool schema near both limits', () => withSchema(fields(19_900, 64)));
     await measure('A session and a turn with that schema', () => turn([message('Hi.')], { agent: agent.id }));
     for (let count = 0; count < 20; count++) await rig.create({ agent: agent.id });
     await measure('A page of such sessions', () => sessions.list());
@@ -105,9 +106,10 @@ export async function stalls(): Promise<Figure[]> {
     await measure('A turn on a 1 MB message', () => turn([message(prose(MB))]));
     await measure('A turn on a 5 MB image', () => turn(showing(image(5 * MB))));
     await measure('A turn on four 5 MB images', () => turn(showing(...Array(4).fill(image(5 * MB)))));
-    await measure('A turn on a 20 MB PDF', () => turn(showing(pdf)));
+    const withPdf = await measure('A turn on a 20 MB PDF', () => turn(showing(pdf)));
     const keyed = { headers: { 'Idempotency-Key': randomUUID() } };
     await measure('The same, with an `Idempotency-Key`', () => turn(showing(pdf), {}, keyed));
+    await measure('Deleting a session with that PDF', () => sessions.delete(withPdf));
     await measure('A turn on a 30 MB message', () => turn([message(prose(30 * MB))]));
 
     rig.slowModel(60_000);
