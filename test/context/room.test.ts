@@ -92,7 +92,8 @@ test('every request can be rebuilt from the log alone, byte for byte', async () 
   const hands = { tools: [{ name, description, input_schema }], instructions: '' };
   const rebuilt = ofType(events, 'model.response').map(({ position }) => {
     const { messages, tools } = toRequest(buildContext(events.slice(0, position), agent, hands));
-    return JSON.stringify([tools, messages]).replaceAll(/(?<="signature":")\w{12}:/g, '');
+    const sent = tools.map((tool) => ({ ...tool, eager_input_streaming: true }));
+    return JSON.stringify([sent, messages]).replaceAll(/(?<="signature":")\w{12}:/g, '');
   });
   expect(rebuilt).toEqual(
     conversation.requests().map(({ tools, messages }) => JSON.stringify([tools, messages])),
