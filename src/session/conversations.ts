@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import type { Files } from '../catalog/files.js';
 import type { Database } from '../store/database.js';
 import type { Caller } from '../store/receipts.js';
@@ -38,6 +39,14 @@ interface Parts {
 /** A receipt leaves out the content of its events, which may be large, and which a repeat brings with it. */
 function withoutContent(event: SentEvent): object {
   return { ...event, content: undefined };
+}
+
+const keptSend = z.object({ data: z.array(z.looseObject({})) });
+
+/** The answer to a repeated send, from its receipt and its request. */
+export function withContent(kept: unknown, { events }: { events: InputEvent[] }): object {
+  const contents = events.map((event) => ('content' in event ? event.content : undefined));
+  return { data: keptSend.parse(kept).data.map((event, index) => ({ ...event, content: contents[index] })) };
 }
 
 /** What clients say to sessions, and hear from them. */

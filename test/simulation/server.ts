@@ -4,7 +4,7 @@ import type { Hand } from '../../src/hands/hand.js';
 import { nativeHarness } from '../../src/harness/native/index.js';
 import type { Provider } from '../../src/model/model.js';
 import { Orchestrator } from '../../src/orchestrator/orchestrator.js';
-import { Conversations } from '../../src/session/conversations.js';
+import { Conversations, withContent } from '../../src/session/conversations.js';
 import { Feed } from '../../src/session/feed.js';
 import { SessionLog } from '../../src/session/log.js';
 import type { Database } from '../../src/store/database.js';
@@ -77,8 +77,11 @@ export async function startServer(world: World, life: Life, number: number, sabo
   return {
     life,
     send(events: InputEvent[], key: string | undefined, isRetry: boolean) {
-      const send = (caller) => conversations.send(caller, sessionId, events, isRetry);
-      return key ? receipts.once(workspaceId, key, JSON.stringify(events), send) : send({ workspaceId });
+      const send = (caller) => conversations.send(caller, sessionId, events, { isRetry, bytes: 0 });
+      const restore = (kept) => withContent(kept, { events });
+      return key
+        ? receipts.once(workspaceId, key, JSON.stringify(events), send, restore)
+        : send({ workspaceId });
     },
   };
 }

@@ -1,5 +1,4 @@
-import * as z from 'zod';
-import type { Conversations } from '../../session/conversations.js';
+import { type Conversations, withContent } from '../../session/conversations.js';
 import { namesFiles } from '../../session/file-sources.js';
 import type { Attempt } from '../../session/resends.js';
 import { ApiError } from '../../wire/errors.js';
@@ -52,13 +51,6 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     ),
     route('GET /v1/sessions/:id/log/stream', { query: eventStreamQuery }, (call) => stream(call, true)),
   ];
-}
-
-const keptSend = z.object({ data: z.array(z.looseObject({})) });
-
-function withContent(kept: unknown, { events }: z.output<typeof eventSend>): object {
-  const contents = events.map((event) => ('content' in event ? event.content : undefined));
-  return { data: keptSend.parse(kept).data.map((event, index) => ({ ...event, content: contents[index] })) };
 }
 
 function attemptOf({ header }: Pick<Call<unknown, unknown>, 'header'>): Attempt {
