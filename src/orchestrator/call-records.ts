@@ -88,7 +88,9 @@ export function finish(thread: ThreadDraft, call: OpenCall, result: HandResult):
       message: result.fault,
       key: faultKey(id),
     });
-  const note = thread.state.calls.find((open) => open.id === id)?.note;
+  const told = thread.state.calls.find((open) => open.id === id)?.note;
+  // The note was written before the sandbox had tried to bring the shell back.
+  const note = result.shellLost ? told?.replace(`${SHELL_KEPT} `, '') : told;
   closeCall(
     thread,
     call,

@@ -6,6 +6,7 @@ import { type CallEvent, isCall, unsavedKey } from '../session/events.js';
 import { type HandUse, useOf } from '../session/hand-use.js';
 import type { OpenCall } from '../session/open-calls.js';
 import { canRead } from '../skills/pins.js';
+import { isLoss } from '../store/damage.js';
 import { splitToolName } from '../wire/hands.js';
 import { CallOrder } from './call-order.js';
 import { faultKey, finish, isCommand, type News, savedFiles, start, warn, withhold } from './call-records.js';
@@ -94,7 +95,7 @@ export class HandCalls {
   }
 
   /** Whether a sandbox that is new to this thread lacks the shell that the model believes it has. */
-  private losesShell({ generation, saved, savedGeneration, replacement }: StartingIn): boolean {
+  private losesShell({ generation, saved, savedGeneration, replacement, problems }: StartingIn): boolean {
     const { run, use } = this;
     if (generation === use.generation) return false;
     // Of a call that went down with its sandbox, the model has been told.
@@ -112,7 +113,7 @@ export class HandCalls {
     const starts = events
       .filter((event) => event.type === 'call.started')
       .filter(({ call_id }) => commands.has(call_id));
-    const wasKept = replacement === undefined && starts.at(-1)?.keeps_shell;
+    const wasKept = replacement === undefined && !problems.some(isLoss) && starts.at(-1)?.keeps_shell;
     return !wasKept && starts.some(({ call_id }) => mayChangeShell(commands.get(call_id)));
   }
 

@@ -1,6 +1,8 @@
 import { ApiError } from '../wire/errors.js';
 import type { SessionError } from '../wire/events.js';
 
+const MISSING = "These are missing from the sandbox, because the server's stored copy is damaged";
+
 const MOST_NAMED = 20;
 
 /** Stored bytes are missing, or are not those that were written. A store that cannot be reached is another error. */
@@ -42,6 +44,10 @@ export function someOf(names: string[]): string {
 /** What the model and the client are told of paths that a sandbox has to do without. */
 export function lossesOf(paths: string[]): SessionError[] {
   if (paths.length === 0) return [];
-  const message = `These are missing from the sandbox, because the server's stored copy is damaged: ${someOf(paths)}.`;
+  const message = `${MISSING}: ${someOf(paths)}.`;
   return [{ type: 'unknown_error', message, retry_status: { type: 'retrying' } }];
+}
+
+export function isLoss({ message }: SessionError): boolean {
+  return message.startsWith(MISSING);
 }

@@ -2,7 +2,7 @@
 
 import { expect, test } from 'vitest';
 import { ownDeployment } from '../support/deployment.js';
-import { replaceSandbox } from '../support/sandboxes.js';
+import { INSIDE, replaceSandbox } from '../support/sandboxes.js';
 
 /** Sessions whose calls all go to the first one's hand. */
 async function sharing(cuttle, count: number) {
@@ -52,4 +52,28 @@ test("a write over another's change is refused until that has been seen, also in
   expect((await write(owner, 'one two three')).isError).toBe(false);
   expect((await write(owner, 'four')).isError).toBe(false);
   expect([(await write(guest, 'mine')).isError, (await write(guest, 'mine')).isError]).toEqual([true, false]);
+});
+
+test('to read some lines, or to read in the same response, is not to have seen a change', async () => {
+  const [owner, guest] = await sharing(await ownDeployment(), 2);
+  const [read, write] = [
+    { name: 'read', input: { file_path: 'list' } },
+    { name: 'write', input: { file_path: 'list', content: 'mine' } },
+  ];
+  await guest.call('write', { file_path: 'list', content: '1\n2\n' });
+  await owner.call('read', { file_path: 'list', view_range: [1, 1] });
+  expect((await owner.run(write))[0].isError).toBe(true);
+  await guest.call('edit', { file_path: 'list', old_string: '2', new_string: 'two' });
+  expect((await owner.run(read, write)).map(({ isError }) => isError)).toEqual([false, true]);
+  expect((await owner.run(write))[0].isError).toBe(false);
+});
+
+test("a thread's shell outlasts another's clean-up of the home folder", async () => {
+  const cuttle = await ownDeployment();
+  const [owner, guest] = await sharing(cuttle, 2);
+  await owner.bash('cd /usr');
+  await replaceSandbox(cuttle.server);
+  await guest.call('bash', { command: `${INSIDE} rm -r ~/.cuttle` });
+  await replaceSandbox(cuttle.server);
+  expect((await owner.bash('pwd')).text).toBe('/usr');
 });

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { forkOf, obey, run } from '../forks/forking.js';
 import { TOOLSET } from '../support/client.js';
 import { bash, message, ofType } from '../support/conversation.js';
+import { flipBitOf } from '../support/damage.js';
 import { ownDeployment } from '../support/deployment.js';
 import { INSIDE, noSandboxes, replaceSandbox, soleSandbox } from '../support/sandboxes.js';
 
@@ -15,20 +16,20 @@ test('all that commands have made of a shell comes back, in a new sandbox and in
   const parent = await cuttle.converse(obey);
   await run(
     parent,
-    String.raw`mkdir -p 'a b' $'日本\xff'; cd 'a b'; pushd ../$'日本\xff'; export LINES_=$'one\ndeclare -x two="2"\n' PATH=/x:$PATH; plain="it's"; list=(1 '2 3'); declare -A map=([k]=v); unset TERM; shopt -s extglob; umask 027; set -o pipefail; eval 'greet() { case $1 in @(a|b)) echo hi;; esac; }'`,
+    String.raw`mkdir -p 'a b' $'日本\xff'; cd 'a b'; pushd ../$'日本\xff'; export BASH_ENV=/none LINES_=$'one\ndeclare -x two="2"\n' PATH=/x:$PATH; plain="it's"; list=(1 '2 3'); declare -A map=([k]=v); unset TERM; shopt -s extglob; umask 027; set -o pipefail; eval 'greet() { case $1 in @(a|b)) echo hi;; esac; }'`,
   );
-  const show = `dirs -l | md5sum; env | grep -av CALL_MARK | sort | md5sum; declare -p plain list map; echo \${TERM-none}; umask; echo $SHELLOPTS; greet a`;
-  const before = (await run(parent, `OLDPWD=/; ${show}`)).text;
+  const show = `{ dirs -l; echo $OLDPWD; } | md5sum; env | grep -av CALL_MARK | sort | md5sum; declare -p plain list map; echo \${TERM-none}; umask; echo $SHELLOPTS; greet a`;
+  const before = (await run(parent, show)).text;
   expect(before).toMatch(/it's.*2 3.*\[k\]="v".*none\n0027\n.*pipefail\nhi$/s);
 
   await run(parent, `${INSIDE} rm -rf ~/.cuttle`);
   await replaceSandbox(cuttle.server);
-  const after = await run(parent, `OLDPWD=/; ${show}`);
+  const after = await run(parent, show);
   expect(after).toMatchObject({
     text: before,
     note: expect.stringMatching(/because it stopped.*shell's folder and variables were restored/),
   });
-  expect((await run(await forkOf(parent), `OLDPWD=/; ${show}`)).text).toBe(before);
+  expect((await run(await forkOf(parent), show)).text).toBe(before);
 });
 
 test('a command that is approved after its sandbox was reaped runs in its own folder', async () => {
@@ -103,4 +104,50 @@ test('a shell that is killed between two commands comes back', async () => {
   await bench.call('write', { file_path: 'go', content: '' });
   await expect.poll(async () => (await bench.call('read', { file_path: 'done' })).isError).toBe(false);
   expect((await bench.bash('pwd')).text).toBe('/tmp');
+});
+
+test.for([
+  ['the folder before', 'mkdir -p app/api; cd app; cd api', 'cd -', '/workspace/app'],
+  ['the folder before, from the first one', 'mkdir app; cd app; cd ..', 'cd -', '/workspace/app'],
+  ['a link by its name', 'mkdir one; ln -s one link; cd link', 'pwd', '/workspace/link'],
+  [
+    'a link that now leads elsewhere',
+    'mkdir one two; ln -s one link; cd link; ln -sfn two ../link',
+    'pwd -P',
+    '/workspace/one',
+  ],
+  [
+    'a folder that was moved',
+    'mkdir a; cd a; mv ../a ../old; mkdir /workspace/a',
+    'pwd -P',
+    '/workspace/old',
+  ],
+  [
+    'a stack with a folder that is gone',
+    'mkdir /tmp/x; cd /tmp/x; pushd /usr; pushd /workspace',
+    'dirs',
+    '/workspace /usr /tmp/x',
+  ],
+  [
+    'functions that need other options',
+    "shopt -s extglob; eval 'a-b() { echo @(x|y); }'; shopt -u extglob; z() { :; }; set -o posix",
+    'type -t z; shopt -p extglob',
+    'function\nshopt -u extglob\n[exit code 1]',
+  ],
+  ['a trap that prints', `cd /usr; trap 'echo traced' DEBUG; set -T`, 'pwd', '/usr'],
+])('a shell comes back with %s', async ([, setUp, command, expected]) => {
+  const cuttle = await ownDeployment();
+  const { bash } = await cuttle.workbench();
+  expect((await bash(setUp)).isError).toBe(false);
+  await replaceSandbox(cuttle.server);
+  expect((await bash(command)).text).toBe(expected);
+});
+
+test('no command runs in a shell whose saved state is damaged', async () => {
+  const cuttle = await ownDeployment();
+  const { bash } = await cuttle.workbench();
+  await bash('mkdir build; cd build');
+  await replaceSandbox(cuttle.server);
+  flipBitOf('"stack"', cuttle.server);
+  expect((await bash('pwd')).text).toMatch(DID_NOT_RUN);
 });

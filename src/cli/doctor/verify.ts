@@ -4,8 +4,8 @@
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { Reach } from '../../hands/checkpoint/reach.js';
-import { type Blobs, FolderBlobs } from '../../store/blobs.js';
 import { groupBy } from '../../store/batches.js';
+import { type Blobs, FolderBlobs } from '../../store/blobs.js';
 import { isSound } from '../../store/contents.js';
 import { someOf } from '../../store/damage.js';
 import { DATA } from '../../store/data-dir.js';

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { Note } from './notes.js';
-import { MEMORY_DIR, WORKSPACE } from './protocol.js';
+import type { Notes } from './notes.js';
+import { type CallRef, MEMORY_DIR, WORKSPACE } from './protocol.js';
 
 const MAX_FILES = 5000;
 
@@ -13,45 +13,52 @@ type Changes = Record<string, string[]>;
  * another's work unawares. A memory store merges such changes by itself.
  */
 export class Authors {
-  private readonly note = new Note<[path: string, Changes][]>('authors');
-  private files: Map<string, Changes> | undefined;
+  private readonly files: Map<string, Changes>;
+  /** By reader and path, the calls that had been written before the reader learnt of a change. */
+  private readonly earlierCalls = new Map<string, string[]>();
   /** While a hand has only ever had one thread, none of this is worth saving. */
-  isShared = false;
+  isShared: boolean;
 
-  read(who: string, given: unknown): void {
-    for (const seenBy of Object.values(this.all.get(pathOf(given)) ?? {}))
-      if (!seenBy.includes(who)) seenBy.push(who);
-  }
-
-  hasUnseenChange(who: string, given: unknown): boolean {
-    const path = pathOf(given);
-    return (
-      Object.values(this.all.get(path) ?? {}).some((seenBy) => !seenBy.includes(who)) && existsSync(path)
-    );
-  }
-
-  changed(who: string, given: unknown, how: 'write' | 'edit'): void {
-    const [path, { all }] = [pathOf(given), this];
-    if (path.startsWith(`${MEMORY_DIR}/`)) return;
-    const others = how === 'edit' ? all.get(path) : undefined;
-    all.delete(path);
-    all.set(path, { ...others, [who]: [who] });
-    if (all.size > MAX_FILES) all.delete(all.keys().next().value ?? '');
-  }
-
-  save(): void {
-    if (this.isShared && this.files?.size) this.note.write([...this.files]);
-  }
-
-  private get all(): Map<string, Changes> {
-    if (this.files) return this.files;
+  constructor(private readonly notes: Notes) {
     try {
-      this.files = new Map(this.note.read());
+      this.files = new Map(notes.get<[path: string, Changes][]>('authors'));
     } catch {
       this.files = new Map();
     }
-    this.isShared ||= this.files.size > 0;
-    return this.files;
+    this.isShared = this.files.size > 0;
+  }
+
+  /** Gives a function that marks the file as seen, with the changes that it has at this moment. */
+  reading({ caller = '', open }: CallRef, given: unknown): () => void {
+    const path = pathOf(given);
+    const unseen = this.unseen(caller, path);
+    return () => {
+      for (const seenBy of unseen) seenBy.push(caller);
+      if (unseen.length > 0) this.earlierCalls.set(`${caller} ${path}`, open);
+    };
+  }
+
+  hasUnseenChange({ caller = '', id }: CallRef, given: unknown): boolean {
+    const path = pathOf(given);
+    const isEarlier = this.earlierCalls.get(`${caller} ${path}`)?.includes(id) ?? false;
+    return (isEarlier || this.unseen(caller, path).length > 0) && existsSync(path);
+  }
+
+  changed({ caller = '' }: CallRef, given: unknown, how: 'write' | 'edit'): void {
+    const [path, { files }] = [pathOf(given), this];
+    if (path.startsWith(`${MEMORY_DIR}/`)) return;
+    const others = how === 'edit' ? files.get(path) : undefined;
+    files.delete(path);
+    files.set(path, { ...others, [caller]: [caller] });
+    if (files.size > MAX_FILES) files.delete(files.keys().next().value ?? '');
+  }
+
+  save(): void {
+    if (this.isShared && this.files.size > 0) this.notes.set('authors', [...this.files]);
+  }
+
+  private unseen(caller: string, path: string): string[][] {
+    return Object.values(this.files.get(path) ?? {}).filter((seenBy) => !seenBy.includes(caller));
   }
 }
 

@@ -7,7 +7,7 @@ import { markCommand } from './marks.js';
 import type { Output } from './output.js';
 import { WORKSPACE } from './protocol.js';
 import { shellQuote } from './quoting.js';
-import { PRINT_STATE, type ShellState, STATE_PARTS, stateFrom } from './shell-state.js';
+import { type ShellState, STATE_BUILTINS, stateFrom } from './shell-state.js';
 
 export interface Ending {
   code: number;
@@ -22,8 +22,12 @@ const REDIRECTIONS = '</dev/null >&202 2>&203 201>&- 202>&- 203>&-';
 // After a command that ends inside `$(`, bash 5.2's parser is left so that the next quote corrupts its memory.
 // Any other syntax error puts that right.
 const RESET_PARSER = 'command eval \\) 2>/dev/null && :';
+// Each builtin is redirected by itself, so that nothing which a DEBUG trap prints gets into the report.
+const PRINT_STATE = [[], ...STATE_BUILTINS]
+  .map((builtins) => [...builtins, String.raw`printf '\0'`].map((each) => `builtin ${each} >&201`).join('; '))
+  .join('; ');
 // The exit code, and then the state. `|| :` keeps `set -e` from ending the shell, if its folder has been deleted.
-const REPORT = `builtin echo $? >&201\n${RESET_PARSER}\n{ builtin printf '\\0'; ${PRINT_STATE}; } >&201 2>/dev/null || :`;
+const REPORT = `builtin echo $? >&201\n${RESET_PARSER}\n{ ${PRINT_STATE}; } 2>/dev/null || :`;
 
 /** As large as a pipe can be made. An `Output` copies what it keeps. */
 const REST = Buffer.allocUnsafe(1024 * 1024);
@@ -96,16 +100,30 @@ export class Bash {
     this.process.kill('SIGKILL');
   }
 
+  /** Nothing while a command runs, which may be anywhere for the moment. */
+  idleFolder(): string | undefined {
+    return this.alive && idleShells.has(this.process.pid) ? this.folder() : undefined;
+  }
+
+  /** Where it really is. The shell itself knows only the name that it came by, which may since lead elsewhere. */
+  private folder(): string | undefined {
+    try {
+      return fs.readlinkSync(`/proc/${this.process.pid}/cwd`, 'latin1');
+    } catch {
+      return undefined;
+    }
+  }
+
   private hear(text: string): void {
     const [more, ...begun] = text.split('\0');
     this.report.push(`${this.report.pop()}${more}`, ...begun);
-    while (this.report.length > STATE_PARTS + 1) {
-      const [code, ...printed] = this.report.splice(0, STATE_PARTS + 1);
+    while (this.report.length > STATE_BUILTINS.length + 1) {
+      const [code, ...printed] = this.report.splice(0, STATE_BUILTINS.length + 1);
       if (this.fresh)
         this.ended?.({
           code: Number(code),
           shellEnded: false,
-          state: stateFrom(printed, this.fresh, this.exported),
+          state: stateFrom(this.folder(), printed, this.fresh, this.exported),
         });
       this.fresh ??= printed;
     }

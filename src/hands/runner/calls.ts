@@ -1,4 +1,5 @@
 import { Authors } from './authors.js';
+import { Notes } from './notes.js';
 import {
   type CallRef,
   type FileToolCall,
@@ -31,14 +32,15 @@ export class Calls {
   private readonly epochs = new Map<string, number>();
   private readonly threads = new Map<string, Thread>();
   private readonly readyShells: Shell[] = [];
-  private readonly authors = new Authors();
+  private remembered: { notes: Notes; authors: Authors } | undefined;
 
   constructor(private readonly writers: Writers) {}
 
   /** Writes down what the next sandbox must know, for the checkpoint that is beginning. */
   saveNotes(): void {
     for (const { shell } of this.threads.values()) shell.save();
-    this.authors.save();
+    this.remembered?.authors.save();
+    this.remembered?.notes.write();
   }
 
   /** Starts a shell for the first thread to come, and has the code that runs a command compiled. */
@@ -71,10 +73,17 @@ export class Calls {
     return call.outcome;
   }
 
+  /** It is read when the first call comes, and so after the files have been restored. */
+  private get memory(): { notes: Notes; authors: Authors } {
+    const notes = this.remembered?.notes ?? new Notes();
+    this.remembered ??= { notes, authors: new Authors(notes) };
+    return this.remembered;
+  }
+
   private admit({ sessionId, threadId, epoch, open, caller, isGuest = false }: CallRef): Thread {
     if (epoch < (this.epochs.get(sessionId) ?? 0)) throw new StaleEpochError();
     this.epochs.set(sessionId, epoch);
-    this.authors.isShared ||= isGuest;
+    if (isGuest) this.memory.authors.isShared = true;
 
     const name = `${sessionId}/${threadId}`;
     const thread = this.threads.get(name) ?? this.newThread(caller);
@@ -85,17 +94,17 @@ export class Calls {
 
   private newThread(caller: string | undefined): Thread {
     const shell = this.readyShells.pop() ?? new Shell();
-    if (caller !== undefined) shell.resume(caller);
+    if (caller !== undefined) shell.resume(this.memory.notes, `shell.${caller}`);
     return { shell, calls: new Map() };
   }
 
   private async run(
-    { tool, env, caller = '' }: Requests['execute'],
+    { tool, env, ...call }: Requests['execute'],
     shell: Shell,
     signal: AbortSignal,
   ): Promise<Outcome> {
     try {
-      if (tool.name !== 'bash') return await this.runFileTool(tool, caller, signal);
+      if (tool.name !== 'bash') return await this.runFileTool(tool, call, signal);
       // The turn is only for its start. From then on a pause stops it as it does any process.
       const [outcome] = await this.writers.inTurn(() => [shell.run(tool.input, env, signal)] as const);
       return await outcome;
@@ -107,21 +116,26 @@ export class Calls {
     }
   }
 
-  private async runFileTool(tool: FileToolCall, caller: string, signal: AbortSignal): Promise<Outcome> {
+  private async runFileTool(tool: FileToolCall, call: CallRef, signal: AbortSignal): Promise<Outcome> {
     // Loaded on first use, so that a sandbox starts sooner.
     const { runFileTool } = await import('./file-tools.js');
-    const { authors } = this;
+    const { authors } = this.memory;
     const { name, input } = tool;
-    if (name === 'read') authors.read(caller, input.file_path);
+    if (name === 'read' && input.view_range === undefined) {
+      const markSeen = authors.reading(call, input.file_path);
+      const outcome = await runFileTool(tool, signal);
+      if (!outcome.isError) markSeen();
+      return outcome;
+    }
     if (name !== 'write' && name !== 'edit') return runFileTool(tool, signal);
     return this.writers.inTurn(async () => {
       signal.throwIfAborted();
-      if (name === 'write' && authors.hasUnseenChange(caller, input.file_path)) {
-        authors.read(caller, input.file_path);
+      if (name === 'write' && authors.hasUnseenChange(call, input.file_path)) {
+        authors.reading(call, input.file_path)();
         return textOutcome(`write: ${UNSEEN}`, true);
       }
       const outcome = await runFileTool(tool, signal);
-      if (!outcome.isError) authors.changed(caller, input.file_path, name);
+      if (!outcome.isError) authors.changed(call, input.file_path, name);
       return outcome;
     });
   }

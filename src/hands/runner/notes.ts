@@ -1,39 +1,58 @@
 // What the runner must remember beyond its sandbox. It is kept in the home folder, so every checkpoint, fork and export has it.
 
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { HOME } from './protocol.js';
 
 const FOLDER = `${HOME}/.cuttle`;
 
-export class Note<Value> {
-  private readonly path: string;
-  /** What the file holds, as far as the runner knows. */
-  private written: string | undefined;
+/** All are read before the first call runs, and written again if a command deletes them. So none is lost by a clean-up. */
+export class Notes {
+  /** By file name. */
+  private readonly texts = new Map<string, string>();
+  private readonly unwritten = new Set<string>();
 
-  constructor(name: string) {
-    this.path = `${FOLDER}/${name}.json`;
+  constructor() {
+    for (const file of attempt(() => readdirSync(FOLDER)) ?? [])
+      if (file.endsWith('.json'))
+        this.texts.set(file, attempt(() => readFileSync(`${FOLDER}/${file}`, 'utf8')) ?? '');
   }
 
   /** Throws if it is there and cannot be read. Only the agent's own code could have spoilt it. */
-  read(): Value | undefined {
-    if (!existsSync(this.path)) return undefined;
-    this.written = readFileSync(this.path, 'utf8');
-    return JSON.parse(this.written);
+  get<Value>(name: string): Value | undefined {
+    const text = this.texts.get(`${name}.json`);
+    return text === undefined ? undefined : JSON.parse(text);
   }
 
-  /** A note that a command has deleted is written again. With no value, there is no file. */
-  write(value: Value | undefined): void {
-    const text = JSON.stringify(value);
-    if (text === this.written && (text === undefined || existsSync(this.path))) return;
-    this.written = undefined;
-    try {
-      rmSync(this.path, { force: true, recursive: true });
-      if (text === undefined) return;
-      mkdirSync(FOLDER, { recursive: true });
-      writeFileSync(this.path, text, { mode: 0o600 });
-      this.written = text;
-    } catch {
-      // The agent has locked its own home. That must not keep its files from being saved.
+  /** With no value, there is no file. */
+  set(name: string, value: unknown): void {
+    const [file, text] = [`${name}.json`, JSON.stringify(value)];
+    if (text === this.texts.get(file)) return;
+    if (value === undefined) this.texts.delete(file);
+    else this.texts.set(file, text);
+    this.unwritten.add(file);
+  }
+
+  write(): void {
+    for (const file of this.texts.keys()) if (!existsSync(`${FOLDER}/${file}`)) this.unwritten.add(file);
+    for (const file of this.unwritten) {
+      attempt(() => {
+        const text = this.texts.get(file);
+        rmSync(`${FOLDER}/${file}`, { force: true, recursive: true });
+        if (text !== undefined) {
+          mkdirSync(FOLDER, { recursive: true });
+          writeFileSync(`${FOLDER}/${file}`, text, { mode: 0o600 });
+        }
+        this.unwritten.delete(file);
+      });
     }
+  }
+}
+
+/** An agent can lock or spoil its own home. That must not keep its files from being saved. */
+function attempt<Result>(step: () => Result): Result | undefined {
+  try {
+    return step();
+  } catch {
+    return undefined;
   }
 }

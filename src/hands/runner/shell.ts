@@ -1,6 +1,6 @@
 import { Bash, type Ending } from './bash.js';
 import { killMarked, newMark } from './marks.js';
-import { Note } from './notes.js';
+import type { Notes } from './notes.js';
 import { Output } from './output.js';
 import {
   type BashInput,
@@ -11,7 +11,7 @@ import {
   textOutcome,
   WORKSPACE,
 } from './protocol.js';
-import { restoring, type ShellState } from './shell-state.js';
+import { FOLDER_GONE, restoring, type ShellState } from './shell-state.js';
 
 const NEW_SHELL = `The next command gets a new shell, in ${WORKSPACE}.`;
 
@@ -22,23 +22,29 @@ export class Shell {
   private state: ShellState | undefined;
   /** Whether the process has that state. */
   private isRestored = true;
-  private note: Note<ShellState> | undefined;
+  private keep: ((state: ShellState | undefined) => void) | undefined;
   private readonly marks = new Set<number>();
 
   /** Takes up the state that was saved under this name, in whichever sandbox. */
-  resume(name: string): void {
-    this.note = new Note(`shell.${name}`);
+  resume(notes: Notes, name: string): void {
+    this.keep = (state) => notes.set(name, state);
     try {
-      const saved = this.note.read();
-      this.state = saved && { folders: saved.folders.map(String), script: saved.script };
+      const saved = notes.get<ShellState>(name);
+      this.state = saved && {
+        folder: String(saved.folder),
+        stack: saved.stack.map(String),
+        script: saved.script,
+      };
     } catch {
-      this.state = { folders: [], script: null };
+      this.state = { folder: WORKSPACE, stack: [], script: null };
     }
     this.isRestored = false;
   }
 
   save(): void {
-    this.note?.write(this.state);
+    // Another process may have moved the folder since the last command.
+    if (this.state && this.isRestored) this.state.folder = this.bash?.idleFolder() ?? this.state.folder;
+    this.keep?.(this.state);
   }
 
   /** Its process exists by the time that this returns. */
@@ -110,8 +116,8 @@ async function restore(bash: Bash, state: ShellState, mark: number): Promise<str
   if (typeof state.script !== 'string') return 'its variables could not be kept';
   const { code } = await bash.run(Buffer.from(restoring(state), 'latin1'), mark);
   if (!bash.alive) return 'it ended meanwhile';
-  const folders = Buffer.from(state.folders.join(', or '), 'latin1').toString();
-  return code === 0 ? undefined : `its folder, ${folders}, is gone`;
+  if (code === FOLDER_GONE) return `its folder, ${Buffer.from(state.folder, 'latin1')}, is gone`;
+  return code === 0 ? undefined : 'its functions could not be read again';
 }
 
 function describe({ code, shellEnded }: Ending): string {
