@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { NO_USAGE } from '../src/model/model.js';
-import { finishTurn } from '../src/session/endings.js';
-import { receive } from '../src/session/input.js';
-import { endRequest } from '../src/session/turns.js';
+import { finishTurn } from '../src/session/rules/endings.js';
+import { receive } from '../src/session/rules/input.js';
+import { endRequest } from '../src/session/rules/turns.js';
 import { DATA } from '../src/store/data-dir.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { MODEL } from '../test/support/client.js';

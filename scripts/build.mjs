@@ -1,6 +1,6 @@
 // Bundles the package into dist/. The types are built apart, by tsc.
 //
-// The server, the CLI and the library share the files in dist/code, which src/code-loader.ts runs from saved bytecode.
+// The server, the CLI and the library share the files in dist/code, which src/base/code-loader.ts runs from saved bytecode.
 // The packages bundled there are devDependencies. The `dependencies` stay outside: the native addon, and what few
 // servers load.
 
@@ -33,12 +33,12 @@ const DEFERRED = /node_modules\/(tldts|croner|mime|image-meta|node-diff3|encodin
 
 /** Each of these runs by itself, and is one file. The first three are copied into sandboxes. */
 const ALONE = {
-  'runner.cjs': 'src/hands/runner/main.ts',
-  'keeper.cjs': 'src/hands/runner/keeper-main.ts',
-  'node-proxy.cjs': 'src/hands/runner/node-proxy.ts',
-  'markdown-worker.cjs': 'src/hands/web/markdown-worker.ts',
-  'import-module.cjs': 'src/import-module.ts',
-  'code-loader.cjs': 'src/code-loader.ts',
+  'runner.cjs': 'src/runner/main.ts',
+  'keeper.cjs': 'src/runner/keeper-main.ts',
+  'node-proxy.cjs': 'src/runner/node-proxy.ts',
+  'markdown-worker.cjs': 'src/proxies/web/markdown-worker.ts',
+  'import-module.cjs': 'src/base/import-module.ts',
+  'code-loader.cjs': 'src/base/code-loader.ts',
 };
 
 const shared = { platform: 'node', transform: { target: 'node20.19' } };

@@ -2,11 +2,11 @@
 
 export type { OwnHand as Hand } from './hands/own-hands.js';
 export type { Sandbox, SandboxProvider } from './hands/sandbox/provider.js';
-export type { ToolResult } from './hands/tool-result.js';
+export type { Step as ContextStep } from './harness/context/context.js';
 export type { Hands, Harness, HarnessContext, HarnessSession, Model } from './harness/harness.js';
-export type { Step as ContextStep } from './harness/native/context/context.js';
 export { nativeHarnessWith } from './harness/native/index.js';
-export { type Cuttle, type CuttleOptions, createCuttle } from './library/cuttle.js';
 export { ModelError, type Provider as ModelProvider } from './model/model.js';
+export { type Cuttle, type CuttleOptions, createCuttle } from './server/library/cuttle.js';
 export type { LoggedEvent } from './session/events.js';
 export type { SessionStore } from './session/session.js';
+export type { ToolResult } from './wire/tool-result.js';

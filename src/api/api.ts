@@ -1,10 +1,10 @@
-import type { Config } from '../config.js';
+import type { Metrics } from '../base/metrics.js';
+import type { Config } from '../config/config.js';
+import { serveSkills } from '../hands/skills/worker-link.js';
 import { LINK_PATH } from '../hands/workers/protocol.js';
-import { REVOCATIONS } from '../session/feed.js';
-import { serveSkills } from '../skills/worker-link.js';
+import { REVOCATIONS } from '../session/log/feed.js';
 import type { Database } from '../store/database.js';
 import type { Receipts } from '../store/receipts.js';
-import type { Metrics } from '../telemetry/metrics.js';
 import { type App, addRoutes } from './app.js';
 import { acceptBytes } from './body.js';
 import { openApiRoute } from './openapi.js';

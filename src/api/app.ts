@@ -1,7 +1,7 @@
 import { maxHeaderSize } from 'node:http';
 import Fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from 'fastify';
 import type { Keys } from '../catalog/keys.js';
-import type { Config } from '../config.js';
+import type { Config } from '../config/config.js';
 import type { Receipts } from '../store/receipts.js';
 import { ApiError } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';

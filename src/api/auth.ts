@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest, onRequestAsyncHookHandler } from 'fastify';
 import { LRUCache } from 'lru-cache';
 import type { Keys, Principal } from '../catalog/keys.js';
-import type { Config } from '../config.js';
+import type { Config } from '../config/config.js';
 import { ApiError } from '../wire/errors.js';
 import { ANTHROPIC_SKILLS } from '../wire/skills.js';
 import type { Doorkeeper } from './doorkeeper.js';

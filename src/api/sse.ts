@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import type { Principal } from '../catalog/keys.js';
-import type { LiveStream } from '../session/conversations.js';
-import type { StreamItem } from '../session/follower.js';
+import type { LiveStream } from '../services/sessions/conversations.js';
+import type { StreamItem } from '../session/log/follower.js';
 
 const PING_INTERVAL_MS = 15_000;
 const PING = 'event: ping\ndata: {"type":"ping"}\n\n';

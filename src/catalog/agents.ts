@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Harness } from '../harness/harness.js';
 import { resolveModel } from '../model/capabilities.js';
-import { pinSkills, resolveSkills } from '../skills/pins.js';
 import type { Database, Sql } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import type { Caller } from '../store/receipts.js';
@@ -17,6 +16,7 @@ import type { PinnedSkill } from '../wire/skills.js';
 import { checkServers } from '../wire/tools.js';
 import { newResource, patched, Resources, rowOf } from './resources.js';
 import { atVersion, checkRoster, expanded, type FindAgent, membersOf, pinned } from './rosters.js';
+import { pinSkills, resolveSkills } from './skills/pins.js';
 
 export const HARNESS_KEY = 'cuttle.harness';
 

@@ -1,4 +1,3 @@
-import type { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { inBatches } from '../store/batches.js';
 import type { Content, Contents } from '../store/contents.js';
 import { named } from '../store/damage.js';
@@ -12,10 +11,20 @@ import { isId } from '../wire/ids.js';
 import { after, now } from '../wire/time.js';
 import { readFilePage } from './file-pages.js';
 
+/** The files that sessions leave in their outputs folder, which are kept in their checkpoints. */
+interface Outputs {
+  listOutputs(workspaceId: string, sessionId: string): Promise<void>;
+  readOutput(
+    workspaceId: string,
+    stored: { size: number; chunks: string[] },
+    name: string,
+  ): AsyncIterable<Buffer>;
+}
+
 interface Parts {
   database: Database;
   contents: Contents;
-  checkpoints: Checkpoints;
+  checkpoints: Outputs;
 }
 
 export interface Uploaded {

@@ -4,6 +4,7 @@ import { type PageQuery, readPage } from '../store/pages.js';
 import type { Caller } from '../store/receipts.js';
 import { fromJson } from '../store/schema.js';
 import type { KeyCreate, Role } from '../wire/access.js';
+import { KEY_PREFIX } from '../wire/access.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
@@ -12,7 +13,6 @@ import type { WorkItem } from '../wire/work.js';
 import { newResource, type Resource, Resources } from './resources.js';
 import type { Workspaces } from './workspaces.js';
 
-export const KEY_PREFIX = 'cuttle_';
 const TOKEN_GRACE_MS = 300_000;
 
 export interface ApiKey extends Resource {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Database, Sql } from '../store/database.js';
+import { notify } from '../store/outbox.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import type { Caller } from '../store/receipts.js';
 import { fromJson, type ResourceRow } from '../store/schema.js';
-import { notify } from '../webhooks/outbox.js';
 import { invalid, notFound } from '../wire/errors.js';
 import { isId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';

@@ -12,6 +12,7 @@ import {
   type SessionMultiagent,
 } from '../wire/multiagent.js';
 import type { SessionAgent, ThreadAgent } from '../wire/sessions.js';
+import { threadAgentOf } from '../wire/sessions.js';
 
 interface Reference {
   type: 'agent';
@@ -133,27 +134,4 @@ export function expanded(
         ? { ...subagents, predefined_agents: subagents.predefined_agents.map(expand) }
         : subagents,
   };
-}
-
-export function threadAgentOf(agent: Omit<ThreadAgent, 'type'>): ThreadAgent {
-  const { id, version, name, description, model, system, tools, mcp_servers, skills, execution_identity } =
-    agent;
-  return {
-    type: 'agent',
-    id,
-    version,
-    name,
-    description,
-    model,
-    system,
-    tools,
-    mcp_servers,
-    skills,
-    execution_identity,
-  };
-}
-
-/** The agent, and the others that it can delegate to. */
-export function teamOf(agent: SessionAgent): Omit<ThreadAgent, 'type'>[] {
-  return [agent, ...rosterOf<ThreadAgent>(agent.multiagent).members.filter(({ id }) => id !== agent.id)];
 }

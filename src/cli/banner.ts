@@ -1,4 +1,4 @@
-import type { Server } from '../server.js';
+import type { Server } from '../server/server.js';
 import { type ListedSource, readyModels } from '../wire/model-sources.js';
 
 /** The first lines of `cuttle serve`. They say where the key is, and never what it is. */

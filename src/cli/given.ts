@@ -1,6 +1,6 @@
 // What a command is given in flags, variables and the config file. A mistake in any of them is a usage error.
 
-import { readSettings, type Settings } from '../settings.js';
+import { readSettings, type Settings } from '../config/settings.js';
 import { messageOf } from '../wire/errors.js';
 import { EXIT, Failure } from './exit.js';
 

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { rotateMasterKey } from '../catalog/vaults/master-key.js';
 import { defaultWorkspace } from '../catalog/workspaces.js';
 import { liveNodes } from '../cluster/membership.js';
-import { masterKey, type Settings } from '../settings.js';
+import { masterKey, type Settings } from '../config/settings.js';
 import { DATA, lockDataDir } from '../store/data-dir.js';
 import type { Database } from '../store/database.js';
 import { openSqlite } from '../store/sqlite.js';
-import { rotateMasterKey } from '../vault/master-key.js';
 import { count } from './client/format.js';
 import { EXIT, Failure } from './exit.js';
 import { type Flags, givenSettings } from './given.js';

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
-import { SETTINGS, type SettingName } from '../setting-names.js';
+import { SETTINGS, type SettingName } from '../config/setting-names.js';
 import { messageOf } from '../wire/errors.js';
 import { addAgentCommands } from './agent/commands.js';
 import { examples } from './examples.js';

@@ -3,10 +3,10 @@ import { existsSync } from 'node:fs';
 import { chown, mkdir, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { OVERLAID, sandboxOwner } from '../hands/sandbox/bubblewrap-command.js';
-import { LayerFolders } from '../hands/sandbox/bubblewrap-layers.js';
-import { debootstrap } from '../hands/sandbox/debootstrap.js';
-import { namesIn, publishFolder, removeFolder } from '../hands/sandbox/folders.js';
+import { OVERLAID, sandboxOwner } from '../hands/sandbox/bubblewrap/command.js';
+import { debootstrap } from '../hands/sandbox/bubblewrap/debootstrap.js';
+import { namesIn, publishFolder, removeFolder } from '../hands/sandbox/bubblewrap/folders.js';
+import { LayerFolders } from '../hands/sandbox/bubblewrap/layers.js';
 import { DATA } from '../store/data-dir.js';
 import { type Flags, givenSettings } from './given.js';
 

@@ -1,12 +1,12 @@
-import { readConfig } from '../config.js';
-import { type Server, startServer } from '../server.js';
-import { clusterOf } from '../settings.js';
+import { stderrLogger } from '../base/logger.js';
+import { readConfig } from '../config/config.js';
+import { clusterOf } from '../config/settings.js';
+import { type Server, startServer } from '../server/server.js';
 import { DataDirInUseError } from '../store/data-dir.js';
 import { messageOf } from '../wire/errors.js';
 import { type Address, publishAddress } from './address.js';
 import { banner } from './banner.js';
 import { type Flags, given, givenSettings } from './given.js';
-import { stderrLogger } from './logger.js';
 
 /** What a temporary server tells the command that started it. */
 export type Report = { address: Address } | { error: string; isInUse: boolean };

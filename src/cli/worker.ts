@@ -1,8 +1,8 @@
-import { readConfig } from '../config.js';
+import { stderrLogger } from '../base/logger.js';
+import { readConfig } from '../config/config.js';
 import { Worker } from '../worker/worker.js';
 import { EXIT, Failure } from './exit.js';
 import { type Flags, given, givenSettings } from './given.js';
-import { stderrLogger } from './logger.js';
 
 /** Serves a self-hosted environment until a signal says to stop, or the server turns it away. */
 export async function work(flags: Flags): Promise<void> {

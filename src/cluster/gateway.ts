@@ -1,15 +1,15 @@
 // How a node with no key reaches models, MCP servers and the web: through an api node, with a token for one session.
 
 import { LRUCache } from 'lru-cache';
-import type { Config } from '../config.js';
-import { settledBy } from '../deadline.js';
+import { settledBy } from '../base/deadline.js';
+import type { Config } from '../config/config.js';
 import type { ToolProxy } from '../hands/tool-proxy.js';
-import { failure } from '../hands/tool-result.js';
 import { capabilitiesOf } from '../model/capabilities.js';
 import { ModelError, type Provider, type Spent } from '../model/model.js';
 import { withFallbacks } from '../model/provider-config.js';
-import { type SessionTokens, TokenError } from '../vault/session-tokens.js';
+import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
+import { failure } from '../wire/tool-result.js';
 import { ElsewhereError, type Handlers, type ModelFacts, type ModelOutcome } from './methods.js';
 import type { Peers } from './peers.js';
 

@@ -1,5 +1,5 @@
-import { settledBy } from '../deadline.js';
-import type { Orchestrator } from '../orchestrator/orchestrator.js';
+import { settledBy } from '../base/deadline.js';
+import type { Orchestrator } from '../runtime/orchestrator.js';
 import { now } from '../wire/time.js';
 import type { Membership } from './membership.js';
 import type { Jobs, Taker } from './queues.js';

@@ -4,10 +4,10 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { newKey } from '../catalog/keys.js';
-import type { Settings } from '../settings.js';
+import type { Secrets } from '../catalog/vaults/secrets.js';
+import type { Settings } from '../config/settings.js';
 import { DATA, DataDirInUseError, lockDataDir, savedSecret } from '../store/data-dir.js';
 import type { Database } from '../store/database.js';
-import type { Secrets } from '../vault/secrets.js';
 import { newId } from '../wire/ids.js';
 
 /** The data folder, or the first free one under it. The id stays with the folder, so a restart finds its sandboxes. */

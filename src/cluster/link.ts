@@ -1,7 +1,7 @@
 import { addAbortListener } from 'node:events';
 import type { Socket } from 'node:net';
+import { TokenError } from '../proxies/session-tokens.js';
 import { fromJson } from '../store/schema.js';
-import { TokenError } from '../vault/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
 import {
   type Answering,

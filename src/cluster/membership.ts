@@ -2,7 +2,7 @@ import { createPublicKey, diffieHellman, generateKeyPairSync, hkdfSync } from 'n
 import { EventEmitter } from 'node:events';
 import { sql as raw } from 'kysely';
 import type { Logger } from 'pino';
-import type { NodeRole } from '../settings.js';
+import type { NodeRole } from '../config/settings.js';
 import type { Sql } from '../store/database.js';
 import { fromJson, type NodeRow } from '../store/schema.js';
 

@@ -1,10 +1,11 @@
 // Everything that one node can ask of another.
 
-import type { HandCall, HandResult, HeldHand, Saved, StartingIn } from '../hands/hand.js';
+import type { HandCall, HandResult, Saved, StartingIn } from '../hands/hand.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../hands/tool-proxy.js';
 import type { ModelError, ModelRequest, ModelResponse, Progress, Spent } from '../model/model.js';
-import type { Observed } from '../orchestrator/diagnosis.js';
-import type { Notice } from '../session/feed.js';
+import type { Observed } from '../runtime/diagnosis.js';
+import type { HeldHand } from '../session/held-hand.js';
+import type { Notice } from '../session/log/feed.js';
 import type { ModelConfig } from '../wire/agents.js';
 import type { CloudConfig } from '../wire/environments.js';
 

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { withDeadline } from '../deadline.js';
-import type { Hand, HandResult, HeldHand, StartingIn } from '../hands/hand.js';
-import { failure } from '../hands/tool-result.js';
+import { withDeadline } from '../base/deadline.js';
+import type { Hand, HandResult, StartingIn } from '../hands/hand.js';
+import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
+import type { HeldHand } from '../session/held-hand.js';
 import type { Bearer } from '../session/session.js';
 import type { Sql } from '../store/database.js';
-import { type SessionTokens, TokenError } from '../vault/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
+import { failure } from '../wire/tool-result.js';
 import type { Member } from './membership.js';
 import type { Peers } from './peers.js';
 

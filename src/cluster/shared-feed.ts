@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { Feed, type Notice } from '../session/feed.js';
+import { Feed, type Notice } from '../session/log/feed.js';
 import { inBatches } from '../store/batches.js';
 import type { Sql } from '../store/database.js';
 import type { Link } from './link.js';

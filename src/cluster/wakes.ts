@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Brains } from '../harness/harness.js';
-import type { Staged } from '../session/log.js';
-import { retryTimeOf, type SessionState } from '../session/state.js';
+import type { Staged } from '../session/log/log.js';
+import { retryTimeOf, type SessionState } from '../session/state/state.js';
 import { inBatches } from '../store/batches.js';
 import type { Sql } from '../store/database.js';
 import { fromJson } from '../store/schema.js';

@@ -1,8 +1,8 @@
 // A `cuttle worker` is connected to one api node, and serves the harnesses of all through that.
 
-import { anyOf } from '../deadline.js';
+import { anyOf } from '../base/deadline.js';
 import type { OtherNodes, Workers } from '../hands/workers/workers.js';
-import type { SessionTokens } from '../vault/session-tokens.js';
+import type { SessionTokens } from '../proxies/session-tokens.js';
 import { ElsewhereError, type Handlers } from './methods.js';
 import type { Peers } from './peers.js';
 

@@ -1,5 +1,5 @@
+import type { HeldHand } from '../session/held-hand.js';
 import type { Database, Sql } from '../store/database.js';
-import type { HeldHand } from './hand.js';
 import type { HandEnds } from './hand-records.js';
 import { COPY_PREFIX, copyHand, type Holder, latestCheckpoints, releaseHands } from './hand-rows.js';
 

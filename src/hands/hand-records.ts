@@ -1,7 +1,7 @@
+import type { HeldHand } from '../session/held-hand.js';
 import type { Database, Sql } from '../store/database.js';
 import { notFound } from '../wire/errors.js';
 import type { Checkpoints } from './checkpoint/checkpoints.js';
-import type { HeldHand } from './hand.js';
 import {
   copyHand,
   type Holder,

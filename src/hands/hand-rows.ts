@@ -1,4 +1,5 @@
-import { holdSkills } from '../skills/hand-skills.js';
+import { holdSkills } from '../catalog/skills/hand-skills.js';
+import type { HeldHand, Recipe } from '../session/held-hand.js';
 import { releaseContents } from '../store/contents.js';
 import type { Database, Sql } from '../store/database.js';
 import { prepared } from '../store/prepared.js';
@@ -8,7 +9,7 @@ import { isId } from '../wire/ids.js';
 import { now } from '../wire/time.js';
 import { inheritCheckpoint, releaseCheckpoints } from './checkpoint/inheritance.js';
 import { noteGarbage } from './checkpoint/rounds.js';
-import type { HandRecord, HeldHand, Recipe } from './hand.js';
+import type { HandRecord } from './hand.js';
 
 /** Begins the names under which a session holds its grader's copies. No hand of a client's has a slash in its name. */
 export const COPY_PREFIX = 'copy/';

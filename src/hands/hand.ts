@@ -1,12 +1,8 @@
 import type { ToolDefinition } from '../model/model.js';
 import type { Provisioned } from '../session/events.js';
-import type { EnvironmentConfig } from '../wire/environments.js';
+import type { HeldHand, Recipe } from '../session/held-hand.js';
 import type { SessionError } from '../wire/events.js';
-import type { MountedFile } from '../wire/file-resources.js';
-import type { AttachedStore } from '../wire/memory.js';
-import type { Repository } from '../wire/resources.js';
-import type { PinnedSkill } from '../wire/skills.js';
-import type { ToolResult } from './tool-result.js';
+import type { ToolResult } from '../wire/tool-result.js';
 
 /** Anything that runs tools. A harness does not know what it is or where. */
 export interface Hand {
@@ -47,18 +43,6 @@ export interface Holders {
   /** Whether one has a call there whose result is not in its log yet. */
   awaitResults(handId: string): Promise<boolean>;
   tell(handId: string, ending: Ending): Promise<void>;
-}
-
-/** A hand as one session holds it. */
-export interface HeldHand {
-  name: string;
-  id: string;
-  recipe: Recipe;
-  /** Set if it was made for another session. */
-  borrowed?: boolean;
-  /** For a grader: the id of the hand of which this is a disposable copy, or, if none can be made, that it may only read. */
-  copyOf?: string;
-  readOnly?: boolean;
 }
 
 /** With `tools`, a hand offers those in place of the sandbox tools. */
@@ -118,19 +102,4 @@ export interface StartingIn {
   problems: SessionError[];
   /** What to tell a model of the skills that its repositories bring. */
   skills?: string;
-}
-
-/** All that is needed to build a hand's sandbox again. */
-export interface Recipe {
-  environmentId: string;
-  /** The environment's name and description, for the model. */
-  description: string;
-  config: EnvironmentConfig;
-  mcpHosts: string[];
-  vaultIds: string[];
-  skills?: PinnedSkill[];
-  resources: Repository[];
-  /** Oldest first. Unlike the rest, they can change, and then the hand's row has the latest. */
-  files?: MountedFile[];
-  memoryStores?: AttachedStore[];
 }

@@ -1,12 +1,13 @@
-import { Mutex } from '../mutex.js';
-import { hasWork } from '../session/state.js';
-import { Capacity } from './capacity.js';
-import type { Hand, HeldHand } from './hand.js';
+import { Mutex } from '../base/mutex.js';
+import type { HeldHand } from '../session/held-hand.js';
+import { hasWork } from '../session/state/state.js';
+import type { Hand } from './hand.js';
 import { type Holding, handOfSandbox } from './hand-rows.js';
-import { SandboxHand } from './sandbox-hand.js';
-import { SandboxLife, type SandboxParts } from './sandbox-life.js';
+import { Capacity } from './sandbox/capacity.js';
+import { SandboxLife, type SandboxParts } from './sandbox/life.js';
+import { SandboxHand } from './sandbox/sandbox-hand.js';
+import { Spares } from './sandbox/spares.js';
 import { PackageCache } from './setup/package-cache.js';
-import { Spares } from './spares.js';
 
 /** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
 const JOBS_GRACE_MS = 5000;

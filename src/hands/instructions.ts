@@ -1,8 +1,9 @@
 // What a model is told about where its tools run.
 
-import type { HandOffer, Recipe } from './hand.js';
+import { UPLOADS_DIR } from '../runner/protocol.js';
+import type { Recipe } from '../session/held-hand.js';
+import type { HandOffer } from './hand.js';
 import { memoryInstructions } from './memory/instructions.js';
-import { UPLOADS_DIR } from './runner/protocol.js';
 import { packageLists } from './setup/managers.js';
 
 const SANDBOX = [

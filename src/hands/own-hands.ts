@@ -2,13 +2,14 @@
 
 import * as z from 'zod';
 import type { ToolDefinition } from '../model/model.js';
+import { INTERRUPTED } from '../runner/protocol.js';
+import type { HeldHand } from '../session/held-hand.js';
 import { type ResultBlock, resultContent, textContent } from '../wire/content.js';
 import type { EnvironmentConfig } from '../wire/environments.js';
 import { messageOf, quote } from '../wire/errors.js';
 import { describeIssues, shorthand } from '../wire/parse.js';
-import type { Hand, HandCall, HandResult, HeldHand } from './hand.js';
-import { INTERRUPTED } from './runner/protocol.js';
-import { failure, toolResult } from './tool-result.js';
+import { failure, toolResult } from '../wire/tool-result.js';
+import type { Hand, HandCall, HandResult } from './hand.js';
 
 export interface OwnHand {
   tools: ToolDefinition[];

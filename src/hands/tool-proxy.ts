@@ -1,6 +1,6 @@
 import type { SideUsage } from '../model/model.js';
 import type { SessionError } from '../wire/events.js';
-import type { ToolResult } from './tool-result.js';
+import type { ToolResult } from '../wire/tool-result.js';
 
 export interface McpTool {
   name: string;

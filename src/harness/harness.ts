@@ -1,10 +1,10 @@
-import type { ToolResult } from '../hands/tool-result.js';
 import type { ModelRequest, ModelResponse, ToolDefinition } from '../model/model.js';
-import type { EventBody, LoggedEvent } from '../session/events.js';
+import type { HarnessEvent, LoggedEvent } from '../session/events.js';
 import type { EventQuery, Found, Slice } from '../session/session.js';
 import type { SessionError } from '../wire/events.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { SessionAgent } from '../wire/sessions.js';
+import type { ToolResult } from '../wire/tool-result.js';
 
 /**
  * The loop that calls the model. It keeps nothing: `run` may be called again for the same turn,
@@ -39,19 +39,6 @@ export interface EffectOptions {
    */
   key?: string;
 }
-
-export type HarnessEvent = Extract<
-  EventBody,
-  {
-    type:
-      | 'agent.message'
-      | 'agent.thinking'
-      | 'context.trimmed'
-      | 'context.compacted'
-      | 'harness.result'
-      | 'harness.state';
-  }
->;
 
 export interface HarnessSession {
   id: string;

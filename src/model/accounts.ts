@@ -1,8 +1,7 @@
 // Where each model id goes, and with which credentials: from the settings, the config file and the vendors' own variables.
 
-import { KEY_PREFIX } from '../catalog/keys.js';
-import type { Config } from '../config.js';
-import type { Settings } from '../settings.js';
+import { KEY_PREFIX } from '../wire/access.js';
+import type { RouteConfig } from './provider-config.js';
 import { baseUrl, entryFor, type ModelEntry, type ProviderConfig } from './provider-config.js';
 import {
   ANTHROPIC_URL,
@@ -17,8 +16,8 @@ import {
 const PRINTABLE = /^[\x21-\x7e]+$/;
 
 export interface ModelSources {
-  settings: Pick<Settings, 'modelBaseUrl' | 'modelApiKey' | 'modelWorkspaceId' | 'apiKey'>;
-  config: Pick<Config, 'models' | 'providers'>;
+  settings: { modelBaseUrl?: string; modelApiKey?: string; modelWorkspaceId?: string; apiKey?: string };
+  config: RouteConfig;
   /** Where the keys are. */
   env?: NodeJS.ProcessEnv;
 }

@@ -1,5 +1,5 @@
 import type { ModelEntry } from './provider-config.js';
-import type { ModelInfo } from './upstream.js';
+import type { ModelInfo } from './providers/upstream.js';
 
 /** A server can be restarted with another window. Its word is asked for again when it is this old, and wanted. */
 const FRESH_MS = 600_000;

@@ -1,13 +1,15 @@
-import type { Config } from '../config.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
 import { listedPrice } from './catalogue.js';
 import type { ModelUsage } from './model.js';
 import type { Price } from './price-table.js';
+import type { RouteConfig } from './provider-config.js';
 import { entryFor } from './provider-config.js';
 import { splitVendor } from './vendors.js';
 
-export type PriceConfig = Pick<Config, 'prices' | 'models' | 'providers'>;
+export interface PriceConfig extends RouteConfig {
+  prices: Record<string, Price | null>;
+}
 
 const FREE: Price = { input: 0, output: 0, fast: 1 };
 const ANTHROPIC = { type: 'anthropic' };

@@ -83,6 +83,11 @@ export const models = z.preprocess((value) => value ?? {}, z.record(z.string(), 
 export type ProviderConfig = z.output<typeof provider>;
 export type ModelEntry = z.output<typeof model>;
 
+export interface RouteConfig {
+  providers: Record<string, ProviderConfig>;
+  models: Record<string, ModelEntry>;
+}
+
 export function checkRoutes(
   config: { providers: z.output<typeof providers>; models: z.output<typeof models> },
   context: z.RefinementCtx,

@@ -9,8 +9,8 @@ import { Limits } from './limits.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
 import { stamped, withOwnThinking } from './portable.js';
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
+import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
-import type { ModelInfo, Target, Upstream } from './upstream.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
 

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Services } from '../api/routes/index.js';
+import { Metrics } from '../base/metrics.js';
 import { defaultWorkspace } from '../catalog/workspaces.js';
-import type { Config } from '../config.js';
+import type { Config } from '../config/config.js';
+import type { NodeRole, Settings } from '../config/settings.js';
 import type { OwnHands } from '../hands/own-hands.js';
 import type { Harness } from '../harness/harness.js';
 import { Accounts } from '../model/accounts.js';
-import { type Feed, WEBHOOKS } from '../session/feed.js';
-import { SessionLog } from '../session/log.js';
-import type { NodeRole, Settings } from '../settings.js';
+import { type Feed, WEBHOOKS } from '../session/log/feed.js';
+import { SessionLog } from '../session/log/log.js';
 import type { Database } from '../store/database.js';
-import { Metrics } from '../telemetry/metrics.js';
-import { withOutbox } from '../webhooks/outbox.js';
+import { withOutbox } from '../store/outbox.js';
 import type { Extensions } from './extensions.js';
 
 /** How long a shutdown waits for each thing that is on its way out, such as traces. */
@@ -49,7 +49,7 @@ export interface Serving {
 
 export async function openBase(start: Start, store: Database, feed: Feed): Promise<Base> {
   const database = withOutbox(store, () => feed.publish(WEBHOOKS, { type: 'committed', events: [] }));
-  const traces = start.settings.tracing ? new (await import('../telemetry/traces.js')).Traces() : undefined;
+  const traces = start.settings.tracing ? new (await import('../runtime/traces.js')).Traces() : undefined;
   start.onClose(() => Promise.race([traces?.close(), sleep(FLUSH_MS)]));
   return {
     ...start,

@@ -2,18 +2,18 @@
 
 import { join } from 'node:path';
 import { drain, listen } from '../api/listening.js';
+import { startChores } from '../base/chores.js';
 import { newKey } from '../catalog/keys.js';
-import { startChores } from '../chores.js';
-import { Scheduler } from '../deployments/scheduler.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { Workers } from '../hands/workers/workers.js';
-import { Feed } from '../session/feed.js';
+import { SessionTokens } from '../proxies/session-tokens.js';
+import { Scheduler } from '../services/deployments/scheduler.js';
+import { Feed } from '../session/log/feed.js';
 import { FolderBlobs } from '../store/blobs.js';
 import { Contents } from '../store/contents.js';
 import { DATA, lockDataDir, savedSecret } from '../store/data-dir.js';
 import { writeProbe } from '../store/readiness.js';
 import { openSqlite } from '../store/sqlite.js';
-import { SessionTokens } from '../vault/session-tokens.js';
 import { openApi, openDoor, SWEEP_MS } from './api.js';
 import { openBase, type Serving, type Start } from './base.js';
 import { openHands, openOrchestrator, openSandboxes } from './runtime.js';

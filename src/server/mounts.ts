@@ -1,7 +1,7 @@
 import { memoryMounts } from '../hands/memory/mounts.js';
 import type { MountSource } from '../hands/mounts/mount.js';
 import { uploadMounts } from '../hands/mounts/uploads.js';
-import { skillMounts } from '../skills/mounts.js';
+import { skillMounts } from '../hands/skills/mounts.js';
 import type { Contents } from '../store/contents.js';
 import type { Base } from './base.js';
 

@@ -1,22 +1,22 @@
 // The hands and the brains.
 
-import { startChores } from '../chores.js';
+import { startChores } from '../base/chores.js';
 import type { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { DisposableHands } from '../hands/disposable-hands.js';
 import type { HandEnds } from '../hands/hand-records.js';
 import { Hands } from '../hands/hands.js';
 import type { Network } from '../hands/network.js';
+import type { SandboxParts } from '../hands/sandbox/life.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { openProvider } from '../hands/sandbox/providers.js';
-import type { SandboxParts } from '../hands/sandbox-life.js';
 import type { Workers } from '../hands/workers/workers.js';
-import { holdersIn } from '../orchestrator/hand-holders.js';
-import { modelJudge } from '../orchestrator/judge.js';
-import { Orchestrator } from '../orchestrator/orchestrator.js';
-import type { RuntimeParts } from '../orchestrator/turn.js';
+import { Egress } from '../proxies/egress/egress.js';
+import type { SessionTokens } from '../proxies/session-tokens.js';
+import { modelJudge } from '../runtime/effects/judge.js';
+import { holdersIn } from '../runtime/hand-holders.js';
+import { Orchestrator } from '../runtime/orchestrator.js';
+import type { RuntimeParts } from '../runtime/turn.js';
 import type { Contents } from '../store/contents.js';
-import { Egress } from '../vault/egress/egress.js';
-import type { SessionTokens } from '../vault/session-tokens.js';
 import type { Base, Start } from './base.js';
 import { mountSources } from './mounts.js';
 import type { Vault } from './vault.js';

@@ -2,17 +2,17 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Audit } from '../catalog/audit.js';
+import { type Unlocked, unlock } from '../catalog/vaults/master-key.js';
 import type { ToolProxy } from '../hands/tool-proxy.js';
-import { WebFetch } from '../hands/web/fetch.js';
-import { WebSearch } from '../hands/web/search.js';
 import type { Provider } from '../model/model.js';
-import { routeModels } from '../model/providers.js';
-import { type Unlocked, unlock } from '../vault/master-key.js';
-import { OAuth } from '../vault/mcp/oauth.js';
-import { McpProxy } from '../vault/mcp/proxy.js';
-import { Outbound } from '../vault/outbound/outbound.js';
-import type { SessionTokens } from '../vault/session-tokens.js';
-import { toolProxy } from '../vault/tool-proxy.js';
+import { routeModels } from '../model/providers/providers.js';
+import { Outbound } from '../net/outbound.js';
+import { OAuth } from '../proxies/mcp/oauth.js';
+import { McpProxy } from '../proxies/mcp/proxy.js';
+import type { SessionTokens } from '../proxies/session-tokens.js';
+import { toolProxy } from '../proxies/tool-proxy.js';
+import { WebFetch } from '../proxies/web/fetch.js';
+import { WebSearch } from '../proxies/web/search.js';
 import { type Base, FLUSH_MS } from './base.js';
 
 export interface Vault extends Unlocked {

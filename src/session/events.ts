@@ -244,3 +244,17 @@ export function latestTurn(events: readonly LoggedEvent[]): LoggedEvent[] {
 export function latestCompaction(events: readonly LoggedEvent[]): Logged<'context.compacted'> | undefined {
   return events.findLast((event) => event.type === 'context.compacted');
 }
+
+/** What a harness may emit. */
+export type HarnessEvent = Extract<
+  EventBody,
+  {
+    type:
+      | 'agent.message'
+      | 'agent.thinking'
+      | 'context.trimmed'
+      | 'context.compacted'
+      | 'harness.result'
+      | 'harness.state';
+  }
+>;

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import type { HeldHand } from '../hands/hand.js';
 import type { InputEvent } from '../wire/events.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { Order } from '../wire/paging.js';
@@ -8,7 +7,8 @@ import type { Budget, Snapshot } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import type { Timestamp } from '../wire/time.js';
 import type { EventBody, LoggedEvent, NewEvent } from './events.js';
-import type { SessionState } from './state.js';
+import type { HeldHand } from './held-hand.js';
+import type { SessionState } from './state/state.js';
 
 /** What a session was asked to be. */
 export interface SessionDefinition extends Snapshot {

@@ -1,6 +1,6 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import type pg from 'pg';
-import { Mutexes } from '../mutex.js';
+import { Mutexes } from '../base/mutex.js';
 import type { Database, Sql } from './database.js';
 import { migrate } from './migrate.js';
 import { PostgresPool } from './postgres-pool.js';

@@ -1,5 +1,5 @@
 import { text as textOf } from 'node:stream/consumers';
-import type { Cipher } from '../vault/cipher.js';
+import type { Cipher } from '../base/cipher.js';
 import { invalid } from '../wire/errors.js';
 import { jsonParts } from '../wire/large-json.js';
 import { fromNow, now } from '../wire/time.js';

@@ -6,6 +6,8 @@ import { flag, pageParams, timeBounds } from './paging.js';
 import { text } from './parse.js';
 import type { Timestamp } from './time.js';
 
+export const KEY_PREFIX = 'cuttle_';
+
 const role = z.enum(['admin', 'member', 'read_only']);
 export type Role = z.output<typeof role>;
 

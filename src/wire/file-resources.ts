@@ -1,6 +1,6 @@
 import type { BetaManagedAgentsFileResource } from '@anthropic-ai/sdk/resources/beta/sessions/resources';
 import * as z from 'zod';
-import { UPLOADS_DIR } from '../hands/runner/protocol.js';
+import { UPLOADS_DIR } from '../runner/protocol.js';
 
 export type MountedFile = BetaManagedAgentsFileResource;
 

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { BetaManagedAgentsGitHubRepositoryResource } from '@anthropic-ai/sdk/resources/beta/sessions/resources';
 import * as z from 'zod';
-import { UPLOADS_DIR } from '../hands/runner/protocol.js';
+import { UPLOADS_DIR } from '../runner/protocol.js';
 import { fileResource, MAX_MOUNTED_FILES } from './file-resources.js';
 import { httpUrl } from './hosts.js';
 import { storeResource } from './memory.js';

@@ -6,6 +6,7 @@ import { modelParams, overridable, version } from './agents.js';
 import { type deploymentEvents, initialEvents } from './events.js';
 import { isId } from './ids.js';
 import { type Metadata, metadataParams, metadataPatch } from './metadata.js';
+import { rosterOf } from './multiagent.js';
 import { flag, integer, order, pageParams, repeated, timeBounds } from './paging.js';
 import { list, shorthand, text, unsupportedType } from './parse.js';
 import { resourcesParams } from './resources.js';
@@ -116,3 +117,26 @@ export type SessionCreate = Omit<z.output<typeof sessionCreate>, 'initial_events
 export type SessionFork = z.output<typeof sessionFork>;
 export type SessionUpdate = z.output<typeof sessionUpdate>;
 export type SessionListQuery = z.output<typeof sessionListQuery>;
+
+export function threadAgentOf(agent: Omit<ThreadAgent, 'type'>): ThreadAgent {
+  const { id, version, name, description, model, system, tools, mcp_servers, skills, execution_identity } =
+    agent;
+  return {
+    type: 'agent',
+    id,
+    version,
+    name,
+    description,
+    model,
+    system,
+    tools,
+    mcp_servers,
+    skills,
+    execution_identity,
+  };
+}
+
+/** The agent, and the others that it can delegate to. */
+export function teamOf(agent: SessionAgent): Omit<ThreadAgent, 'type'>[] {
+  return [agent, ...rosterOf<ThreadAgent>(agent.multiagent).members.filter(({ id }) => id !== agent.id)];
+}

@@ -1,3 +1,5 @@
+import { CLOCK_SLACK_MS } from '../base/clock.js';
+
 /** RFC 3339 in UTC with six decimals. The fixed width makes text order the same as time order. */
 export type Timestamp = string;
 
@@ -21,9 +23,6 @@ export function normalizeTime(rfc3339: string): Timestamp {
   const millis = Math.min(Math.max(Date.parse(rfc3339), 0), Date.UTC(9999, 11, 31));
   return `${new Date(millis).toISOString().slice(0, 19)}.${fraction.padEnd(6, '0').slice(0, 6)}Z`;
 }
-
-/** Clocks that differ by no more than this merely disagree. Beyond it, one of them has been corrected. */
-export const CLOCK_SLACK_MS = 5000;
 
 let latest = 0;
 

@@ -10,7 +10,7 @@ import {
   WORKER_METHODS,
   type WorkerMethods,
 } from '../hands/workers/protocol.js';
-import { Outbound } from '../vault/outbound/outbound.js';
+import { Outbound } from '../net/outbound.js';
 
 export type LinkToServer = Link<WorkerMethods, ServerMethods>;
 

@@ -4,8 +4,8 @@ import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import { usableTools } from '../hands/mcp-tools.js';
 import { syncPath } from '../store/blobs.js';
-import { usableTools } from '../vault/mcp/tools.js';
 import { messageOf } from '../wire/errors.js';
 
 const MAX_PAGES = 100;

@@ -1,9 +1,9 @@
 import { type Client, ProtocolError } from '@modelcontextprotocol/client';
 import type { Execution, Hand, HandCall, HandResult } from '../hands/hand.js';
-import { INTERRUPTED } from '../hands/runner/protocol.js';
-import { failure } from '../hands/tool-result.js';
-import { fromMcpResult } from '../vault/mcp/results.js';
+import { fromMcpResult } from '../proxies/mcp/results.js';
+import { INTERRUPTED } from '../runner/protocol.js';
 import { messageOf } from '../wire/errors.js';
+import { failure } from '../wire/tool-result.js';
 import type { LocalHands } from './local-hands.js';
 import type { McpChild } from './mcp-child.js';
 

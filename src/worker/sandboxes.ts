@@ -2,26 +2,27 @@
 
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { startChores } from '../base/chores.js';
+import { Metrics } from '../base/metrics.js';
+import { Mutex } from '../base/mutex.js';
 import { Audit } from '../catalog/audit.js';
+import { unlock } from '../catalog/vaults/master-key.js';
 import { defaultWorkspace } from '../catalog/workspaces.js';
-import { startChores } from '../chores.js';
-import type { Config } from '../config.js';
+import type { Config } from '../config/config.js';
+import type { Settings } from '../config/settings.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
-import type { Hand, HeldHand, Recipe } from '../hands/hand.js';
+import type { Hand } from '../hands/hand.js';
 import { insertHand, releaseHands } from '../hands/hand-rows.js';
 import { Hands } from '../hands/hands.js';
 import type { MountSource } from '../hands/mounts/mount.js';
 import { openProvider } from '../hands/sandbox/providers.js';
-import { Mutex } from '../mutex.js';
-import type { Settings } from '../settings.js';
+import { Outbound } from '../net/outbound.js';
+import { Egress } from '../proxies/egress/egress.js';
+import type { HeldHand, Recipe } from '../session/held-hand.js';
 import { FolderBlobs } from '../store/blobs.js';
 import { DATA } from '../store/data-dir.js';
 import type { Database, Sql } from '../store/database.js';
 import { openSqlite } from '../store/sqlite.js';
-import { Metrics } from '../telemetry/metrics.js';
-import { Egress } from '../vault/egress/egress.js';
-import { unlock } from '../vault/master-key.js';
-import { Outbound } from '../vault/outbound/outbound.js';
 import { now } from '../wire/time.js';
 import type { LocalHands } from './local-hands.js';
 

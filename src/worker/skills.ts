@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Mount, MountSource } from '../hands/mounts/mount.js';
-import { mountOf } from '../skills/mounts.js';
+import { mountOf } from '../hands/skills/mounts.js';
 import { DamagedError } from '../store/damage.js';
 import type { LinkToServer } from './dial.js';
 

@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { hasPrice } from '../../src/model/prices.js';
 import { listSources } from '../../src/model/sources.js';
 import { readyModels, whyNotReady } from '../../src/wire/model-sources.js';

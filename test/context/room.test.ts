@@ -1,8 +1,8 @@
 // The stand-in refuses any request over its window, and each file fails if it had to.
 
 import { beforeEach, describe, expect, test } from 'vitest';
-import { toRequest } from '../../src/harness/native/context/messages.js';
-import { buildContext } from '../../src/harness/native/context/pipeline.js';
+import { toRequest } from '../../src/harness/context/messages.js';
+import { buildContext } from '../../src/harness/context/pipeline.js';
 import { MODEL } from '../support/client.js';
 import { forever, gate, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, isForSummary, ownDeployment, useDeployment } from '../support/deployment.js';

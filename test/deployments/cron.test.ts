@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { shown } from '../../src/deployments/saved.js';
+import { shown } from '../../src/services/deployments/saved.js';
 import { CronTimes, cronSchedule } from '../../src/wire/cron.js';
 import { parse } from '../../src/wire/parse.js';
 

@@ -1,7 +1,7 @@
 // Pure functions. Nothing here is ever connected to.
 
 import { expect, test } from 'vitest';
-import { isPublicAddress, permittedAddresses } from '../../src/vault/outbound/addresses.js';
+import { isPublicAddress, permittedAddresses } from '../../src/net/addresses.js';
 
 test.each(
   Object.entries({

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Scrubber } from '../../src/vault/scrubber.js';
+import { Scrubber } from '../../src/net/scrubber.js';
 
 function scrubberOf(...secrets: string[]) {
   const scrubber = new Scrubber();

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Capacity } from '../../src/hands/capacity.js';
+import { Capacity } from '../../src/hands/sandbox/capacity.js';
 
 test("a free place goes to a quiet workspace before a busy one's backlog, and then in order", async () => {
   const capacity = new Capacity(2, () => {});

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, onTestFinished, test } from 'vitest';
-import { RunnerClient } from '../../src/hands/runner-client.js';
+import { RunnerClient } from '../../src/hands/sandbox/runner-client.js';
 
 setFlagsFromString('--expose-gc');
 const collect = runInNewContext('gc');

@@ -6,8 +6,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
-import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap.js';
+import { configFrom } from '../../src/config/config.js';
+import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { exampleIn } from './examples.js';
 
 async function run(program: string) {

@@ -1,13 +1,13 @@
-import { toRequest } from '../../src/harness/native/context/messages.js';
-import { buildContext } from '../../src/harness/native/context/pipeline.js';
+import { toRequest } from '../../src/harness/context/messages.js';
+import { buildContext } from '../../src/harness/context/pipeline.js';
 import { capabilitiesOf } from '../../src/model/capabilities.js';
-import { jsonBody } from '../../src/model/json-body.js';
-import { messagesBody } from '../../src/model/messages-request.js';
-import { ResponseBuilder } from '../../src/model/messages-response.js';
 import { type ModelResponse, toolUses } from '../../src/model/model.js';
+import { jsonBody } from '../../src/model/providers/json-body.js';
+import { messagesBody } from '../../src/model/providers/messages-request.js';
+import { ResponseBuilder } from '../../src/model/providers/messages-response.js';
+import { plainTarget } from '../../src/model/providers/upstream.js';
 import { streamReply } from '../../src/model/stand-in/reply.js';
 import type { MessagesRequest } from '../../src/model/stand-in/request.js';
-import { plainTarget } from '../../src/model/upstream.js';
 import { isCall, type LoggedEvent, latestCompaction } from '../../src/session/events.js';
 
 /**

@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readConfig } from '../../src/config.js';
+import { readConfig } from '../../src/config/config.js';
 import { kubectl } from '../support/kubernetes.js';
 import { ROOT } from '../support/server.js';
 

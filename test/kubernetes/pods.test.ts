@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
-import { RunnerClient } from '../../src/hands/runner-client.js';
-import { Kubernetes } from '../../src/hands/sandbox/kubernetes.js';
+import { configFrom } from '../../src/config/config.js';
+import { Kubernetes } from '../../src/hands/sandbox/kubernetes/kubernetes.js';
+import { RunnerClient } from '../../src/hands/sandbox/runner-client.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
 import { kubectl } from '../support/kubernetes.js';
 import { noSandboxes, podOf } from '../support/sandboxes.js';

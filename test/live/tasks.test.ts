@@ -3,7 +3,7 @@
 import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { readConfig } from '../../src/config.js';
+import { readConfig } from '../../src/config/config.js';
 import { clientFor, MODEL, TOOLSET } from '../support/client.js';
 import { Conversation, ofType, text } from '../support/conversation.js';
 

@@ -1,11 +1,11 @@
 // A process that refreshes one credential in a PostgreSQL database.
 
+import { Cipher } from '../../src/base/cipher.js';
 import { Audit } from '../../src/catalog/audit.js';
+import { Secrets } from '../../src/catalog/vaults/secrets.js';
+import { Outbound } from '../../src/net/outbound.js';
+import { OAuth } from '../../src/proxies/mcp/oauth.js';
 import { openPostgres } from '../../src/store/postgres.js';
-import { Cipher } from '../../src/vault/cipher.js';
-import { OAuth } from '../../src/vault/mcp/oauth.js';
-import { Outbound } from '../../src/vault/outbound/outbound.js';
-import { Secrets } from '../../src/vault/secrets.js';
 
 const { url, key, workspaceId, credential } = JSON.parse(process.argv[2]);
 const database = await openPostgres(url);

@@ -1,9 +1,9 @@
 // Where an id goes with no config file, and which credentials go with it.
 
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
+import { readSettings } from '../../src/config/settings.js';
 import { Accounts } from '../../src/model/accounts.js';
-import { readSettings } from '../../src/settings.js';
 import { ofType, text } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { routedTo, standInFor } from './stand-ins/index.js';

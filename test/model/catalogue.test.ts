@@ -1,6 +1,6 @@
 import { calcPrice, findProvider } from '@pydantic/genai-prices';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { listedLimits } from '../../src/model/catalogue.js';
 import { NO_USAGE } from '../../src/model/model.js';
 import { costOf } from '../../src/model/prices.js';

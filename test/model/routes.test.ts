@@ -2,9 +2,9 @@
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { entryFor } from '../../src/model/provider-config.js';
-import { refusal } from '../../src/model/refusals.js';
+import { refusal } from '../../src/model/providers/refusals.js';
 import { routedTo, standInFor } from './stand-ins/index.js';
 import { WINDOW } from './stand-ins/serve.js';
 

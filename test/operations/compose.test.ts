@@ -2,7 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { clusterOf, readSettings } from '../../src/settings.js';
+import { clusterOf, readSettings } from '../../src/config/settings.js';
 import { MASTER_KEY } from '../support/cluster.js';
 import { programPath, skipWithout } from '../support/programs.js';
 import { API_KEY, MODEL_KEY, ROOT } from '../support/server.js';

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { configFrom, readConfig } from '../../src/config.js';
+import { configFrom, readConfig } from '../../src/config/config.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'cuttle-config-'));
 afterAll(() => rmSync(folder, { recursive: true }));

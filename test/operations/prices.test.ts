@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { NO_USAGE } from '../../src/model/model.js';
 import { costOf } from '../../src/model/prices.js';
 import { TOOLSET } from '../support/client.js';

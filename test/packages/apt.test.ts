@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { sourcesOf } from '../../src/hands/sandbox/debootstrap.js';
+import { sourcesOf } from '../../src/hands/sandbox/bubblewrap/debootstrap.js';
 import { cli } from '../support/cli.js';
 import { expectRefusal, ownDeployment } from '../support/deployment.js';
 import { isRoot } from '../support/server.js';

@@ -4,11 +4,11 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { applyRecords } from '../../src/hands/checkpoint/from-records.js';
 import { insertObjects, ObjectWriter } from '../../src/hands/checkpoint/objects.js';
-import { encodeRecords } from '../../src/hands/runner/records.js';
+import { encodeRecords } from '../../src/runner/records.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
 import { openSqlite } from '../../src/store/sqlite.js';
 

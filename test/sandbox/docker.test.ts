@@ -11,7 +11,7 @@ import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
 import { pack } from 'tar-stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { RunnerClient } from '../../src/hands/runner-client.js';
+import { RunnerClient } from '../../src/hands/sandbox/runner-client.js';
 import { clientFor } from '../support/client.js';
 import { bash, ofType } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';

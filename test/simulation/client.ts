@@ -1,5 +1,5 @@
-import { awaitsClient, type OpenCall } from '../../src/session/open-calls.js';
-import { hasWork } from '../../src/session/state.js';
+import { awaitsClient, type OpenCall } from '../../src/session/state/open-calls.js';
+import { hasWork } from '../../src/session/state/state.js';
 import { ApiError } from '../../src/wire/errors.js';
 import type { InputEvent } from '../../src/wire/events.js';
 import { text } from '../support/conversation.js';

@@ -1,5 +1,5 @@
 import type { Hand } from '../../src/hands/hand.js';
-import type { RuntimeParts } from '../../src/orchestrator/turn.js';
+import type { RuntimeParts } from '../../src/runtime/turn.js';
 import type { SimulatedHand } from './hand.js';
 import type { Life } from './life.js';
 

@@ -1,6 +1,6 @@
 import type { MessagesRequest } from '../../src/model/stand-in/request.js';
 import type { LoggedEvent } from '../../src/session/events.js';
-import type { SentEvent } from '../../src/session/input.js';
+import type { SentEvent } from '../../src/session/rules/input.js';
 import type { Role } from './scenario.js';
 
 /** A call, as the sandbox that ran it saw it. */

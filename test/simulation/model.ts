@@ -1,11 +1,11 @@
-import { jsonBody } from '../../src/model/json-body.js';
-import { messagesBody } from '../../src/model/messages-request.js';
-import { ResponseBuilder } from '../../src/model/messages-response.js';
 import { ModelError, type Provider } from '../../src/model/model.js';
+import { jsonBody } from '../../src/model/providers/json-body.js';
+import { messagesBody } from '../../src/model/providers/messages-request.js';
+import { ResponseBuilder } from '../../src/model/providers/messages-response.js';
+import { plainTarget } from '../../src/model/providers/upstream.js';
 import { streamReply } from '../../src/model/stand-in/reply.js';
 import type { MessagesRequest } from '../../src/model/stand-in/request.js';
 import { findFault } from '../../src/model/stand-in/rules.js';
-import { plainTarget } from '../../src/model/upstream.js';
 import { ticks } from './clock.js';
 import type { History } from './history.js';
 import type { Life } from './life.js';

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { callIdOf, isAide, isCall, isResult, type LoggedEvent } from '../../src/session/events.js';
 import type { Session } from '../../src/session/session.js';
-import { fold, initialState, threadOf } from '../../src/session/state.js';
+import { fold, initialState, threadOf } from '../../src/session/state/state.js';
 import { textOf } from '../../src/wire/content.js';
 import { ofType } from '../support/conversation.js';
 import type { History } from './history.js';

@@ -2,11 +2,11 @@
 
 import { sql } from 'kysely';
 import { afterAll, expect, test, vi } from 'vitest';
-import { toolResult } from '../../src/hands/tool-result.js';
-import type { Draft } from '../../src/session/draft.js';
-import { SessionLog } from '../../src/session/log.js';
-import { deliver } from '../../src/session/threads.js';
-import { takeMessages } from '../../src/session/turns.js';
+import { SessionLog } from '../../src/session/log/log.js';
+import type { Draft } from '../../src/session/rules/draft.js';
+import { deliver } from '../../src/session/rules/threads.js';
+import { takeMessages } from '../../src/session/rules/turns.js';
+import { toolResult } from '../../src/wire/tool-result.js';
 import { ofType, text } from '../support/conversation.js';
 import { openDisk } from './disk.js';
 import type { PromiseName } from './promises.js';

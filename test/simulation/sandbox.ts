@@ -1,7 +1,7 @@
 import type { HandCall, HandResult } from '../../src/hands/hand.js';
-import { INTERRUPTED } from '../../src/hands/runner/protocol.js';
-import { canWrite } from '../../src/hands/sandbox-tools.js';
-import { failure, toolResult } from '../../src/hands/tool-result.js';
+import { canWrite } from '../../src/hands/sandbox/tools.js';
+import { INTERRUPTED } from '../../src/runner/protocol.js';
+import { failure, toolResult } from '../../src/wire/tool-result.js';
 import { gate, text } from '../support/conversation.js';
 import { ticks } from './clock.js';
 import type { CallRun } from './history.js';

@@ -2,8 +2,8 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { callIdOf, isResult, type LoggedEvent } from '../../src/session/events.js';
-import { activeOutcome } from '../../src/session/outcome-state.js';
 import type { Session } from '../../src/session/session.js';
+import { activeOutcome } from '../../src/session/state/outcome-state.js';
 import { textOf } from '../../src/wire/content.js';
 import { ADVISOR_NAME } from '../../src/wire/multiagent.js';
 import { ofType } from '../support/conversation.js';

@@ -1,9 +1,9 @@
 // Saves and restores files through Checkpoints, playing the runner's part.
 
-import { configFrom } from '../../src/config.js';
+import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { insertHand, releaseHands } from '../../src/hands/hand-rows.js';
-import { decodeRecords, encodeRecords } from '../../src/hands/runner/records.js';
+import { decodeRecords, encodeRecords } from '../../src/runner/records.js';
 import { definition } from '../support/store.js';
 
 /** What one node can do with the files of hands. `hooks` run before a blob operation, and may hold it up. */

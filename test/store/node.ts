@@ -3,10 +3,10 @@
 import { deepStrictEqual } from 'node:assert';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
+import { unlock } from '../../src/catalog/vaults/master-key.js';
 import { copyHand } from '../../src/hands/hand-rows.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
 import { openPostgres } from '../../src/store/postgres.js';
-import { unlock } from '../../src/vault/master-key.js';
 import { logOn } from '../support/store.js';
 import { filesOn } from './files.js';
 

@@ -14,15 +14,15 @@ import {
   recordSandbox,
   releaseHands,
 } from '../../src/hands/hand-rows.js';
-import { finishTurn } from '../../src/session/endings.js';
-import { eraseReleased } from '../../src/session/erasures.js';
-import { Follower } from '../../src/session/follower.js';
-import { listEvents } from '../../src/session/history.js';
-import { receive } from '../../src/session/input.js';
-import { SessionLog, StaleEpochError } from '../../src/session/log.js';
-import { stateAt } from '../../src/session/snapshots.js';
-import { fold, initialState } from '../../src/session/state.js';
-import { viewOf } from '../../src/session/views.js';
+import { listEvents } from '../../src/services/sessions/history.js';
+import { eraseReleased } from '../../src/session/log/erasures.js';
+import { Follower } from '../../src/session/log/follower.js';
+import { SessionLog, StaleEpochError } from '../../src/session/log/log.js';
+import { stateAt } from '../../src/session/log/snapshots.js';
+import { finishTurn } from '../../src/session/rules/endings.js';
+import { receive } from '../../src/session/rules/input.js';
+import { fold, initialState } from '../../src/session/state/state.js';
+import { viewOf } from '../../src/session/state/views.js';
 import { newId } from '../../src/wire/ids.js';
 import { message, text } from '../support/conversation.js';
 import { forEachDatabase } from '../support/databases.js';

@@ -8,7 +8,7 @@ import { basename, dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { debianTarball } from '../../scripts/debian.mjs';
-import { DEFAULT_IMAGE } from '../../src/config.js';
+import { DEFAULT_IMAGE } from '../../src/config/config.js';
 
 const run = promisify(execFile);
 

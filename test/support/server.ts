@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { chmodSync, chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { configFrom } from '../../src/config.js';
-import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap.js';
-import { Docker } from '../../src/hands/sandbox/docker.js';
+import { configFrom } from '../../src/config/config.js';
+import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
+import { Docker } from '../../src/hands/sandbox/docker/docker.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const API_KEY = 'test-admin-key';
@@ -22,7 +22,7 @@ export const KUBECONFIG =
     : undefined;
 export const IN_CONTAINERS = Boolean(ENGINE ?? KUBECONFIG);
 /** Its client is slow to load. */
-const kubernetes = KUBECONFIG && (await import('../../src/hands/sandbox/kubernetes.js'));
+const kubernetes = KUBECONFIG && (await import('../../src/hands/sandbox/kubernetes/kubernetes.js'));
 /** The values of `ordinaryUser` that make a difference to a sandbox. */
 export const USERS = IN_CONTAINERS ? [false] : [false, true];
 

@@ -1,6 +1,6 @@
 import { defaultWorkspace } from '../../src/catalog/workspaces.js';
-import { Feed } from '../../src/session/feed.js';
-import { SessionLog } from '../../src/session/log.js';
+import { Feed } from '../../src/session/log/feed.js';
+import { SessionLog } from '../../src/session/log/log.js';
 import type { Database } from '../../src/store/database.js';
 import { newId } from '../../src/wire/ids.js';
 import { toolsParams } from '../../src/wire/tools.js';

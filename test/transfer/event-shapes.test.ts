@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { toRequest } from '../../src/harness/native/context/messages.js';
-import { buildContext } from '../../src/harness/native/context/pipeline.js';
-import { messagesBody } from '../../src/model/messages-request.js';
-import { plainTarget } from '../../src/model/upstream.js';
+import { toRequest } from '../../src/harness/context/messages.js';
+import { buildContext } from '../../src/harness/context/pipeline.js';
+import { messagesBody } from '../../src/model/providers/messages-request.js';
+import { plainTarget } from '../../src/model/providers/upstream.js';
+import { assertEvent } from '../../src/session/event-shapes.js';
 import { searchableText } from '../../src/session/event-text.js';
-import { fold, initialState } from '../../src/session/state.js';
-import { assertEvent } from '../../src/transfer/event-shapes.js';
+import { fold, initialState } from '../../src/session/state/state.js';
 import { ApiError } from '../../src/wire/errors.js';
 import { now } from '../../src/wire/time.js';
 import { play } from '../harness/play.js';

@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { DeadlineError, withDeadline } from '../../src/deadline.js';
+import { DeadlineError, withDeadline } from '../../src/base/deadline.js';
 
 const hang = (signal) => once(new EventTarget(), 'never', { signal });
 

@@ -1,8 +1,8 @@
 // web_search, on each engine.
 
 import { describe, expect, test } from 'vitest';
-import { configFrom } from '../../src/config.js';
-import { routeModels } from '../../src/model/providers.js';
+import { configFrom } from '../../src/config/config.js';
+import { routeModels } from '../../src/model/providers/providers.js';
 import { text } from '../support/conversation.js';
 import { ownDeployment, useDeployment } from '../support/deployment.js';
 import { REACHING, UNLISTED_HOST, upstream } from '../support/upstream.js';

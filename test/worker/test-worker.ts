@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { configFrom } from '../../src/config.js';
-import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap.js';
+import { configFrom } from '../../src/config/config.js';
+import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { ROOT, withoutSpares } from '../support/server.js';
 
 export interface WorkerOptions {

@@ -2,8 +2,8 @@ import type { Audit } from '../../catalog/audit.js';
 import type { Environments } from '../../catalog/environments.js';
 import type { Keys } from '../../catalog/keys.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
-import { type Feed, REVOCATIONS } from '../../session/feed.js';
-import type { WindingDown } from '../../session/winding-down.js';
+import type { WindingDown } from '../../services/sessions/winding-down.js';
+import { type Feed, REVOCATIONS } from '../../session/log/feed.js';
 import type { Caller } from '../../store/receipts.js';
 import {
   auditListQuery,

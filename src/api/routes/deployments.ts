@@ -1,5 +1,5 @@
-import type { Deployments } from '../../deployments/deployments.js';
-import type { DeploymentRuns } from '../../deployments/runs.js';
+import type { Deployments } from '../../services/deployments/deployments.js';
+import type { DeploymentRuns } from '../../services/deployments/runs.js';
 import {
   deploymentCheck,
   deploymentCreate,

@@ -1,6 +1,6 @@
-import { type Conversations, withContent } from '../../session/conversations.js';
-import { namesFiles } from '../../session/file-sources.js';
-import type { Attempt } from '../../session/resends.js';
+import { type Conversations, withContent } from '../../services/sessions/conversations.js';
+import { namesFiles } from '../../services/sessions/file-sources.js';
+import type { Attempt } from '../../services/sessions/resends.js';
 import { ApiError } from '../../wire/errors.js';
 import {
   type EventStreamQuery,

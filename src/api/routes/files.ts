@@ -1,5 +1,5 @@
 import type { Files, Uploaded } from '../../catalog/files.js';
-import type { SessionResources } from '../../session/session-resources.js';
+import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Contents } from '../../store/contents.js';
 import { invalid } from '../../wire/errors.js';
 import {

@@ -1,4 +1,4 @@
-import type { SessionHands } from '../../session/session-hands.js';
+import type { SessionHands } from '../../services/sessions/hands.js';
 import { handAdd } from '../../wire/hands.js';
 import { type Route, route } from '../route.js';
 

@@ -1,5 +1,5 @@
-import type { EventFiles } from '../../inspection/files.js';
-import type { EventRequests } from '../../inspection/requests.js';
+import type { EventFiles } from '../../services/inspection/files.js';
+import type { EventRequests } from '../../services/inspection/requests.js';
 import { eventFileQuery, eventFolderQuery } from '../../wire/inspection.js';
 import { download } from '../download.js';
 import { type Route, route } from '../route.js';

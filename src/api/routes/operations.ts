@@ -1,4 +1,4 @@
-import type { Metrics } from '../../telemetry/metrics.js';
+import type { Metrics } from '../../base/metrics.js';
 import { ApiError } from '../../wire/errors.js';
 import { type Route, route } from '../route.js';
 

@@ -1,5 +1,5 @@
-import type { SessionResources } from '../../session/session-resources.js';
-import type { Sessions } from '../../session/sessions.js';
+import type { SessionResources } from '../../services/sessions/resources.js';
+import type { Sessions } from '../../services/sessions/sessions.js';
 import { resourceAdd } from '../../wire/file-resources.js';
 import { resourceListQuery, resourceUpdate } from '../../wire/resources.js';
 import { sessionCreate, sessionFork, sessionListQuery, sessionUpdate } from '../../wire/sessions.js';

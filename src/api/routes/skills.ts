@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import { type Bundle, bundleOf, type NamedBytes } from '../../skills/bundle.js';
-import { MAX_SKILL_BYTES, MAX_SKILL_FILES, TOO_LARGE } from '../../skills/skill-files.js';
-import type { Skills } from '../../skills/skills.js';
+import { type Bundle, bundleOf, type NamedBytes } from '../../catalog/skills/bundle.js';
+import { MAX_SKILL_BYTES, MAX_SKILL_FILES, TOO_LARGE } from '../../catalog/skills/skill-files.js';
+import type { Skills } from '../../catalog/skills/skills.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import {

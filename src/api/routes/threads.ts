@@ -1,5 +1,5 @@
-import type { Conversations } from '../../session/conversations.js';
-import type { SessionThreads } from '../../session/session-threads.js';
+import type { Conversations } from '../../services/sessions/conversations.js';
+import type { SessionThreads } from '../../services/sessions/threads.js';
 import { eventStreamQuery, threadEventsQuery } from '../../wire/events.js';
 import { threadListQuery } from '../../wire/sessions.js';
 import { type Route, route } from '../route.js';

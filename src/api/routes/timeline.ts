@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Timelines } from '../../session/timeline/timelines.js';
+import type { Timelines } from '../../services/timeline/timelines.js';
 import { integer } from '../../wire/paging.js';
 import { type Route, route } from '../route.js';
 

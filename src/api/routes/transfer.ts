@@ -1,6 +1,6 @@
-import type { Exports } from '../../transfer/exports.js';
-import type { Imports } from '../../transfer/imports.js';
-import { importQuery } from '../../transfer/manifest.js';
+import type { Exports } from '../../services/transfer/exports.js';
+import type { Imports } from '../../services/transfer/imports.js';
+import { importQuery } from '../../services/transfer/manifest.js';
 import { type Route, route, upload } from '../route.js';
 
 export function transferRoutes({ exports, imports }: { exports: Exports; imports: Imports }): Route[] {

@@ -1,6 +1,6 @@
-import type { Credentials } from '../../vault/credentials.js';
-import type { McpProxy } from '../../vault/mcp/proxy.js';
-import type { Vaults } from '../../vault/vaults.js';
+import type { Credentials } from '../../catalog/vaults/credentials.js';
+import type { Vaults } from '../../catalog/vaults/vaults.js';
+import type { McpProxy } from '../../proxies/mcp/proxy.js';
 import {
   credentialCreate,
   credentialUpdate,

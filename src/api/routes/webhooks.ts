@@ -1,4 +1,4 @@
-import type { WebhookEndpoints } from '../../webhooks/endpoints.js';
+import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import { deliveryListQuery, endpointCreate, endpointListQuery, endpointUpdate } from '../../wire/webhooks.js';
 import { type Route, route } from '../route.js';
 

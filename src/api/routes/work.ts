@@ -1,8 +1,8 @@
 import type { Environments } from '../../catalog/environments.js';
+import type { ItemRef } from '../../services/sdk-workers/leases.js';
+import type { WorkQueue } from '../../services/sdk-workers/queue.js';
 import { ApiError } from '../../wire/errors.js';
 import { heartbeatQuery, pollQuery, workListQuery, workStop, workUpdate } from '../../wire/work.js';
-import type { ItemRef } from '../../work/leases.js';
-import type { WorkQueue } from '../../work/queue.js';
 import { type Call, type Route, route } from '../route.js';
 
 const WORK = '/v1/environments/:id/work';

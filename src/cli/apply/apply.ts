@@ -1,7 +1,7 @@
 // `cuttle apply` has the server rehearse every change, and makes them only if it refuses none.
 
 import Anthropic from '@anthropic-ai/sdk';
-import { problemsIn } from '../../yaml-file.js';
+import { problemsIn } from '../../config/yaml-file.js';
 import { connect } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { once } from '../client/lists.js';

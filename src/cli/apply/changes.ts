@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { structuredPatch } from 'diff';
-import { isMapping } from '../../yaml-file.js';
+import { isMapping } from '../../config/yaml-file.js';
 import { fit } from '../client/format.js';
 import { out } from '../client/terminal.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';

@@ -3,8 +3,8 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isMapping, readDocuments, type YamlPart } from '../../config/yaml-file.js';
 import { messageOf, quote } from '../../wire/errors.js';
-import { isMapping, readDocuments, type YamlPart } from '../../yaml-file.js';
 
 const MAX_MB = 10;
 /** Each may refer to those before it. */

@@ -1,8 +1,8 @@
 // Wherever the API takes the id of an agent, environment, vault or memory store, a file may give its name.
 
 import type Anthropic from '@anthropic-ai/sdk';
+import { isMapping } from '../../config/yaml-file.js';
 import { messageOf } from '../../wire/errors.js';
-import { isMapping } from '../../yaml-file.js';
 import { findNamed, listOf, type Named, noneNamed } from '../client/lists.js';
 import { Failure } from '../exit.js';
 import type { Fields, Manifest } from './manifests.js';

@@ -1,7 +1,7 @@
 // The API's updates keep whatever they do not mention. A file is the whole truth, so its update mentions everything.
 
+import { isMapping } from '../../config/yaml-file.js';
 import { PACKAGE_MANAGERS } from '../../wire/environments.js';
-import { isMapping } from '../../yaml-file.js';
 import type { Fields, Manifest } from './manifests.js';
 import type { Stored } from './references.js';
 

@@ -1,6 +1,6 @@
-import { type Config, configFrom, readConfig } from '../../config.js';
+import { type Config, configFrom, readConfig } from '../../config/config.js';
+import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
 import { loadHarnesses } from '../../server/harnesses.js';
-import { clusterOf, readSettings, type Settings } from '../../settings.js';
 import { messageOf } from '../../wire/errors.js';
 import { addressIn } from '../address.js';
 import { type Connection, connect } from '../client/connection.js';

@@ -1,15 +1,15 @@
-import type { Config } from '../../config.js';
+import { stderrLogger } from '../../base/logger.js';
+import type { Config } from '../../config/config.js';
+import type { Settings } from '../../config/settings.js';
 import { checkModels, type ModelCheck } from '../../model/checks.js';
-import { routeModels } from '../../model/providers.js';
+import { routeModels } from '../../model/providers/providers.js';
 import { listSources } from '../../model/sources.js';
-import type { Settings } from '../../settings.js';
-import { Outbound } from '../../vault/outbound/outbound.js';
+import { Outbound } from '../../net/outbound.js';
 import { messageOf } from '../../wire/errors.js';
 import type { ListedSource } from '../../wire/model-sources.js';
 import type { Connection } from '../client/connection.js';
 import { modelSourcesOf } from '../client/lists.js';
 import { EXIT, failureOf } from '../exit.js';
-import { stderrLogger } from '../logger.js';
 import { type Check, skipped } from './check.js';
 
 const BUSY = 'Try again in a while. Sessions wait and retry by themselves.';

@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Config, configFrom } from '../../config.js';
-import { removeFolder } from '../../hands/sandbox/folders.js';
-import { provision } from '../../library/provision.js';
-import { startServer } from '../../server.js';
-import { readSettings, type Settings } from '../../settings.js';
+import { stderrLogger } from '../../base/logger.js';
+import { type Config, configFrom } from '../../config/config.js';
+import { readSettings, type Settings } from '../../config/settings.js';
+import { removeFolder } from '../../hands/sandbox/bubblewrap/folders.js';
+import { provision } from '../../server/library/provision.js';
+import { startServer } from '../../server/server.js';
 import { messageOf } from '../../wire/errors.js';
 import { duration } from '../client/format.js';
 import { onExit } from '../exit.js';
-import { stderrLogger } from '../logger.js';
 import { Ailment, type Check, check } from './check.js';
 
 const FIXES = {

@@ -4,14 +4,14 @@ import { accessSync, constants, existsSync, readFileSync, statfsSync, statSync }
 import { dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { sql } from 'kysely';
-import type { ClusterSettings, Settings } from '../../settings.js';
+import { Cipher } from '../../base/cipher.js';
+import { canOpenSecrets } from '../../catalog/vaults/secrets.js';
+import type { ClusterSettings, Settings } from '../../config/settings.js';
 import { DATA } from '../../store/data-dir.js';
 import type { Sql } from '../../store/database.js';
 import { checkFormat } from '../../store/migrate.js';
 import { openBlobs } from '../../store/open-blobs.js';
 import { queriesOn } from '../../store/sqlite.js';
-import { Cipher } from '../../vault/cipher.js';
-import { canOpenSecrets } from '../../vault/secrets.js';
 import { messageOf } from '../../wire/errors.js';
 import { bytes } from '../client/format.js';
 import { Ailment, type Check, check } from './check.js';

@@ -1,5 +1,6 @@
-import type { Config } from '../../config.js';
-import { Mutex } from '../../mutex.js';
+import { Mutex } from '../../base/mutex.js';
+import type { Config } from '../../config/config.js';
+import { encodeRecords } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
 import type { Blobs } from '../../store/blobs.js';
 import { lossesOf, named, unlessDamaged } from '../../store/damage.js';
@@ -9,8 +10,7 @@ import { fromJson } from '../../store/schema.js';
 import type { SessionError } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
-import { encodeRecords } from '../runner/records.js';
-import type { RunnerClient } from '../runner-client.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
 import { collect } from './collect.js';
 import { type Applied, applyRecords } from './from-records.js';
 import { locked, type ObjectStore, ObjectWriter } from './objects.js';

@@ -1,9 +1,9 @@
-import type { Config } from '../../config.js';
+import type { Config } from '../../config/config.js';
 import type { Blobs } from '../../store/blobs.js';
 import type { Database } from '../../store/database.js';
 import { messageOf } from '../../wire/errors.js';
-import { RunnerClient } from '../runner-client.js';
 import type { SandboxProvider } from '../sandbox/provider.js';
+import { RunnerClient } from '../sandbox/runner-client.js';
 import { Checkpoints } from './checkpoints.js';
 
 interface Parts {

@@ -2,6 +2,7 @@
 // Their rows name the checkpoints' own chunks, so no byte is stored twice, and no path is opened.
 
 import { hash } from 'node:crypto';
+import { CHUNK_BYTES } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
 import { DamagedError, unlessDamaged } from '../../store/damage.js';
 import type { Sql } from '../../store/database.js';
@@ -10,7 +11,6 @@ import type { FileRow } from '../../store/schema.js';
 import { mimeTypeOf } from '../../wire/files.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import { latestOfSession } from '../hand-rows.js';
-import { CHUNK_BYTES } from '../runner/records.js';
 import { eachObject, type ObjectStore, readSound } from './objects.js';
 import { type Entry, entriesOf, findEntry } from './trees.js';
 

@@ -2,11 +2,11 @@
 // A long listing is cut into pages under an index, which is itself a page, so a change stores only a few of them.
 // The server makes every one. A sandbox only says what changed, and never names a hash.
 
+import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { groupBy, inBatches } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
 import { pace } from '../../store/pace.js';
 import { fromJson } from '../../store/schema.js';
-import { SAVED_FOLDERS } from '../runner/protocol.js';
 import { eachObject, type ObjectSource } from './objects.js';
 
 /** A file's chunk that is null is all zeros. */

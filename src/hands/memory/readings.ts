@@ -3,10 +3,10 @@
 
 import { posix } from 'node:path';
 import { textsOf } from '../../catalog/memory/rows.js';
+import { type CallRef, type ToolCall, WORKSPACE } from '../../runner/protocol.js';
 import type { Sql } from '../../store/database.js';
 import type { MemoryRow } from '../../store/schema.js';
 import type { HandRecord } from '../hand.js';
-import { type CallRef, type ToolCall, WORKSPACE } from '../runner/protocol.js';
 
 const MAX_CANDIDATES = 100;
 /** A shorter text could be in any output by chance. */

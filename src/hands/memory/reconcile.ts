@@ -3,11 +3,11 @@
 import { posix } from 'node:path';
 import { textOf } from '../../catalog/memory/rows.js';
 import { type MemoryWriter, sha256 } from '../../catalog/memory/writer.js';
+import { MAX_MEMORY_BYTES, type MemoryChange } from '../../runner/protocol.js';
 import type { Sql } from '../../store/database.js';
 import { fromJson, type MemoryRow } from '../../store/schema.js';
 import { memoryCreate } from '../../wire/memory.js';
 import { parse } from '../../wire/parse.js';
-import { MAX_MEMORY_BYTES, type MemoryChange } from '../runner/protocol.js';
 import { builtOn, merge } from './merge.js';
 import type { Readings } from './readings.js';
 

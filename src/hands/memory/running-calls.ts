@@ -2,8 +2,8 @@
 // there is to go by: the calls that are running, and the threads that may have left jobs.
 
 import { posix } from 'node:path';
+import { MEMORY_DIR, type ToolCall } from '../../runner/protocol.js';
 import type { MemoryRow } from '../../store/schema.js';
-import { MEMORY_DIR, type ToolCall } from '../runner/protocol.js';
 import { fileOf, readerOf, type Thread } from './readings.js';
 import type { Saver } from './saves.js';
 

@@ -3,12 +3,12 @@
 
 import { MemoryStores } from '../../catalog/memory/stores.js';
 import { MemoryWriter } from '../../catalog/memory/writer.js';
+import type { CallRef, MemoryBatch } from '../../runner/protocol.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import { ApiError } from '../../wire/errors.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { HandRecord } from '../hand.js';
-import type { CallRef, MemoryBatch } from '../runner/protocol.js';
 import { Readings } from './readings.js';
 import { type Author, Reconciler } from './reconcile.js';
 

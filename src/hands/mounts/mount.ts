@@ -1,7 +1,7 @@
 // What a sandbox has besides its own files. No checkpoint holds any of it.
 
+import { MEMORY_DIR, SKILLS_DIR, UPLOADS_DIR } from '../../runner/protocol.js';
 import type { HandRecord } from '../hand.js';
-import { MEMORY_DIR, SKILLS_DIR, UPLOADS_DIR } from '../runner/protocol.js';
 
 /** A `path` is within `UPLOADS_DIR`, or is or lies within a folder of `SKILLS_DIR` or `MEMORY_DIR`. */
 export type Mount = StoredMount | FolderMount;

@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
-import type { KeeperStep } from '../runner/keeper.js';
+import type { KeeperStep } from '../../runner/keeper.js';
 import { pointOf, type StoredMount } from './mount.js';
 
 const PIECE_BYTES = 512 * 1024;

@@ -1,11 +1,11 @@
 // A session's file resources, as mounts.
 
+import type { Recipe } from '../../session/held-hand.js';
 import type { Contents } from '../../store/contents.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import type { MountedFile } from '../../wire/file-resources.js';
 import type { FileResource } from '../../wire/files.js';
-import type { Recipe } from '../hand.js';
 import type { MountSource } from './mount.js';
 
 /** A resource, and the session's copy of the file that it names. */

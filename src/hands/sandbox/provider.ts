@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
+import type { KeeperStep } from '../../runner/keeper.js';
+import type { Recipe } from '../../session/held-hand.js';
 import type { CloudConfig } from '../../wire/environments.js';
-import type { Recipe } from '../hand.js';
 import type { MountPoint } from '../mounts/mount.js';
-import type { KeeperStep } from '../runner/keeper.js';
 
 /** A way to run the runner in isolation. Its sandboxes outlive the server that made them. */
 export interface SandboxProvider {

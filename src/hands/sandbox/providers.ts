@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Config } from '../../config.js';
-import type { Settings } from '../../settings.js';
+import type { Config } from '../../config/config.js';
+import type { Settings } from '../../config/settings.js';
 import { DATA } from '../../store/data-dir.js';
-import { Bubblewrap } from './bubblewrap.js';
+import { Bubblewrap } from './bubblewrap/bubblewrap.js';
 import type { SandboxProvider } from './provider.js';
 
 /** The provider that the settings name, once it is known to work here. A node of a cluster gives `holdsLease`. */
@@ -14,8 +14,9 @@ export async function openProvider(
   const folder = join(settings.dataDir, DATA.sandboxes);
   const providers = {
     bubblewrap: () => new Bubblewrap(folder, config),
-    docker: async () => new (await import('./docker.js')).Docker(folder, config),
-    kubernetes: async () => new (await import('./kubernetes.js')).Kubernetes(config, process.env, holdsLease),
+    docker: async () => new (await import('./docker/docker.js')).Docker(folder, config),
+    kubernetes: async () =>
+      new (await import('./kubernetes/kubernetes.js')).Kubernetes(config, process.env, holdsLease),
   };
   const provider = await providers[settings.sandbox]();
   await provider.check();

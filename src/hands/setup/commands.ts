@@ -1,10 +1,10 @@
 // Cuttle's own commands in a sandbox. They have a shell apart from any agent's.
 
 import { randomUUID } from 'node:crypto';
+import { shellQuote } from '../../runner/quoting.js';
 import type { SessionError } from '../../wire/events.js';
-import { shellQuote } from '../runner/quoting.js';
-import type { RunnerClient } from '../runner-client.js';
-import type { ToolResult } from '../tool-result.js';
+import type { ToolResult } from '../../wire/tool-result.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
 
 const SHOWN_CHARACTERS = 4000;
 

@@ -1,8 +1,8 @@
-import type { Config } from '../../config.js';
-import type { Recipe } from '../hand.js';
+import type { Config } from '../../config/config.js';
+import type { Recipe } from '../../session/held-hand.js';
 import type { HandNetwork } from '../network.js';
-import { RunnerClient } from '../runner-client.js';
 import type { Sandbox, SandboxProvider } from '../sandbox/provider.js';
+import { RunnerClient } from '../sandbox/runner-client.js';
 import { packageLists } from './managers.js';
 import { withSearchPaths } from './search-paths.js';
 

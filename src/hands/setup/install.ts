@@ -1,6 +1,6 @@
 import type { SessionError } from '../../wire/events.js';
-import type { RunnerClient } from '../runner-client.js';
-import type { ToolResult } from '../tool-result.js';
+import type { ToolResult } from '../../wire/tool-result.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
 import { problem, runCommand } from './commands.js';
 import { installCommand, missingAdvice, type PackageList, probeCommand } from './managers.js';
 

@@ -1,8 +1,8 @@
 // How each package manager installs into a layer. Pure.
 
+import { shellQuote } from '../../runner/quoting.js';
+import type { Recipe } from '../../session/held-hand.js';
 import { PACKAGE_MANAGERS } from '../../wire/environments.js';
-import type { Recipe } from '../hand.js';
-import { shellQuote } from '../runner/quoting.js';
 import { PACKAGES_DIR } from '../sandbox/provider.js';
 
 export type Manager = (typeof PACKAGE_MANAGERS)[number];

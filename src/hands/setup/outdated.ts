@@ -1,4 +1,4 @@
-import type { RunnerClient } from '../runner-client.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
 import { runCommand } from './commands.js';
 
 /** Every process that a command started has a limit on file locks as its mark. A process may fork meanwhile, so it goes round again. */

@@ -1,12 +1,13 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Config } from '../../config.js';
+import type { Config } from '../../config/config.js';
+import type { Recipe } from '../../session/held-hand.js';
 import type { Database } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import type { Environment } from '../../wire/environments.js';
 import { messageOf } from '../../wire/errors.js';
 import type { SessionError } from '../../wire/events.js';
-import type { HandRecord, Recipe } from '../hand.js';
+import type { HandRecord } from '../hand.js';
 import type { Network } from '../network.js';
 import type { Layers, SandboxProvider } from '../sandbox/provider.js';
 import { problem } from './commands.js';

@@ -1,7 +1,7 @@
 // What lets programs in a sandbox find a layer's packages. Whatever the agent installs itself comes first.
 
+import { SETTINGS_DIR } from '../../runner/protocol.js';
 import type { NetworkSettings } from '../network.js';
-import { SETTINGS_DIR } from '../runner/protocol.js';
 import { PACKAGES_DIR } from '../sandbox/provider.js';
 import type { PackageList } from './managers.js';
 

@@ -1,5 +1,5 @@
 import type { SessionError } from '../../wire/events.js';
-import type { RunnerClient } from '../runner-client.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
 import { type CommandOptions, problem, runCommand } from './commands.js';
 
 const COMMAND_MS = 10 * 60_000;

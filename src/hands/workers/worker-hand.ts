@@ -1,13 +1,13 @@
 // A hand whose tools run on a `cuttle worker`. While that is away, its calls wait.
 
 import { addAbortListener } from 'node:events';
-import { DeadlineError, withDeadline } from '../../deadline.js';
+import { DeadlineError, withDeadline } from '../../base/deadline.js';
 import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
+import { failure, toolResult } from '../../wire/tool-result.js';
 import type { Execution, Hand, HandCall, HandResult, Saved } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
-import { failure, toolResult } from '../tool-result.js';
 import type { Connection } from './connection.js';
 import { LinkLostError } from './link.js';
 import { countOf, placed, startingIn } from './placement.js';

@@ -1,13 +1,14 @@
 import type { Logger } from 'pino';
 import type { ToolDefinition } from '../../model/model.js';
+import type { HeldHand } from '../../session/held-hand.js';
 import type { Database } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
-import { usableTools } from '../../vault/mcp/tools.js';
 import { notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
 import type { WorkerResource } from '../../wire/work.js';
-import type { Hand, HeldHand } from '../hand.js';
+import type { Hand } from '../hand.js';
+import { usableTools } from '../mcp-tools.js';
 import { Connection, type LinkToWorker } from './connection.js';
 import type { Params } from './link.js';
 import { PROTOCOL, type ServerMethods } from './protocol.js';

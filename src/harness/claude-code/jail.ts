@@ -3,7 +3,7 @@
 import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from 'node:child_process';
 import { Writable } from 'node:stream';
 import type { SpawnOptions } from '@anthropic-ai/claude-agent-sdk';
-import { HOME, WORKSPACE } from '../../hands/runner/protocol.js';
+import { HOME, WORKSPACE } from '../../runner/protocol.js';
 
 const PROGRAM = '/opt/claude';
 const CONFIG = `${HOME}/.claude`;

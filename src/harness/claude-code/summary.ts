@@ -1,6 +1,6 @@
 import { type Compaction, type LoggedEvent, latestCompaction } from '../../session/events.js';
-import type { Context } from '../native/context/context.js';
-import { refusedTools } from '../native/context/tools.js';
+import type { Context } from '../context/context.js';
+import { refusedTools } from '../context/tools.js';
 
 /** Claude Code's summary of the first so many replies, as the record that any harness can continue from. */
 export function compactionOf(

@@ -7,10 +7,10 @@ import * as z from 'zod';
 import type { Message } from '../../model/model.js';
 import { type LoggedEvent, latestCompaction } from '../../session/events.js';
 import { textContent } from '../../wire/content.js';
+import type { Context } from '../context/context.js';
+import { toGroups } from '../context/groups.js';
+import { toRequest } from '../context/messages.js';
 import type { HarnessSession } from '../harness.js';
-import type { Context } from '../native/context/context.js';
-import { toGroups } from '../native/context/groups.js';
-import { toRequest } from '../native/context/messages.js';
 
 /**
  * Claude Code starts on a prompt, after a reply. All that the model is to answer is in the transcript

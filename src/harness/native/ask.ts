@@ -1,10 +1,10 @@
 import { ModelError, type ModelResponse } from '../../model/model.js';
 import type { LoggedEvent } from '../../session/events.js';
+import type { Context, Step } from '../context/context.js';
+import { toRequest } from '../context/messages.js';
+import { buildContext } from '../context/pipeline.js';
 import type { BuiltRequest, HarnessContext } from '../harness.js';
 import { compact } from './compaction.js';
-import type { Context, Step } from './context/context.js';
-import { toRequest } from './context/messages.js';
-import { buildContext } from './context/pipeline.js';
 import { repairsFor, withoutNewPdfs } from './repair.js';
 import { keepsLatest, type Plan, planRoom } from './room.js';
 import { settingsOf } from './settings.js';

@@ -1,13 +1,13 @@
 // Writing a summary. The model reads the history as a transcript, in pieces that fit, so none is too long to summarise.
 
 import { hash } from 'node:crypto';
-import { firstCharacters, lastCharacters } from '../../hands/runner/cuts.js';
 import { ModelError, type ModelRequest } from '../../model/model.js';
+import { firstCharacters, lastCharacters } from '../../runner/cuts.js';
 import { textOfEvent } from '../../session/event-text.js';
 import { type Compaction, isResult, type LoggedEvent, latestCompaction } from '../../session/events.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
+import { refusedTools } from '../context/tools.js';
 import type { Model } from '../harness.js';
-import { refusedTools } from './context/tools.js';
 import type { Compact } from './room.js';
 import { BYTES_PER_TOKEN, sum } from './sizes.js';
 

@@ -1,8 +1,8 @@
 import { latestTurn } from '../../session/events.js';
+import type { Step } from '../context/context.js';
 import type { Harness, HarnessContext } from '../harness.js';
 import { ask } from './ask.js';
 import { answerCalls, wantsMore } from './calls.js';
-import type { Step } from './context/context.js';
 import { settingsOf } from './settings.js';
 
 export const nativeHarness = nativeHarnessWith('native', []);

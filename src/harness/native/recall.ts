@@ -1,15 +1,15 @@
 // The tool with which the model reads what is in the log and not in its context.
 
 import * as z from 'zod';
-import { firstCharacters, lastCharacters } from '../../hands/runner/cuts.js';
 import { type ToolDefinition, type ToolUse, unreadableIn } from '../../model/model.js';
+import { firstCharacters, lastCharacters } from '../../runner/cuts.js';
 import { blocksOfEvent, firstMatch, READABLE_TYPES, textOfEvent } from '../../session/event-text.js';
 import type { LoggedEvent } from '../../session/events.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import { searchQuery } from '../../wire/events.js';
 import { describeIssues } from '../../wire/parse.js';
+import { isMedia } from '../context/media.js';
 import type { Hands, HarnessContext } from '../harness.js';
-import { isMedia } from './context/media.js';
 import { settingsOf } from './settings.js';
 
 /** In characters: a page, though a small window allows only one for every so many of its tokens; and a search's excerpt. */

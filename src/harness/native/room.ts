@@ -2,10 +2,10 @@
 
 import type { Trim } from '../../session/events.js';
 import { textIn } from '../../wire/content.js';
-import type { Context } from './context/context.js';
-import type { Group } from './context/groups.js';
-import { withoutResults } from './context/old-results.js';
-import { withoutThinking } from './context/thinking.js';
+import type { Context } from '../context/context.js';
+import type { Group } from '../context/groups.js';
+import { withoutResults } from '../context/old-results.js';
+import { withoutThinking } from '../context/thinking.js';
 import type { Settings } from './settings.js';
 import { BYTES_PER_TOKEN, guessGroup, guessInputs, sum } from './sizes.js';
 

@@ -1,9 +1,9 @@
 // How many tokens a context takes. No tokenizer is at hand, so this guesses, and corrects itself by what the provider counts.
 
 import type { LoggedEvent } from '../../session/events.js';
-import type { Context } from './context/context.js';
-import type { Group, Said } from './context/groups.js';
-import { isMedia } from './context/media.js';
+import type { Context } from '../context/context.js';
+import type { Group, Said } from '../context/groups.js';
+import { isMedia } from '../context/media.js';
 
 /** Of UTF-8. That is a little pessimistic for English, and about right for code, Chinese and Japanese. */
 export const BYTES_PER_TOKEN = 3;

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, vi } from 'vitest';
-import { configFrom } from '../../../src/config.js';
-import { routeModels } from '../../../src/model/providers.js';
+import { configFrom } from '../../../src/config/config.js';
+import { routeModels } from '../../../src/model/providers/providers.js';
 import { chat } from './chat.js';
 import { gemini } from './gemini.js';
 import { AWS_ENV, bedrock, gateway, vertex } from './messages.js';

@@ -1,0 +1,105 @@
+import type { BetaManagedAgentsDeletedVault } from '@anthropic-ai/sdk/resources/beta/vaults/vaults';
+import type { Database, Sql } from '../../store/database.js';
+import { notify } from '../../store/outbox.js';
+import type { PageQuery } from '../../store/pages.js';
+import type { Caller } from '../../store/receipts.js';
+import { fromJson } from '../../store/schema.js';
+import { newId } from '../../wire/ids.js';
+import { patchMetadata } from '../../wire/metadata.js';
+import type { Page } from '../../wire/paging.js';
+import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
+import type { WebhookData } from '../../wire/webhooks.js';
+import { newResource, Resources, rowOf, unarchived } from '../resources.js';
+import type { Secrets } from './secrets.js';
+
+/** Vaults. Archiving or deleting one destroys the secrets of all its credentials. */
+export class Vaults {
+  private readonly stored: Resources<Vault>;
+
+  constructor(
+    database: Database,
+    private readonly secrets: Secrets,
+  ) {
+    this.stored = new Resources(
+      database,
+      'vaults',
+      'vault',
+      ({ id }, change) => change !== 'updated' && { type: `vault.${change}`, id, vault_id: id },
+    );
+  }
+
+  create(caller: Caller, { display_name, metadata }: VaultCreate): Promise<Vault> {
+    return this.stored.insert(caller, {
+      type: 'vault',
+      ...newResource(newId('vlt')),
+      display_name,
+      metadata: patchMetadata({}, metadata),
+    });
+  }
+
+  get(workspaceId: string, id: string): Promise<Vault> {
+    return this.stored.get(workspaceId, id);
+  }
+
+  /** A vault that is not archived. Within a write, it stays so until the commit. */
+  async usable(workspaceId: string, id: string, sql?: Sql): Promise<Vault> {
+    return unarchived('vault', await this.stored.get(workspaceId, id, sql));
+  }
+
+  list(workspaceId: string, query: PageQuery): Promise<Page<Vault>> {
+    return this.stored.list(workspaceId, query);
+  }
+
+  update(caller: Caller, id: string, params: VaultUpdate): Promise<Vault> {
+    return this.stored.update(caller, id, (vault) => ({
+      ...unarchived('vault', vault),
+      display_name: params.display_name ?? vault.display_name,
+      metadata: patchMetadata(vault.metadata, params.metadata),
+    }));
+  }
+
+  archive(caller: Caller, id: string): Promise<Vault> {
+    return this.stored.archive(caller, id, async (sql, { archived_at, updated_at }) => {
+      for (const credential of await liveCredentials(sql, [id])) {
+        const row = rowOf(caller.workspaceId, { ...credential, archived_at, updated_at });
+        await sql.updateTable('credentials').set(row).where('id', '=', row.id).execute();
+        await notify(sql, caller.workspaceId, credentialWebhook(credential, 'archived'));
+      }
+      await this.secrets.erase(sql, id);
+    });
+  }
+
+  async delete(workspaceId: string, id: string): Promise<BetaManagedAgentsDeletedVault> {
+    await this.stored.delete(workspaceId, id, async (sql) => {
+      const held = await sql.selectFrom('credentials').select('id').where('vault_id', '=', id).execute();
+      await notify(
+        sql,
+        workspaceId,
+        ...held.map((each) => credentialWebhook({ ...each, vault_id: id }, 'deleted')),
+      );
+      await this.secrets.erase(sql, id);
+    });
+    return { type: 'vault_deleted', id, vault_id: id };
+  }
+}
+
+/** The unarchived credentials of these vaults, in the order of the vaults, since the first match wins. */
+export async function liveCredentials(sql: Sql, vaultIds: readonly string[]): Promise<Credential[]> {
+  if (vaultIds.length === 0) return [];
+  const rows = await sql
+    .selectFrom('credentials')
+    .select('body')
+    .where('vault_id', 'in', vaultIds)
+    .where('archived_at', 'is', null)
+    .execute();
+  return rows
+    .map(({ body }) => fromJson<Credential>(body))
+    .sort((a, b) => vaultIds.indexOf(a.vault_id) - vaultIds.indexOf(b.vault_id));
+}
+
+export function credentialWebhook(
+  { id, vault_id }: Pick<Credential, 'id' | 'vault_id'>,
+  change: 'created' | 'archived' | 'deleted' | 'refresh_failed',
+): WebhookData {
+  return { type: `vault_credential.${change}`, id, vault_credential_id: id, vault_id };
+}

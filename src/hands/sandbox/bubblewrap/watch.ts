@@ -1,0 +1,115 @@
+// Nothing that an ordinary user can set caps a sandbox's total memory or disk, so those are watched. Looking at
+// every sandbox is costly, so it is done when the machine's own free memory or disk has dropped, and seldom otherwise.
+
+import { execFile } from 'node:child_process';
+import { readdir, readFile, statfs } from 'node:fs/promises';
+import { freemem } from 'node:os';
+import type { Config } from '../../../config/config.js';
+import { diskUseCommand } from './command.js';
+
+const MEGABYTE = 1024 * 1024;
+const TICK_MS = 500;
+/** With less free disk than this, a sandbox that is still growing is ended, so that the log can go on. */
+const DISK_RESERVE = 256 * MEGABYTE;
+
+export interface Watched {
+  id: string;
+  folder: string;
+  /** Of its first process, if that is running. */
+  pid: number | undefined;
+}
+
+type Limits = Pick<Config['sandboxes'], 'memory_mb' | 'disk_mb'>;
+
+/** Reports each sandbox that is over a limit. Returns the way to stop. */
+export function watchLimits(
+  root: string,
+  sandboxes: () => Promise<Watched[]>,
+  { memory_mb, disk_mb }: Limits,
+  report: (id: string, reason: string) => void,
+): () => void {
+  const memoryDropped = dropDetector((memory_mb * MEGABYTE) / 10, 5000);
+  const diskDropped = dropDetector(Math.min((disk_mb * MEGABYTE) / 10, DISK_RESERVE / 2), 300_000);
+  const diskCreeps = dropDetector(DISK_RESERVE / 8, 300_000);
+  let diskBefore = new Map<string, number>();
+
+  const checkMemory = async (): Promise<void> => {
+    if (!memoryDropped(freemem())) return;
+    for (const { id, pid } of await sandboxes()) {
+      if (pid && (await memoryOf(pid)) > memory_mb * MEGABYTE)
+        report(id, `it used more than ${memory_mb} MB of memory`);
+    }
+  };
+
+  const checkDisk = async (): Promise<void> => {
+    const { bavail, bsize } = await statfs(root);
+    const scarce = bavail * bsize < DISK_RESERVE;
+    if (!diskDropped(bavail * bsize) && !(scarce && diskCreeps(bavail * bsize))) return;
+    const sizes = new Map<string, number>();
+    for (const { id, folder } of await sandboxes()) {
+      const size = await diskUseOf(folder);
+      sizes.set(id, size);
+      const growth = size - (diskBefore.get(id) ?? size);
+      if (size > disk_mb * MEGABYTE) report(id, `it used more than ${disk_mb} MB of disk`);
+      else if (scarce && growth > DISK_RESERVE / 16) report(id, "it was filling the server's disk");
+    }
+    diskBefore = sizes;
+  };
+
+  const stops = [checkMemory, checkDisk].map(repeat);
+  return () => {
+    for (const stop of stops) stop();
+  };
+}
+
+/** Says whether a free amount has fallen by `step` from its peak since the last yes, or that yes is long ago. */
+function dropDetector(step: number, atLeastEveryMs: number): (free: number) => boolean {
+  let peak = 0;
+  let last = performance.now();
+  return (free) => {
+    peak = Math.max(peak, free);
+    if (peak - free < step && performance.now() - last < atLeastEveryMs) return false;
+    [peak, last] = [free, performance.now()];
+    return true;
+  };
+}
+
+/** A check that fails is made again at the next tick. */
+function repeat(check: () => Promise<void>): () => void {
+  let busy = false;
+  const timer = setInterval(async () => {
+    if (busy) return;
+    busy = true;
+    await check().catch(() => {});
+    busy = false;
+  }, TICK_MS).unref();
+  return () => clearInterval(timer);
+}
+
+/** Its processes' share of the memory that no file backs, and its two folders in memory. These mounts are the host's doing. */
+async function memoryOf(pid: number): Promise<number> {
+  const root = `/proc/${pid}/root`;
+  let [own, shared, inFolders] = [0, 0, 0];
+  for (const name of await readdir(`${root}/proc`).catch(() => [])) {
+    if (!/^\d+$/.test(name)) continue;
+    const usage = await readFile(`${root}/proc/${name}/smaps_rollup`, 'utf8').catch(() => '');
+    const bytesOf = (field: string): number =>
+      Number(new RegExp(`^${field}: +(\\d+)`, 'm').exec(usage)?.[1] ?? 0) * 1024;
+    own += bytesOf('Pss_Anon') + bytesOf('SwapPss');
+    shared += bytesOf('Pss_Shmem');
+  }
+  for (const folder of ['tmp', 'dev/shm']) {
+    const used = await statfs(`${root}/${folder}`).catch(() => undefined);
+    if (used) inFolders += (used.blocks - used.bfree) * used.bsize;
+  }
+  // A file in those folders that is mapped shows in both.
+  return own + Math.max(shared, inFolders);
+}
+
+/** `du` follows no link. It complains of files that vanish as it goes, and still gives the total. */
+function diskUseOf(folder: string): Promise<number> {
+  const [program, ...args] = diskUseCommand(folder);
+  return new Promise((resolve) => {
+    execFile(program, args, { env: {} }, (_, stdout) => resolve((Number.parseInt(stdout, 10) || 0) * 1024));
+  });
+}

@@ -1,0 +1,347 @@
+import type { Logger } from 'pino';
+import type { Metrics } from '../../base/metrics.js';
+import { Mutex } from '../../base/mutex.js';
+import type { Config } from '../../config/config.js';
+import { hasWork } from '../../session/state/state.js';
+import type { Database } from '../../store/database.js';
+import type { SessionError } from '../../wire/events.js';
+import type { Checkpoints, Stored } from '../checkpoint/checkpoints.js';
+import type { Ending, HandRecord, Holders } from '../hand.js';
+import { forgetSandbox, type Holding, holdersOf, readHand, recordSandbox } from '../hand-rows.js';
+import { MemorySync } from '../memory/sync.js';
+import { type Mount, type MountSource, pointsFor } from '../mounts/mount.js';
+import { Mounted } from '../mounts/mounted.js';
+import type { HandNetwork, Network } from '../network.js';
+import { greet, watched } from '../setup/greeting.js';
+import { stopJobs } from '../setup/outdated.js';
+import type { PackageCache } from '../setup/package-cache.js';
+import { cloneRepositories, turnedAway } from '../setup/repositories.js';
+import { runSetup } from '../setup/setup-commands.js';
+import { skillsIn } from '../skills/in-repositories.js';
+import type { Capacity } from './capacity.js';
+import type { Sandbox, SandboxProvider } from './provider.js';
+import type { RunnerClient } from './runner-client.js';
+import type { Spares } from './spares.js';
+
+const REAP_ATTEMPTS = 3;
+const NAMED_JOBS = 5;
+
+/** Why a sandbox is to give up its place, and when it need not. */
+export interface Reaping {
+  reason: string;
+  /** By default, a session that has work keeps it. */
+  mayEnd?(session: Holding): Promise<boolean>;
+  /** For how long after its last use it is kept if processes run in it. */
+  jobsGraceMs?: number;
+}
+
+export interface SandboxParts {
+  database: Database;
+  provider: SandboxProvider;
+  checkpoints: Checkpoints;
+  network: Network;
+  mounts?: MountSource[];
+  /** A worker has none: its sessions are on the server. */
+  holders?: Holders;
+  config: Config['sandboxes'];
+  /** Set in a cluster. */
+  node?: { id: string; holdsLease(): boolean };
+  metrics: Metrics;
+  logger: Logger;
+}
+
+/** A sandbox that is running, and the hand as of that sandbox. */
+export interface Live {
+  hand: HandRecord;
+  sandbox: Sandbox;
+  runner: RunnerClient;
+  network: HandNetwork;
+  mounted: Mounted;
+  memory: MemorySync;
+  /** Set once its repositories have been searched for skills. */
+  skills?: { note: string | undefined };
+  /** When a call asked for it, by `performance.now()`. Cleared once the first call has started. */
+  orderedAt?: number;
+  /** How many calls it has been given, by any thread or session. */
+  calls: number;
+  /** Its last checkpoint, if that found no job running, and the count of calls as it began. */
+  rest?: { stored: Stored; calls: number };
+}
+
+type Found = Omit<Live, 'memory' | 'calls'>;
+
+/** The succession of one hand's sandboxes: finding, making, saving and ending them, one step at a time. */
+export class SandboxLife {
+  live: Live | undefined;
+  lastUsed = 0;
+  /** How many calls are using it, or waiting to. */
+  users = 0;
+  private readonly steps = new Mutex();
+  /** Apart from `steps`, so that one thread's checkpoint does not hold up another's call. */
+  private readonly saves = new Mutex();
+  private idleTimer: NodeJS.Timeout | undefined;
+  private detached = false;
+  private reaping = false;
+  private discarding = false;
+  private failedReaps = 0;
+  private turn: string | undefined;
+
+  /** `onEnded` is called when the hand no longer has a sandbox. */
+  constructor(
+    readonly handId: string,
+    private readonly parts: SandboxParts,
+    private readonly capacity: Capacity,
+    private readonly packages: PackageCache,
+    private readonly spares: Spares,
+    private readonly onEnded: () => void,
+  ) {}
+
+  /** The running sandbox, if there is one. */
+  async find(): Promise<Live | undefined> {
+    return this.live?.runner.alive && !this.reaping ? this.live : this.steps.run(() => this.reconnect());
+  }
+
+  /**
+   * The running sandbox, or else a new one with the last checkpoint's files. Its mounts are up to date.
+   * Each `turn` tries refused clones once more.
+   */
+  need(turn: string, signal: AbortSignal): Promise<Live> {
+    return this.steps.run(async () => {
+      const live = await this.prepare(turn, signal);
+      live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
+      return live;
+    });
+  }
+
+  private async prepare(turn: string, signal: AbortSignal): Promise<Live> {
+    const isNewTurn = turn !== this.turn;
+    this.turn = turn;
+    const live = await this.reconnect();
+    if (!live) return this.provision(signal);
+    const mounts = await this.mountsOf(await readHand(this.parts.database.read, this.handId));
+    const misfit = live.runner.isOutdated
+      ? 'Cuttle was upgraded'
+      : !(await live.mounted.fits(mounts)) && 'it needed other mounts';
+    if (misfit && this.users === 1 && !(await this.parts.holders?.awaitResults(this.handId))) {
+      await this.putAway(live, misfit, await live.runner.jobs());
+      return this.provision(signal);
+    }
+    // A running sandbox has told its problems, so one call is refused to say what could not be mounted.
+    const [loss] = await live.mounted.update(mounts, signal);
+    if (loss) throw new Error(loss.message);
+    const { recipe, problems } = live.hand;
+    const refused = isNewTurn ? turnedAway(recipe.resources, problems) : [];
+    await cloneRepositories(live, refused);
+    if (refused.length > 0) live.skills = undefined;
+    return live;
+  }
+
+  /** Starts the idle time afresh. */
+  touch(): void {
+    this.lastUsed = performance.now();
+    this.idleTimer?.refresh();
+  }
+
+  save(live: Live, calls: string[], isLast = false): Promise<Stored> {
+    const { checkpoints, metrics } = this.parts;
+    return this.saves.run(async () => {
+      if (calls.length === 0) await live.memory.saveJobsWork();
+      const callsBefore = live.calls;
+      live.rest = undefined;
+      const stored = await metrics.time('checkpoint', () =>
+        checkpoints.save(live.hand, live.runner, calls, isLast),
+      );
+      if (stored.atRest) live.rest = { stored, calls: callsBefore };
+      return stored;
+    });
+  }
+
+  /** Whether nothing is left of its last sandbox. Until then, a second life for the hand would contend with this one. */
+  get isOver(): boolean {
+    return !this.live && !this.discarding;
+  }
+
+  /** Whether `reap` would get to it without waiting. */
+  get reapable(): boolean {
+    return this.live !== undefined && this.steps.length === 0;
+  }
+
+  /** Reaps it for having been unused. If processes keep it, what they have written is saved. */
+  async expire(mayEnd?: Reaping['mayEnd']): Promise<void> {
+    const { working_seconds } = this.parts.config;
+    await this.reap({ reason: 'it was idle', mayEnd, jobsGraceMs: working_seconds * 1000 });
+    const { live } = this;
+    if (live && this.users === 0 && !live.rest && !live.runner.isOutdated)
+      await this.save(live, []).catch(() => {});
+    this.idleTimer?.refresh();
+  }
+
+  /** Saves the sandbox and ends it, if all its sessions can do without. One that cannot be saved is never ended, since it has the only copy. */
+  reap({ reason, mayEnd = async (session) => !hasWork(session), jobsGraceMs = 0 }: Reaping): Promise<void> {
+    return this.steps
+      .run(async () => {
+        this.reaping = true;
+        const { live } = this;
+        if (!live) return;
+        for (const session of await holdersOf(this.parts.database.read, this.handId))
+          if (!(await mayEnd(session))) return;
+        const jobs = await live.runner.jobs();
+        if (jobs.length === 0 || performance.now() - this.lastUsed >= jobsGraceMs)
+          await this.putAway(live, reason, jobs);
+      })
+      .catch((error: unknown) => {
+        this.parts.logger.warn({ hand: this.handId, err: error }, 'could not reap a sandbox');
+        if (this.live && ++this.failedReaps >= REAP_ATTEMPTS) this.capacity.setAside(this.handId);
+      })
+      .finally(() => {
+        this.reaping = false;
+      });
+  }
+
+  private async putAway(live: Live, why: string, jobs: string[]): Promise<void> {
+    if (live.runner.isOutdated) await stopJobs(live.runner);
+    const { checkpointId } = await this.save(live, [], true);
+    const names = [...new Set(jobs)]
+      .slice(0, NAMED_JOBS)
+      .map((name) => name.slice(0, 16).toWellFormed().replace(/\p{C}/gu, '?'));
+    const reason = jobs.length > 0 ? `${why}, though it was still running ${names.join(', ')}` : why;
+    const hadJobs = live.runner.isOutdated ? undefined : jobs.length > 0;
+    await this.discard(live.sandbox, { reason, checkpointId, hadJobs }, live.hand.generation);
+  }
+
+  /** Ends the sandbox, saving nothing. */
+  destroy(): Promise<void> {
+    return this.steps.run(
+      async () => this.live && this.discard(this.live.sandbox, { reason: 'its hand was deleted' }),
+    );
+  }
+
+  /** Leaves the sandbox running, for the next server. */
+  detach(): void {
+    this.detached = true;
+    clearTimeout(this.idleTimer);
+    this.live?.runner.close('the server is shutting down');
+  }
+
+  private async reconnect(): Promise<Live | undefined> {
+    if (this.live?.runner.alive) return this.live;
+    if (this.live) await this.discard(this.live.sandbox, { reason: await this.live.runner.closed });
+    const hand = await readHand(this.parts.database.read, this.handId);
+    if (hand.sandboxId === null) return undefined;
+    const sandbox = this.parts.provider.sandbox(hand.sandboxId);
+    const network = await this.parts.network.of(hand);
+    const runner = await greet(sandbox, hand.recipe, network, this.parts.config);
+    if (!runner)
+      return this.discard(sandbox, { reason: 'it stopped while its server was away' }).then(() => undefined);
+    this.capacity.occupy(hand);
+    return this.adopt({ hand, sandbox, runner, network, mounted: new Mounted(sandbox) });
+  }
+
+  private async mountsOf(hand: HandRecord): Promise<Mount[]> {
+    return (await Promise.all((this.parts.mounts ?? []).map((source) => source(hand)))).flat();
+  }
+
+  private async provision(signal: AbortSignal): Promise<Live> {
+    const { database, provider, checkpoints, config, node, metrics, logger } = this.parts;
+    const orderedAt = performance.now();
+    await this.capacity.acquire(await readHand(database.read, this.handId), signal);
+    let sandbox: Sandbox | undefined;
+    try {
+      return await metrics.time('provision', async () => {
+        const before = await readHand(database.read, this.handId);
+        const network = await this.parts.network.of(before);
+        const problems: SessionError[] = [];
+        const mounts = await this.mountsOf(before);
+        const points = pointsFor(mounts);
+        this.requireAttached();
+        const spare = await this.spares.take(before.recipe, points, network);
+        sandbox = spare?.sandbox;
+        sandbox ??= await this.packages.provide(before, signal, (installed) => {
+          problems.push(...installed.problems);
+          return provider.provision(before.recipe, installed.layer, points);
+        });
+        const runner = spare?.runner ?? (await greet(sandbox, before.recipe, network, config));
+        if (!runner) throw new Error('It stopped as soon as it had started.');
+        problems.push(...(await checkpoints.restore(before, runner)));
+        const live = { hand: before, sandbox, runner, network, mounted: new Mounted(sandbox, true) };
+        problems.push(...(await live.mounted.update(mounts, signal, points)));
+        problems.push(...(await watched(provider, live, () => furnish(live, signal))));
+        const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
+        logger.info({ hand: this.handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
+        return this.adopt({ ...live, orderedAt, hand: { ...before, generation, problems } });
+      });
+    } catch (error) {
+      this.capacity.release(this.handId);
+      await sandbox?.destroy();
+      throw error;
+    }
+  }
+
+  private requireAttached(): void {
+    if (this.detached) throw new Error('The server is shutting down.');
+  }
+
+  private adopt(found: Found): Live {
+    const live = {
+      ...found,
+      calls: 0,
+      memory: new MemorySync(this.parts.database, found.hand, found.runner),
+    };
+    if (this.detached) live.runner.close('the server is shutting down');
+    this.live = live;
+    this.failedReaps = 0;
+    this.idleTimer = setTimeout(() => this.expire(), this.parts.config.idle_seconds * 1000);
+    this.touch();
+    live.runner.closed
+      .then(async (reason) => {
+        if (this.detached || this.live !== live) return;
+        this.parts.metrics.recovered('sandbox');
+        await this.steps.run(async () => this.live === live && this.discard(live.sandbox, { reason }));
+      })
+      .catch((error: unknown) =>
+        this.parts.logger.error({ hand: this.handId, err: error }, 'could not end a sandbox'),
+      );
+    return live;
+  }
+
+  /** The sandbox goes first: it may be what filled the disk, and a row that names a dead one misleads nobody. */
+  private async discard(sandbox: Sandbox, ending: Ending, savedGeneration?: number): Promise<void> {
+    const { database, holders, logger } = this.parts;
+    const { reason } = ending;
+    this.requireAttached();
+    const runner = this.live?.runner;
+    [this.live, this.discarding] = [undefined, true];
+    clearTimeout(this.idleTimer);
+    this.idleTimer = undefined;
+    runner?.close(reason);
+    try {
+      await sandbox.destroy().finally(() => this.capacity.release(this.handId));
+      // The names of its processes are the session's content.
+      logger.info(
+        { hand: this.handId, sandbox: sandbox.id, reason: reason.split(', though')[0] },
+        'sandbox ended',
+      );
+      if (await forgetSandbox(database, sandbox.id, reason, savedGeneration))
+        await holders
+          ?.tell(this.handId, ending)
+          .catch((error: unknown) =>
+            logger.warn({ hand: this.handId, err: error }, "could not log a sandbox's end"),
+          );
+    } finally {
+      this.discarding = false;
+      this.onEnded();
+    }
+  }
+}
+
+/** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
+async function furnish(live: Found, signal: AbortSignal): Promise<SessionError[]> {
+  const { hand, runner, network } = live;
+  const { config, resources } = hand.recipe;
+  const setup = config.type === 'cloud' && config.setup;
+  return [
+    ...(await cloneRepositories(live, resources, signal)),
+    ...(await network.warnings()),
+    ...(setup ? await runSetup(runner, setup, { env: await network.placeholders(), signal }) : []),
+  ];
+}

@@ -1,0 +1,207 @@
+import { addAbortListener } from 'node:events';
+import * as http2 from 'node:http2';
+import type { Duplex } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import * as z from 'zod';
+import {
+  HTTP2_OPTIONS,
+  type Requests,
+  ROOT_HEADER,
+  RUNNER_VERSION,
+  STALE_EPOCH,
+} from '../../runner/protocol.js';
+import { resultContent } from '../../wire/content.js';
+import { toolResult } from '../../wire/tool-result.js';
+import type { HandResult } from '../hand.js';
+import { tunnelEnd } from './tunnel-end.js';
+
+const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
+const PINGS_BEFORE_GIVING_UP = 6;
+const UNUSED_TUNNELS = 8;
+/** Further connections of one sandbox wait. */
+const MAX_TUNNELS = 256;
+const UNRESPONSIVE = 'it stopped responding';
+
+const outcome = z.object({
+  content: resultContent,
+  isError: z.boolean(),
+  shellLost: z.literal(true).optional(),
+});
+const greeting = z.object({ version: z.int().default(1) });
+const jobs = z.object({ names: z.array(z.string()) });
+
+/** The runner has heard from a newer harness of this session. Nothing is wrong with the sandbox. */
+export class FencedError extends Error {}
+
+interface Patience {
+  signal?: AbortSignal;
+  /** How long the work itself may take, on top of the time that any answer is given. */
+  workMs?: number;
+}
+
+/** The server's end of the channel to a runner. Code in the sandbox can replace the runner, so no answer is trusted. */
+export class RunnerClient {
+  private readonly session: http2.ClientHttp2Session;
+  /** Resolves when the channel is gone, with the reason. */
+  readonly closed: Promise<string>;
+  /** Whether another version of Cuttle started it. It still finishes its calls, and can be saved. */
+  isOutdated = false;
+  private reason = 'it stopped';
+  private isClosing = false;
+  private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
+
+  constructor(
+    private readonly channel: Duplex,
+    private readonly unresponsiveMs: number,
+  ) {
+    this.session = http2.connect('http://runner', { ...HTTP2_OPTIONS, createConnection: () => channel });
+    this.session.on('error', () => {});
+    this.session.on('connect', () =>
+      this.session.setLocalWindowSize(HTTP2_OPTIONS.settings.initialWindowSize),
+    );
+    this.session.once('close', () => channel.destroy());
+
+    // Counting pings, not seconds, keeps a pause of this process from being blamed on the sandbox.
+    let unanswered = 0;
+    const pinging = setInterval(() => {
+      if (++unanswered > PINGS_BEFORE_GIVING_UP) return this.close(UNRESPONSIVE);
+      if (!this.alive || this.session.connecting) return;
+      this.session.ping((error) => {
+        if (!error) unanswered = 0;
+      });
+    }, unresponsiveMs / PINGS_BEFORE_GIVING_UP);
+
+    this.closed = new Promise((resolve) => {
+      channel.once('close', () => {
+        clearInterval(pinging);
+        this.session.destroy();
+        resolve(this.reason);
+      });
+    });
+  }
+
+  get alive(): boolean {
+    return !this.isClosing && !this.session.destroyed && !this.session.closed && !this.channel.destroyed;
+  }
+
+  close(reason: string): void {
+    if (this.alive) this.reason = reason;
+    this.isClosing = true;
+    // Destroyed from inside its own read callback, as just after an answer, a session corrupts Node 20's heap.
+    setImmediate(() => {
+      this.session.destroy();
+      this.channel.destroy();
+    });
+  }
+
+  async call<Name extends 'execute' | 'cancel'>(
+    name: Name,
+    body: Requests[Name],
+    patience?: Patience,
+  ): Promise<HandResult> {
+    const { content, isError, ...more } = outcome.parse(await this.ask(name, body, patience));
+    return Object.assign(toolResult(content, isError), more);
+  }
+
+  async hello(body: Requests['hello']): Promise<void> {
+    this.isOutdated = greeting.parse(await this.ask('hello', body)).version !== RUNNER_VERSION;
+  }
+
+  /** The names of the processes that commands have left running. An outdated runner cannot say. */
+  async jobs(): Promise<string[]> {
+    return this.isOutdated ? [] : jobs.parse(await this.ask('jobs', {})).names;
+  }
+
+  ask<Name extends keyof Requests>(name: Name, body: Requests[Name], patience?: Patience): Promise<unknown> {
+    const stream = this.open(name, {}, patience);
+    stream.end(JSON.stringify(body));
+    return answerOn(stream);
+  }
+
+  /** Lets `read` take the records of what has changed since the checkpoint with this root. */
+  async scan<Result>(
+    root: string | null,
+    read: (records: AsyncIterable<Buffer>) => Promise<Result>,
+  ): Promise<Result> {
+    const stream = this.open('scan', root === null ? {} : { [ROOT_HEADER]: root }, {
+      workMs: this.unresponsiveMs * 3,
+    });
+    return read(stream.end()).catch((error: NodeJS.ErrnoException) => {
+      throw error.code === 'ERR_HTTP2_STREAM_ERROR'
+        ? new Error('The sandbox could not read its files')
+        : error;
+    });
+  }
+
+  async restore(root: string, records: AsyncIterable<Buffer>): Promise<void> {
+    const stream = this.open('restore', { [ROOT_HEADER]: root }, { workMs: this.unresponsiveMs * 3 });
+    const [sent, answered] = await Promise.allSettled([pipeline(records, stream), answerOn(stream)]);
+    for (const step of [sent, answered]) if (step.status === 'rejected') throw step.reason;
+  }
+
+  /**
+   * Hands over each connection that a program in the sandbox makes to its proxy. Nothing goes out unless `mayPass`.
+   * Called again, it changes only who is given the next.
+   */
+  forward(accept: (connection: Duplex) => void, mayPass = (): boolean => true): void {
+    this.tunnels.accept = (stream) => accept(tunnelEnd(stream, mayPass));
+    this.offerTunnels();
+  }
+
+  private offerTunnels(): void {
+    const { tunnels } = this;
+    while (this.alive && tunnels.unused < UNUSED_TUNNELS && tunnels.open < MAX_TUNNELS) {
+      tunnels.unused += 1;
+      tunnels.open += 1;
+      const stream = this.session.request({ ':method': 'POST', ':path': '/tunnel' }).on('error', () => {});
+      stream.once('response', () => {
+        tunnels.unused -= 1;
+        this.offerTunnels();
+        tunnels.accept(stream);
+        stream.once('close', () => {
+          tunnels.open -= 1;
+          this.offerTunnels();
+        });
+      });
+    }
+  }
+
+  private open(
+    name: string,
+    headers: http2.OutgoingHttpHeaders,
+    patience: Patience = {},
+  ): http2.ClientHttp2Stream {
+    const stream = this.session.request({ ':method': 'POST', ':path': `/${name}`, ...headers });
+    stream.setTimeout(this.unresponsiveMs + (patience.workMs ?? 0), () => this.close(UNRESPONSIVE));
+    if (patience.signal) abandonOn(patience.signal, stream);
+    // Its reader hears of errors. An abort can also come after the reading is done.
+    return stream.on('error', () => {});
+  }
+}
+
+/** Node keeps the timer of a stream that is destroyed, and through it the signal and all that listens to it. */
+function abandonOn(signal: AbortSignal, stream: http2.ClientHttp2Stream): void {
+  const listener = addAbortListener(signal, () => {
+    stream.setTimeout(0);
+    stream.destroy(signal.reason);
+  });
+  stream.once('close', () => listener[Symbol.dispose]());
+}
+
+async function answerOn(stream: http2.ClientHttp2Stream): Promise<unknown> {
+  let status: number | undefined;
+  stream.once('response', (headers) => {
+    status = headers[':status'];
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > MAX_ANSWER_BYTES) throw new Error('The runner sent more than any answer holds.');
+  }
+  if (status === STALE_EPOCH)
+    throw new FencedError('The sandbox has heard from a newer harness of this session.');
+  if (size === 0) throw new Error('The runner did not answer.');
+  return JSON.parse(Buffer.concat(chunks).toString());
+}

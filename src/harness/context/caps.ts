@@ -1,0 +1,64 @@
+import { fairShares, firstCharacters, lastCharacters } from '../../runner/cuts.js';
+import { textContent, textIn } from '../../wire/content.js';
+import type { Source, Step } from './context.js';
+import type { Group, Said } from './groups.js';
+
+/** In characters: what one result, and what the results of one reply together, may put in the context. */
+const RESULT_CAP = 100_000;
+const BATCH_CAP = 300_000;
+/** A cut to less than this would be mostly its own note. */
+const LEAST = 200;
+
+/** Cuts results that are too long for any window, and whatever a trim found too long for this one. */
+export const capSizes: Step = ({ groups, partial }, { trims }) => {
+  const capped = groups.map((group) => (group.results.length + trims.length > 0 ? cap(group, trims) : group));
+  return { groups: capped, partial: partial || capped.some((group, index) => group !== groups[index]) };
+};
+
+function cap(group: Group, trims: Source['trims']): Group {
+  const { results, input } = group;
+  const allowed = new Map<Said, number>();
+  const share = (among: Said[], total: number, each = total): void => {
+    const shares = fairShares(
+      among.map((said) => Math.min(lengthOf(said), each)),
+      total,
+    );
+    for (const [index, said] of among.entries()) {
+      const characters = Math.max(shares[index] ?? 0, LEAST);
+      if (characters < (allowed.get(said) ?? lengthOf(said))) allowed.set(said, characters);
+    }
+  };
+  share(results, BATCH_CAP, RESULT_CAP);
+  for (const trim of trims) {
+    if (trim.drop === 'excess')
+      share(
+        [...results, ...input].filter(({ position }) => position < trim.position),
+        trim.characters,
+      );
+  }
+  if (allowed.size === 0) return group;
+  return {
+    ...group,
+    results: results.map((result) => cut(result, allowed.get(result), 0)),
+    // A long message often ends with its question.
+    input: input.map((said) => cut(said, allowed.get(said), 0.25)),
+  };
+}
+
+function lengthOf({ blocks }: Said): number {
+  return blocks.reduce((total, block) => total + textIn(block).length, 0);
+}
+
+function cut<Content extends Said>(
+  said: Content,
+  characters: number | undefined,
+  fromTheEnd: number,
+): Content {
+  if (characters === undefined) return said;
+  const text = said.blocks.map(textIn).filter(Boolean).join('\n');
+  const end = lastCharacters(text, Math.floor(characters * fromTheEnd));
+  const start = firstCharacters(text, characters - end.length);
+  const note = `[Cut here, of ${text.length} characters. For the rest, use get_events with from: ${said.position}, offset: ${start.length}, to: ${said.position + 1}]`;
+  const media = said.blocks.filter((block) => textIn(block) === '');
+  return { ...said, blocks: [...textContent([start, note, end].filter(Boolean).join('\n')), ...media] };
+}

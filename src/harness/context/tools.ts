@@ -1,0 +1,47 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ToolDefinition } from '../../model/model.js';
+import { type LoggedEvent, latestCompaction } from '../../session/events.js';
+import type { SessionError } from '../../wire/events.js';
+import { recallTool } from '../native/recall.js';
+import type { Step } from './context.js';
+
+export const offerRecall: Step = (context) =>
+  context.partial ? { tools: [...context.tools, recallTool(context)] } : undefined;
+
+/** One tool that the provider refuses would fail the whole request, so only that one goes. Model and client are both told. */
+export const checkTools: Step = (context, { events }) => {
+  const refused = refusedTools(events);
+  const notes: string[] = [];
+  const tools = context.tools.filter((tool) => {
+    const problem = refused.some((other) => isDeepStrictEqual(other, tool))
+      ? "the model's provider refused a request that held it"
+      : problemWith(tool);
+    if (problem) notes.push(`The tool ${tool.name} is not available, because ${problem}.`);
+    return !problem;
+  });
+  const errors = notes.map(
+    (message): SessionError => ({ type: 'unknown_error', message, retry_status: { type: 'retrying' } }),
+  );
+  return {
+    tools,
+    system: [context.system, ...notes].filter(Boolean).join('\n\n'),
+    omitted: [...context.omitted, ...errors],
+  };
+};
+
+export function refusedTools(events: readonly LoggedEvent[]): ToolDefinition[] {
+  const { position = -1, refused_tools = [] } = latestCompaction(events) ?? {};
+  const since = events
+    .filter((event) => event.type === 'context.trimmed')
+    .flatMap((trim) => (trim.drop === 'tool' && trim.position > position ? trim.tool : []));
+  return [...refused_tools, ...since];
+}
+
+function problemWith({ input_schema }: ToolDefinition): string | undefined {
+  const combinator = ['oneOf', 'anyOf', 'allOf'].find((keyword) => keyword in input_schema);
+  if (combinator) return `its schema has ${combinator} at the top level`;
+  const name = Object.keys(input_schema.properties ?? {}).find((key) => !/^[\w.-]{1,64}$/.test(key));
+  return name === undefined
+    ? undefined
+    : 'a property in its schema has a name that is not 1 to 64 letters, digits, or any of "_.-"';
+}

@@ -1,0 +1,180 @@
+// From a request in the shape of the Messages API to the AI SDK's.
+
+import { hash } from 'node:crypto';
+import type {
+  LanguageModelV3FilePart,
+  LanguageModelV3Message,
+  LanguageModelV3TextPart,
+  LanguageModelV3ToolResultPart,
+} from '@ai-sdk/provider';
+import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
+import type { Block, CacheMark, ModelRequest } from '../../model.js';
+import { blocksIn, withoutSystemTurns, withShortCallIds } from '../../portable.js';
+import type { Target } from '../upstream.js';
+import type { Protocol, Reply } from './protocols.js';
+import { fromSignature, type Metadata } from './signatures.js';
+import { functionName } from './tools.js';
+
+type Part = LanguageModelV3TextPart | LanguageModelV3FilePart;
+type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown[]>[number];
+type Takes = Protocol['takes'];
+
+/** What a model that must speak after its results is shown to have said, when it was given no chance to. */
+const BRIDGE: Reply = { role: 'assistant', content: [text('Understood.')] };
+
+export function toPrompt(
+  target: Target,
+  request: ModelRequest,
+  protocol: Protocol,
+): LanguageModelV3Message[] {
+  const isMistral = target.quirks.has('mistralTurns');
+  const takes = { ...protocol.takes, systemTurns: protocol.takes.systemTurns && !isMistral };
+  const turns = withShortCallIds(
+    takes.systemTurns ? request.messages : withoutSystemTurns(request.messages),
+    isMistral ? (id) => hash('sha256', id).slice(0, 9) : undefined,
+  );
+  const prompt = request.system ? [instruction(request.system, takes.cacheMarks && request.cacheInputs)] : [];
+  const called = new Map<string, string>();
+  for (const turn of turns) {
+    const blocks = blocksIn(turn);
+    if (turn.role === 'system')
+      prompt.push(instruction(textIn(blocks.flatMap((block) => toParts(block, takes)))));
+    else if (turn.role === 'user') prompt.push(...toMessages(blocks, called, takes));
+    else {
+      for (const block of blocks)
+        if (block.type === 'tool_use') called.set(block.id, functionName(block.name));
+      const reply = toReply(blocks);
+      prompt.push(protocol.reply?.(reply, target) ?? reply);
+    }
+  }
+  return isMistral
+    ? prompt.flatMap((message, index) =>
+        message.role === 'user' && prompt[index - 1]?.role === 'tool' ? [BRIDGE, message] : message,
+      )
+    : prompt;
+}
+
+function instruction(content: string, mark?: CacheMark | false): LanguageModelV3Message {
+  return { role: 'system', content, providerOptions: marking(content, mark) };
+}
+
+function toReply(blocks: Block[]): Reply {
+  const content: Reply['content'] = [];
+  for (const [index, block] of blocks.entries()) {
+    const before = blocks[index - 1];
+    const providerOptions = before?.type === 'redacted_thinking' ? fromSignature(before.data) : undefined;
+    if (block.type === 'thinking')
+      content.push({
+        type: 'reasoning',
+        text: block.thinking,
+        providerOptions: fromSignature(block.signature),
+      });
+    if (block.type === 'text') content.push({ type: 'text', text: block.text, providerOptions });
+    if (block.type === 'tool_use') {
+      const { id: toolCallId, name, input } = block;
+      content.push({ type: 'tool-call', toolCallId, toolName: functionName(name), input, providerOptions });
+    }
+  }
+  return { role: 'assistant', content };
+}
+
+/** The results, and then what the user said, after any media that the results cannot hold. */
+function toMessages(blocks: Block[], called: Map<string, string>, takes: Takes): LanguageModelV3Message[] {
+  const results: LanguageModelV3ToolResultPart[] = [];
+  const said: Part[] = [];
+  let userMark: CacheMark | false | null | undefined;
+  for (const block of blocks) {
+    const mark = takes.cacheMarks && 'cache_control' in block && block.cache_control;
+    const parts = toParts(block, takes);
+    if (block.type !== 'tool_result') {
+      said.push(...parts);
+      userMark ||= mark;
+      continue;
+    }
+    const files = parts.filter((part) => part.type === 'file');
+    const held = files.flatMap((file) => (takes.resultMedia && resultFile(file)) || []);
+    const following = held.length === files.length ? [] : files;
+    const value = textIn([
+      ...(block.is_error ? [text('[The tool reported an error.]')] : []),
+      ...parts,
+      ...(following.length > 0 ? [text('[The rest of this result is attached to the next message.]')] : []),
+    ]);
+    if (following.length > 0)
+      said.push(text(`[Attached to the result of ${block.tool_use_id}:]`), ...following);
+    results.push({
+      type: 'tool-result',
+      toolCallId: block.tool_use_id,
+      toolName: called.get(block.tool_use_id) ?? 'tool',
+      output:
+        held.length > 0 && following.length === 0
+          ? { type: 'content', value: [text(value || '[The result is attached.]'), ...held] }
+          : { type: 'text', value },
+      providerOptions: marking(value, mark),
+    });
+  }
+  return [
+    ...(results.length > 0 ? [{ role: 'tool' as const, content: results }] : []),
+    ...(said.length > 0 ? [userMessage(said, userMark)] : []),
+  ];
+}
+
+/** Every server takes one text, and not every one a list of them. */
+function userMessage(parts: Part[], mark: CacheMark | false | null | undefined): LanguageModelV3Message {
+  if (parts.every((part) => part.type === 'text')) {
+    const whole = textIn(parts);
+    return { role: 'user', content: [{ ...text(whole), providerOptions: marking(whole, mark) }] };
+  }
+  const marked = (part: Part): Part =>
+    mark && part === parts.at(-1)
+      ? { ...part, providerOptions: { openaiCompatible: { cache_control: { ...mark } } } }
+      : part;
+  return { role: 'user', content: parts.map(marked) };
+}
+
+/** A mark can stand only on a part, so a message that has one gives its text as a list. */
+function marking(content: string, mark: CacheMark | false | null | undefined): Metadata | undefined {
+  return mark
+    ? { openaiCompatible: { content: [{ ...text(content), cache_control: { ...mark } }] } }
+    : undefined;
+}
+
+function toParts(block: Content, takes: Takes): Part[] {
+  const within = (content: string | Content[] = []): Part[] =>
+    typeof content === 'string' ? [text(content)] : content.flatMap((inner) => toParts(inner, takes));
+  if (block.type === 'text') return [text(block.text)];
+  if (block.type === 'tool_result') return within(block.content);
+  if (block.type === 'search_result')
+    return [text(`${block.title}\n${block.source}`), ...within(block.content)];
+  if (block.type === 'image' && block.source.type === 'base64')
+    return [{ type: 'file', mediaType: block.source.media_type, data: block.source.data }];
+  if (block.type === 'image' && block.source.type === 'url' && URL.canParse(block.source.url))
+    return [{ type: 'file', mediaType: 'image/*', data: new URL(block.source.url) }];
+  if (block.type !== 'document') return [text(`[This model cannot be shown a block of type ${block.type}.]`)];
+
+  const { source, title, context } = block;
+  const heading = [title, context].flatMap((line) => (line ? text(line) : []));
+  if (source.type === 'text') return [...heading, text(source.data)];
+  if (source.type === 'content') return [...heading, ...within(source.content)];
+  if (source.type === 'base64' && takes.pdfs)
+    return [
+      ...heading,
+      { type: 'file', mediaType: source.media_type, filename: 'document.pdf', data: source.data },
+    ];
+  const where = source.type === 'url' ? `, at ${source.url}` : '';
+  return [...heading, text(`[A PDF that this model cannot be shown${where}.]`)];
+}
+
+function resultFile({ data, mediaType, filename }: LanguageModelV3FilePart) {
+  if (typeof data !== 'string') return undefined;
+  return filename
+    ? { type: 'file-data' as const, data, mediaType, filename }
+    : { type: 'image-data' as const, data, mediaType };
+}
+
+function text(text: string): { type: 'text'; text: string } {
+  return { type: 'text', text };
+}
+
+function textIn(parts: Part[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
+}

@@ -1,0 +1,91 @@
+// Claude on Amazon Bedrock: the Messages API inside InvokeModelWithResponseStream.
+
+import { Readable } from 'node:stream';
+import { defaultProvider } from '@aws-sdk/credential-provider-node';
+import { Sha256 } from '@smithy/core/checksum';
+import { EventStreamMarshaller } from '@smithy/core/event-streams';
+import { fromUtf8, toUtf8 } from '@smithy/core/serde';
+import { SignatureV4 } from '@smithy/signature-v4';
+import { withShortCallIds } from '../portable.js';
+import { credentialsFrom } from './cloud-credentials.js';
+import { type Exchange, exchange } from './exchange.js';
+import { jsonBody } from './json-body.js';
+import { asksForNotes, messagesBetas, messagesBody, streamsInput } from './messages-request.js';
+import { ResponseBuilder, type StreamEvent } from './messages-response.js';
+import { streamRefusal } from './refusals.js';
+import { type Connection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
+
+interface Account {
+  region: string;
+  profile?: string;
+  base_url?: string;
+  /** A Bedrock API key, which takes the place of a signature. */
+  apiKey: string | undefined;
+}
+
+/** The status that each exception would have had, had it come before the stream. */
+const STATUSES: Record<string, number> = { validationException: 400, throttlingException: 429 };
+
+const STREAMED_INPUT = 'fine-grained-tool-streaming-2025-05-14';
+
+export function bedrock({ region, profile, base_url, apiKey }: Account, connection: Connection): Upstream {
+  const baseUrl = base_url ?? `https://bedrock-runtime.${region}.amazonaws.com`;
+  const chain = defaultProvider({ profile, clientConfig: { region } });
+
+  async function authorise(
+    url: URL,
+    body: string,
+    signal: AbortSignal,
+  ): Promise<Pick<Exchange, 'headers' | 'secrets'>> {
+    if (apiKey) return { headers: { authorization: `Bearer ${apiKey}` }, secrets: connection.secrets };
+    const credentials = await credentialsFrom('AWS', chain, signal);
+    const signer = new SignatureV4({ service: 'bedrock', region, credentials, sha256: Sha256 });
+    const { protocol, hostname, host, pathname: path } = url;
+    const { headers } = await signer.sign({
+      method: 'POST',
+      protocol,
+      hostname,
+      path,
+      query: Object.fromEntries(url.searchParams),
+      headers: { host },
+      body,
+    });
+    return { headers, secrets: [...connection.secrets, credentials.sessionToken, credentials.accessKeyId] };
+  }
+
+  return {
+    needsMaxTokens: true,
+
+    async respond(target, request, options) {
+      const { signal, onSpent } = options;
+      refuseAnthropicOptions(target);
+      const messages = withShortCallIds(request.messages);
+      // Bedrock streams a call's input for a beta, and refuses the field on a tool.
+      const { model, stream: _, ...params } = messagesBody(target, { ...request, messages }, false);
+      const betas = [...messagesBetas(target), ...(streamsInput(target) ? [STREAMED_INPUT] : [])];
+      const url = urlUnder(baseUrl, `model/${encodeURIComponent(model)}/invoke-with-response-stream`);
+      const body = jsonBody({
+        anthropic_version: 'bedrock-2023-05-31',
+        anthropic_beta: betas.length > 0 ? betas : undefined,
+        ...params,
+      });
+      const authority = await authorise(url, body, signal);
+      const response = new ResponseBuilder(target.id, options, asksForNotes(target));
+      await exchange({ ...connection, ...authority, url, body, signal, onSpent }, async (answer) => {
+        for await (const event of eventsIn(answer)) response.push(event);
+      });
+      return response.finish();
+    },
+  };
+}
+
+function eventsIn(answer: AsyncIterable<Buffer>): AsyncIterable<StreamEvent> {
+  const frames = new EventStreamMarshaller({ utf8Encoder: toUtf8, utf8Decoder: fromUtf8 });
+  return frames.deserialize<StreamEvent>(Readable.from(answer), async (frame) => {
+    const [kind = '', message] = Object.entries(frame)[0] ?? [];
+    const json = toUtf8(message?.body ?? '');
+    if (kind.endsWith('Exception')) throw streamRefusal(json, STATUSES[kind]);
+    if (kind !== 'chunk') return { type: 'ping' };
+    return JSON.parse(Buffer.from(JSON.parse(json).bytes, 'base64').toString());
+  });
+}

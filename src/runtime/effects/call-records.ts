@@ -1,0 +1,153 @@
+// What the log says as a call on a hand starts and ends, and what the model is told with it. All are changes to a draft.
+
+import type { HandResult, StartingIn } from '../../hands/hand.js';
+import { WORKSPACE } from '../../runner/protocol.js';
+import type { SavedFiles } from '../../session/events.js';
+import type { ThreadDraft } from '../../session/rules/draft.js';
+import { closeCall } from '../../session/rules/turns.js';
+import { useOf } from '../../session/state/hand-use.js';
+import type { OpenCall } from '../../session/state/open-calls.js';
+import { textContent } from '../../wire/content.js';
+import { MAIN_HAND, splitToolName } from '../../wire/hands.js';
+import { failure } from '../../wire/tool-result.js';
+
+const WITHHELD =
+  'This command did not run, because the shell that it was written for is gone, and the one in its place may be in another folder or ' +
+  `lack its variables. Check where you are (a new shell starts in ${WORKSPACE}), and then send it again.`;
+const SHELL_KEPT = "Your shell's folder and variables were restored with them.";
+const SHELL_LOST = "Your shell's folder and variables may not be what your last command left.";
+
+/** A note for the model, and the key under which the log shows that it was given. */
+export interface News {
+  key: string;
+  text: string;
+}
+
+interface Start {
+  hand: string;
+  call: OpenCall;
+  writes: boolean;
+  sandbox: StartingIn;
+  /** Whether this sandbox lacks the thread's shell, and whether the call would run in that. */
+  shell: { isLost: boolean; isNeeded: boolean };
+  news: News | undefined;
+}
+
+export function isCommand({ name }: { name: string }): boolean {
+  return splitToolName(name).tool === 'bash';
+}
+
+/** Says whether the call may run. If not, it has its result. */
+export function start(thread: ThreadDraft, { hand, call, writes, sandbox, shell, news }: Start): boolean {
+  const { generation, checkpointId, provisioned } = sandbox;
+  const use = useOf(thread.state, hand);
+  const replaced = generation !== (use.generation ?? generation);
+  const allSaved = sandbox.savedGeneration === use.generation;
+  const lost = use.unsaved.filter(({ id }) => !allSaved && !sandbox.saved.includes(id));
+  const notice = replaced
+    ? (sandbox.replacement ?? replacementNote(sandbox.ending, lost, isShared(thread, hand), shell.isLost))
+    : [use.advice, shell.isLost && SHELL_LOST].filter(Boolean).join(' ');
+  if (replaced && (lost.length > 0 || sandbox.replacement)) warn(thread, hand, notice);
+
+  // A checkpoint that another session took has no record here yet. A fork goes by the records.
+  if (checkpointId !== undefined && checkpointId !== thread.session.state.checkpoints[hand])
+    thread.append(savedFiles(hand, { checkpointId }, []));
+
+  const problems = generation === use.generation ? [] : sandbox.problems;
+  for (const error of problems) thread.append({ type: 'session.error', error });
+  const note =
+    [notice, ...problems.map(({ message }) => message), news?.text].filter(Boolean).join('\n') || undefined;
+  const mayRun = !(shell.isLost && shell.isNeeded);
+  thread.append({
+    type: 'call.started',
+    call_id: call.id,
+    generation,
+    writes: writes && mayRun,
+    note,
+    provisioned,
+    keeps_shell: sandbox.keepsShells || undefined,
+    key: news?.key,
+  });
+  if (shell.isLost) thread.append({ type: 'hand.shell_lost', hand });
+  if (!mayRun) withhold(thread, call);
+  return mayRun;
+}
+
+export function withhold(thread: ThreadDraft, call: OpenCall): void {
+  finish(thread, call, failure(WITHHELD));
+}
+
+export function finish(thread: ThreadDraft, call: OpenCall, result: HandResult): void {
+  const { hand = MAIN_HAND, id } = call;
+  if (result.fault !== undefined)
+    thread.append({
+      type: 'fault',
+      part: 'hand',
+      hand,
+      call_id: id,
+      message: result.fault,
+      key: faultKey(id),
+    });
+  const told = thread.state.calls.find((open) => open.id === id)?.note;
+  // The note was written before the sandbox had tried to bring the shell back.
+  const note = result.shellLost ? told?.replace(`${SHELL_KEPT} `, '') : told;
+  closeCall(
+    thread,
+    call,
+    note ? { ...result, content: [...result.content, ...textContent(`[${note}]`)] } : result,
+  );
+  if (result.shellLost) thread.append({ type: 'hand.shell_lost', hand });
+}
+
+export function savedFiles(
+  hand: string,
+  saved: { checkpointId: string | null; atRest?: boolean },
+  calls: string[],
+): SavedFiles {
+  return {
+    type: 'hand.checkpoint',
+    hand,
+    checkpoint_id: saved.checkpointId,
+    calls,
+    ...(saved.atRest === false && { jobs: true }),
+  };
+}
+
+export function faultKey(callId: string | undefined): string {
+  return `fault ${callId}`;
+}
+
+export function warn(thread: ThreadDraft, hand: string, text: string): void {
+  const message = hand === MAIN_HAND ? text : `On the hand ${hand}: ${text}`;
+  thread.append({
+    type: 'session.error',
+    error: { type: 'unknown_error', message, retry_status: { type: 'retrying' } },
+  });
+}
+
+/** Whether another thread has used the hand. Each keeps count only of its own unsaved calls. */
+function isShared({ id, session }: ThreadDraft, hand: string): boolean {
+  const others = session.threads.filter((other) => other.id !== id);
+  return (
+    session.state.closed.hands.includes(hand) ||
+    others.some(({ state }) => useOf(state, hand).generation !== null)
+  );
+}
+
+function replacementNote(
+  ending: string | undefined,
+  lost: { id: string; name: string }[],
+  shared: boolean,
+  isShellLost: boolean,
+): string {
+  const others = shared ? ' The latest changes of other threads may be missing.' : '';
+  const calls = lost.map(({ id, name }) => `${name} (${id})`).join(', ');
+  const files =
+    lost.length === 0
+      ? `They hold the changes of every earlier call${shared ? ' of yours' : ''}.`
+      : `Any changes to them by the last ${lost.length === 1 ? 'call' : `${lost.length} calls`} that could write did not survive: ${calls}.`;
+  return (
+    `The sandbox was replaced before this call${ending ? `, because ${ending}` : ''}. /workspace, /mnt/session and the home folder were restored from the last ` +
+    `checkpoint. ${files}${others} ${isShellLost ? SHELL_LOST : SHELL_KEPT} Running processes, what they wrote since, and /tmp are gone.`
+  );
+}

@@ -1,0 +1,204 @@
+import { hash } from 'node:crypto';
+import { canRead } from '../../catalog/skills/pins.js';
+import type { Execution, Hand, HandCall, HandResult, StartingIn } from '../../hands/hand.js';
+import { canWrite } from '../../hands/sandbox/tools.js';
+import { mayChangeShell } from '../../runner/protocol.js';
+import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
+import type { HeldHand } from '../../session/held-hand.js';
+import { type HandUse, useOf } from '../../session/state/hand-use.js';
+import type { OpenCall } from '../../session/state/open-calls.js';
+import { isLoss } from '../../store/damage.js';
+import { splitToolName } from '../../wire/hands.js';
+import type { Run } from '../run.js';
+import { CallOrder } from './call-order.js';
+import { faultKey, finish, isCommand, type News, savedFiles, start, warn, withhold } from './call-records.js';
+
+/** Keeps a hand from running a call that has been given its result instead. */
+class Withheld extends Error {}
+
+/** A run's calls on one hand: intent before effect, a checkpoint after it, and word of anything that was lost. */
+export class HandCalls {
+  private readonly order = new CallOrder();
+  /** The key of news that may not be in the log yet. */
+  private told: string | undefined;
+  private wasCalled = false;
+
+  constructor(
+    private readonly run: Run,
+    private readonly held: HeldHand,
+    private readonly hand: Hand,
+  ) {
+    this.order.run(true, () => this.checkpoint()).catch(() => {});
+  }
+
+  private get name(): string {
+    return this.held.name;
+  }
+
+  private get use(): HandUse {
+    return useOf(this.run.thread, this.name);
+  }
+
+  /** Resolves once the result is in the log. The checkpoint goes on meanwhile, and the next call waits for it. */
+  execute(event: CallEvent, call: OpenCall): Promise<void> {
+    const { run } = this;
+    const writes = canWrite(splitToolName(event.name).tool);
+    return new Promise((logged, failed) => {
+      const perform = async (): Promise<void> => {
+        run.signal.throwIfAborted();
+        const isStale =
+          isCommand(call) &&
+          !event.input.restart &&
+          run.thread.calls.find(({ id }) => id === call.id)?.shellLost;
+        if (isStale) await run.stage((thread) => withhold(thread, call));
+        else await this.perform(event, call, writes);
+        logged();
+        if (writes) await this.checkpoint();
+      };
+      this.order.run(writes, perform).catch((error: unknown) => {
+        // A hand turns its own troubles into results. What is left is the store's, and the turn resumes when that is back.
+        if (!run.signal.aborted) run.claim.release(error);
+        failed(error);
+      });
+    });
+  }
+
+  private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
+    const { run } = this;
+    // The files of a disposable copy are not the session's, so the log has no word of them.
+    const isKept = this.held.copyOf === undefined;
+    const known = run.claim.head.state.checkpoints[this.name];
+    const starting: Execution['starting'] = async (given) => {
+      const mayRun = await run.commit((thread) => {
+        // Another thread may have logged a later checkpoint than the one that the hand had just read.
+        const isNews = isKept && thread.session.state.checkpoints[this.name] === known;
+        const sandbox = isNews ? given : { ...given, checkpointId: undefined };
+        const shell = { isLost: this.losesShell(given), isNeeded: isCommand(call) && !input.restart };
+        return start(thread, {
+          hand: this.name,
+          call,
+          writes: writes && isKept,
+          sandbox,
+          shell,
+          news: this.news(given),
+        });
+      });
+      if (!mayRun) throw new Withheld();
+    };
+    const result = await this.hand
+      .execute(splitToolName(name).tool, input, { ...this.describe(call), signal: run.signal, starting })
+      .catch((error: unknown) => (error instanceof Withheld ? undefined : Promise.reject(error)));
+    if (!result) return;
+    await run.stage((thread) =>
+      finish(thread, call, leavesDoubt(result, input) ? { ...result, shellLost: true } : result),
+    );
+    this.wasCalled = true;
+  }
+
+  /** Whether a sandbox that is new to this thread lacks the shell that the model believes it has. */
+  private losesShell({ generation, saved, savedGeneration, replacement, problems }: StartingIn): boolean {
+    const { run, use } = this;
+    if (generation === use.generation) return false;
+    // Of a call that went down with its sandbox, the model has been told.
+    const isUnsaved = ({ id, name }: HandUse['unsaved'][number]): boolean =>
+      isCommand({ name }) && !saved.includes(id) && !run.everLogged(faultKey(id));
+    if (savedGeneration !== use.generation && use.unsaved.some(isUnsaved)) return true;
+
+    const events = run.events();
+    const commands = new Map(
+      events
+        .filter(isCall)
+        .filter((call) => isCommand(call) && splitToolName(call.name).hand === this.name)
+        .map(({ id, input }) => [id, input.command]),
+    );
+    const starts = events
+      .filter((event) => event.type === 'call.started')
+      .filter(({ call_id }) => commands.has(call_id));
+    const wasKept = replacement === undefined && !problems.some(isLoss) && starts.at(-1)?.keeps_shell;
+    return !wasKept && starts.some(({ call_id }) => mayChangeShell(commands.get(call_id)));
+  }
+
+  /** Once the run is over no command goes on, and nothing is left unsaved. A call that had finished anyway keeps its real result. */
+  async settle(): Promise<void> {
+    const { claim, threadId } = this.run;
+    for (const call of this.run.thread.calls) {
+      if (call.hand !== this.name || call.generation === undefined) continue;
+      const result = await this.hand.cancel(this.describe(call));
+      await claim.stage((draft) => finish(draft.thread(threadId), call, result));
+    }
+    if (this.use.unsaved.length > 0) await this.order.run(true, () => this.checkpoint());
+    else if (this.wasCalled || this.use.hasJobs) await this.order.run(true, () => this.saveJobsWork());
+  }
+
+  /** A job in the background may have written since the last call's checkpoint. */
+  private async saveJobsWork(): Promise<void> {
+    const { claim, threadId } = this.run;
+    const { generation, hasJobs = false } = this.use;
+    const { name: hand, copyOf, recipe } = this.held;
+    if (generation === null || copyOf !== undefined || recipe.config.type !== 'cloud') return;
+    const saved = await this.hand.checkpoint(generation, []);
+    if ('failed' in saved) return;
+    const isSame = saved.checkpointId === (claim.head.state.checkpoints[hand] ?? null);
+    if (!isSame || hasJobs !== (saved.atRest === false))
+      await claim.stage((draft) => draft.thread(threadId).append(savedFiles(hand, saved, [])));
+  }
+
+  private async checkpoint(): Promise<void> {
+    const { claim, threadId } = this.run;
+    const { name: hand } = this;
+    const { generation, unsaved } = this.use;
+    if (generation === null || unsaved.length === 0) return;
+    const calls = unsaved.map(({ id }) => id);
+    const saved = await this.hand.checkpoint(generation, calls);
+
+    const key = 'failed' in saved ? unsavedKey(calls.at(-1)) : `too deep ${hand} ${generation}`;
+    const isNews = ('failed' in saved || saved.tooDeep) && !this.run.everLogged(key);
+    // The call's own result may already have said that the sandbox is lost.
+    const quietly = this.run.everLogged(faultKey(calls.at(-1)));
+    await claim.stage((draft) => {
+      const thread = draft.thread(threadId);
+      if ('checkpointId' in saved) thread.append(savedFiles(hand, saved, calls));
+      if (!isNews) return;
+      const message =
+        'failed' in saved
+          ? `The files could not be checkpointed: ${saved.failed}. Until a checkpoint succeeds, losing the sandbox loses the changes since the last.`
+          : 'Files whose paths are over 4,000 bytes long are left out of checkpoints, and go with the sandbox.';
+      thread.append({ type: 'hand.advice', hand, key, text: quietly ? undefined : message });
+      if (quietly) return;
+      thread.append({ type: 'fault', part: 'hand', hand, message });
+      warn(thread, hand, message);
+    });
+  }
+
+  /** A thread is told of a repository's skills once, and again when a summary or a trim has taken that away. */
+  private news({ skills: text }: StartingIn): News | undefined {
+    const { run } = this;
+    if (text === undefined || !canRead(run.agent)) return undefined;
+    const trim = run
+      .events()
+      .findLast((event) => event.type === 'context.trimmed' && event.drop === 'results');
+    const key = `skills ${this.name} ${hash('sha256', text, 'base64url')} ${trim?.position ?? 0}`;
+    if (this.told === key || run.everLogged(key)) return undefined;
+    this.told = key;
+    return { key, text };
+  }
+
+  private describe({ id, generation }: OpenCall): HandCall {
+    const { claim, threadId, thread } = this.run;
+    return {
+      id,
+      generation,
+      threadId,
+      sessionId: claim.head.id,
+      epoch: claim.head.epoch,
+      open: thread.calls.map((call) => call.id),
+      caller: `${threadId}.${this.name}`,
+      isGuest: Boolean(this.held.borrowed || thread.origin),
+    };
+  }
+}
+
+/** Nobody knows how far a command got before its sandbox was lost, so those that were written with it cannot count on its shell. */
+function leavesDoubt({ fault }: HandResult, input: CallEvent['input']): boolean {
+  return fault !== undefined && mayChangeShell(input.command);
+}

@@ -1,0 +1,251 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Metrics } from '../../base/metrics.js';
+import { Mutex } from '../../base/mutex.js';
+import type { Config } from '../../config/config.js';
+import { contextOf } from '../../harness/context/pipeline.js';
+import type { BuiltRequest, EffectOptions, Model, RequestBuilder } from '../../harness/harness.js';
+import { digest } from '../../model/digest.js';
+import { usageSoFar } from '../../model/estimate.js';
+import {
+  ModelError,
+  type ModelRequest,
+  type ModelResponse,
+  type Progress,
+  type Provider,
+  type Spent,
+  toolUses,
+} from '../../model/model.js';
+import { costOf } from '../../model/prices.js';
+import { withFallbacks } from '../../model/provider-config.js';
+import type { Feed } from '../../session/log/feed.js';
+import { waitingFor } from '../../session/rules/draft.js';
+import { goRunning } from '../../session/rules/status.js';
+import { endRequest, takeMessages } from '../../session/rules/turns.js';
+import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
+import { nextTryOf } from '../../session/state/state.js';
+import type { SessionError } from '../../wire/events.js';
+import { merged } from '../../wire/merged.js';
+import { checkRunaway } from '../failures.js';
+import { asLogged, KeyConflictError, type Run } from '../run.js';
+import { chargeUnfinished } from './charges.js';
+import { ModelOutput } from './model-output.js';
+import type { Permissions } from './permissions.js';
+import { scheduleRetry } from './retries.js';
+
+export interface ModelParts {
+  provider: Provider;
+  feed: Feed;
+  config: Pick<Config, 'model' | 'turns'> & Pricing;
+  metrics: Metrics;
+}
+
+/** What goes into the log with a response, to know it again. A request that is built from the log needs no digest. */
+interface Identity {
+  key: string;
+  request?: string;
+}
+
+/** The model, as a harness sees it: each request has its span, its retries, and its output in the log. */
+export class ModelEffects implements Model {
+  /** A thread has one request in flight at a time. */
+  private readonly requests = new Mutex();
+
+  constructor(
+    private readonly run: Run,
+    private readonly permissions: Permissions,
+    private readonly parts: ModelParts,
+  ) {}
+
+  /** A fallback's smaller window must not cost the session its context while another model may yet answer. */
+  get window(): number {
+    const { thread, model, agent } = this.run;
+    return this.parts.provider.windowOf(thread.fallback?.makesRoom ? model.id : agent.model.id);
+  }
+
+  respond: Model['respond'] = (given = this.conversation, options) => {
+    const responding = this.once('model.response', given, options, (identity) =>
+      this.attempt(typeof given === 'function' ? given(this.run.events()) : given, identity),
+    );
+    responding.then(
+      (response) => this.run.unclaimed.push(...structuredClone(toolUses(response))),
+      () => {},
+    );
+    return responding;
+  };
+
+  private readonly conversation: RequestBuilder = (events) => {
+    const { definitions: tools, instructions } = this.permissions.toolbox;
+    return contextOf(events, this.run.agent, { tools, instructions });
+  };
+
+  aside: Model['aside'] = (request, options) =>
+    this.once('model.aside', request, options, (identity) => this.attemptAside(request, identity));
+
+  private once(
+    type: 'model.response' | 'model.aside',
+    given: ModelRequest | RequestBuilder,
+    options: EffectOptions | undefined,
+    attempt: (identity: Identity) => Promise<ModelResponse>,
+  ): Promise<ModelResponse> {
+    return this.run.effect(options?.key, given, async (key) => {
+      if (typeof given !== 'function' && !Array.isArray(given?.messages))
+        throw new TypeError('A model request must be {system, tools, messages}, with a list of messages.');
+      const identity = { key, request: typeof given === 'function' ? undefined : digest(given) };
+      const known = this.run.logged(key);
+      if (known?.type === type && known.request === identity.request) return known.response;
+      if (known) throw new KeyConflictError(key);
+      return this.requests.run(() => this.withRetries(() => attempt(identity), typeof given === 'function'));
+    });
+  }
+
+  private async withRetries(
+    attempt: () => Promise<ModelResponse>,
+    readsLog: boolean,
+  ): Promise<ModelResponse> {
+    const { run, parts } = this;
+    for (;;) {
+      await this.prepare(readsLog);
+      await this.permissions.toolbox.refresh();
+      this.checkBudget();
+      checkRunaway(run.thread, parts.config.turns);
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!(error instanceof ModelError)) throw error;
+        const retrying = await run.commit((thread) => {
+          const usage = chargeUnfinished(run, parts.config, thread);
+          endRequest(thread, { isError: true, usage });
+          const models = withFallbacks(parts.config.models, run.agent.model.id);
+          return scheduleRetry(thread, { error, usage, models }, parts.config.model);
+        });
+        if (!retrying) throw error;
+        parts.metrics.recovered('model');
+      }
+    }
+  }
+
+  /** Serves out a wait for a retry, closes a span that a crash left open, and takes up waiting messages if the request will show them. */
+  private async prepare(readsLog: boolean): Promise<void> {
+    const { run } = this;
+    const retryAt = nextTryOf(run.thread);
+    if (retryAt !== null)
+      await sleep(Math.max(Date.parse(retryAt) - Date.now(), 0), undefined, { signal: run.signal });
+    if (
+      retryAt === null &&
+      run.thread.request === null &&
+      waitingFor(run.claim.head, run.threadId).length === 0
+    )
+      return;
+    await run.stage((thread) => {
+      endRequest(thread, { isError: true });
+      goRunning(thread);
+      if (readsLog && thread.state.calls.length === 0) takeMessages(thread);
+    });
+  }
+
+  /** At its budget the run stops, as it does to wait for an answer, and is run again when the budget changes. */
+  private checkBudget(): void {
+    const { run, parts } = this;
+    const { head } = run.claim;
+    const unpriced = head.definition.budget && unpricedModel(parts.config, run.agent);
+    if (unpriced) throw new ModelError('misconfigured', `${noPriceFor(unpriced)}, or remove the budget.`);
+    if (isAtBudget(head)) run.stop('waiting');
+    run.signal.throwIfAborted();
+  }
+
+  private async attemptAside(request: ModelRequest, identity: Identity): Promise<ModelResponse> {
+    const { run, parts } = this;
+    const { model } = run;
+    await run.commit((thread) => thread.append({ type: 'span.model_request_start' }));
+    const response = await this.send(request, () => {});
+    const cost = costOf(parts.config, model, response.usage);
+    await run.stage((thread) => {
+      thread.append({ type: 'model.aside', response, ...identity });
+      thread.append({ type: 'model.usage', model: model.id, usage: response.usage, cost });
+      endRequest(thread, { isError: false, usage: response.usage });
+      run.unfinished = undefined;
+    });
+    return response;
+  }
+
+  private async send(
+    request: ModelRequest,
+    onProgress: (progress: Progress) => void,
+  ): Promise<ModelResponse> {
+    const { run, parts } = this;
+    const { model, signal, bearer: holder } = run;
+    const onSpent = (spent: Spent): void => {
+      run.unfinished = () => ({ model: model.id, usage: usageSoFar(request, spent) });
+    };
+    const response = await parts.provider.respond(model, request, { signal, holder, onProgress, onSpent });
+    // It has been paid for, whatever keeps it from the log.
+    onSpent({ usage: response.usage, characters: 0 });
+    return response;
+  }
+
+  private async attempt(
+    { omitted = [], ...request }: BuiltRequest,
+    identity: Identity,
+  ): Promise<ModelResponse> {
+    const { run, parts } = this;
+    const { claim, threadId, signal } = run;
+    signal.throwIfAborted();
+    const { model } = run;
+    let askedAt = run.thread.askedAt;
+
+    // The request does not wait for its start span. Everything that comes of it does.
+    const started = this.logStart(request, omitted);
+    const output = new ModelOutput(run, this.permissions, request);
+    const onProgress = (progress: Progress): void => {
+      if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
+      askedAt = null;
+      const publish = (): void => {
+        if (signal.aborted) return;
+        for (const preview of output.previews(progress))
+          parts.feed.publish(claim.head.id, { type: 'preview', threadId, preview });
+      };
+      started.then(publish, () => {});
+    };
+    const answering = this.send(request, onProgress);
+    // Even a request that fails at once has its span opened first, so that the failure can close it.
+    const [answer] = await Promise.all([answering.finally(() => started), started]);
+
+    const response = output.withUsableCalls(answer);
+    const cost = costOf(parts.config, model, response.usage);
+    const events = await output.events(response);
+    await run.stage((thread) => {
+      thread.append({ type: 'model.response', response, cost, ...identity });
+      for (const event of events) thread.append(event);
+      endRequest(thread, { isError: false, usage: response.usage });
+      run.unfinished = undefined;
+    });
+    return response;
+  }
+
+  private async logStart(request: ModelRequest, omitted: SessionError[]): Promise<void> {
+    const { run } = this;
+    const seen = {
+      from: run.thread.horizon,
+      to: (run.claim.eventsOf(run.threadId).at(-1)?.position ?? -1) + 1,
+    };
+    // The request leaves on the next tick. So the model is at work while this is digested, in time for the same sync.
+    await new Promise((resolve) => process.nextTick(resolve));
+    // The model is the agent's even in a fallback, since the request was built for that one.
+    const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
+    const inputsDigest = digest(inputs);
+    const sent = merged(seen, {
+      cache: request.cacheInputs,
+      digest: digest(request.messages),
+      fallback: run.thread.fallback?.model,
+    });
+    const unreported = omitted
+      .map((error) => ({ error, key: digest(error) }))
+      .filter(({ key }) => !run.everLogged(key));
+    await run.commit((thread) => {
+      if (thread.state.inputs !== inputsDigest)
+        thread.append({ type: 'model.inputs', digest: inputsDigest, ...asLogged(inputs) });
+      for (const report of unreported) thread.append({ type: 'session.error', ...report });
+      thread.append({ type: 'span.model_request_start', sent });
+    });
+  }
+}

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import { frozen } from '../../base/frozen.js';
+import type { Hands } from '../../harness/harness.js';
+import { unreadableIn } from '../../model/model.js';
+import { type CallEvent, isCall } from '../../session/events.js';
+import { closeCall } from '../../session/rules/turns.js';
+import { awaitsClient, type OpenCall } from '../../session/state/open-calls.js';
+import { splitToolName } from '../../wire/hands.js';
+import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
+import { isCallOf, toolInput } from '../agent-tools.js';
+import { type HeldHands, noSuchHand } from '../held-hands.js';
+import { asLogged, KeyConflictError, type Run } from '../run.js';
+import type { Toolbox } from '../toolbox.js';
+import type { Permissions } from './permissions.js';
+import type { ProxyCalls } from './proxy-calls.js';
+
+/** Who runs the calls that the server runs. */
+interface Runners {
+  hand: HeldHands;
+  proxy: ProxyCalls;
+}
+
+/** The hands, as a harness sees them: each call is logged, permitted, and run at most once. */
+export function bindHands(run: Run, permissions: Permissions, runners: Runners): Hands {
+  const { toolbox } = permissions;
+  return {
+    get tools() {
+      return toolbox.definitions.map(frozen);
+    },
+    get instructions() {
+      return toolbox.instructions;
+    },
+
+    execute(name, given, options) {
+      return run.effect(claimCall(run, name, given, options?.key), { name, given }, async (key) => {
+        if (typeof name !== 'string') throw new TypeError("hands.execute: A tool's name must be a string.");
+        const input = asLogged(toolInput(given));
+        const team = toolbox.team.get(name);
+        if (team && !run.logged(key)) await team.perform(run, input, key);
+        const known = run.logged(key);
+        if (team && known?.type === 'harness.result') return toolResult(known.content, known.is_error);
+        if (!known) {
+          const events = await permissions.announce(name, input, key);
+          await run.stage((thread) => events.map((event) => thread.append(event)));
+        }
+        const call = run.logged(key);
+        if (!(call && isCall(call) && isCallOf(call, name, input))) throw new KeyConflictError(key);
+        return resolve(run, toolbox, runners, call);
+      });
+    },
+  };
+}
+
+/** The call's key. The model's calls are in the log already, so a harness that gives none must not announce one again. */
+function claimCall(
+  { unclaimed }: Run,
+  name: string,
+  input: unknown,
+  key: string | undefined,
+): string | undefined {
+  const index = unclaimed.findIndex((call) =>
+    key === undefined ? call.name === name && isDeepStrictEqual(call.input, input) : call.id === key,
+  );
+  return index === -1 ? key : unclaimed.splice(index, 1)[0]?.id;
+}
+
+/** Takes a call from wherever the log has it to its result. */
+async function resolve(run: Run, toolbox: Toolbox, runners: Runners, call: CallEvent): Promise<ToolResult> {
+  for (;;) {
+    const open = run.thread.calls.find(({ id }) => id === call.id);
+    if (!open) {
+      const result = run.resultOf(call.id);
+      return toolResult(result?.content ?? [], result?.is_error ?? false);
+    }
+    if (awaitsClient(open) || isHeldBack(open, run.thread.calls)) {
+      await run.awaitClient();
+      continue;
+    }
+    if (open.permission === 'deny')
+      await run.stage((thread) => closeCall(thread, open, denial(run, toolbox, call)));
+    else await runners[open.runsOn === 'hand' ? 'hand' : 'proxy'].execute(call, open);
+  }
+}
+
+/** A call may depend on an earlier one, so on a hand none overtakes one that waits to be confirmed. */
+function isHeldBack(call: OpenCall, calls: OpenCall[]): boolean {
+  const earlier = calls.slice(0, calls.indexOf(call));
+  return (
+    call.runsOn === 'hand' &&
+    call.permission === 'allow' &&
+    earlier.some(({ hand, permission }) => hand === call.hand && permission === 'ask')
+  );
+}
+
+function denial(run: Run, toolbox: Toolbox, call: CallEvent): ToolResult {
+  const unreadable = unreadableIn(call.input);
+  if (unreadable) return failure(unreadable);
+  if (call.evaluation === undefined) {
+    const { hand, tool } = splitToolName(call.name);
+    const others = toolbox.find(tool)?.hands;
+    return others ? noSuchHand(hand, others) : failure(`This agent has no tool named ${call.name}.`);
+  }
+  const reason = run
+    .events()
+    .filter((event) => event.type === 'user.tool_confirmation')
+    .findLast((event) => event.tool_use_id === call.id)?.deny_message;
+  return failure(
+    `Permission to use ${call.name} has been denied.${reason ? ` The user said: ${reason}` : ''}`,
+  );
+}

@@ -1,0 +1,50 @@
+// The sessions that hold a hand, as its sandboxes need them.
+
+import type { Ending, Holders } from '../hands/hand.js';
+import { holdersOf } from '../hands/hand-rows.js';
+import type { SessionLog } from '../session/log/log.js';
+import type { Draft } from '../session/rules/draft.js';
+import type { SessionHead } from '../session/session.js';
+import { useOf } from '../session/state/hand-use.js';
+import type { Database } from '../store/database.js';
+import { savedFiles, warn } from './effects/call-records.js';
+
+export function holdersIn(database: Database, log: SessionLog): Holders {
+  return {
+    async awaitResults(handId) {
+      for (const { id } of await holdersOf(database.read, handId))
+        if (hasStartedCall(await log.getHead(id), handId)) return true;
+      return false;
+    },
+    async tell(handId, ending) {
+      for (const { id } of await holdersOf(database.read, handId))
+        await log.commit(id, (draft) => recordEnding(draft, handId, ending));
+    },
+  };
+}
+
+/** A command goes on while its session is between two harnesses. */
+export function hasStartedCall(
+  { definition, state }: Pick<SessionHead, 'definition' | 'state'>,
+  handId: string,
+): boolean {
+  const name = definition.hands.find((hand) => hand.id === handId)?.name;
+  const calls = Object.values(state.threads).flatMap((thread) => thread.calls);
+  return calls.some(({ hand, generation }) => hand === name && generation !== undefined);
+}
+
+function recordEnding(draft: Draft, handId: string, { reason, checkpointId, hadJobs }: Ending): void {
+  const hand = draft.definition.hands.find(({ id }) => id === handId)?.name;
+  if (hand === undefined || draft.state.archivedAt !== null) return;
+  if (checkpointId && checkpointId !== draft.state.checkpoints[hand])
+    draft.append(savedFiles(hand, { checkpointId }, []));
+  draft.append({ type: 'hand.ended', hand, reason });
+  // Ending an empty sandbox loses nothing, and a call that is cut short says so itself.
+  const endsWork = hadJobs ?? draft.threads.some(({ state }) => useOf(state, hand).hasJobs);
+  if (endsWork && !hasStartedCall(draft, handId))
+    warn(
+      draft.thread(),
+      hand,
+      `The sandbox and its processes have ended, because ${reason}. The next call gets a new one.`,
+    );
+}

@@ -1,0 +1,229 @@
+import { once, setMaxListeners } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import { resolveModel } from '../model/capabilities.js';
+import type { SideUsage, ToolUse } from '../model/model.js';
+import { callIdOf, isAide, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
+import type { HeldHand } from '../session/held-hand.js';
+import { type ThreadDraft, waitingFor } from '../session/rules/draft.js';
+import type { Bearer, EventQuery, Found } from '../session/session.js';
+import { isAtBudget } from '../session/state/budget.js';
+import { hasWork, threadOf } from '../session/state/state.js';
+import { agentOf, handsOf } from '../session/state/thread-agents.js';
+import type { ThreadState } from '../session/state/thread-state.js';
+import type { ModelConfig } from '../wire/agents.js';
+import type { Claim } from './claim.js';
+
+export type Stop = 'returned' | 'interrupted' | 'waiting' | 'released';
+
+/** The reason on a harness's signal. */
+class RunStopped extends Error {
+  override name = 'AbortError';
+}
+
+export class KeyConflictError extends Error {
+  constructor(key: string) {
+    super(`The key "${key}" was already used in this turn, for an effect with other input.`);
+  }
+}
+
+/** One call of a harness's `run`: what its effects share, and the reasons for which it is stopped. */
+export class Run {
+  /** Resolves with the first reason to stop. From then on no effect can write. */
+  readonly stopped: Promise<Stop>;
+  private readonly controller = new AbortController();
+  private announceStop: (stop: Stop) => void = () => {};
+
+  /** The calls of the responses that the harness has been given, until it makes them. */
+  readonly unclaimed: ToolUse[] = [];
+  /** What the model request in flight has used so far. It is logged if the request does not finish. */
+  unfinished: (() => SideUsage) | undefined;
+  private ordinal = 0;
+  private readonly running = new Map<string, { input: unknown; result: Promise<unknown> }>();
+  private waiting = 0;
+
+  readonly agent: ReturnType<typeof agentOf>;
+  private readonly turn: number;
+  /** The claim's list of the thread's events, and how many of them the next two cover. */
+  private indexed: { events?: readonly LoggedEvent[]; count: number } = { count: 0 };
+  private readonly keyed = new Map<string, LoggedEvent>();
+  private readonly results = new Map<string, ResultEvent>();
+
+  constructor(
+    readonly claim: Claim,
+    readonly threadId: string,
+  ) {
+    this.agent = agentOf(claim.head, threadId);
+    this.turn = this.thread.turn ?? claim.head.state.length;
+    this.stopped = new Promise((resolve) => {
+      this.announceStop = resolve;
+    });
+    const { signal } = this;
+    setMaxListeners(0, signal);
+    const check = (): void => {
+      if (claim.signal.aborted) this.stop('released');
+      else if (waitingFor(claim.head, threadId).includes('user.interrupt')) this.stop('interrupted');
+    };
+    claim.on('change', check);
+    claim.signal.addEventListener('abort', check);
+    signal.addEventListener('abort', () => {
+      claim.off('change', check);
+      claim.signal.removeEventListener('abort', check);
+    });
+    check();
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  get thread(): ThreadState {
+    return threadOf(this.claim.head.state, this.threadId);
+  }
+
+  /** The agent's, or the one that the turn has fallen back on. That one has its own defaults, but no right to leave the region. */
+  get model(): ModelConfig {
+    const { model } = this.agent;
+    const fallback = this.thread.fallback?.model ?? model.id;
+    return fallback === model.id
+      ? model
+      : { ...resolveModel({ id: fallback }), inference_geo: model.inference_geo };
+  }
+
+  get hands(): HeldHand[] {
+    return handsOf(this.claim.head, this.threadId);
+  }
+
+  get bearer(): Bearer {
+    const { id, epoch } = this.claim.head;
+    return { id, epoch, threadId: this.threadId };
+  }
+
+  stop(stop: Stop): void {
+    if (this.signal.aborted) return;
+    this.announceStop(stop);
+    this.controller.abort(new RunStopped(`This run of the harness is over (${stop}).`));
+  }
+
+  commit<Result>(decide: (thread: ThreadDraft) => Result): Promise<Result> {
+    return this.change('commit', decide);
+  }
+
+  stage<Result>(decide: (thread: ThreadDraft) => Result): Promise<Result> {
+    return this.change('stage', decide);
+  }
+
+  /**
+   * Performs an effect under its key. `perform` must first look for that key in the log, with `logged`.
+   * The result is a copy, so a harness that changes it does not change the log.
+   */
+  effect<Result>(
+    given: string | undefined,
+    input: unknown,
+    perform: (key: string) => Promise<Result>,
+  ): Promise<Result> {
+    const key = given ?? `#${this.ordinal++}`;
+    const twin = this.running.get(key);
+    const result = (async (): Promise<Result> => {
+      this.signal.throwIfAborted();
+      if (typeof key !== 'string') throw new TypeError("An effect's key must be a string.");
+      if (twin && !isDeepStrictEqual(twin.input, input)) throw new KeyConflictError(key);
+      if (twin) await twin.result;
+      return structuredClone(await perform(key));
+    })();
+    if (!twin) this.running.set(key, { input, result });
+    const done = (): void => {
+      if (!twin) this.running.delete(key);
+      this.stopIfOnlyWaiting();
+    };
+    // This also keeps an effect that a harness never awaited from ending the process when it rejects.
+    result.then(done, done);
+    return result;
+  }
+
+  /** The event that this turn logged under a key. */
+  logged(key: string): LoggedEvent | undefined {
+    this.index();
+    return this.keyed.get(key);
+  }
+
+  /** Whether any turn did, as far back as the latest summary. */
+  everLogged(key: string): boolean {
+    return this.claim.eventsOf(this.threadId).some((event) => event.key === key);
+  }
+
+  findEvents(query: EventQuery): Promise<Found> {
+    return this.claim.search({ ...query, threadId: this.threadId });
+  }
+
+  /** The thread's, as far back as the latest summary. */
+  events(): LoggedEvent[] {
+    return [...this.claim.eventsOf(this.threadId)];
+  }
+
+  resultOf(callId: string): ResultEvent | undefined {
+    this.index();
+    return this.results.get(callId);
+  }
+
+  /** Waits for the session to change. If that is all that any effect is doing, the run stops and the session idles. */
+  async awaitClient(): Promise<void> {
+    this.waiting += 1;
+    this.stopIfOnlyWaiting();
+    try {
+      await once(this.claim, 'change', { signal: this.signal });
+    } finally {
+      this.waiting -= 1;
+    }
+  }
+
+  /** Waits for an advisor or a grader. If the budget has stopped that, this run stops too. */
+  async awaitAides(isDone: () => boolean): Promise<void> {
+    while (!isDone()) {
+      const { head } = this.claim;
+      const isStalled = !Object.values(head.state.threads).some(
+        (each) => isAide(each.origin) && hasWork(each),
+      );
+      if (isStalled && isAtBudget(head)) this.stop('waiting');
+      await once(this.claim, 'change', { signal: this.signal });
+    }
+  }
+
+  /** Changes the thread, unless the run has been stopped by the time that the transaction starts. */
+  private async change<Result>(
+    how: 'commit' | 'stage',
+    decide: (thread: ThreadDraft) => Result,
+  ): Promise<Result> {
+    const decided = await this.claim[how]((draft) =>
+      this.signal.aborted ? undefined : { result: decide(draft.thread(this.threadId)) },
+    );
+    if (!decided) throw this.signal.reason;
+    return decided.result;
+  }
+
+  private stopIfOnlyWaiting(): void {
+    if (this.waiting === 0) return;
+    // The harness first gets the chance to start whatever it does next.
+    setImmediate(() => {
+      if (this.waiting > 0 && this.waiting >= this.running.size) this.stop('waiting');
+    });
+  }
+
+  private index(): void {
+    const events = this.claim.eventsOf(this.threadId);
+    if (events !== this.indexed.events) {
+      this.indexed = { events, count: events.findLastIndex(({ position }) => position < this.turn) + 1 };
+      this.keyed.clear();
+      this.results.clear();
+    }
+    for (const event of events.slice(this.indexed.count)) {
+      if (event.key !== undefined) this.keyed.set(event.key, event);
+      if (isResult(event)) this.results.set(callIdOf(event), event);
+    }
+    this.indexed.count = events.length;
+  }
+}
+
+/** A value as it will read back from the log, and no longer the harness's to change. */
+export function asLogged<Value>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value));
+}

@@ -1,0 +1,144 @@
+import type { Logger } from 'pino';
+import { HARNESS_KEY } from '../catalog/agents.js';
+import type { DisposableHands } from '../hands/disposable-hands.js';
+import type { Hand } from '../hands/hand.js';
+import type { Harness } from '../harness/harness.js';
+import { latestTurn } from '../session/events.js';
+import type { HeldHand } from '../session/held-hand.js';
+import {
+  type Finish,
+  failTurn,
+  finishTurn,
+  interruptTurn,
+  resumeAfterInterrupt,
+} from '../session/rules/endings.js';
+import { settle } from '../session/rules/status.js';
+import { waitForClient } from '../session/rules/turns.js';
+import type { Bearer } from '../session/session.js';
+import { activeOutcome } from '../session/state/outcome-state.js';
+import { hasWork } from '../session/state/state.js';
+import type { Claim } from './claim.js';
+import { chargeUnfinished } from './effects/charges.js';
+import type { Judge } from './effects/judge.js';
+import { ModelEffects, type ModelParts } from './effects/model-effects.js';
+import { Permissions } from './effects/permissions.js';
+import { ProxyCalls, type ProxyParts } from './effects/proxy-calls.js';
+import { bindSession } from './effects/session-effects.js';
+import { bindHands } from './effects/tool-effects.js';
+import { faultOf, sessionError } from './failures.js';
+import { HeldHands } from './held-hands.js';
+import { Run } from './run.js';
+import { awaitVerdict, isGrading, waitsForCopies } from './team/grading.js';
+import { Toolbox, type ToolboxParts } from './toolbox.js';
+
+export interface RuntimeParts extends ModelParts, ProxyParts, ToolboxParts {
+  config: ModelParts['config'];
+  judge: Judge;
+  /** The first is the default. */
+  harnesses: readonly Harness[];
+  handOf(hand: HeldHand, bearer: Bearer): Hand;
+  copies: Pick<DisposableHands, 'make' | 'discard'>;
+  logger: Logger;
+}
+
+/** Runs every thread that has work, all at once, until none has. */
+export function runThreads(claim: Claim, parts: RuntimeParts): Promise<void> {
+  const running = new Set<string>();
+  const idle = new Promise<void>((resolve) => {
+    const look = (): void => {
+      if (claim.signal.aborted) return;
+      for (const [id, thread] of Object.entries(claim.head.state.threads)) {
+        if (!hasWork(thread) || running.has(id) || waitsForCopies(thread, claim.head.state)) continue;
+        running.add(id);
+        runTurn(claim, id, parts).then(
+          () => running.delete(id) && look(),
+          (error: unknown) => claim.release(error),
+        );
+      }
+      if (running.size === 0) resolve();
+    };
+    claim.on('change', look);
+    look();
+  });
+  return claim.unlessReleased(idle);
+}
+
+/** Runs a thread's harness until it returns or is stopped, and logs what that means for the turn. */
+async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Promise<void> {
+  await claim.load(threadId);
+  // The proxies learn from the store who a child is.
+  if (threadId !== claim.head.definition.primaryThreadId) await claim.synced();
+  const run = new Run(claim, threadId);
+  const copies = run.hands.filter(({ copyOf }) => copyOf !== undefined);
+  if (copies.length > 0) await parts.copies.make(claim.head, copies);
+  const hands = new HeldHands(run, (hand) => parts.handOf(hand, run.bearer));
+  let failure: { error: unknown } | undefined;
+
+  runHarness(run, hands, parts)
+    .catch((error: unknown) => {
+      if (!run.signal.aborted) failure = { error };
+    })
+    .then(() => run.stop('returned'));
+  const stop = await run.stopped;
+  claim.signal.throwIfAborted();
+
+  const fault = failure && faultOf(failure.error);
+  if (fault)
+    parts.logger.warn({ session: claim.head.id, part: fault.part, reason: fault.message }, 'turn failed');
+  await claim.unlessReleased(hands.settle());
+
+  const finish = stop === 'returned' && !fault ? await finishOf(run) : undefined;
+  await claim.commit((draft) => {
+    const thread = draft.thread(threadId);
+    chargeUnfinished(run, parts.config, thread);
+    if (thread.awaits('user.interrupt')) {
+      interruptTurn(thread);
+      settle(draft);
+      resumeAfterInterrupt(thread);
+    } else if (stop === 'waiting') {
+      waitForClient(thread);
+      settle(draft);
+    } else if (fault) {
+      thread.append(fault);
+      failTurn(thread, sessionError(failure?.error, 'exhausted'));
+    } else {
+      finishTurn(thread, finish);
+    }
+  });
+  if (copies.length > 0 && !run.thread.origin) await parts.copies.discard(claim.head, copies);
+  if (!hasWork(claim.head.state)) hands.idle();
+}
+
+async function finishOf(run: Run): Promise<Finish> {
+  const said = latestTurn(run.events()).findLast((event) => event.type === 'agent.message');
+  const active = run.thread.origin ? undefined : activeOutcome(run.claim.head.state);
+  const defined = active && (await run.claim.find(active.definedBy));
+  return {
+    said: said?.content.filter((block) => block.type === 'text'),
+    outcome: defined?.type === 'user.define_outcome' ? defined : undefined,
+  };
+}
+
+async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Promise<void> {
+  const { signal, agent, thread } = run;
+  signal.throwIfAborted();
+  if (thread.verdict) return;
+  if (!thread.origin && isGrading(run)) return awaitVerdict(run);
+  const wanted = agent.metadata[HARNESS_KEY];
+  const harness = parts.harnesses.find(({ name }) => name === (wanted ?? name));
+  if (!harness) throw new Error(`This server has no harness named "${wanted}".`);
+
+  const proxy = new ProxyCalls(run, parts);
+  const toolbox = new Toolbox(run, parts, {
+    mcp: await proxy.listMcpTools(),
+    search: await parts.proxy.canSearch(agent.model.id),
+  });
+  await toolbox.refresh();
+  const permissions = new Permissions(run, toolbox, parts.judge, parts.config);
+  await harness.run({
+    session: bindSession(run),
+    hands: bindHands(run, permissions, { hand: hands, proxy }),
+    model: new ModelEffects(run, permissions, parts),
+    signal,
+  });
+}

@@ -1,0 +1,178 @@
+import type { Resources } from '../../catalog/resources.js';
+import { unarchived } from '../../catalog/resources.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { Workspaces } from '../../catalog/workspaces.js';
+import type { Database, Sql } from '../../store/database.js';
+import { notify } from '../../store/outbox.js';
+import { readPage } from '../../store/pages.js';
+import type { Caller } from '../../store/receipts.js';
+import { fromJson } from '../../store/schema.js';
+import { type CronSchedule, CronTimes } from '../../wire/cron.js';
+import type { DeploymentRun, RunError, RunListQuery } from '../../wire/deployments.js';
+import { ApiError, invalid, notFound } from '../../wire/errors.js';
+import { isId, newId } from '../../wire/ids.js';
+import type { Page } from '../../wire/paging.js';
+import { atMillis, now, nowAfter, type Timestamp } from '../../wire/time.js';
+import type { Sessions } from '../sessions/sessions.js';
+import { deploymentsIn, nextRunAt, saveDeployment } from './rows.js';
+import { pauseFor, runErrorOf } from './run-errors.js';
+import { type SavedDeployment, sessionRequest, type Tokens } from './saved.js';
+
+/** Every time that is at most this late still runs, so a restart or a takeover loses none. */
+const GRACE_MS = 10 * 60_000;
+
+interface Parts {
+  database: Database;
+  sessions: Sessions;
+  secrets: Secrets;
+  workspaces: Workspaces;
+}
+
+interface Attempt extends Caller {
+  /** As it was read. The run commits only if it is still so. */
+  saved: SavedDeployment;
+  trigger: DeploymentRun['trigger_context'];
+}
+
+/** Undoes a run whose deployment has changed meanwhile, or whose time another node has run. */
+class Overtaken extends Error {}
+
+/** The runs of deployments. A run commits in one transaction with its session, and with the schedule's step forward. */
+export class DeploymentRuns {
+  private readonly deployments: Resources<SavedDeployment>;
+
+  constructor(private readonly parts: Parts) {
+    this.deployments = deploymentsIn(parts.database);
+  }
+
+  async get(workspaceId: string, id: string): Promise<DeploymentRun> {
+    const row = isId(id) ? await this.rows(workspaceId).where('id', '=', id).executeTakeFirst() : undefined;
+    if (!row) throw notFound('deployment run', id);
+    return fromJson<DeploymentRun>(row.body);
+  }
+
+  async list(workspaceId: string, query: RunListQuery): Promise<Page<DeploymentRun>> {
+    const { deployment_id, has_error, trigger_type } = query;
+    let rows = this.rows(workspaceId);
+    if (deployment_id !== undefined)
+      rows = rows.where('deployment_id', '=', isId(deployment_id) ? deployment_id : '');
+    if (has_error !== undefined) rows = rows.where('failed', '=', Number(has_error));
+    if (trigger_type) rows = rows.where('trigger_type', '=', trigger_type);
+    const { data, next_page } = await readPage('deployment_runs', rows, { ...query, include_archived: true });
+    return { data: data.map(({ body }) => fromJson<DeploymentRun>(body)), next_page };
+  }
+
+  async runNow(caller: Caller, id: string): Promise<DeploymentRun> {
+    const saved = unarchived('deployment', await this.deployments.get(caller.workspaceId, id));
+    const run = await this.start({ ...caller, saved, trigger: { type: 'manual' } }).catch(unlessOvertaken);
+    return run ?? this.runNow(caller, id);
+  }
+
+  /** Runs the time that is due, if one is. With an `error`, it records that and tries no session. */
+  async runDue(workspaceId: string, id: string, error?: RunError): Promise<void> {
+    const saved = await this.deployments.get(workspaceId, id);
+    const { schedule, next_run_at } = saved;
+    if (!schedule || next_run_at === null || Date.parse(next_run_at) > Date.now()) return;
+    const trigger = { type: 'schedule', scheduled_at: timeToRun(schedule, next_run_at) } as const;
+    const attempt = { workspaceId, saved, trigger };
+    await (error ? this.fail(attempt, error) : this.start(attempt)).catch(unlessOvertaken);
+  }
+
+  private async start(attempt: Attempt): Promise<DeploymentRun> {
+    const { sessions, secrets, workspaces } = this.parts;
+    const { workspaceId, saved } = attempt;
+    const begun = runOf(attempt);
+    const receipt = (sql: Sql, _: unknown, session_id = ''): Promise<void> =>
+      this.record(sql, attempt, { ...begun, session_id });
+    try {
+      if ((await workspaces.managed(workspaceId)).archived_at !== null)
+        throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
+      const request = sessionRequest(saved, await secrets.get<Tokens>({ workspaceId, id: saved.id }));
+      const session = await sessions.create({ workspaceId, receipt }, request, saved.id);
+      return { ...begun, session_id: session.id };
+    } catch (error) {
+      if (error instanceof ApiError && error.status < 500) return this.fail(attempt, runErrorOf(error));
+      throw error;
+    }
+  }
+
+  private async fail(attempt: Attempt, error: RunError): Promise<DeploymentRun> {
+    const run = { ...runOf(attempt), error };
+    await this.parts.database.write((sql) => this.record(sql, attempt, run));
+    return run;
+  }
+
+  private async record(
+    sql: Sql,
+    { workspaceId, receipt, saved }: Attempt,
+    run: DeploymentRun,
+  ): Promise<void> {
+    const { trigger_context: trigger } = run;
+    const scheduled_at = trigger.type === 'schedule' ? trigger.scheduled_at : null;
+    const current = await this.deployments.get(workspaceId, saved.id, sql);
+    if (current.updated_at !== saved.updated_at) throw new Overtaken();
+    if (scheduled_at !== null && current.next_run_at !== saved.next_run_at) throw new Overtaken();
+    await sql
+      .insertInto('deployment_runs')
+      .values({
+        id: run.id,
+        workspace_id: workspaceId,
+        created_at: run.created_at,
+        deployment_id: saved.id,
+        trigger_type: trigger.type,
+        scheduled_at,
+        failed: Number(run.error !== null),
+        body: JSON.stringify(run),
+      })
+      .execute();
+    if (scheduled_at !== null) await advance(sql, workspaceId, current, run, Date.parse(scheduled_at));
+    await receipt?.(sql, run);
+  }
+
+  private rows(workspaceId: string) {
+    const { read } = this.parts.database;
+    return read.selectFrom('deployment_runs').selectAll().where('workspace_id', '=', workspaceId);
+  }
+}
+
+/** After an outage, the times within the grace run. If there is none, the last one that was missed does. */
+function timeToRun(schedule: CronSchedule, next: Timestamp): Timestamp {
+  const [due, present] = [Date.parse(next), Date.now()];
+  if (present - due <= GRACE_MS) return next;
+  const times = new CronTimes(schedule);
+  return atMillis(Math.min(times.firstAfter(present - GRACE_MS), times.lastBetween(due, present)));
+}
+
+function runOf({ saved, trigger }: Attempt): DeploymentRun {
+  return {
+    type: 'deployment_run',
+    id: newId('drun'),
+    deployment_id: saved.id,
+    agent: saved.agent,
+    trigger_context: trigger,
+    session_id: null,
+    error: null,
+    created_at: now(),
+  };
+}
+
+/** Moves a schedule past the time that has run, or pauses it. */
+async function advance(
+  sql: Sql,
+  workspaceId: string,
+  saved: SavedDeployment,
+  { id, error, created_at }: DeploymentRun,
+  time: number,
+): Promise<void> {
+  for (const stage of ['started', error ? 'failed' : 'succeeded'] as const)
+    await notify(sql, workspaceId, { type: `deployment_run.${stage}`, id, deployment_run_id: id });
+  const paused_reason = error && pauseFor(error);
+  const after = { ...saved, last_run_at: created_at, paused_reason };
+  if (paused_reason) after.updated_at = nowAfter(saved.updated_at);
+  after.next_run_at = await nextRunAt(sql, after, time);
+  await saveDeployment(sql, workspaceId, after, paused_reason ? 'paused' : undefined);
+}
+
+function unlessOvertaken(error: unknown): undefined {
+  if (!(error instanceof Overtaken)) throw error;
+}

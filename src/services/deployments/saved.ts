@@ -1,0 +1,83 @@
+// A deployment as it is stored, and the two things that are made of it: a session request, and what the API shows.
+
+import { LRUCache } from 'lru-cache';
+import type { Resource } from '../../catalog/resources.js';
+import { type CronSchedule, CronTimes } from '../../wire/cron.js';
+import type { Deployment, DeploymentCreate } from '../../wire/deployments.js';
+import type { SessionCreate } from '../../wire/sessions.js';
+import { atMillis, type Timestamp } from '../../wire/time.js';
+
+const UPCOMING = 5;
+
+/** By schedule. Working out upcoming times would otherwise be most of what a list costs. */
+const forecasts = new LRUCache<string, { from: number; times: number[] }>({ max: 10_000 });
+
+type Resources = NonNullable<SessionCreate['resources']>;
+
+export interface SavedDeployment
+  extends Resource,
+    Pick<Deployment, 'name' | 'description' | 'metadata' | 'agent' | 'environment_id' | 'vault_ids'>,
+    Pick<Deployment, 'paused_reason'>,
+    Pick<DeploymentCreate, 'initial_events'> {
+  /** Without their tokens. */
+  resources: Resources;
+  budget: NonNullable<Deployment['budget']> | null;
+  schedule: CronSchedule | null;
+  last_run_at: Timestamp | null;
+  /** The earliest time that has no run yet. Null unless it has a schedule, and is neither paused nor archived. */
+  next_run_at: Timestamp | null;
+}
+
+/** Those of a deployment's repositories, by position. They are one secret, under the deployment's id. */
+export type Tokens = Record<number, string>;
+
+export function partTokens(given: Resources): { resources: Resources; tokens: Tokens } {
+  const tokens: Tokens = {};
+  const resources = given.map((resource, index) => {
+    if (resource.type !== 'github_repository') return resource;
+    const { authorization_token, ...repository } = resource;
+    if (authorization_token) tokens[index] = authorization_token;
+    return repository;
+  });
+  return { resources, tokens };
+}
+
+export function sessionRequest(saved: SavedDeployment, tokens: Tokens = {}): SessionCreate {
+  const { agent, environment_id, initial_events, vault_ids, budget } = saved;
+  const resources = saved.resources.map((resource, index) =>
+    resource.type === 'github_repository' ? { ...resource, authorization_token: tokens[index] } : resource,
+  );
+  return { title: saved.name, agent, environment_id, initial_events, vault_ids, budget, resources };
+}
+
+export function statusOf({ paused_reason }: SavedDeployment): Deployment['status'] {
+  return paused_reason ? 'paused' : 'active';
+}
+
+export function shown(saved: SavedDeployment): Deployment {
+  const { schedule, last_run_at, next_run_at, budget, ...rest } = saved;
+  return {
+    type: 'deployment',
+    ...rest,
+    ...(budget && { budget }),
+    status: statusOf(saved),
+    async_tools: { type: 'disabled' },
+    schedule: schedule && {
+      ...schedule,
+      last_run_at,
+      upcoming_runs_at: saved.archived_at === null ? upcoming(schedule) : [],
+    },
+  };
+}
+
+function upcoming(schedule: CronSchedule): Timestamp[] {
+  const [key, from] = [`${schedule.timezone} ${schedule.expression}`, Date.now()];
+  const known = forecasts.get(key);
+  if (known && known.from <= from && known.times.every((time) => time > from))
+    return known.times.map(atMillis);
+  const cron = new CronTimes(schedule);
+  const times: number[] = [];
+  while (times.length < UPCOMING) times.push(cron.firstAfter(times.at(-1) ?? from));
+  forecasts.set(key, { from, times });
+  return times.map(atMillis);
+}

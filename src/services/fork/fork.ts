@@ -1,0 +1,142 @@
+import type { Agents } from '../../catalog/agents.js';
+import type { Files } from '../../catalog/files.js';
+import { patched } from '../../catalog/resources.js';
+import { checkOneOfEachName } from '../../catalog/skills/pins.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { HandRecords } from '../../hands/hand-records.js';
+import type { Upload } from '../../hands/mounts/uploads.js';
+import { capabilitiesOf } from '../../model/capabilities.js';
+import type { Forked, SavedFiles } from '../../session/events.js';
+import type { HeldHand } from '../../session/held-hand.js';
+import type { SessionLog } from '../../session/log/log.js';
+import { untold } from '../../session/rules/copies.js';
+import type { Draft } from '../../session/rules/draft.js';
+import { type SessionDefinition, type SessionHead, skillsOf } from '../../session/session.js';
+import { firstBudget, type Pricing } from '../../session/state/budget.js';
+import { toResource } from '../../session/state/resource.js';
+import { hasWork } from '../../session/state/state.js';
+import type { Database } from '../../store/database.js';
+import type { Caller } from '../../store/receipts.js';
+import { invalid, quote } from '../../wire/errors.js';
+import type { SessionFork, SessionResource } from '../../wire/sessions.js';
+import type { PinnedSkill } from '../../wire/skills.js';
+import { checkMcpHosts } from '../sessions/definition.js';
+import { saveUploads, withMounted } from '../sessions/uploads.js';
+import { lateCheckpoints } from './files.js';
+import { copyOf, copyTokens, refuseFilesOnWorkers } from './hands.js';
+import { openFork } from './opening.js';
+import { awaitsModel, headAt } from './point.js';
+import { copyUploads } from './uploads.js';
+
+interface Parts {
+  database: Database;
+  log: SessionLog;
+  agents: Agents;
+  files: Files;
+  secrets: Secrets;
+  hands: HandRecords;
+  config: Pricing;
+}
+
+/** Starts a session from a point of another. It shares the events and the stored files, and owns all else. */
+export async function fork(
+  parts: Parts,
+  { workspaceId, receipt }: Caller,
+  parentId: string,
+  params: SessionFork,
+): Promise<SessionResource> {
+  const { database, log, secrets, hands } = parts;
+  const parent = await log.getHead(parentId, { workspaceId });
+  const point = params.event_id == null ? parent : await headAt(database.read, parent, params.event_id);
+  // An idle sandbox is saved once more at its end, with no record in the log.
+  const latest = point === parent && !hasWork(parent.state) ? await hands.latestCheckpoints(parentId) : {};
+
+  refuseFilesOnWorkers(point);
+  const { skills, ...redefined } = await redefine(parts, point, params);
+  const [main, ...others] = redefined.hands;
+  const { agent } = redefined;
+  const uploads: Upload[] = [];
+  const own = async (hand: HeldHand): Promise<HeldHand> => {
+    const copies = await copyUploads(database.read, hand);
+    uploads.push(...copies);
+    return withMounted(
+      copyOf(hand, agent, skills),
+      copies.map(({ resource }) => resource),
+    );
+  };
+  const definition: SessionDefinition = {
+    ...redefined,
+    deploymentId: undefined,
+    ...firstBudget(parts.config, agent, patched(redefined.budget, params.budget, null)),
+    hands: [await own(main), ...(await Promise.all(others.map(own)))],
+  };
+  const files = await filesOf(log, point, latest);
+  const forked: Forked = {
+    type: 'session.forked',
+    session_id: parentId,
+    event_id: params.event_id ?? point.state.lastEventId,
+    unfinished: await awaitsModel(database.read, point),
+  };
+
+  const waiting = await log.findEvents(point, untold(point.state));
+  const begin = (draft: Draft): SessionResource => {
+    openFork(draft, forked, files, waiting);
+    return toResource(draft.head);
+  };
+  const prefix = { sessionId: parentId, length: point.state.length };
+  const commit = await log.create(
+    { workspaceId, definition, prefix },
+    begin,
+    async (sql, { head, result }) => {
+      const checkpoints = new Map(Object.entries(head.state.checkpoints));
+      for (const [index, copy] of definition.hands.entries()) {
+        const original = redefined.hands[index] ?? main;
+        await hands.copy(sql, head, copy, { handId: original.id, checkpointId: checkpoints.get(copy.name) });
+        await copyTokens(sql, secrets, workspaceId, original, copy);
+      }
+      await saveUploads(sql, parts.files, head, uploads);
+      await receipt?.(sql, result, head.id);
+    },
+  );
+  return commit.result;
+}
+
+async function redefine(
+  { agents, log }: Parts,
+  point: SessionHead,
+  params: SessionFork,
+): Promise<SessionDefinition & { skills: PinnedSkill[] }> {
+  const definition = { ...point.definition, title: patched(point.definition.title, params.title, null) };
+  if (!params.agent) return { ...definition, skills: skillsOf(definition) };
+  const { skills, ...snapshot } = await agents.snapshot(point.workspaceId, params.agent);
+  const { agent } = snapshot;
+  if (!capabilitiesOf(agent.model.id).systemMessages) {
+    const [message] = (await log.search(point, { types: ['system.message'], limit: 1 })).events;
+    if (message) {
+      throw invalid(
+        `agent: The model ${quote(agent.model.id)} takes no system.message. Choose another, or fork before ${message.id}`,
+        'model_does_not_support_mid_conversation_system',
+      );
+    }
+  }
+  if (definition.hands[0].recipe.config.type === 'self_hosted') checkOneOfEachName(skills);
+  return { ...checkMcpHosts({ ...definition, ...snapshot }), skills };
+}
+
+/** The records that a fork needs beyond those of its prefix, for its log to name the files that it starts with. */
+async function filesOf(
+  log: SessionLog,
+  point: SessionHead,
+  latest: Record<string, string>,
+): Promise<SavedFiles[]> {
+  const late = await lateCheckpoints(log, point);
+  const unlogged = Object.entries(latest)
+    .filter(([hand, id]) => id !== point.state.checkpoints[hand])
+    .map(([hand, checkpoint_id]) => ({ hand, checkpoint_id, calls: [] }));
+  return [...late, ...unlogged].map(({ hand, checkpoint_id, calls }) => ({
+    type: 'hand.checkpoint',
+    hand,
+    checkpoint_id,
+    calls,
+  }));
+}

@@ -1,0 +1,43 @@
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { HeldHand } from '../../session/held-hand.js';
+import type { SessionHead } from '../../session/session.js';
+import type { Sql } from '../../store/database.js';
+import { invalid, quote } from '../../wire/errors.js';
+import { newId } from '../../wire/ids.js';
+import type { SessionAgent } from '../../wire/sessions.js';
+import type { PinnedSkill } from '../../wire/skills.js';
+import { mcpHostsOf } from '../sessions/definition.js';
+
+/** A fork's own copy of a hand. Its repositories have new ids, since a token is sealed to its id. */
+export function copyOf({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
+  const resources = recipe.resources.map((resource) => ({ ...resource, id: newId('sesrsc') }));
+  return { name, id: newId('hand'), recipe: { ...recipe, resources, skills, mcpHosts: mcpHostsOf(agent) } };
+}
+
+/** Gives each repository of the copy the token that its original has now. */
+export async function copyTokens(
+  sql: Sql,
+  secrets: Secrets,
+  workspaceId: string,
+  original: HeldHand,
+  copy: HeldHand,
+): Promise<void> {
+  for (const [index, { id }] of copy.recipe.resources.entries()) {
+    const from = original.recipe.resources[index];
+    const token = from && (await secrets.get<string>({ workspaceId, id: from.id }, sql));
+    if (token !== undefined) await secrets.put(sql, { workspaceId, id, ownerId: copy.id }, token);
+  }
+}
+
+export function refuseFilesOnWorkers({ definition, state }: SessionHead): void {
+  const wasUsed = ({ name, borrowed }: HeldHand): boolean =>
+    borrowed ||
+    state.closed.hands.includes(name) ||
+    Object.values(state.threads).some(({ hands }) => Object.hasOwn(hands, name));
+  const remote = definition.hands.find((hand) => hand.recipe.config.type === 'self_hosted' && wasUsed(hand));
+  if (!remote) return;
+  throw invalid(
+    `event_id: The files of the hand ${quote(remote.name)} are not kept by this server, as it is self-hosted, so they cannot be copied. Fork before its first call`,
+    'files_on_worker',
+  );
+}

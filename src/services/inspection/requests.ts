@@ -1,0 +1,129 @@
+// The log holds no request. It holds what the request was made from, and a digest that says whether a copy is true.
+
+import { pastMessages } from '../../harness/context/pipeline.js';
+import { digest } from '../../model/digest.js';
+import type { Block, Message } from '../../model/model.js';
+import { blocksIn, stampOf, withOwnThinking } from '../../model/portable.js';
+import { jsonBody } from '../../model/providers/json-body.js';
+import type { Logged, LoggedEvent, Sent } from '../../session/events.js';
+import type { SessionLog } from '../../session/log/log.js';
+import type { EventQuery, SessionHead } from '../../session/session.js';
+import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
+import { findMoment } from './moment.js';
+
+const START = 'span.model_request_start';
+
+const REASONS = {
+  no_request: 'This thread had not asked the model anything yet.',
+  outside_conversation:
+    'This request was no part of the conversation, as one for a summary is not. The log keeps its answer, and not what it asked.',
+  not_rebuildable:
+    'The messages cannot be rebuilt: the harness made them in its own way, or another version of Cuttle did. ' +
+    'The system prompt and the tools are exact.',
+};
+
+/** What a request and its response write. A client's event may fall between them. */
+const OF_A_REQUEST =
+  /^(model\.(inputs|response|aside|usage)|span\.model_.*|agent\.(message|thinking|\w*tool_use))$/;
+
+type Rebuilt = Pick<EventRequest, 'request' | 'unavailable'>;
+
+/** What the model was sent. */
+export class EventRequests {
+  constructor(private readonly log: SessionLog) {}
+
+  /** The request that an event came of, or else the latest of its thread. */
+  async get(workspaceId: string, sessionId: string, eventId: string): Promise<EventRequest> {
+    const { head, event } = await findMoment(this.log, workspaceId, sessionId, eventId);
+    const thread = new ThreadLog(this.log, head, event.thread_id);
+    // The inputs are logged just ahead of the first request that has them.
+    const start = await (event.type === 'model.inputs'
+      ? thread.after(event.position, START)
+      : thread.before(event.position + 1, START));
+    const next_id = (await thread.after(Math.max(start?.position ?? 0, event.position), START))?.id ?? null;
+    if (!start)
+      return { type: 'event_request', span: null, ...missing('no_request'), previous_id: null, next_id };
+
+    const end = await thread.after(start.position, 'span.model_request_end');
+    const response = end && (await thread.before(end.position, 'model.response', start.position));
+    const answer = end && (response ?? (await thread.before(end.position, 'model.aside', start.position)));
+    const span: RequestSpan = {
+      id: start.id,
+      position: start.position,
+      thread_id: start.thread_id,
+      sent_at: start.processed_at,
+      produced_event: OF_A_REQUEST.test(event.type) && event.position <= (end ?? event).position,
+      status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
+      usage: answer ? end.model_usage : null,
+    };
+    const rebuilt = start.sent
+      ? await rebuild(thread, start.position, start.sent, response?.response.content ?? [])
+      : missing('outside_conversation');
+    const previous_id = (await thread.before(start.position, START))?.id ?? null;
+    return { type: 'event_request', span, ...rebuilt, previous_id, next_id };
+  }
+}
+
+async function rebuild(thread: ThreadLog, position: number, sent: Sent, answer: Block[]): Promise<Rebuilt> {
+  const inputs = await thread.before(position, 'model.inputs');
+  if (!inputs) return missing('not_rebuildable');
+  const messages = pastMessages(
+    await thread.slice(sent.from, Math.min(sent.to, position)),
+    inputs,
+    sent.cache,
+  );
+  const isTrue = digest(messages) === sent.digest;
+  const request = {
+    model: sent.fallback ?? inputs.model,
+    system: inputs.system ? [{ type: 'text', text: inputs.system, cache_control: sent.cache }] : [],
+    tools: inputs.tools ?? [],
+    messages: isTrue ? unstamped(messages, answer) : null,
+  };
+  return {
+    ...(isTrue ? { unavailable: null } : missing('not_rebuildable')),
+    request: JSON.parse(jsonBody(request)),
+  };
+}
+
+/** The provider is known by the stamp on the latest thinking. */
+function unstamped(messages: Message[], answer: Block[]): Message[] {
+  const stamp = [...messages.flatMap(blocksIn), ...answer].map(stampOf).findLast(Boolean);
+  return stamp ? withOwnThinking(messages, stamp) : messages;
+}
+
+function missing(code: keyof typeof REASONS): Rebuilt {
+  return { request: null, unavailable: { code, message: REASONS[code] } };
+}
+
+class ThreadLog {
+  constructor(
+    private readonly log: SessionLog,
+    private readonly head: SessionHead,
+    private readonly threadId: string,
+  ) {}
+
+  before<Type extends LoggedEvent['type']>(
+    to: number,
+    type: Type,
+    from = 0,
+  ): Promise<Logged<Type> | undefined> {
+    return this.first(type, { from, to, order: 'desc' });
+  }
+
+  after<Type extends LoggedEvent['type']>(position: number, type: Type): Promise<Logged<Type> | undefined> {
+    return this.first(type, { from: position + 1 });
+  }
+
+  slice(from: number, to: number): Promise<LoggedEvent[]> {
+    return this.log.eventsOf(this.head, { from, to }, this.threadId);
+  }
+
+  private async first<Type extends LoggedEvent['type']>(
+    type: Type,
+    where: Omit<EventQuery, 'limit'>,
+  ): Promise<Logged<Type> | undefined> {
+    const { log, head, threadId } = this;
+    const { events } = await log.search(head, { ...where, threadId, types: [type], limit: 1 });
+    return events.find((event): event is Logged<Type> => event.type === type);
+  }
+}

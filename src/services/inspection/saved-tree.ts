@@ -1,0 +1,113 @@
+// Walks a checkpoint by the paths that its sandbox had. It reads stored trees alone, and follows no link.
+
+import type { ObjectStore } from '../../hands/checkpoint/objects.js';
+import { type Entry, findEntry, listingOf } from '../../hands/checkpoint/trees.js';
+import { SAVED_FOLDERS } from '../../runner/protocol.js';
+import { DamagedError } from '../../store/damage.js';
+import { pace } from '../../store/pace.js';
+import { ApiError, invalid, quote } from '../../wire/errors.js';
+import type { SavedFile } from '../../wire/inspection.js';
+import { normalizeTime } from '../../wire/time.js';
+import { escaped, namesIn, textOf } from './paths.js';
+
+/** A sandbox sets its own times, and a timestamp has four digits for its year. */
+const LAST_TIME = Date.UTC(10_000, 0, 1) - 1;
+const EMPTY: Entry = { type: 'folder', tree: null, mode: 0, mtime: 0 };
+
+export class SavedTree {
+  constructor(
+    private readonly store: ObjectStore,
+    private readonly root: string | null,
+  ) {}
+
+  /** Folders first, each kind by name. `/` holds the folders that checkpoints cover. */
+  async list(path: string): Promise<SavedFile[]> {
+    const names = namesIn(path);
+    if (names.length === 0)
+      return Object.values(SAVED_FOLDERS).map((path) => ({
+        type: 'folder',
+        name: path.slice(1),
+        path,
+        modified_at: null,
+        mode: null,
+      }));
+    const entry = await this.find(path);
+    if (entry.type !== 'folder') throw mistaken(path, entry);
+    const folder = `/${names.map(escaped).join('/')}`;
+    const folders: SavedFile[] = [];
+    const others: SavedFile[] = [];
+    try {
+      for await (const [name, child] of listingOf(this.store, entry.tree)) {
+        (child.type === 'folder' ? folders : others).push(describe(folder, name, child));
+        await pace();
+      }
+    } catch (error) {
+      throw naming(path, error);
+    }
+    return folders.concat(others);
+  }
+
+  async file(path: string): Promise<Extract<Entry, { type: 'file' }>> {
+    const entry = namesIn(path).length === 0 ? EMPTY : await this.find(path);
+    if (entry.type !== 'file') throw mistaken(path, entry);
+    return entry;
+  }
+
+  private async find(path: string): Promise<Entry> {
+    const names = namesIn(path);
+    const [top, mounted] =
+      Object.entries(SAVED_FOLDERS).find(([, at]) =>
+        namesIn(at).every((name, index) => name === names[index]),
+      ) ?? [];
+    if (!top || !mounted)
+      throw new ApiError(
+        404,
+        `path: Checkpoints hold only what is in ${Object.values(SAVED_FOLDERS).join(', ')}.`,
+      );
+    // One that nothing has changed is in no checkpoint.
+    let entry = (await this.child(this.root, '/', top)) ?? EMPTY;
+    let walked = mounted;
+    for (const name of names.slice(namesIn(mounted).length)) {
+      if (entry.type !== 'folder') throw mistaken(walked, entry);
+      const child = await this.child(entry.tree, walked, name);
+      walked += `/${escaped(name)}`;
+      if (!child) throw new ApiError(404, `path: There was no ${quote(walked)} at this event.`);
+      entry = child;
+    }
+    return entry;
+  }
+
+  private child(tree: string | null, folder: string, name: string): Promise<Entry | undefined> {
+    return findEntry(this.store, tree, name).catch((error: unknown) => Promise.reject(naming(folder, error)));
+  }
+}
+
+function naming(folder: string, error: unknown): unknown {
+  return error instanceof DamagedError ? new DamagedError(`the listing of ${quote(folder)}`) : error;
+}
+
+function describe(folder: string, name: string, entry: Entry): SavedFile {
+  const { mtime } = entry;
+  const common = {
+    name: textOf(name),
+    path: `${folder}/${escaped(name)}`,
+    modified_at: mtime >= 0 && mtime <= LAST_TIME ? normalizeTime(new Date(mtime).toISOString()) : null,
+    mode: entry.mode & 0o7777,
+  };
+  if (entry.type === 'file') return { type: 'file', ...common, size_bytes: entry.size };
+  return entry.type === 'symlink'
+    ? { type: 'symlink', ...common, target: textOf(entry.target) }
+    : { type: 'folder', ...common };
+}
+
+function mistaken(path: string, entry: Entry): ApiError {
+  if (entry.type === 'symlink')
+    return invalid(
+      `path: ${quote(path)} is a link to ${quote(textOf(entry.target))}, and links are not followed.`,
+    );
+  return invalid(
+    entry.type === 'file'
+      ? `path: ${quote(path)} is a file, and not a folder.`
+      : `path: ${quote(path)} is a folder, and not a file.`,
+  );
+}

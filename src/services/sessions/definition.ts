@@ -1,0 +1,182 @@
+// From what a client asks for to a session's definition, and to the recipes of its hands.
+
+import type { Agents } from '../../catalog/agents.js';
+import type { Environments } from '../../catalog/environments.js';
+import type { Files } from '../../catalog/files.js';
+import type { MemoryStores } from '../../catalog/memory/stores.js';
+import { checkOneOfEachName } from '../../catalog/skills/pins.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { Vaults } from '../../catalog/vaults/vaults.js';
+import type { Upload } from '../../hands/mounts/uploads.js';
+import type { Outbound } from '../../net/outbound.js';
+import type { HeldHand } from '../../session/held-hand.js';
+import type { SessionDefinition } from '../../session/session.js';
+import { firstBudget, type Pricing } from '../../session/state/budget.js';
+import type { Sql } from '../../store/database.js';
+import type { Agent } from '../../wire/agents.js';
+import { type Environment, networkingOf } from '../../wire/environments.js';
+import { invalid } from '../../wire/errors.js';
+import { MAIN_HAND } from '../../wire/hands.js';
+import { hostOf, matchesHost } from '../../wire/hosts.js';
+import { newId } from '../../wire/ids.js';
+import type { AttachedStore } from '../../wire/memory.js';
+import { patchMetadata } from '../../wire/metadata.js';
+import type { SessionAgent, SessionCreate } from '../../wire/sessions.js';
+import { teamOf } from '../../wire/sessions.js';
+import type { PinnedSkill } from '../../wire/skills.js';
+import { now } from '../../wire/time.js';
+import { attachStores } from './memory-stores.js';
+import { withUploads } from './uploads.js';
+
+export interface Catalog {
+  agents: Agents;
+  environments: Environments;
+  files: Files;
+  memoryStores: MemoryStores;
+  vaults: Vaults;
+  outbound: Pick<Outbound, 'isSecure'>;
+  config: Pricing;
+}
+
+/** Those of a hand's repositories, by resource id. They are kept apart from it. */
+export type Tokens = Map<string, string>;
+
+/** What a new hand takes from its session. */
+type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds'> & { skills: PinnedSkill[] };
+type HandParams = Pick<SessionCreate, 'environment_id' | 'resources'> & {
+  name: string;
+  memoryStores?: AttachedStore[];
+  /** Set if the caller mounts the files among `resources`. */
+  takesFiles?: boolean;
+};
+
+/** What a rehearsal takes in place of the stored agent or environment. */
+export interface Assumed {
+  agent?: Agent;
+  environment?: Environment;
+}
+
+export async function define(
+  catalog: Catalog,
+  workspaceId: string,
+  params: SessionCreate,
+  assumed: Assumed = {},
+): Promise<{ definition: SessionDefinition; tokens: Tokens; uploads: Upload[] }> {
+  const { skills, ...snapshot } = await catalog.agents.snapshot(workspaceId, params.agent, assumed.agent);
+  const { agent } = snapshot;
+  const vaultIds = await usableVaults(catalog, workspaceId, params.vault_ids);
+  const memoryStores = await attachStores(catalog.memoryStores, workspaceId, params.resources);
+  const { hand: bare, tokens } = handIn(
+    assumed.environment ?? (await catalog.environments.snapshot(workspaceId, params.environment_id)),
+    catalog,
+    { agent, vaultIds, skills },
+    { ...params, name: MAIN_HAND, memoryStores, takesFiles: true },
+  );
+  const { hand, uploads } = await withUploads(catalog.files, workspaceId, bare, params.resources);
+  const definition = checkMcpHosts({
+    ...snapshot,
+    vaultIds,
+    hands: [hand],
+    ...firstBudget(catalog.config, agent, params.budget),
+    primaryThreadId: newId('sthr'),
+    title: params.title ?? null,
+    metadata: patchMetadata({}, params.metadata),
+  });
+  return { definition, tokens, uploads };
+}
+
+export async function usableVaults(
+  { vaults }: Catalog,
+  workspaceId: string,
+  given: string[] | null | undefined,
+): Promise<string[]> {
+  const ids = [...new Set(given)];
+  for (const id of ids) await vaults.usable(workspaceId, id);
+  return ids;
+}
+
+export async function newHand(
+  catalog: Catalog,
+  workspaceId: string,
+  holder: Holder,
+  params: HandParams,
+): Promise<{ hand: HeldHand; tokens: Tokens }> {
+  return handIn(
+    await catalog.environments.snapshot(workspaceId, params.environment_id),
+    catalog,
+    holder,
+    params,
+  );
+}
+
+export function handIn(
+  { id: environmentId, name, description, config }: Environment,
+  { outbound }: Pick<Catalog, 'outbound'>,
+  { agent, vaultIds, skills }: Holder,
+  params: Omit<HandParams, 'environment_id'>,
+): { hand: HeldHand; tokens: Tokens } {
+  const isOurs = config.type === 'cloud';
+  if (!isOurs && params.name === MAIN_HAND) checkOneOfEachName(skills);
+  const tokens: Tokens = new Map();
+  const resources = (params.resources ?? []).flatMap((resource, index) => {
+    if (resource.type === 'file') {
+      if (params.takesFiles) return [];
+      throw invalid(`resources.${index}: A file is mounted in a session's main hand. Use resources.add.`);
+    }
+    if (resource.type === 'memory_store') {
+      if (params.memoryStores) return [];
+      throw invalid(`resources.${index}: A memory store can be attached only when a session is created.`);
+    }
+    const { authorization_token, checkout = null, ...repository } = resource;
+    if (!isOurs)
+      throw invalid(`resources.${index}: A self-hosted environment takes no repository.`).because(
+        'resource not mountable',
+      );
+    if (!outbound.isSecure(new URL(repository.url)))
+      throw invalid(`resources.${index}.url: Must be an https URL.`);
+    const [id, time] = [newId('sesrsc'), now()];
+    if (authorization_token) tokens.set(id, authorization_token);
+    return { ...repository, id, checkout, created_at: time, updated_at: time };
+  });
+  const recipe = {
+    environmentId,
+    description: description ? `${name}: ${description}` : name,
+    config,
+    resources,
+    memoryStores: params.memoryStores,
+    vaultIds: isOurs ? vaultIds : [],
+    mcpHosts: mcpHostsOf(agent),
+    skills,
+  };
+  return { hand: { name: params.name, id: newId('hand'), recipe }, tokens };
+}
+
+/** A token belongs to the hand, and is erased with it. */
+export async function sealTokens(
+  sql: Sql,
+  secrets: Secrets,
+  workspaceId: string,
+  hand: HeldHand,
+  tokens: Tokens,
+): Promise<void> {
+  for (const [id, token] of tokens) await secrets.put(sql, { workspaceId, id, ownerId: hand.id }, token);
+}
+
+/** The main hand's network policy also governs what the server reaches for a session. */
+export function checkMcpHosts(definition: SessionDefinition): SessionDefinition {
+  const networking = networkingOf(definition.hands[0].recipe.config);
+  if (networking.type === 'unrestricted' || networking.allow_mcp_servers) return definition;
+  const blocked = mcpHostsOf(definition.agent).find((host) => !matchesHost(networking.allowed_hosts, host));
+  if (blocked === undefined) return definition;
+  throw invalid(
+    `agent: The environment does not allow the MCP host ${blocked}. Add it to allowed_hosts, or set allow_mcp_servers.`,
+  ).because('mcp host blocked');
+}
+
+export function mcpHostsOf(agent: SessionAgent): string[] {
+  return [
+    ...new Set(
+      teamOf(agent).flatMap(({ mcp_servers }) => mcp_servers.map(({ url }) => hostOf(new URL(url)))),
+    ),
+  ];
+}

@@ -1,0 +1,218 @@
+import { isDeepStrictEqual } from 'node:util';
+import { patched } from '../../catalog/resources.js';
+import { checkCanRead } from '../../catalog/skills/pins.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { HandRecords } from '../../hands/hand-records.js';
+import type { SessionLog, Wake } from '../../session/log/log.js';
+import { headOf } from '../../session/log/session-rows.js';
+import type { Draft } from '../../session/rules/draft.js';
+import { receive } from '../../session/rules/input.js';
+import { openToWorkers, resumeIfFunded } from '../../session/rules/turns.js';
+import type { SessionHead } from '../../session/session.js';
+import { nextBudget, type Pricing } from '../../session/state/budget.js';
+import { toResource } from '../../session/state/resource.js';
+import { hasWork, type SessionState } from '../../session/state/state.js';
+import type { Database } from '../../store/database.js';
+import { readPage, type TwoWayPage } from '../../store/pages.js';
+import type { Caller } from '../../store/receipts.js';
+import { rehearse } from '../../store/rehearsal.js';
+import type { Diagnosis } from '../../wire/diagnosis.js';
+import { invalid } from '../../wire/errors.js';
+import { patchMetadata } from '../../wire/metadata.js';
+import type {
+  SessionCreate,
+  SessionFork,
+  SessionListQuery,
+  SessionResource,
+  SessionUpdate,
+} from '../../wire/sessions.js';
+import { checkServers } from '../../wire/tools.js';
+import { fork } from '../fork/fork.js';
+import { resumeFork } from '../fork/opening.js';
+import { type Assumed, type Catalog, checkMcpHosts, define, sealTokens } from './definition.js';
+import { requireFilled, withFiles } from './file-sources.js';
+import { checkMountable } from './memory-stores.js';
+import { saveUploads } from './uploads.js';
+
+interface Parts extends Catalog {
+  database: Database;
+  log: SessionLog;
+  secrets: Secrets;
+  hands: HandRecords;
+  /** Whether a `cuttle worker` serves the environment now. */
+  hasOwnWorker(environmentId: string): boolean;
+  diagnose(head: SessionHead): Promise<Diagnosis>;
+  wake: Wake;
+}
+
+/** What clients can do with sessions. */
+export class Sessions {
+  constructor(private readonly parts: Parts) {}
+
+  async create(
+    { workspaceId, receipt }: Caller,
+    params: SessionCreate,
+    deploymentId?: string,
+    assumed?: Assumed,
+  ): Promise<SessionResource> {
+    const { log, secrets, hands, wake } = this.parts;
+    const { definition, tokens, uploads } = await define(this.parts, workspaceId, params, assumed);
+    definition.deploymentId = deploymentId;
+    const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
+    checkMountable(definition.hands[0].recipe, hasOwnWorker);
+    const events = await withFiles(
+      this.parts.files,
+      workspaceId,
+      params.initial_events ?? [],
+      'initial_events',
+    );
+    // Otherwise every run would start a session whose first turn fails.
+    if (deploymentId) requireFilled(events);
+    const begin = (draft: Draft): SessionResource => {
+      if (!hasOwnWorker) openToWorkers(draft);
+      receive(draft, events);
+      return toResource(draft.head);
+    };
+    const commit = await log.create({ workspaceId, definition }, begin, async (sql, { head, result }) => {
+      const [main] = definition.hands;
+      await hands.add(sql, head, main);
+      await saveUploads(sql, this.parts.files, head, uploads);
+      await sealTokens(sql, secrets, workspaceId, main, tokens);
+      await receipt?.(sql, result, head.id);
+    });
+    if (hasWork(commit.head.state)) wake(commit.head.id, { ...commit, durable: Promise.resolve() });
+    return commit.result;
+  }
+
+  /** Refuses whatever `create` would, by undoing one just before its commit. */
+  async rehearse(
+    workspaceId: string,
+    params: SessionCreate,
+    deploymentId: string,
+    assumed?: Assumed,
+  ): Promise<void> {
+    await rehearse(workspaceId, (caller) => this.create(caller, params, deploymentId, assumed));
+  }
+
+  async fork(caller: Caller, id: string, params: SessionFork): Promise<SessionResource> {
+    const session = await fork(this.parts, caller, id, params);
+    await this.parts.files.listOutputs(caller.workspaceId, session.id);
+    return session;
+  }
+
+  async get(workspaceId: string, id: string): Promise<SessionResource> {
+    return toResource(await this.parts.log.getHead(id, { workspaceId }));
+  }
+
+  async list(workspaceId: string, query: SessionListQuery): Promise<TwoWayPage<SessionResource>> {
+    let rows = this.parts.database.read
+      .selectFrom('sessions')
+      .selectAll('sessions')
+      .where('sessions.workspace_id', '=', workspaceId);
+    if (query.statuses) rows = rows.where('status', 'in', query.statuses);
+    if (query.deployment_id !== undefined) rows = rows.where('deployment_id', '=', query.deployment_id);
+    if (query.agent_id !== undefined) {
+      rows = rows.where('agent_id', '=', query.agent_id);
+      if (query.agent_version !== undefined) rows = rows.where('agent_version', '=', query.agent_version);
+    }
+    const attached = (storeId: string) =>
+      rows.innerJoin('session_memory_stores', 'session_id', 'id').where('store_id', '=', storeId);
+    const paging = { ...query, hasLargeBodies: true };
+    const page = await (query.memory_store_id === undefined
+      ? readPage('sessions', rows, paging)
+      : readPage('sessions', attached(query.memory_store_id), paging, ['session_created_at', 'session_id']));
+    const shown = async (head: SessionHead): Promise<SessionResource> => ({
+      ...toResource(head),
+      ...(query.include && { diagnosis: await this.parts.diagnose(head) }),
+    });
+    return { ...page, data: await Promise.all(page.data.map((row) => shown(headOf(row)))) };
+  }
+
+  async diagnose(workspaceId: string, id: string): Promise<Diagnosis> {
+    return this.parts.diagnose(await this.parts.log.getHead(id, { workspaceId }));
+  }
+
+  async update(caller: Caller, id: string, params: SessionUpdate): Promise<SessionResource> {
+    const session = await this.change(caller, id, (draft) => applyUpdate(draft, params, this.parts.config));
+    if (hasWork(session)) this.parts.wake(id);
+    return session;
+  }
+
+  async archive(caller: Caller, id: string): Promise<SessionResource> {
+    const session = await this.change(caller, id, (draft) => {
+      requireStopped(draft.state, 'archived');
+      if (draft.state.archivedAt === null) draft.append({ type: 'session.archived' });
+    });
+    await this.parts.hands.ends.rest((await this.parts.log.getHead(id)).definition.hands);
+    return session;
+  }
+
+  async delete(workspaceId: string, id: string): Promise<{ id: string; type: 'session_deleted' }> {
+    const { log, secrets, hands } = this.parts;
+    let released: string[] = [];
+    await log.delete(id, { workspaceId }, async (sql, head) => {
+      requireStopped(head.state, 'deleted');
+      await this.parts.files.eraseScope(sql, id);
+      released = await hands.release(sql, id);
+      for (const handId of released) await secrets.erase(sql, handId);
+    });
+    await hands.ends.destroy(released);
+    return { id, type: 'session_deleted' };
+  }
+
+  async wake(caller: Caller, id: string): Promise<SessionResource> {
+    const session = await this.change(caller, id, resumeFork);
+    this.parts.wake(id);
+    return session;
+  }
+
+  /** Commits a change whose answer is the session as it then stands. */
+  private async change(caller: Caller, id: string, decide: (draft: Draft) => void): Promise<SessionResource> {
+    const answer = (draft: Draft): SessionResource => {
+      decide(draft);
+      return toResource(draft.head);
+    };
+    const { workspaceId, receipt } = caller;
+    const commit = await this.parts.log.commit(id, answer, { workspaceId }, async (sql, { result }) =>
+      receipt?.(sql, result, id),
+    );
+    return commit.result;
+  }
+}
+
+function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing): void {
+  draft.requireOpen();
+  if (params.agent) requireStopped(draft.state, 'given other tools');
+
+  const before = draft.definition;
+  const title = patched(before.title, params.title, null);
+  const metadata = patchMetadata(before.metadata, params.metadata);
+  const agent = checkServers({
+    ...before.agent,
+    tools: patched(before.agent.tools, params.agent?.tools, []),
+    mcp_servers: patched(before.agent.mcp_servers, params.agent?.mcp_servers, []),
+  });
+  checkCanRead(agent);
+  const budget =
+    params.budget === undefined && !params.agent
+      ? before.budget
+      : nextBudget(pricing, { definition: { ...before, agent }, state: draft.state }, params.budget);
+  const after = checkMcpHosts({ ...before, title, metadata, agent, budget });
+  if (isDeepStrictEqual(after, before)) return;
+
+  const changed = (field: keyof typeof after): boolean => !isDeepStrictEqual(after[field], before[field]);
+  draft.definition = after;
+  draft.append({
+    type: 'session.updated',
+    ...(changed('title') && { title }),
+    ...(changed('metadata') && Object.keys(metadata).length > 0 && { metadata }),
+    ...(changed('agent') && { agent: after.agent }),
+    ...(changed('budget') && { budget }),
+  });
+  resumeIfFunded(draft);
+}
+
+function requireStopped(state: SessionState, action: string): void {
+  if (!hasWork(state)) return;
+  throw invalid(`A running session cannot be ${action}. Send user.interrupt, and wait until it is idle.`);
+}

@@ -1,0 +1,33 @@
+import { EventEmitter } from 'node:events';
+import type { Preview } from '../../wire/events.js';
+import type { LoggedEvent } from '../events.js';
+
+export type Notice =
+  | { type: 'committed'; events: LoggedEvent[] }
+  | { type: 'preview'; threadId: string; preview: Preview }
+  /** The log is at least this long. */
+  | { type: 'moved'; length: number }
+  | { type: 'deleted' }
+  /** The id of a key or a workspace. */
+  | { type: 'revoked'; id: string };
+
+export const REVOCATIONS = 'revocations';
+/** Told when a webhook has been queued. */
+export const WEBHOOKS = 'webhooks';
+/** Any notice here says that a deployment may be due at another time. */
+export const SCHEDULES = 'schedules';
+
+/** Tells followers that a session has moved, or, under an environment's id, that it may have work. Only a hint: what they missed, they read from the log. */
+export class Feed {
+  private readonly followers = new EventEmitter<Record<string, [Notice]>>().setMaxListeners(0);
+
+  publish(sessionId: string, notice: Notice): void {
+    this.followers.emit(sessionId, notice);
+  }
+
+  /** Returns the way to unsubscribe. */
+  subscribe(sessionId: string, listener: (notice: Notice) => void): () => void {
+    this.followers.on(sessionId, listener);
+    return () => this.followers.off(sessionId, listener);
+  }
+}

@@ -1,0 +1,117 @@
+import type { Sql } from '../../store/database.js';
+import { notify } from '../../store/outbox.js';
+import { prepared } from '../../store/prepared.js';
+import { fromJson, type SessionRow } from '../../store/schema.js';
+import type { AttachedStore } from '../../wire/memory.js';
+import type { Draft, Intake } from '../rules/draft.js';
+import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
+import type { SessionState } from '../state/state.js';
+import { insertEvents } from './event-rows.js';
+import { saveInbox } from './inbox-rows.js';
+import { Parsed } from './parsed.js';
+import { savePastDefinition, saveSnapshots } from './snapshots.js';
+import { webhooksOf } from './webhooks.js';
+import { keepOffered } from './work-items.js';
+
+const [definitions, states] = [new Parsed<SessionDefinition>(), new Parsed<SessionState>()];
+
+/** With `isShared`, its definition and state may be the very objects that another caller has. */
+export function headOf(row: SessionRow, inbox: InboxEntry[] = [], isShared = false): SessionHead {
+  return {
+    id: row.id,
+    workspaceId: row.workspace_id,
+    createdAt: row.created_at,
+    epoch: row.epoch,
+    tailStart: row.tail_start,
+    definition: isShared ? definitions.read(row.id, row.body) : fromJson(row.body),
+    state: isShared ? states.read(row.id, row.state) : fromJson(row.state),
+    inbox,
+  };
+}
+
+export function intakeOf({
+  inbox_next,
+  last_send,
+  answered_send,
+}: Pick<SessionRow, 'inbox_next' | 'last_send' | 'answered_send'>): Intake {
+  return {
+    nextInboxNumber: inbox_next,
+    lastSend: fromJson(last_send ?? 'null'),
+    answeredSend: answered_send,
+  };
+}
+
+export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
+  const { base, definition } = draft;
+  await sql
+    .insertInto('sessions')
+    .values({
+      id: base.id,
+      workspace_id: base.workspaceId,
+      created_at: base.createdAt,
+      agent_id: definition.agent.id,
+      agent_version: definition.agent.version,
+      deployment_id: definition.deploymentId,
+      tail_start: base.tailStart,
+      status: draft.state.status,
+      body: JSON.stringify(definition),
+      ...progressOf(draft),
+    })
+    .execute();
+  await insertAttachments(sql, base, definition.hands[0].recipe.memoryStores);
+  await saveEvents(sql, draft);
+  await keepOffered(sql, draft);
+}
+
+export const updateRow = prepared((sql, { id, ...columns }: Pick<SessionRow, 'id'> & Partial<SessionRow>) =>
+  sql.updateTable('sessions').set(columns).where('id', '=', id),
+);
+
+export async function updateSession(sql: Sql, draft: Draft): Promise<void> {
+  const { base, definition, state } = draft;
+  await updateRow(sql, {
+    id: base.id,
+    ...progressOf(draft),
+    ...(definition !== base.definition && { body: definitions.write(base.id, definition) }),
+    // Setting the status, even to what it is, rewrites a page of its index.
+    ...(state.status !== base.state.status && { status: state.status }),
+  });
+  await savePastDefinition(sql, draft);
+  await saveEvents(sql, draft);
+  await keepOffered(sql, draft);
+}
+
+function progressOf({ base, state, epoch, inbox, nextInboxNumber, lastSend }: Draft) {
+  return {
+    epoch,
+    length: state.length,
+    state: states.write(base.id, state),
+    archived_at: state.archivedAt,
+    inbox_size: inbox.length,
+    inbox_next: nextInboxNumber,
+    last_send: JSON.stringify(lastSend),
+  };
+}
+
+async function saveEvents(sql: Sql, draft: Draft): Promise<void> {
+  const { base, appended } = draft;
+  await insertEvents(sql, base, appended);
+  await saveSnapshots(sql, draft);
+  await notify(sql, base.workspaceId, ...webhooksOf(draft));
+  await saveInbox(sql, draft);
+}
+
+/** Indexes a new session by its stores. */
+async function insertAttachments(
+  sql: Sql,
+  { id, workspaceId, createdAt }: Pick<SessionHead, 'id' | 'workspaceId' | 'createdAt'>,
+  stores: AttachedStore[] = [],
+): Promise<void> {
+  const session = { workspace_id: workspaceId, session_id: id, session_created_at: createdAt };
+  const rows = stores.map(({ memory_store_id, access }) => ({
+    ...session,
+    store_id: memory_store_id,
+    access,
+  }));
+  if (rows.length > 0) await sql.insertInto('session_memory_stores').values(rows).execute();
+}

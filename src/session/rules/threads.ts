@@ -1,0 +1,64 @@
+// Opening threads, passing messages between them, and closing them, as changes to a draft.
+
+import type { TextBlock } from '../../wire/content.js';
+import { newId } from '../../wire/ids.js';
+import type { Logged, Origin } from '../events.js';
+import { toThreadResource } from '../state/resource.js';
+import type { Draft, ThreadDraft } from './draft.js';
+import { goTerminated } from './status.js';
+import { PROMPTS, startTurn } from './turns.js';
+
+export function openThread(draft: Draft, origin: Origin): ThreadDraft {
+  const thread = draft.thread(newId('sthr'));
+  thread.append({ type: 'thread.opened', origin });
+  if (origin.role !== 'grader')
+    draft.append({
+      type: 'session.thread_created',
+      session_thread_id: thread.id,
+      agent_name: origin.name,
+      workflow_run_id: null,
+    });
+  return thread;
+}
+
+/** Sends a message, and gives an idle thread a turn for it. One that is busy takes it up before its next request. */
+export function post(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): void {
+  deliver(from.session, send(from, to, content));
+  if (to.state.turn === null) startTurn(to);
+}
+
+export function send(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): Sent {
+  const sent = { to_session_thread_id: to.id, ...(!to.isPrimary && { to_agent_name: to.name }), content };
+  from.append({ type: 'agent.thread_message_sent', ...sent });
+  return { ...sent, thread_id: from.id, from_agent_name: from.isPrimary ? undefined : from.name };
+}
+
+type Sent = Pick<Logged<'agent.thread_message_sent'>, 'thread_id' | 'to_session_thread_id' | 'content'> & {
+  from_agent_name?: string;
+};
+
+/** Puts a message that has been sent in its thread's inbox. */
+export function deliver(
+  draft: Draft,
+  { thread_id, to_session_thread_id, content, from_agent_name }: Sent,
+): void {
+  draft.thread(to_session_thread_id).enqueue({
+    type: 'agent.thread_message_received',
+    id: newId('sevt'),
+    from_session_thread_id: thread_id,
+    ...(from_agent_name !== undefined && { from_agent_name }),
+    content,
+  });
+}
+
+/** Ends a thread for good. What it had not read is dropped. */
+export function closeThread(thread: ThreadDraft): void {
+  const { session } = thread;
+  thread.take(...PROMPTS, 'user.interrupt');
+  if (thread.state.status !== 'terminated') goTerminated(thread);
+  const isShown = thread.state.origin?.role !== 'grader';
+  thread.append({
+    type: 'thread.closed',
+    ...(isShown && { resource: toThreadResource(session.head, thread.id) }),
+  });
+}

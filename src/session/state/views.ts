@@ -1,0 +1,44 @@
+// What clients see of a log: one thread's public events. The primary thread's view is the session's.
+
+import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
+import { isCall, type Logged, type LoggedEvent } from '../events.js';
+import type { SessionHead } from '../session.js';
+import { asSent } from './as-sent.js';
+import { awaitsClient, openCall } from './open-calls.js';
+import type { SessionState } from './state.js';
+
+export interface View {
+  threadId: string;
+  /** Whether it shows what other threads have cross-posted. */
+  isPrimary: boolean;
+  /** Set if it is the log itself: every thread, and the internal records. */
+  isWhole?: boolean;
+}
+
+export function viewOf({ definition }: SessionHead, threadId = definition.primaryThreadId): View {
+  return { threadId, isPrimary: threadId === definition.primaryThreadId };
+}
+
+/** Whether an event of another thread belongs in the primary one's view: its status, and all that involves the client. */
+export function isCrossPosted(event: LoggedEvent, { servedBy }: SessionState): boolean {
+  if (isCall(event)) return awaitsClient(openCall(event, servedBy));
+  if (event.type === 'user.interrupt') return event.session_thread_id != null;
+  return /^(user\.|session\.thread_status_)/.test(event.type);
+}
+
+const publicTypes = new Set<string>(PUBLIC_TYPES);
+
+function isPublic(event: LoggedEvent): event is Logged<PublicEvent['type']> {
+  return publicTypes.has(event.type);
+}
+
+export function seenIn({ threadId, isPrimary }: View, events: readonly LoggedEvent[]): PublicEvent[] {
+  return events
+    .filter(isPublic)
+    .filter((event) => event.thread_id === threadId || (isPrimary && event.cross_posted))
+    .map(({ position, thread_id, key, cross_posted, ...logged }) => {
+      const event = asSent(logged);
+      if (event.type === 'span.model_request_start') delete event.sent;
+      return thread_id === threadId ? event : { ...event, session_thread_id: thread_id };
+    });
+}

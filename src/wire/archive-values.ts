@@ -1,0 +1,54 @@
+// The smallest parts of an archive.
+
+import * as z from 'zod';
+import { invalid } from './errors.js';
+import { type IdPrefix, isId } from './ids.js';
+import { JsonGauge } from './nesting.js';
+import { parse } from './parse.js';
+import { fromNow, normalizeTime } from './time.js';
+
+/** Room for a request's own depth and values, and for the records around it. */
+const LIMITS = { depth: 512, values: 1_000_000 };
+const DAY_MS = 86_400_000;
+
+export const idOf = (prefix: IdPrefix) =>
+  z
+    .string()
+    .refine((text) => isId(text) && text.startsWith(`${prefix}_`), `Must be an id that begins ${prefix}_`);
+
+/** Leaves room to go on counting in any database's integer. */
+export const counter = z
+  .int()
+  .min(0)
+  .max(2 ** 30);
+
+/** A fork's copy of a checkpoint has the original's id, and then a dot and its own hand's. */
+export const checkpointId = z
+  .string()
+  .regex(/^ckpt_\w{1,64}(\.\w{1,64})?$/, 'Must be the id of a checkpoint');
+
+export function originalOf(checkpoint: string): string {
+  return checkpoint.replace(/\..*/, '');
+}
+
+/** Later events must come after it, so a time far ahead would spoil them all. */
+export const time = z
+  .string()
+  .refine(
+    (text) => !Number.isNaN(Date.parse(text)) && normalizeTime(text) === text && text < fromNow(DAY_MS),
+    'Must be a past time in UTC, with six decimals',
+  );
+
+export function readJson(bytes: Buffer): unknown {
+  const excess = new JsonGauge(LIMITS).excessIn(bytes);
+  if (excess) throw invalid(excess);
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    throw invalid('Not valid JSON.');
+  }
+}
+
+export function read<Schema extends z.ZodType>(schema: Schema, bytes: Buffer): z.output<Schema> {
+  return parse(schema, readJson(bytes));
+}

@@ -1,0 +1,43 @@
+// A session's agent as a log or an archive holds it, with the agents of its roster written out in full.
+
+import * as z from 'zod';
+import { agentCreate, version } from './agents.js';
+import { idOf } from './archive-values.js';
+import { list, text } from './parse.js';
+import { toolsParams } from './tools.js';
+
+/** Its tools may be of any size, as they could be when an older server made the archive. */
+const member = agentCreate
+  .omit({ multiagent: true })
+  .extend({ type: z.literal('agent'), id: idOf('agent'), version, tools: toolsParams.nullish() });
+const model = text(1, 256);
+const disabled = z.strictObject({ type: z.literal('disabled') });
+const enabled = z.literal('enabled');
+
+const multiagent = z.discriminatedUnion('type', [
+  z.strictObject({
+    type: z.literal('coordinator'),
+    agents: list(
+      z.discriminatedUnion('type', [member, z.strictObject({ type: z.literal('advisor'), model })]),
+      1,
+      20,
+    ),
+  }),
+  z.strictObject({
+    type: z.literal('multiagent_20261001'),
+    advisor: z.discriminatedUnion('type', [disabled, z.strictObject({ type: enabled, model })]),
+    workflows: disabled,
+    subagents: z.discriminatedUnion('type', [
+      disabled,
+      z.strictObject({
+        type: enabled,
+        inline_agents: z.discriminatedUnion('type', [disabled, z.strictObject({ type: enabled })]),
+        predefined_agents: list(member, 0, 20),
+      }),
+    ]),
+  }),
+]);
+
+export const sessionAgent = member.extend({ multiagent: multiagent.nullish() });
+
+export type RosterMember = z.output<typeof member>;
