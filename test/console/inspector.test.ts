@@ -85,7 +85,8 @@ describe.skipIf(skipBrowser)('the panel for one event', () => {
     await panel.getByRole('button', { name: 'Copied' }).waitFor();
     const copied = JSON.parse(await page.evaluate(() => navigator.clipboard.readText()));
     const { model, system, tools, messages } = session.requests().at(-1);
-    expect(copied).toEqual({ model, system, tools, messages });
+    const unfitted = tools.map(({ eager_input_streaming, ...tool }) => tool);
+    expect(copied).toEqual({ model, system, tools: unfitted, messages });
 
     await press('Previous request');
     await panel.getByRole('heading', { name: 'Messages 5' }).waitFor();
