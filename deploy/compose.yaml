@@ -1,4 +1,4 @@
-# A cluster on one machine, with Docker sandboxes. See docs/deploying.md.
+# A cluster on one machine, with Docker sandboxes. See docs/reference/server/deploying.md.
 
 name: cuttle
 

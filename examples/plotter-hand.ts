@@ -2,7 +2,7 @@
 //
 //   CUTTLE_ENVIRONMENT_KEY=… cuttle worker --url http://127.0.0.1:4747 --mcp "npx tsx examples/plotter-hand.ts drawing.svg"
 //
-// The key is a self-hosted environment's: see docs/workers.md.
+// The key is a self-hosted environment's: see docs/reference/tools/workers.md.
 
 import { writeFileSync } from 'node:fs';
 import { McpServer } from '@modelcontextprotocol/server';

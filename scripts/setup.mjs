@@ -104,7 +104,8 @@ function buildImage() {
     run(engine, 'build', '-t', 'cuttle-sandbox', 'deploy/sandbox');
 }
 
-if (process.platform === 'win32') fail('On Windows, run Cuttle in WSL 2. See docs/docker.md.');
+if (process.platform === 'win32')
+  fail('On Windows, run Cuttle in WSL 2. See docs/reference/server/docker.md.');
 if (process.argv.includes('--tests')) {
   if (!onLinux) fail('The tests need Linux.');
   installPrograms([...BUBBLEWRAP, ...TESTS]);

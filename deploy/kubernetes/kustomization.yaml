@@ -1,4 +1,4 @@
-# kubectl apply -k deploy/kubernetes. See docs/deploying.md for the secrets that it needs.
+# kubectl apply -k deploy/kubernetes. See docs/reference/server/deploying.md for the secrets that it needs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [namespace.yaml, sandboxes.yaml, api.yaml, harness.yaml, hands.yaml]

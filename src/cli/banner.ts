@@ -44,7 +44,7 @@ function modelsOf(sources: ListedSource[]): string {
     'The model "scripted" is a script, not a language model. Name a real one to put it to work.',
     ready
       ? `Models that are ready: ${ready}${example ? `. Try: cuttle run --model ${example} "Say hello"` : ''}`
-      : `No model key is set. ${sources.find(({ fix }) => fix)?.fix ?? 'See docs/models.md'}.`,
+      : `No model key is set. ${sources.find(({ fix }) => fix)?.fix ?? 'See docs/reference/server/models.md'}.`,
     local && `Models that need no key, if their server is running: ${local}`,
     others && `Not set up: ${others}. \`cuttle doctor\` says what each needs.`,
   ];

@@ -27,7 +27,7 @@ function embeddedDataDir(flags: Flags): string {
   if (databaseUrl === undefined) return dataDir;
   throw new Failure(
     'CUTTLE_DATABASE_URL is set, and this command is for a data folder. For a cluster, use pg_dump and pg_restore, ' +
-      'with a copy of the blobs and the master key: docs/storage.md has the steps. ' +
+      'with a copy of the blobs and the master key: docs/reference/server/storage.md has the steps. ' +
       'To move a backup into a cluster, restore it with that variable unset, and run `cuttle migrate`.',
     EXIT.usage,
   );

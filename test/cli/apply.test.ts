@@ -52,7 +52,9 @@ describe('reading manifests', () => {
 
 describe('apply', () => {
   test("the docs' file stands by itself", async () => {
-    const [, text] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/apply.md'), 'utf8'));
+    const [, text] = /```yaml\n(.*?)```/s.exec(
+      readFileSync(join(ROOT, 'docs/reference/clients/apply.md'), 'utf8'),
+    );
     expect(actions(await json('apply', '-f', file('docs.yaml', text), '--dry-run'))).toEqual([
       'create desk',
       'create writer',

@@ -25,9 +25,9 @@ function operationsOf(resource, path = []) {
   );
 }
 
-const unsupported = [...readFileSync('docs/compatibility.md', 'utf8').matchAll(/^\| `([\w.]+\.)\*` /gm)].map(
-  ([, prefix]) => prefix,
-);
+const unsupported = [
+  ...readFileSync('docs/reference/clients/compatibility.md', 'utf8').matchAll(/^\| `([\w.]+\.)\*` /gm),
+].map(([, prefix]) => prefix);
 
 test.each([
   ['1.25', Anthropic, { header: 'authorization', query: false }],

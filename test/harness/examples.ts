@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 
-/** The first JavaScript block of a page of the docs. */
+export const EXTENDING = 'docs/reference/extending';
+
+/** The first JavaScript block of a page on extending Cuttle. */
 export function exampleIn(page: string) {
-  return /```js\n(.*?)```/s.exec(readFileSync(`docs/${page}`, 'utf8'))[1];
+  return /```js\n(.*?)```/s.exec(readFileSync(`${EXTENDING}/${page}`, 'utf8'))[1];
 }

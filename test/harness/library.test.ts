@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { configFrom } from '../../src/config/config.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
-import { exampleIn } from './examples.js';
+import { EXTENDING, exampleIn } from './examples.js';
 
 async function run(program: string) {
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-library-'));
@@ -34,7 +34,7 @@ async function run(program: string) {
 const saidBy = (program: string) =>
   [...program.matchAll(/console\.log.*; \/\/ (.*)/g)].map(([, printed]) => printed);
 
-test.each(['library.md', ...readdirSync('docs/writing').map((page) => `writing/${page}`)])(
+test.each(readdirSync(EXTENDING).filter((page) => !['harnesses.md', 'claude-code.md'].includes(page)))(
   'the example of %s prints what it says, and exits',
   async (page) => {
     const program = exampleIn(page);

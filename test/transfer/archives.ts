@@ -44,7 +44,7 @@ export async function entriesOf(archive: Buffer) {
   return entries;
 }
 
-/** Written from docs/export.md, and not with the server's code. */
+/** Written from docs/reference/sessions/export.md, and not with the server's code. */
 export function sealed(gzip: Buffer) {
   const comment = `sha256:${createHash('sha256').update(gzip).digest('hex')}\0`;
   return Buffer.concat([

@@ -47,6 +47,6 @@ export function storedVersionOf(row: { body: string; content_id: string }): Stor
 export function howToRegister(id: string): string {
   return (
     `Anthropic's skill ${id} does not come with Cuttle. Its operator can register one under that id, with an admin key of ` +
-    `the default workspace: client.beta.skills.versions.create('${id}', { files }). See docs/skills.md.`
+    `the default workspace: client.beta.skills.versions.create('${id}', { files }). See docs/reference/tools/skills.md.`
   );
 }

@@ -107,7 +107,7 @@ async function settingsFrom(
   await step('settings', () =>
     check(
       'settings',
-      'Correct that, and run this again for the other checks: see docs/running.md.',
+      'Correct that, and run this again for the other checks: see docs/reference/server/running.md.',
       async () => {
         const given = readSettings(flags, process.env);
         const cluster = clusterOf(given);
@@ -127,10 +127,14 @@ async function configOf(step: Step, { config: path }: Settings): Promise<Config>
   let config = configFrom({});
   if (path !== undefined)
     await step('config file', () =>
-      check('config file', 'Correct the file: docs/running.md lists its fields.', async () => {
-        config = await readConfig(path);
-        return path;
-      }),
+      check(
+        'config file',
+        'Correct the file: docs/reference/server/running.md lists its fields.',
+        async () => {
+          config = await readConfig(path);
+          return path;
+        },
+      ),
     );
   return config;
 }

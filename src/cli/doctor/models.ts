@@ -15,16 +15,18 @@ import { type Check, skipped } from './check.js';
 const BUSY = 'Try again in a while. Sessions wait and retry by themselves.';
 const FIXES: Record<NonNullable<ModelCheck['error']>['type'], string> = {
   misconfigured:
-    "Give the server a working key, in the vendor's own variable or CUTTLE_MODEL_API_KEY, or check the model's id and its provider in the config file: see docs/models.md.",
+    "Give the server a working key, in the vendor's own variable or CUTTLE_MODEL_API_KEY, or check the model's id and its provider in the config file: see docs/reference/server/models.md.",
   unavailable:
     "Check the address (CUTTLE_MODEL_BASE_URL, or the provider's base_url), this machine's network, and HTTPS_PROXY.",
   billing: "Add credit to the provider's account.",
   overloaded: BUSY,
   stalled: BUSY,
-  malformed: "Check that the provider's type and base_url are right for this server: see docs/models.md.",
+  malformed:
+    "Check that the provider's type and base_url are right for this server: see docs/reference/server/models.md.",
   rate_limited: BUSY,
-  invalid_request: "Check the model's id, and its entry in the config file: see docs/models.md.",
-  overflow: "Check the model's window in the config file: see docs/models.md.",
+  invalid_request:
+    "Check the model's id, and its entry in the config file: see docs/reference/server/models.md.",
+  overflow: "Check the model's window in the config file: see docs/reference/server/models.md.",
 };
 
 /** Where the server itself lacks a credential, its second sentence is the fix. */

@@ -14,9 +14,10 @@ import { onExit } from '../exit.js';
 import { Ailment, type Check, check } from './check.js';
 
 const FIXES = {
-  bubblewrap: 'See what bubblewrap needs in docs/sandboxes.md, or set CUTTLE_SANDBOX=docker.',
-  docker: 'Check the engine and the image: see docs/docker.md.',
-  kubernetes: 'Check the namespace, the service account and the image: see docs/kubernetes.md.',
+  bubblewrap: 'See what bubblewrap needs in docs/reference/tools/sandboxes.md, or set CUTTLE_SANDBOX=docker.',
+  docker: 'Check the engine and the image: see docs/reference/server/docker.md.',
+  kubernetes:
+    'Check the namespace, the service account and the image: see docs/reference/server/kubernetes.md.',
 };
 
 /** Runs a command as an agent would, under a server of its own, which shares nothing with any other. */

@@ -19,7 +19,8 @@ import { findDamage, findDamageIn } from './verify.js';
 
 const LEAST_FREE_BYTES = 100 * 2 ** 20;
 const QUEUE_TIMEOUT_MS = 10_000;
-const RESTORE = 'Move the data folder aside, and fill a new one with `cuttle restore`: see docs/storage.md.';
+const RESTORE =
+  'Move the data folder aside, and fill a new one with `cuttle restore`: see docs/reference/server/storage.md.';
 
 export function checkFolder({ dataDir }: Settings): Promise<Check> {
   const fix = 'Set CUTTLE_DATA_DIR to a folder that this user owns or can make.';
@@ -119,10 +120,14 @@ async function checkContents(queries: Sql, masterKeys: string[] | undefined): Pr
 }
 
 export function checkBlobs(url: string): Promise<Check> {
-  return check('blobs', 'Correct CUTTLE_BLOB_URL, or the store: see docs/storage.md.', async () => {
-    await openBlobs(url);
-    return `${url} stored a blob and gave it back`;
-  });
+  return check(
+    'blobs',
+    'Correct CUTTLE_BLOB_URL, or the store: see docs/reference/server/storage.md.',
+    async () => {
+      await openBlobs(url);
+      return `${url} stored a blob and gave it back`;
+    },
+  );
 }
 
 export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | undefined): Promise<Check> {
@@ -135,7 +140,7 @@ export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | und
       if (hurt.length === 0) return 'Every checkpoint, upload and skill is whole';
       throw new Ailment(
         ['These are damaged:', ...hurt].join('\n'),
-        'Put the blobs back from a backup, or store the same bytes again: see docs/storage.md.',
+        'Put the blobs back from a backup, or store the same bytes again: see docs/reference/server/storage.md.',
       );
     },
   );

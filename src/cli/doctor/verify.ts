@@ -40,7 +40,7 @@ export function requireWhole(hurt: string[], allowDamage = false): void {
   const report = safe(`Some stored files are damaged:\n${hurt.map((line) => `  ${line}`).join('\n')}`);
   if (!allowDamage)
     throw new Error(
-      `${report}\nMend them as docs/storage.md says, or add --allow-damage to copy all the rest.`,
+      `${report}\nMend them as docs/reference/server/storage.md says, or add --allow-damage to copy all the rest.`,
     );
   console.error(`${report}\nAll the rest is copied.`);
 }

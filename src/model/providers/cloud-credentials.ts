@@ -20,7 +20,7 @@ export async function credentialsFrom<Credentials>(
     const kind = kindOf(error);
     throw new ModelError(
       PASSING.test(kind) ? 'unavailable' : 'misconfigured',
-      `This server could not get credentials for ${cloud} (${kind}). docs/models.md says where it looks.`,
+      `This server could not get credentials for ${cloud} (${kind}). docs/reference/server/models.md says where it looks.`,
     );
   }
 }

@@ -10,7 +10,7 @@ const require = createRequire(import.meta.url);
 export function noEngine(error: unknown): Error {
   return new Error(
     `Cuttle cannot reach the Docker engine for its sandboxes: ${messageOf(error)}
-Start Docker or Podman's API service, or point DOCKER_HOST at one. See docs/docker.md.`,
+Start Docker or Podman's API service, or point DOCKER_HOST at one. See docs/reference/server/docker.md.`,
   );
 }
 
@@ -26,14 +26,14 @@ export function noImage(image: string): Error {
 export function noRuntime(runtime: string, usable: string[]): Error {
   return new Error(
     `sandboxes.docker.runtime: The engine would not use ${runtime}, only ${usable.join(', ')}.
-Register it with Docker, or make it Podman's default. See docs/docker.md.`,
+Register it with Docker, or make it Podman's default. See docs/reference/server/docker.md.`,
   );
 }
 
 export function cannotStart(image: string, error: unknown): Error {
   return new Error(
     `A container of the image ${image} did not start: ${messageOf(error).trim()}
-An image needs Node 20 or later, bash and git. See docs/docker.md.`,
+An image needs Node 20 or later, bash and git. See docs/reference/server/docker.md.`,
   );
 }
 

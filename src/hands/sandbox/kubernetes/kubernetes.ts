@@ -33,7 +33,7 @@ import { openChannel, startRunner } from './streams.js';
 /** In multiples of `unclaimed_seconds`. A pod that loses its node always has time to end by itself first. */
 const [SWEEP_EVERY, RENEW_BELOW, RENEW_FOR] = [0.1, 1.2, 1.5];
 const CHANGE_ATTEMPTS = 5;
-const SEE_DOCS = 'See docs/kubernetes.md.';
+const SEE_DOCS = 'See docs/reference/server/kubernetes.md.';
 
 /** Sandboxes as pods. Any node can take one over, and the node that had it can then neither use it nor delete it. */
 export class Kubernetes implements SandboxProvider {
