@@ -4,8 +4,8 @@ import { hash } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Reach } from '../src/hands/checkpoint/reach.js';
-import { noteGarbage } from '../src/hands/checkpoint/rounds.js';
+import { noteGarbage } from '../src/hands/checkpoint/collection-rounds.js';
+import { ReachableObjects } from '../src/hands/checkpoint/reachable-objects.js';
 import { FolderBlobs } from '../src/store/blobs.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { filesOn } from '../test/store/files.js';
@@ -73,7 +73,7 @@ export async function listings(): Promise<Figure[]> {
     const stored = `${(median(written) / 1000).toFixed(0)} kB, at most ${(Math.max(...written) / 1000).toFixed(0)} kB`;
     const history = await store.database.read.selectFrom('checkpoints').select('root').execute();
     const verify = await stalling(async () =>
-      (await Reach.of(files.checkpoints.storeOf(hand), history)).verify(),
+      (await ReachableObjects.of(files.checkpoints.storeOf(hand), history)).verify(),
     );
     const collect = async (): Promise<string> => {
       await store.database.write((sql) => noteGarbage(sql, store.workspaceId));

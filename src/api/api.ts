@@ -1,6 +1,6 @@
 import type { Metrics } from '../base/metrics.js';
 import type { Config } from '../config/config.js';
-import { serveSkills } from '../hands/skills/worker-link.js';
+import { serveSkills } from '../hands/skills/for-workers.js';
 import { LINK_PATH } from '../hands/workers/protocol.js';
 import { REVOCATIONS } from '../session/log/feed.js';
 import type { Database } from '../store/database.js';

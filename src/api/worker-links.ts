@@ -2,7 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { WebSocketServer } from 'ws';
 import type { Keys, Principal } from '../catalog/keys.js';
-import type { LinkToWorker } from '../hands/workers/connection.js';
+import type { LinkToWorker } from '../hands/workers/connections.js';
 import { Link, MAX_MESSAGE_BYTES } from '../hands/workers/link.js';
 import { SERVER_METHODS, WORKER_METHODS } from '../hands/workers/protocol.js';
 import type { WorkerRef } from '../hands/workers/worker-rows.js';

@@ -13,8 +13,8 @@ import { unlock } from '../catalog/vaults/master-key.js';
 import { defaultWorkspace } from '../catalog/workspaces.js';
 import { readConfig } from '../config/config.js';
 import type { Settings } from '../config/settings.js';
-import { saveLeftovers } from '../hands/checkpoint/leftovers.js';
-import { openProvider } from '../hands/sandbox/providers.js';
+import { saveUnattendedSandboxes } from '../hands/checkpoint/unattended-sandboxes.js';
+import { openProvider } from '../hands/sandbox/open-provider.js';
 import { inBatches } from '../store/batches.js';
 import { FolderBlobs } from '../store/blobs.js';
 import { copyPacks } from '../store/copy-packs.js';
@@ -80,7 +80,7 @@ async function move(settings: Move, onClose: OnClose): Promise<void> {
       EXIT.usage,
     );
 
-  const { saved, stopped } = await saveLeftovers({
+  const { saved, stopped } = await saveUnattendedSandboxes({
     database: source,
     blobs: blobs.from,
     config,

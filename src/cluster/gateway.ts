@@ -3,11 +3,11 @@
 import { LRUCache } from 'lru-cache';
 import { settledBy } from '../base/deadline.js';
 import type { Config } from '../config/config.js';
-import type { ToolProxy } from '../hands/tool-proxy.js';
 import { capabilitiesOf } from '../model/capabilities.js';
 import { ModelError, type Provider, type Spent } from '../model/model.js';
 import { withFallbacks } from '../model/provider-config.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
+import type { ToolProxy } from '../proxies/tool-proxy.js';
 import { messageOf } from '../wire/errors.js';
 import { failure } from '../wire/tool-result.js';
 import { ElsewhereError, type Handlers, type ModelFacts, type ModelOutcome } from './methods.js';
@@ -17,18 +17,21 @@ const FACTS_MS = 60_000;
 /** In characters. */
 const SPENT_STEP = 400;
 
-interface Reach {
+interface ModelsAndTools {
   provider: Provider;
   proxy: ToolProxy;
 }
 
 /** The side that holds the keys. */
-export class Gateway {
+export class CredentialGateway {
   private readonly requests = new Set<Promise<unknown>>();
   private isDraining = false;
 
   constructor(
-    private readonly parts: Reach & { tokens: SessionTokens; config: Pick<Config, 'judge' | 'models'> },
+    private readonly parts: ModelsAndTools & {
+      tokens: SessionTokens;
+      config: Pick<Config, 'judge' | 'models'>;
+    },
   ) {}
 
   readonly handlers: Handlers = {
@@ -92,7 +95,7 @@ function outcomeOf(error: unknown): ModelOutcome {
 }
 
 /** The side that holds none. */
-export function throughGateway(peers: Peers, tokens: SessionTokens): Reach {
+export function throughGateway(peers: Peers, tokens: SessionTokens): ModelsAndTools {
   const facts = new LRUCache<string, ModelFacts>({
     max: 1000,
     ttl: FACTS_MS,

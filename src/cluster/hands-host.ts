@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { startChores } from '../base/chores.js';
 import { anyOf } from '../base/deadline.js';
 import type { Hand } from '../hands/hand.js';
-import type { Hands } from '../hands/hands.js';
+import type { SandboxPool } from '../hands/sandbox/pool.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
 import { hasStartedCall } from '../runtime/hand-holders.js';
@@ -19,7 +19,7 @@ const RECONCILE_MS = 10_000;
 const DRAIN_STEP_MS = 50;
 
 interface Parts {
-  hands: Hands;
+  hands: SandboxPool;
   provider: SandboxProvider;
   peers: Peers;
   database: Database;

@@ -3,13 +3,13 @@ import type { Orchestrator } from '../runtime/orchestrator.js';
 import { now } from '../wire/time.js';
 import type { Membership } from './membership.js';
 import type { Jobs, Taker } from './queues.js';
-import type { Wake, Wakes } from './wakes.js';
+import type { WakeJob, Wakes } from './wakes.js';
 
 const SHARE_EVERY_MS = 500;
 
 interface Parts {
   orchestrator: Orchestrator;
-  jobs: Jobs<Wake>;
+  jobs: Jobs<WakeJob>;
   wakes: Wakes;
   membership: Membership;
   maxSessions: number;
@@ -54,7 +54,7 @@ export class HarnessHost {
     for (const id of this.running.keys()) orchestrator.letGo(id, 'now');
   }
 
-  private async run(wake: Wake): Promise<void> {
+  private async run(wake: WakeJob): Promise<void> {
     const { orchestrator, wakes, membership } = this.parts;
     if (this.isDraining || !membership.holdsLease) return wakes.add(wake);
     this.running.set(wake.sessionId, wake.workspaceId);

@@ -1,8 +1,8 @@
 // Everything that one node can ask of another.
 
-import type { HandCall, HandResult, Saved, StartingIn } from '../hands/hand.js';
-import type { McpListing, ProxyResult, ToolProxy } from '../hands/tool-proxy.js';
+import type { HandCall, HandResult, SaveResult, StartingSandbox } from '../hands/hand.js';
 import type { ModelError, ModelRequest, ModelResponse, Progress, Spent } from '../model/model.js';
+import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
 import type { Notice } from '../session/log/feed.js';
@@ -26,10 +26,10 @@ type ForHand<Input> = ForSession<Input & { handId: string }>;
 type Execute = Method<
   ForHand<{ name: string; input: Record<string, unknown>; call: HandCall }>,
   HandResult,
-  StartingIn
+  StartingSandbox
 >;
 type Cancel = Method<ForHand<{ call: HandCall }>, HandResult>;
-type Checkpoint = Method<ForHand<{ generation: number; calls: string[] }>, Saved>;
+type Checkpoint = Method<ForHand<{ generation: number; calls: string[] }>, SaveResult>;
 
 export interface ModelFacts {
   window: number;

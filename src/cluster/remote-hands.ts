@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { withDeadline } from '../base/deadline.js';
-import type { Hand, HandResult, StartingIn } from '../hands/hand.js';
+import type { Hand, HandResult, StartingSandbox } from '../hands/hand.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
 import type { HeldHand } from '../session/held-hand.js';
 import type { Bearer } from '../session/session.js';
@@ -35,7 +35,7 @@ export class RemoteHands {
     return {
       execute: async (name, input, { signal, starting, ...call }) => {
         let started: Promise<number | undefined> = Promise.resolve(call.generation);
-        const onStep = (sandbox: StartingIn): Promise<unknown> => {
+        const onStep = (sandbox: StartingSandbox): Promise<unknown> => {
           started = starting(sandbox).then(() => sandbox.generation);
           return started;
         };

@@ -15,7 +15,7 @@ const [MAX_LOAD, LOAD_MS] = [100_000, 1000];
 /** Each workspace that has this many times as much work as another comes after it. */
 const LOAD_RATIO = 4;
 
-export interface Wake {
+export interface WakeJob {
   sessionId: string;
   workspaceId: string;
 }
@@ -24,7 +24,7 @@ export interface Wake {
 export class Wakes implements Brains {
   private readonly loads = new LRUCache<string, { sessions: number; countedAt: number }>({ max: 10_000 });
 
-  constructor(private readonly parts: { jobs: Jobs<Wake>; sql: Sql; peers: Peers; logger: Logger }) {}
+  constructor(private readonly parts: { jobs: Jobs<WakeJob>; sql: Sql; peers: Peers; logger: Logger }) {}
 
   /** If this fails, the sweep finds the session. With `claimed` it was idle, so no harness has it. */
   wake(sessionId: string, claimed?: Staged<unknown>): void {
@@ -44,13 +44,13 @@ export class Wakes implements Brains {
     );
   }
 
-  async add(wake: Wake): Promise<void> {
+  async add(wake: WakeJob): Promise<void> {
     this.loadOf(wake.workspaceId).sessions += 1;
     await this.parts.jobs.add([this.jobFor(wake, true)]);
   }
 
   /** A timer is a job of its own, so that it keeps no earlier wake from running. */
-  async addAt(wake: Wake, at: Timestamp): Promise<void> {
+  async addAt(wake: WakeJob, at: Timestamp): Promise<void> {
     const opts = {
       delay: Math.max(Date.parse(at) - Date.now(), 0),
       deduplication: { id: `${wake.sessionId}@${Date.parse(at)}` },
@@ -84,7 +84,7 @@ export class Wakes implements Brains {
     void this.parts.peers.askAll(['harness'], 'session.nudge', sessionId);
   }
 
-  private jobFor(wake: Wake, keepLastIfActive: boolean): NewJob<Wake> {
+  private jobFor(wake: WakeJob, keepLastIfActive: boolean): NewJob<WakeJob> {
     const priority = Math.floor(Math.log(this.loadOf(wake.workspaceId).sessions + 1) / Math.log(LOAD_RATIO));
     return {
       name: 'wake',

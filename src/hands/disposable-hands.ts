@@ -1,7 +1,7 @@
 import type { HeldHand } from '../session/held-hand.js';
 import type { Database, Sql } from '../store/database.js';
 import type { HandEnds } from './hand-records.js';
-import { COPY_PREFIX, copyHand, type Holder, latestCheckpoints, releaseHands } from './hand-rows.js';
+import { COPY_PREFIX, copyHand, type HolderRef, latestCheckpoints, releaseHands } from './hand-rows.js';
 
 /** The copies of a session's hands that its grader inspects. A session has one set at a time. */
 export class DisposableHands {
@@ -11,7 +11,7 @@ export class DisposableHands {
   ) {}
 
   /** Makes those that are missing, each from its original's latest checkpoint, and ends any that a crash left. */
-  async make(session: Holder, hands: HeldHand[]): Promise<void> {
+  async make(session: HolderRef, hands: HeldHand[]): Promise<void> {
     const ended = await this.database.write(async (sql) => {
       const stale = await release(sql, session, (id) => !hands.some((hand) => hand.id === id));
       const [held, latest] = [await copiesOf(sql, session), await latestCheckpoints(sql, session.id)];
@@ -25,13 +25,13 @@ export class DisposableHands {
     await this.destroy(ended);
   }
 
-  async discard(session: Holder, hands: HeldHand[]): Promise<void> {
+  async discard(session: HolderRef, hands: HeldHand[]): Promise<void> {
     const isOne = (id: string): boolean => hands.some((hand) => hand.id === id);
     await this.destroy(await this.database.write((sql) => release(sql, session, isOne)));
   }
 }
 
-function copiesOf(sql: Sql, session: Holder): Promise<{ name: string; hand_id: string }[]> {
+function copiesOf(sql: Sql, session: HolderRef): Promise<{ name: string; hand_id: string }[]> {
   const rows = sql
     .selectFrom('session_hands')
     .select(['name', 'hand_id'])
@@ -39,7 +39,7 @@ function copiesOf(sql: Sql, session: Holder): Promise<{ name: string; hand_id: s
   return rows.where('name', 'like', `${COPY_PREFIX}%`).execute();
 }
 
-async function release(sql: Sql, session: Holder, isDone: (id: string) => boolean): Promise<string[]> {
+async function release(sql: Sql, session: HolderRef, isDone: (id: string) => boolean): Promise<string[]> {
   const released: string[] = [];
   for (const { name, hand_id } of await copiesOf(sql, session))
     if (isDone(hand_id)) released.push(...(await releaseHands(sql, session.id, name)));

@@ -4,7 +4,7 @@ import { notFound } from '../wire/errors.js';
 import type { Checkpoints } from './checkpoint/checkpoints.js';
 import {
   copyHand,
-  type Holder,
+  type HolderRef,
   holdHand,
   insertHand,
   latestCheckpoints,
@@ -28,12 +28,12 @@ export class HandRecords {
     readonly ends: HandEnds,
   ) {}
 
-  add(sql: Sql, session: Holder, hand: HeldHand): Promise<void> {
+  add(sql: Sql, session: HolderRef, hand: HeldHand): Promise<void> {
     return insertHand(sql, session, hand);
   }
 
   /** Has a session hold a hand that exists. */
-  async attach(sql: Sql, session: Holder, hand: HeldHand): Promise<void> {
+  async attach(sql: Sql, session: HolderRef, hand: HeldHand): Promise<void> {
     if (!(await lockHand(sql, hand.id))) throw notFound('hand', hand.id);
     await holdHand(sql, session, hand);
   }

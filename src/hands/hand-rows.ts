@@ -7,19 +7,19 @@ import { fromJson } from '../store/schema.js';
 import { invalid, notFound, quote } from '../wire/errors.js';
 import { isId } from '../wire/ids.js';
 import { now } from '../wire/time.js';
+import { noteGarbage } from './checkpoint/collection-rounds.js';
 import { inheritCheckpoint, releaseCheckpoints } from './checkpoint/inheritance.js';
-import { noteGarbage } from './checkpoint/rounds.js';
 import type { HandRecord } from './hand.js';
 
 /** Begins the names under which a session holds its grader's copies. No hand of a client's has a slash in its name. */
 export const COPY_PREFIX = 'copy/';
 
-export interface Holder {
+export interface HolderRef {
   id: string;
   workspaceId: string;
 }
 
-export async function insertHand(sql: Sql, session: Holder, hand: HeldHand): Promise<void> {
+export async function insertHand(sql: Sql, session: HolderRef, hand: HeldHand): Promise<void> {
   await sql
     .insertInto('hands')
     .values({
@@ -43,7 +43,7 @@ export async function saveRecipe(sql: Sql, { id, recipe }: HeldHand): Promise<vo
     .execute();
 }
 
-export async function holdHand(sql: Sql, session: Holder, { name, id }: HeldHand): Promise<void> {
+export async function holdHand(sql: Sql, session: HolderRef, { name, id }: HeldHand): Promise<void> {
   await sql
     .insertInto('session_hands')
     .values({ workspace_id: session.workspaceId, session_id: session.id, name, hand_id: id })
@@ -53,7 +53,7 @@ export async function holdHand(sql: Sql, session: Holder, { name, id }: HeldHand
 /** A new hand, with no sandbox, and with the files that another had at a checkpoint. */
 export async function copyHand(
   sql: Sql,
-  session: Holder,
+  session: HolderRef,
   copy: HeldHand,
   from: { handId: string; checkpointId?: string | null },
 ): Promise<void> {
@@ -190,12 +190,12 @@ export async function forgetSandbox(
   return forgotten.length > 0;
 }
 
-export interface Holding {
+export interface HolderStatus {
   id: string;
   status: string;
 }
 
-export function holdersOf(sql: Sql, handId: string): Promise<Holding[]> {
+export function holdersOf(sql: Sql, handId: string): Promise<HolderStatus[]> {
   return sql
     .selectFrom('session_hands')
     .innerJoin('sessions', 'sessions.id', 'session_hands.session_id')

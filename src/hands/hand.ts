@@ -11,7 +11,7 @@ export interface Hand {
   /** Ends a call that has started, and gives whatever came of it. */
   cancel(call: HandCall): Promise<HandResult>;
   /** Saves the files, if the hand is still at the generation that these calls ran in. */
-  checkpoint(generation: number, calls: string[]): Promise<Saved>;
+  checkpoint(generation: number, calls: string[]): Promise<SaveResult>;
   /** The session has gone idle, so the hand may give up its sandbox. */
   idle(): void;
 }
@@ -32,7 +32,7 @@ export interface HandRecord {
 }
 
 /** How a sandbox ended. All but the reason is known only if it was saved first. */
-export interface Ending {
+export interface SandboxEnding {
   reason: string;
   checkpointId?: string | null;
   hadJobs?: boolean;
@@ -42,7 +42,7 @@ export interface Ending {
 export interface Holders {
   /** Whether one has a call there whose result is not in its log yet. */
   awaitResults(handId: string): Promise<boolean>;
-  tell(handId: string, ending: Ending): Promise<void>;
+  tell(handId: string, ending: SandboxEnding): Promise<void>;
 }
 
 /** With `tools`, a hand offers those in place of the sandbox tools. */
@@ -57,7 +57,8 @@ export interface HandResult extends ToolResult {
   shellLost?: true;
 }
 
-export type Saved = { checkpointId: string | null; tooDeep?: boolean; atRest?: boolean } | { failed: string };
+export type SaveResult =
+  { checkpointId: string | null; tooDeep?: boolean; atRest?: boolean } | { failed: string };
 
 export interface HandCall {
   /** The id of the call's event. A hand runs each id at most once. */
@@ -80,11 +81,11 @@ export interface Execution extends HandCall {
   /** Stops the waiting, and rejects. The call itself goes on. */
   signal: AbortSignal;
   /** Commits the intent. The call has no effect before this resolves. */
-  starting(sandbox: StartingIn): Promise<void>;
+  starting(sandbox: StartingSandbox): Promise<void>;
 }
 
 /** The sandbox that a call is about to run in. */
-export interface StartingIn {
+export interface StartingSandbox {
   generation: number;
   /** The latest checkpoint, the calls that it names, and a generation all of whose calls are in a checkpoint. */
   checkpointId?: string;

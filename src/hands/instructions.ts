@@ -2,14 +2,19 @@
 
 import { UPLOADS_DIR } from '../runner/protocol.js';
 import type { Recipe } from '../session/held-hand.js';
+import type { AttachedStore } from '../wire/memory.js';
 import type { HandOffer } from './hand.js';
-import { memoryInstructions } from './memory/instructions.js';
 import { packageLists } from './setup/managers.js';
 
 const SANDBOX = [
   'The working directory is /workspace. Put deliverables in /mnt/session/outputs.',
   'Its only way out is an HTTP proxy, which curl, git, npm, pip and Node use by themselves.',
 ];
+
+const MEMORY =
+  'Each folder below is a memory store, which outlasts this session and which others may change too. Look there for ' +
+  'what bears on your task. What you write in a writable one is saved after each call: keep to UTF-8 text files of ' +
+  'at most 100 kB, and read a file just before you rewrite it. If a folder is missing, its store cannot be reached: say so.';
 
 export function instructionsFor([main, ...others]: HandOffer[]): string {
   if (!main) return '';
@@ -55,4 +60,14 @@ function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+/** What a model is told about a hand's memory stores, to follow the rest. */
+function memoryInstructions(stores: AttachedStore[] = []): string {
+  const describe = ({ name, mount_path, access, description, instructions }: AttachedStore): string[] => [
+    `- ${mount_path} (${access === 'read_only' ? 'read-only' : 'writable'}): ${name}`,
+    ...(description ? [`  Description: ${description}`] : []),
+    ...(instructions ? [`  Instructions: ${instructions}`] : []),
+  ];
+  return stores.length === 0 ? '' : [`\n\n${MEMORY}`, ...stores.flatMap(describe)].join('\n');
 }

@@ -1,7 +1,12 @@
 // A provider refuses a whole request for one tool that it does not like, so each is checked by itself.
 
 import * as z from 'zod';
-import type { McpTool } from './tool-proxy.js';
+
+export interface McpTool {
+  name: string;
+  description?: string;
+  inputSchema: Record<string, unknown>;
+}
 
 export interface ToolList {
   tools: McpTool[];

@@ -1,24 +1,28 @@
-import type { ToolProxy } from '../hands/tool-proxy.js';
-import type { McpProxy } from './mcp/proxy.js';
-import type { SessionTokens } from './session-tokens.js';
-import type { WebFetch } from './web/fetch.js';
-import type { WebSearch } from './web/search.js';
+import type { McpTool } from '../hands/mcp-tools.js';
+import type { SideUsage } from '../model/model.js';
+import type { SessionError } from '../wire/events.js';
+import type { ToolResult } from '../wire/tool-result.js';
 
-/** The door between harnesses and all that holds a credential. Only a session's token opens it. */
-export function toolProxy(parts: {
-  tokens: SessionTokens;
-  mcp: McpProxy;
-  fetch: WebFetch;
-  search: WebSearch;
-}): ToolProxy {
-  const { tokens, mcp, fetch, search } = parts;
-  return {
-    canSearch: async (modelId) => search.serves(modelId),
-    listMcpTools: async (token) => mcp.list(await tokens.verify(token)),
-    async call(token, { server, name, input }, signal) {
-      const head = await tokens.verify(token);
-      if (server !== undefined) return mcp.call(head, server, name, input, signal);
-      return (name === 'web_search' ? search : fetch).run(head, input, signal);
-    },
-  };
+export interface McpListing {
+  server: string;
+  tools: McpTool[];
+  error?: SessionError;
+}
+
+export interface ProxyResult extends ToolResult {
+  /** For the client, beside the result. */
+  error?: SessionError;
+  usage?: SideUsage;
+}
+
+/** The tools that the server runs for a session: those of its MCP servers, and the web tools. */
+export interface ToolProxy {
+  canSearch(modelId: string): Promise<boolean>;
+  listMcpTools(token: string): Promise<McpListing[]>;
+  /** A call with no `server` is of a web tool. */
+  call(
+    token: string,
+    call: { server?: string; name: string; input: Record<string, unknown> },
+    signal: AbortSignal,
+  ): Promise<ProxyResult>;
 }

@@ -3,13 +3,13 @@ import * as fs from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { idleShells } from './jobs.js';
-import { markCommand } from './marks.js';
 import type { Output } from './output.js';
+import { markCommand } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
 import { shellQuote } from './quoting.js';
 import { type ShellState, STATE_BUILTINS, stateFrom } from './shell-state.js';
 
-export interface Ending {
+export interface CommandEnding {
   code: number;
   shellEnded: boolean;
   state?: ShellState;
@@ -42,7 +42,7 @@ export class Bash {
   /** The parts of the report that is arriving, and of the first, from before any command. */
   private report = [''];
   private fresh: string[] | undefined;
-  private ended: ((ending: Ending) => void) | undefined;
+  private ended: ((ending: CommandEnding) => void) | undefined;
 
   constructor() {
     [this.stdout, this.stderr] = Pipe.pair();
@@ -76,12 +76,12 @@ export class Bash {
     }
   }
 
-  async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<Ending> {
+  async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<CommandEnding> {
     idleShells.delete(this.process.pid);
     this.stdout.output = stdout;
     this.stderr.output = stderr;
     // `&& :` keeps `set -e` from ending the shell over eval's own status. Through `builtin`, it still holds inside.
-    const ending = await new Promise<Ending>((resolve) => {
+    const ending = await new Promise<CommandEnding>((resolve) => {
       this.ended = resolve;
       const quoted = shellQuote(command.toString('latin1'));
       this.process.stdin?.write(

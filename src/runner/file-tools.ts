@@ -2,9 +2,9 @@
 
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import * as toolset from '@anthropic-ai/sdk/tools/agent-toolset/node';
-import { firstCharacters } from './cuts.js';
 import { Spool } from './output.js';
-import { type FileToolCall, HOME, type Outcome, textOutcome, WORKSPACE } from './protocol.js';
+import { type FileToolCall, HOME, type RunnerResult, textResult, WORKSPACE } from './protocol.js';
+import { firstCharacters } from './shorten.js';
 
 const MAX_CHARACTERS = 100_000;
 const NOTE_CHARACTERS = 200;
@@ -19,7 +19,7 @@ const TOOLS = {
   grep: toolset.betaGrepTool(context),
 };
 
-export async function runFileTool({ name, input }: FileToolCall, signal: AbortSignal): Promise<Outcome> {
+export async function runFileTool({ name, input }: FileToolCall, signal: AbortSignal): Promise<RunnerResult> {
   const toolUse = { type: 'tool_use', id: name, name, input } as const;
   try {
     return outcomeOf(await TOOLS[name].run(input, { toolUse, toolUseBlock: toolUse, signal }), false);
@@ -29,11 +29,11 @@ export async function runFileTool({ name, input }: FileToolCall, signal: AbortSi
   }
 }
 
-function outcomeOf(content: string | unknown[], isError: boolean): Outcome {
+function outcomeOf(content: string | unknown[], isError: boolean): RunnerResult {
   if (typeof content !== 'string') return { content, isError };
-  if (content.length <= MAX_CHARACTERS) return textOutcome(content, isError);
+  if (content.length <= MAX_CHARACTERS) return textResult(content, isError);
   const spool = new Spool();
   spool.write(Buffer.from(content));
   const beginning = firstCharacters(content, MAX_CHARACTERS - NOTE_CHARACTERS);
-  return textOutcome(`${beginning}\n[Cut here. ${spool.close()}]`, isError);
+  return textResult(`${beginning}\n[Cut here. ${spool.close()}]`, isError);
 }

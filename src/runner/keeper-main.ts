@@ -1,12 +1,12 @@
 // The keeper as a program, for a container. Each line of its input is a step, which it answers with a line.
 
 import { createInterface } from 'node:readline';
-import { keep } from './keeper.js';
+import { takeKeeperStep } from './keeper.js';
 
 async function serve(root: string): Promise<void> {
   for await (const line of createInterface(process.stdin)) {
     const { data = '', ...step } = JSON.parse(line);
-    const answer = await keep(root, { ...step, data: Buffer.from(data, 'base64') }).then(
+    const answer = await takeKeeperStep(root, { ...step, data: Buffer.from(data, 'base64') }).then(
       (text) => ({ text }),
       (error: Error) => ({ error: error.message }),
     );

@@ -23,7 +23,7 @@ export type KeeperStep =
 
 const PARTIAL = '.cuttle-partial-9f3c1e';
 
-export async function keep(root: string, step: KeeperStep): Promise<string> {
+export async function takeKeeperStep(root: string, step: KeeperStep): Promise<string> {
   const path = join(root, step.path);
   if (step.type === 'read') return (await fs.readFile(path, 'utf8').catch(unless('ENOENT'))) ?? '';
   if (step.type === 'folder') await makeFolder(path);

@@ -5,8 +5,9 @@ import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from '
 import * as net from 'node:net';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { Calls, StaleEpochError } from './calls.js';
+import { CallJournal, OlderEpochError } from './call-journal.js';
 import { eagerChannel } from './eager-channel.js';
+import { FileTracker } from './file-tracker.js';
 import { runningJobs } from './jobs.js';
 import { memoryAt } from './memory-folder.js';
 import {
@@ -19,9 +20,8 @@ import {
   STALE_EPOCH,
   UNDATED,
 } from './protocol.js';
-import { SavedFiles } from './saved-files.js';
 import { Tunnels } from './tunnels.js';
-import { Writers } from './writers.js';
+import { WriteGate } from './write-gate.js';
 
 /** How long a new sandbox waits to hear from the server that made it. */
 const FIRST_CLAIM_MS = 60_000;
@@ -29,9 +29,9 @@ const FIRST_CLAIM_MS = 60_000;
 // An agent that runs `pkill node` means its own server, not this one.
 process.title = 'cuttle-runner';
 
-const writers = new Writers();
-const calls = new Calls(writers);
-const files = new SavedFiles(writers, () => calls.saveNotes());
+const writers = new WriteGate();
+const calls = new CallJournal(writers);
+const files = new FileTracker(writers, () => calls.saveNotes());
 const tunnels = new Tunnels();
 
 // A server claims the sandbox by pinging it. Left alone, the sandbox ends itself.
@@ -89,7 +89,7 @@ const server = createServer(HTTP2_OPTIONS)
   .on('stream', (stream, headers) => {
     stream.on('error', () => {});
     answer(stream, headers).catch((error: unknown) => {
-      if (error instanceof StaleEpochError && !stream.destroyed)
+      if (error instanceof OlderEpochError && !stream.destroyed)
         stream.respond({ ':status': STALE_EPOCH }, { endStream: true });
       else stream.destroy();
     });

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import { fairShares, firstCharacters, lastCharacters } from './cuts.js';
+import { fairShares, firstCharacters, lastCharacters } from './shorten.js';
 
 const MAX_CHARACTERS = 30_000;
 /** Kept in memory at each end of a stream. Four bytes are the most that a character takes. */

@@ -12,7 +12,7 @@ export function onDisk(path: string): PathLike {
 }
 
 /** Lends the owner permissions that it has taken from itself. Returns the way to give them back, if any were lent. */
-export function lend(path: string, mode: number, needed: number): (() => void) | undefined {
+export function lendPermissions(path: string, mode: number, needed: number): (() => void) | undefined {
   if ((mode & needed) === needed) return undefined;
   const setMode = (value: number): void => {
     try {

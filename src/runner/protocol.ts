@@ -91,7 +91,7 @@ export interface MemoryBatch {
   more: boolean;
 }
 
-export interface Outcome {
+export interface RunnerResult {
   /** Blocks of text, images and documents. */
   content: unknown[];
   isError: boolean;
@@ -109,6 +109,6 @@ export function mayChangeShell(command: unknown): boolean {
 
 export const INTERRUPTED = 'Tool execution was interrupted before completion. Please retry.';
 
-export function textOutcome(text: string, isError: boolean): Outcome {
+export function textResult(text: string, isError: boolean): RunnerResult {
   return { content: [{ type: 'text', text: text || '(no output)' }], isError };
 }

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { READ_ONLY } from './mount-points.js';
-import { lend, onDisk } from './paths.js';
+import { lendPermissions, onDisk } from './paths.js';
 import { SAVED_FOLDERS } from './protocol.js';
 import { CHUNK_BYTES, type Framed } from './records.js';
 
@@ -26,10 +26,10 @@ interface Seen {
   inode: number;
   /** Set if equal metadata would not prove that it is unchanged. */
   unsure: boolean;
-  children?: Index;
+  children?: ScanIndex;
 }
 
-export type Index = Map<string, Seen>;
+export type ScanIndex = Map<string, Seen>;
 
 type Change = { path: string; stats: fs.Stats; seen: Seen } | { path: string; stats?: undefined };
 
@@ -43,7 +43,7 @@ interface Conditions {
 }
 
 export class Scan {
-  readonly index: Index = new Map();
+  readonly index: ScanIndex = new Map();
   private readonly changes: Change[] = [];
   private readonly loans: (() => void)[] = [];
   private entries = 0;
@@ -56,7 +56,7 @@ export class Scan {
   }
 
   /** The records that turn `before` into the present. `index` is complete once they have all been taken. */
-  async *records(before: Index, links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
+  async *records(before: ScanIndex, links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
     try {
       const { atRest = false, isRough, mapped } = this.conditions;
       await this.walk('', Object.keys(SAVED_FOLDERS), before, this.index);
@@ -76,13 +76,18 @@ export class Scan {
   }
 
   /** The present, taken to be saved already. */
-  async adopt(): Promise<Index> {
+  async adopt(): Promise<ScanIndex> {
     await this.walk('', Object.keys(SAVED_FOLDERS), new Map(), this.index);
     this.giveBack();
     return this.index;
   }
 
-  private async walk(prefix: string, names: Iterable<string>, before: Index, now: Index): Promise<void> {
+  private async walk(
+    prefix: string,
+    names: Iterable<string>,
+    before: ScanIndex,
+    now: ScanIndex,
+  ): Promise<void> {
     for (const name of names) {
       // Calls of other threads are served in the breaks.
       if (++this.entries % ENTRIES_BETWEEN_BREAKS === 0) await setImmediate();
@@ -111,7 +116,7 @@ export class Scan {
       if (!same || !stats.isDirectory()) this.changes.push({ path, stats, seen });
       if (!stats.isDirectory()) continue;
 
-      const loan = lend(path, stats.mode, 0o500);
+      const loan = lendPermissions(path, stats.mode, 0o500);
       if (loan) this.loans.push(loan);
       // Names that are left out are not in the index, so such a folder is listed every time.
       seen.unsure = isFresh(stats) || path.length > MAX_PATH_BYTES - 256;
@@ -200,7 +205,7 @@ function namesIn(path: string): string[] {
 
 function open(path: string, mode: number): number | undefined {
   const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
-  const giveBack = lend(path, mode, 0o400);
+  const giveBack = lendPermissions(path, mode, 0o400);
   try {
     return unlessGone(() => fs.openSync(onDisk(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
   } finally {

@@ -1,16 +1,16 @@
-import { Bash, type Ending } from './bash.js';
-import { killMarked, newMark } from './marks.js';
-import type { Notes } from './notes.js';
+import { Bash, type CommandEnding } from './bash.js';
 import { Output } from './output.js';
+import { killMarked, newMark } from './process-marks.js';
 import {
   type BashInput,
   DEFAULT_TIMEOUT_MS,
   INTERRUPTED,
   mayChangeShell,
-  type Outcome,
-  textOutcome,
+  type RunnerResult,
+  textResult,
   WORKSPACE,
 } from './protocol.js';
+import type { SavedNotes } from './saved-notes.js';
 import { FOLDER_GONE, restoring, type ShellState } from './shell-state.js';
 
 const NEW_SHELL = `The next command gets a new shell, in ${WORKSPACE}.`;
@@ -26,7 +26,7 @@ export class Shell {
   private readonly marks = new Set<number>();
 
   /** Takes up the state that was saved under this name, in whichever sandbox. */
-  resume(notes: Notes, name: string): void {
+  resume(notes: SavedNotes, name: string): void {
     this.keep = (state) => notes.set(name, state);
     try {
       const saved = notes.get<ShellState>(name);
@@ -52,10 +52,10 @@ export class Shell {
     { command, restart, timeout_ms }: BashInput,
     env: Record<string, string>,
     signal: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<RunnerResult> {
     if (restart) this.restart();
     if (!command)
-      return restart ? textOutcome('The shell was restarted.', false) : refuse('command is required');
+      return restart ? textResult('The shell was restarted.', false) : refuse('command is required');
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
     signal.throwIfAborted();
 
@@ -88,7 +88,7 @@ export class Shell {
       const failed = stoppedBecause !== undefined || ending.code !== 0;
       const note = stoppedBecause ? `${stoppedBecause} ${NEW_SHELL}` : describe(ending);
       const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
-      const outcome = textOutcome([...texts, note && `[${note}]`].filter(Boolean).join('\n'), failed);
+      const outcome = textResult([...texts, note && `[${note}]`].filter(Boolean).join('\n'), failed);
       return isLost ? { ...outcome, shellLost: true } : outcome;
     } finally {
       clearTimeout(timer);
@@ -96,11 +96,11 @@ export class Shell {
     }
   }
 
-  private withoutState(problem: string): Outcome {
+  private withoutState(problem: string): RunnerResult {
     this.bash?.kill();
     this.state = undefined;
     const text = `This command did not run, because the shell that it was written for could not be brought back: ${problem}. ${NEW_SHELL}`;
-    return { ...textOutcome(text, true), shellLost: true };
+    return { ...textResult(text, true), shellLost: true };
   }
 
   private restart(): void {
@@ -120,11 +120,11 @@ async function restore(bash: Bash, state: ShellState, mark: number): Promise<str
   return code === 0 ? undefined : 'its functions could not be read again';
 }
 
-function describe({ code, shellEnded }: Ending): string {
+function describe({ code, shellEnded }: CommandEnding): string {
   if (shellEnded) return `The shell ended with exit code ${code}. ${NEW_SHELL}`;
   return code === 0 ? '' : `exit code ${code}`;
 }
 
-function refuse(reason: string): Outcome {
-  return textOutcome(`bash: ${reason}`, true);
+function refuse(reason: string): RunnerResult {
+  return textResult(`bash: ${reason}`, true);
 }

@@ -1,6 +1,6 @@
 // The sessions that hold a hand, as its sandboxes need them.
 
-import type { Ending, Holders } from '../hands/hand.js';
+import type { Holders, SandboxEnding } from '../hands/hand.js';
 import { holdersOf } from '../hands/hand-rows.js';
 import type { SessionLog } from '../session/log/log.js';
 import type { Draft } from '../session/rules/draft.js';
@@ -33,7 +33,7 @@ export function hasStartedCall(
   return calls.some(({ hand, generation }) => hand === name && generation !== undefined);
 }
 
-function recordEnding(draft: Draft, handId: string, { reason, checkpointId, hadJobs }: Ending): void {
+function recordEnding(draft: Draft, handId: string, { reason, checkpointId, hadJobs }: SandboxEnding): void {
   const hand = draft.definition.hands.find(({ id }) => id === handId)?.name;
   if (hand === undefined || draft.state.archivedAt !== null) return;
   if (checkpointId && checkpointId !== draft.state.checkpoints[hand])

@@ -1,8 +1,8 @@
 import type { HandOffer } from '../hands/hand.js';
 import { instructionsFor } from '../hands/instructions.js';
 import { skillInstructions } from '../hands/skills/announcement.js';
-import type { McpListing } from '../hands/tool-proxy.js';
 import type { ToolDefinition } from '../model/model.js';
+import type { McpListing } from '../proxies/tool-proxy.js';
 import type { HeldHand } from '../session/held-hand.js';
 import { type AvailableTool, availableTools } from './agent-tools.js';
 import type { Run } from './run.js';

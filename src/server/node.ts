@@ -10,7 +10,7 @@ import { Cipher, newCipherKey } from '../base/cipher.js';
 import { onClockJump } from '../base/clock.js';
 import { newKey } from '../catalog/keys.js';
 import { DatabaseSockets } from '../cluster/database-sockets.js';
-import { Gateway, throughGateway } from '../cluster/gateway.js';
+import { CredentialGateway, throughGateway } from '../cluster/gateway.js';
 import { HandsHost } from '../cluster/hands-host.js';
 import { HarnessHost } from '../cluster/harness-host.js';
 import { advertisedUrl, clusterAdminKey, sharedValue, takeDataDir } from '../cluster/identity.js';
@@ -19,7 +19,7 @@ import { Peers } from '../cluster/peers.js';
 import { type Jobs, openQueues, type Queues } from '../cluster/queues.js';
 import { RemoteHands } from '../cluster/remote-hands.js';
 import { SharedFeed } from '../cluster/shared-feed.js';
-import { type Wake, Wakes } from '../cluster/wakes.js';
+import { type WakeJob, Wakes } from '../cluster/wakes.js';
 import { otherWorkers, workerHandlers } from '../cluster/worker-host.js';
 import type { ClusterSettings } from '../config/settings.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
@@ -43,7 +43,7 @@ const QUEUE_PROBE_MS = 2000;
 interface Node extends Base {
   peers: Peers;
   queues: Queues;
-  jobs: Jobs<Wake>;
+  jobs: Jobs<WakeJob>;
   wakes: Wakes;
   tokens: SessionTokens;
   workers: Workers;
@@ -143,7 +143,7 @@ async function connect(start: Start, cluster: ClusterSettings, id: string): Prom
   const feed = new SharedFeed(peers, database.read);
   onClose(() => feed.close());
   const base = await openBase(start, database, feed);
-  const jobs = queues.open<Wake>('wakes');
+  const jobs = queues.open<WakeJob>('wakes');
   return {
     ...base,
     peers,
@@ -156,7 +156,7 @@ async function connect(start: Start, cluster: ClusterSettings, id: string): Prom
 }
 
 /** A client of Valkey waits for good while that is away, so silence is a failure too. */
-async function tryQueue(jobs: Jobs<Wake>): Promise<void> {
+async function tryQueue(jobs: Jobs<WakeJob>): Promise<void> {
   const answer = await Promise.race([jobs.upcoming(), sleep(QUEUE_PROBE_MS, undefined, { ref: false })]);
   if (!answer) throw new Error('The queue does not answer.');
 }
@@ -209,7 +209,7 @@ function apiRole(
   folder: string,
 ): Role & { services: Services } {
   const { peers, wakes, workers } = node;
-  const gateway = new Gateway({ ...node, ...own });
+  const gateway = new CredentialGateway({ ...node, ...own });
   peers.serve({ ...gateway.handlers, ...workerHandlers(node) });
   const { services, chores } = openApi(node, own.vault, door, {
     wake: (id, claimed) => wakes.wake(id, claimed),

@@ -4,11 +4,11 @@ import { startChores } from '../base/chores.js';
 import type { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { DisposableHands } from '../hands/disposable-hands.js';
 import type { HandEnds } from '../hands/hand-records.js';
-import { Hands } from '../hands/hands.js';
 import type { Network } from '../hands/network.js';
-import type { SandboxParts } from '../hands/sandbox/life.js';
+import type { SandboxParts } from '../hands/sandbox/lifecycle.js';
+import { openProvider } from '../hands/sandbox/open-provider.js';
+import { SandboxPool } from '../hands/sandbox/pool.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
-import { openProvider } from '../hands/sandbox/providers.js';
 import type { Workers } from '../hands/workers/workers.js';
 import { Egress } from '../proxies/egress/egress.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
@@ -41,12 +41,12 @@ export function openHands(
     SandboxParts,
     'node'
   >,
-): Hands {
+): SandboxPool {
   const egress = new Egress({ ...base, ...vault, env: process.env });
   const network: Network = {
     of: async (...given) => ({ ...(await egress.of(...given)), mayPass: parts.node?.holdsLease }),
   };
-  const hands = new Hands({
+  const hands = new SandboxPool({
     ...base,
     ...parts,
     network,

@@ -3,14 +3,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Audit } from '../catalog/audit.js';
 import { type Unlocked, unlock } from '../catalog/vaults/master-key.js';
-import type { ToolProxy } from '../hands/tool-proxy.js';
 import type { Provider } from '../model/model.js';
 import { routeModels } from '../model/providers/providers.js';
 import { Outbound } from '../net/outbound.js';
+import { toolProxy } from '../proxies/local-tool-proxy.js';
 import { OAuth } from '../proxies/mcp/oauth.js';
 import { McpProxy } from '../proxies/mcp/proxy.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
-import { toolProxy } from '../proxies/tool-proxy.js';
+import type { ToolProxy } from '../proxies/tool-proxy.js';
 import { WebFetch } from '../proxies/web/fetch.js';
 import { WebSearch } from '../proxies/web/search.js';
 import { type Base, FLUSH_MS } from './base.js';

@@ -1,6 +1,6 @@
 // What an event says, for reading and for searching.
 
-import { firstCharacters, lastCharacters } from '../runner/cuts.js';
+import { firstCharacters, lastCharacters } from '../runner/shorten.js';
 import { type ResultBlock, textOf } from '../wire/content.js';
 import { isCall, isResult, type LoggedEvent } from './events.js';
 

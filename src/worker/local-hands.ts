@@ -1,4 +1,6 @@
-import type { Hand } from '../hands/hand.js';
+import type { Hand, HandResult } from '../hands/hand.js';
+import type { WorkerResult } from '../hands/workers/protocol.js';
+import type { LinkToServer } from './dial.js';
 
 /** What a worker serves: sandboxes, or an MCP server. */
 export interface LocalHands {
@@ -9,4 +11,37 @@ export interface LocalHands {
   /** Set if it has tools of its own. */
   readonly tools?: unknown[];
   close(): Promise<void>;
+}
+
+/** Answers the server's requests. A call that has started goes on when the link is lost. */
+export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void {
+  const handOf: LocalHands['of'] = async (handId) => (await ready).of(handId);
+  link.handle('execute', async ({ request, handId, name, input, call }) => {
+    const hand = await handOf(handId);
+    const result = await hand.execute(name, input, {
+      ...call,
+      signal: new AbortController().signal,
+      async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells, problems }) {
+        const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
+        await link.ask('starting', {
+          request,
+          sandbox: { ...sandbox, problems: problems.map(({ message }) => message) },
+        });
+      },
+    });
+    return outcomeOf(result);
+  });
+  link.handle('cancel', async ({ handId, call }) => outcomeOf(await (await handOf(handId)).cancel(call)));
+  link.handle('checkpoint', async ({ handId, generation, calls }) => {
+    const saved = await (await handOf(handId)).checkpoint(generation, calls);
+    return 'failed' in saved ? saved : { tooDeep: saved.tooDeep };
+  });
+  link.handle('erase', async ({ handId }) => {
+    await (await ready).erase(handId);
+    return {};
+  });
+}
+
+function outcomeOf({ content, isError, fault, shellLost }: HandResult): WorkerResult {
+  return { content, isError, fault, shellLost };
 }

@@ -13,9 +13,9 @@ import type { Settings } from '../config/settings.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import type { Hand } from '../hands/hand.js';
 import { insertHand, releaseHands } from '../hands/hand-rows.js';
-import { Hands } from '../hands/hands.js';
 import type { MountSource } from '../hands/mounts/mount.js';
-import { openProvider } from '../hands/sandbox/providers.js';
+import { openProvider } from '../hands/sandbox/open-provider.js';
+import { SandboxPool } from '../hands/sandbox/pool.js';
 import { Outbound } from '../net/outbound.js';
 import { Egress } from '../proxies/egress/egress.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
@@ -42,7 +42,7 @@ export interface SandboxOptions {
 interface Parts extends SandboxOptions {
   database: Database;
   workspaceId: string;
-  hands: Hands;
+  hands: SandboxPool;
   checkpoints: Checkpoints;
   stopChores(): void;
 }
@@ -69,7 +69,7 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
     ...config,
     checkpoints: { ...config.checkpoints, expire_days: 0, history_mb: 256 },
   });
-  const hands = new Hands({
+  const hands = new SandboxPool({
     config: config.sandboxes,
     metrics: new Metrics(),
     database,

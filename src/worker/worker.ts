@@ -10,7 +10,7 @@ import { lockDataDir, savedSecret } from '../store/data-dir.js';
 import { messageOf } from '../wire/errors.js';
 import { dial, type LinkToServer, TurnedAwayError } from './dial.js';
 import type { LocalHands } from './local-hands.js';
-import { serveHands } from './serve-hands.js';
+import { serveHands } from './local-hands.js';
 import { skillsFrom } from './skills.js';
 
 const FIRST_RETRY_MS = 250;

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Cipher, newCipherKey } from '../../src/base/cipher.js';
+import { toolProxy } from '../../src/proxies/local-tool-proxy.js';
 import { SessionTokens } from '../../src/proxies/session-tokens.js';
-import { toolProxy } from '../../src/proxies/tool-proxy.js';
 
 const definition = { primaryThreadId: 'sthr_1', agent: { name: 'lead' } };
 const head = { id: 'sesn_one', epoch: 2, threadId: 'sthr_1', definition, state: { threads: {} } };

@@ -10,7 +10,7 @@ import { Metrics } from '../../src/base/metrics.js';
 import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { insertHand } from '../../src/hands/hand-rows.js';
-import { Hands } from '../../src/hands/hands.js';
+import { SandboxPool } from '../../src/hands/sandbox/pool.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
 import { openSqlite } from '../../src/store/sqlite.js';
 import { INSIDE, storedBytes } from '../support/sandboxes.js';
@@ -29,7 +29,7 @@ async function rig() {
   const [sessionId, held, config] = [await create(), heldHand(), configFrom({})];
   await database.write((sql) => insertHand(sql, { id: sessionId, workspaceId }, held));
   const open = () =>
-    new Hands({
+    new SandboxPool({
       database,
       provider,
       checkpoints: new Checkpoints(database, new FolderBlobs(join(server.dataDir, 'blobs')), config),

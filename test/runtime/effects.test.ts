@@ -9,8 +9,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Metrics } from '../../src/base/metrics.js';
 import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
-import { Hands } from '../../src/hands/hands.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
+import { SandboxPool } from '../../src/hands/sandbox/pool.js';
 import { routeModels } from '../../src/model/providers/providers.js';
 import { Claim } from '../../src/runtime/claim.js';
 import { Orchestrator } from '../../src/runtime/orchestrator.js';
@@ -35,7 +35,7 @@ async function runtimeWith(run) {
   const provider = new Bubblewrap(join(folder, 'sandboxes'), config.sandboxes);
   await provider.check();
   const checkpoints = new Checkpoints(database, new FolderBlobs(join(folder, 'blobs')), config);
-  const hands = new Hands({
+  const hands = new SandboxPool({
     database,
     provider,
     checkpoints,

@@ -6,7 +6,7 @@ import { Metrics } from '../../src/base/metrics.js';
 import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { insertHand } from '../../src/hands/hand-rows.js';
-import { Hands } from '../../src/hands/hands.js';
+import { SandboxPool } from '../../src/hands/sandbox/pool.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
 import { openSqlite } from '../../src/store/sqlite.js';
 import { limitedTo, PLACEHOLDER, SECRET, sandbox, variable } from '../egress/sandbox.js';
@@ -135,7 +135,7 @@ test('hands that were about to get a sandbox as the server closed start none, an
   const { open, opened } = gate();
   const mounts = vi.fn(() => opened.then(() => []));
   const config = configFrom({});
-  const hands = new Hands({
+  const hands = new SandboxPool({
     database,
     provider,
     checkpoints: new Checkpoints(database, new FolderBlobs(join(server.dataDir, 'blobs')), config),

@@ -3,7 +3,7 @@
 
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { Reach } from '../../hands/checkpoint/reach.js';
+import { ReachableObjects } from '../../hands/checkpoint/reachable-objects.js';
 import { groupBy } from '../../store/batches.js';
 import { type Blobs, FolderBlobs } from '../../store/blobs.js';
 import { isSound } from '../../store/contents.js';
@@ -51,7 +51,9 @@ async function hurtCheckpoints(sql: Sql, blobs: Blobs, workspaceId: string): Pro
     .select(['id', 'hand_id', 'root', 'replaced_at'])
     .where('workspace_id', '=', workspaceId);
   const all = await checkpoints.execute();
-  const reach = await (await Reach.of({ database: { read: sql }, blobs, workspaceId }, all)).verify();
+  const reach = await (
+    await ReachableObjects.of({ database: { read: sql }, blobs, workspaceId }, all)
+  ).verify();
   if (reach.damaged.size === 0) return [];
 
   // One that has expired meanwhile was rightly collected.

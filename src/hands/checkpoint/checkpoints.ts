@@ -12,11 +12,11 @@ import { newId } from '../../wire/ids.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { collect } from './collect.js';
-import { type Applied, applyRecords } from './from-records.js';
-import { locked, type ObjectStore, ObjectWriter } from './objects.js';
+import { CollectedError, noteGarbage, ObjectHold, stampObjects } from './collection-rounds.js';
+import { type AppliedScan, applyRecords } from './from-records.js';
+import { type ObjectStore, ObjectWriter, underWorkspaceLock } from './objects.js';
 import { listOutputs, readStored, type StoredBytes } from './outputs.js';
-import { Reach } from './reach.js';
-import { CollectedError, Hold, noteGarbage, stamp } from './rounds.js';
+import { ReachableObjects } from './reachable-objects.js';
 import { recordsOf } from './to-records.js';
 import { shownPath } from './trees.js';
 
@@ -28,7 +28,7 @@ export interface Checkpoint {
   calls: string[];
 }
 
-export interface Stored {
+export interface StoredCheckpoint {
   /** The checkpoint that now holds the files. If nothing had changed, that is the one before, or none. */
   checkpointId: string | null;
   /** Whether paths were left out for their length. */
@@ -68,7 +68,12 @@ export class Checkpoints {
   }
 
   /** `isLast` says that the sandbox is about to end. It may have the only sound copy of a file, so the store is verified. */
-  async save(hand: HandRef, runner: RunnerClient, calls: string[], isLast = false): Promise<Stored> {
+  async save(
+    hand: HandRef,
+    runner: RunnerClient,
+    calls: string[],
+    isLast = false,
+  ): Promise<StoredCheckpoint> {
     const isWhole = !isLast || (await this.isWhole(hand));
     return this.storing(hand.workspaceId, (writer, commit) =>
       this.write(hand, runner, { calls, isWhole }, writer, commit),
@@ -103,14 +108,14 @@ export class Checkpoints {
     choose: (store: ObjectStore, hashes: Set<string>) => Promise<Chosen>,
   ): Promise<{ chosen: Chosen; release(): Promise<void> }> {
     const store = this.storeOf({ workspaceId });
-    const hold = new Hold(this.database, workspaceId);
+    const hold = new ObjectHold(this.database, workspaceId);
     try {
-      const first = await locked(store, (sql, round) => hold.take(sql, 0).then(() => round));
+      const first = await underWorkspaceLock(store, (sql, round) => hold.take(sql, 0).then(() => round));
       const hashes = new Set<string>();
       const chosen = await choose(store, hashes);
       for (const batch of inBatches([...hashes]))
-        await locked(store, (sql, round) => stamp(sql, workspaceId, batch, round));
-      await locked(store, (sql) => hold.confirm(sql, first));
+        await underWorkspaceLock(store, (sql, round) => stampObjects(sql, workspaceId, batch, round));
+      await underWorkspaceLock(store, (sql) => hold.confirm(sql, first));
       return { chosen, release: () => hold.release() };
     } catch (error) {
       await hold.release();
@@ -145,7 +150,7 @@ export class Checkpoints {
 
   private async isWhole(hand: HandRef): Promise<boolean> {
     const latest = await this.latest(hand.id);
-    const reach = await Reach.of(this.storeOf(hand), latest ? [latest] : []);
+    const reach = await ReachableObjects.of(this.storeOf(hand), latest ? [latest] : []);
     return (await reach.verify()).damaged.size === 0;
   }
 
@@ -155,12 +160,12 @@ export class Checkpoints {
     { calls, isWhole }: { calls: string[]; isWhole: boolean },
     writer: ObjectWriter,
     commit: Commit,
-  ): Promise<Stored> {
+  ): Promise<StoredCheckpoint> {
     const { config } = this;
     const before = await this.latest(hand.id);
     const base = before?.root ?? null;
     const target = { store: this.storeOf(hand), writer, maxBytes: config.sandboxes.disk_mb * 2 ** 20 };
-    const scanFrom = (from: string | null): Promise<Applied> =>
+    const scanFrom = (from: string | null): Promise<AppliedScan> =>
       runner.scan(from, (records) => applyRecords({ ...target, base: from }, records));
     // Nothing is built on damage. The sandbox then sends all that it has, which also mends the store.
     const changes = isWhole ? await scanFrom(base).catch(unlessDamaged) : undefined;

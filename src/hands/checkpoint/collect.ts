@@ -6,17 +6,17 @@ import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
 import { pace } from '../../store/pace.js';
 import { fromNow, now } from '../../wire/time.js';
+import { beginRound, floorOf, noteGarbage } from './collection-rounds.js';
 import {
   isErased,
   locate,
-  locked,
   type ObjectStore,
   readSound,
+  underWorkspaceLock,
   workspaceOfPack,
   writePack,
 } from './objects.js';
-import { Reach } from './reach.js';
-import { beginRound, floorOf, noteGarbage } from './rounds.js';
+import { ReachableObjects } from './reachable-objects.js';
 
 /** A pack is written before its rows are. One that still has none after this long was left by a crash. */
 const STRAY_AFTER_MS = 3_600_000;
@@ -65,7 +65,7 @@ async function expire(
   for (const { workspace_id } of await old.select('workspace_id').distinct().execute()) {
     const expired = await old.select('id').where('workspace_id', '=', workspace_id).execute();
     for (const batch of inBatches(expired.map(({ id }) => id))) {
-      await locked(storeOf(workspace_id), async (sql) => {
+      await underWorkspaceLock(storeOf(workspace_id), async (sql) => {
         await sql.deleteFrom('checkpoints').where('id', 'in', batch).execute();
         await noteGarbage(sql, workspace_id);
       });
@@ -78,7 +78,7 @@ async function collectWorkspace(store: ObjectStore, thinned: Set<string>): Promi
   const { database, workspaceId } = store;
   const { round, floor, garbage } = await database.write((sql) => beginRound(sql, workspaceId));
   const checkpoints = database.read.selectFrom('checkpoints').where('workspace_id', '=', workspaceId);
-  const live = await Reach.of(store, await checkpoints.select('root').distinct().execute());
+  const live = await ReachableObjects.of(store, await checkpoints.select('root').distinct().execute());
   // A later collection may have erased a checkpoint that this one was reading, and does its work too.
   const { collections } = await collectionsOf(database.read, workspaceId).executeTakeFirstOrThrow();
   if (live.damaged.size > 0 && collections !== round) return;
@@ -116,7 +116,7 @@ async function collectWorkspace(store: ObjectStore, thinned: Set<string>): Promi
 }
 
 function forget(store: ObjectStore, hashes: string[], floor: number): Promise<{ pack: string }[]> {
-  return locked(store, async (sql) =>
+  return underWorkspaceLock(store, async (sql) =>
     sql
       .deleteFrom('objects')
       .where('workspace_id', '=', store.workspaceId)
@@ -141,7 +141,7 @@ async function repack(store: ObjectStore, name: string, size: number): Promise<v
   const isCopied =
     moved[0] && written.equals(await readRemains(store.blobs, moved[0].pack, 0, written.length));
   for (const batch of inBatches(isCopied ? moved : [], MOVES_PER_COMMIT)) {
-    await locked(store, async (sql) => {
+    await underWorkspaceLock(store, async (sql) => {
       if (await isErased(sql, batch)) return;
       for (const { workspace_id, hash, pack, start } of batch) {
         await sql
@@ -160,7 +160,7 @@ async function repack(store: ObjectStore, name: string, size: number): Promise<v
 }
 
 async function eraseIfUnused(store: ObjectStore, pack: string): Promise<void> {
-  const unused = await locked(store, async (sql) => {
+  const unused = await underWorkspaceLock(store, async (sql) => {
     if (await objectsIn(sql, pack).limit(1).executeTakeFirst()) return false;
     await sql
       .insertInto('erased_packs')

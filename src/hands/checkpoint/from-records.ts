@@ -5,11 +5,11 @@ import { pace } from '../../store/pace.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { OUTPUTS_PATH } from './outputs.js';
 import { TreeEditor } from './tree-editor.js';
-import type { Entry } from './trees.js';
+import type { TreeEntry } from './trees.js';
 
-export const bytes = z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/);
+export const pathBytes = z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/);
 
-const path = bytes.refine((value) => {
+const path = pathBytes.refine((value) => {
   const names = value.split('/');
   return (
     Object.hasOwn(SAVED_FOLDERS, names[0] ?? '') &&
@@ -18,18 +18,18 @@ const path = bytes.refine((value) => {
 });
 /** The saved folders themselves can only be folders. */
 const innerPath = path.refine((value) => value.includes('/'));
-export const described = { mode: z.int().min(0).max(0o7777), mtime: z.number().min(-8e15).max(8e15) };
+export const modeAndTime = { mode: z.int().min(0).max(0o7777), mtime: z.number().min(-8e15).max(8e15) };
 
 const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('folder'), path, ...described }),
-  z.object({ type: z.literal('symlink'), path: innerPath, target: bytes, ...described }),
+  z.object({ type: z.literal('folder'), path, ...modeAndTime }),
+  z.object({ type: z.literal('symlink'), path: innerPath, target: pathBytes, ...modeAndTime }),
   z.object({
     type: z.literal('file'),
     path: innerPath,
     size: z.int().min(0),
     link: z.string().max(64).optional(),
     sameAs: innerPath.optional(),
-    ...described,
+    ...modeAndTime,
   }),
   z.object({ type: z.literal('usage'), bytes: z.number(), tooDeep: z.boolean(), atRest: z.boolean() }),
   z.object({ type: z.literal('removed'), path: innerPath }),
@@ -44,7 +44,7 @@ function readRecord(json: string): FileRecord {
   }
 }
 
-type File = Extract<Entry, { type: 'file' }>;
+type File = Extract<TreeEntry, { type: 'file' }>;
 
 interface Target {
   store: ObjectStore;
@@ -53,7 +53,7 @@ interface Target {
   maxBytes: number;
 }
 
-export interface Applied {
+export interface AppliedScan {
   root: string | null;
   /** Whether the scan held any change. */
   changed: boolean;
@@ -66,7 +66,7 @@ export interface Applied {
 export async function applyRecords(
   { store, writer, base, maxBytes }: Target,
   stream: AsyncIterable<Buffer>,
-): Promise<Applied> {
+): Promise<AppliedScan> {
   let editor = new TreeEditor(store, writer, base);
   let file: File | undefined;
   const linked = new Map<string, File>();

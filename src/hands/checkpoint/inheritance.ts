@@ -4,7 +4,7 @@
 import { inBatches } from '../../store/batches.js';
 import type { Sql } from '../../store/database.js';
 import { now, type Timestamp } from '../../wire/time.js';
-import { lockWorkspace } from './rounds.js';
+import { lockWorkspace } from './collection-rounds.js';
 
 /** A checkpoint of a hand or of its ancestors, unless it has expired, with the hand's claims and whose they are. */
 export async function findCheckpoint(sql: Sql, handId: string, id: string) {

@@ -8,7 +8,7 @@ import type { Database, Sql } from '../../store/database.js';
 import { pace } from '../../store/pace.js';
 import type { ObjectRow } from '../../store/schema.js';
 import { newId } from '../../wire/ids.js';
-import { CollectedError, Hold, lockWorkspace, noteGarbage, stamp } from './rounds.js';
+import { CollectedError, lockWorkspace, noteGarbage, ObjectHold, stampObjects } from './collection-rounds.js';
 
 const PACK_BYTES = 8 * 1024 * 1024;
 const PACK_OBJECTS = 2000;
@@ -38,14 +38,14 @@ export class ObjectWriter {
   /** How many of the bytes that were added were new. */
   stored = 0;
   private readonly hashes = new Set<string>();
-  private readonly hold: Hold;
+  private readonly hold: ObjectHold;
   private pending = new Map<string, Buffer>();
   private size = 0;
   /** What the next commit must record: the rows of the newest pack, and what it left out as already stored. */
   private unrecorded: { rows: ObjectRow[]; reused: string[] } = { rows: [], reused: [] };
 
   constructor(private readonly store: ObjectStore) {
-    this.hold = new Hold(store.database, store.workspaceId);
+    this.hold = new ObjectHold(store.database, store.workspaceId);
   }
 
   async add(bytes: Buffer): Promise<string> {
@@ -65,7 +65,7 @@ export class ObjectWriter {
 
   /** From now on, no collection takes what this writer counts on. */
   async protect(): Promise<void> {
-    if (!this.hold.isTaken) await locked(this.store, (sql, round) => this.hold.take(sql, round));
+    if (!this.hold.isTaken) await underWorkspaceLock(this.store, (sql, round) => this.hold.take(sql, round));
   }
 
   /** Writes what is pending to a pack, and gives its rows. */
@@ -74,7 +74,7 @@ export class ObjectWriter {
     [this.pending, this.size] = [new Map(), 0];
     const hashes = [...objects.keys()];
     const recorded = this.hold.isTaken
-      ? await locked(store, (sql, round) => stamp(sql, store.workspaceId, hashes, round))
+      ? await underWorkspaceLock(store, (sql, round) => stampObjects(sql, store.workspaceId, hashes, round))
       : hashes;
     // A stored copy is counted on only once it has been read. A damaged one is replaced, for everyone who names it.
     const known = [...(await readSound(store, recorded)).keys()];
@@ -88,9 +88,9 @@ export class ObjectWriter {
   async commit<Result>(change: (sql: Sql) => Promise<Result>): Promise<Result> {
     await this.pack();
     const { rows, reused } = this.unrecorded;
-    const result = await locked(this.store, async (sql, round) => {
+    const result = await underWorkspaceLock(this.store, async (sql, round) => {
       await this.hold.confirm(sql);
-      if ((await stamp(sql, this.store.workspaceId, reused, round)).length < reused.length)
+      if ((await stampObjects(sql, this.store.workspaceId, reused, round)).length < reused.length)
         throw new CollectedError();
       if (await isErased(sql, rows)) throw new CollectedError();
       await insertObjects(sql, rows, round);
@@ -104,7 +104,7 @@ export class ObjectWriter {
   async abandon(): Promise<void> {
     if (this.hashes.size === 0) return;
     const { rows } = this.unrecorded;
-    await locked(this.store, async (sql, round) => {
+    await underWorkspaceLock(this.store, async (sql, round) => {
       if (!(await isErased(sql, rows))) await insertObjects(sql, rows, round);
       await noteGarbage(sql, this.store.workspaceId);
     }).catch(() => {});
@@ -116,7 +116,7 @@ export class ObjectWriter {
 }
 
 /** A transaction under the workspace's lock. */
-export function locked<Result>(
+export function underWorkspaceLock<Result>(
   { database, workspaceId }: ObjectStore,
   work: (sql: Sql, round: number) => Promise<Result>,
 ): Promise<Result> {

@@ -12,12 +12,12 @@ import { mimeTypeOf } from '../../wire/files.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import { latestOfSession } from '../hand-rows.js';
 import { eachObject, type ObjectStore, readSound } from './objects.js';
-import { type Entry, entriesOf, findEntry } from './trees.js';
+import { entriesOf, findEntry, type TreeEntry } from './trees.js';
 
 export const OUTPUTS_PATH = 'session/outputs';
 const MAX_OUTPUTS = 10_000;
 
-export type StoredBytes = Pick<Extract<Entry, { type: 'file' }>, 'size' | 'chunks'>;
+export type StoredBytes = Pick<Extract<TreeEntry, { type: 'file' }>, 'size' | 'chunks'>;
 type Output = StoredBytes & { filename: string };
 
 /** By the name of its hand, the root of each checkpoint. */
@@ -103,7 +103,7 @@ async function outputsIn(store: ObjectStore, roots: Roots, lost: Set<string>): P
 async function folderAt(store: ObjectStore, root: string, path: string): Promise<string | null> {
   let tree: string | null = root;
   for (const step of path.split('/')) {
-    const entry: Entry | undefined = await findEntry(store, tree, step);
+    const entry: TreeEntry | undefined = await findEntry(store, tree, step);
     tree = entry?.type === 'folder' ? entry.tree : null;
   }
   return tree;

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { CHUNK_BYTES, type FileRecord, type Framed } from '../../runner/records.js';
 import { pace } from '../../store/pace.js';
 import { type ObjectStore, readSound } from './objects.js';
-import { type Entry, entriesOf } from './trees.js';
+import { entriesOf, type TreeEntry } from './trees.js';
 
 const READ_BYTES = 8 * 1024 * 1024;
 const READ_OBJECTS = 2000;
@@ -68,11 +68,15 @@ async function* batchesOf(store: ObjectStore, root: string, lost: Set<string>): 
 }
 
 /** The same for the names of one file. It can change between the reading of two, which are joined only if read alike. */
-export function linkIdentity({ link, size, chunks }: Extract<Entry, { type: 'file' }>): string | undefined {
+export function linkIdentity({
+  link,
+  size,
+  chunks,
+}: Extract<TreeEntry, { type: 'file' }>): string | undefined {
   return link && hash('sha256', `${link} ${size} ${chunks}`, 'base64url');
 }
 
-function plan(path: string, entry: Entry, firstNames: Map<string, string>): Planned[] {
+function plan(path: string, entry: TreeEntry, firstNames: Map<string, string>): Planned[] {
   const described = { path, mode: entry.mode, mtime: entry.mtime };
   if (entry.type === 'folder') return [{ record: { type: 'folder', ...described }, size: 0 }];
   if (entry.type === 'symlink')

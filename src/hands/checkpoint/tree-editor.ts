@@ -1,14 +1,14 @@
 import { inSteps } from '../../store/batches.js';
 import { pace } from '../../store/pace.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
-import { type Entry, type Part, readPage, type Tree } from './trees.js';
+import { type PageRef, readPage, type Tree, type TreeEntry } from './trees.js';
 
 /** The most files and folders that one checkpoint may change. It bounds what a sandbox can make the server hold. */
 const MAX_CHANGES = 1_000_000;
 const PAGE_BYTES = 16 * 1024;
 const SORTED_AT_ONCE = 10_000;
 
-type Folder = Extract<Entry, { type: 'folder' }>;
+type Folder = Extract<TreeEntry, { type: 'folder' }>;
 
 interface FolderChange {
   type: 'folder';
@@ -20,7 +20,7 @@ interface FolderChange {
 }
 
 /** By name. */
-type Changes = Map<string, FolderChange | Exclude<Entry, Folder> | { type: 'removed' }>;
+type Changes = Map<string, FolderChange | Exclude<TreeEntry, Folder> | { type: 'removed' }>;
 
 /** Applies changes to a tree, reading and writing only the pages on the way to them. */
 export class TreeEditor {
@@ -34,7 +34,7 @@ export class TreeEditor {
   ) {}
 
   /** Puts an entry at a path, or removes what is there. A folder that replaces a folder keeps its contents. */
-  set(path: string, entry: Entry | undefined): void {
+  set(path: string, entry: TreeEntry | undefined): void {
     const names = path.split('/');
     const name = names.pop() ?? '';
     let changes = this.top;
@@ -71,11 +71,11 @@ export class TreeEditor {
   }
 
   /** Gives the pages that take the place of one. `names` are those of the changes that fall in it, in order. */
-  private async editPage(hash: string | null, names: string[], changes: Changes): Promise<Part[]> {
+  private async editPage(hash: string | null, names: string[], changes: Changes): Promise<PageRef[]> {
     const { entries, parts } = hash === null ? { entries: [], parts: [] } : await readPage(this.store, hash);
     if (parts.length === 0)
       return this.writePages(await this.merge(entries, names, changes), (items) => `[${items}]`);
-    const edited: Part[][] = [];
+    const edited: PageRef[][] = [];
     let end = 0;
     for (const [index, part] of parts.entries()) {
       const [start, next] = [end, parts[index + 1]?.[0]];
@@ -100,25 +100,28 @@ export class TreeEditor {
   }
 
   /** A folder that the sandbox was made with is in no checkpoint until it changes, so a missing one is made here. */
-  private async editFolder(old: Entry | undefined, { entry, isNew, inner }: FolderChange): Promise<Folder> {
+  private async editFolder(
+    old: TreeEntry | undefined,
+    { entry, isNew, inner }: FolderChange,
+  ): Promise<Folder> {
     const kept: Folder =
       old?.type === 'folder' && !isNew ? old : { type: 'folder', mode: 0o755, mtime: Date.now(), tree: null };
     return { ...(entry ?? kept), tree: await this.edit(kept.tree, inner) };
   }
 
-  private async writeIndex(parts: Part[]): Promise<Part[]> {
+  private async writeIndex(parts: PageRef[]): Promise<PageRef[]> {
     return parts.length > 1 ? this.writePages(parts, (items) => `{"parts":[${items}]}`) : parts;
   }
 
   /** The pages are about equally full, so each that has been split has room to grow. */
-  private async writePages(items: Tree | Part[], wrap: (items: string) => string): Promise<Part[]> {
+  private async writePages(items: Tree | PageRef[], wrap: (items: string) => string): Promise<PageRef[]> {
     const lines: { name: string; text: string }[] = [];
     for (const item of items) {
       lines.push({ name: item[0], text: JSON.stringify(item) });
       await pace();
     }
     const total = lines.reduce((sum, { text }) => sum + text.length, 0);
-    const parts: Part[] = [];
+    const parts: PageRef[] = [];
     for (const page of inSteps(lines, ({ text }) => text.length, total / Math.ceil(total / PAGE_BYTES))) {
       const bytes = Buffer.from(wrap(page.map(({ text }) => text).join()));
       parts.push([page[0]?.name ?? '', await this.writer.add(bytes)]);

@@ -10,21 +10,21 @@ import { fromJson } from '../../store/schema.js';
 import { eachObject, type ObjectSource } from './objects.js';
 
 /** A file's chunk that is null is all zeros. */
-export type Entry = { mode: number; mtime: number } & (
+export type TreeEntry = { mode: number; mtime: number } & (
   | { type: 'file'; size: number; chunks: (string | null)[]; link?: string }
   | { type: 'symlink'; target: string }
   | { type: 'folder'; tree: string | null }
 );
 
-export type Tree = [name: string, entry: Entry][];
+export type Tree = [name: string, entry: TreeEntry][];
 
 /** A page of a listing, with the first name that is in it. */
-export type Part = [first: string, page: string];
+export type PageRef = [first: string, page: string];
 
 /** It has entries or parts, in the order of their names, and never both. */
-export interface Page {
+export interface ListingPage {
   entries: Tree;
-  parts: Part[];
+  parts: PageRef[];
 }
 
 const PARSE_BYTES = 256 * 1024;
@@ -35,12 +35,12 @@ const ENTRIES_PER_BATCH = 1000;
 export async function* eachPage(
   source: ObjectSource,
   hashes: string[],
-): AsyncGenerator<[hash: string, page: Page | undefined]> {
+): AsyncGenerator<[hash: string, page: ListingPage | undefined]> {
   for await (const [hash, bytes] of eachObject(source, hashes))
     yield [hash, bytes && (await parsePage(bytes))];
 }
 
-export async function readPage(source: ObjectSource, hash: string): Promise<Page> {
+export async function readPage(source: ObjectSource, hash: string): Promise<ListingPage> {
   for await (const [, page] of eachPage(source, [hash])) if (page) return page;
   throw new DamagedError("a folder's listing");
 }
@@ -51,9 +51,10 @@ export function isIndex(bytes: Buffer): boolean {
 }
 
 /** Format 1 has each folder in one page, however long, so this parses a piece at a time. */
-async function parsePage(bytes: Buffer): Promise<Page> {
+async function parsePage(bytes: Buffer): Promise<ListingPage> {
   await pace();
-  if (isIndex(bytes)) return { entries: [], parts: fromJson<Pick<Page, 'parts'>>(bytes.toString()).parts };
+  if (isIndex(bytes))
+    return { entries: [], parts: fromJson<Pick<ListingPage, 'parts'>>(bytes.toString()).parts };
   const pieces: Tree[] = [];
   let start = bytes.indexOf('[') + 1;
   for (let cut = bytes.indexOf(BETWEEN_ENTRIES, PARSE_BYTES); cut !== -1; await pace()) {
@@ -74,7 +75,7 @@ export async function findEntry(
   source: ObjectSource,
   tree: string | null,
   name: string,
-): Promise<Entry | undefined> {
+): Promise<TreeEntry | undefined> {
   if (tree === null) return undefined;
   const { entries, parts } = await readPage(source, tree);
   const part = parts.findLast(([first]) => first <= name);
@@ -97,7 +98,7 @@ export async function* entriesOf(
   source: ObjectSource,
   root: string,
   lost: Set<string>,
-): AsyncGenerator<[path: string, entry: Entry][]> {
+): AsyncGenerator<[path: string, entry: TreeEntry][]> {
   for (let level = [{ prefix: '', tree: root }]; level.length > 0; ) {
     const places = groupBy(level, ({ tree }) => tree);
     level = [];

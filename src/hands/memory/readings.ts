@@ -18,10 +18,10 @@ export function fileOf(tool: ToolCall | undefined): string | undefined {
   return typeof path === 'string' ? posix.resolve(WORKSPACE, path) : undefined;
 }
 
-export type Thread = Pick<CallRef, 'sessionId' | 'threadId'>;
+export type ThreadRef = Pick<CallRef, 'sessionId' | 'threadId'>;
 
 /** A fork's threads have the ids of its parent's. */
-export function readerOf({ sessionId, threadId }: Thread): string {
+export function readerOf({ sessionId, threadId }: ThreadRef): string {
   return `${sessionId}/${threadId}`;
 }
 
@@ -30,7 +30,7 @@ export class Readings {
   constructor(
     private readonly sql: Sql,
     private readonly hand: HandRecord,
-    private readonly thread: Thread,
+    private readonly thread: ThreadRef,
   ) {}
 
   /** The last that the thread read or wrote, or else the one that there was before it could read any. */

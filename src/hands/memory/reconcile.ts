@@ -15,7 +15,7 @@ import type { Readings } from './readings.js';
 const MAX_MERGES = 20;
 const CHANGED = 'was changed by someone else since you last read it';
 
-export interface Author {
+export interface ChangeAuthor {
   /** The file of an `edit` call, which by its nature starts from what is on disk. */
   edited?: string;
   /** Set if a job or another thread may have made the change. */
@@ -30,7 +30,7 @@ export class Reconciler {
     private readonly writer: MemoryWriter,
     private readonly readings: Readings,
     private readonly folder: string,
-    private readonly author: Author,
+    private readonly author: ChangeAuthor,
   ) {}
 
   /** Gives what the agent should be told about the file, if anything. Throws the store's refusal. */

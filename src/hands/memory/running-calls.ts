@@ -4,11 +4,11 @@
 import { posix } from 'node:path';
 import { MEMORY_DIR, type ToolCall } from '../../runner/protocol.js';
 import type { MemoryRow } from '../../store/schema.js';
-import { fileOf, readerOf, type Thread } from './readings.js';
-import type { Saver } from './saves.js';
+import { fileOf, readerOf, type ThreadRef } from './readings.js';
+import type { SavingCall } from './saves.js';
 
 export interface RunningCall {
-  saver: Saver;
+  saver: SavingCall;
   isCommand: boolean;
   namesMemory: boolean;
   /** The memories that changed while it ran beside another thread's call, so that either may have undone the other. */
@@ -16,7 +16,7 @@ export interface RunningCall {
 }
 
 /** A cancel does not know its `tool`. */
-export function runningCall(ref: Saver, tool?: ToolCall): RunningCall {
+export function runningCall(ref: SavingCall, tool?: ToolCall): RunningCall {
   const saver = { ...ref, edited: tool?.name === 'edit' ? fileOf(tool) : undefined };
   return { saver, isCommand: tool?.name === 'bash', namesMemory: false, contested: new Set() };
 }
@@ -33,7 +33,7 @@ export class RunningCalls {
   private commands: RunningCall[] = [];
   private readonly threadsWithShells = new Set<string>();
   /** The latest command, which may be over. */
-  lastCommand: Saver | undefined;
+  lastCommand: SavingCall | undefined;
 
   add(call: RunningCall): void {
     if (!call.isCommand) return;
@@ -51,7 +51,7 @@ export class RunningCalls {
   }
 
   /** Whether a command or a job of another thread could be writing. */
-  hasCompany(thread: Thread): boolean {
+  hasCompany(thread: ThreadRef): boolean {
     return [...this.threadsWithShells].some((reader) => reader !== readerOf(thread));
   }
 
@@ -62,7 +62,7 @@ export class RunningCalls {
   }
 
   /** Notes these files for each running command that could have raced `author` for them. */
-  contest(files: string[], author: Saver): void {
+  contest(files: string[], author: SavingCall): void {
     const rivals = this.commands.filter(({ saver }) => saver.id !== author.id);
     const told = rivals.length > 0 && author.isGuess ? this.commands : rivals;
     for (const { contested } of told) for (const file of files) contested.add(file);

@@ -10,10 +10,10 @@ import { ApiError } from '../../wire/errors.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { HandRecord } from '../hand.js';
 import { Readings } from './readings.js';
-import { type Author, Reconciler } from './reconcile.js';
+import { type ChangeAuthor, Reconciler } from './reconcile.js';
 
 /** The call whose changes these are. */
-export type Saver = Omit<CallRef, 'epoch'> & Author;
+export type SavingCall = Omit<CallRef, 'epoch'> & ChangeAuthor;
 
 interface Outcome {
   refused: string[];
@@ -30,7 +30,7 @@ export function saveBatch(
   hand: HandRecord,
   { memory_store_id: store_id, mount_path: folder }: AttachedStore,
   { number, changes }: MemoryBatch,
-  saver: Saver,
+  saver: SavingCall,
 ): Promise<string[]> {
   const { id: hand_id, workspaceId, generation } = hand;
   const author = { workspaceId, actor: { type: 'session_actor', session_id: saver.sessionId } } as const;
@@ -89,7 +89,7 @@ async function forgetLogged(
   sql: Sql,
   hand: HandRecord,
   storeId: string,
-  { id, threadId, open }: Saver,
+  { id, threadId, open }: SavingCall,
 ): Promise<void> {
   await sql
     .deleteFrom('memory_saves')

@@ -18,7 +18,7 @@ import { canWrite } from '../sandbox/tools.js';
 import { mountable } from './mounts.js';
 import { Readings, shownBy } from './readings.js';
 import { namesMemory, type RunningCall, RunningCalls, runningCall } from './running-calls.js';
-import { notesOn, notSaved, type Saver, saveBatch } from './saves.js';
+import { notesOn, notSaved, type SavingCall, saveBatch } from './saves.js';
 
 const FILES_PER_WRITE = 50;
 /** Enough for the largest store, so only a folder that never stops changing meets it. */
@@ -93,7 +93,7 @@ export class MemorySync {
     }
   }
 
-  async afterCancel(ref: Saver, result: HandResult): Promise<HandResult> {
+  async afterCancel(ref: SavingCall, result: HandResult): Promise<HandResult> {
     return this.stores.length === 0 ? result : this.saveLate(runningCall(ref), result);
   }
 
@@ -153,7 +153,7 @@ export class MemorySync {
     });
   }
 
-  private async save(call: RunningCall, result: HandResult, author: Saver): Promise<HandResult> {
+  private async save(call: RunningCall, result: HandResult, author: SavingCall): Promise<HandResult> {
     this.lastEnded = call.saver.id;
     const unfit: string[] = [];
     const isWhole = await this.forEachStore(async (store) =>
@@ -215,7 +215,7 @@ export class MemorySync {
   }
 
   /** Gives a note on each file that cannot be a memory. */
-  private async writeBack(store: AttachedStore, saver: Saver): Promise<string[]> {
+  private async writeBack(store: AttachedStore, saver: SavingCall): Promise<string[]> {
     const folder = store.mount_path;
     for (let count = 1; ; count++) {
       const next = await this.ask('memoryChanges', { folder, callId: this.lastEnded }, batch);

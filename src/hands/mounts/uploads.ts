@@ -9,14 +9,14 @@ import type { FileResource } from '../../wire/files.js';
 import type { MountSource } from './mount.js';
 
 /** A resource, and the session's copy of the file that it names. */
-export interface Upload {
+export interface MountedUpload {
   resource: MountedFile;
   file: FileResource;
   contentId: string;
 }
 
 /** Leaves out a resource whose copy has been deleted. */
-export async function uploadsOf(sql: Sql, { files = [] }: Recipe): Promise<Upload[]> {
+export async function uploadsOf(sql: Sql, { files = [] }: Recipe): Promise<MountedUpload[]> {
   if (files.length === 0) return [];
   const ids = files.map(({ file_id }) => file_id);
   const rows = await sql

@@ -1,6 +1,6 @@
 import { addAbortListener } from 'node:events';
 import * as http2 from 'node:http2';
-import type { Duplex } from 'node:stream';
+import { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
 import {
@@ -13,7 +13,6 @@ import {
 import { resultContent } from '../../wire/content.js';
 import { toolResult } from '../../wire/tool-result.js';
 import type { HandResult } from '../hand.js';
-import { tunnelEnd } from './tunnel-end.js';
 
 const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
 const PINGS_BEFORE_GIVING_UP = 6;
@@ -204,4 +203,32 @@ async function answerOn(stream: http2.ClientHttp2Stream): Promise<unknown> {
     throw new FencedError('The sandbox has heard from a newer harness of this session.');
   if (size === 0) throw new Error('The runner did not answer.');
   return JSON.parse(Buffer.concat(chunks).toString());
+}
+
+/**
+ * The server's end of a tunnel, as a connection that an HTTP server can be given. It cannot be given the stream
+ * itself: on the batches of strings and buffers that responses are written in, Node 20's HTTP/2 sends memory that it
+ * has already freed. So each batch goes as one buffer.
+ */
+function tunnelEnd(stream: http2.ClientHttp2Stream, mayPass: () => boolean): Duplex {
+  const connection: Duplex = new Duplex({
+    read: () => stream.resume(),
+    writev(batch, done) {
+      const bytes: Buffer =
+        batch.length === 1 ? batch[0]?.chunk : Buffer.concat(batch.map(({ chunk }) => chunk));
+      if (bytes.length > 0) stream.write(bytes, done);
+      else done();
+    },
+    final: (done) => stream.end(done),
+    destroy(error, done) {
+      if (!isComplete()) stream.destroy(error ?? undefined);
+      done(error);
+    },
+  });
+  const isComplete = (): boolean => stream.readableEnded && connection.writableEnded;
+  stream
+    .on('data', (chunk) => (mayPass() ? connection.push(chunk) || stream.pause() : connection.destroy()))
+    .on('end', () => connection.push(null))
+    .on('close', () => isComplete() || connection.destroy());
+  return connection;
 }

@@ -3,9 +3,9 @@
 import { type CallRef, DEFAULT_TIMEOUT_MS } from '../../runner/protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
-import type { Execution, HandCall, HandResult, Saved } from '../hand.js';
+import type { Execution, HandCall, HandResult, SaveResult } from '../hand.js';
 import { readHand } from '../hand-rows.js';
-import type { Live, SandboxLife, SandboxParts } from './life.js';
+import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 import { FencedError } from './runner-client.js';
 import { parseToolCall } from './tools.js';
 
@@ -14,7 +14,7 @@ const FILE_TOOL_MS = 90_000;
 
 export class SandboxHand {
   constructor(
-    private readonly life: SandboxLife,
+    private readonly life: SandboxLifecycle,
     private readonly parts: SandboxParts,
   ) {}
 
@@ -45,7 +45,7 @@ export class SandboxHand {
     return result.fault ? result : live.memory.afterCancel(call, result);
   }
 
-  async checkpoint(generation: number, calls: string[]): Promise<Saved> {
+  async checkpoint(generation: number, calls: string[]): Promise<SaveResult> {
     const live = await this.stillLive(generation);
     if (!live) return this.savedAtItsEnd(generation);
     // With no call to record, this is only for what a job may have written.
@@ -61,15 +61,15 @@ export class SandboxHand {
   }
 
   /** A sandbox that gave up its place was saved first. */
-  private async savedAtItsEnd(generation: number): Promise<Saved> {
+  private async savedAtItsEnd(generation: number): Promise<SaveResult> {
     const { database, checkpoints } = this.parts;
     const { id, savedGeneration } = await readHand(database.read, this.life.handId);
     if (savedGeneration !== generation) return { failed: 'the sandbox stopped' };
     return { checkpointId: (await checkpoints.latest(id))?.id ?? null, atRest: true };
   }
 
-  private async start({ sessionId, epoch, signal, starting }: Execution): Promise<Live | HandResult> {
-    let live: Live;
+  private async start({ sessionId, epoch, signal, starting }: Execution): Promise<LiveSandbox | HandResult> {
+    let live: LiveSandbox;
     try {
       live = await this.life.need(`${sessionId} ${epoch}`, signal);
     } catch (error) {
@@ -107,14 +107,14 @@ export class SandboxHand {
     return (await readHand(this.parts.database.read, this.life.handId)).ending ?? 'it stopped';
   }
 
-  private async stillLive(generation: number | undefined): Promise<Live | undefined> {
+  private async stillLive(generation: number | undefined): Promise<LiveSandbox | undefined> {
     const live = await this.life.find();
     return live?.hand.generation === generation ? live : undefined;
   }
 }
 
 async function ask(
-  live: Live,
+  live: LiveSandbox,
   question: () => Promise<HandResult>,
   signal?: AbortSignal,
 ): Promise<HandResult> {

@@ -7,6 +7,7 @@ import type { ToolResult } from '../../wire/tool-result.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 
 const SHOWN_CHARACTERS = 4000;
+const COMMAND_MS = 10 * 60_000;
 
 export interface CommandOptions {
   timeoutMs: number;
@@ -36,7 +37,7 @@ export async function runCommand(
 }
 
 /** A failure that the sandbox goes on in spite of. The API has no type of its own for these. */
-export function problem(what: string, output: string): SessionError {
+export function setupProblem(what: string, output: string): SessionError {
   const half = SHOWN_CHARACTERS / 2;
   const shown =
     output.length > SHOWN_CHARACTERS ? `${output.slice(0, half)}\n[...]\n${output.slice(-half)}` : output;
@@ -45,4 +46,31 @@ export function problem(what: string, output: string): SessionError {
     message: `${what}\n${shown}`.toWellFormed(),
     retry_status: { type: 'retrying' },
   };
+}
+
+/** Runs an environment's `setup`, up to the first command that fails. */
+export async function runSetup(
+  runner: RunnerClient,
+  commands: string[],
+  options: Omit<CommandOptions, 'timeoutMs'>,
+): Promise<SessionError[]> {
+  for (const [index, command] of commands.entries()) {
+    const { isError, text } = await runCommand(runner, command, { ...options, timeoutMs: COMMAND_MS });
+    if (!isError) continue;
+    const rest = index + 1 < commands.length ? ', so those after it did not run' : '';
+    const what = `The environment's setup command ${index + 1} of ${commands.length} failed${rest}:`;
+    return [setupProblem(`${what}\n$ ${command.slice(0, 500)}`, text)];
+  }
+  return [];
+}
+
+/** Every process that a command started has a limit on file locks as its mark. A process may fork meanwhile, so it goes round again. */
+const STOP_JOBS = `for round in 1 2 3; do for folder in /proc/[0-9]*; do
+  pid=\${folder#/proc/}
+  [ $pid != $$ ] && [ $pid != $BASHPID ] && grep -qE '^Max file locks +[0-9]' $folder/limits && kill -STOP $pid
+done; done 2>/dev/null`;
+
+/** A runner of the first version does not pause its sandbox for a checkpoint. Before its last one, the processes are stopped for good. */
+export async function stopJobs(runner: RunnerClient): Promise<void> {
+  await runCommand(runner, STOP_JOBS, { timeoutMs: 30_000 });
 }

@@ -1,7 +1,7 @@
 import type { SessionError } from '../../wire/events.js';
 import type { ToolResult } from '../../wire/tool-result.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
-import { problem, runCommand } from './commands.js';
+import { runCommand, setupProblem } from './commands.js';
 import { installCommand, missingAdvice, type PackageList, probeCommand } from './managers.js';
 
 /** For all of an environment's packages together. */
@@ -26,7 +26,7 @@ export async function install(
     const failures = await installList(list, run);
     if (failures.size === 0) continue;
     const what = `These ${list.manager} packages could not be installed: ${[...failures.keys()].join(', ').slice(0, 2000)}`;
-    problems.push(problem(what, [...new Set(failures.values())].join('\n')));
+    problems.push(setupProblem(what, [...new Set(failures.values())].join('\n')));
   }
   return problems;
 }

@@ -10,11 +10,10 @@ import type { SessionError } from '../../wire/events.js';
 import type { HandRecord } from '../hand.js';
 import type { Network } from '../network.js';
 import type { Layers, SandboxProvider } from '../sandbox/provider.js';
-import { problem } from './commands.js';
-import { greet, watched } from './greeting.js';
+import { setupProblem } from './commands.js';
+import { connectRunner, withinLimits } from './connect-runner.js';
 import { install } from './install.js';
 import { packageLists } from './managers.js';
-import { SharedWork } from './shared-work.js';
 
 interface Parts {
   database: Database;
@@ -115,9 +114,9 @@ export class PackageCache {
     const network = await this.parts.network.of({ ...hand, recipe });
     const sandbox = await layers.builder(recipe);
     try {
-      const runner = await greet(sandbox, recipe, network, config);
+      const runner = await connectRunner(sandbox, recipe, network, config);
       if (!runner) throw new Error('The sandbox for installing them stopped as soon as it had started.');
-      const problems = await watched(provider, { sandbox, runner }, () =>
+      const problems = await withinLimits(provider, { sandbox, runner }, () =>
         install(runner, packageLists(recipe), signal),
       );
       // The channel ends with the sandbox. Closing it here, as an answer is still being read, corrupts Node's heap.
@@ -164,5 +163,35 @@ function bareRecipe(environmentId: string, config: Recipe['config']): Recipe {
 }
 
 function nothingInstalled(cause: unknown): Installed {
-  return { problems: [problem("None of the environment's packages could be installed.", messageOf(cause))] };
+  return {
+    problems: [setupProblem("None of the environment's packages could be installed.", messageOf(cause))],
+  };
+}
+
+/** Work that several wait for. Any of them may leave, and it is called off when the last has. */
+class SharedWork<Result> {
+  readonly result: Promise<Result>;
+  private readonly unwanted = new AbortController();
+  private waiters = 0;
+
+  constructor(work: (signal: AbortSignal) => Promise<Result>) {
+    this.result = work(this.unwanted.signal);
+  }
+
+  get calledOff(): boolean {
+    return this.unwanted.signal.aborted;
+  }
+
+  wait(signal: AbortSignal): Promise<Result> {
+    this.waiters += 1;
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        if (--this.waiters === 0) this.unwanted.abort();
+        reject(signal.reason);
+      };
+      this.result.then(resolve, reject).finally(() => signal.removeEventListener('abort', leave));
+      if (signal.aborted) leave();
+      else signal.addEventListener('abort', leave, { once: true });
+    });
+  }
 }

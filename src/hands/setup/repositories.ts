@@ -6,7 +6,7 @@ import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { shellQuote } from '../../runner/quoting.js';
 import type { SessionError } from '../../wire/events.js';
 import type { Repository } from '../../wire/resources.js';
-import type { Mounted } from '../mounts/mounted.js';
+import type { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { runCommand } from './commands.js';
 
@@ -25,7 +25,7 @@ const FAILURES = [
 
 /** Clones those that the restored files do not have yet. One that fails is reported, and the sandbox goes on without it. */
 export async function cloneRepositories(
-  { runner, mounted }: { runner: RunnerClient; mounted: Mounted },
+  { runner, mounted }: { runner: RunnerClient; mounted: SandboxMounts },
   repositories: Repository[],
   signal?: AbortSignal,
 ): Promise<SessionError[]> {
@@ -56,7 +56,7 @@ export async function cloneRepositories(
 }
 
 /** Those that their host turned away, which a new token may mend. Hosts say "not found" of what a token may not see. */
-export function turnedAway(repositories: Repository[], problems: SessionError[]): Repository[] {
+export function refusedRepositories(repositories: Repository[], problems: SessionError[]): Repository[] {
   return repositories.filter(({ url }) =>
     problems.some(
       (problem) =>

@@ -6,7 +6,7 @@ import { SKILLS_DIR } from '../../runner/protocol.js';
 import type { SessionAgent } from '../../wire/sessions.js';
 import type { HandOffer } from '../hand.js';
 
-export interface Announced {
+export interface AnnouncedSkill {
   name: string;
   description?: string;
   path: string;
@@ -31,11 +31,11 @@ export function skillInstructions(agent: SessionAgent, hands: HandOffer[]): stri
 }
 
 /** For the result of a call. */
-export function repositorySkillsNote(skills: Announced[]): string {
+export function repositorySkillsNote(skills: AnnouncedSkill[]): string {
   return `The cloned repositories bring these skills. ${USE}\n${linesOf(skills)}`;
 }
 
 /** As JSON, so that no description can pass for the next entry, or for our own words. */
-function linesOf(skills: Announced[]): string {
+function linesOf(skills: AnnouncedSkill[]): string {
   return skills.map(({ name, description, path }) => JSON.stringify({ name, description, path })).join('\n');
 }

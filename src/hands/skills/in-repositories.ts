@@ -7,7 +7,7 @@ import type { Repository } from '../../wire/resources.js';
 import { MAX_DESCRIPTION } from '../../wire/skills.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { runCommand } from '../setup/commands.js';
-import { type Announced, repositorySkillsNote } from './announcement.js';
+import { type AnnouncedSkill, repositorySkillsNote } from './announcement.js';
 
 const MAX_FOUND = 100;
 const READ_MS = 30_000;
@@ -34,7 +34,7 @@ export async function skillsIn(
     `for file in ${patterns.join(' ')}; do [ -f "$file" ] && printf '%s\\0' "$file"; done`,
   );
 
-  const found: Announced[] = [];
+  const found: AnnouncedSkill[] = [];
   for (const path of listed.toString().split('\0').slice(0, -1).slice(0, MAX_FOUND)) {
     const start = await startOf(`cat -- ${shellQuote(path)}`);
     // One that cannot be parsed is still worth its name: the model can read it.

@@ -1,7 +1,7 @@
 // Where a hand is, and its generation there. Each worker counts its own, so a hand's is that count above a base. Pure.
 
 import type { WorkerHandRow } from '../../store/schema.js';
-import type { StartingIn } from '../hand.js';
+import type { StartingSandbox } from '../hand.js';
 import type { WorkerSandbox } from './protocol.js';
 import type { WorkerRef } from './worker-rows.js';
 
@@ -11,7 +11,7 @@ const RESTARTED =
   "This hand's MCP server has restarted. Nothing was restored: whatever it held in memory is gone.";
 
 /** The place of a hand whose call is starting on this worker. It is `before` if nothing has changed, and nothing if the hand is another's. */
-export function placed(
+export function nextPlace(
   before: WorkerHandRow | undefined,
   handId: string,
   worker: WorkerRef & { isMcp: boolean },
@@ -40,10 +40,10 @@ export function countOf(place: WorkerHandRow | undefined, generation = 0): numbe
   return place?.worker_id && generation > place.base ? generation - place.base : undefined;
 }
 
-export function startingIn(
+export function startingSandbox(
   { base, generation, notice }: WorkerHandRow,
   { savedGeneration, problems = [], ...sandbox }: WorkerSandbox,
-): StartingIn {
+): StartingSandbox {
   return {
     ...sandbox,
     generation,

@@ -99,5 +99,5 @@ export const WORKER_METHODS = {
 
 export type ServerMethods = typeof SERVER_METHODS;
 export type WorkerMethods = typeof WORKER_METHODS;
-export type Outcome = z.output<typeof outcome>;
+export type WorkerResult = z.output<typeof outcome>;
 export type WorkerSandbox = z.output<typeof sandbox>;

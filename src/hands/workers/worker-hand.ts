@@ -6,13 +6,12 @@ import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure, toolResult } from '../../wire/tool-result.js';
-import type { Execution, Hand, HandCall, HandResult, Saved } from '../hand.js';
+import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
-import type { Connection } from './connection.js';
+import type { WorkerConnection, WorkerConnections } from './connections.js';
 import { LinkLostError } from './link.js';
-import { countOf, placed, startingIn } from './placement.js';
-import type { Outcome, WorkerSandbox } from './protocol.js';
-import type { Roster } from './roster.js';
+import { countOf, nextPlace, startingSandbox } from './placement.js';
+import type { WorkerResult, WorkerSandbox } from './protocol.js';
 import {
   hasWorker,
   oweCancel,
@@ -34,7 +33,7 @@ export class WorkerHand implements Hand {
     private readonly id: string,
     private readonly environmentId: string,
     private readonly database: Database,
-    private readonly roster: Roster,
+    private readonly connections: WorkerConnections,
   ) {}
 
   /** After a lost link the call is sent again. Once it has started, that only collects it. */
@@ -49,11 +48,11 @@ export class WorkerHand implements Hand {
         signal.throwIfAborted();
         const place = await this.place(connection, sandbox.generation);
         if (!place) return false;
-        await starting(startingIn(place, sandbox));
+        await starting(startingSandbox(place, sandbox));
         call.generation = place.generation;
         return true;
       };
-      const attempt = async (): Promise<Outcome> => {
+      const attempt = async (): Promise<WorkerResult> => {
         await this.deliverCancels(connection);
         signal.throwIfAborted();
         const params = { handId: this.id, name, input, call: { ...call, generation: count } };
@@ -88,7 +87,7 @@ export class WorkerHand implements Hand {
   }
 
   /** The worker saves the files on its own disk, so there is no checkpoint here to name. */
-  async checkpoint(generation: number, calls: string[]): Promise<Saved> {
+  async checkpoint(generation: number, calls: string[]): Promise<SaveResult> {
     const { read } = this.database;
     if (await toolsFor(read, this.environmentId, this.id)) return { checkpointId: null };
     if ((await owedCancels(read, this.id)).length > 0) return { failed: AWAY };
@@ -111,7 +110,7 @@ export class WorkerHand implements Hand {
   idle(): void {}
 
   /** These go before any later call, whose epoch would have them refused. */
-  async deliverCancels({ link }: Connection): Promise<void> {
+  async deliverCancels({ link }: WorkerConnection): Promise<void> {
     for (const call of await owedCancels(this.database.read, this.id)) {
       await link.ask('cancel', { handId: this.id, call }).catch((error: unknown) => {
         // One that the worker refuses must not hold up every later call.
@@ -125,37 +124,37 @@ export class WorkerHand implements Hand {
   private reach(
     generation: number | undefined,
     signal: AbortSignal,
-  ): Promise<{ connection?: Connection; count?: number }> {
-    return this.roster.until(this.environmentId, signal, async () => {
+  ): Promise<{ connection?: WorkerConnection; count?: number }> {
+    return this.connections.until(this.environmentId, signal, async () => {
       const place = await placeOf(this.database.read, this.id);
       const count = countOf(place, generation);
       if (generation !== undefined && count === undefined) return {};
       const connection = place?.worker_id
         ? this.holder(place)
-        : this.roster.choose(this.environmentId, this.id);
+        : this.connections.choose(this.environmentId, this.id);
       return connection && { connection, count };
     });
   }
 
-  private holder(place: WorkerHandRow | undefined): Connection | undefined {
-    return place?.worker_id ? this.roster.find(this.environmentId, place.worker_id) : undefined;
+  private holder(place: WorkerHandRow | undefined): WorkerConnection | undefined {
+    return place?.worker_id ? this.connections.find(this.environmentId, place.worker_id) : undefined;
   }
 
   /** A hand is tied to a worker only by a call that starts there. */
-  private async place({ worker }: Connection, count: number): Promise<WorkerHandRow | undefined> {
+  private async place({ worker }: WorkerConnection, count: number): Promise<WorkerHandRow | undefined> {
     const known = await placeOf(this.database.read, this.id);
-    if (known && placed(known, this.id, worker, count) === known) return known;
+    if (known && nextPlace(known, this.id, worker, count) === known) return known;
     return this.database.write(async (sql) => {
       await lockHand(sql, this.id);
       if (!(await hasWorker(sql, worker))) return undefined;
-      const place = placed(await placeOf(sql, this.id), this.id, worker, count);
+      const place = nextPlace(await placeOf(sql, this.id), this.id, worker, count);
       if (place) await savePlace(sql, place);
       return place;
     });
   }
 }
 
-function resultOf({ content, isError, ...more }: Outcome): HandResult {
+function resultOf({ content, isError, ...more }: WorkerResult): HandResult {
   return { ...toolResult(content, isError), ...more };
 }
 

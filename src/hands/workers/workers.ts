@@ -9,10 +9,9 @@ import type { Page } from '../../wire/paging.js';
 import type { WorkerResource } from '../../wire/work.js';
 import type { Hand } from '../hand.js';
 import { usableTools } from '../mcp-tools.js';
-import { Connection, type LinkToWorker } from './connection.js';
+import { type LinkToWorker, WorkerConnection, WorkerConnections } from './connections.js';
 import type { Params } from './link.js';
 import { PROTOCOL, type ServerMethods } from './protocol.js';
-import { Roster } from './roster.js';
 import { WorkerHand } from './worker-hand.js';
 import { deleteWorker, handsOn, placeOf, saveWorker, toolsFor, type WorkerRef } from './worker-rows.js';
 
@@ -24,7 +23,7 @@ export interface OtherNodes {
 
 /** The `cuttle worker`s of every self-hosted environment, and the hands on them. */
 export class Workers {
-  private readonly roster = new Roster();
+  private readonly connections = new WorkerConnections();
   private readonly listeners: ((environmentId: string) => void)[] = [];
 
   constructor(
@@ -34,7 +33,7 @@ export class Workers {
   ) {}
 
   of({ id, recipe }: HeldHand): Hand {
-    return new WorkerHand(id, recipe.environmentId, this.database, this.roster);
+    return new WorkerHand(id, recipe.environmentId, this.database, this.connections);
   }
 
   async toolsOf({ id, recipe }: HeldHand): Promise<ToolDefinition[] | undefined> {
@@ -43,11 +42,11 @@ export class Workers {
   }
 
   isConnected(environmentId: string): boolean {
-    return this.roster.of(environmentId).length > 0;
+    return this.connections.of(environmentId).length > 0;
   }
 
   connectedHere(environmentId: string): string[] {
-    return this.roster.of(environmentId).map(({ worker }) => worker.id);
+    return this.connections.of(environmentId).map(({ worker }) => worker.id);
   }
 
   /** Whether the hand's worker is connected here; or, if it has none yet, any that could take it. */
@@ -57,7 +56,7 @@ export class Workers {
   }
 
   async untilAway(hand: HeldHand, signal: AbortSignal): Promise<void> {
-    await this.roster.until(hand.recipe.environmentId, signal, async () =>
+    await this.connections.until(hand.recipe.environmentId, signal, async () =>
       (await this.serves(hand)) ? undefined : true,
     );
   }
@@ -83,7 +82,7 @@ export class Workers {
 
   /** Has their workers erase the files of hands that were deleted. */
   erase(handIds: string[]): void {
-    for (const connection of this.roster.all) for (const id of handIds) connection.erase(id);
+    for (const connection of this.connections.all) for (const id of handIds) connection.erase(id);
   }
 
   async list(environmentId: string): Promise<Page<WorkerResource>> {
@@ -114,8 +113,8 @@ export class Workers {
   }
 
   dismissHere(environmentId: string, id: string): void {
-    this.roster.find(environmentId, id)?.link.dismiss('This worker was removed from its environment.');
-    this.roster.announce(environmentId);
+    this.connections.find(environmentId, id)?.link.dismiss('This worker was removed from its environment.');
+    this.connections.announce(environmentId);
   }
 
   private async join(
@@ -123,10 +122,10 @@ export class Workers {
     ref: WorkerRef,
     { name, tools, hands }: Params<ServerMethods, 'join'>,
   ): Promise<string[]> {
-    const { database, roster, logger } = this;
+    const { database, connections, logger } = this;
     const { environmentId, id } = ref;
     const isMcp = tools !== undefined;
-    if (roster.of(environmentId).some(({ worker }) => worker.isMcp !== isMcp)) {
+    if (connections.of(environmentId).some(({ worker }) => worker.isMcp !== isMcp)) {
       link.dismiss(
         "An environment's workers all use --mcp, or none does. Make another environment for this one.",
       );
@@ -142,16 +141,16 @@ export class Workers {
     }
     if (!link.isOpen) return [];
 
-    const connection = new Connection({ ...ref, isMcp }, link, own);
-    roster
+    const connection = new WorkerConnection({ ...ref, isMcp }, link, own);
+    connections
       .find(environmentId, id)
       ?.link.dismiss('Another worker has connected with a copy of this data folder.');
-    roster.add(connection);
+    connections.add(connection);
     logger.info({ environment: environmentId, worker: id }, 'worker connected');
     void link.closed.then(() => logger.info({ environment: environmentId, worker: id }, 'worker left'));
     // What is not delivered now goes before the hand's next call.
     for (const handId of own)
-      new WorkerHand(handId, environmentId, database, roster).deliverCancels(connection).catch(() => {});
+      new WorkerHand(handId, environmentId, database, connections).deliverCancels(connection).catch(() => {});
     for (const listener of this.listeners) listener(environmentId);
     return hands.filter((handId) => !own.has(handId));
   }

@@ -1,4 +1,4 @@
-import { fairShares, firstCharacters, lastCharacters } from '../../runner/cuts.js';
+import { fairShares, firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textContent, textIn } from '../../wire/content.js';
 import type { Source, Step } from './context.js';
 import type { Group, Said } from './groups.js';

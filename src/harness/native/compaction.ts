@@ -2,7 +2,7 @@
 
 import { hash } from 'node:crypto';
 import { ModelError, type ModelRequest } from '../../model/model.js';
-import { firstCharacters, lastCharacters } from '../../runner/cuts.js';
+import { firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textOfEvent } from '../../session/event-text.js';
 import { type Compaction, isResult, type LoggedEvent, latestCompaction } from '../../session/events.js';
 import { type TextBlock, textContent } from '../../wire/content.js';

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { type ToolDefinition, type ToolUse, unreadableIn } from '../../model/model.js';
-import { firstCharacters, lastCharacters } from '../../runner/cuts.js';
+import { firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { blocksOfEvent, firstMatch, READABLE_TYPES, textOfEvent } from '../../session/event-text.js';
 import type { LoggedEvent } from '../../session/events.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';

@@ -12,7 +12,7 @@ const MAX_SWAPPED_BODY = 8 * 1024 * 1024;
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|host)$/i;
 
-export interface Relay {
+export interface RelayPlan {
   url: URL;
   path: string;
   injection: Injection;
@@ -26,7 +26,7 @@ export async function relay(
   request: IncomingMessage,
   response: ServerResponse,
   outbound: Outbound,
-  plan: Relay,
+  plan: RelayPlan,
 ): Promise<void> {
   const { url, path, injection, authorization } = plan;
   const headers = injection.intoHeaders(endToEnd(request.rawHeaders));

@@ -6,7 +6,7 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { Mutex } from '../../base/mutex.js';
 import { decodedBody, readUpTo } from '../../net/bodies.js';
-import { firstCharacters } from '../../runner/cuts.js';
+import { firstCharacters } from '../../runner/shorten.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import type { Conversion } from './markdown-worker.js';
 

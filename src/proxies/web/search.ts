@@ -1,16 +1,16 @@
 import { withDeadline } from '../../base/deadline.js';
 import type { Config } from '../../config/config.js';
-import type { ProxyResult } from '../../hands/tool-proxy.js';
 import { SCRIPTED_MODEL } from '../../model/capabilities.js';
 import type { Provider } from '../../model/model.js';
 import type { Outbound } from '../../net/outbound.js';
-import { firstCharacters } from '../../runner/cuts.js';
+import { firstCharacters } from '../../runner/shorten.js';
 import type { SessionHead } from '../../session/session.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import { networkingOf } from '../../wire/environments.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure, toolResult } from '../../wire/tool-result.js';
 import { builtInConfig } from '../../wire/tools.js';
+import type { ProxyResult } from '../tool-proxy.js';
 import { refusalOf, webUrl } from './domains.js';
 import { brave, type Engine, type Hit, providerSearch, searxng } from './engines.js';
 

@@ -1,6 +1,6 @@
 // What the log says as a call on a hand starts and ends, and what the model is told with it. All are changes to a draft.
 
-import type { HandResult, StartingIn } from '../../hands/hand.js';
+import type { HandResult, StartingSandbox } from '../../hands/hand.js';
 import { WORKSPACE } from '../../runner/protocol.js';
 import type { SavedFiles } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
@@ -27,7 +27,7 @@ interface Start {
   hand: string;
   call: OpenCall;
   writes: boolean;
-  sandbox: StartingIn;
+  sandbox: StartingSandbox;
   /** Whether this sandbox lacks the thread's shell, and whether the call would run in that. */
   shell: { isLost: boolean; isNeeded: boolean };
   news: News | undefined;

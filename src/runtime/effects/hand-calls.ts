@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { canRead } from '../../catalog/skills/pins.js';
-import type { Execution, Hand, HandCall, HandResult, StartingIn } from '../../hands/hand.js';
+import type { Execution, Hand, HandCall, HandResult, StartingSandbox } from '../../hands/hand.js';
 import { canWrite } from '../../hands/sandbox/tools.js';
 import { mayChangeShell } from '../../runner/protocol.js';
 import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
@@ -96,7 +96,13 @@ export class HandCalls {
   }
 
   /** Whether a sandbox that is new to this thread lacks the shell that the model believes it has. */
-  private losesShell({ generation, saved, savedGeneration, replacement, problems }: StartingIn): boolean {
+  private losesShell({
+    generation,
+    saved,
+    savedGeneration,
+    replacement,
+    problems,
+  }: StartingSandbox): boolean {
     const { run, use } = this;
     if (generation === use.generation) return false;
     // Of a call that went down with its sandbox, the model has been told.
@@ -171,7 +177,7 @@ export class HandCalls {
   }
 
   /** A thread is told of a repository's skills once, and again when a summary or a trim has taken that away. */
-  private news({ skills: text }: StartingIn): News | undefined {
+  private news({ skills: text }: StartingSandbox): News | undefined {
     const { run } = this;
     if (text === undefined || !canRead(run.agent)) return undefined;
     const trim = run

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import type { McpListing, ProxyResult, ToolProxy } from '../../hands/tool-proxy.js';
 import type { PriceConfig } from '../../model/prices.js';
+import type { McpListing, ProxyResult, ToolProxy } from '../../proxies/tool-proxy.js';
 import type { CallEvent } from '../../session/events.js';
 import { closeCall } from '../../session/rules/turns.js';
 import type { Bearer } from '../../session/session.js';

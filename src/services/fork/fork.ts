@@ -4,7 +4,7 @@ import { patched } from '../../catalog/resources.js';
 import { checkOneOfEachName } from '../../catalog/skills/pins.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { HandRecords } from '../../hands/hand-records.js';
-import type { Upload } from '../../hands/mounts/uploads.js';
+import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
 import type { Forked, SavedFiles } from '../../session/events.js';
 import type { HeldHand } from '../../session/held-hand.js';
@@ -55,7 +55,7 @@ export async function fork(
   const { skills, ...redefined } = await redefine(parts, point, params);
   const [main, ...others] = redefined.hands;
   const { agent } = redefined;
-  const uploads: Upload[] = [];
+  const uploads: MountedUpload[] = [];
   const own = async (hand: HeldHand): Promise<HeldHand> => {
     const copies = await copyUploads(database.read, hand);
     uploads.push(...copies);

@@ -1,7 +1,7 @@
 // Walks a checkpoint by the paths that its sandbox had. It reads stored trees alone, and follows no link.
 
 import type { ObjectStore } from '../../hands/checkpoint/objects.js';
-import { type Entry, findEntry, listingOf } from '../../hands/checkpoint/trees.js';
+import { findEntry, listingOf, type TreeEntry } from '../../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { DamagedError } from '../../store/damage.js';
 import { pace } from '../../store/pace.js';
@@ -12,7 +12,7 @@ import { escaped, namesIn, textOf } from './paths.js';
 
 /** A sandbox sets its own times, and a timestamp has four digits for its year. */
 const LAST_TIME = Date.UTC(10_000, 0, 1) - 1;
-const EMPTY: Entry = { type: 'folder', tree: null, mode: 0, mtime: 0 };
+const EMPTY: TreeEntry = { type: 'folder', tree: null, mode: 0, mtime: 0 };
 
 export class SavedTree {
   constructor(
@@ -47,13 +47,13 @@ export class SavedTree {
     return folders.concat(others);
   }
 
-  async file(path: string): Promise<Extract<Entry, { type: 'file' }>> {
+  async file(path: string): Promise<Extract<TreeEntry, { type: 'file' }>> {
     const entry = namesIn(path).length === 0 ? EMPTY : await this.find(path);
     if (entry.type !== 'file') throw mistaken(path, entry);
     return entry;
   }
 
-  private async find(path: string): Promise<Entry> {
+  private async find(path: string): Promise<TreeEntry> {
     const names = namesIn(path);
     const [top, mounted] =
       Object.entries(SAVED_FOLDERS).find(([, at]) =>
@@ -77,7 +77,7 @@ export class SavedTree {
     return entry;
   }
 
-  private child(tree: string | null, folder: string, name: string): Promise<Entry | undefined> {
+  private child(tree: string | null, folder: string, name: string): Promise<TreeEntry | undefined> {
     return findEntry(this.store, tree, name).catch((error: unknown) => Promise.reject(naming(folder, error)));
   }
 }
@@ -86,7 +86,7 @@ function naming(folder: string, error: unknown): unknown {
   return error instanceof DamagedError ? new DamagedError(`the listing of ${quote(folder)}`) : error;
 }
 
-function describe(folder: string, name: string, entry: Entry): SavedFile {
+function describe(folder: string, name: string, entry: TreeEntry): SavedFile {
   const { mtime } = entry;
   const common = {
     name: textOf(name),
@@ -100,7 +100,7 @@ function describe(folder: string, name: string, entry: Entry): SavedFile {
     : { type: 'folder', ...common };
 }
 
-function mistaken(path: string, entry: Entry): ApiError {
+function mistaken(path: string, entry: TreeEntry): ApiError {
   if (entry.type === 'symlink')
     return invalid(
       `path: ${quote(path)} is a link to ${quote(textOf(entry.target))}, and links are not followed.`,

@@ -7,7 +7,7 @@ import type { MemoryStores } from '../../catalog/memory/stores.js';
 import { checkOneOfEachName } from '../../catalog/skills/pins.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Vaults } from '../../catalog/vaults/vaults.js';
-import type { Upload } from '../../hands/mounts/uploads.js';
+import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import type { Outbound } from '../../net/outbound.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
@@ -61,7 +61,7 @@ export async function define(
   workspaceId: string,
   params: SessionCreate,
   assumed: Assumed = {},
-): Promise<{ definition: SessionDefinition; tokens: Tokens; uploads: Upload[] }> {
+): Promise<{ definition: SessionDefinition; tokens: Tokens; uploads: MountedUpload[] }> {
   const { skills, ...snapshot } = await catalog.agents.snapshot(workspaceId, params.agent, assumed.agent);
   const { agent } = snapshot;
   const vaultIds = await usableVaults(catalog, workspaceId, params.vault_ids);

@@ -1,8 +1,8 @@
 // The files that a session mounts. It has a copy of each, which shares the original's bytes.
 
 import type { Files } from '../../catalog/files.js';
-import type { Holder } from '../../hands/hand-rows.js';
-import type { Upload } from '../../hands/mounts/uploads.js';
+import type { HolderRef } from '../../hands/hand-rows.js';
+import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import { inLockOrder } from '../../store/contents.js';
 import type { Sql } from '../../store/database.js';
@@ -34,7 +34,7 @@ export async function newUpload(
   files: Files,
   workspaceId: string,
   { file_id, mount_path }: FileResourceParams,
-): Promise<Upload> {
+): Promise<MountedUpload> {
   const copy = await files.copy(workspaceId, file_id);
   return { ...copy, resource: resourceFor(copy.file, mount_path ?? file_id) };
 }
@@ -45,9 +45,9 @@ export async function withUploads(
   workspaceId: string,
   bare: HeldHand,
   resources: SessionCreate['resources'],
-): Promise<{ hand: HeldHand; uploads: Upload[] }> {
+): Promise<{ hand: HeldHand; uploads: MountedUpload[] }> {
   let hand = bare;
-  const uploads: Upload[] = [];
+  const uploads: MountedUpload[] = [];
   for (const [index, params] of (resources ?? []).entries()) {
     if (params.type !== 'file') continue;
     const upload = await newUpload(files, workspaceId, params);
@@ -77,7 +77,12 @@ export function withMounted(hand: HeldHand, files: MountedFile[]): HeldHand {
   return { ...hand, recipe: { ...hand.recipe, files } };
 }
 
-export async function saveUploads(sql: Sql, files: Files, session: Holder, uploads: Upload[]): Promise<void> {
+export async function saveUploads(
+  sql: Sql,
+  files: Files,
+  session: HolderRef,
+  uploads: MountedUpload[],
+): Promise<void> {
   const scope = { type: 'session', id: session.id } as const;
   for (const { file, contentId } of inLockOrder(uploads))
     await files.add(sql, session.workspaceId, { file: { ...file, scope }, contentId });

@@ -2,10 +2,10 @@
 // archive. So no hash reaches anything that is already stored, and no tree holds itself.
 
 import * as z from 'zod';
-import { described, bytes as nameBytes } from '../../hands/checkpoint/from-records.js';
+import { modeAndTime, pathBytes as nameBytes } from '../../hands/checkpoint/from-records.js';
 import type { ObjectWriter } from '../../hands/checkpoint/objects.js';
 import { linkIdentity } from '../../hands/checkpoint/to-records.js';
-import { type Entry, isIndex, type Tree } from '../../hands/checkpoint/trees.js';
+import { isIndex, type Tree, type TreeEntry } from '../../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { CHUNK_BYTES } from '../../runner/records.js';
 import { read } from '../../wire/archive-values.js';
@@ -25,12 +25,12 @@ const tree: z.ZodType<Tree> = list(
   z.tuple([
     name,
     z.discriminatedUnion('type', [
-      z.strictObject({ type: z.literal('folder'), ...described, tree: hash }),
-      z.strictObject({ type: z.literal('symlink'), ...described, target: nameBytes }),
+      z.strictObject({ type: z.literal('folder'), ...modeAndTime, tree: hash }),
+      z.strictObject({ type: z.literal('symlink'), ...modeAndTime, target: nameBytes }),
       z
         .strictObject({
           type: z.literal('file'),
-          ...described,
+          ...modeAndTime,
           size: z.int().min(0),
           chunks: list(hash, 1, MAX_LISTED),
           link: z.string().max(64).optional(),
@@ -120,7 +120,7 @@ export class IncomingFiles {
     return whole;
   }
 
-  private extentOf(entry: Entry): Extent {
+  private extentOf(entry: TreeEntry): Extent {
     if (entry.type === 'file') return { bytes: this.bytesOf(entry), longestPath: 0 };
     if (entry.type === 'symlink' || entry.tree === null) return { bytes: 0, longestPath: 0 };
     const { bytes, longestPath } = earlier(this.trees, entry.tree);
@@ -128,7 +128,7 @@ export class IncomingFiles {
   }
 
   /** Another name for a file takes no room. So files with several are counted once, and for the archive as a whole. */
-  private bytesOf(file: Extract<Entry, { type: 'file' }>): number {
+  private bytesOf(file: Extract<TreeEntry, { type: 'file' }>): number {
     const sizes = file.chunks.map((chunk) => (chunk === null ? 0 : earlier(this.chunks, chunk)));
     const bytes = sizes.reduce((total, size) => total + OVERHEAD + size);
     const identity = linkIdentity(file);

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import * as z from 'zod';
-import { noteGarbage } from '../../hands/checkpoint/rounds.js';
+import { noteGarbage } from '../../hands/checkpoint/collection-rounds.js';
 import { insertHand } from '../../hands/hand-rows.js';
 import type { SessionHead } from '../../session/session.js';
 import { useOf } from '../../session/state/hand-use.js';

@@ -1,5 +1,5 @@
 import { eachObject, type ObjectStore } from '../../hands/checkpoint/objects.js';
-import { Reach } from '../../hands/checkpoint/reach.js';
+import { ReachableObjects } from '../../hands/checkpoint/reachable-objects.js';
 import { DamagedError, someOf } from '../../store/damage.js';
 import type { Entry } from './archive.js';
 import type { HandEntry } from './incoming-hands.js';
@@ -10,15 +10,15 @@ const ADVICE = 'Store the same bytes again, or export the session once its next 
 export class OutgoingFiles {
   private constructor(
     private readonly store: ObjectStore,
-    private readonly reach: Reach,
+    private readonly reach: ReachableObjects,
     /** With the checkpoints that travel. */
     readonly hands: HandEntry[],
   ) {}
 
   /** Damage to a hand's latest checkpoint is an error. An earlier one that is hurt stays behind, and its hand says so. */
   static async of(store: ObjectStore, hands: HandEntry[]): Promise<OutgoingFiles> {
-    const reachOf = (some: HandEntry[]): Promise<Reach> =>
-      Reach.of(
+    const reachOf = (some: HandEntry[]): Promise<ReachableObjects> =>
+      ReachableObjects.of(
         store,
         some.flatMap(({ checkpoints }) => checkpoints),
       );

@@ -3,8 +3,8 @@
 import { PassThrough } from 'node:stream';
 import * as z from 'zod';
 import type { Files } from '../../catalog/files.js';
-import type { Holder } from '../../hands/hand-rows.js';
-import { type Upload, uploadsOf } from '../../hands/mounts/uploads.js';
+import type { HolderRef } from '../../hands/hand-rows.js';
+import { type MountedUpload, uploadsOf } from '../../hands/mounts/uploads.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
 import type { Content, Contents } from '../../store/contents.js';
@@ -54,8 +54,8 @@ export async function* uploadEntries(contents: Contents, uploads: OutgoingUpload
 export class IncomingUploads {
   /** The session's, with the files mounted. */
   readonly definition: SessionDefinition;
-  private readonly expected: Omit<Upload, 'contentId'>[] = [];
-  private readonly arrived: Upload[] = [];
+  private readonly expected: Omit<MountedUpload, 'contentId'>[] = [];
+  private readonly arrived: MountedUpload[] = [];
   private writing: { pieces: PassThrough; content: Promise<Content>; size: number } | undefined;
 
   constructor(
@@ -90,7 +90,7 @@ export class IncomingUploads {
     this.writing = undefined;
   }
 
-  async save(sql: Sql, session: Holder): Promise<void> {
+  async save(sql: Sql, session: HolderRef): Promise<void> {
     const missing = this.expected[this.arrived.length];
     if (missing)
       throw invalid(`archive: It lacks bytes of the file at ${quote(missing.resource.mount_path)}.`);

@@ -1,7 +1,7 @@
 // The little of an event that a timeline needs. It is stored beside the event, and holds no content beyond names.
 
 import type { ModelUsage } from '../../model/model.js';
-import { firstCharacters } from '../../runner/cuts.js';
+import { firstCharacters } from '../../runner/shorten.js';
 import type { Lane, MarkKind, RequestUsage } from '../../wire/timeline.js';
 import {
   type CallEvent,

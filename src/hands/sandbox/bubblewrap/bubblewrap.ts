@@ -8,7 +8,7 @@ import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import type { Config } from '../../../config/config.js';
-import { keep } from '../../../runner/keeper.js';
+import { takeKeeperStep } from '../../../runner/keeper.js';
 import { SAVED_FOLDERS } from '../../../runner/protocol.js';
 import type { Recipe } from '../../../session/held-hand.js';
 import type { CloudConfig } from '../../../wire/environments.js';
@@ -17,9 +17,9 @@ import type { MountPoint } from '../../mounts/mount.js';
 import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
 import { adviceFor, NO_ROOTFS } from './advice.js';
 import {
+  type BindMount,
   bubblewrapCommand,
   ETC_FILES,
-  type Mount,
   RUNNER_SCRIPT,
   runnerCommand,
   sandboxOwner,
@@ -103,7 +103,7 @@ export class Bubblewrap implements SandboxProvider {
           if (error.code === 'ECONNREFUSED' || error.code === 'ENOENT') return undefined;
           throw error;
         }),
-      keeper: async () => ({ take: (step) => keep(join(folder, MOUNTS), step), close() {} }),
+      keeper: async () => ({ take: (step) => takeKeeperStep(join(folder, MOUNTS), step), close() {} }),
       async destroy() {
         kill(id, folder);
         await removeFolder(folder);
@@ -174,7 +174,7 @@ export class Bubblewrap implements SandboxProvider {
 
   private async launch(
     folder: string,
-    saved: Mount[],
+    saved: BindMount[],
     { mounts: added, overlay }: Additions,
   ): Promise<ChildProcess> {
     const files = writeFiles(folder, { ...(!overlay && ETC_FILES), [RUNNER_SCRIPT]: this.runner });
@@ -205,7 +205,7 @@ function hostRelease(): string {
   return fs.existsSync('/etc/os-release') ? fs.readFileSync('/etc/os-release', 'utf8') : '';
 }
 
-function makeFolders(folder: string): Mount[] {
+function makeFolders(folder: string): BindMount[] {
   const owner = sandboxOwner();
   fs.mkdirSync(folder, { mode: 0o700 });
   for (const name of [...Object.keys(SAVED_FOLDERS), 'session/outputs']) {
@@ -220,7 +220,7 @@ function makeFolders(folder: string): Mount[] {
 }
 
 /** A writable one is kept apart, since the keeper must not work where a sandbox can plant a link. */
-function makePoint(folder: string, { path, writable }: MountPoint): Mount {
+function makePoint(folder: string, { path, writable }: MountPoint): BindMount {
   const source = writable ? fs.mkdtempSync(join(folder, 'writable-')) : join(folder, MOUNTS, path);
   const owner = sandboxOwner();
   fs.mkdirSync(source, { recursive: true });
@@ -229,7 +229,7 @@ function makePoint(folder: string, { path, writable }: MountPoint): Mount {
   return { source, target: path, writable };
 }
 
-function writeFiles(folder: string, files: Record<string, string | Buffer>): Mount[] {
+function writeFiles(folder: string, files: Record<string, string | Buffer>): BindMount[] {
   return Object.entries(files).map(([target, content]) => {
     const source = join(folder, basename(target));
     fs.writeFileSync(source, content);

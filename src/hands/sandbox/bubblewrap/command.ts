@@ -8,7 +8,7 @@ import type { Config } from '../../../config/config.js';
 import { HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { adviceFor } from './advice.js';
 
-export interface Mount {
+export interface BindMount {
   source: string;
   target: string;
   writable?: boolean;
@@ -25,7 +25,7 @@ export interface Overlay {
 export const OVERLAID = ['usr', 'etc', 'var'];
 
 export interface Launch {
-  mounts: Mount[];
+  mounts: BindMount[];
   overlay?: Overlay;
   /** Host folders to cover if they lie within what a sandbox sees. */
   hidden: string[];
@@ -204,15 +204,15 @@ function hostSystem(hidden: string[]): string[] {
   ];
 }
 
-let node: Mount[] | undefined;
+let node: BindMount[] | undefined;
 
 /** The server's own Node and npm. Their prefix may be a home folder, so only those files are shown. */
-function nodeMounts(): Mount[] {
+function nodeMounts(): BindMount[] {
   if (node) return node;
   const prefix = dirname(dirname(process.execPath));
   const libraries =
     prefix === '/usr' ? [] : librariesOf(process.execPath).filter((path) => !/^\/(usr|lib\w*)\//.test(path));
-  const moved = (source: string): Mount => ({
+  const moved = (source: string): BindMount => ({
     source,
     target: source.startsWith(`${prefix}/`) ? join(NODE_PREFIX, relative(prefix, source)) : source,
   });

@@ -12,7 +12,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { DATA } from '../../../store/data-dir.js';
 import { PACKAGES_DIR } from '../provider.js';
-import { type Mount, OVERLAID, type Overlay, sandboxOwner } from './command.js';
+import { type BindMount, OVERLAID, type Overlay, sandboxOwner } from './command.js';
 import { namesIn, publishFolder, removeFolder } from './folders.js';
 
 const [DRAFT, LAYER, ROOTFS, PACKAGES] = ['draft', 'layer', 'rootfs', 'packages'];
@@ -20,7 +20,7 @@ const DOOMED = 'removing-';
 
 /** What a layer adds to a sandbox. */
 export interface Additions {
-  mounts: Mount[];
+  mounts: BindMount[];
   overlay?: Overlay;
 }
 

@@ -12,12 +12,12 @@ import { PACKAGES_DIR } from '../provider.js';
 const require = createRequire(import.meta.url);
 
 /** A builder is root, so that what it installs is not the agent's to change. */
-export type Role = 'sandbox' | 'builder' | 'apt builder';
+export type ContainerRole = 'sandbox' | 'builder' | 'apt builder';
 
 export const MEGABYTE = 2 ** 20;
 export const AGENT = 1000;
 /** The user of Docker's relay, whose process and folder the agent therefore cannot touch. */
-export const DOORKEEPER = 65531;
+export const RELAY_USER = 65531;
 
 export const CUTTLE_DIR = '/opt/cuttle';
 const RUNNER_SCRIPT = `${CUTTLE_DIR}/runner.cjs`;
@@ -72,7 +72,7 @@ export function relayCommand(script: string): string[] {
  * The shell is process 1: it reaps orphans, and when the runner ends it ends, and the whole sandbox with it.
  * The variables are set here and not on the container, so that the relay never looks in the agent's folders.
  */
-export function startScript(role: Role, { disk_mb }: Config['sandboxes']): string {
+export function startScript(role: ContainerRole, { disk_mb }: Config['sandboxes']): string {
   return `
     for program in node /bin/bash git /usr/bin/mkfifo; do
       [ -x "$(command -v $program)" ] || { echo "It has no $program." >&2; exit 1; }
@@ -95,12 +95,16 @@ export function readPrograms(): Programs {
 }
 
 /** A tar archive of the programs and the sandbox's folders, to unpack at the root. `open` are further folders, which anyone can write. */
-export function containerFiles(role: Role, programs: Programs, open: string[] = []): Promise<Buffer> {
+export function containerFiles(
+  role: ContainerRole,
+  programs: Programs,
+  open: string[] = [],
+): Promise<Buffer> {
   const archive = pack();
   const folder = (path: string, owner: number, mode = 0o755): void =>
     void archive.entry({ type: 'directory', name: `${path.slice(1)}/`, uid: owner, gid: owner, mode });
   folder(CUTTLE_DIR, 0);
-  folder(CONTROL_DIR, DOORKEEPER, 0o733);
+  folder(CONTROL_DIR, RELAY_USER, 0o733);
   // A tmpfs takes the mode of the folder under it, if there is one, as in a layer.
   folder(SETTINGS_DIR, 0, 0o1777);
   folder(KEEPER_DIR, 0, 0o700);

@@ -9,11 +9,11 @@ import type { MountPoint } from '../../mounts/mount.js';
 import {
   AGENT,
   CONTROL_DIR,
-  DOORKEEPER,
+  type ContainerRole,
   KEEPER_COMMAND,
   KEEPER_DIR,
   MEGABYTE,
-  type Role,
+  RELAY_USER,
   relayCommand,
   startScript,
 } from '../container/container.js';
@@ -28,7 +28,7 @@ const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'ftp_proxy', 'no_proxy'];
  * before that. So code in the sandbox can neither reach the socket nor put another in its place.
  */
 export const RELAY = {
-  User: `${DOORKEEPER}:${DOORKEEPER}`,
+  User: `${RELAY_USER}:${RELAY_USER}`,
   Cmd: relayCommand(`fs.chmodSync('${CONTROL_DIR}', 0o700); join();`),
 } satisfies Dockerode.ExecCreateOptions;
 
@@ -37,7 +37,7 @@ export const KEEPER = { User: '0:0', Cmd: KEEPER_COMMAND } satisfies Dockerode.E
 /** Each read-only mount point is a volume, named for the container. A writable one is in memory, which caps its size. */
 export function containerOptions(
   name: string,
-  role: Role,
+  role: ContainerRole,
   points: MountPoint[],
   limits: Config['sandboxes'],
 ): Dockerode.ContainerCreateOptions {

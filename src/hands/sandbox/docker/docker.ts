@@ -8,15 +8,15 @@ import { savedSecret } from '../../../store/data-dir.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
+import { keeperOver } from '../container/channels.js';
 import {
   BUILDER_MARK,
+  type ContainerRole,
   containerFiles,
   imageOf,
   imageRefusal,
-  type Role,
   readPrograms,
 } from '../container/container.js';
-import { keeperOver } from '../container/keeper.js';
 import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
 import { cannotStart, noEngine, noImage, noRuntime, nothingToKeep } from './advice.js';
 import { containerOptions, KEEPER, RELAY, volumeOwners } from './container.js';
@@ -157,7 +157,7 @@ export class Docker implements SandboxProvider {
     };
   }
 
-  private async launch(role: Role, image: string, points: MountPoint[] = []): Promise<Sandbox> {
+  private async launch(role: ContainerRole, image: string, points: MountPoint[] = []): Promise<Sandbox> {
     const sandbox = this.sandbox(newId('sbx'));
     try {
       const container = await this.create({

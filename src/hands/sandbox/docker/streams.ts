@@ -2,7 +2,7 @@
 
 import { Duplex } from 'node:stream';
 import type Dockerode from 'dockerode';
-import { relayChannel, sink } from '../container/channel.js';
+import { relayChannel, sink } from '../container/channels.js';
 
 const START_MS = 60_000;
 const MAX_COMPLAINT_CHARACTERS = 2000;

@@ -5,6 +5,7 @@ import type { Config } from '../../../config/config.js';
 import type { Recipe } from '../../../session/held-hand.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import type { MountPoint } from '../../mounts/mount.js';
+import { keeperOver } from '../container/channels.js';
 import {
   containerFiles,
   imageOf,
@@ -12,7 +13,6 @@ import {
   KEEPER_COMMAND,
   readPrograms,
 } from '../container/container.js';
-import { keeperOver } from '../container/keeper.js';
 import type { Sandbox, SandboxProvider } from '../provider.js';
 import { CONFLICT, hasStatus, kubeConfigOf, NOT_FOUND, Pods, reasonOf } from './api.js';
 import { folderOf, KEEPER, podSpec, relayFor, SANDBOX } from './pod.js';
@@ -21,10 +21,10 @@ import {
   claimOf,
   EXPIRES,
   expiryOf,
+  flawInPolicies,
   hasEnded,
   INSTALLATION_LABEL,
   isDeleted,
-  openingIn,
   SANDBOX_LABEL,
   sandboxIdOf,
 } from './status.js';
@@ -181,7 +181,7 @@ export class Kubernetes implements SandboxProvider {
   }
 
   private async checkNetwork(): Promise<void> {
-    const opening = openingIn(await this.pods.policies());
+    const opening = flawInPolicies(await this.pods.policies());
     if (opening)
       throw new Error(
         `${opening}. Apply deploy/kubernetes/sandboxes.yaml, to a namespace that holds nothing else.`,

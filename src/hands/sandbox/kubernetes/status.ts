@@ -27,7 +27,7 @@ export function isRunning({ status }: V1Pod, container: string): boolean {
 }
 
 /** Why a pod is not running, and whether it still may. */
-export function holdUpOf(pod: V1Pod): { why: string; isFinal: boolean } {
+export function whyNotRunning(pod: V1Pod): { why: string; isFinal: boolean } {
   const { initContainerStatuses = [], containerStatuses = [], conditions = [], message } = pod.status ?? {};
   const stuck = [...initContainerStatuses, ...containerStatuses]
     .map(({ state }) => (state?.terminated?.exitCode ? state.terminated : state?.waiting))
@@ -41,7 +41,7 @@ export function holdUpOf(pod: V1Pod): { why: string; isFinal: boolean } {
 }
 
 /** What is wrong with a namespace's policies, unless they leave every pod in it without a network. Policies only add to each other. */
-export function openingIn(policies: V1NetworkPolicy[]): string | undefined {
+export function flawInPolicies(policies: V1NetworkPolicy[]): string | undefined {
   const lenient = policies.find(({ spec }) => spec?.ingress?.length || spec?.egress?.length);
   if (lenient) return `The NetworkPolicy ${lenient.metadata?.name} lets traffic through`;
   const denied = policies.flatMap(({ spec }) => {

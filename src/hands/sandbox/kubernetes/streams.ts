@@ -3,10 +3,10 @@
 import { once } from 'node:events';
 import { type Duplex, PassThrough } from 'node:stream';
 import { Attach, Exec, Log } from '@kubernetes/client-node';
-import { relayChannel, sink } from '../container/channel.js';
+import { relayChannel, sink } from '../container/channels.js';
 import { type Pods, REQUEST_MS, reasonOf } from './api.js';
 import { SANDBOX, UNPACKER } from './pod.js';
-import { holdUpOf, isRunning } from './status.js';
+import { isRunning, whyNotRunning } from './status.js';
 
 const MAX_COMPLAINT_CHARACTERS = 2000;
 
@@ -20,7 +20,7 @@ export async function startRunner(pods: Pods, name: string, archive: Buffer, sec
   try {
     for await (const pod of pods.changes(name, signal)) {
       if (isRunning(pod, SANDBOX)) break;
-      const holdUp = holdUpOf(pod);
+      const holdUp = whyNotRunning(pod);
       why = holdUp.why;
       if (holdUp.isFinal) throw new Error(why);
       if (isRunning(pod, UNPACKER)) upload ??= await send(pods, name, archive);

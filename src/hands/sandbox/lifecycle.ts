@@ -5,18 +5,17 @@ import type { Config } from '../../config/config.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Database } from '../../store/database.js';
 import type { SessionError } from '../../wire/events.js';
-import type { Checkpoints, Stored } from '../checkpoint/checkpoints.js';
-import type { Ending, HandRecord, Holders } from '../hand.js';
-import { forgetSandbox, type Holding, holdersOf, readHand, recordSandbox } from '../hand-rows.js';
+import type { Checkpoints, StoredCheckpoint } from '../checkpoint/checkpoints.js';
+import type { HandRecord, Holders, SandboxEnding } from '../hand.js';
+import { forgetSandbox, type HolderStatus, holdersOf, readHand, recordSandbox } from '../hand-rows.js';
 import { MemorySync } from '../memory/sync.js';
 import { type Mount, type MountSource, pointsFor } from '../mounts/mount.js';
-import { Mounted } from '../mounts/mounted.js';
+import { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import type { HandNetwork, Network } from '../network.js';
-import { greet, watched } from '../setup/greeting.js';
-import { stopJobs } from '../setup/outdated.js';
+import { runSetup, stopJobs } from '../setup/commands.js';
+import { connectRunner, withinLimits } from '../setup/connect-runner.js';
 import type { PackageCache } from '../setup/package-cache.js';
-import { cloneRepositories, turnedAway } from '../setup/repositories.js';
-import { runSetup } from '../setup/setup-commands.js';
+import { cloneRepositories, refusedRepositories } from '../setup/repositories.js';
 import { skillsIn } from '../skills/in-repositories.js';
 import type { Capacity } from './capacity.js';
 import type { Sandbox, SandboxProvider } from './provider.js';
@@ -27,10 +26,10 @@ const REAP_ATTEMPTS = 3;
 const NAMED_JOBS = 5;
 
 /** Why a sandbox is to give up its place, and when it need not. */
-export interface Reaping {
+export interface ReapOptions {
   reason: string;
   /** By default, a session that has work keeps it. */
-  mayEnd?(session: Holding): Promise<boolean>;
+  mayEnd?(session: HolderStatus): Promise<boolean>;
   /** For how long after its last use it is kept if processes run in it. */
   jobsGraceMs?: number;
 }
@@ -51,12 +50,12 @@ export interface SandboxParts {
 }
 
 /** A sandbox that is running, and the hand as of that sandbox. */
-export interface Live {
+export interface LiveSandbox {
   hand: HandRecord;
   sandbox: Sandbox;
   runner: RunnerClient;
   network: HandNetwork;
-  mounted: Mounted;
+  mounted: SandboxMounts;
   memory: MemorySync;
   /** Set once its repositories have been searched for skills. */
   skills?: { note: string | undefined };
@@ -65,14 +64,14 @@ export interface Live {
   /** How many calls it has been given, by any thread or session. */
   calls: number;
   /** Its last checkpoint, if that found no job running, and the count of calls as it began. */
-  rest?: { stored: Stored; calls: number };
+  rest?: { stored: StoredCheckpoint; calls: number };
 }
 
-type Found = Omit<Live, 'memory' | 'calls'>;
+type Found = Omit<LiveSandbox, 'memory' | 'calls'>;
 
 /** The succession of one hand's sandboxes: finding, making, saving and ending them, one step at a time. */
-export class SandboxLife {
-  live: Live | undefined;
+export class SandboxLifecycle {
+  live: LiveSandbox | undefined;
   lastUsed = 0;
   /** How many calls are using it, or waiting to. */
   users = 0;
@@ -97,7 +96,7 @@ export class SandboxLife {
   ) {}
 
   /** The running sandbox, if there is one. */
-  async find(): Promise<Live | undefined> {
+  async find(): Promise<LiveSandbox | undefined> {
     return this.live?.runner.alive && !this.reaping ? this.live : this.steps.run(() => this.reconnect());
   }
 
@@ -105,7 +104,7 @@ export class SandboxLife {
    * The running sandbox, or else a new one with the last checkpoint's files. Its mounts are up to date.
    * Each `turn` tries refused clones once more.
    */
-  need(turn: string, signal: AbortSignal): Promise<Live> {
+  need(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
     return this.steps.run(async () => {
       const live = await this.prepare(turn, signal);
       live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
@@ -113,7 +112,7 @@ export class SandboxLife {
     });
   }
 
-  private async prepare(turn: string, signal: AbortSignal): Promise<Live> {
+  private async prepare(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
     const isNewTurn = turn !== this.turn;
     this.turn = turn;
     const live = await this.reconnect();
@@ -130,7 +129,7 @@ export class SandboxLife {
     const [loss] = await live.mounted.update(mounts, signal);
     if (loss) throw new Error(loss.message);
     const { recipe, problems } = live.hand;
-    const refused = isNewTurn ? turnedAway(recipe.resources, problems) : [];
+    const refused = isNewTurn ? refusedRepositories(recipe.resources, problems) : [];
     await cloneRepositories(live, refused);
     if (refused.length > 0) live.skills = undefined;
     return live;
@@ -142,7 +141,7 @@ export class SandboxLife {
     this.idleTimer?.refresh();
   }
 
-  save(live: Live, calls: string[], isLast = false): Promise<Stored> {
+  save(live: LiveSandbox, calls: string[], isLast = false): Promise<StoredCheckpoint> {
     const { checkpoints, metrics } = this.parts;
     return this.saves.run(async () => {
       if (calls.length === 0) await live.memory.saveJobsWork();
@@ -167,7 +166,7 @@ export class SandboxLife {
   }
 
   /** Reaps it for having been unused. If processes keep it, what they have written is saved. */
-  async expire(mayEnd?: Reaping['mayEnd']): Promise<void> {
+  async expire(mayEnd?: ReapOptions['mayEnd']): Promise<void> {
     const { working_seconds } = this.parts.config;
     await this.reap({ reason: 'it was idle', mayEnd, jobsGraceMs: working_seconds * 1000 });
     const { live } = this;
@@ -177,7 +176,11 @@ export class SandboxLife {
   }
 
   /** Saves the sandbox and ends it, if all its sessions can do without. One that cannot be saved is never ended, since it has the only copy. */
-  reap({ reason, mayEnd = async (session) => !hasWork(session), jobsGraceMs = 0 }: Reaping): Promise<void> {
+  reap({
+    reason,
+    mayEnd = async (session) => !hasWork(session),
+    jobsGraceMs = 0,
+  }: ReapOptions): Promise<void> {
     return this.steps
       .run(async () => {
         this.reaping = true;
@@ -198,7 +201,7 @@ export class SandboxLife {
       });
   }
 
-  private async putAway(live: Live, why: string, jobs: string[]): Promise<void> {
+  private async putAway(live: LiveSandbox, why: string, jobs: string[]): Promise<void> {
     if (live.runner.isOutdated) await stopJobs(live.runner);
     const { checkpointId } = await this.save(live, [], true);
     const names = [...new Set(jobs)]
@@ -223,25 +226,25 @@ export class SandboxLife {
     this.live?.runner.close('the server is shutting down');
   }
 
-  private async reconnect(): Promise<Live | undefined> {
+  private async reconnect(): Promise<LiveSandbox | undefined> {
     if (this.live?.runner.alive) return this.live;
     if (this.live) await this.discard(this.live.sandbox, { reason: await this.live.runner.closed });
     const hand = await readHand(this.parts.database.read, this.handId);
     if (hand.sandboxId === null) return undefined;
     const sandbox = this.parts.provider.sandbox(hand.sandboxId);
     const network = await this.parts.network.of(hand);
-    const runner = await greet(sandbox, hand.recipe, network, this.parts.config);
+    const runner = await connectRunner(sandbox, hand.recipe, network, this.parts.config);
     if (!runner)
       return this.discard(sandbox, { reason: 'it stopped while its server was away' }).then(() => undefined);
     this.capacity.occupy(hand);
-    return this.adopt({ hand, sandbox, runner, network, mounted: new Mounted(sandbox) });
+    return this.adopt({ hand, sandbox, runner, network, mounted: new SandboxMounts(sandbox) });
   }
 
   private async mountsOf(hand: HandRecord): Promise<Mount[]> {
     return (await Promise.all((this.parts.mounts ?? []).map((source) => source(hand)))).flat();
   }
 
-  private async provision(signal: AbortSignal): Promise<Live> {
+  private async provision(signal: AbortSignal): Promise<LiveSandbox> {
     const { database, provider, checkpoints, config, node, metrics, logger } = this.parts;
     const orderedAt = performance.now();
     await this.capacity.acquire(await readHand(database.read, this.handId), signal);
@@ -260,12 +263,12 @@ export class SandboxLife {
           problems.push(...installed.problems);
           return provider.provision(before.recipe, installed.layer, points);
         });
-        const runner = spare?.runner ?? (await greet(sandbox, before.recipe, network, config));
+        const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
         if (!runner) throw new Error('It stopped as soon as it had started.');
         problems.push(...(await checkpoints.restore(before, runner)));
-        const live = { hand: before, sandbox, runner, network, mounted: new Mounted(sandbox, true) };
+        const live = { hand: before, sandbox, runner, network, mounted: new SandboxMounts(sandbox, true) };
         problems.push(...(await live.mounted.update(mounts, signal, points)));
-        problems.push(...(await watched(provider, live, () => furnish(live, signal))));
+        problems.push(...(await withinLimits(provider, live, () => cloneAndSetUp(live, signal))));
         const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
         logger.info({ hand: this.handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
         return this.adopt({ ...live, orderedAt, hand: { ...before, generation, problems } });
@@ -281,7 +284,7 @@ export class SandboxLife {
     if (this.detached) throw new Error('The server is shutting down.');
   }
 
-  private adopt(found: Found): Live {
+  private adopt(found: Found): LiveSandbox {
     const live = {
       ...found,
       calls: 0,
@@ -305,7 +308,7 @@ export class SandboxLife {
   }
 
   /** The sandbox goes first: it may be what filled the disk, and a row that names a dead one misleads nobody. */
-  private async discard(sandbox: Sandbox, ending: Ending, savedGeneration?: number): Promise<void> {
+  private async discard(sandbox: Sandbox, ending: SandboxEnding, savedGeneration?: number): Promise<void> {
     const { database, holders, logger } = this.parts;
     const { reason } = ending;
     this.requireAttached();
@@ -335,7 +338,7 @@ export class SandboxLife {
 }
 
 /** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
-async function furnish(live: Found, signal: AbortSignal): Promise<SessionError[]> {
+async function cloneAndSetUp(live: Found, signal: AbortSignal): Promise<SessionError[]> {
   const { hand, runner, network } = live;
   const { config, resources } = hand.recipe;
   const setup = config.type === 'cloud' && config.setup;

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Notes } from './notes.js';
 import { type CallRef, MEMORY_DIR, WORKSPACE } from './protocol.js';
+import type { SavedNotes } from './saved-notes.js';
 
 const MAX_FILES = 5000;
 
@@ -12,14 +12,14 @@ type Changes = Record<string, string[]>;
  * Who has changed which file with `write` or `edit`, and who has read it since. It keeps one thread from writing over
  * another's work unawares. A memory store merges such changes by itself.
  */
-export class Authors {
+export class FileAuthors {
   private readonly files: Map<string, Changes>;
   /** By reader and path, the calls that had been written before the reader learnt of a change. */
   private readonly earlierCalls = new Map<string, string[]>();
   /** While a hand has only ever had one thread, none of this is worth saving. */
   isShared: boolean;
 
-  constructor(private readonly notes: Notes) {
+  constructor(private readonly notes: SavedNotes) {
     try {
       this.files = new Map(notes.get<[path: string, Changes][]>('authors'));
     } catch {

@@ -41,7 +41,7 @@ export async function noteGarbage(sql: Sql, workspaceId: string): Promise<void> 
 }
 
 /** Gives those of the objects that exist. */
-export async function stamp(
+export async function stampObjects(
   sql: Sql,
   workspaceId: string,
   hashes: string[],
@@ -82,7 +82,7 @@ export async function floorOf(sql: Sql, workspaceId: string, round: number): Pro
 }
 
 /** Keeps what its owner has stamped, for as long as the owner lives. */
-export class Hold {
+export class ObjectHold {
   private readonly id = randomUUID();
   private renewal: NodeJS.Timeout | undefined;
 

@@ -10,7 +10,7 @@ export interface Pause {
 }
 
 /** All that can change a file takes its turn here: each `write` and `edit`, the start of each command, and a checkpoint's pause. */
-export class Writers {
+export class WriteGate {
   /** How many turns have been asked for. If that has not changed, no call has begun to write. */
   turns = 0;
   private waiting = 0;

@@ -1,20 +1,20 @@
-import { Mutex } from '../base/mutex.js';
-import type { HeldHand } from '../session/held-hand.js';
-import { hasWork } from '../session/state/state.js';
-import type { Hand } from './hand.js';
-import { type Holding, handOfSandbox } from './hand-rows.js';
-import { Capacity } from './sandbox/capacity.js';
-import { SandboxLife, type SandboxParts } from './sandbox/life.js';
-import { SandboxHand } from './sandbox/sandbox-hand.js';
-import { Spares } from './sandbox/spares.js';
-import { PackageCache } from './setup/package-cache.js';
+import { Mutex } from '../../base/mutex.js';
+import type { HeldHand } from '../../session/held-hand.js';
+import { hasWork } from '../../session/state/state.js';
+import type { Hand } from '../hand.js';
+import { type HolderStatus, handOfSandbox } from '../hand-rows.js';
+import { PackageCache } from '../setup/package-cache.js';
+import { Capacity } from './capacity.js';
+import { SandboxLifecycle, type SandboxParts } from './lifecycle.js';
+import { SandboxHand } from './sandbox-hand.js';
+import { Spares } from './spares.js';
 
 /** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
 const JOBS_GRACE_MS = 5000;
 
 /** The hands of every session. Only those that have a sandbox, or are being used, take any memory. */
-export class Hands {
-  private readonly open = new Map<string, SandboxLife>();
+export class SandboxPool {
+  private readonly open = new Map<string, SandboxLifecycle>();
   readonly packages: PackageCache;
   private readonly capacity: Capacity;
   private readonly spares: Spares;
@@ -80,7 +80,7 @@ export class Hands {
   async reap(
     id: string,
     reason: string,
-    mayEnd = async (_session: Holding): Promise<boolean> => true,
+    mayEnd = async (_session: HolderStatus): Promise<boolean> => true,
   ): Promise<void> {
     const life = this.open.get(id);
     if (life?.users === 0)
@@ -131,10 +131,13 @@ export class Hands {
     await this.spares.clear();
   }
 
-  private async use<Result>(id: string, action: (life: SandboxLife) => Promise<Result>): Promise<Result> {
+  private async use<Result>(
+    id: string,
+    action: (life: SandboxLifecycle) => Promise<Result>,
+  ): Promise<Result> {
     const life =
       this.open.get(id) ??
-      new SandboxLife(id, this.parts, this.capacity, this.packages, this.spares, () => this.forget(id));
+      new SandboxLifecycle(id, this.parts, this.capacity, this.packages, this.spares, () => this.forget(id));
     this.open.set(id, life);
     life.users += 1;
     try {
@@ -161,7 +164,7 @@ export class Hands {
     void this.evictions.run(async () => {
       const graceMs = Math.min(JOBS_GRACE_MS, this.parts.config.idle_seconds * 1000);
       for (const jobsGraceMs of [Number.POSITIVE_INFINITY, graceMs]) {
-        for (const mayEnd of [undefined, (holder: Holding) => this.isIdleOrWaiting(holder)]) {
+        for (const mayEnd of [undefined, (holder: HolderStatus) => this.isIdleOrWaiting(holder)]) {
           for (const life of [...this.open.values()].sort((a, b) => a.lastUsed - b.lastUsed))
             if (this.capacity.waiting > 0 && life.users === 0 && life.reapable)
               await life.reap({ reason: 'another sandbox needed its place', mayEnd, jobsGraceMs });
@@ -172,7 +175,7 @@ export class Hands {
     });
   }
 
-  private async isIdleOrWaiting(session: Holding): Promise<boolean> {
+  private async isIdleOrWaiting(session: HolderStatus): Promise<boolean> {
     const held = this.parts.database.read.selectFrom('session_hands').select('hand_id');
     return (
       !hasWork(session) ||

@@ -15,7 +15,7 @@ interface Parts {
 }
 
 /** Checkpoints the sandboxes that a stopped server left, and leaves them running. Gives the hands' ids, by outcome. */
-export async function saveLeftovers(parts: Parts): Promise<{ saved: string[]; stopped: string[] }> {
+export async function saveUnattendedSandboxes(parts: Parts): Promise<{ saved: string[]; stopped: string[] }> {
   const { database, blobs, config } = parts;
   // With no cap on history, nothing is expired and no collection starts.
   const uncapped = { ...config.checkpoints, history_mb: Number.POSITIVE_INFINITY };

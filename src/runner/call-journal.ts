@@ -1,24 +1,24 @@
-import { Authors } from './authors.js';
-import { Notes } from './notes.js';
+import { FileAuthors } from './file-authors.js';
 import {
   type CallRef,
   type FileToolCall,
   INTERRUPTED,
-  type Outcome,
   type Requests,
-  textOutcome,
+  type RunnerResult,
+  textResult,
 } from './protocol.js';
+import { SavedNotes } from './saved-notes.js';
 import { Shell } from './shell.js';
-import type { Writers } from './writers.js';
+import type { WriteGate } from './write-gate.js';
 
 const UNSEEN =
   'Nothing was written. Another agent has changed this file since you last read it, and writing would undo that. Read it again and keep ' +
   'their change, or use edit. To replace the file anyway, repeat this call.';
 
-export class StaleEpochError extends Error {}
+export class OlderEpochError extends Error {}
 
 interface Call {
-  outcome: Promise<Outcome>;
+  outcome: Promise<RunnerResult>;
   cancelled: AbortController;
 }
 
@@ -28,13 +28,13 @@ interface Thread {
 }
 
 /** The journal. A call runs once however often it is asked for, and its result waits here until it is in the log. */
-export class Calls {
+export class CallJournal {
   private readonly epochs = new Map<string, number>();
   private readonly threads = new Map<string, Thread>();
   private readonly readyShells: Shell[] = [];
-  private remembered: { notes: Notes; authors: Authors } | undefined;
+  private remembered: { notes: SavedNotes; authors: FileAuthors } | undefined;
 
-  constructor(private readonly writers: Writers) {}
+  constructor(private readonly writers: WriteGate) {}
 
   /** Writes down what the next sandbox must know, for the checkpoint that is beginning. */
   saveNotes(): void {
@@ -50,7 +50,7 @@ export class Calls {
     if (!isError) this.readyShells.push(shell);
   }
 
-  execute(request: Requests['execute']): Promise<Outcome> {
+  execute(request: Requests['execute']): Promise<RunnerResult> {
     const { shell, calls } = this.admit(request);
     let call = calls.get(request.id);
     if (!call) {
@@ -61,12 +61,12 @@ export class Calls {
     return call.outcome;
   }
 
-  cancel(request: CallRef): Promise<Outcome> {
+  cancel(request: CallRef): Promise<RunnerResult> {
     const { calls } = this.admit(request);
     // A cancel can overtake its call, which then must not start.
     const call = calls.get(request.id) ?? {
       cancelled: new AbortController(),
-      outcome: Promise.resolve(textOutcome(INTERRUPTED, true)),
+      outcome: Promise.resolve(textResult(INTERRUPTED, true)),
     };
     calls.set(request.id, call);
     call.cancelled.abort();
@@ -74,14 +74,14 @@ export class Calls {
   }
 
   /** It is read when the first call comes, and so after the files have been restored. */
-  private get memory(): { notes: Notes; authors: Authors } {
-    const notes = this.remembered?.notes ?? new Notes();
-    this.remembered ??= { notes, authors: new Authors(notes) };
+  private get memory(): { notes: SavedNotes; authors: FileAuthors } {
+    const notes = this.remembered?.notes ?? new SavedNotes();
+    this.remembered ??= { notes, authors: new FileAuthors(notes) };
     return this.remembered;
   }
 
   private admit({ sessionId, threadId, epoch, open, caller, isGuest = false }: CallRef): Thread {
-    if (epoch < (this.epochs.get(sessionId) ?? 0)) throw new StaleEpochError();
+    if (epoch < (this.epochs.get(sessionId) ?? 0)) throw new OlderEpochError();
     this.epochs.set(sessionId, epoch);
     if (isGuest) this.memory.authors.isShared = true;
 
@@ -102,21 +102,21 @@ export class Calls {
     { tool, env, ...call }: Requests['execute'],
     shell: Shell,
     signal: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<RunnerResult> {
     try {
       if (tool.name !== 'bash') return await this.runFileTool(tool, call, signal);
       // The turn is only for its start. From then on a pause stops it as it does any process.
       const [outcome] = await this.writers.inTurn(() => [shell.run(tool.input, env, signal)] as const);
       return await outcome;
     } catch (error) {
-      return textOutcome(
+      return textResult(
         signal.aborted ? INTERRUPTED : `${tool.name}: ${error instanceof Error ? error.message : error}`,
         true,
       );
     }
   }
 
-  private async runFileTool(tool: FileToolCall, call: CallRef, signal: AbortSignal): Promise<Outcome> {
+  private async runFileTool(tool: FileToolCall, call: CallRef, signal: AbortSignal): Promise<RunnerResult> {
     // Loaded on first use, so that a sandbox starts sooner.
     const { runFileTool } = await import('./file-tools.js');
     const { authors } = this.memory;
@@ -132,7 +132,7 @@ export class Calls {
       signal.throwIfAborted();
       if (name === 'write' && authors.hasUnseenChange(call, input.file_path)) {
         authors.reading(call, input.file_path)();
-        return textOutcome(`write: ${UNSEEN}`, true);
+        return textResult(`write: ${UNSEEN}`, true);
       }
       const outcome = await runFileTool(tool, signal);
       if (!outcome.isError) authors.changed(call, input.file_path, name);

@@ -6,7 +6,7 @@ import { HOME } from './protocol.js';
 const FOLDER = `${HOME}/.cuttle`;
 
 /** All are read before the first call runs, and written again if a command deletes them. So none is lost by a clean-up. */
-export class Notes {
+export class SavedNotes {
   /** By file name. */
   private readonly texts = new Map<string, string>();
   private readonly unwritten = new Set<string>();

@@ -7,7 +7,7 @@ import { packageLists } from './managers.js';
 import { withSearchPaths } from './search-paths.js';
 
 /** Claims a sandbox, and gives it its settings and its network. Gives nothing if it is dead. */
-export async function greet(
+export async function connectRunner(
   sandbox: Sandbox,
   recipe: Recipe,
   network: HandNetwork,
@@ -28,7 +28,7 @@ export async function greet(
 }
 
 /** Holds a sandbox to its limits during `work`, when no hand has it yet to do so. */
-export async function watched<Result>(
+export async function withinLimits<Result>(
   provider: SandboxProvider,
   { sandbox, runner }: { sandbox: Sandbox; runner: RunnerClient },
   work: () => Promise<Result>,

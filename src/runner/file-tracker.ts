@@ -1,18 +1,21 @@
 import { mappedInodes, runningJobs } from './jobs.js';
 import { decodeRecords, encodeRecords, type Framed } from './records.js';
 import { restoreFiles } from './restore.js';
-import { type Index, Scan } from './scan.js';
-import type { Writers } from './writers.js';
+import { Scan, type ScanIndex } from './scan.js';
+import type { WriteGate } from './write-gate.js';
 
 /** The runner's half of checkpoints. It remembers how the files looked at the last one, which it knows by its root. */
-export class SavedFiles {
+export class FileTracker {
   /** A sandbox that has had nothing restored or saved has no root. */
-  private saved: { root: string | null; index: Promise<Index> } = { root: null, index: new Scan().adopt() };
+  private saved: { root: string | null; index: Promise<ScanIndex> } = {
+    root: null,
+    index: new Scan().adopt(),
+  };
   private links = new Map<number, string>();
-  private scanned: Index | undefined;
+  private scanned: ScanIndex | undefined;
 
   constructor(
-    private readonly writers: Writers,
+    private readonly writers: WriteGate,
     private readonly saveNotes: () => void,
   ) {}
 

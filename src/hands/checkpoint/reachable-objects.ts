@@ -4,7 +4,7 @@ import { eachObject, type ObjectSource } from './objects.js';
 import { eachPage, shownPath } from './trees.js';
 
 /** The objects that some checkpoints hold. It keeps a hash for each, and no listing. */
-export class Reach {
+export class ReachableObjects {
   readonly chunks = new Set<string>();
   /** Each comes after those that it names. They are apart from the chunks, since a file may hold the very bytes of one. */
   readonly pages = new Set<string>();
@@ -14,8 +14,8 @@ export class Reach {
 
   private constructor(private readonly source: ObjectSource) {}
 
-  static async of(source: ObjectSource, checkpoints: { root: string | null }[]): Promise<Reach> {
-    const reach = new Reach(source);
+  static async of(source: ObjectSource, checkpoints: { root: string | null }[]): Promise<ReachableObjects> {
+    const reach = new ReachableObjects(source);
     await reach.add(new Set(checkpoints.flatMap(({ root }) => root ?? [])));
     return reach;
   }

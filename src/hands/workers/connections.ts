@@ -1,0 +1,103 @@
+import { EventEmitter, once } from 'node:events';
+import type { Link, Params } from './link.js';
+import type { ServerMethods, WorkerMethods, WorkerResult, WorkerSandbox } from './protocol.js';
+import type { WorkerRef } from './worker-rows.js';
+
+export type LinkToWorker = Link<ServerMethods, WorkerMethods>;
+type Starting = (sandbox: WorkerSandbox) => Promise<void>;
+
+/** A worker, for as long as one link to it lasts. */
+export class WorkerConnection {
+  private readonly unstarted = new Map<number, Starting>();
+  private requests = 0;
+
+  /** `hands` are those that it may have files of. */
+  constructor(
+    readonly worker: WorkerRef & { isMcp: boolean },
+    readonly link: LinkToWorker,
+    readonly hands: Set<string>,
+  ) {
+    link.handle('starting', async ({ request, sandbox }) => {
+      const starting = this.unstarted.get(request);
+      if (!starting) throw new Error('No such call is waiting to start.');
+      this.unstarted.delete(request);
+      await starting(sandbox);
+      return {};
+    });
+  }
+
+  /** The worker can have `starting` called only once, and only for a call that has not started. */
+  execute(
+    params: Omit<Params<WorkerMethods, 'execute'>, 'request'>,
+    starting: Starting,
+  ): Promise<WorkerResult> {
+    const request = ++this.requests;
+    this.hands.add(params.handId);
+    if (params.call.generation === undefined) this.unstarted.set(request, starting);
+    return this.link.ask('execute', { ...params, request }).finally(() => this.unstarted.delete(request));
+  }
+
+  /** If this is lost, the worker learns of it when it next joins. */
+  erase(handId: string): void {
+    if (this.hands.delete(handId)) this.link.ask('erase', { handId }).catch(() => {});
+  }
+}
+
+/** The workers that are connected to this node. */
+export class WorkerConnections {
+  private readonly connections = new Set<WorkerConnection>();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+
+  get all(): WorkerConnection[] {
+    return [...this.connections].filter(({ link }) => link.isOpen);
+  }
+
+  of(environmentId: string): WorkerConnection[] {
+    return this.all.filter(({ worker }) => worker.environmentId === environmentId);
+  }
+
+  find(environmentId: string, workerId: string): WorkerConnection | undefined {
+    return this.of(environmentId).find(({ worker }) => worker.id === workerId);
+  }
+
+  /** For a hand that no worker has: one that is getting it ready, or else the one with the fewest. */
+  choose(environmentId: string, handId: string): WorkerConnection | undefined {
+    const candidates = this.of(environmentId).sort((a, b) => a.hands.size - b.hands.size);
+    return candidates.find(({ hands }) => hands.has(handId)) ?? candidates[0];
+  }
+
+  add(connection: WorkerConnection): void {
+    this.connections.add(connection);
+    void connection.link.closed.then(() => {
+      this.connections.delete(connection);
+      this.announce(connection.worker.environmentId);
+    });
+    this.announce(connection.worker.environmentId);
+  }
+
+  announce(environmentId: string): void {
+    this.changes.emit(environmentId);
+  }
+
+  /** Looks now, and again at each change among the environment's workers, until it finds something. */
+  async until<Found>(
+    environmentId: string,
+    signal: AbortSignal,
+    look: () => Promise<Found | undefined>,
+  ): Promise<Found> {
+    for (;;) {
+      let changed = false;
+      const note = (): void => {
+        changed = true;
+      };
+      this.changes.on(environmentId, note);
+      try {
+        const found = await look();
+        if (found !== undefined) return found;
+        if (!changed) await once(this.changes, environmentId, { signal });
+      } finally {
+        this.changes.off(environmentId, note);
+      }
+    }
+  }
+}
