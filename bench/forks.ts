@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { AS_SYSTEM } from '../src/store/caller.js';
 import { DATA } from '../src/store/data-dir.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { newId } from '../src/wire/ids.js';
@@ -13,8 +14,8 @@ const POINTS = 40;
 /** Repeats a session's one turn until its log is long, each time with a checkpoint of its own. Gives the events' ids. */
 async function lengthen(dataDir: string, id: string): Promise<string[]> {
   const { database, log } = await logOn(await openSqlite(join(dataDir, DATA.database)));
-  const turn = await log.getEvents(id);
-  const handId = (await log.getHead(id)).definition.hands[0].id;
+  const turn = await log.getEvents(id, {}, AS_SYSTEM);
+  const handId = (await log.getHead(id, AS_SYSTEM)).definition.hands[0].id;
   let checkpoint = await database.read
     .selectFrom('checkpoints')
     .selectAll()
@@ -31,7 +32,7 @@ async function lengthen(dataDir: string, id: string): Promise<string[]> {
         .replace(/ckpt_\w+/g, checkpoint.id),
     );
     const append = (draft) => again.map((event) => draft.append(event).id);
-    const { result } = await log.commit(id, append, {}, async (sql) => {
+    const { result } = await log.commit(id, append, AS_SYSTEM, async (sql) => {
       await sql
         .updateTable('checkpoints')
         .set({ replaced_at: checkpoint.created_at })

@@ -3,6 +3,7 @@ import { NO_USAGE } from '../src/model/model.js';
 import { finishTurn } from '../src/session/rules/endings.js';
 import { receive } from '../src/session/rules/input.js';
 import { endRequest } from '../src/session/rules/turns.js';
+import { AS_SYSTEM } from '../src/store/caller.js';
 import { DATA } from '../src/store/data-dir.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { MODEL } from '../test/support/client.js';
@@ -19,7 +20,8 @@ export async function longSessions(rig: Rig, lengths: number[], add = addTurns):
   await rig.server.stop();
   const { log, database } = await logOn(await openSqlite(join(rig.server.dataDir, DATA.database)));
   for (const [index, id] of ids.entries()) {
-    for (let length = 0; length < lengths[index]; ) length = (await log.commit(id, add)).head.state.length;
+    for (let length = 0; length < lengths[index]; )
+      length = (await log.commit(id, add, AS_SYSTEM)).head.state.length;
   }
   await database.close();
   await rig.server.start();

@@ -1,7 +1,8 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as z from 'zod';
-import type { Caller, Receipts } from '../store/receipts.js';
-import { rehearse } from '../store/rehearsal.js';
+import type { Caller } from '../store/caller.js';
+import { rehearse } from '../store/caller.js';
+import type { Receipts } from '../store/receipts.js';
 import { invalid } from '../wire/errors.js';
 import { flag } from '../wire/paging.js';
 import { parse } from '../wire/parse.js';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Harness } from '../harness/harness.js';
 import { resolveModel } from '../model/capabilities.js';
+import type { Caller } from '../store/caller.js';
 import type { Database, Sql } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
-import type { Caller } from '../store/receipts.js';
 import { fromJson } from '../store/schema.js';
 import type { Agent, AgentCreate, AgentUpdate } from '../wire/agents.js';
 import { ApiError, invalid, quote } from '../wire/errors.js';
@@ -95,7 +95,7 @@ export class Agents {
   update(caller: Caller, id: string, params: AgentUpdate): Promise<Agent> {
     const change = async (agent: Agent, sql: Sql): Promise<Agent> => {
       if (agent.archived_at !== null) throw invalid(`The agent ${id} is archived, so it cannot change.`);
-      if (agent.version !== (params.version ?? agent.version)) {
+      if (params.version != null && params.version !== agent.version) {
         throw new ApiError(
           409,
           `version: The agent is at version ${agent.version}. Retrieve it and try again.`,
@@ -159,7 +159,8 @@ export class Agents {
 
   private checked(metadata: Metadata): Metadata {
     const wanted = metadata[HARNESS_KEY];
-    const harness = this.harnesses.find(({ name }) => name === (wanted ?? name));
+    const harness =
+      wanted === undefined ? this.harnesses[0] : this.harnesses.find(({ name }) => name === wanted);
     if (!harness) {
       const names = this.harnesses.map(({ name }) => name).join(', ');
       throw invalid(

@@ -1,7 +1,7 @@
 import type { BetaEnvironmentDeleteResponse } from '@anthropic-ai/sdk/resources/beta/environments/environments';
+import type { Caller } from '../store/caller.js';
 import type { Database, Sql } from '../store/database.js';
 import type { PageQuery } from '../store/pages.js';
-import type { Caller } from '../store/receipts.js';
 import {
   type CloudConfig,
   type Environment,

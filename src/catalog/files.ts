@@ -1,9 +1,9 @@
 import { inBatches } from '../store/batches.js';
+import type { Caller } from '../store/caller.js';
 import type { Content, Contents } from '../store/contents.js';
 import { named } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { fileRow, newFile } from '../store/file-rows.js';
-import type { Caller } from '../store/receipts.js';
 import { type FileRow, fromJson } from '../store/schema.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { type FileListQuery, type FilePage, type FileResource, MAX_FILE_BYTES } from '../wire/files.js';

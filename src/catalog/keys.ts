@@ -1,10 +1,9 @@
 import { hash, randomBytes } from 'node:crypto';
+import { AS_SYSTEM, type Caller } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
-import type { Caller } from '../store/receipts.js';
 import { fromJson } from '../store/schema.js';
-import type { KeyCreate, Role } from '../wire/access.js';
-import { KEY_PREFIX } from '../wire/access.js';
+import { KEY_PREFIX, type KeyCreate, type Role } from '../wire/access.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
@@ -157,15 +156,16 @@ export class Keys {
   async list(callerId: string, query: PageQuery & { workspace_id?: string }): Promise<Page<ApiKey>> {
     const everywhere = callerId === this.workspaces.defaultId && query.workspace_id === undefined;
     return this.stored.list(
-      everywhere ? undefined : (await this.workspaces.managed(callerId, query.workspace_id)).id,
+      everywhere ? AS_SYSTEM : (await this.workspaces.managed(callerId, query.workspace_id)).id,
       query,
     );
   }
 
-  async listFor(environmentId: string, query: PageQuery): Promise<Page<ApiKey>> {
+  async listFor(workspaceId: string, environmentId: string, query: PageQuery): Promise<Page<ApiKey>> {
     const rows = this.database.read
       .selectFrom('api_keys')
       .selectAll()
+      .where('workspace_id', '=', workspaceId)
       .where('environment_id', '=', environmentId);
     const { data, next_page } = await readPage('api_keys', rows, query);
     return { data: data.map(({ body }) => fromJson<ApiKey>(body)), next_page };

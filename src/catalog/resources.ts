@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { AS_SYSTEM, type Caller } from '../store/caller.js';
 import type { Database, Sql } from '../store/database.js';
 import { notify } from '../store/outbox.js';
 import { type PageQuery, readPage } from '../store/pages.js';
-import type { Caller } from '../store/receipts.js';
 import { fromJson, type ResourceRow } from '../store/schema.js';
 import { invalid, notFound } from '../wire/errors.js';
 import { isId } from '../wire/ids.js';
@@ -48,11 +48,10 @@ export class Resources<Item extends Resource> {
     return this.find(sql, workspaceId, id);
   }
 
-  /** Only an admin of the whole server lists with no workspace. */
-  async list(workspaceId: string | undefined, query: PageQuery): Promise<Page<Item>> {
+  async list(workspaceId: string | typeof AS_SYSTEM, query: PageQuery): Promise<Page<Item>> {
     const { read } = this.database;
     const rows =
-      workspaceId === undefined ? read.selectFrom(this.table).selectAll() : this.rows(read, workspaceId);
+      workspaceId === AS_SYSTEM ? read.selectFrom(this.table).selectAll() : this.rows(read, workspaceId);
     const { data, next_page } = await readPage(this.table, rows, { ...query, hasLargeBodies: true });
     return { data: data.map(({ body }) => fromJson<Item>(body)), next_page };
   }

@@ -1,7 +1,7 @@
+import type { Caller } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { lockInstallation } from '../store/migrate.js';
 import { type PageQuery, readPage } from '../store/pages.js';
-import type { Caller } from '../store/receipts.js';
 import { invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';

@@ -10,6 +10,7 @@ import type { SessionTokens } from '../proxies/session-tokens.js';
 import { hasStartedCall } from '../runtime/hand-holders.js';
 import type { SessionLog } from '../session/log/log.js';
 import { inBatches } from '../store/batches.js';
+import { AS_SYSTEM } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { liveNodes } from './membership.js';
 import { ElsewhereError, type Handlers } from './methods.js';
@@ -88,7 +89,7 @@ export class HandsHost {
           hands.reap(
             id,
             'its node was shutting down',
-            async (session) => !hasStartedCall(await log.getHead(session.id), id),
+            async (session) => !hasStartedCall(await log.getHead(session.id, AS_SYSTEM), id),
           ),
         ),
       );

@@ -4,6 +4,7 @@ import type { HeldHand } from '../session/held-hand.js';
 import type { SessionLog } from '../session/log/log.js';
 import type { Bearer, SessionHead } from '../session/session.js';
 import { agentOf, handsOf, mayReach } from '../session/state/thread-agents.js';
+import { AS_SYSTEM } from '../store/caller.js';
 import { ApiError } from '../wire/errors.js';
 
 const LIFETIME_MS = 5 * 60_000;
@@ -43,7 +44,9 @@ export class SessionTokens {
     const genuine =
       /^[0-9a-f]{64}$/.test(signature) && timingSafeEqual(Buffer.from(signature), Buffer.from(expected));
     const head =
-      genuine && Number(expires) > Date.now() ? await this.log.getHead(id).catch(unlessGone) : undefined;
+      genuine && Number(expires) > Date.now()
+        ? await this.log.getHead(id, AS_SYSTEM).catch(unlessGone)
+        : undefined;
     // An epoch that has only just been started may not be readable yet, so a newer one passes.
     if (!head || Number(epoch) < head.epoch)
       throw new TokenError('This session token is forged, expired or of an old epoch.');

@@ -2,7 +2,7 @@ import { EventEmitter, setMaxListeners } from 'node:events';
 import { frozen } from '../base/frozen.js';
 import { Mutex } from '../base/mutex.js';
 import type { LoggedEvent } from '../session/events.js';
-import type { Commit, SessionLog, Staged } from '../session/log/log.js';
+import type { Access, Commit, SessionLog, Staged } from '../session/log/log.js';
 import type { Draft } from '../session/rules/draft.js';
 import {
   type EventQuery,
@@ -12,6 +12,7 @@ import {
   type Slice,
 } from '../session/session.js';
 import { hasWork, threadOf } from '../session/state/state.js';
+import { AS_SYSTEM } from '../store/caller.js';
 
 /**
  * One epoch's hold on a session: the right to write, and a copy of each running thread's recent events that is kept
@@ -49,12 +50,16 @@ export class Claim extends EventEmitter<{ change: [] }> {
     claimed?: Staged<unknown>,
   ): Promise<Claim | undefined> {
     const change =
-      claimed ?? (await log.stage(sessionId, (draft) => hasWork(draft.state) && takeOver(draft)));
+      claimed ?? (await log.stage(sessionId, (draft) => hasWork(draft.state) && takeOver(draft), AS_SYSTEM));
     return hasWork(change.head.state) ? new Claim(log, change) : change.durable.then(() => undefined);
   }
 
   get signal(): AbortSignal {
     return this.released.signal;
+  }
+
+  private get access(): Access {
+    return { workspaceId: this.head.workspaceId, epoch: this.head.epoch };
   }
 
   /** Keeps a thread's recent events at hand from now on. */
@@ -111,7 +116,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
     return this.inTurn(async () => {
       await this.durable;
       await this.follow({
-        head: await this.log.getHead(this.head.id, { epoch: this.head.epoch }),
+        head: await this.log.getHead(this.head.id, this.access),
         events: [],
       });
     });
@@ -151,10 +156,11 @@ export class Claim extends EventEmitter<{ change: [] }> {
 
   /** Once it is released, logs that its work was given up on purpose. Without that, the next harness's takeover reads as a crash. */
   async signOff(): Promise<void> {
-    const { id, epoch } = this.head;
-    await this.log.commit(id, (draft) => draft.state.underway && draft.append({ type: 'harness.left' }), {
-      epoch,
-    });
+    await this.log.commit(
+      this.head.id,
+      (draft) => draft.state.underway && draft.append({ type: 'harness.left' }),
+      this.access,
+    );
   }
 
   release(reason: unknown): void {
@@ -176,7 +182,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
     };
     const change = await this.inTurn(async () => {
       const staged = await this.log
-        .stage(this.head.id, ifStillHeld, { epoch: this.head.epoch })
+        .stage(this.head.id, ifStillHeld, this.access)
         .catch((error: unknown) => (refused && refused.error === error ? undefined : Promise.reject(error)));
       if (!staged) return undefined;
       this.awaitDisk(staged);

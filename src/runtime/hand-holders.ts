@@ -6,6 +6,7 @@ import type { SessionLog } from '../session/log/log.js';
 import type { Draft } from '../session/rules/draft.js';
 import type { SessionHead } from '../session/session.js';
 import { useOf } from '../session/state/hand-use.js';
+import { AS_SYSTEM } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { savedFiles, warn } from './effects/call-records.js';
 
@@ -13,12 +14,12 @@ export function holdersIn(database: Database, log: SessionLog): Holders {
   return {
     async awaitResults(handId) {
       for (const { id } of await holdersOf(database.read, handId))
-        if (hasStartedCall(await log.getHead(id), handId)) return true;
+        if (hasStartedCall(await log.getHead(id, AS_SYSTEM), handId)) return true;
       return false;
     },
     async tell(handId, ending) {
       for (const { id } of await holdersOf(database.read, handId))
-        await log.commit(id, (draft) => recordEnding(draft, handId, ending));
+        await log.commit(id, (draft) => recordEnding(draft, handId, ending), AS_SYSTEM);
     },
   };
 }

@@ -3,21 +3,12 @@ import type { Cipher } from '../base/cipher.js';
 import { invalid } from '../wire/errors.js';
 import { jsonParts } from '../wire/large-json.js';
 import { fromNow, now } from '../wire/time.js';
+import type { Caller } from './caller.js';
 import type { Database, Sql } from './database.js';
 import { fromJson } from './schema.js';
 
 const KEPT_MS = 24 * 3_600_000;
 const EXPIRED_AT_ONCE = 100;
-
-/** Who is making a change. */
-export interface Caller {
-  workspaceId: string;
-  /**
-   * Set if the request has an Idempotency-Key. Call it in the transaction of the change, with the
-   * answer. It throws if a twin of the request got there first, and so undoes this one.
-   */
-  receipt?(sql: Sql, answer: unknown, sessionId?: string): Promise<void>;
-}
 
 /** The answers to requests that had an Idempotency-Key, kept for a day. Refusals are not kept, since they changed nothing. */
 export class Receipts {

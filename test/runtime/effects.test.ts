@@ -1,4 +1,5 @@
 import { insertHand } from '../../src/hands/hand-rows.js';
+import { AS_SYSTEM } from '../../src/store/caller.js';
 // The runtime around a harness, with small harnesses written for the purpose, and real sandboxes.
 
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -77,13 +78,13 @@ async function runtimeWith(run) {
   );
   const { id } = head;
   const send = async (event) => {
-    const events = await log.getEvents(id);
-    await log.commit(id, (draft) => receive(draft, [event], events));
+    const events = await log.getEvents(id, {}, AS_SYSTEM);
+    await log.commit(id, (draft) => receive(draft, [event], events), AS_SYSTEM);
     orchestrator.wake(id);
   };
   const idle = async () => {
-    await expect.poll(async () => (await log.getHead(id)).state.status).toBe('idle');
-    return log.getEvents(id);
+    await expect.poll(async () => (await log.getHead(id, AS_SYSTEM)).state.status).toBe('idle');
+    return log.getEvents(id, {}, AS_SYSTEM);
   };
   const answer = async (value) => {
     const custom_tool_use_id = (await idle()).at(-1).stop_reason.event_ids[0];
@@ -154,11 +155,11 @@ test('waking a running session only nudges it', async () => {
   });
   await send(message('Go.'));
   await expect.poll(() => runs).toBe(1);
-  const { epoch } = await log.getHead(id);
+  const { epoch } = await log.getHead(id, AS_SYSTEM);
   for (let wakes = 0; wakes < 20; wakes++) orchestrator.wake(id);
   open();
   await idle();
-  expect([runs, (await log.getHead(id)).epoch]).toEqual([1, epoch]);
+  expect([runs, (await log.getHead(id, AS_SYSTEM)).epoch]).toEqual([1, epoch]);
 });
 
 test('a harness that was taken over can neither write nor run anything when it thaws', async () => {
@@ -187,7 +188,7 @@ test('a harness that was taken over can neither write nor run anything when it t
 
 test('the sandbox too refuses an older epoch', async () => {
   const { id, log, hands } = await runtimeWith(forever);
-  const [main] = (await log.getHead(id)).definition.hands;
+  const [main] = (await log.getHead(id, AS_SYSTEM)).definition.hands;
   const signal = new AbortController().signal;
   const run = (epoch, command) =>
     hands
@@ -220,12 +221,15 @@ test('an interrupt ends the turn of a harness that ignores its signal', async ()
 
 test("a change that cannot be decided is its caller's error, and is not taken for a failure of the store", async () => {
   const { id, log } = await runtimeWith(async () => {});
-  await log.commit(id, (draft) => receive(draft, [message('Go.')], []));
+  await log.commit(id, (draft) => receive(draft, [message('Go.')], []), AS_SYSTEM);
   const claim = await Claim.take(log, id);
   await expect(claim.commit((draft) => draft.append({ type: 'agent.tool_use' }))).rejects.toThrow(TypeError);
   expect(claim.signal.aborted).toBe(false);
   await claim.commit((draft) => draft.append(say('Still here.')));
-  expect((await log.getEvents(id)).slice(-2)).toMatchObject([{ type: 'user.message' }, say('Still here.')]);
+  expect((await log.getEvents(id, {}, AS_SYSTEM)).slice(-2)).toMatchObject([
+    { type: 'user.message' },
+    say('Still here.'),
+  ]);
 });
 
 test('nothing that a harness does to what it is handed, or has handed over, reaches a later turn', async () => {
@@ -252,5 +256,5 @@ test('nothing that a harness does to what it is handed, or has handed over, reac
     expect(ofType(await idle(), 'session.error')).toEqual([]);
   }
   expect(JSON.stringify(seen)).not.toContain('scribbled');
-  expect(seen[2].events).toEqual(await log.getEvents(id, { to: seen[2].events.length }));
+  expect(seen[2].events).toEqual(await log.getEvents(id, { to: seen[2].events.length }, AS_SYSTEM));
 });

@@ -6,6 +6,7 @@ import { SessionLog } from '../../src/session/log/log.js';
 import type { Draft } from '../../src/session/rules/draft.js';
 import { deliver } from '../../src/session/rules/threads.js';
 import { takeMessages } from '../../src/session/rules/turns.js';
+import { AS_SYSTEM } from '../../src/store/caller.js';
 import { toolResult } from '../../src/wire/tool-result.js';
 import { ofType, text } from '../support/conversation.js';
 import { openDisk } from './disk.js';
@@ -114,8 +115,8 @@ const CASES: Case[] = [
     'freeze',
     {
       Log: class extends SessionLog {
-        stage(id, decide, access, alongside) {
-          return super.stage(id, decide, { ...access, epoch: undefined }, alongside);
+        stage(id, decide, _access, alongside) {
+          return super.stage(id, decide, AS_SYSTEM, alongside);
         }
       },
     },

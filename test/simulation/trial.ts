@@ -1,3 +1,4 @@
+import { AS_SYSTEM } from '../../src/store/caller.js';
 import { Client } from './client.js';
 import { ticks } from './clock.js';
 import type { Disk } from './disk.js';
@@ -22,14 +23,14 @@ export async function trial(disk: Disk, seed: number, fault?: Fault, sabotage: S
     await client.attend();
 
     const { history, points } = world;
-    const session = await disk.log.getSession(sessionId);
+    const session = await disk.log.getSession(sessionId, AS_SYSTEM);
     const broken = brokenPromises(session, history).map((breach) => ({ where: where(), ...breach }));
     return { session, history, points, broken };
   } catch (cause) {
     throw new Error(`${where()}: the trial could not finish.`, { cause });
   } finally {
     world.end();
-    await disk.log.delete(sessionId);
+    await disk.log.delete(sessionId, AS_SYSTEM);
   }
 }
 

@@ -19,6 +19,7 @@ import { Exports } from '../../src/services/transfer/exports.js';
 import { Imports } from '../../src/services/transfer/imports.js';
 import { receive } from '../../src/session/rules/input.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
+import { AS_SYSTEM } from '../../src/store/caller.js';
 import { openPostgres } from '../../src/store/postgres.js';
 import { agentCreate } from '../../src/wire/agents.js';
 import { environmentCreate } from '../../src/wire/environments.js';
@@ -214,7 +215,7 @@ describe.skipIf(skipPostgres)('nodes', () => {
     const environment = await environments.create({ workspaceId }, environmentCreate.parse({ name: 'e' }));
     const params = sessionCreate.parse({ agent: agent.id, environment_id: environment.id });
     const hand = await node.newHand(undefined, (await define(parts, workspaceId, params)).definition);
-    await node.log.commit(hand.sessionId, (draft) => receive(draft, [message('Hello')]));
+    await node.log.commit(hand.sessionId, (draft) => receive(draft, [message('Hello')]), AS_SYSTEM);
     await node.save(hand, LARGE);
 
     const archive = await new Exports(parts).open(workspaceId, hand.sessionId);

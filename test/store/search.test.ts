@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { AS_SYSTEM } from '../../src/store/caller.js';
 import { text } from '../support/conversation.js';
 import { forEachDatabase } from '../support/databases.js';
 
@@ -24,8 +25,9 @@ forEachDatabase((store) => {
   ])('a search for %j finds %j', async (query, positions) => {
     const { log, create } = store;
     const id = await create();
-    for (const value of TEXTS) await log.emitEvent(id, { type: 'agent.message', content: text(value) });
-    const { events } = await log.search(await log.getHead(id), { query, limit: 10 });
+    for (const value of TEXTS)
+      await log.emitEvent(id, { type: 'agent.message', content: text(value) }, AS_SYSTEM);
+    const { events } = await log.search(await log.getHead(id, AS_SYSTEM), { query, limit: 10 });
     expect(events.map(({ position }) => position)).toEqual(positions);
   });
 });

@@ -1,4 +1,5 @@
-import { heldHand } from '../support/store.js';
+import { AS_SYSTEM } from '../../src/store/caller.js';
+import { heldHand, logOn } from '../support/store.js';
 // One suite, for both databases.
 
 import { sql } from 'kysely';
@@ -26,7 +27,6 @@ import { viewOf } from '../../src/session/state/views.js';
 import { newId } from '../../src/wire/ids.js';
 import { message, text } from '../support/conversation.js';
 import { forEachDatabase } from '../support/databases.js';
-import { logOn } from '../support/store.js';
 
 const note = (data) => ({ type: 'harness.state', data });
 const dataOf = (events) => events.map(({ data }) => data);
@@ -35,13 +35,13 @@ const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 forEachDatabase((store, server, name) => {
   async function withNotes(count) {
     const id = await store.create();
-    await store.log.commit(id, (draft) => upTo(count).map((index) => draft.append(note(index))));
+    await store.log.commit(id, (draft) => upTo(count).map((index) => draft.append(note(index))), AS_SYSTEM);
     return id;
   }
 
   test('getEvents slices by position, and negative positions count from the end', async () => {
     const id = await withNotes(5);
-    const slice = async (range) => dataOf(await store.log.getEvents(id, range));
+    const slice = async (range) => dataOf(await store.log.getEvents(id, range, AS_SYSTEM));
     expect(await slice()).toEqual([0, 1, 2, 3, 4]);
     expect(await slice({ from: 1, to: 3 })).toEqual([1, 2]);
     expect(await slice({ from: -2 })).toEqual([3, 4]);
@@ -52,23 +52,28 @@ forEachDatabase((store, server, name) => {
 
   test('any text comes back as it went in, through another connection too', async () => {
     const id = await store.create();
-    const emitted = await store.log.emitEvent(id, note("nul \0, half \ud83d, 🦑, '); drop table events; --"));
+    const emitted = await store.log.emitEvent(
+      id,
+      note("nul \0, half \ud83d, 🦑, '); drop table events; --"),
+      AS_SYSTEM,
+    );
     const other = await logOn(await server.open());
-    expect((await other.log.getSession(id)).events).toEqual([emitted]);
+    expect((await other.log.getSession(id, AS_SYSTEM)).events).toEqual([emitted]);
     await other.database.close();
   });
 
   test('appends that race get dense positions, and followers get each once and in order', async () => {
     const id = await store.create();
     const follower = new Follower(store.database.read, store.feed, id, []);
-    const head = await store.log.getHead(id);
+    const head = await store.log.getHead(id, AS_SYSTEM);
     const batches = follower.follow(head, viewOf(head), 0);
     // More than a follower keeps in memory, so that it must also catch up from the log.
     const count = 1200;
-    const emit = (index) => store.log.emitEvent(id, { type: 'agent.message', content: text(`${index}`) });
+    const emit = (index) =>
+      store.log.emitEvent(id, { type: 'agent.message', content: text(`${index}`) }, AS_SYSTEM);
     await Promise.all(upTo(count).map(emit));
 
-    const events = await store.log.getEvents(id);
+    const events = await store.log.getEvents(id, {}, AS_SYSTEM);
     expect(events.map(({ position }) => position)).toEqual(upTo(count));
     const followed = [];
     while (followed.length < count) followed.push(...(await batches.next()).value);
@@ -99,12 +104,12 @@ forEachDatabase((store, server, name) => {
       throw new Error('No.');
     });
     const outcomes = await Promise.allSettled([
-      store.log.emitEvent(id, note(1)),
+      store.log.emitEvent(id, note(1), AS_SYSTEM),
       failing,
-      store.log.emitEvent(id, note(2)),
+      store.log.emitEvent(id, note(2), AS_SYSTEM),
     ]);
     expect(outcomes.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
-    expect(dataOf(await store.log.getEvents(id)).sort()).toEqual([1, 2]);
+    expect(dataOf(await store.log.getEvents(id, {}, AS_SYSTEM)).sort()).toEqual([1, 2]);
     expect(await store.database.read.selectFrom('workspaces').select('id').execute()).toHaveLength(1);
   });
 
@@ -112,28 +117,29 @@ forEachDatabase((store, server, name) => {
     const id = await store.create();
     const seen = await store.database.write(async (transaction) => {
       await transaction.updateTable('sessions').set({ epoch: 9 }).where('id', '=', id).execute();
-      return store.log.getHead(id);
+      return store.log.getHead(id, AS_SYSTEM);
     });
-    expect([seen.epoch, (await store.log.getHead(id)).epoch]).toEqual([0, 9]);
+    expect([seen.epoch, (await store.log.getHead(id, AS_SYSTEM)).epoch]).toEqual([0, 9]);
   });
 
   test("an older epoch is refused, and the API's appends need none", async () => {
     const id = await store.create();
-    const takeOver = async () => (await store.log.commit(id, (draft) => draft.takeOver())).head.epoch;
+    const takeOver = async () =>
+      (await store.log.commit(id, (draft) => draft.takeOver(), AS_SYSTEM)).head.epoch;
     const [older, newer] = [await takeOver(), await takeOver()];
-    await expect(store.log.emitEvent(id, note('old'), { epoch: older })).rejects.toBeInstanceOf(
-      StaleEpochError,
-    );
-    await store.log.emitEvent(id, note('new'), { epoch: newer });
-    await store.log.emitEvent(id, note('api'));
-    expect(dataOf(await store.log.getEvents(id))).toEqual(['new', 'api']);
+    await expect(
+      store.log.emitEvent(id, note('old'), { workspaceId: store.workspaceId, epoch: older }),
+    ).rejects.toBeInstanceOf(StaleEpochError);
+    await store.log.emitEvent(id, note('new'), { workspaceId: store.workspaceId, epoch: newer });
+    await store.log.emitEvent(id, note('api'), AS_SYSTEM);
+    expect(dataOf(await store.log.getEvents(id, {}, AS_SYSTEM))).toEqual(['new', 'api']);
   });
 
   test('input waits in the inbox until it is taken up, and the stored state is the fold of the log', async () => {
     const id = await store.create();
-    await store.log.commit(id, (draft) => receive(draft, [message('first')]));
-    await store.log.commit(id, (draft) => receive(draft, [message('second'), message('third')]));
-    const busy = await store.log.getSession(id);
+    await store.log.commit(id, (draft) => receive(draft, [message('first')]), AS_SYSTEM);
+    await store.log.commit(id, (draft) => receive(draft, [message('second'), message('third')]), AS_SYSTEM);
+    const busy = await store.log.getSession(id, AS_SYSTEM);
     expect(busy.inbox.map(({ event }) => event.content)).toEqual([text('second'), text('third')]);
     expect(await store.log.withWork()).toEqual([id]);
     const page = await listEvents(store.database.read, busy, viewOf(busy), {
@@ -143,8 +149,9 @@ forEachDatabase((store, server, name) => {
     });
     expect(page.data.map(({ content }) => content[0].text)).toEqual(['third', 'second', 'first']);
 
-    for (let turns = 0; turns < 2; turns++) await store.log.commit(id, (draft) => finishTurn(draft.thread()));
-    const { inbox, events, state, createdAt } = await store.log.getSession(id);
+    for (let turns = 0; turns < 2; turns++)
+      await store.log.commit(id, (draft) => finishTurn(draft.thread()), AS_SYSTEM);
+    const { inbox, events, state, createdAt } = await store.log.getSession(id, AS_SYSTEM);
     expect(inbox).toEqual([]);
     expect(await store.log.withWork()).toEqual([]);
     expect(events.filter(({ type }) => type === 'user.message')).toHaveLength(3);
@@ -154,7 +161,7 @@ forEachDatabase((store, server, name) => {
   test('a log can begin with part of another, copying nothing, and deleting erases what no log reads', async () => {
     const parent = await withNotes(6);
     const child = await store.create({ prefix: { sessionId: parent, length: 4 } });
-    await store.log.emitEvent(child, note('child'));
+    await store.log.emitEvent(child, note('child'), AS_SYSTEM);
     const grandchild = await store.create({ prefix: { sessionId: child, length: 2 } });
     const stored = async () => {
       const query = store.database.read.selectFrom('events').select('id');
@@ -162,32 +169,38 @@ forEachDatabase((store, server, name) => {
     };
     expect(await stored()).toBe(7);
 
-    await store.log.delete(parent);
-    expect(dataOf(await store.log.getEvents(child, { from: 2 }))).toEqual([2, 3, 'child']);
+    await store.log.delete(parent, AS_SYSTEM);
+    expect(dataOf(await store.log.getEvents(child, { from: 2 }, AS_SYSTEM))).toEqual([2, 3, 'child']);
     expect(await stored()).toBe(5);
-    await store.log.delete(child);
-    expect(dataOf(await store.log.getEvents(grandchild))).toEqual([0, 1]);
+    await store.log.delete(child, AS_SYSTEM);
+    expect(dataOf(await store.log.getEvents(grandchild, {}, AS_SYSTEM))).toEqual([0, 1]);
     expect(await stored()).toBe(2);
-    await store.log.delete(grandchild);
+    await store.log.delete(grandchild, AS_SYSTEM);
     expect(await stored()).toBe(0);
   });
 
   test('a deleted session is gone before its events are, and an erasure that was cut short is finished', async () => {
     const { database, feed } = store;
     const id = await store.create();
-    await store.log.commit(id, (draft) => upTo(6).map(() => draft.append(note('x'.repeat(1_100_000)))));
+    await store.log.commit(
+      id,
+      (draft) => upTo(6).map(() => draft.append(note('x'.repeat(1_100_000)))),
+      AS_SYSTEM,
+    );
     const fork = await store.create({ prefix: { sessionId: id, length: 1 } });
     const stored = async () =>
       (await database.read.selectFrom('events').select('id').where('segment_id', '=', id).execute()).length;
     let writes = 0;
     const write = (work) => (++writes > 2 ? Promise.reject(new Error('Crashed.')) : database.write(work));
 
-    await expect(new SessionLog({ ...database, write }, feed).delete(id)).rejects.toThrow('Crashed.');
-    await expect(store.log.getHead(id)).rejects.toThrow('No session');
+    await expect(new SessionLog({ ...database, write }, feed).delete(id, AS_SYSTEM)).rejects.toThrow(
+      'Crashed.',
+    );
+    await expect(store.log.getHead(id, AS_SYSTEM)).rejects.toThrow('No session');
     expect(await stored()).toBe(4);
     await eraseReleased(database);
     expect(await stored()).toBe(1);
-    expect(await store.log.getEvents(fork)).toHaveLength(1);
+    expect(await store.log.getEvents(fork, {}, AS_SYSTEM)).toHaveLength(1);
     expect(await database.read.selectFrom('erasures').selectAll().execute()).toEqual([]);
   });
 
@@ -197,7 +210,7 @@ forEachDatabase((store, server, name) => {
       store.log.commit(
         id,
         (draft) => draft.thread().enqueue({ ...message(content), id: newId('sevt') }),
-        {},
+        AS_SYSTEM,
         alongside,
       );
     await enqueue('kept');
@@ -211,7 +224,7 @@ forEachDatabase((store, server, name) => {
         .values({ ...row, event_id: event.id, body: JSON.stringify(event) })
         .execute();
     });
-    const { inbox } = await store.log.getHead(id);
+    const { inbox } = await store.log.getHead(id, AS_SYSTEM);
     expect(inbox.map(({ event }) => event.content[0].text)).toEqual(['kept', 'other']);
   });
 
@@ -220,10 +233,14 @@ forEachDatabase((store, server, name) => {
     async (order) => {
       const id = await store.create();
       const large = (index) => ({ ...message(`${index} ${'x'.repeat(2_200_000)}`), id: newId('sevt') });
-      const { head } = await store.log.commit(id, (draft) => {
-        for (const index of upTo(5)) draft.append(large(index));
-        for (const index of [5, 6, 7]) draft.thread().enqueue(large(index));
-      });
+      const { head } = await store.log.commit(
+        id,
+        (draft) => {
+          for (const index of upTo(5)) draft.append(large(index));
+          for (const index of [5, 6, 7]) draft.thread().enqueue(large(index));
+        },
+        AS_SYSTEM,
+      );
       const indexesOf = (events) => events.map(({ content }) => Number(content[0].text[0]));
       const pages = [];
       for (let page; page !== null; ) {
@@ -251,8 +268,10 @@ forEachDatabase((store, server, name) => {
       cache_creation_input_tokens: 0,
     };
     const grow = (id) =>
-      log.commit(id, (draft) =>
-        upTo(1100).map(() => draft.append({ type: 'model.usage', model: 'scripted', usage })),
+      log.commit(
+        id,
+        (draft) => upTo(1100).map(() => draft.append({ type: 'model.usage', model: 'scripted', usage })),
+        AS_SYSTEM,
       );
     const parent = await store.create();
     await grow(parent);
@@ -264,7 +283,7 @@ forEachDatabase((store, server, name) => {
         ({ position }) => position,
       );
     };
-    const session = await log.getSession(child);
+    const session = await log.getSession(child, AS_SYSTEM);
     const compare = async () => {
       for (const length of [1, 499, 500, 501, 700, 701, 999, 1000, 1799, 1800]) {
         const { statusSince, ...folded } = session.events.slice(0, length).reduce(fold, initialState(''));
@@ -272,14 +291,14 @@ forEachDatabase((store, server, name) => {
       }
     };
     expect(await snapshots()).toEqual([499, 999, 999, 1499]);
-    await log.delete(parent);
+    await log.delete(parent, AS_SYSTEM);
     expect(await snapshots()).toEqual([499, 999, 1499]);
     await compare();
     await database.write((transaction) =>
       transaction.deleteFrom('snapshots').where('position', '<', 1000).execute(),
     );
     await compare();
-    await log.delete(child);
+    await log.delete(child, AS_SYSTEM);
     expect(await snapshots()).toEqual([]);
   });
 
@@ -355,6 +374,14 @@ forEachDatabase((store, server, name) => {
       () => environments.delete(stranger, environment.id),
       () => store.log.getSession(session, { workspaceId: stranger }),
       () => store.log.delete(session, { workspaceId: stranger }),
+      () =>
+        store.log.until(
+          session,
+          { workspaceId: stranger },
+          new AbortController().signal,
+          async (head) => head,
+        ),
+      () => store.log.getHead(session, { workspaceId: undefined }),
     ]) {
       await expect(attempt()).rejects.toMatchObject({ status: 404 });
     }
@@ -369,11 +396,14 @@ forEachDatabase((store, server, name) => {
         thaw = frozen.write(async (transaction) => {
           await transaction.updateTable('sessions').set({ epoch: 99 }).where('id', '=', id).execute();
           locked();
-          await store.log.emitEvent(id, note('went on'));
+          await store.log.emitEvent(id, note('went on'), AS_SYSTEM);
         });
       });
       await expect(thaw).rejects.toThrow();
-      expect(await store.log.getSession(id)).toMatchObject({ epoch: 0, events: [note('went on')] });
+      expect(await store.log.getSession(id, AS_SYSTEM)).toMatchObject({
+        epoch: 0,
+        events: [note('went on')],
+      });
       await frozen.close();
     });
   }

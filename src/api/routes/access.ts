@@ -4,7 +4,7 @@ import type { Keys } from '../../catalog/keys.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { WindingDown } from '../../services/sessions/winding-down.js';
 import { type Feed, REVOCATIONS } from '../../session/log/feed.js';
-import type { Caller } from '../../store/receipts.js';
+import type { Caller } from '../../store/caller.js';
 import {
   auditListQuery,
   environmentKeyCreate,
@@ -65,7 +65,7 @@ export function accessRoutes({ workspaces, keys, audit, environments, feed, wind
       });
     }),
     route('GET /v1/environments/:id/keys', { audience, query: workspaceListQuery }, async (call) =>
-      keys.listFor((await environments.get(call.workspaceId, call.id)).id, call.query),
+      keys.listFor(call.workspaceId, (await environments.get(call.workspaceId, call.id)).id, call.query),
     ),
     route('DELETE /v1/environments/:id/keys/:innerId', { audience }, async (call) =>
       revoke(call, call.innerId, (await environments.get(call.workspaceId, call.id)).id),

@@ -2,7 +2,7 @@ import type { Memories } from '../../catalog/memory/memories.js';
 import type { MemoryStores } from '../../catalog/memory/stores.js';
 import type { MemoryVersions } from '../../catalog/memory/versions.js';
 import type { Author } from '../../catalog/memory/writer.js';
-import type { Caller } from '../../store/receipts.js';
+import type { Caller } from '../../store/caller.js';
 import * as wire from '../../wire/memory.js';
 import { type Call, type Route, route } from '../route.js';
 

@@ -1,6 +1,6 @@
 import type { BetaManagedAgentsDeletedMemory } from '@anthropic-ai/sdk/resources/beta/memory-stores/memories';
+import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson, type MemoryRow } from '../../store/schema.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';

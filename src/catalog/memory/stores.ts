@@ -1,7 +1,7 @@
 import type { BetaManagedAgentsDeletedMemoryStore } from '@anthropic-ai/sdk/resources/beta/memory-stores/memory-stores';
+import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import type { PageQuery } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { newId } from '../../wire/ids.js';
 import type { MemoryStore, StoreCreate, StoreUpdate } from '../../wire/memory.js';
 import { patchMetadata } from '../../wire/metadata.js';

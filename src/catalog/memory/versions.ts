@@ -1,6 +1,6 @@
+import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { readPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson, type MemoryVersionRow } from '../../store/schema.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';

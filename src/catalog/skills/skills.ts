@@ -1,8 +1,8 @@
+import type { Caller } from '../../store/caller.js';
 import type { Contents } from '../../store/contents.js';
 import { named } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson } from '../../store/schema.js';
 import { ApiError, invalid, notFound, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';

@@ -1,7 +1,7 @@
 import type { BetaManagedAgentsDeletedCredential } from '@anthropic-ai/sdk/resources/beta/vaults/credentials';
+import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson } from '../../store/schema.js';
 import { ApiError, invalid, notFound, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';

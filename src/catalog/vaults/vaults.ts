@@ -1,8 +1,8 @@
 import type { BetaManagedAgentsDeletedVault } from '@anthropic-ai/sdk/resources/beta/vaults/vaults';
+import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import type { PageQuery } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson } from '../../store/schema.js';
 import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Outbound } from '../../net/outbound.js';
+import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { enqueue } from '../../store/outbox.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { type DeliveryRow, fromJson } from '../../store/schema.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId, newId } from '../../wire/ids.js';

@@ -45,7 +45,7 @@ export async function provision(
   const releasing = new AbortController();
   const ended = AbortSignal.any([closed, releasing.signal]);
   const atRest = (signal: AbortSignal): Promise<SessionHead> =>
-    log.until(id, signal, async (head) =>
+    log.until(id, caller, signal, async (head) =>
       hasWork(head.state) || Object.values(head.state.threads).some(({ turn }) => turn !== null)
         ? undefined
         : head,

@@ -4,9 +4,9 @@ import type { Environments } from '../../catalog/environments.js';
 import { newResource, patched, type Resources, unarchived } from '../../catalog/resources.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { type Feed, SCHEDULES } from '../../session/log/feed.js';
+import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { readPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
 import { fromJson } from '../../store/schema.js';
 import type {
   Deployment,

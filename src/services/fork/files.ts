@@ -23,7 +23,9 @@ export async function lateCheckpoints(
   const from = Math.min(...(await log.findEvents(point, calls)).map(({ position }) => position));
   try {
     return await withDeadline(WAIT_SECONDS, new AbortController().signal, (signal) =>
-      log.until(point.id, signal, (head) => search(log, head, from, calls)),
+      log.until(point.id, { workspaceId: point.workspaceId }, signal, (head) =>
+        search(log, head, from, calls),
+      ),
     );
   } catch (error) {
     if (!(error instanceof DeadlineError)) throw error;

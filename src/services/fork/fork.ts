@@ -15,8 +15,8 @@ import { type SessionDefinition, type SessionHead, skillsOf } from '../../sessio
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
 import { hasWork } from '../../session/state/state.js';
+import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
-import type { Caller } from '../../store/receipts.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';

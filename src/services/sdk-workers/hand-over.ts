@@ -78,7 +78,7 @@ export class HandOver {
     return Math.max(offered_at ? Date.parse(offered_at) + RECLAIM_MS : 0, last ? toldBy(last) : 0);
   }
 
-  private async take({ id, session_id }: WorkRow): Promise<boolean> {
+  private async take({ id, session_id, workspace_id }: WorkRow): Promise<boolean> {
     const { database, log, wake } = this.parts;
     const end = async (sql: Sql): Promise<void> => {
       const item = available(sql, this.environmentId, RECLAIM_MS).where('id', '=', id);
@@ -87,7 +87,7 @@ export class HandOver {
       await saveItem(sql, stopped(itemOf(row)));
     };
     try {
-      const { head } = await log.commit(session_id, takeFromWorkers, {}, end);
+      const { head } = await log.commit(session_id, takeFromWorkers, { workspaceId: workspace_id }, end);
       if (hasWork(head.state)) wake(session_id);
       return true;
     } catch (error) {

@@ -124,7 +124,7 @@ export class Leases {
     await this.parts.log.commit(
       session_id,
       (draft) => itemOf(row).started_at !== null && noteSent(draft),
-      {},
+      { workspaceId: workspace_id },
       async (sql, { head }) => {
         const current = await this.find(sql, ref);
         if (!isDue(current)) return;

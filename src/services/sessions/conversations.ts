@@ -9,8 +9,8 @@ import { resolveSlice, type SessionHead } from '../../session/session.js';
 import { asSent } from '../../session/state/as-sent.js';
 import { hasWork } from '../../session/state/state.js';
 import { type View, viewOf } from '../../session/state/views.js';
+import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
-import type { Caller } from '../../store/receipts.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { EventListQuery, InputEvent, LogQuery, PreviewType, PublicEvent } from '../../wire/events.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';
@@ -131,7 +131,7 @@ export class Conversations {
     const view = await this.view(await log.getHead(id, { workspaceId }), threadId);
     const follower = new Follower(database.read, feed, id, previews);
     try {
-      const head = await log.getHead(id);
+      const head = await log.getHead(id, { workspaceId });
       const startsAfter = lastEventId ?? head.state.lastEventId ?? id;
       const from =
         lastEventId === undefined ? head.state.length : await this.positionAfter(head, lastEventId);

@@ -6,7 +6,7 @@ import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { Draft } from '../../session/rules/draft.js';
 import type { SessionDefinition } from '../../session/session.js';
-import type { Caller } from '../../store/receipts.js';
+import type { Caller } from '../../store/caller.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import type { FileResourceParams, MountedFile } from '../../wire/file-resources.js';
 import type { AttachedStore } from '../../wire/memory.js';

@@ -12,10 +12,10 @@ import type { SessionHead } from '../../session/session.js';
 import { nextBudget, type Pricing } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
+import type { Caller } from '../../store/caller.js';
+import { rehearse } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
 import { readPage, type TwoWayPage } from '../../store/pages.js';
-import type { Caller } from '../../store/receipts.js';
-import { rehearse } from '../../store/rehearsal.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
 import { invalid } from '../../wire/errors.js';
 import { patchMetadata } from '../../wire/metadata.js';
@@ -143,7 +143,8 @@ export class Sessions {
       requireStopped(draft.state, 'archived');
       if (draft.state.archivedAt === null) draft.append({ type: 'session.archived' });
     });
-    await this.parts.hands.ends.rest((await this.parts.log.getHead(id)).definition.hands);
+    const { definition } = await this.parts.log.getHead(id, { workspaceId: caller.workspaceId });
+    await this.parts.hands.ends.rest(definition.hands);
     return session;
   }
 

@@ -7,7 +7,7 @@ import { abandonEffects } from '../../session/rules/turns.js';
 import type { SessionHead } from '../../session/session.js';
 import { toThreadResource } from '../../session/state/resource.js';
 import { hasWork } from '../../session/state/state.js';
-import type { Caller } from '../../store/receipts.js';
+import type { Caller } from '../../store/caller.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';

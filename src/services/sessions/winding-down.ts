@@ -5,6 +5,7 @@ import type { Draft } from '../../session/rules/draft.js';
 import { receive } from '../../session/rules/input.js';
 import { takeMessages } from '../../session/rules/turns.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
+import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
 
 /** So that a large workspace holds up no other chore. */
@@ -35,13 +36,13 @@ export class WindingDown {
     await this.interrupt();
     await this.advance(await this.sessions(['idle']).limit(IDLE_PER_SWEEP).execute());
     for (const { session_id } of await this.withSandboxes().execute())
-      await rest((await log.getHead(session_id)).definition.hands);
+      await rest((await log.getHead(session_id, AS_SYSTEM)).definition.hands);
   }
 
   private async advance(sessions: { id: string }[]): Promise<void> {
     const { log, wake, logger } = this.parts;
     for (const { id } of sessions) {
-      await log.commit(id, windDown).then(
+      await log.commit(id, windDown, AS_SYSTEM).then(
         ({ head }) => hasWork(head.state) && wake(id),
         (error: unknown) =>
           logger.error({ session: id, err: error }, 'could not end a session of an archived workspace'),

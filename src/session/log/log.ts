@@ -1,7 +1,9 @@
 import { EventEmitter, on } from 'node:events';
+import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import { prepared } from '../../store/prepared.js';
+import type { SessionRow } from '../../store/schema.js';
 import { notFound } from '../../wire/errors.js';
 import { isId, newId } from '../../wire/ids.js';
 import { now } from '../../wire/time.js';
@@ -14,7 +16,6 @@ import {
   type Session,
   type SessionDefinition,
   type SessionHead,
-  type SessionStore,
   type Slice,
 } from '../session.js';
 import { initialState } from '../state/state.js';
@@ -30,11 +31,11 @@ import { stateAt } from './snapshots.js';
 /** Thrown at a harness whose session has been taken over. */
 export class StaleEpochError extends Error {}
 
-/** Who is asking. A harness names its epoch; a client's request names its workspace. */
-export interface Access {
-  epoch?: number;
-  workspaceId?: string;
-}
+/**
+ * Who is asking. A session of any other workspace is not found. A harness also names its epoch, and is refused once
+ * that is over.
+ */
+export type Access = { workspaceId: string; epoch?: number } | typeof AS_SYSTEM;
 
 export interface Commit<Result> {
   head: SessionHead;
@@ -64,7 +65,7 @@ const rowOf = (sql: Sql, id: string) => sql.selectFrom('sessions').selectAll().w
 const readRow = prepared((sql, { id }: { id: string }) => rowOf(sql, id));
 
 /** The sessions of a server: for each, an append-only log, its fold, and an inbox. */
-export class SessionLog implements SessionStore {
+export class SessionLog {
   readonly recent = new RecentLogs();
   private readonly lockRow = prepared((sql, { id }: { id: string }) => this.database.locking(rowOf(sql, id)));
 
@@ -75,20 +76,20 @@ export class SessionLog implements SessionStore {
     private readonly observer?: (head: SessionHead, events: LoggedEvent[]) => void,
   ) {}
 
-  async emitEvent(id: string, event: NewEvent, access?: Access): Promise<LoggedEvent> {
+  async emitEvent(id: string, event: NewEvent, access: Access): Promise<LoggedEvent> {
     return (await this.commit(id, (draft) => draft.append(event), access)).result;
   }
 
-  async getEvents(id: string, slice: Slice = {}, access?: Access): Promise<LoggedEvent[]> {
+  async getEvents(id: string, slice: Slice, access: Access): Promise<LoggedEvent[]> {
     return this.eventsOf(await this.getHead(id, access), slice);
   }
 
-  async getSession(id: string, access?: Access): Promise<Session> {
+  async getSession(id: string, access: Access): Promise<Session> {
     const head = await this.getHead(id, access);
     return { ...head, events: await this.eventsOf(head) };
   }
 
-  async getHead(id: string, access?: Access): Promise<SessionHead> {
+  async getHead(id: string, access: Access): Promise<SessionHead> {
     return (await this.open(this.database.read, id, access)).base;
   }
 
@@ -108,6 +109,7 @@ export class SessionLog implements SessionStore {
   /** Looks at a session now, and again after each commit, until `look` finds something. */
   async until<Result>(
     id: string,
+    access: Access,
     signal: AbortSignal,
     look: (head: SessionHead) => Promise<Result | undefined>,
   ): Promise<Result> {
@@ -116,7 +118,7 @@ export class SessionLog implements SessionStore {
     const unsubscribe = this.feed.subscribe(id, ({ type }) => type !== 'preview' && session.emit('change'));
     try {
       for (;;) {
-        const found = await look(await this.getHead(id));
+        const found = await look(await this.getHead(id, access));
         if (found !== undefined) return found;
         await changes.next();
       }
@@ -136,7 +138,7 @@ export class SessionLog implements SessionStore {
   async commit<Result>(
     id: string,
     decide: (draft: Draft) => Result,
-    access?: Access,
+    access: Access,
     alongside?: Alongside<Result>,
   ): Promise<Commit<Result>> {
     const { durable, ...commit } = await this.stage(id, decide, access, alongside);
@@ -148,7 +150,7 @@ export class SessionLog implements SessionStore {
   stage<Result>(
     id: string,
     decide: (draft: Draft) => Result,
-    access?: Access,
+    access: Access,
     alongside?: Alongside<Result>,
   ): Promise<Staged<Result>> {
     return new Promise((resolve, reject) => {
@@ -204,7 +206,7 @@ export class SessionLog implements SessionStore {
   /** Deletes the session at once, unless `before` throws, and resolves when its events are erased. Those that another log shares stay for that log. */
   async delete(
     id: string,
-    access?: Access,
+    access: Access,
     before?: (sql: Sql, head: SessionHead) => Promise<void>,
   ): Promise<void> {
     await this.database.write(async (sql) => {
@@ -228,13 +230,17 @@ export class SessionLog implements SessionStore {
     this.observer?.(head, events);
   }
 
-  private async open(sql: Sql, id: string, { epoch, workspaceId }: Access = {}): Promise<Draft> {
+  private async open(sql: Sql, id: string, access: Access): Promise<Draft> {
     const isWrite = sql !== this.database.read;
     const [row] = isId(id) ? await (isWrite ? this.lockRow : readRow)(sql, { id }) : [];
-    if (!row || row.workspace_id !== (workspaceId ?? row.workspace_id)) throw notFound('session', id);
-    if (row.epoch !== (epoch ?? row.epoch)) {
-      throw new StaleEpochError(`Epoch ${epoch} of ${id} is over. The session is at epoch ${row.epoch}.`);
-    }
+    if (!row) throw notFound('session', id);
+    if (access !== AS_SYSTEM) checkAccess(row, access);
     return new Draft(headOf(row, await readInbox(sql, row), isWrite), intakeOf(row));
   }
+}
+
+function checkAccess(row: SessionRow, { workspaceId, epoch }: Exclude<Access, typeof AS_SYSTEM>): void {
+  if (row.workspace_id !== workspaceId) throw notFound('session', row.id);
+  if (epoch !== undefined && epoch !== row.epoch)
+    throw new StaleEpochError(`Epoch ${epoch} of ${row.id} is over. The session is at epoch ${row.epoch}.`);
 }
