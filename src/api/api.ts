@@ -5,8 +5,8 @@ import { LINK_PATH } from '../hands/workers/protocol.js';
 import { REVOCATIONS } from '../session/log/feed.js';
 import type { Database } from '../store/database.js';
 import type { Receipts } from '../store/receipts.js';
-import { type App, addRoutes } from './app.js';
-import { acceptBytes } from './body.js';
+import { acceptBytes } from './bodies.js';
+import { addRoutes, type HttpServer } from './http-server.js';
 import { openApiRoute } from './openapi.js';
 import { apiRoutes, type Services } from './routes/index.js';
 import { EventStreams } from './sse.js';
@@ -20,7 +20,7 @@ export interface ApiParts extends Services {
 }
 
 /** Adds the API to a server: its routes, and the streams and links that stay open. */
-export function serveApi({ http, upgrades, operations }: App, parts: ApiParts): void {
+export function serveApi({ http, upgrades, operations }: HttpServer, parts: ApiParts): void {
   const { config, feed, receipts } = parts;
   const links = new WorkerLinks(
     parts.keys,

@@ -4,8 +4,7 @@ import type { Keys, Principal } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
 import { ApiError } from '../wire/errors.js';
 import { ANTHROPIC_SKILLS } from '../wire/skills.js';
-import type { Doorkeeper } from './doorkeeper.js';
-import { RateLimits } from './rate-limits.js';
+import type { Authenticator } from './authenticator.js';
 
 /**
  * Who may use a route. By default any API key may read, and all but read-only keys may change. `also_pollers`
@@ -34,9 +33,9 @@ declare module 'fastify' {
 }
 
 /** Runs before the body is read, so a stranger cannot make the server parse anything. */
-export function authenticated(
+export function authHook(
   keys: Keys,
-  doorkeeper: Doorkeeper,
+  authenticator: Authenticator,
   limits: Config['rate_limits'],
 ): onRequestAsyncHookHandler {
   const [failures, requests] = [new RateLimits(), new RateLimits()];
@@ -48,8 +47,8 @@ export function authenticated(
     const audience = audienceOf(request);
     if (audience === 'anyone') return;
 
-    const shown = doorkeeper.shownBy(request, audience === 'link_holders');
-    const principal = await shown.holder();
+    const presented = authenticator.presentedBy(request, audience === 'link_holders');
+    const principal = await presented.holder();
     const pairing = `${request.ip} ${principal?.id}`;
     if (!familiar.get(pairing))
       refuseFor(
@@ -59,7 +58,7 @@ export function authenticated(
       );
     if (!principal) {
       failures.spend(request.ip, limits.failed_sign_ins_per_minute);
-      throw new ApiError(401, shown.refusal);
+      throw new ApiError(401, presented.refusal);
     }
     familiar.set(pairing, true);
     reply.header('anthropic-workspace-id', principal.workspace_id);
@@ -116,4 +115,27 @@ function refuseFor(seconds: number, reply: FastifyReply, what: string): void {
   if (seconds === 0) return;
   reply.header('retry-after', seconds);
   throw new ApiError(429, `Too many ${what}. Try again in ${seconds} s.`);
+}
+
+const MINUTE_MS = 60_000;
+
+/** Token buckets by name. Each holds a minute's allowance, and fills evenly. They are one server's own. */
+class RateLimits {
+  private readonly buckets = new LRUCache<string, { tokens: number; at: number }>({ max: 10_000 });
+
+  /** The seconds until `name` may next act: 0 if it may now. */
+  wait(name: string, perMinute: number): number {
+    return Math.max(Math.ceil(((1 - this.tokens(name, perMinute)) * 60) / perMinute), 0);
+  }
+
+  spend(name: string, perMinute: number): void {
+    this.buckets.set(name, { tokens: this.tokens(name, perMinute) - 1, at: performance.now() });
+  }
+
+  private tokens(name: string, perMinute: number): number {
+    const bucket = this.buckets.get(name);
+    return bucket
+      ? Math.min(bucket.tokens + ((performance.now() - bucket.at) * perMinute) / MINUTE_MS, perMinute)
+      : perMinute;
+  }
 }

@@ -3,14 +3,14 @@ import { pipeline } from 'node:stream/promises';
 import type { BusboyInstance } from '@fastify/busboy';
 import * as z from 'zod';
 import { ApiError, invalid, messageOf, quote } from '../wire/errors.js';
-import { type Route, type Upload, upload } from './route.js';
+import { type ApiRoute, type UploadCall, upload } from './route.js';
 
 const MAX_TEXT_BYTES = 64 * 1024;
 /** What a part may add to its content: its boundary and headers. */
 const PART_OVERHEAD_BYTES = 2048;
 
 /** A field or a file. What is left unread of it is dropped when the next is asked for. */
-export interface Part {
+export interface FormPart {
   name: string;
   /** As it was sent, folders included. */
   filename: string | undefined;
@@ -29,9 +29,9 @@ interface FormLimits {
   tooLarge: string;
 }
 
-interface Form extends Pick<Upload<unknown>, 'workspaceId' | 'id' | 'once'> {
+interface Form extends Pick<UploadCall<unknown>, 'workspaceId' | 'id' | 'once'> {
   /** Ends only if the whole form arrived, so read to the end before making any change. */
-  parts: AsyncIterable<Part>;
+  parts: AsyncIterable<FormPart>;
 }
 
 /** A POST of multipart/form-data, whose parts the handler reads as they come. */
@@ -39,11 +39,11 @@ export function form(
   url: `/${string}`,
   limits: FormLimits,
   handler: (form: Form) => Promise<unknown>,
-): Route {
+): ApiRoute {
   return upload(url, z.strictObject({}), (sent) => handler({ ...sent, parts: partsOf(sent, limits) }));
 }
 
-async function* partsOf(sent: Upload<unknown>, limits: FormLimits): AsyncGenerator<Part> {
+async function* partsOf(sent: UploadCall<unknown>, limits: FormLimits): AsyncGenerator<FormPart> {
   const maxBytes = limits.maxBytes + limits.maxParts * PART_OVERHEAD_BYTES;
   if ((sent.size ?? 0) > maxBytes) throw new ApiError(413, limits.tooLarge);
   const parser = await openParser(sent.contentType, limits.maxParts);

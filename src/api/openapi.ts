@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import * as z from 'zod';
 import { TAKES } from '../wire/parse.js';
-import { type Route, route } from './route.js';
+import { type ApiRoute, route } from './route.js';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -18,7 +18,7 @@ const ERROR = z.object({
 });
 
 /** The document is made when it is first asked for. */
-export function openApiRoute(routes: Route[]): Route {
+export function openApiRoute(routes: ApiRoute[]): ApiRoute {
   let document: object | undefined;
   return route('GET /openapi.json', { audience: 'anyone' }, async () => {
     document ??= describe(routes);
@@ -26,7 +26,7 @@ export function openApiRoute(routes: Route[]): Route {
   });
 }
 
-function describe(routes: Route[]): object {
+function describe(routes: ApiRoute[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const each of routes) {
     const path = each.url.replace(/:(\w+)/g, '{$1}');
@@ -57,7 +57,7 @@ function describe(routes: Route[]): object {
   };
 }
 
-function operationOf({ method, url, audience, query, body, isUpload }: Route): object {
+function operationOf({ method, url, audience, query, body, isUpload }: ApiRoute): object {
   const { properties = {}, required = [] } = jsonSchemaOf(query);
   const content = isUpload ? { '*/*': {} } : body && { 'application/json': { schema: jsonSchemaOf(body) } };
   const text = { type: 'string' };

@@ -10,7 +10,7 @@ import type { Audience } from './auth.js';
 
 type Method = 'GET' | 'POST' | 'DELETE';
 
-export interface Route {
+export interface ApiRoute {
   method: string;
   url: string;
   audience: Audience | undefined;
@@ -20,13 +20,13 @@ export interface Route {
   body?: z.ZodType;
   handle(request: FastifyRequest, reply: FastifyReply, receipts?: Receipts): Promise<unknown>;
   /** Hears of a request that a rate limit turns away, before its client does. The body is unread. */
-  onThrottled?(request: Throttled): Promise<void>;
+  onThrottled?(request: ThrottledCall): Promise<void>;
 }
 
-export type Throttled = Pick<Call<unknown, unknown>, 'workspaceId' | 'id' | 'header'>;
+export type ThrottledCall = Pick<ApiCall<unknown, unknown>, 'workspaceId' | 'id' | 'header'>;
 
 /** A request whose every part has been checked. */
-export interface Call<Query, Body> extends Caller {
+export interface ApiCall<Query, Body> extends Caller {
   /** The `:id` and `:innerId` of the path. */
   id: string;
   innerId: string;
@@ -53,8 +53,8 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
 export function route<Query extends z.ZodType = typeof nothing, Body extends z.ZodType = typeof nothing>(
   signature: `${Method} /${string}`,
   { audience, isRehearsal, restore, ...schemas }: Options<Query, Body>,
-  handler: (call: Call<z.output<Query>, z.output<Body>>) => Promise<unknown>,
-): Route {
+  handler: (call: ApiCall<z.output<Query>, z.output<Body>>) => Promise<unknown>,
+): ApiRoute {
   // A schema is missing only where its type parameter has taken the default.
   const { query, body } = { query: nothing, body: nothing, ...schemas } as { query: Query; body: Body };
   const [method = '', url = ''] = signature.split(' ');
@@ -96,12 +96,12 @@ const dryRun = z.strictObject({ dry_run: flag });
 export function rehearsable<Body extends z.ZodType>(
   signature: `POST /${string}`,
   body: Body,
-  handler: (call: Call<unknown, z.output<Body>>) => Promise<unknown>,
-): Route {
+  handler: (call: ApiCall<unknown, z.output<Body>>) => Promise<unknown>,
+): ApiRoute {
   return route(signature, { query: dryRun, body, isRehearsal: ({ dry_run }) => dry_run }, handler);
 }
 
-export interface Upload<Query> {
+export interface UploadCall<Query> {
   workspaceId: string;
   /** The `:id` of the path. */
   id: string;
@@ -118,8 +118,8 @@ export interface Upload<Query> {
 export function upload<Query extends z.ZodType>(
   url: `/${string}`,
   schema: Query,
-  handler: (upload: Upload<z.output<Query>>) => Promise<unknown>,
-): Route {
+  handler: (upload: UploadCall<z.output<Query>>) => Promise<unknown>,
+): ApiRoute {
   return {
     method: 'POST',
     url,
@@ -160,7 +160,7 @@ export function upload<Query extends z.ZodType>(
   };
 }
 
-export function throttledOf(request: FastifyRequest, reply: FastifyReply): Throttled {
+export function throttledOf(request: FastifyRequest, reply: FastifyReply): ThrottledCall {
   const workspaceId = reply.getHeader('anthropic-workspace-id')?.toString() ?? '';
   return { workspaceId, id: params.parse(request.params).id, header: headersOf(request) };
 }

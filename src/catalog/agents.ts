@@ -15,7 +15,7 @@ import type { AgentReference, SessionAgent, Snapshot } from '../wire/sessions.js
 import type { PinnedSkill } from '../wire/skills.js';
 import { checkServers } from '../wire/tools.js';
 import { newResource, patched, Resources, rowOf } from './resources.js';
-import { atVersion, checkRoster, expanded, type FindAgent, membersOf, pinned } from './rosters.js';
+import { atVersion, checkRoster, expandRoster, type FindAgent, membersOf, pinRoster } from './rosters.js';
 import { pinSkills, resolveSkills } from './skills/pins.js';
 
 export const HARNESS_KEY = 'cuttle.harness';
@@ -141,7 +141,7 @@ export class Agents {
       );
     const agent = overridden({ ...definition, multiagent: null }, reference);
     checkRoster(agent, members, rosterOf(stored.multiagent).advisor);
-    const team = { ...agent, multiagent: expanded(stored.multiagent, agent, members) };
+    const team = { ...agent, multiagent: expandRoster(stored.multiagent, agent, members) };
     return {
       ...(await pinSkills(this.database.read, workspaceId, team)),
       agentMetadata: metadata,
@@ -173,7 +173,7 @@ export class Agents {
 }
 
 async function withRoster(agent: Agent, { multiagent }: AgentUpdate, find: FindAgent): Promise<Agent> {
-  const team = { ...agent, multiagent: await pinned(agent, multiagent, find) };
+  const team = { ...agent, multiagent: await pinRoster(agent, multiagent, find) };
   checkRoster(team, await membersOf(team, find), rosterOf(team.multiagent).advisor);
   return team;
 }

@@ -6,7 +6,7 @@ import { fromNow } from '../wire/time.js';
 import { newResource, type Resource, Resources } from './resources.js';
 
 /** Who was reaching out. */
-export interface Actor {
+export interface Requester {
   workspaceId: string;
   /** Absent when a client validates a credential. */
   sessionId?: string;
@@ -19,7 +19,8 @@ type Entry = { origin: string } & (
   | { action: 'connection_refused'; reason: string }
 );
 
-type AuditRecord = Resource & Entry & { type: 'audit_record'; session_id: string | null; via: Actor['via'] };
+type AuditRecord = Resource &
+  Entry & { type: 'audit_record'; session_id: string | null; via: Requester['via'] };
 
 /** A record of each use of a credential, and of each connection that was refused. */
 export class Audit {
@@ -30,11 +31,11 @@ export class Audit {
   }
 
   /** Await this before the credential leaves, so that no use goes unrecorded. */
-  used(actor: Actor, url: URL, credentialId: string): Promise<void> {
+  used(actor: Requester, url: URL, credentialId: string): Promise<void> {
     return this.record(actor, { action: 'credential_used', origin: url.origin, credential_id: credentialId });
   }
 
-  refused(actor: Actor, url: URL, reason: string): Promise<void> {
+  refused(actor: Requester, url: URL, reason: string): Promise<void> {
     return this.record(actor, { action: 'connection_refused', origin: url.origin, reason });
   }
 
@@ -48,7 +49,7 @@ export class Audit {
     );
   }
 
-  private async record({ workspaceId, sessionId, via }: Actor, entry: Entry): Promise<void> {
+  private async record({ workspaceId, sessionId, via }: Requester, entry: Entry): Promise<void> {
     await this.records.insert(
       { workspaceId },
       { type: 'audit_record', ...newResource(newId('audit')), session_id: sessionId ?? null, via, ...entry },

@@ -1,15 +1,16 @@
 import { inBatches } from '../store/batches.js';
 import type { Caller } from '../store/caller.js';
 import type { Content, Contents } from '../store/contents.js';
-import { named } from '../store/damage.js';
+import { withDamageNamed } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { fileRow, newFile } from '../store/file-rows.js';
+import { readPage } from '../store/pages.js';
 import { type FileRow, fromJson } from '../store/schema.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { type FileListQuery, type FilePage, type FileResource, MAX_FILE_BYTES } from '../wire/files.js';
-import { isId } from '../wire/ids.js';
+import { isId, timeOf } from '../wire/ids.js';
+import { encodeCursor } from '../wire/paging.js';
 import { after, now } from '../wire/time.js';
-import { readFilePage } from './file-pages.js';
 
 /** The files that sessions leave in their outputs folder, which are kept in their checkpoints. */
 interface Outputs {
@@ -27,7 +28,7 @@ interface Parts {
   checkpoints: Outputs;
 }
 
-export interface Uploaded {
+export interface ReceivedFile {
   filename: string;
   mime_type: string;
   content: Content;
@@ -50,7 +51,7 @@ export interface OpenFile {
 export class Files {
   constructor(private readonly parts: Parts) {}
 
-  create({ workspaceId, receipt }: Caller, upload: Uploaded): Promise<FileResource> {
+  create({ workspaceId, receipt }: Caller, upload: ReceivedFile): Promise<FileResource> {
     const { content, expires_in_seconds: seconds } = upload;
     const file = newFile({ ...upload, size_bytes: content.size });
     if (seconds !== undefined) file.expires_at = after(file.created_at, seconds * 1000);
@@ -181,7 +182,7 @@ export class Files {
     const { contents, checkpoints } = this.parts;
     const { id, filename, size_bytes: size } = fromJson<FileResource>(body);
     const name = `the file ${id} (${JSON.stringify(filename)})`;
-    if (chunks === null) return named(name, contents.read(content_id ?? ''));
+    if (chunks === null) return withDamageNamed(name, contents.read(content_id ?? ''));
     return checkpoints.readOutput(workspace_id, { size, chunks: fromJson(chunks) }, name);
   }
 }
@@ -194,4 +195,40 @@ function unexpired({ id, body }: FileRow): FileResource {
     `The file ${id} expired at ${file.expires_at}. Upload it again.`,
     'file_expired',
   ).because('file missing');
+}
+
+const LIST = 'files';
+const DEFAULT_LIMIT = 20;
+
+/** Newest first. The answer suits both ways of paging: by `page`, and by `after_id` or `before_id`. */
+async function readFilePage(sql: Sql, workspaceId: string, query: FileListQuery): Promise<FilePage> {
+  const { ids, scope_id, before_id } = query;
+  let rows = sql
+    .selectFrom('files')
+    .select(['id', 'created_at', 'body'])
+    .where('workspace_id', '=', workspaceId);
+  // What could name nothing is not sent to the database.
+  const known = (id: string): string => (isId(id) ? id : '');
+  if (ids) rows = rows.where('id', 'in', ids.map(known));
+  if (scope_id !== undefined) rows = rows.where('scope_id', '=', known(scope_id));
+
+  const limit = ids?.length ?? query.limit ?? DEFAULT_LIMIT;
+  const found = await readPage(LIST, rows, { limit, page: query.page ?? cursorAt(query) });
+  const data = found.data.map(({ body }) => fromJson<FileResource>(body));
+  return {
+    data,
+    next_page: found.next_page,
+    has_more: (before_id ? found.prev_page : found.next_page) !== null,
+    first_id: data[0]?.id ?? null,
+    last_id: data.at(-1)?.id ?? null,
+  };
+}
+
+/** A file's id says when it was made, so a client may delete each page before it asks for the next. */
+function cursorAt({ after_id, before_id }: FileListQuery): string | undefined {
+  const id = after_id ?? before_id;
+  if (id === undefined) return undefined;
+  const time = timeOf('file', id);
+  if (!time) throw invalid(`${after_id ? 'after_id' : 'before_id'}: Not the id of a file.`);
+  return encodeCursor({ list: LIST, order: 'desc', time, id, backward: id === before_id });
 }

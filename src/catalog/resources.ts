@@ -31,7 +31,7 @@ export interface Resource {
 /** Writes other rows in the same transaction as an item. */
 type Saved<Item> = (sql: Sql, item: Item) => Promise<void>;
 
-export type Change = 'created' | 'updated' | 'archived' | 'deleted';
+export type ResourceChange = 'created' | 'updated' | 'archived' | 'deleted';
 
 /** A table of one kind of resource. Every access names a workspace, and sees no other. */
 export class Resources<Item extends Resource> {
@@ -40,7 +40,7 @@ export class Resources<Item extends Resource> {
     private readonly table: ResourceTable,
     private readonly kind: string,
     /** The webhook for a change, if there is one. */
-    private readonly webhookFor?: (item: Item, change: Change) => WebhookData | false,
+    private readonly webhookFor?: (item: Item, change: ResourceChange) => WebhookData | false,
   ) {}
 
   /** Within a write, the item stays as it is until the commit. */
@@ -107,7 +107,7 @@ export class Resources<Item extends Resource> {
     });
   }
 
-  private async announce(sql: Sql, workspaceId: string, item: Item, change: Change): Promise<void> {
+  private async announce(sql: Sql, workspaceId: string, item: Item, change: ResourceChange): Promise<void> {
     const data = this.webhookFor?.(item, change);
     if (data) await notify(sql, workspaceId, data);
   }

@@ -25,7 +25,7 @@ export type FindAgent = (id: string, version?: number | null) => Promise<Agent>;
 const DISABLED = { type: 'disabled' } as const;
 
 /** The configuration after `params`. An entry for the agent itself follows its own version. */
-export async function pinned(
+export async function pinRoster(
   self: Agent,
   params: MultiagentParams | null | undefined,
   find: FindAgent,
@@ -112,7 +112,7 @@ export function checkRoster(
 }
 
 /** With each reference replaced by its agent. `self` is the session's own, overrides applied. */
-export function expanded(
+export function expandRoster(
   multiagent: Multiagent | null,
   self: SessionAgent,
   members: Agent[],

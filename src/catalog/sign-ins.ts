@@ -13,7 +13,7 @@ export const BROWSER_SECONDS = 14 * 86_400;
  * Both halves are needed. No script can read the cookie, but a browser sends it to every port of the host, and
  * on other sites' say-so. The proof stays with the console's own origin, and is worth nothing alone.
  */
-export interface Browser {
+export interface BrowserSignIn {
   cookie: string;
   proof: string;
 }
@@ -41,17 +41,17 @@ export class SignIns {
     return principal && (await this.remove(hash)) ? principal : undefined;
   }
 
-  async signIn(principal: Principal): Promise<Browser> {
+  async signIn(principal: Principal): Promise<BrowserSignIn> {
     const browser = { cookie: newSecret(), proof: newSecret() };
     await this.save(this.hash(browser), principal, fromNow(BROWSER_SECONDS * 1000));
     return browser;
   }
 
-  authenticate(browser: Browser): Promise<Principal | undefined> {
+  authenticate(browser: BrowserSignIn): Promise<Principal | undefined> {
     return this.find(this.hash(browser));
   }
 
-  async signOut(browser: Browser): Promise<void> {
+  async signOut(browser: BrowserSignIn): Promise<void> {
     await this.remove(this.hash(browser));
   }
 
@@ -59,7 +59,7 @@ export class SignIns {
     await this.database.write((sql) => sql.deleteFrom('sign_ins').where('expires_at', '<', now()).execute());
   }
 
-  private hash(secret: Browser | { token: string }): string {
+  private hash(secret: BrowserSignIn | { token: string }): string {
     const parts = 'token' in secret ? [secret.token] : [secret.cookie, secret.proof];
     return hashOf(JSON.stringify([this.adminKey, ...parts]));
   }

@@ -62,7 +62,7 @@ export class Workspaces {
     return { data: data.map(toWorkspace), next_page };
   }
 
-  /** Its keys stop working, and `WindingDown` ends its sessions. Its data stays. */
+  /** Its keys stop working, and `ArchivedWorkspaces` ends its sessions. Its data stays. */
   async archive(callerId: string, id: string): Promise<Workspace> {
     const workspace = await this.managed(callerId, id);
     if (id === this.defaultId) throw invalid('The default workspace cannot be archived.');

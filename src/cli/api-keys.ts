@@ -1,7 +1,7 @@
 import type { ApiKey } from '../catalog/keys.js';
 import { connect } from './client/connection.js';
 import { ago } from './client/format.js';
-import { idOf, listOf, once } from './client/lists.js';
+import { idempotent, idOf, listOf } from './client/lists.js';
 import { printTable } from './client/table.js';
 import { err, out, printJson } from './client/terminal.js';
 import { safeLine } from './safe-text.js';
@@ -45,7 +45,7 @@ export async function createKey(
   const workspace_id = workspace && (await idOf(client, 'workspace', workspace));
   const made = await client.post<ApiKey & { key: string }>('/v1/api_keys', {
     body: { name, role, workspace_id, requests_per_minute: rateLimit },
-    ...once(),
+    ...idempotent(),
   });
   if (json) return printJson(made);
   err.line(safeLine(`Made the ${made.role} key ${made.id}. Its secret is shown only this once.`));

@@ -45,7 +45,7 @@ withSettings(addKeys(program).command('rotate-master'), [
     'after',
     examples(['Make a new master key, and save it in the data folder', 'cuttle keys rotate-master']),
   )
-  .action(async (flags) => (await import('./keys.js')).rotateMaster(flags));
+  .action(async (flags) => (await import('./rotate-master.js')).rotateMaster(flags));
 
 program.commandsGroup('Run a server:');
 
@@ -78,7 +78,7 @@ withSettings(
       'CUTTLE_ENVIRONMENT_KEY=… cuttle worker --url https://cuttle.example.com',
     ]),
   )
-  .action(async (flags) => (await import('./worker.js')).work(flags));
+  .action(async (flags) => (await import('./worker.js')).runWorker(flags));
 
 withSettings(addDoctor(program), [SETTINGS.dataDir, SETTINGS.sandbox, SETTINGS.config]);
 
@@ -89,7 +89,7 @@ withSettings(program.command('backup <folder>'), [SETTINGS.dataDir])
   .option(...ALLOW_DAMAGE)
   .addHelpText('after', examples(['Back up the local server', 'cuttle backup ~/backups/monday']))
   .action(async (folder, { allowDamage, ...flags }) =>
-    (await import('./data.js')).backup(folder, flags, allowDamage),
+    (await import('./backup.js')).backup(folder, flags, allowDamage),
   );
 
 withSettings(program.command('restore <folder>'), [SETTINGS.dataDir])
@@ -100,7 +100,7 @@ withSettings(program.command('restore <folder>'), [SETTINGS.dataDir])
     examples(['Restore into a new folder', 'cuttle restore ~/backups/monday --data-dir ~/restored']),
   )
   .action(async (folder, { allowDamage, ...flags }) =>
-    (await import('./data.js')).restore(folder, flags, allowDamage),
+    (await import('./backup.js')).restore(folder, flags, allowDamage),
   );
 
 withSettings(program.command('migrate').option(...ALLOW_DAMAGE), [

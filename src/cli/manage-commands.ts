@@ -137,7 +137,7 @@ export function addSessions(program: Command): void {
         ],
       ),
     )
-    .action(async (id, flags) => (await import('./sessions/copies.js')).fork(id, flags));
+    .action(async (id, flags) => (await import('./sessions/transfer.js')).fork(id, flags));
 
   sessions
     .command('export')
@@ -149,7 +149,7 @@ export function addSessions(program: Command): void {
       'after',
       examples(['Save the newest session', 'cuttle sessions export last -o review.tar.gz']),
     )
-    .action(async (id, flags) => (await import('./sessions/copies.js')).exportSession(id, flags));
+    .action(async (id, flags) => (await import('./sessions/transfer.js')).exportSession(id, flags));
 
   sessions
     .command('import')
@@ -168,7 +168,7 @@ export function addSessions(program: Command): void {
         ],
       ),
     )
-    .action(async (file, flags) => (await import('./sessions/copies.js')).importSession(file, flags));
+    .action(async (file, flags) => (await import('./sessions/transfer.js')).importSession(file, flags));
 }
 
 /** Gives the group, which also has a command that works on a server's data. */

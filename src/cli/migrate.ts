@@ -27,7 +27,7 @@ import { openSqlite, queriesOn } from '../store/sqlite.js';
 import { messageOf } from '../wire/errors.js';
 import { findDamage, requireWhole } from './doctor/verify.js';
 import { EXIT, Failure } from './exit.js';
-import { type Flags, given, givenSettings } from './given.js';
+import { asUsageError, type Flags, settingsFromFlags } from './settings.js';
 
 const PROGRESS_EVERY_MS = 2000;
 
@@ -35,7 +35,7 @@ type OnClose = (closer: () => unknown) => void;
 type Move = Settings & { databaseUrl: string; blobUrl: string; allowDamage: boolean | undefined };
 
 export async function migrate(flags: Flags, allowDamage?: boolean): Promise<void> {
-  const { databaseUrl, blobUrl, ...settings } = givenSettings(flags);
+  const { databaseUrl, blobUrl, ...settings } = settingsFromFlags(flags);
   const { dataDir } = settings;
   if (!databaseUrl || !blobUrl)
     throw new Failure(
@@ -55,7 +55,7 @@ export async function migrate(flags: Flags, allowDamage?: boolean): Promise<void
 
 async function move(settings: Move, onClose: OnClose): Promise<void> {
   const { dataDir, databaseUrl, blobUrl } = settings;
-  const config = await given(() => readConfig(settings.config));
+  const config = await asUsageError(() => readConfig(settings.config));
   onClose(lockDataDir(dataDir));
   const source = await openSqlite(join(dataDir, DATA.database));
   onClose(() => source.close());

@@ -8,12 +8,12 @@ import { debootstrap } from '../hands/sandbox/bubblewrap/debootstrap.js';
 import { namesIn, publishFolder, removeFolder } from '../hands/sandbox/bubblewrap/folders.js';
 import { LayerFolders } from '../hands/sandbox/bubblewrap/layers.js';
 import { DATA } from '../store/data-dir.js';
-import { type Flags, givenSettings } from './given.js';
+import { type Flags, settingsFromFlags } from './settings.js';
 
 const UNFINISHED = 'building-';
 
 export async function buildRootfs(flags: Flags): Promise<void> {
-  const { dataDir } = givenSettings(flags);
+  const { dataDir } = settingsFromFlags(flags);
   if (process.getuid?.() !== 0)
     throw new Error(
       `debootstrap needs root, though the server does not. Run: sudo cuttle rootfs --data-dir ${dataDir}`,

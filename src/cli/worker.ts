@@ -2,10 +2,10 @@ import { stderrLogger } from '../base/logger.js';
 import { readConfig } from '../config/config.js';
 import { Worker } from '../worker/worker.js';
 import { EXIT, Failure } from './exit.js';
-import { type Flags, given, givenSettings } from './given.js';
+import { asUsageError, type Flags, settingsFromFlags } from './settings.js';
 
 /** Serves a self-hosted environment until a signal says to stop, or the server turns it away. */
-export async function work(flags: Flags): Promise<void> {
+export async function runWorker(flags: Flags): Promise<void> {
   const { env } = process;
   const url = URL.parse(flags.url ?? env.CUTTLE_URL ?? '');
   if (!url || !/^https?:$/.test(url.protocol))
@@ -21,12 +21,12 @@ export async function work(flags: Flags): Promise<void> {
   // No program that this one starts inherits it.
   for (const [name, value] of Object.entries(env)) if (value?.includes(key)) delete env[name];
 
-  const settings = givenSettings(flags);
+  const settings = settingsFromFlags(flags);
   const worker = new Worker({
     url,
     key,
     settings,
-    config: await given(() => readConfig(settings.config)),
+    config: await asUsageError(() => readConfig(settings.config)),
     mcp: flags.mcp === undefined ? undefined : { command: flags.mcp, env: withoutOurs(env) },
     logger: stderrLogger(settings.logLevel),
     onJoined: ({ id, environmentId, folder }) =>

@@ -1,6 +1,6 @@
 import { serveApi } from '../api/api.js';
-import { type App, createApp } from '../api/app.js';
-import { Doorkeeper } from '../api/doorkeeper.js';
+import { Authenticator } from '../api/authenticator.js';
+import { createHttpServer, type HttpServer } from '../api/http-server.js';
 import type { Services } from '../api/routes/index.js';
 import { Agents } from '../catalog/agents.js';
 import { Environments } from '../catalog/environments.js';
@@ -13,8 +13,8 @@ import { SignIns } from '../catalog/sign-ins.js';
 import { Skills } from '../catalog/skills/skills.js';
 import { Credentials } from '../catalog/vaults/credentials.js';
 import { Vaults } from '../catalog/vaults/vaults.js';
-import { Courier } from '../catalog/webhooks/courier.js';
 import { WebhookEndpoints } from '../catalog/webhooks/endpoints.js';
+import { WebhookSender } from '../catalog/webhooks/sender.js';
 import { Workspaces } from '../catalog/workspaces.js';
 import { clusterOf } from '../config/settings.js';
 import type { Checkpoints } from '../hands/checkpoint/checkpoints.js';
@@ -25,18 +25,18 @@ import type { Provider } from '../model/model.js';
 import { listSources } from '../model/sources.js';
 import type { McpProxy } from '../proxies/mcp/proxy.js';
 import { diagnose, type Observed } from '../runtime/diagnosis.js';
-import { archiveWithAgent } from '../services/deployments/archiving.js';
 import { Deployments } from '../services/deployments/deployments.js';
+import { archiveWithAgent } from '../services/deployments/rows.js';
 import { DeploymentRuns } from '../services/deployments/runs.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
+import { ArchivedWorkspaces } from '../services/sessions/archived-workspaces.js';
 import { Conversations } from '../services/sessions/conversations.js';
 import { SessionHands } from '../services/sessions/hands.js';
 import { SessionResources } from '../services/sessions/resources.js';
 import { Sessions } from '../services/sessions/sessions.js';
 import { SessionThreads } from '../services/sessions/threads.js';
-import { WindingDown } from '../services/sessions/winding-down.js';
 import { Timelines } from '../services/timeline/timelines.js';
 import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
@@ -60,11 +60,11 @@ export type Chores = Record<string, () => Promise<void>>;
 
 /** Who may come in, and the HTTP server that they come to. */
 export interface Door {
-  app: App;
+  app: HttpServer;
   keys: Keys;
   workspaces: Workspaces;
   signIns: SignIns;
-  doorkeeper: Doorkeeper;
+  authenticator: Authenticator;
 }
 
 /** What the API needs of the rest, wherever that runs. */
@@ -86,10 +86,10 @@ export function openDoor(base: Base, adminKey: string, probe: () => Promise<unkn
   const workspaces = new Workspaces(base.database, base.workspaceId);
   const keys = new Keys(base.database, workspaces, adminKey);
   const signIns = new SignIns(base.database, keys, adminKey);
-  const doorkeeper = new Doorkeeper(keys, signIns);
+  const authenticator = new Authenticator(keys, signIns);
   const servesConsole = clusterOf(base.settings)?.roles.includes('api') ?? true;
-  const app = createApp({ ...base, keys, doorkeeper, servesConsole, probe });
-  return { keys, workspaces, signIns, doorkeeper, app };
+  const app = createHttpServer({ ...base, keys, authenticator, servesConsole, probe });
+  return { keys, workspaces, signIns, authenticator, app };
 }
 
 /** Adds the API's routes. Gives what they call, and the chores that keep its data in order. */
@@ -139,7 +139,7 @@ export function openApi(
     runs: new DeploymentRuns({ ...parts, ...door, sessions }),
     hands: new SessionHands(parts),
     resources: new SessionResources(log, vault.secrets, parts.files),
-    windingDown: new WindingDown(parts),
+    archivedWorkspaces: new ArchivedWorkspaces(parts),
     threads: new SessionThreads(log, behind.wake),
     timelines: new Timelines(database, log),
     memories: new Memories(database, parts.memoryStores),
@@ -173,7 +173,7 @@ export function openApi(
 }
 
 function startCourier(base: Base, vault: Vault): void {
-  const courier = new Courier({ ...base, ...vault });
+  const courier = new WebhookSender({ ...base, ...vault });
   base.feed.subscribe(WEBHOOKS, () => courier.look());
   base.onClose(() => courier.close());
   courier.look();

@@ -1,7 +1,7 @@
 // Every part in one process, on SQLite and a folder.
 
 import { join } from 'node:path';
-import { drain, listen } from '../api/listening.js';
+import { drain, listen } from '../api/http-server.js';
 import { startChores } from '../base/chores.js';
 import { newKey } from '../catalog/keys.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
@@ -76,9 +76,9 @@ export async function startEmbedded(start: Start): Promise<Serving> {
   // Whatever the last server left unfinished is taken up.
   await hands.recover();
   const url = await listen(door.app.http, settings);
-  await services.windingDown.interrupt();
+  await services.archivedWorkspaces.interrupt();
   await orchestrator.recover();
-  onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.windingDown.sweep() }));
+  onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.archivedWorkspaces.sweep() }));
   onClose(new Scheduler({ ...base, runs: services.runs }).start());
   return {
     url,

@@ -2,7 +2,7 @@
 
 import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { drain, listen } from '../api/listening.js';
+import { drain, listen } from '../api/http-server.js';
 import type { Services } from '../api/routes/index.js';
 import { NODE_LINK_PATH } from '../api/upgrades.js';
 import { startChores } from '../base/chores.js';
@@ -242,7 +242,7 @@ function apiRole(
   return {
     services,
     begin() {
-      const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.windingDown.sweep() };
+      const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.archivedWorkspaces.sweep() };
       stops = queueChores(node, chores, frequent);
       stops.push(new Scheduler({ ...node, runs: services.runs }).start());
     },

@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers/promises';
+
 /** How many rows one statement takes, well within either database's limit on parameters. */
 const ROWS_PER_STATEMENT = 500;
 
@@ -34,4 +36,14 @@ export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map
     else groups.set(keyOf(item), [item]);
   }
   return groups;
+}
+
+const SLICE_MS = 10;
+let sliceBegan = 0;
+
+/** Await this in a long loop. It lets other work run whenever such loops have had the thread for a while. */
+export async function pace(): Promise<void> {
+  if (performance.now() - sliceBegan < SLICE_MS) return;
+  await setImmediate();
+  sliceBegan = performance.now();
 }

@@ -1,7 +1,7 @@
 import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
-export interface Listed {
+export interface ListedBlob {
   name: string;
   size: number;
   modifiedMs: number;
@@ -22,7 +22,7 @@ export interface Blobs {
   read(name: string, offset: number, length: number): Promise<Buffer>;
   /** Harmless if there is no such blob. */
   delete(name: string): Promise<void>;
-  list(): AsyncIterable<Listed>;
+  list(): AsyncIterable<ListedBlob>;
 }
 
 export class FolderBlobs implements Blobs {
@@ -57,7 +57,7 @@ export class FolderBlobs implements Blobs {
     return rm(join(this.folder, name), { force: true });
   }
 
-  async *list(): AsyncIterable<Listed> {
+  async *list(): AsyncIterable<ListedBlob> {
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     for (const name of await readdir(this.folder)) {
       const stats = await stat(join(this.folder, name)).catch(() => undefined);

@@ -22,7 +22,7 @@ export function unlessDamaged(error: unknown): undefined {
 }
 
 /** Gives the same bytes. If they are damaged, the error calls them `what`. */
-export async function* named(what: string, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+export async function* withDamageNamed(what: string, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   try {
     yield* bytes;
   } catch (error) {

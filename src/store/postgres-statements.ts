@@ -8,7 +8,7 @@ const [MAX_STATEMENTS, MAX_VALUES] = [500, 100];
 /** What a statement fails with once a newer node has added a column to its table. */
 const PLAN_OUTDATED = '0A000';
 
-export function preparing(pool: pg.Pool): PostgresPool {
+export function withPreparedStatements(pool: pg.Pool): PostgresPool {
   const clients = new WeakMap<pg.PoolClient, PreparingClient>();
   return {
     async connect() {

@@ -4,14 +4,14 @@ import { Mutexes } from '../base/mutex.js';
 import type { Database, Sql } from './database.js';
 import { migrate } from './migrate.js';
 import { PostgresPool } from './postgres-pool.js';
-import { preparing } from './postgres-statements.js';
+import { withPreparedStatements } from './postgres-statements.js';
 import type { Schema } from './schema.js';
 
 const MIGRATION_LOCK = 4747;
 
 export function queriesOn(url: string, options: pg.PoolConfig): Sql {
   const pool = new PostgresPool(url, options);
-  return new Kysely<Schema>({ dialect: new PostgresDialect({ pool: preparing(pool) }) });
+  return new Kysely<Schema>({ dialect: new PostgresDialect({ pool: withPreparedStatements(pool) }) });
 }
 
 export async function openPostgres(url: string, options: pg.PoolConfig = {}): Promise<Database> {

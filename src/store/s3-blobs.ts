@@ -7,7 +7,7 @@ import {
   S3Client,
   S3ServiceException,
 } from '@aws-sdk/client-s3';
-import { type Blobs, type Listed, MissingBlobError } from './blobs.js';
+import { type Blobs, type ListedBlob, MissingBlobError } from './blobs.js';
 
 const CONNECT_MS = 5000;
 /** How long a connection may carry nothing. The SDK then tries twice more. */
@@ -68,7 +68,7 @@ export class S3Blobs implements Blobs {
     await this.client.send(new DeleteObjectCommand(this.addressOf(name)), inTime());
   }
 
-  async *list(): AsyncIterable<Listed> {
+  async *list(): AsyncIterable<ListedBlob> {
     const query = { Bucket: this.bucket, Prefix: this.prefix, Delimiter: '/' };
     for await (const { Contents = [] } of paginateListObjectsV2({ client: this.client }, query)) {
       for (const { Key = '', Size: size = 0, LastModified = new Date() } of Contents)

@@ -3,10 +3,10 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFil
 import { createServer } from 'node:http';
 import { join, relative } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { addressIn } from '../../src/cli/address.js';
 import { createIn } from '../../src/cli/agent/outputs.js';
 import { findingsFrom } from '../../src/cli/demo/evidence.js';
 import { safe, safeJson } from '../../src/cli/safe-text.js';
+import { addressIn } from '../../src/cli/server-address.js';
 import { clientFor } from '../support/client.js';
 import { useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';

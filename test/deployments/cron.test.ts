@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { shown } from '../../src/services/deployments/saved.js';
+import { toDeployment } from '../../src/services/deployments/saved.js';
 import { CronTimes, cronSchedule } from '../../src/wire/cron.js';
 import { parse } from '../../src/wire/parse.js';
 
@@ -85,7 +85,7 @@ test('the upcoming times follow the clock, forward and back', () => {
   const schedule = { type: 'cron', expression: '0 * * * *', timezone: 'UTC' };
   const firsts = ['09:00', '09:59', '10:00', '08:30'].map((time) => {
     clock.mockReturnValue(Date.parse(`2027-01-01T${time}Z`));
-    return shown({ schedule, archived_at: null }).schedule.upcoming_runs_at[0].slice(11, 16);
+    return toDeployment({ schedule, archived_at: null }).schedule.upcoming_runs_at[0].slice(11, 16);
   });
   expect(firsts).toEqual(['10:00', '10:00', '11:00', '09:00']);
 });

@@ -14,7 +14,7 @@ import { Environments } from '../../src/catalog/environments.js';
 import { Vaults } from '../../src/catalog/vaults/vaults.js';
 import { configFrom } from '../../src/config/config.js';
 import { nativeHarness } from '../../src/harness/native/index.js';
-import { define } from '../../src/services/sessions/definition.js';
+import { defineSession } from '../../src/services/sessions/definition.js';
 import { Exports } from '../../src/services/transfer/exports.js';
 import { Imports } from '../../src/services/transfer/imports.js';
 import { receive } from '../../src/session/rules/input.js';
@@ -214,7 +214,7 @@ describe.skipIf(skipPostgres)('nodes', () => {
     const agent = await agents.create({ workspaceId }, agentCreate.parse({ name: 'a', model: MODEL }));
     const environment = await environments.create({ workspaceId }, environmentCreate.parse({ name: 'e' }));
     const params = sessionCreate.parse({ agent: agent.id, environment_id: environment.id });
-    const hand = await node.newHand(undefined, (await define(parts, workspaceId, params)).definition);
+    const hand = await node.newHand(undefined, (await defineSession(parts, workspaceId, params)).definition);
     await node.log.commit(hand.sessionId, (draft) => receive(draft, [message('Hello')]), AS_SYSTEM);
     await node.save(hand, LARGE);
 

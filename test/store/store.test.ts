@@ -15,7 +15,7 @@ import {
   recordSandbox,
   releaseHands,
 } from '../../src/hands/hand-rows.js';
-import { listEvents } from '../../src/services/sessions/history.js';
+import { listEvents } from '../../src/services/sessions/event-list.js';
 import { eraseReleased } from '../../src/session/log/erasures.js';
 import { Follower } from '../../src/session/log/follower.js';
 import { SessionLog, StaleEpochError } from '../../src/session/log/log.js';

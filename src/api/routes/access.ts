@@ -2,7 +2,7 @@ import type { Audit } from '../../catalog/audit.js';
 import type { Environments } from '../../catalog/environments.js';
 import type { Keys } from '../../catalog/keys.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
-import type { WindingDown } from '../../services/sessions/winding-down.js';
+import type { ArchivedWorkspaces } from '../../services/sessions/archived-workspaces.js';
 import { type Feed, REVOCATIONS } from '../../session/log/feed.js';
 import type { Caller } from '../../store/caller.js';
 import {
@@ -14,7 +14,7 @@ import {
   workspaceListQuery,
 } from '../../wire/access.js';
 import { invalid } from '../../wire/errors.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 
 interface Parts {
   workspaces: Workspaces;
@@ -22,10 +22,17 @@ interface Parts {
   audit: Audit;
   environments: Environments;
   feed: Feed;
-  windingDown: WindingDown;
+  archivedWorkspaces: ArchivedWorkspaces;
 }
 
-export function accessRoutes({ workspaces, keys, audit, environments, feed, windingDown }: Parts): Route[] {
+export function accessRoutes({
+  workspaces,
+  keys,
+  audit,
+  environments,
+  feed,
+  archivedWorkspaces,
+}: Parts): ApiRoute[] {
   const audience = 'admins';
   const revoke = async (caller: Caller, keyId: string, environmentId?: string): Promise<object> => {
     await keys.revoke(caller, keyId, environmentId);
@@ -42,7 +49,7 @@ export function accessRoutes({ workspaces, keys, audit, environments, feed, wind
     route('POST /v1/workspaces/:id/archive', { audience }, async (call) => {
       const workspace = await workspaces.archive(call.workspaceId, call.id);
       feed.publish(REVOCATIONS, { type: 'revoked', id: workspace.id });
-      await windingDown.interrupt();
+      await archivedWorkspaces.interrupt();
       return workspace;
     }),
 

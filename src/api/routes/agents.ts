@@ -1,8 +1,8 @@
 import type { Agents } from '../../catalog/agents.js';
 import { agentCreate, agentListQuery, agentQuery, agentUpdate, versionListQuery } from '../../wire/agents.js';
-import { type Route, rehearsable, route } from '../route.js';
+import { type ApiRoute, rehearsable, route } from '../route.js';
 
-export function agentRoutes(agents: Agents): Route[] {
+export function agentRoutes(agents: Agents): ApiRoute[] {
   return [
     rehearsable('POST /v1/agents', agentCreate, (call) => agents.create(call, call.body)),
     route('GET /v1/agents', { query: agentListQuery }, (call) => agents.list(call.workspaceId, call.query)),

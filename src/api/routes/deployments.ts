@@ -7,14 +7,14 @@ import {
   deploymentUpdate,
   runListQuery,
 } from '../../wire/deployments.js';
-import { type Route, rehearsable, route } from '../route.js';
+import { type ApiRoute, rehearsable, route } from '../route.js';
 
 interface Parts {
   deployments: Deployments;
   runs: DeploymentRuns;
 }
 
-export function deploymentRoutes({ deployments, runs }: Parts): Route[] {
+export function deploymentRoutes({ deployments, runs }: Parts): ApiRoute[] {
   return [
     rehearsable('POST /v1/deployments', deploymentCreate, (call) => deployments.create(call, call.body)),
     route('GET /v1/deployments', { query: deploymentListQuery }, (call) =>

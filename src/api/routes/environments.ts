@@ -1,8 +1,8 @@
 import type { Environments } from '../../catalog/environments.js';
 import { environmentCreate, environmentListQuery, environmentUpdate } from '../../wire/environments.js';
-import { type Route, rehearsable, route } from '../route.js';
+import { type ApiRoute, rehearsable, route } from '../route.js';
 
-export function environmentRoutes(environments: Environments): Route[] {
+export function environmentRoutes(environments: Environments): ApiRoute[] {
   return [
     rehearsable('POST /v1/environments', environmentCreate, (call) => environments.create(call, call.body)),
     route('GET /v1/environments', { query: environmentListQuery }, (call) =>

@@ -1,6 +1,6 @@
 import { type Conversations, withContent } from '../../services/sessions/conversations.js';
 import { namesFiles } from '../../services/sessions/file-sources.js';
-import type { Attempt } from '../../services/sessions/resends.js';
+import type { SendAttempt } from '../../services/sessions/send-attempts.js';
 import { ApiError } from '../../wire/errors.js';
 import {
   type EventStreamQuery,
@@ -10,12 +10,12 @@ import {
   type InputEvent,
   logQuery,
 } from '../../wire/events.js';
-import { type Call, type Route, route } from '../route.js';
+import { type ApiCall, type ApiRoute, route } from '../route.js';
 import type { EventStreams } from '../sse.js';
 
-export function eventRoutes(conversations: Conversations, streams: EventStreams): Route[] {
+export function eventRoutes(conversations: Conversations, streams: EventStreams): ApiRoute[] {
   const audience = 'also_workers';
-  const stream = async (call: Call<EventStreamQuery, unknown>, isWhole: boolean): Promise<void> => {
+  const stream = async (call: ApiCall<EventStreamQuery, unknown>, isWhole: boolean): Promise<void> => {
     const { workspaceId, id, query, header, reply } = call;
     const options = { lastEventId: header('last-event-id'), isWhole };
     await streams.serve(
@@ -53,7 +53,7 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
   ];
 }
 
-function attemptOf({ header }: Pick<Call<unknown, unknown>, 'header'>): Attempt {
+function attemptOf({ header }: Pick<ApiCall<unknown, unknown>, 'header'>): SendAttempt {
   return {
     isRetry: Number(header('x-stainless-retry-count')) > 0,
     bytes: Number(header('content-length') ?? 0),

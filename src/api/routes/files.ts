@@ -1,4 +1,4 @@
-import type { Files, Uploaded } from '../../catalog/files.js';
+import type { Files, ReceivedFile } from '../../catalog/files.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Contents } from '../../store/contents.js';
 import { invalid } from '../../wire/errors.js';
@@ -11,9 +11,9 @@ import {
   uploadedName,
 } from '../../wire/files.js';
 import { parse } from '../../wire/parse.js';
-import { download } from '../download.js';
-import { atMost, form, type Part } from '../form.js';
-import { type Route, route } from '../route.js';
+import { download } from '../bodies.js';
+import { atMost, type FormPart, form } from '../form.js';
+import { type ApiRoute, route } from '../route.js';
 
 const LIMITS = { maxBytes: MAX_FILE_BYTES, maxParts: 8, tooLarge: 'file: A file may hold at most 500 MB.' };
 
@@ -23,8 +23,8 @@ interface Parts {
   resources: SessionResources;
 }
 
-export function fileRoutes({ files, contents, resources }: Parts): Route[] {
-  const store = async (workspaceId: string, part: Part): Promise<Uploaded> => {
+export function fileRoutes({ files, contents, resources }: Parts): ApiRoute[] {
+  const store = async (workspaceId: string, part: FormPart): Promise<ReceivedFile> => {
     const { filename } = parse(fileName, { filename: uploadedName(part.filename, part.type) });
     const content = await contents.write(workspaceId, atMost(part.body, LIMITS.maxBytes, LIMITS.tooLarge));
     return { filename, mime_type: mimeTypeOf(filename, part.type), content };
@@ -32,7 +32,7 @@ export function fileRoutes({ files, contents, resources }: Parts): Route[] {
 
   return [
     form('/v1/files', LIMITS, async ({ workspaceId, parts, once }) => {
-      let stored: Uploaded | undefined;
+      let stored: ReceivedFile | undefined;
       let fields = {};
       try {
         for await (const part of parts) {

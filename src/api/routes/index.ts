@@ -15,18 +15,18 @@ import type { DeploymentRuns } from '../../services/deployments/runs.js';
 import type { EventFiles } from '../../services/inspection/files.js';
 import type { EventRequests } from '../../services/inspection/requests.js';
 import type { WorkQueue } from '../../services/sdk-workers/queue.js';
+import type { ArchivedWorkspaces } from '../../services/sessions/archived-workspaces.js';
 import type { Conversations } from '../../services/sessions/conversations.js';
 import type { SessionHands } from '../../services/sessions/hands.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Sessions } from '../../services/sessions/sessions.js';
 import type { SessionThreads } from '../../services/sessions/threads.js';
-import type { WindingDown } from '../../services/sessions/winding-down.js';
 import type { Timelines } from '../../services/timeline/timelines.js';
 import type { Exports } from '../../services/transfer/exports.js';
 import type { Imports } from '../../services/transfer/imports.js';
 import type { Feed } from '../../session/log/feed.js';
 import type { Contents } from '../../store/contents.js';
-import type { Route } from '../route.js';
+import type { ApiRoute } from '../route.js';
 import type { EventStreams } from '../sse.js';
 import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
@@ -34,20 +34,17 @@ import { deploymentRoutes } from './deployments.js';
 import { environmentRoutes } from './environments.js';
 import { eventRoutes } from './events.js';
 import { fileRoutes } from './files.js';
-import { handRoutes } from './hands.js';
-import { inspectionRoutes } from './inspection.js';
+import { inspectionRoutes, timelineRoutes } from './inspection.js';
 import { type MemoryServices, memoryRoutes } from './memory.js';
 import { type ModelServices, modelRoutes } from './models.js';
-import { sessionRoutes } from './sessions.js';
+import { handRoutes, sessionRoutes } from './sessions.js';
 import { type SignInServices, signInRoutes } from './sign-in.js';
 import { skillRoutes } from './skills.js';
 import { threadRoutes } from './threads.js';
-import { timelineRoutes } from './timeline.js';
 import { transferRoutes } from './transfer.js';
 import { vaultRoutes } from './vaults.js';
 import { webhookRoutes } from './webhooks.js';
-import { workRoutes } from './work.js';
-import { workerRoutes } from './workers.js';
+import { workerRoutes, workRoutes } from './workers.js';
 
 export interface Services extends MemoryServices, ModelServices, SignInServices {
   agents: Agents;
@@ -73,7 +70,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
   credentials: Credentials;
   mcp: McpProxy;
   workspaces: Workspaces;
-  windingDown: WindingDown;
+  archivedWorkspaces: ArchivedWorkspaces;
   keys: Keys;
   audit: Audit;
   webhooks: WebhookEndpoints;
@@ -81,7 +78,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
 }
 
 /** The route table: everything that the API answers. */
-export function apiRoutes(services: Services, streams: EventStreams): Route[] {
+export function apiRoutes(services: Services, streams: EventStreams): ApiRoute[] {
   return [
     ...agentRoutes(services.agents),
     ...environmentRoutes(services.environments),

@@ -1,10 +1,10 @@
 import type { Memories } from '../../catalog/memory/memories.js';
 import type { MemoryStores } from '../../catalog/memory/stores.js';
 import type { MemoryVersions } from '../../catalog/memory/versions.js';
-import type { Author } from '../../catalog/memory/writer.js';
+import type { MemoryAuthor } from '../../catalog/memory/writer.js';
 import type { Caller } from '../../store/caller.js';
 import * as wire from '../../wire/memory.js';
-import { type Call, type Route, route } from '../route.js';
+import { type ApiCall, type ApiRoute, route } from '../route.js';
 
 const STORE = '/v1/memory_stores/:id';
 const MEMORY = `${STORE}/memories/:innerId`;
@@ -21,7 +21,7 @@ export function memoryRoutes({
   memoryStores: stores,
   memories,
   memoryVersions: versions,
-}: MemoryServices): Route[] {
+}: MemoryServices): ApiRoute[] {
   return [
     route('POST /v1/memory_stores', { body: wire.storeCreate }, (call) => stores.create(call, call.body)),
     route('GET /v1/memory_stores', { query: wire.storeListQuery }, (call) =>
@@ -59,7 +59,7 @@ export function memoryRoutes({
 }
 
 /** What a worker writes with its item's token is the session's work. */
-function authorOf({ workspaceId, receipt, reply }: Call<unknown, unknown>): Caller & Author {
+function authorOf({ workspaceId, receipt, reply }: ApiCall<unknown, unknown>): Caller & MemoryAuthor {
   const { id = '', work } = reply.request.principal ?? {};
   const actor: wire.Actor = work
     ? { type: 'session_actor', session_id: work.sessionId }

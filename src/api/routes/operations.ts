@@ -1,14 +1,14 @@
 import type { Metrics } from '../../base/metrics.js';
 import { ApiError } from '../../wire/errors.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 
-export interface Operations {
+export interface OperationParts {
   metrics: Metrics;
   /** Rejects if the database takes no writes, or a node of a cluster is not fit for work. */
   probe(): Promise<unknown>;
 }
 
-export function operationRoutes({ metrics, probe }: Operations): Route[] {
+export function operationRoutes({ metrics, probe }: OperationParts): ApiRoute[] {
   return [
     route('GET /healthz', { audience: 'anyone' }, async () => ({ status: 'ok' })),
     route('GET /readyz', { audience: 'anyone' }, async ({ reply }) => {

@@ -1,9 +1,11 @@
+import type { SessionHands } from '../../services/sessions/hands.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Sessions } from '../../services/sessions/sessions.js';
 import { resourceAdd } from '../../wire/file-resources.js';
+import { handAdd } from '../../wire/hands.js';
 import { resourceListQuery, resourceUpdate } from '../../wire/resources.js';
 import { sessionCreate, sessionFork, sessionListQuery, sessionUpdate } from '../../wire/sessions.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 
 const RESOURCE = '/v1/sessions/:id/resources/:innerId';
 
@@ -12,7 +14,7 @@ interface Parts {
   resources: SessionResources;
 }
 
-export function sessionRoutes({ sessions, resources }: Parts): Route[] {
+export function sessionRoutes({ sessions, resources }: Parts): ApiRoute[] {
   return [
     route('POST /v1/sessions', { body: sessionCreate }, (call) => sessions.create(call, call.body)),
     route('GET /v1/sessions', { query: sessionListQuery }, (call) =>
@@ -43,5 +45,15 @@ export function sessionRoutes({ sessions, resources }: Parts): Route[] {
       resources.rotateToken(call, call.id, call.innerId, call.body.authorization_token),
     ),
     route(`DELETE ${RESOURCE}`, {}, (call) => resources.remove(call.workspaceId, call.id, call.innerId)),
+  ];
+}
+
+export function handRoutes(hands: SessionHands): ApiRoute[] {
+  return [
+    route('GET /v1/sessions/:id/hands', {}, (call) => hands.list(call.workspaceId, call.id)),
+    route('POST /v1/sessions/:id/hands', { body: handAdd }, (call) => hands.add(call, call.id, call.body)),
+    route('DELETE /v1/sessions/:id/hands/:innerId', {}, (call) =>
+      hands.remove(call.workspaceId, call.id, call.innerId),
+    ),
   ];
 }

@@ -2,16 +2,16 @@ import type { FastifyRequest } from 'fastify';
 import type { Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { Identity } from '../../wire/access.js';
-import type { Doorkeeper } from '../doorkeeper.js';
-import { type Route, route } from '../route.js';
+import type { Authenticator } from '../authenticator.js';
+import { type ApiRoute, route } from '../route.js';
 
 export interface SignInServices {
   signIns: SignIns;
-  doorkeeper: Doorkeeper;
+  authenticator: Authenticator;
   hasModelKey: boolean;
 }
 
-export function signInRoutes({ signIns, doorkeeper, hasModelKey }: SignInServices): Route[] {
+export function signInRoutes({ signIns, authenticator, hasModelKey }: SignInServices): ApiRoute[] {
   const audience = 'also_readers';
   return [
     route('GET /v1/identity', {}, async ({ reply }): Promise<Identity> => {
@@ -24,13 +24,13 @@ export function signInRoutes({ signIns, doorkeeper, hasModelKey }: SignInService
     }),
     route('POST /v1/sign_in', { audience: 'link_holders' }, async ({ reply }) => {
       const { cookie, proof } = await signIns.signIn(principalOf(reply.request));
-      reply.header('set-cookie', doorkeeper.cookieFor(reply.request, cookie));
+      reply.header('set-cookie', authenticator.cookieFor(reply.request, cookie));
       return { type: 'sign_in', proof };
     }),
     route('DELETE /v1/sign_in', { audience }, async ({ reply }) => {
-      const browser = doorkeeper.browserOf(reply.request);
+      const browser = authenticator.browserOf(reply.request);
       if (browser) await signIns.signOut(browser);
-      reply.header('set-cookie', doorkeeper.cookieFor(reply.request, ''));
+      reply.header('set-cookie', authenticator.cookieFor(reply.request, ''));
       return { type: 'sign_in_deleted' };
     }),
   ];

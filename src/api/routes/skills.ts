@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import { type Bundle, bundleOf, type NamedBytes } from '../../catalog/skills/bundle.js';
+import { bundleOf, type NamedBytes, type SkillBundle } from '../../catalog/skills/bundle.js';
 import { MAX_SKILL_BYTES, MAX_SKILL_FILES, TOO_LARGE } from '../../catalog/skills/skill-files.js';
 import type { Skills } from '../../catalog/skills/skills.js';
 import { invalid, quote } from '../../wire/errors.js';
@@ -13,14 +13,19 @@ import {
   skillVersionCreate,
   skillVersionListQuery,
 } from '../../wire/skills.js';
-import { form, type Part } from '../form.js';
-import { type Call, type Route, route } from '../route.js';
+import { type FormPart, form } from '../form.js';
+import { type ApiCall, type ApiRoute, route } from '../route.js';
 
 const LIMITS = { maxBytes: MAX_SKILL_BYTES, maxParts: MAX_SKILL_FILES + 1, tooLarge: TOO_LARGE };
 const FOR_WORKERS = { audience: 'also_workers' } as const;
 
-export function skillRoutes(skills: Skills): Route[] {
-  const versionIn = ({ workspaceId, id, innerId, reply }: Call<unknown, unknown>): Promise<StoredVersion> => {
+export function skillRoutes(skills: Skills): ApiRoute[] {
+  const versionIn = ({
+    workspaceId,
+    id,
+    innerId,
+    reply,
+  }: ApiCall<unknown, unknown>): Promise<StoredVersion> => {
     const { principal } = reply.request;
     return principal?.role === 'worker'
       ? skills.getForWorker(principal, id, innerId)
@@ -66,8 +71,8 @@ export function skillRoutes(skills: Skills): Route[] {
 
 /** `digest` stands for all that was sent. */
 async function received(
-  parts: AsyncIterable<Part>,
-): Promise<{ fields: object; bundle: Bundle; digest: string }> {
+  parts: AsyncIterable<FormPart>,
+): Promise<{ fields: object; bundle: SkillBundle; digest: string }> {
   const texts = new Map<string, string>();
   const files: NamedBytes[] = [];
   for await (const { name, filename, body, text } of parts) {

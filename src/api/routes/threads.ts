@@ -2,7 +2,7 @@ import type { Conversations } from '../../services/sessions/conversations.js';
 import type { SessionThreads } from '../../services/sessions/threads.js';
 import { eventStreamQuery, threadEventsQuery } from '../../wire/events.js';
 import { threadListQuery } from '../../wire/sessions.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 import type { EventStreams } from '../sse.js';
 
 const THREAD = '/v1/sessions/:id/threads/:innerId';
@@ -10,7 +10,7 @@ const THREAD = '/v1/sessions/:id/threads/:innerId';
 export function threadRoutes(
   { threads, conversations }: { threads: SessionThreads; conversations: Conversations },
   streams: EventStreams,
-): Route[] {
+): ApiRoute[] {
   return [
     route('GET /v1/sessions/:id/threads', { query: threadListQuery }, (call) =>
       threads.list(call.workspaceId, call.id, call.query),

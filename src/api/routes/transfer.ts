@@ -1,9 +1,9 @@
 import type { Exports } from '../../services/transfer/exports.js';
 import type { Imports } from '../../services/transfer/imports.js';
 import { importQuery } from '../../services/transfer/manifest.js';
-import { type Route, route, upload } from '../route.js';
+import { type ApiRoute, route, upload } from '../route.js';
 
-export function transferRoutes({ exports, imports }: { exports: Exports; imports: Imports }): Route[] {
+export function transferRoutes({ exports, imports }: { exports: Exports; imports: Imports }): ApiRoute[] {
   return [
     route('GET /v1/sessions/:id/export', {}, async ({ workspaceId, id, reply }) => {
       const archive = await exports.open(workspaceId, id);

@@ -8,7 +8,7 @@ import {
   vaultListQuery,
   vaultUpdate,
 } from '../../wire/vaults.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 
 const CREDENTIAL = '/v1/vaults/:id/credentials/:innerId';
 
@@ -20,7 +20,7 @@ export function vaultRoutes({
   vaults: Vaults;
   credentials: Credentials;
   mcp: McpProxy;
-}): Route[] {
+}): ApiRoute[] {
   return [
     route('POST /v1/vaults', { body: vaultCreate }, (call) => vaults.create(call, call.body)),
     route('GET /v1/vaults', { query: vaultListQuery }, (call) => vaults.list(call.workspaceId, call.query)),

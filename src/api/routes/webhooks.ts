@@ -1,10 +1,10 @@
 import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import { deliveryListQuery, endpointCreate, endpointListQuery, endpointUpdate } from '../../wire/webhooks.js';
-import { type Route, route } from '../route.js';
+import { type ApiRoute, route } from '../route.js';
 
 const ALL = '/v1/webhook_endpoints';
 
-export function webhookRoutes(endpoints: WebhookEndpoints): Route[] {
+export function webhookRoutes(endpoints: WebhookEndpoints): ApiRoute[] {
   return [
     route(`POST ${ALL}`, { body: endpointCreate }, (call) => endpoints.create(call, call.body)),
     route(`GET ${ALL}`, { query: endpointListQuery }, (call) => endpoints.list(call.workspaceId, call.query)),

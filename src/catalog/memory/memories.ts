@@ -15,7 +15,7 @@ import {
 } from '../../wire/memory.js';
 import type { Page } from '../../wire/paging.js';
 import type { MemoryStores } from './stores.js';
-import { type Author, MemoryWriter } from './writer.js';
+import { type MemoryAuthor, MemoryWriter } from './writer.js';
 
 const CURSOR = 'memories:';
 
@@ -26,12 +26,17 @@ export class Memories {
     private readonly stores: MemoryStores,
   ) {}
 
-  create(caller: Caller & Author, storeId: string, params: MemoryCreate, view: MemoryView): Promise<Memory> {
+  create(
+    caller: Caller & MemoryAuthor,
+    storeId: string,
+    params: MemoryCreate,
+    view: MemoryView,
+  ): Promise<Memory> {
     return this.write(caller, storeId, view, (writer) => writer.create(params.path, params.content));
   }
 
   update(
-    caller: Caller & Author,
+    caller: Caller & MemoryAuthor,
     storeId: string,
     id: string,
     { path, content, precondition }: MemoryUpdate,
@@ -45,7 +50,7 @@ export class Memories {
   }
 
   async delete(
-    author: Author,
+    author: MemoryAuthor,
     storeId: string,
     id: string,
     expected: string | undefined,
@@ -107,7 +112,7 @@ export class Memories {
   }
 
   private write(
-    caller: Caller & Author,
+    caller: Caller & MemoryAuthor,
     storeId: string,
     view: MemoryView,
     change: (writer: MemoryWriter) => Promise<MemoryRow>,

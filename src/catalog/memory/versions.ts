@@ -14,7 +14,7 @@ import {
 import type { Page } from '../../wire/paging.js';
 import { now } from '../../wire/time.js';
 import type { MemoryStores } from './stores.js';
-import type { Author } from './writer.js';
+import type { MemoryAuthor } from './writer.js';
 
 const FILTERS = ['memory_id', 'operation', 'session_id', 'api_key_id'] as const;
 const BASIC = [...FILTERS, 'id', 'store_id', 'created_at', 'path', 'sha256', 'size', 'redaction'] as const;
@@ -50,7 +50,7 @@ export class MemoryVersions {
 
   /** Redacting twice changes nothing. */
   redact(
-    { workspaceId, actor, receipt }: Caller & Author,
+    { workspaceId, actor, receipt }: Caller & MemoryAuthor,
     storeId: string,
     id: string,
   ): Promise<MemoryVersion> {

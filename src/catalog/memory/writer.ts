@@ -9,7 +9,7 @@ import { unarchived } from '../resources.js';
 import { lastChange, memoriesOf, textOf } from './rows.js';
 import type { MemoryStores } from './stores.js';
 
-export interface Author {
+export interface MemoryAuthor {
   workspaceId: string;
   actor: Actor;
 }
@@ -22,13 +22,18 @@ export function sha256(text: string): string {
 export class MemoryWriter {
   private constructor(
     private readonly sql: Sql,
-    private readonly author: Author,
+    private readonly author: MemoryAuthor,
     readonly store: MemoryStore,
     private readonly byPath: Map<string, MemoryRow>,
     private latest: Timestamp,
   ) {}
 
-  static async open(sql: Sql, stores: MemoryStores, author: Author, storeId: string): Promise<MemoryWriter> {
+  static async open(
+    sql: Sql,
+    stores: MemoryStores,
+    author: MemoryAuthor,
+    storeId: string,
+  ): Promise<MemoryWriter> {
     const store = await stores.get(author.workspaceId, storeId, sql);
     const byPath = new Map((await memoriesOf(sql, storeId)).map((row) => [row.path, row]));
     return new MemoryWriter(sql, author, store, byPath, (await lastChange(sql, storeId)) ?? store.created_at);

@@ -4,12 +4,11 @@ import { posix } from 'node:path';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import { type FrontMatter, frontMatter } from '../../wire/skills.js';
+import { tarOf, unzip } from './archives.js';
 import { frontMatterOf, SKILL_FILE } from './front-matter.js';
-import { Allowance, pathOf, type SkillFile } from './skill-files.js';
-import { tarOf } from './tar.js';
-import { unzip } from './zip.js';
+import { pathOf, type SkillFile, SkillSizeLimit } from './skill-files.js';
 
-export interface Bundle extends FrontMatter {
+export interface SkillBundle extends FrontMatter {
   tar: Buffer;
 }
 
@@ -19,17 +18,17 @@ export interface NamedBytes {
 }
 
 /** `parts` are the skill's files, or one zip of them. */
-export async function bundleOf(parts: NamedBytes[]): Promise<Bundle> {
+export async function bundleOf(parts: NamedBytes[]): Promise<SkillBundle> {
   const [first] = parts;
   if (!first) throw invalid("files: Required. Send the skill's files, or one zip of them.");
   const isZip = parts.length === 1 && first.bytes.toString('latin1', 0, 2) === 'PK';
-  return bundled(isZip ? await unzip(first.bytes) : parts.flatMap(fileOf));
+  return bundleFiles(isZip ? await unzip(first.bytes) : parts.flatMap(fileOf));
 }
 
 /** For files whose paths have been through `pathOf`. */
-export async function bundled(given: SkillFile[]): Promise<Bundle> {
-  const allowance = new Allowance();
-  for (const { bytes } of given) allowance.add(bytes.length);
+export async function bundleFiles(given: SkillFile[]): Promise<SkillBundle> {
+  const limit = new SkillSizeLimit();
+  for (const { bytes } of given) limit.add(bytes.length);
   const main = mainFileOf(given);
   const folder = main.path.slice(0, -SKILL_FILE.length);
 

@@ -4,7 +4,7 @@ import type { HeldHand } from '../../session/held-hand.js';
 import { holdContent, inLockOrder } from '../../store/contents.js';
 import type { Sql } from '../../store/database.js';
 import { LATEST, type StoredVersion } from '../../wire/skills.js';
-import { storedVersionOf } from './skill-rows.js';
+import { storedVersionOf } from './rows.js';
 
 /** An environment's key, or the token of one of its work items. */
 export interface WorkerKey {

@@ -7,7 +7,7 @@ import type { SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { teamOf } from '../../wire/sessions.js';
 import { MAX_SKILLS, type PinnedSkill, type SkillReference, type StoredVersion } from '../../wire/skills.js';
 import { settingsOf } from '../../wire/tools.js';
-import { findSkill, findVersion, howToRegister, sourceOf } from './skill-rows.js';
+import { findSkill, findVersion, howToRegister, sourceOf } from './rows.js';
 
 /** Refuses a list that names what is not there. `field` is where the client gave it. */
 export async function resolveSkills(
@@ -51,7 +51,7 @@ export async function pinSkills(
     member.skills = resolved.map(referenceTo);
     used.push(...resolved);
   }
-  return { agent: withOwnEntry(agent), skills: inFolders(used) };
+  return { agent: withOwnEntry(agent), skills: assignFolders(used) };
 }
 
 /** A roster's entry for the agent itself has the agent's skills. */
@@ -66,7 +66,7 @@ export function referenceTo({ version: { id, skill_id } }: StoredVersion): Skill
 }
 
 /** Each version once. No name has a dot, so the second of a name can be `name.2`. */
-export function inFolders(used: StoredVersion[]): PinnedSkill[] {
+export function assignFolders(used: StoredVersion[]): PinnedSkill[] {
   const distinct = [...new Map(used.map((each) => [each.version.id, each])).values()];
   checkCount(distinct.length);
   const counts = new Map<string, number>();

@@ -18,7 +18,7 @@ export interface SkillFile {
 }
 
 /** Counts an upload's files and bytes as they come, and refuses it at the first that is too many. */
-export class Allowance {
+export class SkillSizeLimit {
   private files = 0;
   private bytes = 0;
 

@@ -1,6 +1,6 @@
 import type { Caller } from '../../store/caller.js';
 import type { Contents } from '../../store/contents.js';
-import { named } from '../../store/damage.js';
+import { withDamageNamed } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
@@ -16,18 +16,10 @@ import type {
   StoredVersion,
 } from '../../wire/skills.js';
 import { now } from '../../wire/time.js';
-import type { Bundle } from './bundle.js';
+import { filesIn, zip } from './archives.js';
+import type { SkillBundle } from './bundle.js';
 import { versionForWorker, type WorkerKey } from './hand-skills.js';
-import {
-  findSkill,
-  findVersion,
-  howToRegister,
-  selectSkill,
-  selectVersions,
-  sourceOf,
-} from './skill-rows.js';
-import { filesIn } from './tar.js';
-import { zip } from './zip.js';
+import { findSkill, findVersion, howToRegister, selectSkill, selectVersions, sourceOf } from './rows.js';
 
 /** Skills and their versions. A skill always has at least one. */
 export class Skills {
@@ -36,7 +28,7 @@ export class Skills {
     private readonly contents: Contents,
   ) {}
 
-  create({ workspaceId, receipt }: Caller, params: SkillCreate, bundle: Bundle): Promise<Skill> {
+  create({ workspaceId, receipt }: Caller, params: SkillCreate, bundle: SkillBundle): Promise<Skill> {
     return this.storing(workspaceId, bundle, async (sql, contentId) => {
       const version = newVersion(newId('skill'), bundle);
       const skill = await this.add(sql, workspaceId, { version, contentId }, params);
@@ -84,7 +76,7 @@ export class Skills {
   }
 
   /** The first version under one of Anthropic's ids also makes that skill. */
-  createVersion({ workspaceId, receipt }: Caller, id: string, bundle: Bundle): Promise<SkillVersion> {
+  createVersion({ workspaceId, receipt }: Caller, id: string, bundle: SkillBundle): Promise<SkillVersion> {
     return this.storing(workspaceId, bundle, async (sql, contentId) => {
       if (sourceOf(id) === 'anthropic') await insertSkill(sql, workspaceId, newVersion(id, bundle));
       const skill = await this.locked(sql, workspaceId, id);
@@ -136,14 +128,14 @@ export class Skills {
   }
 
   zipOf({ version, contentId }: StoredVersion): Promise<Buffer> {
-    const tar = named(`the skill ${version.name}`, this.contents.read(contentId));
+    const tar = withDamageNamed(`the skill ${version.name}`, this.contents.read(contentId));
     return zip(version.name, filesIn(tar), new Date(version.created_at));
   }
 
   /** Keeps the files only if `commit` succeeds. */
   private async storing<Result>(
     workspaceId: string,
-    { tar }: Bundle,
+    { tar }: SkillBundle,
     commit: (sql: Sql, contentId: string) => Promise<Result>,
   ): Promise<Result> {
     const { id } = await this.contents.write(workspaceId, [tar]);

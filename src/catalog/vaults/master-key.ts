@@ -7,7 +7,7 @@ import { DATA, savedSecret } from '../../store/data-dir.js';
 import type { Database } from '../../store/database.js';
 import { Secrets, WrongKeyError } from './secrets.js';
 
-type Place = { database: Database; workspaceId: string } & (
+type KeySource = { database: Database; workspaceId: string } & (
   | { masterKey: string }
   /** A key that is not given is the one saved in the data folder. */
   | { masterKey?: string; dataDir: string }
@@ -20,7 +20,7 @@ export interface Unlocked {
 }
 
 /** Throws if the master key is not the one that the secrets were sealed with. */
-export async function unlock(place: Place): Promise<Unlocked> {
+export async function unlock(place: KeySource): Promise<Unlocked> {
   const dataDir = folderOfKey(place);
   const unlocked = dataDir ? await trySavedKey(place, dataDir) : await tryKey(place, place.masterKey);
   if (unlocked) return unlocked;
@@ -33,7 +33,7 @@ export async function unlock(place: Place): Promise<Unlocked> {
 }
 
 /** Encrypts every secret afresh: with `given`, or else with a new key that is saved in place of the old. */
-export async function rotateMasterKey(place: Place, given: string | undefined): Promise<number> {
+export async function rotateMasterKey(place: KeySource, given: string | undefined): Promise<number> {
   const { secrets } = await unlock(place);
   const dataDir = folderOfKey(place);
   if (dataDir === undefined) {
@@ -52,11 +52,11 @@ export async function rotateMasterKey(place: Place, given: string | undefined): 
   return count;
 }
 
-function folderOfKey(place: Place): string | undefined {
+function folderOfKey(place: KeySource): string | undefined {
   return place.masterKey === undefined && 'dataDir' in place ? place.dataDir : undefined;
 }
 
-async function trySavedKey(place: Place, dataDir: string): Promise<Unlocked | undefined> {
+async function trySavedKey(place: KeySource, dataDir: string): Promise<Unlocked | undefined> {
   const saved = join(dataDir, DATA.masterKey);
   const isNew = !(await place.database.read.selectFrom('secrets').select('id').limit(1).executeTakeFirst());
   const key = isNew || existsSync(saved) ? savedSecret(saved, newCipherKey) : undefined;
@@ -72,7 +72,7 @@ async function trySavedKey(place: Place, dataDir: string): Promise<Unlocked | un
 }
 
 async function tryKey(
-  { database, workspaceId }: Place,
+  { database, workspaceId }: KeySource,
   key: string | undefined,
 ): Promise<Unlocked | undefined> {
   if (key === undefined) return undefined;

@@ -1,8 +1,8 @@
 import { err } from '../client/terminal.js';
-import { type Call, nameOf } from '../client/transcript.js';
+import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 import type { Conversation, Question } from './conversation.js';
-import type { Keyboard, Reply } from './keyboard.js';
+import type { Keyboard, KeyboardInput } from './keyboard.js';
 
 /** Answers what an agent asks of its client. */
 export class Answers {
@@ -32,7 +32,7 @@ export class Answers {
     return reply !== 'end';
   }
 
-  private async approve(call: Call): Promise<Reply['type']> {
+  private async approve(call: ToolUseEvent): Promise<KeyboardInput['type']> {
     err.line(
       err.paint('dim', `  y: yes   a: always for ${nameOf(call)}   n: no   n <reason>: no, and say why`),
     );
@@ -48,7 +48,7 @@ export class Answers {
     }
   }
 
-  private async giveResult(call: Call): Promise<Reply['type']> {
+  private async giveResult(call: ToolUseEvent): Promise<KeyboardInput['type']> {
     err.line(err.paint('dim', '  Begin with "error:" if the call failed.'));
     const reply = await this.ask('  result: ');
     if (reply.type !== 'text') return reply.type;
@@ -62,21 +62,21 @@ export class Answers {
     return reply.type;
   }
 
-  private async ask(prompt: string): Promise<Reply> {
+  private async ask(prompt: string): Promise<KeyboardInput> {
     return this.keyboard?.().ask(prompt, 'answer', this.conversation.stirred) ?? { type: 'end' };
   }
 
-  private confirm({ id }: Call, result: 'allow' | 'deny', deny_message?: string): Promise<void> {
+  private confirm({ id }: ToolUseEvent, result: 'allow' | 'deny', deny_message?: string): Promise<void> {
     return this.conversation.send({ type: 'user.tool_confirmation', tool_use_id: id, result, deny_message });
   }
 }
 
-function toolOf(call: Call): string {
+function toolOf(call: ToolUseEvent): string {
   return `${call.type} ${nameOf(call)}`;
 }
 
 /** Nothing is folded here: what is approved is what was seen. */
-function showWhole(question: string, { input }: Call): void {
+function showWhole(question: string, { input }: ToolUseEvent): void {
   err.line(`\n${err.paint(['yellow', 'bold'], `? ${question}`)}`);
   for (const [name, value] of Object.entries(input)) {
     const text = typeof value === 'string' ? safe(value) : safeJson(value, 2);

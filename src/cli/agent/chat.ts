@@ -1,18 +1,18 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
-import type { Followed } from '../client/follow.js';
+import type { FollowedItem } from '../client/follow.js';
 import { err } from '../client/terminal.js';
-import { Transcript, textOf } from '../client/transcript.js';
+import { TranscriptPrinter, textOf } from '../client/transcript.js';
 import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
-import { sessionNamed } from '../sessions/naming.js';
+import { sessionNamed } from '../sessions/lookup.js';
 import { Answers } from './answers.js';
 import { Conversation } from './conversation.js';
-import type { WorkFlags } from './flags.js';
 import { Keyboard } from './keyboard.js';
-import { Outputs } from './outputs.js';
+import { OutputSaver } from './outputs.js';
+import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { costOf, finishTurn, introduce, STOPS, sayHowToResume } from './turns.js';
+import { costOf, finishTurn, printSessionHeading, STOPS, sayHowToResume } from './turn-report.js';
 
 /** How many of a session's latest messages are shown again, with what followed them. */
 const RECALLED_MESSAGES = 3;
@@ -40,8 +40,8 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
 
 class Chat {
   private readonly keyboard = new Keyboard();
-  private readonly transcript: Transcript;
-  private readonly outputs: Outputs;
+  private readonly transcript: TranscriptPrinter;
+  private readonly outputs: OutputSaver;
   /** The history before this event is not shown. */
   private showFrom: string | undefined;
   /** The message that is on the screen already, since it was typed there. */
@@ -52,8 +52,8 @@ class Chat {
     private readonly session: SessionResource,
     private readonly flags: WorkFlags,
   ) {
-    this.transcript = new Transcript({ verbose: flags.verbose });
-    this.outputs = new Outputs(client, session.id, flags.output);
+    this.transcript = new TranscriptPrinter({ verbose: flags.verbose });
+    this.outputs = new OutputSaver(client, session.id, flags.output);
   }
 
   async hold(): Promise<void> {
@@ -61,7 +61,7 @@ class Chat {
     const { messages, lastStatus } = await this.history();
     if (messages.length > RECALLED_MESSAGES) this.showFrom = messages[RECALLED_MESSAGES - 1];
     await this.outputs.skipPresent();
-    introduce(session);
+    printSessionHeading(session);
     if (this.keyboard.isTerminal) err.line(err.paint('dim', 'Ctrl-C interrupts the agent. Ctrl-D leaves.'));
     if (this.showFrom)
       err.line(err.paint('dim', `For what came earlier: cuttle sessions tail --all ${session.id}`));
@@ -118,7 +118,7 @@ class Chat {
     }
   }
 
-  private show(item: Followed): void {
+  private show(item: FollowedItem): void {
     if ('id' in item && item.id === this.showFrom) this.showFrom = undefined;
     if (item.type === 'user.message' && textOf(item.content) === this.typed) this.typed = undefined;
     else if (!this.showFrom) this.transcript.show(item);

@@ -83,5 +83,5 @@ export function addAgentCommands(program: Command): void {
         ],
       ),
     )
-    .action(async (flags) => (await import('./console.js')).printSignInLink(flags));
+    .action(async (flags) => (await import('../sign-in-link.js')).printSignInLink(flags));
 }

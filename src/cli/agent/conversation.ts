@@ -5,17 +5,17 @@ import { once } from 'node:events';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsEventParams as EventParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import type { StopReason } from '../../wire/events.js';
-import { type Followed, follow } from '../client/follow.js';
+import { type FollowedItem, follow } from '../client/follow.js';
 import { showStatus } from '../client/terminal.js';
-import { type Call, nameOf } from '../client/transcript.js';
+import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 
 export interface Question {
   wants: 'approval' | 'result';
-  call: Call;
+  call: ToolUseEvent;
 }
 
 /** Where a session stops, until a client does something. */
-export type Rest =
+export type StoppingPoint =
   | { type: Exclude<StopReason['type'], 'requires_action'> | 'ended' }
   | { type: 'requires_action'; question: Question };
 
@@ -27,18 +27,18 @@ export class Conversation {
   /** Of the latest turn. */
   wasInterrupted = false;
   lacksRepository = false;
-  private rest: Rest | undefined;
+  private rest: StoppingPoint | undefined;
   private failure: { error: unknown } | undefined;
   private change = new AbortController();
   private sending: Promise<unknown> = Promise.resolve();
   /** Calls with no result yet, and whether each has been answered. */
-  private readonly calls = new Map<string, { call: Call; answer?: 'allow' | 'deny' }>();
+  private readonly calls = new Map<string, { call: ToolUseEvent; answer?: 'allow' | 'deny' }>();
 
   /** It does not rest before the event `catchUpTo`, which is the last change of status in the history. */
   constructor(
     private readonly client: Anthropic,
     readonly id: string,
-    private readonly show: (item: Followed) => void,
+    private readonly show: (item: FollowedItem) => void,
     private catchUpTo?: string,
   ) {
     this.rest = catchUpTo ? undefined : { type: 'end_turn' };
@@ -60,7 +60,7 @@ export class Conversation {
     return this.change.signal;
   }
 
-  async rested(): Promise<Rest> {
+  async rested(): Promise<StoppingPoint> {
     while (!this.failure) {
       if (this.rest) return this.rest;
       await once(this.change.signal, 'abort');
@@ -111,7 +111,7 @@ export class Conversation {
     }
   }
 
-  private take(item: Followed): void {
+  private take(item: FollowedItem): void {
     switch (item.type) {
       case 'user.message':
         [this.wasInterrupted, this.lacksRepository] = [false, false];
@@ -158,7 +158,7 @@ export class Conversation {
   }
 
   /** A call that a worker is to answer is no rest for this client. */
-  private restFor(reason: StopReason): Rest | undefined {
+  private restFor(reason: StopReason): StoppingPoint | undefined {
     if (reason.type !== 'requires_action') return reason;
     for (const { call, answer } of reason.event_ids.flatMap((id) => this.calls.get(id) ?? [])) {
       if (call.evaluated_permission === 'ask' && !answer)
@@ -169,7 +169,7 @@ export class Conversation {
     return undefined;
   }
 
-  private activityAfter(item: Followed): string {
+  private activityAfter(item: FollowedItem): string {
     if (item.type === 'link' && !item.isUp) return 'Reconnecting';
     if (item.type === 'session.status_rescheduled') return 'Waiting to try again';
     if (item.type === 'session.status_idle') return 'Waiting for a worker';
@@ -178,7 +178,7 @@ export class Conversation {
     return open ? `Running ${nameOf(open.call)}` : 'Thinking';
   }
 
-  private settle(rest: Rest | undefined): void {
+  private settle(rest: StoppingPoint | undefined): void {
     this.rest = rest;
     if (rest || this.failure) showStatus();
     this.change.abort();

@@ -5,7 +5,7 @@ import { PassThrough } from 'node:stream';
 import { err } from '../client/terminal.js';
 import { onExit } from '../exit.js';
 
-export type Reply = { type: 'text'; text: string } | { type: 'end' | 'cancel' | 'overtaken' };
+export type KeyboardInput = { type: 'text'; text: string } | { type: 'end' | 'cancel' | 'overtaken' };
 
 const CTRL_C = '\x03';
 /** While this is on, a terminal marks what is pasted, so that its line ends are not taken for Enter. */
@@ -22,7 +22,7 @@ export class Keyboard {
   private typedAhead = '';
   private isPasting = false;
   private hasEnded = false;
-  private reply: ((reply: Reply) => void) | undefined;
+  private reply: ((reply: KeyboardInput) => void) | undefined;
 
   constructor() {
     this.editor = createInterface(
@@ -50,7 +50,7 @@ export class Keyboard {
   }
 
   /** What a person typed before they saw the prompt may be a message, and is never an answer. */
-  async ask(prompt: string, kind: 'message' | 'answer', signal: AbortSignal): Promise<Reply> {
+  async ask(prompt: string, kind: 'message' | 'answer', signal: AbortSignal): Promise<KeyboardInput> {
     if (signal.aborted) return { type: 'overtaken' };
     const takesEarlier = kind === 'message' || !this.isTerminal;
     const earlier = takesEarlier ? this.waiting.shift() : undefined;

@@ -12,7 +12,7 @@ import { safe, safeLine } from '../safe-text.js';
 /** A name may have 255 bytes, and this leaves room for a number. */
 const MAX_NAME_BYTES = 240;
 
-export class Outputs {
+export class OutputSaver {
   hasFailed = false;
   /** The file that is being written. */
   private partial: string | undefined;

@@ -1,17 +1,17 @@
 import { savedText } from '../../wire/saved-text.js';
 import { connect } from '../client/connection.js';
-import type { Followed } from '../client/follow.js';
+import type { FollowedItem } from '../client/follow.js';
 import { duration } from '../client/format.js';
 import { err, printJsonLine } from '../client/terminal.js';
-import { Transcript } from '../client/transcript.js';
+import { TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js';
 import { Answers } from './answers.js';
-import { Conversation, type Rest } from './conversation.js';
-import type { WorkFlags } from './flags.js';
+import { Conversation, type StoppingPoint } from './conversation.js';
 import { Keyboard } from './keyboard.js';
-import { Outputs } from './outputs.js';
+import { OutputSaver } from './outputs.js';
+import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { costOf, finishTurn, introduce, STOPS, sayHowToResume } from './turns.js';
+import { costOf, finishTurn, printSessionHeading, STOPS, sayHowToResume } from './turn-report.js';
 
 const MAX_STDIN_BYTES = 4 * 2 ** 20;
 
@@ -28,7 +28,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   const { client } = await connect({ start: true });
   const began = Date.now();
   const session = await startSession(client, plan, titleOf(task));
-  introduce(session);
+  printSessionHeading(session);
   const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags));
   // Nobody is watching any more, as when the output was piped to `head`.
   onExit(async () => {
@@ -49,7 +49,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     finishTurn(conversation, answers),
   ]);
 
-  const outputs = new Outputs(client, session.id, flags.output);
+  const outputs = new OutputSaver(client, session.id, flags.output);
   const saved = await outputs.saveNew();
   const final = await client.beta.sessions.retrieve(session.id);
   const [code, verdict] = verdictOn(rest, conversation, outputs);
@@ -71,7 +71,11 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   process.exitCode = code;
 }
 
-function verdictOn(rest: Rest, conversation: Conversation, outputs: Outputs): [ExitCode, string] {
+function verdictOn(
+  rest: StoppingPoint,
+  conversation: Conversation,
+  outputs: OutputSaver,
+): [ExitCode, string] {
   if (conversation.wasInterrupted) return [EXIT.interrupted, 'Interrupted'];
   if (rest.type === 'requires_action')
     return [
@@ -85,12 +89,12 @@ function verdictOn(rest: Rest, conversation: Conversation, outputs: Outputs): [E
   return outputs.hasFailed ? [EXIT.failed, 'Finished, but not every output was saved'] : [EXIT.ok, 'Done'];
 }
 
-function showJson(item: Followed): void {
+function showJson(item: FollowedItem): void {
   if ('id' in item) printJsonLine(item);
 }
 
-function showText({ verbose }: WorkFlags): (item: Followed) => void {
-  const transcript = new Transcript({ activity: err, verbose });
+function showText({ verbose }: WorkFlags): (item: FollowedItem) => void {
+  const transcript = new TranscriptPrinter({ activity: err, verbose });
   transcript.continueBelow();
   return (item) => {
     if (item.type !== 'user.message' && item.type !== 'user.interrupt') transcript.show(item);

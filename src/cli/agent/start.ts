@@ -9,22 +9,33 @@ import { quote } from '../../wire/errors.js';
 import { readyModels, whyNotReady } from '../../wire/model-sources.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { fit } from '../client/format.js';
-import { idOf, listOf, modelSourcesOf, type Named, once } from '../client/lists.js';
+import { idempotent, idOf, listOf, modelSourcesOf, type Named } from '../client/lists.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safeLine } from '../safe-text.js';
-import type { WorkFlags } from './flags.js';
+
+/** What `run` and `chat` both take. */
+export interface WorkFlags {
+  agent?: string;
+  environment?: string;
+  model?: string;
+  repo?: string[];
+  file?: string[];
+  output: string;
+  yes?: boolean;
+  verbose?: boolean;
+}
 
 const DEFAULT = 'default';
 const MAX_FILE_BYTES = 500 * 2 ** 20;
 
-export interface Plan extends Pick<WorkFlags, 'agent' | 'environment' | 'model'> {
+export interface SessionPlan extends Pick<WorkFlags, 'agent' | 'environment' | 'model'> {
   repositories: Repository[];
   files: { path: string; name: string }[];
 }
 
 /** Refuses what it can before there is a server or a session. */
-export function planFrom({ repo = [], file = [], output, ...flags }: WorkFlags): Plan {
+export function planFrom({ repo = [], file = [], output, ...flags }: WorkFlags): SessionPlan {
   if (existsSync(output) && !statSync(output).isDirectory())
     throw new Failure(`--output: ${output} is not a folder. Name another.`, EXIT.usage);
   const files = file.map((path) => ({ path: checkedFile(path), name: basename(path) }));
@@ -33,7 +44,11 @@ export function planFrom({ repo = [], file = [], output, ...flags }: WorkFlags):
   return { ...flags, files, repositories: repo.map(repositoryOf) };
 }
 
-export async function startSession(client: Anthropic, plan: Plan, title?: string): Promise<SessionResource> {
+export async function startSession(
+  client: Anthropic,
+  plan: SessionPlan,
+  title?: string,
+): Promise<SessionResource> {
   const { agents, environments, files, sessions } = client.beta;
   const agent = await idOrDefault(client, 'agent', plan.agent, () =>
     agents.create({ name: DEFAULT, model: DEFAULT_MODEL, tools: [{ type: 'agent_toolset_20260401' }] }),
@@ -58,7 +73,7 @@ export async function startSession(client: Anthropic, plan: Plan, title?: string
         title,
         resources: [...plan.repositories, ...uploads],
       },
-      once(),
+      idempotent(),
     );
   } finally {
     // The session has copies of its own.
@@ -78,7 +93,7 @@ export function withFilesNamed(text: string, { resources }: SessionResource): st
 }
 
 /** The model to use in place of the agent's. One that cannot answer is refused before there is a session. */
-async function modelFor(client: Anthropic, agentId: string, plan: Plan): Promise<string | undefined> {
+async function modelFor(client: Anthropic, agentId: string, plan: SessionPlan): Promise<string | undefined> {
   // An agent of the user's own may have a harness that needs no model.
   if (plan.model === undefined && plan.agent !== undefined) return undefined;
   const sources = await modelSourcesOf(client);

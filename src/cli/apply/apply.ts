@@ -4,13 +4,13 @@ import Anthropic from '@anthropic-ai/sdk';
 import { problemsIn } from '../../config/yaml-file.js';
 import { connect } from '../client/connection.js';
 import { count } from '../client/format.js';
-import { once } from '../client/lists.js';
+import { idempotent } from '../client/lists.js';
 import { err, out, printJson, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safe, safeLine } from '../safe-text.js';
-import { type Change, changesBetween, printChange } from './changes.js';
+import { changesBetween, type FieldChange, printChange } from './changes.js';
 import { type Fields, type Manifest, readManifests } from './manifests.js';
-import { ALIASES, Catalog, Refusal, type Stored, UNMADE } from './references.js';
+import { ALIASES, FieldError, ResourceIndex, type StoredResource, UNMADE } from './references.js';
 import { replacement } from './replacement.js';
 
 interface Flags {
@@ -24,7 +24,7 @@ interface Outcome extends Pick<Manifest, 'type' | 'name'> {
   /** Null for what a dry run would create. */
   id: string | null;
   version?: number;
-  changes: Change[];
+  changes: FieldChange[];
 }
 
 const ACTIONS = {
@@ -42,7 +42,7 @@ export async function apply({ file, dryRun = false, json = false }: Flags): Prom
   const { manifests, problems } = await readManifests(file);
   if (problems.length > 0) throw stopped(problems);
   const { client } = await connect({ start: 'again' });
-  const catalog = new Catalog(client);
+  const catalog = new ResourceIndex(client);
 
   const plan = new Map<Manifest, Outcome>();
   for (const manifest of manifests) {
@@ -73,12 +73,12 @@ export async function apply({ file, dryRun = false, json = false }: Flags): Prom
   if (dryRun) err.line(err.paint('dim', 'This was a dry run. Nothing was changed.'));
 }
 
-async function rehearse(client: Anthropic, catalog: Catalog, manifest: Manifest): Promise<Outcome> {
+async function rehearse(client: Anthropic, catalog: ResourceIndex, manifest: Manifest): Promise<Outcome> {
   const { type, name } = manifest;
   const stored = await catalog.existing(manifest);
   const { body, pending, assume } = await catalog.resolve(manifest);
   const isAhead = pending.size + Object.keys(assume).length > 0;
-  const dryRun = (path: string, fields: Fields): Promise<Stored> =>
+  const dryRun = (path: string, fields: Fields): Promise<StoredResource> =>
     client.post(path, { body: fields, query: { dry_run: true } });
   const settled = (fields: Fields): Fields =>
     Object.fromEntries(Object.entries(fields).filter(([field]) => !pending.has(field)));
@@ -111,13 +111,16 @@ async function rehearse(client: Anthropic, catalog: Catalog, manifest: Manifest)
   return { ...outcome, action: 'update', version, changes: [...outcome.changes, ...follows] };
 }
 
-async function commit(client: Anthropic, catalog: Catalog, manifest: Manifest): Promise<Outcome> {
+async function commit(client: Anthropic, catalog: ResourceIndex, manifest: Manifest): Promise<Outcome> {
   const { type, name } = manifest;
   const stored = await catalog.existing(manifest);
   const { body } = await catalog.resolve(manifest);
   const after = await (stored
-    ? client.post<Stored>(`/v1/${type}s/${stored.id}`, { body: replacement(type, body, stored), ...once() })
-    : client.post<Stored>(`/v1/${type}s`, { body, ...once() }));
+    ? client.post<StoredResource>(`/v1/${type}s/${stored.id}`, {
+        body: replacement(type, body, stored),
+        ...idempotent(),
+      })
+    : client.post<StoredResource>(`/v1/${type}s`, { body, ...idempotent() }));
   catalog.declare(manifest, after.id);
   return stored
     ? updated(manifest, stored, after)
@@ -125,7 +128,7 @@ async function commit(client: Anthropic, catalog: Catalog, manifest: Manifest): 
 }
 
 /** A repository's token is never shown, so an update may have no changes to list. */
-function updated({ type, name }: Manifest, before: Stored, after: Stored): Outcome {
+function updated({ type, name }: Manifest, before: StoredResource, after: StoredResource): Outcome {
   const changes = changesBetween(before, after);
   const action = changes.length > 0 || before.updated_at !== after.updated_at ? 'update' : 'none';
   return { type, name, action, id: after.id, version: after.version, changes };
@@ -141,7 +144,7 @@ function print({ type, name, action, id, version, changes }: Outcome, isPlan: bo
 
 /** What was said against a manifest, if that is what the error is. */
 function refusalIn(error: unknown): string | undefined {
-  if (error instanceof Refusal) return error.message;
+  if (error instanceof FieldError) return error.message;
   const isAboutInput = error instanceof Anthropic.APIError && [400, 404, 409, 413].includes(error.status);
   return isAboutInput ? Object(error.error).error?.message : undefined;
 }

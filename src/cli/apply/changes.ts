@@ -8,14 +8,14 @@ import { out } from '../client/terminal.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 
 /** A dry run cannot know the ids and versions that others will get, so it names those that a field `follows`. */
-export type Change = { field: string } & ({ from: unknown; to: unknown } | { follows: string[] });
+export type FieldChange = { field: string } & ({ from: unknown; to: unknown } | { follows: string[] });
 
 /** The server keeps these itself. */
 const DERIVED = /^(updated_at|version|status|paused_reason|schedule\.(last_run_at|upcoming_runs_at))$/;
 const WIDEST_VALUE = 100;
 const DIFF_MS = 1000;
 
-export function changesBetween(from: unknown, to: unknown, path: string[] = []): Change[] {
+export function changesBetween(from: unknown, to: unknown, path: string[] = []): FieldChange[] {
   const field = path.join('.');
   if (DERIVED.test(field) || isDeepStrictEqual(from ?? null, to ?? null)) return [];
   if (isMapping(from) && isMapping(to)) {
@@ -36,7 +36,7 @@ function declared(value: unknown, field: string): unknown {
   return Object.fromEntries(Object.entries(value).filter(([key]) => !DERIVED.test(`${field}.${key}`)));
 }
 
-export function printChange(change: Change): void {
+export function printChange(change: FieldChange): void {
   const label = `    ${safeLine(change.field)}:`;
   if ('follows' in change) {
     out.line(`${label} takes up the new ${safeLine(change.follows.join(', '))}`);

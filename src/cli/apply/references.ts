@@ -9,7 +9,7 @@ import type { Fields, Manifest } from './manifests.js';
 
 type Kind = Manifest['type'] | 'vault' | 'memory_store';
 
-export interface Stored extends Named, Fields {
+export interface StoredResource extends Named, Fields {
   updated_at?: string;
   version?: number;
 }
@@ -35,9 +35,9 @@ export const ALIASES = [
 ] as const;
 
 /** A refusal that reads "field: Why", as the server's do. */
-export class Refusal extends Error {}
+export class FieldError extends Error {}
 
-export interface Resolved {
+export interface ResolvedBody {
   body: Fields;
   /** The API's fields that will differ once what they refer to has been applied, with the names in each. */
   pending: Map<string, string[]>;
@@ -53,16 +53,17 @@ interface Declared {
 }
 
 /** What the server has, and what it will have once the manifests so far are applied. */
-export class Catalog {
-  private readonly lists = new Map<Kind, Promise<Stored[]>>();
+export class ResourceIndex {
+  private readonly lists = new Map<Kind, Promise<StoredResource[]>>();
   private readonly declared = new Map<string, Declared>();
 
   constructor(private readonly client: Anthropic) {}
 
   /** What a manifest describes, if it exists. Archived things do not count. */
-  async existing({ type, name, id }: Manifest): Promise<Stored | undefined> {
+  async existing({ type, name, id }: Manifest): Promise<StoredResource | undefined> {
     const found = await this.find(type, id ?? name, id === undefined ? 'name' : 'id');
-    if (id !== undefined && found?.id !== id) throw new Refusal(`id: No ${type} that is in use has this id.`);
+    if (id !== undefined && found?.id !== id)
+      throw new FieldError(`id: No ${type} that is in use has this id.`);
     return found;
   }
 
@@ -70,9 +71,9 @@ export class Catalog {
     for (const key of [name, id]) this.declared.set(`${type} ${key}`, { id, name, next });
   }
 
-  async resolve(manifest: Manifest): Promise<Resolved> {
-    const pending: Resolved['pending'] = new Map();
-    const assume: Resolved['assume'] = {};
+  async resolve(manifest: Manifest): Promise<ResolvedBody> {
+    const pending: ResolvedBody['pending'] = new Map();
+    const assume: ResolvedBody['assume'] = {};
     const idAt = async (path: string[], wanted: string, isPinned: boolean): Promise<unknown> => {
       const field = path.join('.');
       const [, kind] = REFERENCES[manifest.type].find(([pattern]) => pattern.test(field)) ?? [];
@@ -87,7 +88,7 @@ export class Catalog {
         pending.set(top, [...(pending.get(top) ?? []), declared.name]);
       }
       const found = declared ?? (await this.find(kind, wanted, field));
-      if (!found) throw new Refusal(`${field}: ${noneNamed(kind.replace('_', ' '), wanted).message}`);
+      if (!found) throw new FieldError(`${field}: ${noneNamed(kind.replace('_', ' '), wanted).message}`);
       return found.id;
     };
     const walk = async (value: unknown, path: string[], isPinned = false): Promise<unknown> => {
@@ -106,13 +107,13 @@ export class Catalog {
     return { body: manifest.type === 'deployment' ? withoutAliases(body) : body, pending, assume };
   }
 
-  private async find(kind: Kind, wanted: string, field: string): Promise<Stored | undefined> {
-    const list = this.lists.get(kind) ?? listOf<Stored>(this.client, `/v1/${kind}s`);
+  private async find(kind: Kind, wanted: string, field: string): Promise<StoredResource | undefined> {
+    const list = this.lists.get(kind) ?? listOf<StoredResource>(this.client, `/v1/${kind}s`);
     this.lists.set(kind, list);
     try {
       return findNamed(await list, kind.replace('_', ' '), wanted);
     } catch (error) {
-      throw error instanceof Failure ? new Refusal(`${field}: ${messageOf(error)}`) : error;
+      throw error instanceof Failure ? new FieldError(`${field}: ${messageOf(error)}`) : error;
     }
   }
 }
@@ -120,7 +121,7 @@ export class Catalog {
 function withoutAliases(body: Fields): Fields {
   for (const [alias, field] of ALIASES) {
     if (!(alias in body)) continue;
-    if (field in body) throw new Refusal(`${alias}: Give this or ${field}, not both.`);
+    if (field in body) throw new FieldError(`${alias}: Give this or ${field}, not both.`);
     body[field] = body[alias];
     delete body[alias];
   }

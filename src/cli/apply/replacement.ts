@@ -3,10 +3,10 @@
 import { isMapping } from '../../config/yaml-file.js';
 import { PACKAGE_MANAGERS } from '../../wire/environments.js';
 import type { Fields, Manifest } from './manifests.js';
-import type { Stored } from './references.js';
+import type { StoredResource } from './references.js';
 
 /** The update that leaves `stored` as creating `body` would have made it. The server has found `body` valid. */
-export function replacement(type: Manifest['type'], body: Fields, stored: Stored): Fields {
+export function replacement(type: Manifest['type'], body: Fields, stored: StoredResource): Fields {
   const metadata = { ...cleared(Object.keys(fieldsOf(stored.metadata))), ...fieldsOf(body.metadata) };
   const whole = { description: null, ...body, metadata };
   switch (type) {

@@ -1,17 +1,17 @@
 import { readFileSync } from 'node:fs';
 import Anthropic from '@anthropic-ai/sdk';
-import { type Address, addressIn } from '../address.js';
 import { EXIT, Failure, translateErrors } from '../exit.js';
-import { givenSettings } from '../given.js';
+import { addressIn, type ServerAddress } from '../server-address.js';
+import { settingsFromFlags } from '../settings.js';
 import { ensureServer, hasHadTemporaryServer } from './local-server.js';
 import { withProgress } from './terminal.js';
 
-export interface Connection {
+export interface ServerConnection {
   /** The official SDK. Cuttle's own routes go through its `get`, `post` and `delete`. */
   client: Anthropic;
   url: string;
   /** Set if it is the server of this user's data folder. */
-  local?: Address;
+  local?: ServerAddress;
 }
 
 /** The server pings a stream every 15 seconds. */
@@ -21,9 +21,13 @@ const SILENCE_MS = 45_000;
  * Finds the server and its key, and sends nothing yet. With `start`, one runs for this command if none does.
  * "again" is only where a command has started one before, so that an operator's stopped server stays stopped.
  */
-export async function connect({ start = false }: { start?: boolean | 'again' } = {}): Promise<Connection> {
+export async function connect({
+  start = false,
+}: {
+  start?: boolean | 'again';
+} = {}): Promise<ServerConnection> {
   const { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_URL } = process.env;
-  const { dataDir, apiKey } = givenSettings({}, { CUTTLE_DATA_DIR, CUTTLE_API_KEY });
+  const { dataDir, apiKey } = settingsFromFlags({}, { CUTTLE_DATA_DIR, CUTTLE_API_KEY });
   const chosen = CUTTLE_URL?.trim() ? checkedUrl(CUTTLE_URL.trim()) : undefined;
   if (chosen && apiKey) return { client: clientFor(chosen, apiKey), url: chosen };
 
@@ -48,7 +52,7 @@ export async function connect({ start = false }: { start?: boolean | 'again' } =
     );
   // A temporary server ends with its command, so whoever still needs one starts the next.
   const mayStart = starts && local.isTemporary;
-  const locate = async (): Promise<Address | undefined> =>
+  const locate = async (): Promise<ServerAddress | undefined> =>
     mayStart ? ensureServer(dataDir) : addressIn(dataDir);
   return { client: clientFor(local.url, key, locate), url: local.url, local };
 }
@@ -57,7 +61,7 @@ export async function connect({ start = false }: { start?: boolean | 'again' } =
 export function clientFor(
   url: string,
   apiKey: string,
-  locate?: () => Promise<Address | undefined>,
+  locate?: () => Promise<ServerAddress | undefined>,
 ): Anthropic {
   const send: typeof fetch = async (target, init) => {
     const now = locate ? (await locate())?.url : url;

@@ -9,7 +9,7 @@ export interface LinkChange {
   isUp: boolean;
 }
 
-export type Followed = PublicEvent | Preview | LinkChange;
+export type FollowedItem = PublicEvent | Preview | LinkChange;
 
 export interface FollowOptions {
   /** The id of the last event that is not wanted. By default the whole history comes first. */
@@ -27,7 +27,7 @@ export async function* follow(
   client: Anthropic,
   sessionId: string,
   { after = sessionId, previews = false, signal }: FollowOptions = {},
-): AsyncGenerator<Followed> {
+): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
   let lostAt: number | undefined;

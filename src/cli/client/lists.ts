@@ -56,7 +56,7 @@ export async function idOf(client: Anthropic, kind: string, wanted: string): Pro
 }
 
 /** For a request that makes something, so that a retry cannot make it twice. */
-export function once(): { headers: Record<string, string> } {
+export function idempotent(): { headers: Record<string, string> } {
   return { headers: { 'Idempotency-Key': crypto.randomUUID() } };
 }
 

@@ -4,16 +4,16 @@ import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DATA } from '../../store/data-dir.js';
-import { type Address, addressIn } from '../address.js';
 import { EXIT, Failure, isExiting, onExit } from '../exit.js';
-import type { Report } from '../serve.js';
+import type { StartReport } from '../serve.js';
+import { addressIn, type ServerAddress } from '../server-address.js';
 
 /** How long another process may hold the folder without serving, as while it starts or stops. */
 const PATIENCE_MS = 15_000;
 
 export interface TemporaryServer {
   process: ChildProcess;
-  report: Promise<Report>;
+  report: Promise<StartReport>;
   stop(signal: NodeJS.Signals): Promise<void>;
 }
 
@@ -30,7 +30,7 @@ export function spawnServer(dataDir: string, env: NodeJS.ProcessEnv): TemporaryS
   });
   closeSync(log);
   const exited = once(child, 'exit');
-  const report = new Promise<Report>((resolve) => {
+  const report = new Promise<StartReport>((resolve) => {
     child.once('message', resolve);
     child.once('disconnect', () =>
       resolve({ error: `It ended at once. Its log is ${logFile}.`, isInUse: false }),
@@ -49,7 +49,7 @@ export function hasHadTemporaryServer(dataDir: string): boolean {
 }
 
 /** The folder's server, which is started if there is none. Several commands may try at once, and one wins. */
-export async function ensureServer(dataDir: string): Promise<Address> {
+export async function ensureServer(dataDir: string): Promise<ServerAddress> {
   const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
     const running = addressIn(dataDir);

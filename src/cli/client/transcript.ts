@@ -2,11 +2,11 @@
 
 import type { PublicEvent } from '../../wire/events.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
-import type { Followed } from './follow.js';
+import type { FollowedItem } from './follow.js';
 import { count, fit } from './format.js';
 import { type Output, out, type Style } from './terminal.js';
 
-export type Call = Extract<PublicEvent, { type: `agent.${'' | 'mcp_' | 'custom_'}tool_use` }>;
+export type ToolUseEvent = Extract<PublicEvent, { type: `agent.${'' | 'mcp_' | 'custom_'}tool_use` }>;
 
 export interface TranscriptOptions {
   /** Where all but the agent's own words goes. */
@@ -22,11 +22,11 @@ const COLOURS = /\x1b\[[\d;]{0,40}[mK]/g;
 /** The first half of a line end or of a character, whose second half is in the next delta. */
 const HALF = /[\r\ud800-\udbff]$/;
 
-export class Transcript {
+export class TranscriptPrinter {
   private readonly activity: Output;
   private readonly verbose: boolean;
   /** Calls that have no result yet. */
-  private readonly open = new Map<string, Call>();
+  private readonly open = new Map<string, ToolUseEvent>();
   private lastCall: string | undefined;
   private preview: { id: string; shown: string; held: string } | undefined;
   private isEmpty = true;
@@ -37,7 +37,7 @@ export class Transcript {
     this.verbose = verbose;
   }
 
-  show(item: Followed): void {
+  show(item: FollowedItem): void {
     switch (item.type) {
       case 'event_delta':
         this.showDelta(item.event_id, item.delta.content.text);
@@ -107,7 +107,7 @@ export class Transcript {
     this.preview = undefined;
   }
 
-  private showCall(call: Call): void {
+  private showCall(call: ToolUseEvent): void {
     const [first = '', ...rest] = this.folded(safe(gistOf(call)), nameOf(call).length + 3);
     this.paragraph();
     this.activity.line(
@@ -157,12 +157,12 @@ export class Transcript {
   }
 }
 
-export function nameOf(call: Call): string {
+export function nameOf(call: ToolUseEvent): string {
   return safeLine('mcp_server_name' in call ? `${call.mcp_server_name}.${call.name}` : call.name);
 }
 
 /** The one input that says most about a built-in tool's call, or else all of them. */
-function gistOf({ type, input }: Call): string {
+function gistOf({ type, input }: ToolUseEvent): string {
   const main = input.command ?? input.pattern ?? input.file_path ?? input.url ?? input.query;
   return type === 'agent.tool_use' && typeof main === 'string' ? main : safeJson(input);
 }
@@ -176,7 +176,7 @@ export function textOf(content: Block[] = [], between = '\n'): string {
   return content.map(({ type, text }) => text ?? `[${type}]`).join(between);
 }
 
-function remarkOn(item: Followed): [Style, string] | undefined {
+function remarkOn(item: FollowedItem): [Style, string] | undefined {
   switch (item.type) {
     case 'session.error':
       return item.error.retry_status.type === 'retrying'

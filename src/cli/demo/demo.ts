@@ -8,11 +8,11 @@ import { out, type Style, showStatus, withProgress } from '../client/terminal.js
 import { textOf } from '../client/transcript.js';
 import { EXIT, exit, exitOnSignals, Failure, isExiting } from '../exit.js';
 import { safe } from '../safe-text.js';
+import { DemoServer } from './demo-server.js';
 import { type Evidence, findingsFrom } from './evidence.js';
-import { openShop, orderScript, type Shop, STEPS, type Step } from './shop.js';
-import { Stage } from './stage.js';
+import { type OrderStep, openShop, orderScript, type Shop, STEPS } from './shop.js';
 
-const TITLES: Record<Step, string> = {
+const TITLES: Record<OrderStep, string> = {
   reserve: 'Reserve the stock',
   charge: 'Charge the card',
   ship: 'Ship the parcel',
@@ -30,8 +30,8 @@ export async function demo(): Promise<void> {
   );
 
   const shop = await openShop();
-  const stage = new Stage(shop.host);
-  const findings = findingsFrom(await new Performance(stage, shop).play());
+  const server = new DemoServer(shop.host);
+  const findings = findingsFrom(await new Performance(server, shop).play());
 
   await heading('What the records show');
   for (const { holds, claim, seen } of findings) {
@@ -52,31 +52,31 @@ class Performance {
   private finished: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly stage: Stage,
+    private readonly server: DemoServer,
     private readonly shop: Shop,
   ) {}
 
   async play(): Promise<Evidence> {
-    const { stage } = this;
-    const pid = await withProgress('Starting a server', () => stage.startServer());
+    const { server } = this;
+    const pid = await withProgress('Starting a server', () => server.startServer());
     const id = await this.begin();
 
     await this.step('reserve', async (answer) => answer());
 
     let lengthAtKill = 0;
     await this.step('charge', async () => {
-      lengthAtKill = (await logOf(stage.client, id)).length;
-      await stage.killServer();
+      lengthAtKill = (await logOf(server.client, id)).length;
+      await server.killServer();
       await strike(
         `kill -9 ${pid}`,
         'The server is dead, in the middle of the command. The sandbox works on alone.',
       );
-      const next = await withProgress('Starting another server', () => stage.startServer());
+      const next = await withProgress('Starting another server', () => server.startServer());
       say('cyan', `A new server, pid ${next}, reads the log and rejoins the command.`, '  ↻ ');
     });
 
     await this.step('ship', async () => {
-      const [sandbox] = await stage.killSandboxes();
+      const [sandbox] = await server.killSandboxes();
       await strike(
         `kill ${sandbox}`,
         'The sandbox is gone, with its disk. To run the command again would ship a second parcel, so the model is told instead:',
@@ -90,7 +90,7 @@ class Performance {
 
     await this.finished;
     return {
-      ...(await recordsOf(stage.client, id)),
+      ...(await recordsOf(server.client, id)),
       streamed: this.streamed,
       shopRequests: this.shop.requests,
       lengthAtKill,
@@ -98,7 +98,7 @@ class Performance {
   }
 
   private async begin(): Promise<string> {
-    const { client } = this.stage;
+    const { client } = this.server;
     const { agents, environments, files, sessions } = client.beta;
     const agent = await agents.create({
       name: 'clerk',
@@ -124,7 +124,7 @@ class Performance {
   }
 
   /** `meanwhile` runs while the step's command is waiting for the shop, so that no kill depends on timing. */
-  private async step(step: Step, meanwhile: (answer: () => void) => Promise<void>): Promise<void> {
+  private async step(step: OrderStep, meanwhile: (answer: () => void) => Promise<void>): Promise<void> {
     const index = STEPS.indexOf(step);
     await heading(`${index + 1}/${STEPS.length}  ${TITLES[step]}`);
     say('reset', commandFor(step), '  $ ');
@@ -153,7 +153,7 @@ class Performance {
   }
 }
 
-function commandFor(step: Step): string {
+function commandFor(step: OrderStep): string {
   return `bash /mnt/session/uploads/order.sh ${step}`;
 }
 

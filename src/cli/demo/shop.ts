@@ -5,14 +5,14 @@ import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 
 export const STEPS = ['reserve', 'charge', 'ship', 'receipt'] as const;
-export type Step = (typeof STEPS)[number];
+export type OrderStep = (typeof STEPS)[number];
 
 export interface Shop {
   host: string;
   /** Every request so far, by its step. */
   requests: string[];
   /** Resolves once the step's command is waiting for its answer, which the function sends. */
-  heard(step: Step): Promise<() => void>;
+  heard(step: OrderStep): Promise<() => void>;
 }
 
 export async function openShop(): Promise<Shop> {

@@ -9,7 +9,7 @@ export interface Check {
 }
 
 /** What is wrong, and what to do about it. */
-export class Ailment extends Error {
+export class CheckFailure extends Error {
   constructor(
     message: string,
     readonly fix: string,
@@ -25,7 +25,7 @@ export async function check(name: string, fix: string, examine: () => Promise<st
   } catch (error) {
     // A refused connection to a name with several addresses has no message.
     const detail = messageOf(error) || String(Object(error).code);
-    return { name, status: 'failed', detail, fix: error instanceof Ailment ? error.fix : fix };
+    return { name, status: 'failed', detail, fix: error instanceof CheckFailure ? error.fix : fix };
   }
 }
 

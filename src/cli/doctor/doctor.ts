@@ -2,13 +2,13 @@ import { type Config, configFrom, readConfig } from '../../config/config.js';
 import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
 import { loadHarnesses } from '../../server/harnesses.js';
 import { messageOf } from '../../wire/errors.js';
-import { addressIn } from '../address.js';
-import { type Connection, connect } from '../client/connection.js';
+import { connect, type ServerConnection } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { out, printJson, withProgress } from '../client/terminal.js';
 import { EXIT, exitOnSignals, Failure, failureOf } from '../exit.js';
 import { safe } from '../safe-text.js';
-import { Ailment, type Check, check, skipped } from './check.js';
+import { addressIn } from '../server-address.js';
+import { type Check, CheckFailure, check, skipped } from './check.js';
 import { checkModelsHere, checkModelsOf } from './models.js';
 import { checkSandbox } from './sandbox.js';
 import { checkBlobs, checkFolder, checkPostgres, checkQueue, checkSqlite, checkStore } from './storage.js';
@@ -140,8 +140,8 @@ async function configOf(step: Step, { config: path }: Settings): Promise<Config>
 }
 
 /** Gives the server, if it answers and takes the key. */
-async function reach(step: Step): Promise<Connection | undefined> {
-  let server: Connection | undefined;
+async function reach(step: Step): Promise<ServerConnection | undefined> {
+  let server: ServerConnection | undefined;
   await step('server', () =>
     check('server', '', async () => {
       try {
@@ -151,7 +151,7 @@ async function reach(step: Step): Promise<Connection | undefined> {
         return `${connection.url} answers, and takes the key`;
       } catch (error) {
         const failure = failureOf(error);
-        throw new Ailment(
+        throw new CheckFailure(
           messageOf(failure ?? error),
           failure?.exitCode === EXIT.refused
             ? 'Set CUTTLE_API_KEY to a key of that server. One that it made for itself is in api-key, in its data folder.'
@@ -163,7 +163,7 @@ async function reach(step: Step): Promise<Connection | undefined> {
   return server;
 }
 
-function checkWrites({ client }: Connection): Promise<Check> {
+function checkWrites({ client }: ServerConnection): Promise<Check> {
   return check(
     'database',
     "Check the database and the room on its disk. The server's log has the cause.",

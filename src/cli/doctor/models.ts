@@ -7,7 +7,7 @@ import { listSources } from '../../model/sources.js';
 import { Outbound } from '../../net/outbound.js';
 import { messageOf } from '../../wire/errors.js';
 import type { ListedSource } from '../../wire/model-sources.js';
-import type { Connection } from '../client/connection.js';
+import type { ServerConnection } from '../client/connection.js';
 import { modelSourcesOf } from '../client/lists.js';
 import { EXIT, failureOf } from '../exit.js';
 import { type Check, skipped } from './check.js';
@@ -33,7 +33,7 @@ const FIXES: Record<NonNullable<ModelCheck['error']>['type'], string> = {
 const SELF_EXPLAINED = /^(This server .+?\.) (.+)$/;
 
 /** A running server is asked, since its keys are the ones that count, and this shell may have others. */
-export async function checkModelsOf({ client }: Connection, models?: string[]): Promise<Check[]> {
+export async function checkModelsOf({ client }: ServerConnection, models?: string[]): Promise<Check[]> {
   const checks: Check[] = [];
   try {
     checks.push(setUpOf(await modelSourcesOf(client)));

@@ -11,7 +11,7 @@ import { startServer } from '../../server/server.js';
 import { messageOf } from '../../wire/errors.js';
 import { duration } from '../client/format.js';
 import { onExit } from '../exit.js';
-import { Ailment, type Check, check } from './check.js';
+import { type Check, CheckFailure, check } from './check.js';
 
 const FIXES = {
   bubblewrap: 'See what bubblewrap needs in docs/reference/tools/sandboxes.md, or set CUTTLE_SANDBOX=docker.',
@@ -47,5 +47,5 @@ export function checkSandbox({ sandbox }: Settings, { sandboxes }: Config): Prom
 /** A provider says what went wrong on one line, and what to do about it on the next. */
 function advised(message: string): Error {
   const [problem = '', ...advice] = message.trim().split('\n');
-  return advice.length > 0 ? new Ailment(problem, advice.join('\n')) : new Error(problem);
+  return advice.length > 0 ? new CheckFailure(problem, advice.join('\n')) : new Error(problem);
 }

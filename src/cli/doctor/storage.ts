@@ -14,7 +14,7 @@ import { openBlobs } from '../../store/open-blobs.js';
 import { queriesOn } from '../../store/sqlite.js';
 import { messageOf } from '../../wire/errors.js';
 import { bytes } from '../client/format.js';
-import { Ailment, type Check, check } from './check.js';
+import { type Check, CheckFailure, check } from './check.js';
 import { findDamage, findDamageIn } from './verify.js';
 
 const LEAST_FREE_BYTES = 100 * 2 ** 20;
@@ -32,7 +32,10 @@ export function checkFolder({ dataDir }: Settings): Promise<Check> {
     const { bavail, bsize } = statfsSync(nearest);
     const free = `${bytes(bavail * bsize)} free`;
     if (bavail * bsize < LEAST_FREE_BYTES)
-      throw new Ailment(`${dataDir} has only ${free}`, 'Make room on its disk, or move it to a larger one.');
+      throw new CheckFailure(
+        `${dataDir} has only ${free}`,
+        'Make room on its disk, or move it to a larger one.',
+      );
     return `${dataDir}${nearest === dataDir ? '' : ', to be made at the first start'} (${free})`;
   });
 }
@@ -62,7 +65,7 @@ function openReadOnly(path: string | undefined): Sqlite.Database {
     if (path) accessSync(path, constants.R_OK | constants.W_OK);
     return new Sqlite(path, { readonly: path !== undefined });
   } catch (error) {
-    throw new Ailment(
+    throw new CheckFailure(
       messageOf(error),
       Object(error).syscall
         ? 'Run Cuttle as the user who owns the data folder.'
@@ -83,9 +86,9 @@ export function checkPostgres({ databaseUrl }: ClusterSettings, { masterKey }: S
           has_schema_privilege(current_schema(), 'create') as allowed`.execute(queries);
       const [found] = rows;
       if (found?.replica)
-        throw new Ailment('PostgreSQL takes no writes', 'Point CUTTLE_DATABASE_URL at the primary.');
+        throw new CheckFailure('PostgreSQL takes no writes', 'Point CUTTLE_DATABASE_URL at the primary.');
       if (!found?.allowed)
-        throw new Ailment(
+        throw new CheckFailure(
           'This user may not create tables',
           'Make it the owner: ALTER DATABASE <database> OWNER TO <user>;',
         );
@@ -104,7 +107,7 @@ async function checkContents(queries: Sql, masterKeys: string[] | undefined): Pr
   try {
     checkFormat(rows.length);
   } catch (error) {
-    throw new Ailment(messageOf(error), 'Upgrade Cuttle.');
+    throw new CheckFailure(messageOf(error), 'Upgrade Cuttle.');
   }
   if (
     masterKeys &&
@@ -113,7 +116,7 @@ async function checkContents(queries: Sql, masterKeys: string[] | undefined): Pr
       masterKeys.map((key) => new Cipher(key)),
     ))
   )
-    throw new Ailment(
+    throw new CheckFailure(
       'The master key is missing, or is not the one that this data was encrypted with',
       'Set CUTTLE_MASTER_KEY to that key.',
     );
@@ -138,7 +141,7 @@ export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | und
       if (!cluster && !existsSync(join(dataDir, DATA.database))) return 'Nothing is stored yet';
       const hurt = await (cluster ? findDamageOf(cluster) : findDamageIn(dataDir));
       if (hurt.length === 0) return 'Every checkpoint, upload and skill is whole';
-      throw new Ailment(
+      throw new CheckFailure(
         ['These are damaged:', ...hurt].join('\n'),
         'Put the blobs back from a backup, or store the same bytes again: see docs/reference/server/storage.md.',
       );
@@ -147,7 +150,8 @@ export function checkStore({ dataDir }: Settings, cluster: ClusterSettings | und
 }
 
 async function findDamageOf({ databaseUrl, blobUrl }: ClusterSettings): Promise<string[]> {
-  if (!blobUrl) throw new Ailment('This node has no blobs', 'Run this on a node with the role api or hands.');
+  if (!blobUrl)
+    throw new CheckFailure('This node has no blobs', 'Run this on a node with the role api or hands.');
   const blobs = await openBlobs(blobUrl);
   const queries = (await import('../../store/postgres.js')).queriesOn(databaseUrl, { max: 1 });
   try {

@@ -5,7 +5,7 @@ import { ago, count, dollars } from '../client/format.js';
 import { idOf, listOf } from '../client/lists.js';
 import { printTable } from '../client/table.js';
 import { err, out, printJson, type Style, withProgress } from '../client/terminal.js';
-import { wordsFor } from './waits.js';
+import { describeWait } from './waits.js';
 
 interface Flags {
   status?: string[];
@@ -61,7 +61,7 @@ function print(sessions: Listed[]): void {
       },
       {
         title: 'waits for',
-        text: ({ diagnosis }) => wordsFor(diagnosis)?.what ?? '',
+        text: ({ diagnosis }) => describeWait(diagnosis)?.what ?? '',
         style: ({ diagnosis }) => (diagnosis.waiting_on?.reason === 'answers' ? 'yellow' : 'dim'),
         shrinks: true,
       },

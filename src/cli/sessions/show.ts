@@ -5,10 +5,10 @@ import type { SessionResource } from '../../wire/sessions.js';
 import { ago, dollars, duration } from '../client/format.js';
 import { listOf } from '../client/lists.js';
 import { out, printJson } from '../client/terminal.js';
-import { Transcript, textOf } from '../client/transcript.js';
+import { TranscriptPrinter, textOf } from '../client/transcript.js';
 import { safe, safeLine } from '../safe-text.js';
-import { openSession } from './naming.js';
-import { wordsFor } from './waits.js';
+import { openSession } from './lookup.js';
+import { describeWait } from './waits.js';
 
 const CALLS = ['agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use'];
 /** Open calls are among a session's latest. */
@@ -31,7 +31,7 @@ export async function show(given: string, { json }: { json?: boolean }): Promise
 
 function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, string | null | undefined][] {
   const { agent, usage, budget, stats } = session;
-  const wait = wordsFor(diagnosis);
+  const wait = describeWait(diagnosis);
   const written = usage.cache_creation;
   const tokens = {
     in: usage.input_tokens,
@@ -77,7 +77,7 @@ export async function why(given: string, { json }: { json?: boolean }): Promise<
   if (json) return printJson(diagnosis);
 
   const { status, since, waiting_on: wait, errors } = diagnosis;
-  const words = wordsFor(diagnosis);
+  const words = describeWait(diagnosis);
   const waited = duration(Math.max(0, Date.now() - Date.parse(since)));
   const state = words
     ? `is ${status}, and has waited ${waited} for ${words.what}`
@@ -89,7 +89,7 @@ export async function why(given: string, { json }: { json?: boolean }): Promise<
 
   const evidence = await evidenceFor(client, session, diagnosis);
   if (evidence.length > 0) out.line();
-  const transcript = new Transcript({ verbose: true });
+  const transcript = new TranscriptPrinter({ verbose: true });
   for (const event of evidence) transcript.show(event);
   const shown = evidence.flatMap((event) => (event.type === 'session.error' ? event.error.message : []));
   const faults = Object.entries(errors).flatMap(([part, error]) =>

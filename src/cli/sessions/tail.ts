@@ -1,9 +1,9 @@
 import type { PublicEvent } from '../../wire/events.js';
-import { type Followed, follow } from '../client/follow.js';
+import { type FollowedItem, follow } from '../client/follow.js';
 import { listOf } from '../client/lists.js';
 import { err, printJsonLine, showStatus, withProgress } from '../client/terminal.js';
-import { Transcript } from '../client/transcript.js';
-import { openSession } from './naming.js';
+import { TranscriptPrinter } from '../client/transcript.js';
+import { openSession } from './lookup.js';
 
 interface Flags {
   events: number;
@@ -18,8 +18,8 @@ export async function tail(
   { events, all, follow: keepsOn, verbose, json }: Flags,
 ): Promise<void> {
   const { client, session } = await openSession(given);
-  const transcript = new Transcript({ verbose });
-  const show = (item: Followed): void => {
+  const transcript = new TranscriptPrinter({ verbose });
+  const show = (item: FollowedItem): void => {
     if (item.type === 'link') showStatus(item.isUp ? undefined : 'The server is away. Reconnecting');
     else if (json) printJsonLine(item);
     else transcript.show(item);

@@ -8,7 +8,7 @@ interface Words {
   advice?: string;
 }
 
-export function wordsFor({ waiting_on: wait, session_id: id }: Diagnosis): Words | undefined {
+export function describeWait({ waiting_on: wait, session_id: id }: Diagnosis): Words | undefined {
   if (!wait) return undefined;
   const on = wait.name === undefined || wait.name === 'main' ? '' : ` on ${wait.name}`;
   const known: Record<string, Words> = {

@@ -3,7 +3,7 @@ import type { Config } from '../../config/config.js';
 import { encodeRecords } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
 import type { Blobs } from '../../store/blobs.js';
-import { lossesOf, named, unlessDamaged } from '../../store/damage.js';
+import { lossesOf, unlessDamaged, withDamageNamed } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { prepared } from '../../store/prepared.js';
 import { fromJson } from '../../store/schema.js';
@@ -139,7 +139,7 @@ export class Checkpoints {
   }
 
   readOutput(workspaceId: string, stored: StoredBytes, name: string): AsyncIterable<Buffer> {
-    return named(name, readStored(this.storeOf({ workspaceId }), stored));
+    return withDamageNamed(name, readStored(this.storeOf({ workspaceId }), stored));
   }
 
   /** Expires old checkpoints, and erases what none holds. */

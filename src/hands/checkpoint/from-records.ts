@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { decodeRecords, type FileRecord } from '../../runner/records.js';
-import { pace } from '../../store/pace.js';
+import { pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { OUTPUTS_PATH } from './outputs.js';
 import { TreeEditor } from './tree-editor.js';

@@ -2,10 +2,9 @@
 
 import { hash as digest } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { inBatches, inSteps } from '../../store/batches.js';
+import { inBatches, inSteps, pace } from '../../store/batches.js';
 import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
-import { pace } from '../../store/pace.js';
 import type { ObjectRow } from '../../store/schema.js';
 import { newId } from '../../wire/ids.js';
 import { CollectedError, lockWorkspace, noteGarbage, ObjectHold, stampObjects } from './collection-rounds.js';

@@ -1,5 +1,4 @@
-import { inBatches } from '../../store/batches.js';
-import { pace } from '../../store/pace.js';
+import { inBatches, pace } from '../../store/batches.js';
 import { eachObject, type ObjectSource } from './objects.js';
 import { eachPage, shownPath } from './trees.js';
 

@@ -1,5 +1,4 @@
-import { inSteps } from '../../store/batches.js';
-import { pace } from '../../store/pace.js';
+import { inSteps, pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { type PageRef, readPage, type Tree, type TreeEntry } from './trees.js';
 

@@ -3,9 +3,8 @@
 // The server makes every one. A sandbox only says what changed, and never names a hash.
 
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
-import { groupBy, inBatches } from '../../store/batches.js';
+import { groupBy, inBatches, pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
-import { pace } from '../../store/pace.js';
 import { fromJson } from '../../store/schema.js';
 import { eachObject, type ObjectSource } from './objects.js';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import type { Actor, Audit } from '../../catalog/audit.js';
+import type { Audit, Requester } from '../../catalog/audit.js';
 import { type Outbound, RefusedError } from '../../net/outbound.js';
 import { messageOf } from '../../wire/errors.js';
 import { hostOf } from '../../wire/hosts.js';
@@ -155,7 +155,7 @@ function checkHost({ headers }: IncomingMessage, url: URL): void {
   );
 }
 
-function actorOf({ hand }: Grants): Actor {
+function actorOf({ hand }: Grants): Requester {
   return { workspaceId: hand.workspaceId, sessionId: hand.madeFor, via: 'egress' };
 }
 

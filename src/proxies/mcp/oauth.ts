@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { Actor, Audit } from '../../catalog/audit.js';
+import type { Audit, Requester } from '../../catalog/audit.js';
 import { rowOf } from '../../catalog/resources.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { credentialWebhook } from '../../catalog/vaults/vaults.js';
@@ -48,7 +48,7 @@ export class OAuth {
   constructor(private readonly parts: OAuthParts) {}
 
   /** Replaces the access token `stale`, unless someone has already. The new one is stored before this resolves. */
-  refresh(actor: Actor, credential: Credential, stale: string): Promise<Refresh> {
+  refresh(actor: Requester, credential: Credential, stale: string): Promise<Refresh> {
     const key = `${credential.id} ${stale}`;
     const refresh =
       this.underWay.get(key) ??
@@ -85,7 +85,11 @@ export class OAuth {
     }
   }
 
-  private async exchange(actor: Actor, { id, auth, vault_id }: Credential, stale: string): Promise<Refresh> {
+  private async exchange(
+    actor: Requester,
+    { id, auth, vault_id }: Credential,
+    stale: string,
+  ): Promise<Refresh> {
     const { database, secrets, outbound, audit } = this.parts;
     const ref = { workspaceId: actor.workspaceId, id, ownerId: vault_id };
     const secret = await secrets.get<CredentialSecret>(ref);
@@ -94,7 +98,7 @@ export class OAuth {
     if (secret.value !== stale) return { status: 'succeeded', http_response: null };
 
     const url = new URL(auth.refresh.token_endpoint);
-    const asOAuth: Actor = { ...actor, via: 'oauth' };
+    const asOAuth: Requester = { ...actor, via: 'oauth' };
     const request = grantRequest(auth.refresh, secret);
     const scrubber = new Scrubber();
     for (const value of [...Object.values(secret), request.headers.authorization?.slice('Basic '.length)])

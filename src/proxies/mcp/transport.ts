@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { Readable, Transform } from 'node:stream';
-import type { Actor } from '../../catalog/audit.js';
+import type { Requester } from '../../catalog/audit.js';
 import { decodedBody, readUpTo } from '../../net/bodies.js';
 import { RefusedError } from '../../net/outbound.js';
 import { Scrubber } from '../../net/scrubber.js';
@@ -25,7 +25,7 @@ export interface McpParts extends OAuthParts {
 }
 
 export interface McpTarget {
-  actor: Actor;
+  actor: Requester;
   url: URL;
   /** A server may know a session by the credential that opened it, so a connection never changes to another. */
   credentialId: string | undefined;

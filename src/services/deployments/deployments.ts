@@ -21,9 +21,20 @@ import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
 import { nowAfter } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
-import { archiveDeployment } from './archiving.js';
-import { type Change, deploymentsIn, nextRunAt, saveDeployment } from './rows.js';
-import { partTokens, type SavedDeployment, sessionRequest, shown, type Tokens } from './saved.js';
+import {
+  archiveDeployment,
+  type DeploymentChange,
+  deploymentsIn,
+  nextRunAt,
+  saveDeployment,
+} from './rows.js';
+import {
+  type DeploymentTokens,
+  type SavedDeployment,
+  sessionRequest,
+  splitTokens,
+  toDeployment,
+} from './saved.js';
 
 interface Parts {
   database: Database;
@@ -44,7 +55,7 @@ export class Deployments {
 
   async create(caller: Caller, params: DeploymentCreate): Promise<Deployment> {
     const { workspaceId } = caller;
-    const { resources, tokens } = partTokens(params.resources ?? []);
+    const { resources, tokens } = splitTokens(params.resources ?? []);
     const wanted: SavedDeployment = {
       ...newResource(newId('depl')),
       name: params.name,
@@ -81,7 +92,7 @@ export class Deployments {
   }
 
   async get(workspaceId: string, id: string): Promise<Deployment> {
-    return shown(await this.stored.get(workspaceId, id));
+    return toDeployment(await this.stored.get(workspaceId, id));
   }
 
   async list(workspaceId: string, query: DeploymentListQuery): Promise<Page<Deployment>> {
@@ -92,14 +103,14 @@ export class Deployments {
     if (query.agent_id !== undefined) rows = rows.where('agent_id', '=', query.agent_id);
     if (query.status) rows = rows.where('status', '=', query.status);
     const { data, next_page } = await readPage('deployments', rows, { ...query, hasLargeBodies: true });
-    return { data: data.map(({ body }) => shown(fromJson<SavedDeployment>(body))), next_page };
+    return { data: data.map(({ body }) => toDeployment(fromJson<SavedDeployment>(body))), next_page };
   }
 
   async update(caller: Caller, id: string, params: DeploymentUpdate): Promise<Deployment> {
     const { workspaceId } = caller;
     const current = unarchived('deployment', await this.stored.get(workspaceId, id));
     const agent = params.agent && (await this.pinned(workspaceId, params.agent));
-    const given = params.resources === undefined ? undefined : partTokens(params.resources ?? []);
+    const given = params.resources === undefined ? undefined : splitTokens(params.resources ?? []);
     const edited = (saved: SavedDeployment): SavedDeployment => ({
       ...saved,
       name: params.name ?? saved.name,
@@ -147,7 +158,7 @@ export class Deployments {
   private edit(
     caller: Caller,
     id: string,
-    change: Change,
+    change: DeploymentChange,
     apply: (saved: SavedDeployment, sql: Sql) => Promise<SavedDeployment>,
   ): Promise<Deployment> {
     return this.commit(caller, async (sql) => {
@@ -167,7 +178,7 @@ export class Deployments {
     work: (sql: Sql) => Promise<SavedDeployment>,
   ): Promise<Deployment> {
     const deployment = await this.parts.database.write(async (sql) => {
-      const answer = shown(await work(sql));
+      const answer = toDeployment(await work(sql));
       await receipt?.(sql, answer);
       return answer;
     });
@@ -187,7 +198,12 @@ export class Deployments {
   }
 
   /** Gives whether they differ from those that were there. */
-  private async replaceTokens(sql: Sql, workspaceId: string, id: string, tokens: Tokens): Promise<boolean> {
+  private async replaceTokens(
+    sql: Sql,
+    workspaceId: string,
+    id: string,
+    tokens: DeploymentTokens,
+  ): Promise<boolean> {
     const { secrets } = this.parts;
     if (isDeepStrictEqual((await secrets.get({ workspaceId, id }, sql)) ?? {}, tokens)) return false;
     await secrets.put(sql, { workspaceId, id, ownerId: id }, tokens);

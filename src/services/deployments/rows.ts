@@ -1,12 +1,13 @@
 import { Resources, rowOf } from '../../catalog/resources.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import { fromJson } from '../../store/schema.js';
 import { CronTimes } from '../../wire/cron.js';
-import { atMillis, isFromFastClock, type Timestamp } from '../../wire/time.js';
+import { atMillis, isFromFastClock, now, type Timestamp } from '../../wire/time.js';
 import { type SavedDeployment, statusOf } from './saved.js';
 
-export type Change = 'created' | 'updated' | 'paused' | 'unpaused' | 'archived';
+export type DeploymentChange = 'created' | 'updated' | 'paused' | 'unpaused' | 'archived';
 
 export function deploymentsIn(database: Database): Resources<SavedDeployment> {
   return new Resources(database, 'deployments', 'deployment');
@@ -17,7 +18,7 @@ export async function saveDeployment(
   sql: Sql,
   workspaceId: string,
   saved: SavedDeployment,
-  change?: Change,
+  change?: DeploymentChange,
 ): Promise<void> {
   const { id, agent, next_run_at } = saved;
   const row = { ...rowOf(workspaceId, saved), agent_id: agent.id, status: statusOf(saved), next_run_at };
@@ -52,4 +53,40 @@ export async function replan(database: Database): Promise<void> {
         await saveDeployment(sql, workspace_id, { ...saved, next_run_at });
     });
   }
+}
+
+interface Parts {
+  database: Database;
+  secrets: Secrets;
+}
+
+/** Ends its schedule, and destroys its tokens. */
+export async function archiveDeployment(
+  { secrets }: Parts,
+  sql: Sql,
+  workspaceId: string,
+  saved: SavedDeployment,
+): Promise<SavedDeployment> {
+  if (saved.archived_at !== null) return saved;
+  const time = now();
+  const archived = { ...saved, archived_at: time, updated_at: time, paused_reason: null, next_run_at: null };
+  await saveDeployment(sql, workspaceId, archived, 'archived');
+  await secrets.erase(sql, saved.id);
+  return archived;
+}
+
+export async function archiveWithAgent(
+  parts: Parts,
+  sql: Sql,
+  workspaceId: string,
+  agentId: string,
+): Promise<void> {
+  const query = sql
+    .selectFrom('deployments')
+    .select('body')
+    .where('workspace_id', '=', workspaceId)
+    .where('agent_id', '=', agentId)
+    .where('archived_at', 'is', null);
+  for (const { body } of await parts.database.locking(query).execute())
+    await archiveDeployment(parts, sql, workspaceId, fromJson<SavedDeployment>(body));
 }

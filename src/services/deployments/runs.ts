@@ -1,5 +1,4 @@
-import type { Resources } from '../../catalog/resources.js';
-import { unarchived } from '../../catalog/resources.js';
+import { type Resources, unarchived } from '../../catalog/resources.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Caller } from '../../store/caller.js';
@@ -8,15 +7,14 @@ import { notify } from '../../store/outbox.js';
 import { readPage } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
 import { type CronSchedule, CronTimes } from '../../wire/cron.js';
-import type { DeploymentRun, RunError, RunListQuery } from '../../wire/deployments.js';
+import type { Deployment, DeploymentRun, RunError, RunListQuery } from '../../wire/deployments.js';
 import { ApiError, invalid, notFound } from '../../wire/errors.js';
 import { isId, newId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
 import { atMillis, now, nowAfter, type Timestamp } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
 import { deploymentsIn, nextRunAt, saveDeployment } from './rows.js';
-import { pauseFor, runErrorOf } from './run-errors.js';
-import { type SavedDeployment, sessionRequest, type Tokens } from './saved.js';
+import { type DeploymentTokens, type SavedDeployment, sessionRequest } from './saved.js';
 
 /** Every time that is at most this late still runs, so a restart or a takeover loses none. */
 const GRACE_MS = 10 * 60_000;
@@ -87,7 +85,10 @@ export class DeploymentRuns {
     try {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
-      const request = sessionRequest(saved, await secrets.get<Tokens>({ workspaceId, id: saved.id }));
+      const request = sessionRequest(
+        saved,
+        await secrets.get<DeploymentTokens>({ workspaceId, id: saved.id }),
+      );
       const session = await sessions.create({ workspaceId, receipt }, request, saved.id);
       return { ...begun, session_id: session.id };
     } catch (error) {
@@ -175,4 +176,29 @@ async function advance(
 
 function unlessOvertaken(error: unknown): undefined {
   if (!(error instanceof Overtaken)) throw error;
+}
+
+const BY_REASON: Record<string, RunError['type']> = {
+  'agent archived': 'agent_archived_error',
+  'environment archived': 'environment_archived_error',
+  'environment missing': 'environment_not_found_error',
+  'file missing': 'file_not_found_error',
+  'mcp host blocked': 'mcp_egress_blocked_error',
+  'memory store archived': 'memory_store_archived_error',
+  'resource not mountable': 'self_hosted_resources_unsupported_error',
+  'skill missing': 'skill_not_found_error',
+  'vault archived': 'vault_archived_error',
+  'vault missing': 'vault_not_found_error',
+  'workspace archived': 'workspace_archived_error',
+};
+
+/** What a run records of its session's refusal. */
+function runErrorOf({ reason = '', status, message }: ApiError): RunError {
+  const otherwise = status === 404 ? 'session_resource_not_found_error' : 'session_creation_rejected_error';
+  return { type: BY_REASON[reason] ?? otherwise, message };
+}
+
+function pauseFor({ type }: RunError): Deployment['paused_reason'] {
+  if (type === 'session_creation_rejected_error' || type === 'session_rate_limited_error') return null;
+  return { type: 'error', error: { type } };
 }

@@ -29,10 +29,10 @@ export interface SavedDeployment
 }
 
 /** Those of a deployment's repositories, by position. They are one secret, under the deployment's id. */
-export type Tokens = Record<number, string>;
+export type DeploymentTokens = Record<number, string>;
 
-export function partTokens(given: Resources): { resources: Resources; tokens: Tokens } {
-  const tokens: Tokens = {};
+export function splitTokens(given: Resources): { resources: Resources; tokens: DeploymentTokens } {
+  const tokens: DeploymentTokens = {};
   const resources = given.map((resource, index) => {
     if (resource.type !== 'github_repository') return resource;
     const { authorization_token, ...repository } = resource;
@@ -42,7 +42,7 @@ export function partTokens(given: Resources): { resources: Resources; tokens: To
   return { resources, tokens };
 }
 
-export function sessionRequest(saved: SavedDeployment, tokens: Tokens = {}): SessionCreate {
+export function sessionRequest(saved: SavedDeployment, tokens: DeploymentTokens = {}): SessionCreate {
   const { agent, environment_id, initial_events, vault_ids, budget } = saved;
   const resources = saved.resources.map((resource, index) =>
     resource.type === 'github_repository' ? { ...resource, authorization_token: tokens[index] } : resource,
@@ -54,7 +54,7 @@ export function statusOf({ paused_reason }: SavedDeployment): Deployment['status
   return paused_reason ? 'paused' : 'active';
 }
 
-export function shown(saved: SavedDeployment): Deployment {
+export function toDeployment(saved: SavedDeployment): Deployment {
   const { schedule, last_run_at, next_run_at, budget, ...rest } = saved;
   return {
     type: 'deployment',

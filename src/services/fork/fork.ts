@@ -23,10 +23,9 @@ import type { PinnedSkill } from '../../wire/skills.js';
 import { checkMcpHosts } from '../sessions/definition.js';
 import { saveUploads, withMounted } from '../sessions/uploads.js';
 import { lateCheckpoints } from './files.js';
-import { copyOf, copyTokens, refuseFilesOnWorkers } from './hands.js';
+import { copyOf, copyTokens, copyUploads, refuseFilesOnWorkers } from './hands.js';
 import { openFork } from './opening.js';
 import { awaitsModel, headAt } from './point.js';
-import { copyUploads } from './uploads.js';
 
 interface Parts {
   database: Database;

@@ -1,12 +1,16 @@
 import type { Secrets } from '../../catalog/vaults/secrets.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type MountedUpload, uploadsOf } from '../../hands/mounts/uploads.js';
+import type { HeldHand, Recipe } from '../../session/held-hand.js';
 import type { SessionHead } from '../../session/session.js';
 import type { Sql } from '../../store/database.js';
+import { newFile } from '../../store/file-rows.js';
+import { fromJson } from '../../store/schema.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import type { SessionAgent } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { mcpHostsOf } from '../sessions/definition.js';
+import { resourceFor } from '../sessions/uploads.js';
 
 /** A fork's own copy of a hand. Its repositories have new ids, since a token is sealed to its id. */
 export function copyOf({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
@@ -40,4 +44,14 @@ export function refuseFilesOnWorkers({ definition, state }: SessionHead): void {
     `event_id: The files of the hand ${quote(remote.name)} are not kept by this server, as it is self-hosted, so they cannot be copied. Fork before its first call`,
     'files_on_worker',
   );
+}
+
+/** A fork's own copies of the files that a hand mounts now. One that has been removed is erased, so no point has it. */
+export async function copyUploads(sql: Sql, { id, recipe }: HeldHand): Promise<MountedUpload[]> {
+  const current = await sql.selectFrom('hands').select('recipe').where('id', '=', id).executeTakeFirst();
+  const originals = await uploadsOf(sql, current ? fromJson<Recipe>(current.recipe) : recipe);
+  return originals.map(({ resource, file, contentId }) => {
+    const copy = newFile(file);
+    return { resource: resourceFor(copy, resource.mount_path), file: copy, contentId };
+  });
 }

@@ -13,8 +13,7 @@ import { decodeCursor, encodeCursor } from '../../wire/paging.js';
 import { lateCheckpoints } from '../fork/files.js';
 import { headAt } from '../fork/point.js';
 import { findMoment } from './moment.js';
-import { namesIn, textOf } from './paths.js';
-import { SavedTree } from './saved-tree.js';
+import { namesIn, SavedTree, textOf } from './saved-tree.js';
 
 const REASONS = {
   no_checkpoint: 'No call had changed a file on this hand yet, so it has no checkpoint',

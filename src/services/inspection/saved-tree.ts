@@ -1,14 +1,14 @@
 // Walks a checkpoint by the paths that its sandbox had. It reads stored trees alone, and follows no link.
 
+import { isUtf8 } from 'node:buffer';
 import type { ObjectStore } from '../../hands/checkpoint/objects.js';
 import { findEntry, listingOf, type TreeEntry } from '../../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
+import { pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
-import { pace } from '../../store/pace.js';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
 import type { SavedFile } from '../../wire/inspection.js';
 import { normalizeTime } from '../../wire/time.js';
-import { escaped, namesIn, textOf } from './paths.js';
 
 /** A sandbox sets its own times, and a timestamp has four digits for its year. */
 const LAST_TIME = Date.UTC(10_000, 0, 1) - 1;
@@ -110,4 +110,29 @@ function mistaken(path: string, entry: TreeEntry): ApiError {
       ? `path: ${quote(path)} is a file, and not a folder.`
       : `path: ${quote(path)} is a folder, and not a file.`,
   );
+}
+
+// A checkpoint's names are bytes, one to a character. The API's paths are text, in which `%XX` stands for a byte.
+
+export function textOf(name: string): string {
+  return Buffer.from(name, 'latin1').toString();
+}
+
+/** Escapes only what would not read back the same, so most names stay as they are. */
+function escaped(name: string): string {
+  const unambiguous = name.replace(/%(?=[0-9a-f]{2})/gi, '%25');
+  return isUtf8(Buffer.from(name, 'latin1'))
+    ? textOf(unambiguous)
+    : unambiguous.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+export function namesIn(path: string): string[] {
+  return path
+    .split('/')
+    .filter((name) => name !== '')
+    .map((name) =>
+      Buffer.from(name)
+        .toString('latin1')
+        .replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))),
+    );
 }

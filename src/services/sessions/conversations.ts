@@ -14,9 +14,9 @@ import type { Database } from '../../store/database.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { EventListQuery, InputEvent, LogQuery, PreviewType, PublicEvent } from '../../wire/events.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';
+import { listEvents } from './event-list.js';
 import { withFiles } from './file-sources.js';
-import { listEvents } from './history.js';
-import { type Attempt, Attempts, digestOf } from './resends.js';
+import { digestOf, type SendAttempt, SendAttempts } from './send-attempts.js';
 import { findThread } from './threads.js';
 
 export interface LiveStream {
@@ -51,17 +51,17 @@ export function withContent(kept: unknown, { events }: { events: InputEvent[] })
 
 /** What clients say to sessions, and hear from them. */
 export class Conversations {
-  readonly attempts: Attempts;
+  readonly attempts: SendAttempts;
 
   constructor(private readonly parts: Parts) {
-    this.attempts = new Attempts(parts.database);
+    this.attempts = new SendAttempts(parts.database);
   }
 
   async send(
     caller: Caller,
     id: string,
     sent: InputEvent[],
-    attempt: Attempt = { isRetry: false, bytes: 0 },
+    attempt: SendAttempt = { isRetry: false, bytes: 0 },
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
     const { workspaceId, receipt } = caller;

@@ -28,7 +28,7 @@ import { now } from '../../wire/time.js';
 import { attachStores } from './memory-stores.js';
 import { withUploads } from './uploads.js';
 
-export interface Catalog {
+export interface SessionCatalog {
   agents: Agents;
   environments: Environments;
   files: Files;
@@ -39,7 +39,7 @@ export interface Catalog {
 }
 
 /** Those of a hand's repositories, by resource id. They are kept apart from it. */
-export type Tokens = Map<string, string>;
+export type RepositoryTokens = Map<string, string>;
 
 /** What a new hand takes from its session. */
 type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds'> & { skills: PinnedSkill[] };
@@ -51,17 +51,17 @@ type HandParams = Pick<SessionCreate, 'environment_id' | 'resources'> & {
 };
 
 /** What a rehearsal takes in place of the stored agent or environment. */
-export interface Assumed {
+export interface AssumedResources {
   agent?: Agent;
   environment?: Environment;
 }
 
-export async function define(
-  catalog: Catalog,
+export async function defineSession(
+  catalog: SessionCatalog,
   workspaceId: string,
   params: SessionCreate,
-  assumed: Assumed = {},
-): Promise<{ definition: SessionDefinition; tokens: Tokens; uploads: MountedUpload[] }> {
+  assumed: AssumedResources = {},
+): Promise<{ definition: SessionDefinition; tokens: RepositoryTokens; uploads: MountedUpload[] }> {
   const { skills, ...snapshot } = await catalog.agents.snapshot(workspaceId, params.agent, assumed.agent);
   const { agent } = snapshot;
   const vaultIds = await usableVaults(catalog, workspaceId, params.vault_ids);
@@ -86,7 +86,7 @@ export async function define(
 }
 
 export async function usableVaults(
-  { vaults }: Catalog,
+  { vaults }: SessionCatalog,
   workspaceId: string,
   given: string[] | null | undefined,
 ): Promise<string[]> {
@@ -96,11 +96,11 @@ export async function usableVaults(
 }
 
 export async function newHand(
-  catalog: Catalog,
+  catalog: SessionCatalog,
   workspaceId: string,
   holder: Holder,
   params: HandParams,
-): Promise<{ hand: HeldHand; tokens: Tokens }> {
+): Promise<{ hand: HeldHand; tokens: RepositoryTokens }> {
   return handIn(
     await catalog.environments.snapshot(workspaceId, params.environment_id),
     catalog,
@@ -111,13 +111,13 @@ export async function newHand(
 
 export function handIn(
   { id: environmentId, name, description, config }: Environment,
-  { outbound }: Pick<Catalog, 'outbound'>,
+  { outbound }: Pick<SessionCatalog, 'outbound'>,
   { agent, vaultIds, skills }: Holder,
   params: Omit<HandParams, 'environment_id'>,
-): { hand: HeldHand; tokens: Tokens } {
+): { hand: HeldHand; tokens: RepositoryTokens } {
   const isOurs = config.type === 'cloud';
   if (!isOurs && params.name === MAIN_HAND) checkOneOfEachName(skills);
-  const tokens: Tokens = new Map();
+  const tokens: RepositoryTokens = new Map();
   const resources = (params.resources ?? []).flatMap((resource, index) => {
     if (resource.type === 'file') {
       if (params.takesFiles) return [];
@@ -157,7 +157,7 @@ export async function sealTokens(
   secrets: Secrets,
   workspaceId: string,
   hand: HeldHand,
-  tokens: Tokens,
+  tokens: RepositoryTokens,
 ): Promise<void> {
   for (const [id, token] of tokens) await secrets.put(sql, { workspaceId, id, ownerId: hand.id }, token);
 }

@@ -13,9 +13,9 @@ import { type HandAdd, type HandResource, MAIN_HAND, MAX_HANDS } from '../../wir
 import type { AttachedStore } from '../../wire/memory.js';
 import type { Page } from '../../wire/paging.js';
 import { repositoryPath } from '../../wire/resources.js';
-import { type Catalog, newHand, sealTokens, type Tokens } from './definition.js';
+import { newHand, type RepositoryTokens, type SessionCatalog, sealTokens } from './definition.js';
 
-interface Parts extends Catalog {
+interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
   secrets: Secrets;
@@ -75,7 +75,7 @@ export class SessionHands {
     workspaceId: string,
     definition: SessionDefinition,
     { name, hand_id, environment_id = '', resources }: HandAdd,
-  ): Promise<{ hand: HeldHand; tokens: Tokens }> {
+  ): Promise<{ hand: HeldHand; tokens: RepositoryTokens }> {
     const holder = { ...definition, skills: skillsOf(definition) };
     if (hand_id === undefined)
       return newHand(this.parts, workspaceId, holder, { name, environment_id, resources });

@@ -13,7 +13,7 @@ import type { AttachedStore } from '../../wire/memory.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';
 import type { Repository } from '../../wire/resources.js';
 import { now, toTimestamp } from '../../wire/time.js';
-import { mounting, newUpload, saveUploads, withMounted } from './uploads.js';
+import { newUpload, saveUploads, withMounted, withMountedFile } from './uploads.js';
 
 type Resource = Repository | MountedFile;
 
@@ -51,7 +51,7 @@ export class SessionResources {
     const upload = await newUpload(this.files, workspaceId, params);
     const mount = (draft: Draft): MountedFile => {
       draft.requireOpen();
-      const { recipe } = changeMain(draft, (main) => mounting(main, upload.resource));
+      const { recipe } = changeMain(draft, (main) => withMountedFile(main, upload.resource));
       return recipe.files?.at(-1) ?? upload.resource;
     };
     const commit = await this.log.commit(id, mount, { workspaceId }, async (sql, { head, result }) => {

@@ -29,12 +29,18 @@ import type {
 import { checkServers } from '../../wire/tools.js';
 import { fork } from '../fork/fork.js';
 import { resumeFork } from '../fork/opening.js';
-import { type Assumed, type Catalog, checkMcpHosts, define, sealTokens } from './definition.js';
+import {
+  type AssumedResources,
+  checkMcpHosts,
+  defineSession,
+  type SessionCatalog,
+  sealTokens,
+} from './definition.js';
 import { requireFilled, withFiles } from './file-sources.js';
 import { checkMountable } from './memory-stores.js';
 import { saveUploads } from './uploads.js';
 
-interface Parts extends Catalog {
+interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
   secrets: Secrets;
@@ -53,10 +59,10 @@ export class Sessions {
     { workspaceId, receipt }: Caller,
     params: SessionCreate,
     deploymentId?: string,
-    assumed?: Assumed,
+    assumed?: AssumedResources,
   ): Promise<SessionResource> {
     const { log, secrets, hands, wake } = this.parts;
-    const { definition, tokens, uploads } = await define(this.parts, workspaceId, params, assumed);
+    const { definition, tokens, uploads } = await defineSession(this.parts, workspaceId, params, assumed);
     definition.deploymentId = deploymentId;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
     checkMountable(definition.hands[0].recipe, hasOwnWorker);
@@ -89,7 +95,7 @@ export class Sessions {
     workspaceId: string,
     params: SessionCreate,
     deploymentId: string,
-    assumed?: Assumed,
+    assumed?: AssumedResources,
   ): Promise<void> {
     await rehearse(workspaceId, (caller) => this.create(caller, params, deploymentId, assumed));
   }

@@ -51,14 +51,14 @@ export async function withUploads(
   for (const [index, params] of (resources ?? []).entries()) {
     if (params.type !== 'file') continue;
     const upload = await newUpload(files, workspaceId, params);
-    hand = mounting(hand, upload.resource, `resources.${index}.`);
+    hand = withMountedFile(hand, upload.resource, `resources.${index}.`);
     uploads.push(upload);
   }
   return { hand, uploads };
 }
 
 /** The hand with one more file, whose time is later than any other's. `where` begins the field that a refusal names. */
-export function mounting(hand: HeldHand, resource: MountedFile, where = ''): HeldHand {
+export function withMountedFile(hand: HeldHand, resource: MountedFile, where = ''): HeldHand {
   const { config, files = [] } = hand.recipe;
   if (config.type !== 'cloud')
     throw invalid(`${where}type: A self-hosted environment takes no file.`).because('resource not mountable');

@@ -5,7 +5,7 @@ import type { CallOutline, Outline, Outlined } from '../../session/log/outline.j
 import { MAIN_HAND } from '../../wire/hands.js';
 import type { Lane, MarkKind, Span, TimelinePage } from '../../wire/timeline.js';
 
-export type Drawn = Pick<TimelinePage, 'lanes' | 'spans' | 'marks' | 'requests'>;
+export type TimelineItems = Pick<TimelinePage, 'lanes' | 'spans' | 'marks' | 'requests'>;
 
 interface Brain {
   isGrader?: boolean;
@@ -22,7 +22,7 @@ interface Call extends CallOutline {
   span?: Span;
 }
 
-export interface Progress {
+export interface TimelineState {
   /** How many events it covers. */
   length: number;
   primary: string;
@@ -39,7 +39,7 @@ export interface Progress {
 
 const CLIENT: Lane = { id: 'client', kind: 'client', name: 'client' };
 
-export function noProgress(primary: string): Progress {
+export function emptyTimelineState(primary: string): TimelineState {
   return {
     length: 0,
     primary,
@@ -53,17 +53,17 @@ export function noProgress(primary: string): Progress {
   };
 }
 
-export function nothingDrawn(): Drawn {
+export function noTimelineItems(): TimelineItems {
   return { lanes: [], spans: [], marks: [], requests: [] };
 }
 
-export function openSpans({ brains, calls }: Progress): Span[] {
+export function openSpans({ brains, calls }: TimelineState): Span[] {
   const thinking = [...brains.values()].flatMap(({ running, asking }) => [running, asking]);
   return [...thinking, ...[...calls.values()].map(({ span }) => span)].filter((span) => span !== undefined);
 }
 
 /** Advances `progress` by one event, and adds whatever that completes to `drawn`. */
-export function draw(progress: Progress, drawn: Drawn, event: Outlined): void {
+export function draw(progress: TimelineState, drawn: TimelineItems, event: Outlined): void {
   new Step(progress, drawn, event).take();
   const { is } = event.outline;
   if (is === 'confirmed') return;
@@ -75,8 +75,8 @@ class Step {
   private readonly brain: Brain;
 
   constructor(
-    private readonly progress: Progress,
-    private readonly drawn: Drawn,
+    private readonly progress: TimelineState,
+    private readonly drawn: TimelineItems,
     private readonly event: Outlined,
   ) {
     this.brain = progress.brains.get(event.thread) ?? {};
@@ -265,7 +265,7 @@ class Step {
     if (span) this.drawn.spans.push({ ...span, end: Math.max(at, span.start), outcome });
   }
 
-  private mark(kind: MarkKind, more?: Partial<Drawn['marks'][number]>): void {
+  private mark(kind: MarkKind, more?: Partial<TimelineItems['marks'][number]>): void {
     const { thread, position, at } = this.event;
     this.drawn.marks.push({ kind, lane: thread, position, at, ...more });
   }

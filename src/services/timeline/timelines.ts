@@ -6,7 +6,14 @@ import type { SessionHead } from '../../session/session.js';
 import type { Database } from '../../store/database.js';
 import { invalid } from '../../wire/errors.js';
 import type { TimelinePage } from '../../wire/timeline.js';
-import { type Drawn, draw, noProgress, nothingDrawn, openSpans, type Progress } from './fold.js';
+import {
+  draw,
+  emptyTimelineState,
+  noTimelineItems,
+  openSpans,
+  type TimelineItems,
+  type TimelineState,
+} from './fold.js';
 
 /** How many events one answer covers, and how many are read at a time. */
 const [PAGE, BATCH] = [10_000, 2500];
@@ -15,7 +22,7 @@ const KEPT = { sessions: 500, each: 4 };
 /** Serves timelines a page at a time. It remembers where its last answers ended, so following a session reads only what is new. */
 export class Timelines {
   /** A log only grows, so none goes stale. */
-  private readonly stops = new LRUCache<string, Progress[]>({ max: KEPT.sessions });
+  private readonly stops = new LRUCache<string, TimelineState[]>({ max: KEPT.sessions });
 
   constructor(
     private readonly database: Database,
@@ -29,9 +36,9 @@ export class Timelines {
     const { primaryThreadId, agent } = head.definition;
     const to = Math.min(from + PAGE, length);
 
-    const progress = structuredClone(this.stopBefore(id, from) ?? noProgress(primaryThreadId));
+    const progress = structuredClone(this.stopBefore(id, from) ?? emptyTimelineState(primaryThreadId));
     await this.advance(head, progress, from);
-    const drawn = nothingDrawn();
+    const drawn = noTimelineItems();
     if (from === 0 && to > 0) drawn.lanes.push({ id: primaryThreadId, kind: 'brain', name: agent.name });
     await this.advance(head, progress, to, drawn);
     const others = (this.stops.get(id) ?? []).filter((stop) => stop.length !== to);
@@ -41,16 +48,21 @@ export class Timelines {
     return { type: 'session_timeline', ...page, ...drawn, open: openSpans(progress) };
   }
 
-  private stopBefore(id: string, position: number): Progress | undefined {
+  private stopBefore(id: string, position: number): TimelineState | undefined {
     const stops = (this.stops.get(id) ?? []).filter(({ length }) => length <= position);
     return stops.sort((a, b) => b.length - a.length)[0];
   }
 
   /** With nothing to draw on, it only catches up. */
-  private async advance(head: SessionHead, progress: Progress, to: number, drawn?: Drawn): Promise<void> {
+  private async advance(
+    head: SessionHead,
+    progress: TimelineState,
+    to: number,
+    drawn?: TimelineItems,
+  ): Promise<void> {
     while (progress.length < to) {
       const slice = { from: progress.length, to: Math.min(progress.length + BATCH, to) };
-      const target = drawn ?? nothingDrawn();
+      const target = drawn ?? noTimelineItems();
       for (const event of await selectOutlines(this.database.read, head, slice))
         draw(progress, target, event);
       progress.length = slice.to;

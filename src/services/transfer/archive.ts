@@ -15,7 +15,7 @@ const MAX_EXPANSION = 400;
 const READ_BYTES = 256 * 1024;
 const GZIP = Buffer.from('1f8b', 'hex');
 
-export type Entry = [name: string, bytes: Buffer];
+export type ArchiveEntry = [name: string, bytes: Buffer];
 
 /** An empty gzip member with a comment, which tar and gzip pass over. */
 function sealOf(digest: string): Buffer {
@@ -29,7 +29,7 @@ function sealOf(digest: string): Buffer {
 const SEAL_BYTES = sealOf('0'.repeat(64)).length;
 
 /** If `entries` fails, so does this, before the seal. */
-export async function* pack(entries: AsyncIterable<Entry>): AsyncGenerator<Buffer> {
+export async function* pack(entries: AsyncIterable<ArchiveEntry>): AsyncGenerator<Buffer> {
   const tar = (await import('tar-stream')).default.pack();
   const fill = async (): Promise<void> => {
     for await (const [name, bytes] of entries) {
@@ -75,7 +75,7 @@ async function* joined(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
 /** An archive that has arrived whole. Its contents are yet to be checked. */
 export interface Archive {
   digest: string;
-  entries(): AsyncIterable<Entry>;
+  entries(): AsyncIterable<ArchiveEntry>;
 }
 
 interface Upload {
@@ -134,7 +134,7 @@ function checkSize(size: number, maxBytes: number): void {
   if (size > maxBytes) throw new ApiError(413, `archive: May hold at most ${maxBytes / MB} MB.`);
 }
 
-async function* unpack(file: FileHandle, maxBytes: number): AsyncGenerator<Entry> {
+async function* unpack(file: FileHandle, maxBytes: number): AsyncGenerator<ArchiveEntry> {
   const tar = (await import('tar-stream')).default.extract();
   const gunzip = createGunzip({ chunkSize: READ_BYTES });
   let [unpacked, taken, count] = [0, 0, 0];

@@ -7,10 +7,10 @@ import { selectPage } from '../../session/log/event-rows.js';
 import type { SessionLog } from '../../session/log/log.js';
 import { type SessionHead, skillsOf } from '../../session/session.js';
 import type { Contents } from '../../store/contents.js';
-import { named, readThrough } from '../../store/damage.js';
+import { readThrough, withDamageNamed } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
-import { type Entry, MB, pack } from './archive.js';
+import { type ArchiveEntry, MB, pack } from './archive.js';
 import { type HandEntry, MAX_CHECKPOINTS } from './incoming-hands.js';
 import { EVENTS_PER_ENTRY } from './incoming-log.js';
 import { manifestOf } from './manifest.js';
@@ -65,12 +65,12 @@ export class Exports {
   private async verifyContents({ definition }: SessionHead): Promise<void> {
     const { database, contents } = this.parts;
     for (const { version, contentId } of skillsOf(definition))
-      await readThrough(named(`the skill ${version.name}`, contents.read(contentId)));
+      await readThrough(withDamageNamed(`the skill ${version.name}`, contents.read(contentId)));
     for (const { listed, contentId } of await outgoingUploads(database.read, definition.hands))
-      await readThrough(named(JSON.stringify(listed.mount_path), contents.read(contentId)));
+      await readThrough(withDamageNamed(JSON.stringify(listed.mount_path), contents.read(contentId)));
   }
 
-  private async *entriesOf({ head, files }: Moment): AsyncGenerator<Entry> {
+  private async *entriesOf({ head, files }: Moment): AsyncGenerator<ArchiveEntry> {
     const uploads = await outgoingUploads(this.parts.database.read, head.definition.hands);
     yield [
       'session.json',
@@ -94,7 +94,7 @@ export class Exports {
   }
 
   /** About a megabyte to an entry, so that the import's commits are short. A larger event has one to itself. */
-  private async *eventsOf(head: SessionHead): AsyncGenerator<Entry> {
+  private async *eventsOf(head: SessionHead): AsyncGenerator<ArchiveEntry> {
     const to = head.state.length;
     for (let from = 0; from < to; await setImmediate()) {
       const { events } = await selectPage(this.parts.database.read, head, { from, to }, EVENTS_PER_ENTRY);

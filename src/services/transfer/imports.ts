@@ -15,13 +15,19 @@ import { MAX_HANDS } from '../../wire/hands.js';
 import { newId } from '../../wire/ids.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { now } from '../../wire/time.js';
-import type { Catalog } from '../sessions/definition.js';
+import type { SessionCatalog } from '../sessions/definition.js';
 import { skillsNamedBy } from './agents.js';
-import { type Archive, type Entry, MB, withArchive } from './archive.js';
+import { type Archive, type ArchiveEntry, MB, withArchive } from './archive.js';
 import { IncomingFiles } from './incoming-files.js';
 import { type HandEntry, handEntry, insertHands, MAX_CHECKPOINTS } from './incoming-hands.js';
 import { discardAbandonedLogs, discardLog, IncomingLog } from './incoming-log.js';
-import { type Binding, bind, type ImportQuery, type Manifest, readManifest } from './manifest.js';
+import {
+  type ArchiveManifest,
+  bindToWorkspace,
+  type ImportBinding,
+  type ImportQuery,
+  readManifest,
+} from './manifest.js';
 import { IncomingSkills } from './skills.js';
 import { IncomingUploads } from './uploads.js';
 
@@ -30,12 +36,12 @@ const MAX_HAND_BYTES = 16 * MB;
 /** What an archive may hold beyond a full disk and a full history of checkpoints. */
 const LOG_MB = 4096;
 
-interface Parts extends Catalog {
+interface Parts extends SessionCatalog {
   database: Database;
   checkpoints: Checkpoints;
   contents: Contents;
   skills: Skills;
-  config: Pick<Config, 'checkpoints' | 'sandboxes'> & Catalog['config'];
+  config: Pick<Config, 'checkpoints' | 'sandboxes'> & SessionCatalog['config'];
   /** Where uploads wait. */
   folder: string;
 }
@@ -66,7 +72,7 @@ export class Imports {
     const skills = new IncomingSkills(this.parts, caller.workspaceId, skillsNamedBy(manifest.agent));
     try {
       await readSkills(archive, skills);
-      const binding = await bind(this.parts, caller.workspaceId, manifest, query, skills);
+      const binding = await bindToWorkspace(this.parts, caller.workspaceId, manifest, query, skills);
       return await this.store(caller, archive, manifest, binding);
     } catch (error) {
       // If this fails too, the next collection does it.
@@ -78,8 +84,8 @@ export class Imports {
   private store(
     { workspaceId, receipt }: Caller,
     archive: Archive,
-    manifest: Manifest,
-    { definition, save }: Binding,
+    manifest: ArchiveManifest,
+    { definition, save }: ImportBinding,
   ): Promise<SessionResource> {
     const { database, checkpoints } = this.parts;
     return checkpoints.storing(workspaceId, async (writer, commit) => {
@@ -122,7 +128,7 @@ function newHead(workspaceId: string, definition: SessionDefinition): SessionHea
   return { ...start, id: newId('sesn'), workspaceId, createdAt, definition };
 }
 
-async function manifestIn(archive: Archive): Promise<Manifest> {
+async function manifestIn(archive: Archive): Promise<ArchiveManifest> {
   for await (const entry of archive.entries()) {
     if (entry[0] !== MANIFEST) break;
     return reading(entry, readManifest);
@@ -140,7 +146,7 @@ async function readSkills(archive: Archive, skills: IncomingSkills): Promise<voi
   }
 }
 
-function isSkill([name]: Entry): boolean {
+function isSkill([name]: ArchiveEntry): boolean {
   return name.startsWith('skills/');
 }
 
@@ -193,7 +199,7 @@ async function readContents(
 
 /** Says which entry a refusal is about. */
 async function reading<Value>(
-  [name, bytes]: Entry,
+  [name, bytes]: ArchiveEntry,
   reader: (bytes: Buffer) => Value,
 ): Promise<Awaited<Value>> {
   try {

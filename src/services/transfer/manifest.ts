@@ -17,7 +17,7 @@ import { repeated } from '../../wire/paging.js';
 import { list, parse } from '../../wire/parse.js';
 import { sessionAgent } from '../../wire/session-agent.js';
 import { sessionCreate } from '../../wire/sessions.js';
-import { type Catalog, checkMcpHosts, handIn, usableVaults } from '../sessions/definition.js';
+import { checkMcpHosts, handIn, type SessionCatalog, usableVaults } from '../sessions/definition.js';
 import { rosterIn, rosterMetadata, withSkills } from './agents.js';
 import type { IncomingSkills } from './skills.js';
 import { type ListedUpload, listedUpload } from './uploads.js';
@@ -52,7 +52,7 @@ const manifest = z.strictObject({
   ),
 });
 
-export type Manifest = z.output<typeof manifest>;
+export type ArchiveManifest = z.output<typeof manifest>;
 
 export const importQuery = z.strictObject({
   environment_id: z.string().optional(),
@@ -62,10 +62,10 @@ export const importQuery = z.strictObject({
 export type ImportQuery = z.output<typeof importQuery>;
 
 export async function manifestOf(
-  { environments }: Pick<Catalog, 'environments'>,
+  { environments }: Pick<SessionCatalog, 'environments'>,
   { workspaceId, definition, state }: SessionHead,
   uploads: ListedUpload[],
-): Promise<Record<keyof Manifest, unknown>> {
+): Promise<Record<keyof ArchiveManifest, unknown>> {
   const placeOf = async ({ recipe: { environmentId: id, config, resources } }: HeldHand) => {
     const { name = id, description, metadata } = (await ifFound(environments.get(workspaceId, id))) ?? {};
     return {
@@ -95,26 +95,26 @@ export async function manifestOf(
   };
 }
 
-export function readManifest(bytes: Buffer): Manifest {
+export function readManifest(bytes: Buffer): ArchiveManifest {
   const json = readJson(bytes);
   parse(format, json);
   return parse(manifest, json);
 }
 
-export interface Binding {
+export interface ImportBinding {
   definition: SessionDefinition;
   /** Stores the agent, its skills and the environment, where the workspace lacks them. */
   save(sql: Sql): Promise<void>;
 }
 
 /** An id in an archive is only ever looked up in the caller's workspace. Whatever is made gets a new one. */
-export async function bind(
-  catalog: Catalog,
+export async function bindToWorkspace(
+  catalog: SessionCatalog,
   workspaceId: string,
-  { agent: named, ...session }: Manifest,
+  { agent: named, ...session }: ArchiveManifest,
   query: ImportQuery,
   skills: IncomingSkills,
-): Promise<Binding> {
+): Promise<ImportBinding> {
   const { agents, environments, config } = catalog;
   const builder = withSkills(agents, skills.renamed);
   const madeAgent = builder.build(named);
@@ -130,7 +130,7 @@ export async function bind(
   const vaultIds = await usableVaults(catalog, workspaceId, query.vault_ids);
 
   const made = new Map<string, Environment>();
-  const environmentFor = async (wanted: Manifest['environment']): Promise<Environment> => {
+  const environmentFor = async (wanted: ArchiveManifest['environment']): Promise<Environment> => {
     const [built, there] = [
       await environments.build(wanted),
       await ifFound(environments.get(workspaceId, wanted.id)),
@@ -141,7 +141,7 @@ export async function bind(
     made.set(identity, environment);
     return environment;
   };
-  const handFor = async (from: Manifest['hands'][number], chosen?: string): Promise<HeldHand> => {
+  const handFor = async (from: ArchiveManifest['hands'][number], chosen?: string): Promise<HeldHand> => {
     const environment = await (chosen
       ? environments.snapshot(workspaceId, chosen)
       : environmentFor(from.environment));

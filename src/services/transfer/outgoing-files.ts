@@ -1,7 +1,7 @@
 import { eachObject, type ObjectStore } from '../../hands/checkpoint/objects.js';
 import { ReachableObjects } from '../../hands/checkpoint/reachable-objects.js';
 import { DamagedError, someOf } from '../../store/damage.js';
-import type { Entry } from './archive.js';
+import type { ArchiveEntry } from './archive.js';
 import type { HandEntry } from './incoming-hands.js';
 
 const ADVICE = 'Store the same bytes again, or export the session once its next sandbox has saved the rest.';
@@ -44,7 +44,7 @@ export class OutgoingFiles {
     return [...this.reach.chunks, ...this.reach.pages];
   }
 
-  async *entries(): AsyncGenerator<Entry> {
+  async *entries(): AsyncGenerator<ArchiveEntry> {
     for (const [folder, hashes] of Object.entries({ chunks: this.reach.chunks, trees: this.reach.pages })) {
       for await (const [hash, bytes] of eachObject(this.store, [...hashes])) {
         if (!bytes) throw new DamagedError('a file');

@@ -1,20 +1,20 @@
 // A session's skills in an archive: each version's folder, as a tar, straight after the manifest.
 
 import { buffer } from 'node:stream/consumers';
-import { bundled } from '../../catalog/skills/bundle.js';
-import { checkCount, inFolders, referenceTo } from '../../catalog/skills/pins.js';
-import { findSkill, findVersion } from '../../catalog/skills/skill-rows.js';
+import { untar } from '../../catalog/skills/archives.js';
+import { bundleFiles } from '../../catalog/skills/bundle.js';
+import { assignFolders, checkCount, referenceTo } from '../../catalog/skills/pins.js';
+import { findSkill, findVersion } from '../../catalog/skills/rows.js';
 import { newVersion, type Skills } from '../../catalog/skills/skills.js';
-import { untar } from '../../catalog/skills/tar.js';
 import type { Contents } from '../../store/contents.js';
 import { unlessDamaged } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import type { PinnedSkill, SkillReference, StoredVersion } from '../../wire/skills.js';
-import type { Entry } from './archive.js';
+import type { ArchiveEntry } from './archive.js';
 
-export async function* skillEntries(contents: Contents, skills: PinnedSkill[]): AsyncGenerator<Entry> {
+export async function* skillEntries(contents: Contents, skills: PinnedSkill[]): AsyncGenerator<ArchiveEntry> {
   for (const { version, contentId } of skills)
     yield [`skills/${version.id}/${version.name}.tar`, await buffer(contents.read(contentId))];
 }
@@ -38,7 +38,7 @@ export class IncomingSkills {
     private readonly named: SkillReference[],
   ) {}
 
-  async add([name, bytes]: Entry): Promise<void> {
+  async add([name, bytes]: ArchiveEntry): Promise<void> {
     const [, id, folder = ''] = /^skills\/(\w+)\/([\w-]+)\.tar$/.exec(name) ?? [];
     const reference = this.named.find(({ version }) => version === id);
     if (!reference || this.versions.has(reference.version)) throw invalid('No agent needs this skill.');
@@ -51,7 +51,7 @@ export class IncomingSkills {
   readonly renamed = ({ version }: SkillReference): SkillReference => referenceTo(this.versionOf(version));
 
   get pinned(): PinnedSkill[] {
-    return inFolders(this.named.map(({ version }) => this.versionOf(version)));
+    return assignFolders(this.named.map(({ version }) => this.versionOf(version)));
   }
 
   async save(sql: Sql): Promise<void> {
@@ -78,7 +78,7 @@ export class IncomingSkills {
 
   /** It is checked as an upload is. */
   private async make(folder: string, tar: Buffer): Promise<StoredVersion> {
-    const bundle = await bundled(await untar(folder, tar));
+    const bundle = await bundleFiles(await untar(folder, tar));
     const { id } = await this.parts.contents.write(this.workspaceId, [bundle.tar]);
     const stored = { version: newVersion(newId('skill'), bundle), contentId: id };
     this.made.push(stored);

@@ -15,8 +15,8 @@ import { uploadPath } from '../../wire/file-resources.js';
 import { MAX_FILE_BYTES, mimeTypeOf } from '../../wire/files.js';
 import { handName } from '../../wire/hands.js';
 import { text } from '../../wire/parse.js';
-import { mounting, resourceFor, saveUploads } from '../sessions/uploads.js';
-import type { Entry } from './archive.js';
+import { resourceFor, saveUploads, withMountedFile } from '../sessions/uploads.js';
+import type { ArchiveEntry } from './archive.js';
 
 export const listedUpload = z.strictObject({
   hand: handName,
@@ -43,7 +43,10 @@ export async function outgoingUploads(sql: Sql, hands: HeldHand[]): Promise<Outg
   return all;
 }
 
-export async function* uploadEntries(contents: Contents, uploads: OutgoingUpload[]): AsyncGenerator<Entry> {
+export async function* uploadEntries(
+  contents: Contents,
+  uploads: OutgoingUpload[],
+): AsyncGenerator<ArchiveEntry> {
   for (const [index, { contentId }] of uploads.entries()) {
     let piece = 0;
     for await (const bytes of contents.read(contentId)) yield [`uploads/${index}-${piece++}`, bytes];
@@ -70,7 +73,7 @@ export class IncomingUploads {
       if (!hand) throw invalid(`uploads.${index}.hand: The session has no hand named ${quote(each.hand)}.`);
       const file = newFile({ ...each, mime_type: mimeTypeOf(each.filename, each.mime_type) });
       const resource = resourceFor(file, each.mount_path);
-      hands[hands.indexOf(hand)] = mounting(hand, resource, `uploads.${index}.`);
+      hands[hands.indexOf(hand)] = withMountedFile(hand, resource, `uploads.${index}.`);
       this.expected.push({ file, resource });
     }
     this.definition = { ...bare, hands };

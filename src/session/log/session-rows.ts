@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import { prepared } from '../../store/prepared.js';
@@ -8,12 +9,39 @@ import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
 import type { SessionState } from '../state/state.js';
 import { insertEvents } from './event-rows.js';
 import { saveInbox } from './inbox-rows.js';
-import { Parsed } from './parsed.js';
 import { savePastDefinition, saveSnapshots } from './snapshots.js';
 import { webhooksOf } from './webhooks.js';
 import { keepOffered } from './work-items.js';
 
-const [definitions, states] = [new Parsed<SessionDefinition>(), new Parsed<SessionState>()];
+/** In characters of JSON. */
+const CAPACITY = 1024 * 1024;
+
+/**
+ * A JSON column of the sessions that changed last, so that the changes of a turn do not each parse it again.
+ * A value is given out only for the very text that it was made from, so none goes stale. Nobody may change one.
+ */
+class ParsedColumn<Value> {
+  private readonly bySession = new LRUCache<string, { text: string; value: Value }>({
+    maxSize: CAPACITY,
+    sizeCalculation: ({ text }) => text.length,
+  });
+
+  read(sessionId: string, text: string): Value {
+    const known = this.bySession.get(sessionId);
+    if (known?.text === text) return known.value;
+    const value = fromJson<Value>(text);
+    this.bySession.set(sessionId, { text, value });
+    return value;
+  }
+
+  write(sessionId: string, value: Value): string {
+    const text = JSON.stringify(value);
+    this.bySession.set(sessionId, { text, value });
+    return text;
+  }
+}
+
+const [definitions, states] = [new ParsedColumn<SessionDefinition>(), new ParsedColumn<SessionState>()];
 
 /** With `isShared`, its definition and state may be the very objects that another caller has. */
 export function headOf(row: SessionRow, inbox: InboxEntry[] = [], isShared = false): SessionHead {

@@ -22,7 +22,7 @@ interface Parts extends Pick<HandEnds, 'rest'> {
  * Ends the sessions of archived workspaces, which no key can reach: each is interrupted, then archived, and then its
  * sandboxes are saved and ended. What is left to do is read from the store, so any node can go on from any crash.
  */
-export class WindingDown {
+export class ArchivedWorkspaces {
   constructor(private readonly parts: Parts) {}
 
   /** Interrupts those that have work. */

@@ -16,19 +16,19 @@ const RECENT_SECONDS = 10;
 const FLUSH_MS = 1000;
 
 /** What the headers of a send say. */
-export interface Attempt {
+export interface SendAttempt {
   isRetry: boolean;
   /** The length of its body, or 0 if it gives none. */
   bytes: number;
 }
 
-interface Send extends Attempt {
+interface Send extends SendAttempt {
   events: InputEvent[];
   digest: string;
 }
 
 /** Tells a retry from a new send with the same events, by what became of the attempts before it. */
-export class Attempts {
+export class SendAttempts {
   /** By session, the first event id of a send that was answered in full, until its row says so. */
   private readonly unsaved = new Map<string, string>();
   private timer: NodeJS.Timeout | undefined;
@@ -56,7 +56,7 @@ export class Attempts {
    * The retry of a first attempt that was refused is a new send, so the session forgets a latest one that it could be
    * taken for. A refused body is not read, and so is known only by its length.
    */
-  async refused(workspaceId: string, sessionId: string, { isRetry, bytes }: Attempt): Promise<void> {
+  async refused(workspaceId: string, sessionId: string, { isRetry, bytes }: SendAttempt): Promise<void> {
     if (isRetry || !isId(sessionId)) return;
     const row = await this.database.read
       .selectFrom('sessions')

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import * as backups from '../store/backup.js';
 import { findDamageIn, requireWhole } from './doctor/verify.js';
 import { EXIT, Failure } from './exit.js';
-import { type Flags, givenSettings } from './given.js';
+import { type Flags, settingsFromFlags } from './settings.js';
 
 export async function backup(folder: string, flags: Flags, allowDamage?: boolean): Promise<void> {
   const dataDir = embeddedDataDir(flags);
@@ -23,7 +23,7 @@ export async function restore(folder: string, flags: Flags, allowDamage?: boolea
 }
 
 function embeddedDataDir(flags: Flags): string {
-  const { dataDir, databaseUrl } = givenSettings(flags);
+  const { dataDir, databaseUrl } = settingsFromFlags(flags);
   if (databaseUrl === undefined) return dataDir;
   throw new Failure(
     'CUTTLE_DATABASE_URL is set, and this command is for a data folder. For a cluster, use pg_dump and pg_restore, ' +

@@ -9,10 +9,10 @@ import type { Database } from '../store/database.js';
 import { openSqlite } from '../store/sqlite.js';
 import { count } from './client/format.js';
 import { EXIT, Failure } from './exit.js';
-import { type Flags, givenSettings } from './given.js';
+import { type Flags, settingsFromFlags } from './settings.js';
 
 export async function rotateMaster(flags: Flags): Promise<void> {
-  const settings = givenSettings(flags);
+  const settings = settingsFromFlags(flags);
   const { dataDir, databaseUrl } = settings;
   const given = masterKey.optional().safeParse(process.env.CUTTLE_NEW_MASTER_KEY?.trim() || undefined);
   if (!given.success)

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { DATA, isLocked } from '../store/data-dir.js';
 
-export interface Address {
+export interface ServerAddress {
   url: string;
   /** Absent if its key was given as a setting. */
   keyFile?: string;
@@ -13,7 +13,7 @@ export interface Address {
 }
 
 /** For the holder of the folder's lock. Gives the way to take the address back. */
-export function publishAddress(dataDir: string, address: Address): () => void {
+export function publishAddress(dataDir: string, address: ServerAddress): () => void {
   const path = join(dataDir, DATA.address);
   writeFileSync(`${path}.new`, JSON.stringify(address), { mode: 0o600 });
   renameSync(`${path}.new`, path);
@@ -21,7 +21,7 @@ export function publishAddress(dataDir: string, address: Address): () => void {
 }
 
 /** A server that was killed leaves its address behind, and anyone may have its port by now. So the lock is asked too. */
-export function addressIn(dataDir: string): Address | undefined {
+export function addressIn(dataDir: string): ServerAddress | undefined {
   const path = join(dataDir, DATA.address);
   try {
     return existsSync(path) && isLocked(dataDir) ? JSON.parse(readFileSync(path, 'utf8')) : undefined;

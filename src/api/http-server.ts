@@ -1,34 +1,34 @@
 import { maxHeaderSize } from 'node:http';
-import Fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from 'fastify';
+import type { FastifyInstance } from 'fastify';
+import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { Keys } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
 import type { Receipts } from '../store/receipts.js';
-import { ApiError } from '../wire/errors.js';
+import { ApiError, messageOf } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
-import { authenticated } from './auth.js';
-import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './body.js';
+import { authHook } from './auth.js';
+import type { Authenticator } from './authenticator.js';
+import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './bodies.js';
 import { serveConsole } from './console.js';
-import type { Doorkeeper } from './doorkeeper.js';
-import { refuseUnreadable, sendError, unknownRoute } from './failures.js';
-import { parseQuery } from './query.js';
-import { type Route, throttledOf } from './route.js';
-import { type Operations, operationRoutes } from './routes/operations.js';
+import { refuseUnreadable, sendError, unknownRoute } from './errors.js';
+import { type ApiRoute, throttledOf } from './route.js';
+import { type OperationParts, operationRoutes } from './routes/operations.js';
 import { ApiRequest, type Upgrade } from './upgrades.js';
 
-interface AppParts extends Operations {
+interface Parts extends OperationParts {
   keys: Keys;
-  doorkeeper: Doorkeeper;
+  authenticator: Authenticator;
   config: Pick<Config, 'rate_limits'>;
   logger: FastifyBaseLogger;
   servesConsole: boolean;
 }
 
-export interface App {
+export interface HttpServer {
   http: FastifyInstance;
   /** By path. */
   upgrades: Map<string | undefined, Upgrade>;
   /** The routes that every role serves. */
-  operations: Route[];
+  operations: ApiRoute[];
 }
 
 const unused = (): never => {
@@ -36,7 +36,7 @@ const unused = (): never => {
 };
 
 /** The HTTP server of any role: authentication, errors, health and metrics. */
-export function createApp(parts: AppParts): App {
+export function createHttpServer(parts: Parts): HttpServer {
   const app = Fastify({
     http: { IncomingMessage: ApiRequest },
     loggerInstance: parts.logger,
@@ -52,7 +52,7 @@ export function createApp(parts: AppParts): App {
     // Without these, Fastify loads two schema compilers that nothing here uses.
     schemaController: { compilersFactory: { buildValidator: unused, buildSerializer: unused } },
   });
-  const upgrades: App['upgrades'] = new Map();
+  const upgrades: HttpServer['upgrades'] = new Map();
   app.server.on('upgrade', (request, socket, head) => {
     const upgrade = upgrades.get(request.url);
     if (upgrade) upgrade(request, socket, head);
@@ -64,7 +64,7 @@ export function createApp(parts: AppParts): App {
   app.setErrorHandler(sendError);
   app.setNotFoundHandler((request, reply) => sendError(unknownRoute(request), request, reply));
   if (parts.servesConsole) app.addHook('onRequest', serveConsole);
-  app.addHook('onRequest', authenticated(parts.keys, parts.doorkeeper, parts.config.rate_limits));
+  app.addHook('onRequest', authHook(parts.keys, parts.authenticator, parts.config.rate_limits));
   app.addHook('onResponse', (request, reply, done) => {
     const { method, routeOptions } = request;
     request.log.debug(
@@ -78,7 +78,7 @@ export function createApp(parts: AppParts): App {
   return { http: app, upgrades, operations };
 }
 
-export function addRoutes(scope: FastifyInstance, routes: Route[], receipts?: Receipts): void {
+export function addRoutes(scope: FastifyInstance, routes: ApiRoute[], receipts?: Receipts): void {
   for (const { method, url, audience, handle, onThrottled } of routes)
     scope.route({
       method,
@@ -92,4 +92,47 @@ export function addRoutes(scope: FastifyInstance, routes: Route[], receipts?: Re
         },
       }),
     });
+}
+
+/**
+ * Reads a query as the SDKs write it. `types[]=a&types[]=b` is `types`; an empty value is a null,
+ * and so absent; `beta=true`, which older SDKs append, means nothing.
+ */
+function parseQuery(text: string): Record<string, string | string[]> {
+  const query = new Map<string, string[]>();
+  for (const [written, value] of new URLSearchParams(text)) {
+    const name = written.replace(/\[\]$/, '');
+    if (value !== '' && name !== 'beta') query.set(name, [...(query.get(name) ?? []), value]);
+  }
+  return Object.fromEntries(
+    [...query].map(([name, values]) => [name, values.length === 1 ? values.join() : values]),
+  );
+}
+
+/** How long a shutdown waits for requests that are under way. */
+const DRAIN_MS = 2000;
+
+/** Gives the URL. */
+export async function listen(
+  api: FastifyInstance,
+  { host, port }: { host: string; port: number },
+): Promise<string> {
+  const { level } = api.log;
+  // Fastify would announce the address before the banner does.
+  api.log.level = 'silent';
+  try {
+    return await api.listen({ host, port });
+  } catch (error) {
+    throw new Error(
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). Set CUTTLE_HOST or CUTTLE_PORT.`,
+    );
+  } finally {
+    api.log.level = level;
+  }
+}
+
+export async function drain(api: FastifyInstance): Promise<void> {
+  const deadline = setTimeout(() => api.server.closeAllConnections(), DRAIN_MS);
+  await api.close();
+  clearTimeout(deadline);
 }

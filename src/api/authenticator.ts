@@ -3,16 +3,16 @@
 import { parseCookie, stringifySetCookie } from 'cookie';
 import type { FastifyRequest } from 'fastify';
 import type { Keys, Principal } from '../catalog/keys.js';
-import { BROWSER_SECONDS, type Browser, type SignIns } from '../catalog/sign-ins.js';
+import { BROWSER_SECONDS, type BrowserSignIn, type SignIns } from '../catalog/sign-ins.js';
 import { ApiError } from '../wire/errors.js';
 
-export interface Shown {
+export interface PresentedCredential {
   holder(): Promise<Principal | undefined>;
   /** What to say if it has none. */
   refusal: string;
 }
 
-export class Doorkeeper {
+export class Authenticator {
   /** Servers on one host share a browser's cookies, so each names its own. */
   private readonly cookieName: string;
 
@@ -23,7 +23,7 @@ export class Doorkeeper {
     this.cookieName = `cuttle_${keys.admin.workspace_id.slice(-8)}`;
   }
 
-  shownBy(request: FastifyRequest, wantsLink: boolean): Shown {
+  presentedBy(request: FastifyRequest, wantsLink: boolean): PresentedCredential {
     const { authorization = '', 'x-api-key': header } = request.headers;
     const key = typeof header === 'string' ? header : /^Bearer +(.+)$/i.exec(authorization)?.[1];
     if (wantsLink)
@@ -48,7 +48,7 @@ export class Doorkeeper {
     );
   }
 
-  browserOf({ headers }: FastifyRequest): Browser | undefined {
+  browserOf({ headers }: FastifyRequest): BrowserSignIn | undefined {
     const proof = headers['x-cuttle-proof'];
     const cookie = typeof proof === 'string' && parseCookie(headers.cookie ?? '')[this.cookieName];
     return cookie ? { cookie, proof } : undefined;

@@ -6,9 +6,9 @@ import { err, out } from '../client/terminal.js';
 import { EXIT, exit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
 import type { Answers } from './answers.js';
-import type { Conversation, Rest } from './conversation.js';
+import type { Conversation, StoppingPoint } from './conversation.js';
 
-export const STOPS: Record<Exclude<Rest['type'], 'end_turn'>, string> = {
+export const STOPS: Record<Exclude<StoppingPoint['type'], 'end_turn'>, string> = {
   requires_action: 'Waiting for an answer',
   retries_exhausted: 'Failed',
   budget_reached: "Stopped at the session's budget",
@@ -17,7 +17,7 @@ export const STOPS: Record<Exclude<Rest['type'], 'end_turn'>, string> = {
 };
 
 /** Waits for the end of the turn, or for a question that gets no answer. The first Ctrl-C interrupts, and the second leaves. */
-export async function finishTurn(conversation: Conversation, answers: Answers): Promise<Rest> {
+export async function finishTurn(conversation: Conversation, answers: Answers): Promise<StoppingPoint> {
   let isInterrupting = false;
   const interrupt = (): void => {
     if (isInterrupting) return void exit(EXIT.interrupted);
@@ -35,7 +35,7 @@ export async function finishTurn(conversation: Conversation, answers: Answers): 
   }
 }
 
-export function introduce({ id, agent }: SessionResource): void {
+export function printSessionHeading({ id, agent }: SessionResource): void {
   err.line(err.paint('dim', safeLine(`${agent.name} · ${agent.model.id} · ${id}`)));
 }
 

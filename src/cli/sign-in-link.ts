@@ -1,8 +1,8 @@
-import type { SignInLink } from '../../wire/access.js';
-import { connect } from '../client/connection.js';
-import { count } from '../client/format.js';
-import { err, out, printJson } from '../client/terminal.js';
-import { safeLine } from '../safe-text.js';
+import type { SignInLink } from '../wire/access.js';
+import { connect } from './client/connection.js';
+import { count } from './client/format.js';
+import { err, out, printJson } from './client/terminal.js';
+import { safeLine } from './safe-text.js';
 
 export async function printSignInLink({ json }: { json?: boolean }): Promise<void> {
   const { client, local } = await connect();

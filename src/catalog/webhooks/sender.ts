@@ -29,7 +29,7 @@ interface Parts {
 }
 
 /** Sends the webhooks that are due, each at least once. Any number of nodes may run one. */
-export class Courier {
+export class WebhookSender {
   private readonly turns = new Mutex();
   private readonly sending = new Set<DeliveryRow>();
   private readonly closing = new AbortController();

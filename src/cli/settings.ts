@@ -6,7 +6,7 @@ import { EXIT, Failure } from './exit.js';
 
 export type Flags = Record<string, string | undefined>;
 
-export function givenSettings(flags: Flags, env = process.env): Settings {
+export function settingsFromFlags(flags: Flags, env = process.env): Settings {
   try {
     return readSettings(flags, env);
   } catch (error) {
@@ -15,7 +15,7 @@ export function givenSettings(flags: Flags, env = process.env): Settings {
 }
 
 /** For work that does nothing but read what was given. */
-export async function given<Value>(read: () => Value | Promise<Value>): Promise<Value> {
+export async function asUsageError<Value>(read: () => Value | Promise<Value>): Promise<Value> {
   try {
     return await read();
   } catch (error) {

@@ -12,11 +12,11 @@ import type { Page } from '../../wire/paging.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
 import { bytes } from '../client/format.js';
-import { idOf, once } from '../client/lists.js';
+import { idempotent, idOf } from '../client/lists.js';
 import { err, out, printJson, showStatus, withProgress } from '../client/terminal.js';
 import { EXIT, exitOnSignals, Failure, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
-import { openSession } from './naming.js';
+import { openSession } from './lookup.js';
 
 const DAY_MS = 86_400_000;
 const PROGRESS_MS = 250;
@@ -35,7 +35,7 @@ export async function fork(given: string, flags: ForkFlags): Promise<void> {
   const event_id = flags.at === undefined ? undefined : await eventAt(client, session, flags.at);
   const body = { event_id, title: flags.title, agent: await agentFor(client, session, flags) };
   const copy = await withProgress('Forking', () =>
-    client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...once() }),
+    client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...idempotent() }),
   );
   announce(copy, `Forked ${session.id}.`, flags);
   if (flags.wake) await client.post(`/v1/sessions/${copy.id}/wake`);

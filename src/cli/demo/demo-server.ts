@@ -9,16 +9,16 @@ import { configFrom } from '../../config/config.js';
 import { removeFolder } from '../../hands/sandbox/bubblewrap/folders.js';
 import { openProvider } from '../../hands/sandbox/open-provider.js';
 import type { SandboxProvider } from '../../hands/sandbox/provider.js';
-import { addressIn } from '../address.js';
 import { clientFor } from '../client/connection.js';
 import { spawnServer, type TemporaryServer } from '../client/local-server.js';
 import { EXIT, Failure, onExit } from '../exit.js';
-import { givenSettings } from '../given.js';
+import { addressIn } from '../server-address.js';
+import { settingsFromFlags } from '../settings.js';
 
 /** All that it takes of the user's environment. */
 const KEPT = /^(PATH|HOME|XDG_RUNTIME_DIR|DOCKER_\w+|CUTTLE_SANDBOX)$/;
 
-export class Stage {
+export class DemoServer {
   readonly client: Anthropic;
   private readonly dataDir = mkdtempSync(join(tmpdir(), 'cuttle-demo-'));
   private readonly env: NodeJS.ProcessEnv;
@@ -43,7 +43,7 @@ export class Stage {
   /** Gives its pid. */
   async startServer(): Promise<number | undefined> {
     this.provider ??= openProvider(
-      givenSettings({ dataDir: this.dataDir }, this.env),
+      settingsFromFlags({ dataDir: this.dataDir }, this.env),
       configFrom({}).sandboxes,
     );
     await this.provider;
