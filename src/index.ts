@@ -2,7 +2,7 @@
 
 export type { OwnHand as Hand } from './hands/own-hands.js';
 export type { Sandbox, SandboxProvider } from './hands/sandbox/provider.js';
-export type { Step as ContextStep } from './harness/context/context.js';
+export type { ContextStep } from './harness/context/context.js';
 export type { Hands, Harness, HarnessContext, HarnessSession, Model } from './harness/harness.js';
 export { nativeHarnessWith } from './harness/native/index.js';
 export { ModelError, type Provider as ModelProvider } from './model/model.js';

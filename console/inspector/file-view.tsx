@@ -1,7 +1,7 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Download, FileQuestion } from 'lucide-react';
 import { type ReactNode, useEffect, useState } from 'react';
-import { savedText } from '../../src/wire/saved-text.js';
+import { decodeTextFile } from '../../src/wire/text-file.js';
 import { api, download } from '../api/client.js';
 import { bytes } from '../format.js';
 import { Button } from '../ui/button.js';
@@ -66,7 +66,7 @@ async function preview(url: string, extension: string, signal: AbortSignal): Pro
   const size = content.length;
   if (size === 0) return { type: 'none', size, why: 'This file is empty' };
   if (type === 'image') return { type, size, image: new Blob([content], { type: `image/${extension}` }) };
-  const text = savedText(content);
+  const text = decodeTextFile(content);
   return text === undefined ? { type: 'none', size, why: 'This file is not text' } : { type, size, text };
 }
 

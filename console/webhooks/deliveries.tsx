@@ -1,6 +1,6 @@
 import { ScrollText, Send } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { Attempt, WebhookDelivery } from '../../src/wire/webhooks.js';
+import type { DeliveryAttempt, WebhookDelivery } from '../../src/wire/webhooks.js';
 import { Look, Post } from '../resources/actions.js';
 import { actionsColumn, CREATED, listed, words } from '../resources/cells.js';
 import { LIVE_MS, paged } from '../resources/kinds.js';
@@ -16,7 +16,7 @@ function statusOf({ status }: WebhookDelivery): ReactNode {
   return <Badge tone={TONES[status]}>{words(status)}</Badge>;
 }
 
-function attemptOf({ at, status_code, error }: Attempt): string {
+function attemptOf({ at, status_code, error }: DeliveryAttempt): string {
   return `${new Date(at).toLocaleString()}: ${error ?? `HTTP ${status_code}`}`;
 }
 

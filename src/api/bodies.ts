@@ -4,8 +4,8 @@ import contentDisposition from 'content-disposition';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { parse } from 'secure-json-parse';
 import { invalid, messageOf } from '../wire/errors.js';
+import { excessOf } from '../wire/json-limits.js';
 import { isLarge, jsonParts } from '../wire/large-json.js';
-import { excessOf } from '../wire/nesting.js';
 
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 const LIMITS = { depth: 128, values: 100_000 };

@@ -11,7 +11,7 @@ import { newId } from '../wire/ids.js';
 import { type Metadata, patchMetadata } from '../wire/metadata.js';
 import { rosterOf } from '../wire/multiagent.js';
 import type { Page } from '../wire/paging.js';
-import type { AgentReference, SessionAgent, Snapshot } from '../wire/sessions.js';
+import type { AgentReference, AgentSnapshot, SessionAgent } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import { checkServers } from '../wire/tools.js';
 import { newResource, patched, Resources, rowOf } from './resources.js';
@@ -130,7 +130,7 @@ export class Agents {
     workspaceId: string,
     reference: AgentReference,
     assumed?: Agent,
-  ): Promise<Snapshot & { skills: PinnedSkill[] }> {
+  ): Promise<AgentSnapshot & { skills: PinnedSkill[] }> {
     const stored = assumed ?? (await this.get(workspaceId, reference.id, reference.version));
     const { metadata, created_at, updated_at, archived_at, ...definition } = stored;
     const members = await membersOf(stored, this.finder(workspaceId));

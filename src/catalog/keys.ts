@@ -3,7 +3,7 @@ import { AS_SYSTEM, type Caller } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import { fromJson } from '../store/schema.js';
-import { KEY_PREFIX, type KeyCreate, type Role } from '../wire/access.js';
+import { KEY_PREFIX, type KeyCreate, type KeyRole } from '../wire/access.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
@@ -18,7 +18,7 @@ export interface ApiKey extends Resource {
   type: 'api_key';
   name: string;
   workspace_id: string;
-  role: Role | 'worker';
+  role: KeyRole | 'worker';
   /** The one environment that a worker's key serves. */
   environment_id?: string;
   requests_per_minute: number | null;

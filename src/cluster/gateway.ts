@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { settledBy } from '../base/deadline.js';
 import type { Config } from '../config/config.js';
 import { capabilitiesOf } from '../model/capabilities.js';
-import { ModelError, type Provider, type Spent } from '../model/model.js';
+import { ModelError, type Provider, type SpentSoFar } from '../model/model.js';
 import { withFallbacks } from '../model/provider-config.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
 import type { ToolProxy } from '../proxies/tool-proxy.js';
@@ -73,8 +73,8 @@ export class CredentialGateway {
 }
 
 /** Passes on the first word of what is spent, and then only as that grows by a paragraph. */
-function sparingly(tell: (spent: Spent) => void): { update(spent: Spent): void; flush(): void } {
-  let [latest, told]: [Spent?, Spent?] = [];
+function sparingly(tell: (spent: SpentSoFar) => void): { update(spent: SpentSoFar): void; flush(): void } {
+  let [latest, told]: [SpentSoFar?, SpentSoFar?] = [];
   const flush = (): void => {
     if (latest && latest !== told) tell(latest);
     told = latest;

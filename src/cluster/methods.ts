@@ -1,7 +1,13 @@
 // Everything that one node can ask of another.
 
 import type { HandCall, HandResult, SaveResult, StartingSandbox } from '../hands/hand.js';
-import type { ModelError, ModelRequest, ModelResponse, Progress, Spent } from '../model/model.js';
+import type {
+  ModelError,
+  ModelRequest,
+  ModelResponse,
+  ResponseProgress,
+  SpentSoFar,
+} from '../model/model.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
@@ -54,7 +60,7 @@ export interface Methods {
   'model.respond': Method<
     ForSession<{ model: ModelConfig; request: ModelRequest }>,
     ModelOutcome & { window: number },
-    Progress | { type: 'spent'; spent: Spent }
+    ResponseProgress | { type: 'spent'; spent: SpentSoFar }
   >;
   'tools.list': Method<{ token: string }, McpListing[]>;
   'tools.call': Method<ForSession<{ call: Parameters<ToolProxy['call']>[1] }>, ProxyResult>;

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import type { Brains } from '../harness/harness.js';
+import type { Waker } from '../harness/harness.js';
 import type { Staged } from '../session/log/log.js';
 import { retryTimeOf, type SessionState } from '../session/state/state.js';
 import { inBatches } from '../store/batches.js';
@@ -21,7 +21,7 @@ export interface WakeJob {
 }
 
 /** Puts sessions with work on the queue. A session has at most one job running, and one to follow it. */
-export class Wakes implements Brains {
+export class Wakes implements Waker {
   private readonly loads = new LRUCache<string, { sessions: number; countedAt: number }>({ max: 10_000 });
 
   constructor(private readonly parts: { jobs: Jobs<WakeJob>; sql: Sql; peers: Peers; logger: Logger }) {}

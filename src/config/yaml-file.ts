@@ -2,7 +2,7 @@ import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, pa
 import type * as z from 'zod';
 import { messageOf } from '../wire/errors.js';
 import { describeIssues } from '../wire/parse.js';
-import { savedText } from '../wire/saved-text.js';
+import { decodeTextFile } from '../wire/text-file.js';
 
 /** A document, or an item of one that is a list. */
 export interface YamlPart {
@@ -14,7 +14,7 @@ export interface YamlPart {
 
 /** The documents of a YAML or JSON file that are not empty. An error gives the file and the line. */
 export function readDocuments(path: string, bytes: Buffer): YamlPart[] {
-  const text = savedText(bytes);
+  const text = decodeTextFile(bytes);
   if (text === undefined) throw new Error(`${path}: This is not text in UTF-8. Save it as that.`);
   const lineCounter = new LineCounter();
   const place = (offset: number): string => `${path}:${Math.max(lineCounter.linePos(offset).line, 1)}`;

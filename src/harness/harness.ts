@@ -1,6 +1,6 @@
 import type { ModelRequest, ModelResponse, ToolDefinition } from '../model/model.js';
 import type { HarnessEvent, LoggedEvent } from '../session/events.js';
-import type { EventQuery, Found, Slice } from '../session/session.js';
+import type { EventQuery, FoundEvents, Slice } from '../session/session.js';
 import type { SessionError } from '../wire/events.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { SessionAgent } from '../wire/sessions.js';
@@ -18,7 +18,7 @@ export interface Harness {
   run(context: HarnessContext): Promise<void>;
 }
 
-export interface Brains {
+export interface Waker {
   /** Has some harness continue from the last event. Always safe to call again: a running session is only nudged. */
   wake(sessionId: string): void;
 }
@@ -47,7 +47,7 @@ export interface HarnessSession {
   getEvents(slice?: Slice): Promise<LoggedEvent[]>;
   /** Those that its latest `context.compacted` does not cover. They are at hand, however long the log is, and frozen. */
   recentEvents(): LoggedEvent[];
-  findEvents(query: EventQuery): Promise<Found>;
+  findEvents(query: EventQuery): Promise<FoundEvents>;
   emitEvent(event: HarnessEvent, options?: EffectOptions): Promise<LoggedEvent>;
 }
 

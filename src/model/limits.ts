@@ -6,7 +6,7 @@ const FRESH_MS = 600_000;
 const AFTER_SILENCE_MS = 60_000;
 
 /** What is known of one model's limits: from the config, from its provider, and from its overflows. */
-export class Limits {
+export class ModelLimits {
   private info: ModelInfo = {};
   private refusedOver: number | undefined;
   private staleAt = 0;

@@ -63,23 +63,23 @@ export interface ModelResponse {
 }
 
 /** What a response has produced so far. `index` counts its text blocks that are not empty. */
-export type Progress =
+export type ResponseProgress =
   { type: 'thinking' } | { type: 'call'; name: string } | { type: 'text'; index: number; text: string };
 
 /** What a response has used so far, so that one which never ends can still be counted. */
-export interface Spent {
+export interface SpentSoFar {
   /** As far as the provider has said. Most say nothing before the end. */
   usage?: ModelUsage;
   /** Of all that the model has written: text, thinking and the input of calls. */
   characters: number;
 }
 
-export interface Listener {
-  onProgress(progress: Progress): void;
-  onSpent?(spent: Spent): void;
+export interface ResponseListener {
+  onProgress(progress: ResponseProgress): void;
+  onSpent?(spent: SpentSoFar): void;
 }
 
-export interface RespondOptions extends Listener {
+export interface RespondOptions extends ResponseListener {
   signal: AbortSignal;
   /** The session and epoch that it is for. A gateway wants a token for those. */
   holder?: { id: string; epoch: number; threadId: string };

@@ -1,16 +1,16 @@
 import { hash } from 'node:crypto';
 import type { Logger } from 'pino';
+import { fastSpread } from '../base/fast-spread.js';
 import type { ModelConfig } from '../wire/agents.js';
-import { merged } from '../wire/merged.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
-import { guessTokens, usageOf } from './estimate.js';
-import { Limits } from './limits.js';
+import { stamped, withOwnThinking } from './cross-provider.js';
+import { ModelLimits } from './limits.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
-import { stamped, withOwnThinking } from './portable.js';
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
 import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
+import { guessTokens, usageOf } from './token-estimate.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
 
@@ -24,14 +24,14 @@ export interface Endpoint {
 }
 
 /** The way to one model id: its provider, its name there, and its limits. */
-export class Route {
+export class ModelRoute {
   private readonly name: string;
   private readonly claude: boolean;
   private readonly capabilities: Capabilities;
   private quirks: ReadonlySet<Quirk>;
   private readonly stamp: string;
   private readonly usualWindow: number;
-  readonly limits: Limits;
+  readonly limits: ModelLimits;
 
   constructor(
     private readonly id: string,
@@ -48,7 +48,7 @@ export class Route {
     this.usualWindow =
       (this.claude ? undefined : listedLimits(endpoint.type, this.name).window) ?? this.capabilities.window;
     this.stamp = `${hash('sha256', `${endpoint.identity} ${this.name}`).slice(0, 12)}:`;
-    this.limits = new Limits(entry, () => this.describe());
+    this.limits = new ModelLimits(entry, () => this.describe());
   }
 
   get hasSearch(): boolean {
@@ -113,7 +113,7 @@ export class Route {
     // The effort may be only the default of the model that the id names, where this one has none.
     const unasked =
       !capabilities.defaultEffort && model.effort?.type === capabilitiesOf(this.id).defaultEffort;
-    return merged(model, {
+    return fastSpread(model, {
       effort: unasked ? undefined : model.effort,
       name,
       capabilities,

@@ -42,7 +42,7 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
     } else if (record.type === 'file' && record.sameAs) {
       link(record.sameAs, record.path);
     } else if (record.type === 'file') {
-      // The spread is last for speed: see `wire/merged.ts`.
+      // The spread is last for speed: see `base/fast-spread.ts`.
       writing = {
         descriptor: fs.openSync(onDisk(record.path), 'wx', record.mode),
         offset: 0,

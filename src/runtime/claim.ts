@@ -6,7 +6,7 @@ import type { Access, Commit, SessionLog, Staged } from '../session/log/log.js';
 import type { Draft } from '../session/rules/draft.js';
 import {
   type EventQuery,
-  type Found,
+  type FoundEvents,
   resolveSlice,
   type SessionHead,
   type Slice,
@@ -131,7 +131,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
     return [...(await this.read({ from, to: Math.min(to, horizon) }, threadId)), ...recent];
   }
 
-  async search(query: EventQuery & { threadId: string }): Promise<Found> {
+  async search(query: EventQuery & { threadId: string }): Promise<FoundEvents> {
     const { head, durable } = this;
     await durable;
     return this.log.search(head, query);

@@ -1,5 +1,5 @@
 import { isAide } from '../session/events.js';
-import { awaitedCalls } from '../session/rules/status.js';
+import { awaitedCalls } from '../session/rules/turns.js';
 import type { SessionHead } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { awaitsClient } from '../session/state/open-calls.js';

@@ -8,7 +8,7 @@ import type { SessionHead } from '../session/session.js';
 import { useOf } from '../session/state/hand-use.js';
 import { AS_SYSTEM } from '../store/caller.js';
 import type { Database } from '../store/database.js';
-import { savedFiles, warn } from './effects/call-records.js';
+import { checkpointRecord, warnClient } from './effects/call-records.js';
 
 export function holdersIn(database: Database, log: SessionLog): Holders {
   return {
@@ -38,12 +38,12 @@ function recordEnding(draft: Draft, handId: string, { reason, checkpointId, hadJ
   const hand = draft.definition.hands.find(({ id }) => id === handId)?.name;
   if (hand === undefined || draft.state.archivedAt !== null) return;
   if (checkpointId && checkpointId !== draft.state.checkpoints[hand])
-    draft.append(savedFiles(hand, { checkpointId }, []));
+    draft.append(checkpointRecord(hand, { checkpointId }, []));
   draft.append({ type: 'hand.ended', hand, reason });
   // Ending an empty sandbox loses nothing, and a call that is cut short says so itself.
   const endsWork = hadJobs ?? draft.threads.some(({ state }) => useOf(state, hand).hasJobs);
   if (endsWork && !hasStartedCall(draft, handId))
-    warn(
+    warnClient(
       draft.thread(),
       hand,
       `The sandbox and its processes have ended, because ${reason}. The next call gets a new one.`,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { settledBy } from '../base/deadline.js';
-import type { Brains } from '../harness/harness.js';
+import type { Waker } from '../harness/harness.js';
 import { type SessionLog, type Staged, StaleEpochError } from '../session/log/log.js';
 import { waitingFor } from '../session/rules/draft.js';
 import { retryTimeOf, type SessionState } from '../session/state/state.js';
@@ -32,7 +32,7 @@ interface Active {
 }
 
 /** Sees to it that every session with work has one harness. */
-export class Orchestrator implements Brains {
+export class Orchestrator implements Waker {
   private readonly active = new Map<string, Active>();
   private readonly closing = new AbortController();
 

@@ -5,7 +5,7 @@ import type { SideUsage, ToolUse } from '../model/model.js';
 import { callIdOf, isAide, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
 import { type ThreadDraft, waitingFor } from '../session/rules/draft.js';
-import type { Bearer, EventQuery, Found } from '../session/session.js';
+import type { Bearer, EventQuery, FoundEvents } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { hasWork, threadOf } from '../session/state/state.js';
 import { agentOf, handsOf } from '../session/state/thread-agents.js';
@@ -13,7 +13,7 @@ import type { ThreadState } from '../session/state/thread-state.js';
 import type { ModelConfig } from '../wire/agents.js';
 import type { Claim } from './claim.js';
 
-export type Stop = 'returned' | 'interrupted' | 'waiting' | 'released';
+export type RunStop = 'returned' | 'interrupted' | 'waiting' | 'released';
 
 /** The reason on a harness's signal. */
 class RunStopped extends Error {
@@ -29,9 +29,9 @@ export class KeyConflictError extends Error {
 /** One call of a harness's `run`: what its effects share, and the reasons for which it is stopped. */
 export class Run {
   /** Resolves with the first reason to stop. From then on no effect can write. */
-  readonly stopped: Promise<Stop>;
+  readonly stopped: Promise<RunStop>;
   private readonly controller = new AbortController();
-  private announceStop: (stop: Stop) => void = () => {};
+  private announceStop: (stop: RunStop) => void = () => {};
 
   /** The calls of the responses that the harness has been given, until it makes them. */
   readonly unclaimed: ToolUse[] = [];
@@ -98,7 +98,7 @@ export class Run {
     return { id, epoch, threadId: this.threadId };
   }
 
-  stop(stop: Stop): void {
+  stop(stop: RunStop): void {
     if (this.signal.aborted) return;
     this.announceStop(stop);
     this.controller.abort(new RunStopped(`This run of the harness is over (${stop}).`));
@@ -151,7 +151,7 @@ export class Run {
     return this.claim.eventsOf(this.threadId).some((event) => event.key === key);
   }
 
-  findEvents(query: EventQuery): Promise<Found> {
+  findEvents(query: EventQuery): Promise<FoundEvents> {
     return this.claim.search({ ...query, threadId: this.threadId });
   }
 

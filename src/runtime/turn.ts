@@ -6,14 +6,13 @@ import type { Harness } from '../harness/harness.js';
 import { latestTurn } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
 import {
-  type Finish,
   failTurn,
   finishTurn,
   interruptTurn,
   resumeAfterInterrupt,
+  type TurnResult,
 } from '../session/rules/endings.js';
-import { settle } from '../session/rules/status.js';
-import { waitForClient } from '../session/rules/turns.js';
+import { settleStatus, waitForClient } from '../session/rules/turns.js';
 import type { Bearer } from '../session/session.js';
 import { activeOutcome } from '../session/state/outcome-state.js';
 import { hasWork } from '../session/state/state.js';
@@ -93,11 +92,11 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
     chargeUnfinished(run, parts.config, thread);
     if (thread.awaits('user.interrupt')) {
       interruptTurn(thread);
-      settle(draft);
+      settleStatus(draft);
       resumeAfterInterrupt(thread);
     } else if (stop === 'waiting') {
       waitForClient(thread);
-      settle(draft);
+      settleStatus(draft);
     } else if (fault) {
       thread.append(fault);
       failTurn(thread, sessionError(failure?.error, 'exhausted'));
@@ -109,7 +108,7 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
   if (!hasWork(claim.head.state)) hands.idle();
 }
 
-async function finishOf(run: Run): Promise<Finish> {
+async function finishOf(run: Run): Promise<TurnResult> {
   const said = latestTurn(run.events()).findLast((event) => event.type === 'agent.message');
   const active = run.thread.origin ? undefined : activeOutcome(run.claim.head.state);
   const defined = active && (await run.claim.find(active.definedBy));

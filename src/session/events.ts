@@ -15,7 +15,7 @@ export interface Fault {
 }
 
 /** How a sandbox that was made for a call came to be. */
-export interface Provisioned {
+export interface Provisioning {
   /** How long the call waited for it. */
   ms: number;
   /** Whether it began with a checkpoint's files. */
@@ -47,7 +47,7 @@ export interface Compaction {
 }
 
 /** One failed request, as far as it bears on the next. */
-export interface Setback {
+export interface FailedRequest {
   model: string;
   /** A `costly` one was paid for. A `lasting` one would come again. */
   kind: 'passing' | 'costly' | 'lasting' | 'too_long';
@@ -61,7 +61,7 @@ interface Cost {
 }
 
 /** The checkpoint that holds these calls' changes. There is none until some call has changed a file. */
-export interface SavedFiles {
+export interface CheckpointRecord {
   type: 'hand.checkpoint';
   hand: string;
   checkpoint_id: string | null;
@@ -80,7 +80,7 @@ export interface Forked {
 }
 
 /** What a thread other than the primary one was opened for. */
-export type Origin = { name: string } /** `member` is its name in the roster. */ & (
+export type ThreadOrigin = { name: string } /** `member` is its name in the roster. */ & (
   | { role: 'member'; member: string }
   | { role: 'inline'; system: string | null }
   /** It answers the call with this key, of the turn that began at this position. */
@@ -89,7 +89,7 @@ export type Origin = { name: string } /** `member` is its name in the roster. */
 );
 
 /** Whether it serves one turn of the primary thread, and is then closed. */
-export function isAide(origin: Origin | undefined): boolean {
+export function isAide(origin: ThreadOrigin | undefined): boolean {
   return origin?.role === 'advisor' || origin?.role === 'grader';
 }
 
@@ -112,7 +112,7 @@ export type InternalEvent =
   | ({ type: 'model.usage' } & SideUsage & Cost)
   /** Committed before an MCP or web call goes to the proxy. */
   | { type: 'call.sent'; call_id: string }
-  | { type: 'model.retry'; at: Timestamp; after?: Setback }
+  | { type: 'model.retry'; at: Timestamp; after?: FailedRequest }
   /** The turn goes on with another model. With `makes_room`, no other is left, so the context is cut to fit this one. */
   | { type: 'model.fallback'; from: string; to: string; makes_room?: true }
   /** Committed before a hand is given the call. From here on the call may have had its effect. */
@@ -122,11 +122,11 @@ export type InternalEvent =
       generation: number;
       writes: boolean;
       note?: string;
-      provisioned?: Provisioned;
+      provisioned?: Provisioning;
       /** Absent if the sandbox's checkpoints do not hold its shells. */
       keeps_shell?: true;
     }
-  | SavedFiles
+  | CheckpointRecord
   /** The thread's shell there is not what its open commands were written for, so none of them may run. */
   | { type: 'hand.shell_lost'; hand: string }
   | { type: 'hand.ended'; hand: string; reason: string }
@@ -145,7 +145,7 @@ export type InternalEvent =
   | Compaction
   /** The result of a tool that the harness offered and answered itself. Its key is the call's id. */
   | { type: 'harness.result'; content: ResultBlock[]; is_error: boolean }
-  | { type: 'thread.opened'; origin: Origin }
+  | { type: 'thread.opened'; origin: ThreadOrigin }
   /** The only hands that it sees from here on. */
   | { type: 'thread.equipped'; hands: string[] }
   /** For a thread that clients are not told of. */
@@ -163,7 +163,7 @@ export type InternalEvent =
 type Unstamped<Event> = Event extends unknown ? Omit<Event, 'id' | 'processed_at'> : never;
 
 /** Enough to make a request again, and to know that the copy is true. Clients' lists and streams leave it out. */
-export interface Sent {
+export interface RequestFingerprint {
   /** The slice of the log that the thread had at hand. */
   from: number;
   to: number;
@@ -177,7 +177,7 @@ export interface Sent {
 interface RequestStart {
   type: 'span.model_request_start';
   /** Absent for a request that is no part of the conversation. */
-  sent?: Sent;
+  sent?: RequestFingerprint;
 }
 
 export type EventBody =

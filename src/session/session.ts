@@ -3,7 +3,7 @@ import type { InputEvent } from '../wire/events.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { Order } from '../wire/paging.js';
 import { describeIssues } from '../wire/parse.js';
-import type { Budget, Snapshot } from '../wire/sessions.js';
+import type { AgentSnapshot, Budget } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import type { Timestamp } from '../wire/time.js';
 import type { EventBody, LoggedEvent, NewEvent } from './events.js';
@@ -11,7 +11,7 @@ import type { HeldHand } from './held-hand.js';
 import type { SessionState } from './state/state.js';
 
 /** What a session was asked to be. */
-export interface SessionDefinition extends Snapshot {
+export interface SessionDefinition extends AgentSnapshot {
   vaultIds: string[];
   /** The main one comes first. Its environment and resources are what the API shows as the session's. */
   hands: [HeldHand, ...HeldHand[]];
@@ -92,7 +92,7 @@ export interface EventQuery extends Slice {
   limit: number;
 }
 
-export interface Found {
+export interface FoundEvents {
   events: LoggedEvent[];
   /** Whether others match, beyond the last of these. */
   more: boolean;

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { demoScript } from '../model/stand-in/demo.js';
-import { type Reply, streamReply } from '../model/stand-in/reply.js';
+import { type ScriptedReply, streamReply } from '../model/stand-in/reply.js';
 import type { MessagesRequest } from '../model/stand-in/request.js';
 import { findFault } from '../model/stand-in/rules.js';
 import { messageOf } from '../wire/errors.js';
@@ -10,7 +10,7 @@ import { messageOf } from '../wire/errors.js';
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 
 /** A reply, and any way in which its delivery goes wrong. */
-export interface Step extends Reply {
+export interface Step extends ScriptedReply {
   /** Answers with this error instead. */
   error?: {
     status: number;

@@ -9,7 +9,7 @@ import type { Timestamp } from './time.js';
 export const KEY_PREFIX = 'cuttle_';
 
 const role = z.enum(['admin', 'member', 'read_only']);
-export type Role = z.output<typeof role>;
+export type KeyRole = z.output<typeof role>;
 
 const id = z.string().refine(isId, 'Not an id');
 
@@ -43,7 +43,7 @@ export interface SignInLink {
 export interface Identity {
   type: 'identity';
   key_id: string;
-  role: Role | 'worker';
+  role: KeyRole | 'worker';
   workspace_id: string;
   /** If not, only the model `scripted` answers. */
   has_model_key: boolean;

@@ -1,9 +1,9 @@
 import type * as Sdk from '@anthropic-ai/sdk/resources/beta/agents/agents';
 import * as z from 'zod';
+import { JsonGauge } from './json-limits.js';
 import { jsonLength } from './large-json.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { multiagentParams } from './multiagent.js';
-import { JsonGauge } from './nesting.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
 import { shorthand, text, unsupportedType } from './parse.js';
 import { skillsParams } from './skills.js';

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { invalid } from './errors.js';
 import { type IdPrefix, isId } from './ids.js';
-import { JsonGauge } from './nesting.js';
+import { JsonGauge } from './json-limits.js';
 import { parse } from './parse.js';
 import { fromNow, normalizeTime } from './time.js';
 

@@ -12,7 +12,7 @@ export type Memory = Memories.BetaManagedAgentsMemory;
 export type MemoryListItem = Memories.BetaManagedAgentsMemoryListItem;
 export type MemoryView = Memories.BetaManagedAgentsMemoryView;
 export type MemoryVersion = Versions.BetaManagedAgentsMemoryVersion;
-export type Actor = Versions.BetaManagedAgentsAPIActor | Versions.BetaManagedAgentsSessionActor;
+export type MemoryActor = Versions.BetaManagedAgentsAPIActor | Versions.BetaManagedAgentsSessionActor;
 
 export const MAX_MEMORIES = 2000;
 const MAX_CONTENT_BYTES = 102_400;

@@ -19,7 +19,7 @@ export type Budget = Sdk.BetaManagedAgentsBudgetLimit;
 export type SessionStatus = SessionResource['status'];
 
 /** An agent as a session has it. The API's snapshot leaves out metadata, which holds each harness's settings. */
-export interface Snapshot {
+export interface AgentSnapshot {
   agent: SessionAgent;
   agentMetadata: Metadata;
   /** That of the other agents of its roster, by their ids. */

@@ -26,7 +26,7 @@ export interface WebhookEndpoint {
   archived_at: null;
 }
 
-export interface Attempt {
+export interface DeliveryAttempt {
   at: Timestamp;
   /** Of the answer, if there was one. */
   status_code: number | null;
@@ -39,7 +39,7 @@ export interface WebhookDelivery {
   endpoint_id: string;
   event: BetaWebhookEvent;
   status: 'pending' | 'succeeded' | 'failed';
-  attempts: Attempt[];
+  attempts: DeliveryAttempt[];
   next_attempt_at: Timestamp | null;
   created_at: Timestamp;
 }

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
+import { JsonGauge } from '../../src/wire/json-limits.js';
 import { jsonParts } from '../../src/wire/large-json.js';
-import { JsonGauge } from '../../src/wire/nesting.js';
 
 test('the JSON of a large value is what JSON.stringify gives, wherever its pieces are cut', async () => {
   const pairs = '😀'.repeat(600_000);

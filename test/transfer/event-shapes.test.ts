@@ -4,7 +4,7 @@ import { toRequest } from '../../src/harness/context/messages.js';
 import { buildContext } from '../../src/harness/context/pipeline.js';
 import { messagesBody } from '../../src/model/providers/messages-request.js';
 import { plainTarget } from '../../src/model/providers/upstream.js';
-import { assertEvent } from '../../src/session/event-shapes.js';
+import { assertEvent } from '../../src/session/event-schemas.js';
 import { searchableText } from '../../src/session/event-text.js';
 import { fold, initialState } from '../../src/session/state/state.js';
 import { ApiError } from '../../src/wire/errors.js';

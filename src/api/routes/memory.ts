@@ -61,7 +61,7 @@ export function memoryRoutes({
 /** What a worker writes with its item's token is the session's work. */
 function authorOf({ workspaceId, receipt, reply }: ApiCall<unknown, unknown>): Caller & MemoryAuthor {
   const { id = '', work } = reply.request.principal ?? {};
-  const actor: wire.Actor = work
+  const actor: wire.MemoryActor = work
     ? { type: 'session_actor', session_id: work.sessionId }
     : { type: 'api_actor', api_key_id: id };
   return { workspaceId, receipt, actor };

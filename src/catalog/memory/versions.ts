@@ -5,7 +5,7 @@ import { fromJson, type MemoryVersionRow } from '../../store/schema.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import {
-  type Actor,
+  type MemoryActor,
   type MemoryVersion,
   type MemoryView,
   pageSize,
@@ -84,7 +84,7 @@ async function find(sql: Sql, storeId: string, id: string, view: MemoryView): Pr
   return row;
 }
 
-function actorOf({ session_id, api_key_id }: Row): Actor {
+function actorOf({ session_id, api_key_id }: Row): MemoryActor {
   return session_id
     ? { type: 'session_actor', session_id }
     : { type: 'api_actor', api_key_id: api_key_id ?? '' };

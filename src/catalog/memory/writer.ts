@@ -3,7 +3,7 @@ import type { Sql } from '../../store/database.js';
 import type { MemoryRow, MemoryVersionRow } from '../../store/schema.js';
 import { invalid, notFound, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
-import { type Actor, MAX_MEMORIES, MemoryConflict, type MemoryStore } from '../../wire/memory.js';
+import { MAX_MEMORIES, type MemoryActor, MemoryConflict, type MemoryStore } from '../../wire/memory.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import { unarchived } from '../resources.js';
 import { lastChange, memoriesOf, textOf } from './rows.js';
@@ -11,7 +11,7 @@ import type { MemoryStores } from './stores.js';
 
 export interface MemoryAuthor {
   workspaceId: string;
-  actor: Actor;
+  actor: MemoryActor;
 }
 
 export function sha256(text: string): string {

@@ -8,7 +8,7 @@ import type { Database } from '../../store/database.js';
 import { type DeliveryRow, fromJson } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
 import { fromNow, now, secondsBetween } from '../../wire/time.js';
-import type { Attempt, WebhookEndpoint } from '../../wire/webhooks.js';
+import type { DeliveryAttempt, WebhookEndpoint } from '../../wire/webhooks.js';
 import type { Secrets } from '../vaults/secrets.js';
 
 const TIMEOUT_SECONDS = 10;
@@ -92,7 +92,7 @@ export class WebhookSender {
     workspace_id: workspaceId,
     endpoint_id: id,
     event: body,
-  }: DeliveryRow): Promise<Attempt> {
+  }: DeliveryRow): Promise<DeliveryAttempt> {
     const { database, secrets, outbound } = this.parts;
     const endpoint = await database.read
       .selectFrom('webhook_endpoints')
@@ -127,9 +127,9 @@ export class WebhookSender {
     }
   }
 
-  private outcomeOf(row: DeliveryRow, attempt: Attempt): Partial<DeliveryRow> {
+  private outcomeOf(row: DeliveryRow, attempt: DeliveryAttempt): Partial<DeliveryRow> {
     const { first_retry_seconds, retry_for_seconds } = this.parts.config.webhooks;
-    const earlier = fromJson<Attempt[]>(row.attempts);
+    const earlier = fromJson<DeliveryAttempt[]>(row.attempts);
     const attempts = JSON.stringify([...earlier, attempt]);
     if (attempt.error === null) return { attempts, status: 'succeeded', due_at: null };
     if (secondsBetween(row.created_at, now()) >= retry_for_seconds)

@@ -1,4 +1,4 @@
-import { savedText } from '../../wire/saved-text.js';
+import { decodeTextFile } from '../../wire/text-file.js';
 import { connect } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
 import { duration } from '../client/format.js';
@@ -109,7 +109,7 @@ async function stdinText(): Promise<string> {
     if (size > MAX_STDIN_BYTES) throw new Failure('stdin is over 4 MB. Give it as a --file.', EXIT.usage);
     chunks.push(chunk);
   }
-  const text = savedText(Buffer.concat(chunks));
+  const text = decodeTextFile(Buffer.concat(chunks));
   if (text === undefined)
     throw new Failure('stdin is not text in UTF-8 or UTF-16. Give it as a --file.', EXIT.usage);
   return text;

@@ -11,12 +11,12 @@ import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
 import type { Block, ModelResponse } from '../../model/model.js';
 import { messageOf } from '../../wire/errors.js';
 
-export interface Answer {
+export interface GatewayAnswer {
   id: string;
   response: ModelResponse;
 }
 
-export interface Gateway {
+export interface MessagesGateway {
   socket: string;
   token: string;
   /** Takes the socket off the disk. A process that has it mounted can still connect. */
@@ -26,8 +26,8 @@ export interface Gateway {
 
 /** What `answer` throws is a 400, which Claude Code does not send again. */
 export async function openGateway(
-  answer: (body: Messages.MessageCreateParams) => Promise<Answer>,
-): Promise<Gateway> {
+  answer: (body: Messages.MessageCreateParams) => Promise<GatewayAnswer>,
+): Promise<MessagesGateway> {
   const token = randomBytes(32).toString('hex');
 
   async function serve(request: IncomingMessage, reply: ServerResponse): Promise<void> {
@@ -66,7 +66,7 @@ function refuse(reply: ServerResponse, status: number, type: string, message: st
 type StreamEvent = { type: string } & Record<string, unknown>;
 
 /** A response is sent once it is whole and logged, so no call starts before the log has it. */
-function eventsOf({ id, response: { model, content, stop_reason, usage } }: Answer): StreamEvent[] {
+function eventsOf({ id, response: { model, content, stop_reason, usage } }: GatewayAnswer): StreamEvent[] {
   return [
     { type: 'message_start', message: { type: 'message', id, role: 'assistant', model, content: [], usage } },
     ...content

@@ -4,7 +4,7 @@ import { createSdkMcpServer, type Options, tool } from '@anthropic-ai/claude-age
 import * as z from 'zod';
 import type { HarnessContext } from '../harness.js';
 import { JAIL_ENVIRONMENT } from './jail.js';
-import { type Relay, TOOL } from './relay.js';
+import { type ClaudeCodeRelay, TOOL } from './relay.js';
 
 const CALL_ID = 'claudecode/toolUseId';
 const call = z.object({ _meta: z.object({ [CALL_ID]: z.string() }) });
@@ -29,7 +29,11 @@ const SWITCHES = {
 const ELSEWHERE =
   'Your tools do not run where Claude Code does. Go by what follows, and not by its notes on the environment, such as whether there is a git repository.';
 
-export function optionsFor({ session, model }: HarnessContext, relay: Relay, token: string): Options {
+export function optionsFor(
+  { session, model }: HarnessContext,
+  relay: ClaudeCodeRelay,
+  token: string,
+): Options {
   const { system, tools, groups } = relay.opening;
   const systemMessages = groups.flatMap((group) => group.system).map(({ text }) => text);
   const execute = tool(TOOL.name, 'Runs a call.', {}, (_, extra) =>

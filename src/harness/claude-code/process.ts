@@ -2,17 +2,17 @@ import { once } from 'node:events';
 import { type Query, query } from '@anthropic-ai/claude-agent-sdk';
 import { messageOf } from '../../wire/errors.js';
 import type { HarnessContext } from '../harness.js';
-import { type Gateway, openGateway } from './gateway.js';
+import { type MessagesGateway, openGateway } from './gateway.js';
 import { Jail } from './jail.js';
 import { optionsFor } from './options.js';
-import { Outdated, Relay } from './relay.js';
-import { CUE, Transcript } from './transcript.js';
+import { ClaudeCodeRelay, Outdated } from './relay.js';
+import { ClaudeCodeTranscript, CUE } from './transcript.js';
 
 /** Runs one process of Claude Code from where the log ends, until it is done or outdated. It does not outlive this call. */
 export async function runProcess(context: HarnessContext): Promise<void> {
   context.signal.throwIfAborted();
-  const relay = new Relay(context);
-  const transcript = new Transcript(context.session, relay.events, relay.opening);
+  const relay = new ClaudeCodeRelay(context);
+  const transcript = new ClaudeCodeTranscript(context.session, relay.events, relay.opening);
   const gateway = await openGateway((body) => relay.answer(body));
   const jail = new Jail({ socket: gateway.socket, transcriptId: transcript.id, transcript: transcript.text });
   const over = new AbortController();
@@ -46,7 +46,7 @@ export async function runProcess(context: HarnessContext): Promise<void> {
   if (!relay.hasProgressed) throw new Error(`Claude Code stopped. ${jail.complaint ?? ending}`);
 }
 
-async function lastWords(claude: Query, gateway: Gateway): Promise<string> {
+async function lastWords(claude: Query, gateway: MessagesGateway): Promise<string> {
   for (let next = await claude.next(); !next.done; next = await claude.next()) {
     const message = next.value;
     if (message.type === 'system' && message.subtype === 'init') await gateway.unlink();

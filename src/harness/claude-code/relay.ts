@@ -9,7 +9,7 @@ import { buildContext } from '../context/pipeline.js';
 import type { BuiltRequest, HarnessContext } from '../harness.js';
 import { answerCalls } from '../native/calls.js';
 import { repairsFor } from '../native/repair.js';
-import type { Answer } from './gateway.js';
+import type { GatewayAnswer } from './gateway.js';
 import { asksForSummary, translate } from './request.js';
 import { compactionOf } from './summary.js';
 
@@ -27,7 +27,7 @@ export class Outdated extends Error {}
 type McpResult = { content: TextBlock[]; isError: boolean };
 
 /** Turns what one process asks for into effects, for as long as it and the log agree. */
-export class Relay {
+export class ClaudeCodeRelay {
   /** The log as the process was given it, and the conversation in that. */
   readonly events: readonly LoggedEvent[];
   readonly opening: Context;
@@ -53,7 +53,7 @@ export class Relay {
     this.broken.catch(() => {});
   }
 
-  answer(body: Messages.MessageCreateParams): Promise<Answer> {
+  answer(body: Messages.MessageCreateParams): Promise<GatewayAnswer> {
     return this.attend(async () => {
       // It has given up on a request or a call, or has answered a call itself.
       if (this.isAsking || this.untold.size > 0) throw new Outdated();
@@ -122,7 +122,7 @@ export class Relay {
     }
   }
 
-  private async respond(body: Messages.MessageCreateParams): Promise<Answer> {
+  private async respond(body: Messages.MessageCreateParams): Promise<GatewayAnswer> {
     const { session, model } = this.context;
     const before = session.recentEvents();
     const { tools, omitted } = this.opening;
@@ -149,7 +149,7 @@ export class Relay {
     return { id: session.recentEvents().findLast((event) => event.key === key)?.id ?? key, response };
   }
 
-  private async aside(body: Messages.MessageCreateParams): Promise<Answer> {
+  private async aside(body: Messages.MessageCreateParams): Promise<GatewayAnswer> {
     const { session, model } = this.context;
     const events = session.recentEvents();
     const { request, digest } = translate(body, this.opening.tools, events);

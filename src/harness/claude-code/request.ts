@@ -18,7 +18,7 @@ interface Turn {
   content: Block[];
 }
 
-export interface Translated {
+export interface TranslatedRequest {
   request: ModelRequest;
   /** Of all that a thinking block in the response will be signed with. The key of that response must end in it. */
   digest: string;
@@ -28,7 +28,7 @@ export function translate(
   body: Messages.MessageCreateParams,
   tools: ToolDefinition[],
   events: readonly LoggedEvent[],
-): Translated {
+): TranslatedRequest {
   const system = blocksOf(body.system ?? [])
     .flatMap((block) => (block.type === 'text' ? block.text : []))
     .join('\n\n');

@@ -31,7 +31,7 @@ const said = z.object({
   content: z.union([z.string().transform(textContent), z.array(z.looseObject({ type: z.string() }))]),
 });
 
-export class Transcript {
+export class ClaudeCodeTranscript {
   readonly id = randomUUID();
   private readonly entries: SessionStoreEntry[] = [];
   private readonly given = new Set<string | undefined>();

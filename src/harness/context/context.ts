@@ -1,8 +1,8 @@
 import type { CacheMark, ToolDefinition } from '../../model/model.js';
 import type { Logged, LoggedEvent } from '../../session/events.js';
 import type { SessionError } from '../../wire/events.js';
-import type { Settings } from '../native/settings.js';
 import type { Group } from './groups.js';
+import type { ContextSettings } from './settings.js';
 
 /** What the model will be sent, while steps are still at work on it. */
 export interface Context {
@@ -19,12 +19,12 @@ export interface Context {
 }
 
 /** All that a step may go by. None of it is a clock or a server's setting, so a log always gives the same request. */
-export interface Source {
+export interface StepSource {
   events: readonly LoggedEvent[];
   trims: Logged<'context.trimmed'>[];
   modelId: string;
-  settings: Settings;
+  settings: ContextSettings;
 }
 
 /** A pure function that gives what it changes. */
-export type Step = (context: Context, source: Source) => Partial<Context> | undefined;
+export type ContextStep = (context: Context, source: StepSource) => Partial<Context> | undefined;

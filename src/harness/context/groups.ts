@@ -10,13 +10,13 @@ import { type ResultBlock, type TextBlock, textContent } from '../../wire/conten
 import { ADVISOR_NAME } from '../../wire/multiagent.js';
 
 /** Content, with the event that it came from. */
-export interface Said {
+export interface Passage {
   eventId: string;
   position: number;
   blocks: ResultBlock[];
 }
 
-export interface Result extends Said {
+export interface CallResult extends Passage {
   toolUseId: string;
   isError: boolean;
 }
@@ -29,8 +29,8 @@ export interface Group {
   /** The first group has none. */
   reply?: { position: number; blocks: Block[] };
   /** One for each call of the reply, in the same order. */
-  results: Result[];
-  input: Said[];
+  results: CallResult[];
+  input: Passage[];
   system: TextBlock[];
   /** Asks the provider to cache all up to its end. */
   mark?: CacheMark;
@@ -42,8 +42,8 @@ const NO_RESULT = textContent('This call has no result. It is not known whether 
 export function toGroups(events: readonly LoggedEvent[]): Group[] {
   let group: Group = { results: [], input: [], system: [] };
   const groups = [group];
-  const announced = new Map<string | undefined, Result>();
-  const byEventId = new Map<string, Result | undefined>();
+  const announced = new Map<string | undefined, CallResult>();
+  const byEventId = new Map<string, CallResult | undefined>();
 
   /** Whether the public events at hand are those of a model's response; and the last reply that a harness wrote itself. */
   let [isResponding, written]: [boolean, Group?] = [false];

@@ -1,8 +1,8 @@
 import { imageMeta } from 'image-meta';
 import type { MediaBlock, ResultBlock, TextBlock } from '../../wire/content.js';
 import type { SessionError } from '../../wire/events.js';
-import type { Step } from './context.js';
-import type { Said } from './groups.js';
+import type { ContextStep } from './context.js';
+import type { Passage } from './groups.js';
 
 const IMAGE_TYPES = { png: 'image/png', jpg: 'image/jpeg', gif: 'image/gif', webp: 'image/webp' } as const;
 type ImageType = (typeof IMAGE_TYPES)[keyof typeof IMAGE_TYPES];
@@ -36,12 +36,12 @@ interface Shown extends Accepted {
 }
 
 /** Puts a note in place of media that the provider would refuse: alone, or, oldest first, in total. */
-export const checkMedia: Step = (context, { trims }) => {
+export const checkMedia: ContextStep = (context, { trims }) => {
   const omitted = [...context.omitted];
   const shown: Shown[] = [];
   let { rewrittenAt, partial } = context;
 
-  const check = <Content extends Said>(said: Content): Content => {
+  const check = <Content extends Passage>(said: Content): Content => {
     if (!hasMedia(said)) return said;
     const blocks = [...said.blocks];
     for (const [index, block] of said.blocks.entries()) {
@@ -89,7 +89,7 @@ export function isMedia(block: ResultBlock): block is MediaBlock {
   return (block.type === 'image' || block.type === 'document') && block.source.type !== 'text';
 }
 
-function hasMedia({ blocks }: Said): boolean {
+function hasMedia({ blocks }: Passage): boolean {
   return blocks.some(isMedia);
 }
 
@@ -155,7 +155,7 @@ function note(block: MediaBlock, reason: string): TextBlock {
   return { type: 'text', text: `[The ${block.type} here was left out: ${reason}.]` };
 }
 
-function omission({ type, reason }: Problem, said: Said, index: number): SessionError {
+function omission({ type, reason }: Problem, said: Passage, index: number): SessionError {
   return {
     type,
     message: `The agent went on without this block: ${reason}.`,

@@ -3,7 +3,7 @@ import type { Block, Message } from '../../model/model.js';
 import { type MediaBlock, type ResultBlock, textContent } from '../../wire/content.js';
 import type { BuiltRequest } from '../harness.js';
 import type { Context } from './context.js';
-import type { Group, Result } from './groups.js';
+import type { CallResult, Group } from './groups.js';
 import { isImageType } from './media.js';
 
 type ModelBlock =
@@ -45,7 +45,7 @@ function toModelBlock(block: ResultBlock): ModelBlock | undefined {
     : undefined;
 }
 
-function toResultBlock({ toolUseId, blocks, isError }: Result): Messages.ToolResultBlockParam {
+function toResultBlock({ toolUseId, blocks, isError }: CallResult): Messages.ToolResultBlockParam {
   const content = toModelBlocks(blocks);
   const result = { type: 'tool_result', tool_use_id: toolUseId } as const;
   if (content.length === 0) content.push(...textContent('(no output)'));

@@ -1,21 +1,18 @@
+import { fastSpread } from '../../base/fast-spread.js';
 import type { CacheMark, Message } from '../../model/model.js';
 import type { Logged, LoggedEvent } from '../../session/events.js';
-import { merged } from '../../wire/merged.js';
 import type { BuiltRequest, Hands, HarnessSession } from '../harness.js';
-import { settingsOf } from '../native/settings.js';
-import { markCache } from './cache-marks.js';
-import { capSizes } from './caps.js';
-import type { Context, Source, Step } from './context.js';
+import type { Context, ContextStep, StepSource } from './context.js';
 import { toGroups } from './groups.js';
 import { checkMedia } from './media.js';
 import { toRequest } from './messages.js';
-import { trimOldResults } from './old-results.js';
-import { applySummary } from './summary.js';
-import { dropStaleThinking } from './thinking.js';
+import { contextSettingsOf } from './settings.js';
+import { capSizes } from './size-caps.js';
+import { applySummary, dropStaleThinking, markCache, trimOldResults } from './steps.js';
 import { checkTools, offerRecall } from './tools.js';
 
 /** No step decides to trim or to compact. That is logged first, and the steps carry out what the log says. */
-const stepsWith = (own: Step[], forInputs = [offerRecall, checkTools]): Step[] => [
+const stepsWith = (own: ContextStep[], forInputs = [offerRecall, checkTools]): ContextStep[] => [
   applySummary,
   trimOldResults,
   ...own,
@@ -34,10 +31,10 @@ export function buildContext(
   events: readonly LoggedEvent[],
   agent: Pick<HarnessSession['agent'], 'system' | 'model' | 'metadata'>,
   hands: Pick<Hands, 'tools' | 'instructions'>,
-  own: Step[] = [],
+  own: ContextStep[] = [],
 ): Context {
   const system = [agent.system, hands.instructions].filter((part) => part?.trim()).join('\n\n');
-  const given = { events, modelId: agent.model.id, settings: settingsOf(agent.metadata) };
+  const given = { events, modelId: agent.model.id, settings: contextSettingsOf(agent.metadata) };
   return pass(stepsWith(own), { system, tools: hands.tools }, given);
 }
 
@@ -52,14 +49,14 @@ export function pastMessages(
   { model, system = '', tools = [] }: Logged<'model.inputs'>,
   mark: CacheMark | undefined,
 ): Message[] {
-  const settings = { ...settingsOf({}), cache: mark ? (mark.ttl ?? '5m') : 'off' } as const;
+  const settings = { ...contextSettingsOf({}), cache: mark ? (mark.ttl ?? '5m') : 'off' } as const;
   return toRequest(pass(stepsWith([], []), { system, tools }, { events, modelId: model, settings })).messages;
 }
 
 function pass(
-  steps: Step[],
+  steps: ContextStep[],
   { system, tools }: Pick<Context, 'system' | 'tools'>,
-  given: Omit<Source, 'trims'>,
+  given: Omit<StepSource, 'trims'>,
 ): Context {
   const source = { trims: given.events.filter((event) => event.type === 'context.trimmed'), ...given };
   let context: Context = {
@@ -70,6 +67,6 @@ function pass(
     rewrittenAt: source.trims.at(-1)?.position ?? 0,
     omitted: [],
   };
-  for (const step of steps) context = merged(context, step(context, source) ?? {});
+  for (const step of steps) context = fastSpread(context, step(context, source) ?? {});
   return context;
 }

@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ToolDefinition } from '../../model/model.js';
 import { type LoggedEvent, latestCompaction } from '../../session/events.js';
 import type { SessionError } from '../../wire/events.js';
-import { recallTool } from '../native/recall.js';
-import type { Step } from './context.js';
+import type { ContextStep } from './context.js';
+import { recallTool } from './recall.js';
 
-export const offerRecall: Step = (context) =>
+export const offerRecall: ContextStep = (context) =>
   context.partial ? { tools: [...context.tools, recallTool(context)] } : undefined;
 
 /** One tool that the provider refuses would fail the whole request, so only that one goes. Model and client are both told. */
-export const checkTools: Step = (context, { events }) => {
+export const checkTools: ContextStep = (context, { events }) => {
   const refused = refusedTools(events);
   const notes: string[] = [];
   const tools = context.tools.filter((tool) => {

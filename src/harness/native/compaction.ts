@@ -8,8 +8,8 @@ import { type Compaction, isResult, type LoggedEvent, latestCompaction } from '.
 import { type TextBlock, textContent } from '../../wire/content.js';
 import { refusedTools } from '../context/tools.js';
 import type { Model } from '../harness.js';
-import type { Compact } from './room.js';
-import { BYTES_PER_TOKEN, sum } from './sizes.js';
+import { BYTES_PER_TOKEN, sum } from './context-size.js';
+import type { CompactionPlan } from './shrink.js';
 
 /** In bytes: the most of each, in any window. A small window allows the fraction of its room that follows. */
 const LIMITS = {
@@ -38,7 +38,7 @@ Answer with the notes alone.`;
 /** What there is no `model` to summarise, or it will not, the record only points at. */
 export async function compact(
   events: LoggedEvent[],
-  plan: Compact,
+  plan: CompactionPlan,
   model: Model | undefined,
 ): Promise<Compaction> {
   const last = latestCompaction(events);

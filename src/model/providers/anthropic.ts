@@ -3,7 +3,7 @@ import { fetchJson, postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
 import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
-import { type Connection, type Upstream, urlUnder } from './upstream.js';
+import { type ProviderConnection, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   baseUrl: string;
@@ -15,7 +15,7 @@ const tokens = z.int().positive().optional().catch(undefined);
 const modelInfo = z.object({ max_input_tokens: tokens, max_tokens: tokens });
 
 /** The Messages API, at Anthropic or behind a compatible gateway. */
-export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Connection): Upstream {
+export function anthropic({ baseUrl, apiKey, auth }: Account, connection: ProviderConnection): Upstream {
   const url = urlUnder(baseUrl, 'v1/messages');
   const key: Record<string, string> =
     auth === 'bearer' ? { authorization: `Bearer ${apiKey}` } : { 'x-api-key': `${apiKey}` };

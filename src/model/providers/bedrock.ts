@@ -6,14 +6,14 @@ import { Sha256 } from '@smithy/core/checksum';
 import { EventStreamMarshaller } from '@smithy/core/event-streams';
 import { fromUtf8, toUtf8 } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { withShortCallIds } from '../portable.js';
+import { withShortCallIds } from '../cross-provider.js';
 import { credentialsFrom } from './cloud-credentials.js';
 import { type Exchange, exchange } from './exchange.js';
 import { jsonBody } from './json-body.js';
 import { asksForNotes, messagesBetas, messagesBody, streamsInput } from './messages-request.js';
 import { ResponseBuilder, type StreamEvent } from './messages-response.js';
 import { streamRefusal } from './refusals.js';
-import { type Connection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
+import { type ProviderConnection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   region: string;
@@ -28,7 +28,10 @@ const STATUSES: Record<string, number> = { validationException: 400, throttlingE
 
 const STREAMED_INPUT = 'fine-grained-tool-streaming-2025-05-14';
 
-export function bedrock({ region, profile, base_url, apiKey }: Account, connection: Connection): Upstream {
+export function bedrock(
+  { region, profile, base_url, apiKey }: Account,
+  connection: ProviderConnection,
+): Upstream {
   const baseUrl = base_url ?? `https://bedrock-runtime.${region}.amazonaws.com`;
   const chain = defaultProvider({ profile, clientConfig: { region } });
 

@@ -4,10 +4,10 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../../wire/errors.js';
-import { type Listener, ModelError } from '../model.js';
+import { ModelError, type ResponseListener } from '../model.js';
 import { refusal } from './refusals.js';
 import { malformed } from './response.js';
-import type { Connection } from './upstream.js';
+import type { ProviderConnection } from './upstream.js';
 
 const MB = 1024 * 1024;
 const MAX_ERROR_BODY = 64 * 1024;
@@ -24,7 +24,7 @@ const LAST_EVENT = /^(\[DONE\]|\{\s*"type":\s*"(message_stop|response\.(complete
 /** Answers that have been read. The signal of the request that they were for has no more say over their connections. */
 const lingering = new WeakSet<http.IncomingMessage>();
 
-export interface Exchange extends Connection, Pick<Listener, 'onSpent'> {
+export interface Exchange extends ProviderConnection, Pick<ResponseListener, 'onSpent'> {
   url: URL;
   headers: Record<string, string>;
   /** JSON to post. With none, the request is a GET. */

@@ -1,7 +1,7 @@
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import { merged } from '../../wire/merged.js';
+import { fastSpread } from '../../base/fast-spread.js';
+import { withoutSystemTurns } from '../cross-provider.js';
 import type { ModelRequest } from '../model.js';
-import { withoutSystemTurns } from '../portable.js';
 import type { Target } from './upstream.js';
 
 const [LEAST_BUDGET, USUAL_BUDGET] = [1024, 8192];
@@ -14,7 +14,7 @@ export function messagesBody(target: Target, request: ModelRequest, eager = stre
   const { capabilities, maxTokens = capabilities.maxOutputTokens } = target;
   const { system, messages } = request;
   const own = (request.tools ?? []).map((tool) =>
-    eager ? merged(tool, { eager_input_streaming: true }) : tool,
+    eager ? fastSpread(tool, { eager_input_streaming: true }) : tool,
   );
   const tools = [...own, ...(request.serverTools ?? [])];
   return {

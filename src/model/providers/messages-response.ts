@@ -1,5 +1,5 @@
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import type { Block, Listener, ModelResponse, ModelUsage } from '../model.js';
+import type { Block, ModelResponse, ModelUsage, ResponseListener } from '../model.js';
 import { streamRefusal } from './refusals.js';
 import { endedEarly, finished, inputFrom, Meter, malformed } from './response.js';
 
@@ -16,7 +16,7 @@ export class ResponseBuilder {
   /** With `notes`, the request asked for the model's notes between calls in place of its thinking. */
   constructor(
     private readonly model: string,
-    listener: Listener,
+    listener: ResponseListener,
     private readonly notes = false,
   ) {
     this.meter = new Meter(listener);

@@ -5,11 +5,11 @@ import { prefixAdvice } from '../../wire/model-sources.js';
 import { type Account, Accounts, type ModelSources } from '../accounts.js';
 import { SCRIPTED_MODEL } from '../capabilities.js';
 import { ModelError, type Provider } from '../model.js';
-import { type Endpoint, Route } from '../route.js';
+import { type Endpoint, ModelRoute } from '../route.js';
 import { ANTHROPIC_URL, isAtVendor } from '../vendors.js';
 import { anthropic } from './anthropic.js';
 import { scriptedProvider } from './scripted.js';
-import type { Connection, Upstream } from './upstream.js';
+import type { ProviderConnection, Upstream } from './upstream.js';
 
 /** Clients choose model ids, so there is no end to them. */
 const MAX_ROUTES = 1000;
@@ -28,16 +28,16 @@ export function routeModels(routing: ModelRouting): Provider {
   const { config, logger } = routing;
   const accounts = new Accounts(routing);
   const endpoints = new Map<Account, Endpoint>();
-  const routes = new LRUCache<string, Route>({
+  const routes = new LRUCache<string, ModelRoute>({
     max: MAX_ROUTES,
     memoMethod(id) {
       const { account, entry } = accounts.destinationOf(id);
       const endpoint = endpoints.get(account) ?? endpointOf(account, routing);
       endpoints.set(account, endpoint);
-      return new Route(id, entry, endpoint, logger);
+      return new ModelRoute(id, entry, endpoint, logger);
     },
   });
-  const routeTo = (id: string): Route => {
+  const routeTo = (id: string): ModelRoute => {
     const route = routes.memo(id);
     route.limits.refreshIfStale();
     return route;
@@ -88,7 +88,7 @@ function endpointOf(account: Account, { config, agent }: ModelRouting): Endpoint
 }
 
 /** A server loads only the protocols that it uses. */
-async function load({ provider, apiKey, fix }: Account, connection: Connection): Promise<Upstream> {
+async function load({ provider, apiKey, fix }: Account, connection: ProviderConnection): Promise<Upstream> {
   if (fix) return notSetUp(fix);
   switch (provider.type) {
     case 'anthropic':

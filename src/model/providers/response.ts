@@ -1,14 +1,14 @@
 // What is the same in every protocol about putting a response together.
 
-import { nestsDeeperThan } from '../../wire/nesting.js';
+import { nestsDeeperThan } from '../../wire/json-limits.js';
 import { describeIssues } from '../../wire/parse.js';
 import {
   type Block,
-  type Listener,
   ModelError,
   type ModelResponse,
   type ModelUsage,
   NO_USAGE,
+  type ResponseListener,
   unreadableInput,
 } from '../model.js';
 import { BLOCK_TYPES, freshResponse, usage as usageShape } from '../response-shape.js';
@@ -41,7 +41,7 @@ export class Meter {
   private kept = 0;
   private readonly shown = new Map<object, number>();
 
-  constructor(private readonly listener: Listener) {}
+  constructor(private readonly listener: ResponseListener) {}
 
   get usage(): ModelUsage {
     return this.reported ?? { ...NO_USAGE };

@@ -32,7 +32,7 @@ export interface Upstream {
   truncates?: boolean;
 }
 
-export interface Connection {
+export interface ProviderConnection {
   /** How long the provider may send nothing at all. A ping counts as something. */
   idleTimeoutMs: number;
   /** How long a whole response may take. */

@@ -7,7 +7,7 @@ import { postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
 import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
-import { type Connection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
+import { type ProviderConnection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
 
 interface Account {
   region: string;
@@ -18,7 +18,7 @@ interface Account {
 
 export function vertex(
   { region, project, credentials_file, base_url }: Account,
-  connection: Connection,
+  connection: ProviderConnection,
 ): Upstream {
   const baseUrl = base_url ?? `https://${hostOf(region)}/v1`;
   const models = `projects/${project}/locations/${region}/publishers/anthropic/models`;

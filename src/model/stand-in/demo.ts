@@ -1,11 +1,11 @@
-import type { Reply } from './reply.js';
+import type { ScriptedReply } from './reply.js';
 import { blocksOf, type MessagesRequest } from './request.js';
 
 const DISCLAIMER = 'I am a script, not a language model, so I cannot understand your message.';
 const DEMO_COMMAND = 'echo "Hello from $(whoami), in $PWD on $(uname -sm)"';
 
 /** Runs the lines of the user's message that begin with `$ `, or else a command of its own, and shows the output. */
-export function demoScript({ messages, tools }: MessagesRequest): Reply {
+export function demoScript({ messages, tools }: MessagesRequest): ScriptedReply {
   const blocks = blocksOf(messages.findLast(({ role }) => role === 'user')?.content);
   const results = blocks.filter((block) => block.type === 'tool_result');
   if (results.length > 0) {

@@ -6,7 +6,7 @@ import { blocksOf, countTokens, type MessagesRequest, signers } from './request.
 type Search = { url: string; title: string; cited?: string }[] | Messages.WebSearchToolResultErrorCode;
 
 /** One response of the stand-in. */
-export interface Reply {
+export interface ScriptedReply {
   thinking?: string;
   /** Searches with the provider's own tool, which come before the text. */
   searches?: Search[];
@@ -22,7 +22,10 @@ export interface Reply {
 type BlockStream = [start: Messages.ContentBlock, ...deltas: Messages.RawContentBlockDelta[]];
 
 /** The events in which the Messages API would stream this reply. */
-export function streamReply(request: MessagesRequest, reply: Reply): Messages.RawMessageStreamEvent[] {
+export function streamReply(
+  request: MessagesRequest,
+  reply: ScriptedReply,
+): Messages.RawMessageStreamEvent[] {
   const usage: Messages.Usage = {
     input_tokens: reply.usage?.input_tokens ?? countTokens([request.system, request.tools, request.messages]),
     output_tokens: countTokens([reply.thinking, reply.text, reply.calls]),
@@ -72,7 +75,7 @@ export function streamReply(request: MessagesRequest, reply: Reply): Messages.Ra
 
 function blocks(
   request: MessagesRequest,
-  { thinking, searches = [], text, calls = [], stopReason }: Reply,
+  { thinking, searches = [], text, calls = [], stopReason }: ScriptedReply,
 ): BlockStream[] {
   const streams: BlockStream[] = [];
   if (thinking !== undefined) {

@@ -11,7 +11,7 @@ import {
   signers,
 } from './request.js';
 
-export interface Limits {
+export interface RequestLimits {
   contextWindow: number;
 }
 
@@ -24,7 +24,7 @@ const FIELDS = new Set(
 const MAX_CACHE_MARKS = 4;
 
 /** Why the API would answer this request with a 400, if it would. */
-export function findFault(request: MessagesRequest, limits: Limits): string | undefined {
+export function findFault(request: MessagesRequest, limits: RequestLimits): string | undefined {
   for (const rule of [
     shape,
     options,

@@ -4,7 +4,7 @@ import type { Requester } from '../../catalog/audit.js';
 import { decodedBody, readUpTo } from '../../net/bodies.js';
 import { RefusedError } from '../../net/outbound.js';
 import { Scrubber } from '../../net/scrubber.js';
-import { JsonGauge } from '../../wire/nesting.js';
+import { JsonGauge } from '../../wire/json-limits.js';
 import type { Credential, CredentialSecret } from '../../wire/vaults.js';
 import {
   type Captured,

@@ -2,7 +2,7 @@
 
 import type { HandResult, StartingSandbox } from '../../hands/hand.js';
 import { WORKSPACE } from '../../runner/protocol.js';
-import type { SavedFiles } from '../../session/events.js';
+import type { CheckpointRecord } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { closeCall } from '../../session/rules/turns.js';
 import { useOf } from '../../session/state/hand-use.js';
@@ -18,7 +18,7 @@ const SHELL_KEPT = "Your shell's folder and variables were restored with them.";
 const SHELL_LOST = "Your shell's folder and variables may not be what your last command left.";
 
 /** A note for the model, and the key under which the log shows that it was given. */
-export interface News {
+export interface SkillsNote {
   key: string;
   text: string;
 }
@@ -30,7 +30,7 @@ interface Start {
   sandbox: StartingSandbox;
   /** Whether this sandbox lacks the thread's shell, and whether the call would run in that. */
   shell: { isLost: boolean; isNeeded: boolean };
-  news: News | undefined;
+  news: SkillsNote | undefined;
 }
 
 export function isCommand({ name }: { name: string }): boolean {
@@ -38,7 +38,7 @@ export function isCommand({ name }: { name: string }): boolean {
 }
 
 /** Says whether the call may run. If not, it has its result. */
-export function start(thread: ThreadDraft, { hand, call, writes, sandbox, shell, news }: Start): boolean {
+export function startCall(thread: ThreadDraft, { hand, call, writes, sandbox, shell, news }: Start): boolean {
   const { generation, checkpointId, provisioned } = sandbox;
   const use = useOf(thread.state, hand);
   const replaced = generation !== (use.generation ?? generation);
@@ -47,11 +47,11 @@ export function start(thread: ThreadDraft, { hand, call, writes, sandbox, shell,
   const notice = replaced
     ? (sandbox.replacement ?? replacementNote(sandbox.ending, lost, isShared(thread, hand), shell.isLost))
     : [use.advice, shell.isLost && SHELL_LOST].filter(Boolean).join(' ');
-  if (replaced && (lost.length > 0 || sandbox.replacement)) warn(thread, hand, notice);
+  if (replaced && (lost.length > 0 || sandbox.replacement)) warnClient(thread, hand, notice);
 
   // A checkpoint that another session took has no record here yet. A fork goes by the records.
   if (checkpointId !== undefined && checkpointId !== thread.session.state.checkpoints[hand])
-    thread.append(savedFiles(hand, { checkpointId }, []));
+    thread.append(checkpointRecord(hand, { checkpointId }, []));
 
   const problems = generation === use.generation ? [] : sandbox.problems;
   for (const error of problems) thread.append({ type: 'session.error', error });
@@ -69,15 +69,15 @@ export function start(thread: ThreadDraft, { hand, call, writes, sandbox, shell,
     key: news?.key,
   });
   if (shell.isLost) thread.append({ type: 'hand.shell_lost', hand });
-  if (!mayRun) withhold(thread, call);
+  if (!mayRun) withholdCall(thread, call);
   return mayRun;
 }
 
-export function withhold(thread: ThreadDraft, call: OpenCall): void {
-  finish(thread, call, failure(WITHHELD));
+export function withholdCall(thread: ThreadDraft, call: OpenCall): void {
+  finishCall(thread, call, failure(WITHHELD));
 }
 
-export function finish(thread: ThreadDraft, call: OpenCall, result: HandResult): void {
+export function finishCall(thread: ThreadDraft, call: OpenCall, result: HandResult): void {
   const { hand = MAIN_HAND, id } = call;
   if (result.fault !== undefined)
     thread.append({
@@ -99,11 +99,11 @@ export function finish(thread: ThreadDraft, call: OpenCall, result: HandResult):
   if (result.shellLost) thread.append({ type: 'hand.shell_lost', hand });
 }
 
-export function savedFiles(
+export function checkpointRecord(
   hand: string,
   saved: { checkpointId: string | null; atRest?: boolean },
   calls: string[],
-): SavedFiles {
+): CheckpointRecord {
   return {
     type: 'hand.checkpoint',
     hand,
@@ -117,7 +117,7 @@ export function faultKey(callId: string | undefined): string {
   return `fault ${callId}`;
 }
 
-export function warn(thread: ThreadDraft, hand: string, text: string): void {
+export function warnClient(thread: ThreadDraft, hand: string, text: string): void {
   const message = hand === MAIN_HAND ? text : `On the hand ${hand}: ${text}`;
   thread.append({
     type: 'session.error',

@@ -11,7 +11,16 @@ import { isLoss } from '../../store/damage.js';
 import { splitToolName } from '../../wire/hands.js';
 import type { Run } from '../run.js';
 import { CallOrder } from './call-order.js';
-import { faultKey, finish, isCommand, type News, savedFiles, start, warn, withhold } from './call-records.js';
+import {
+  checkpointRecord,
+  faultKey,
+  finishCall,
+  isCommand,
+  type SkillsNote,
+  startCall,
+  warnClient,
+  withholdCall,
+} from './call-records.js';
 
 /** Keeps a hand from running a call that has been given its result instead. */
 class Withheld extends Error {}
@@ -50,7 +59,7 @@ export class HandCalls {
           isCommand(call) &&
           !event.input.restart &&
           run.thread.calls.find(({ id }) => id === call.id)?.shellLost;
-        if (isStale) await run.stage((thread) => withhold(thread, call));
+        if (isStale) await run.stage((thread) => withholdCall(thread, call));
         else await this.perform(event, call, writes);
         logged();
         if (writes) await this.checkpoint();
@@ -74,7 +83,7 @@ export class HandCalls {
         const isNews = isKept && thread.session.state.checkpoints[this.name] === known;
         const sandbox = isNews ? given : { ...given, checkpointId: undefined };
         const shell = { isLost: this.losesShell(given), isNeeded: isCommand(call) && !input.restart };
-        return start(thread, {
+        return startCall(thread, {
           hand: this.name,
           call,
           writes: writes && isKept,
@@ -90,7 +99,7 @@ export class HandCalls {
       .catch((error: unknown) => (error instanceof Withheld ? undefined : Promise.reject(error)));
     if (!result) return;
     await run.stage((thread) =>
-      finish(thread, call, leavesDoubt(result, input) ? { ...result, shellLost: true } : result),
+      finishCall(thread, call, leavesDoubt(result, input) ? { ...result, shellLost: true } : result),
     );
     this.wasCalled = true;
   }
@@ -130,7 +139,7 @@ export class HandCalls {
     for (const call of this.run.thread.calls) {
       if (call.hand !== this.name || call.generation === undefined) continue;
       const result = await this.hand.cancel(this.describe(call));
-      await claim.stage((draft) => finish(draft.thread(threadId), call, result));
+      await claim.stage((draft) => finishCall(draft.thread(threadId), call, result));
     }
     if (this.use.unsaved.length > 0) await this.order.run(true, () => this.checkpoint());
     else if (this.wasCalled || this.use.hasJobs) await this.order.run(true, () => this.saveJobsWork());
@@ -146,7 +155,7 @@ export class HandCalls {
     if ('failed' in saved) return;
     const isSame = saved.checkpointId === (claim.head.state.checkpoints[hand] ?? null);
     if (!isSame || hasJobs !== (saved.atRest === false))
-      await claim.stage((draft) => draft.thread(threadId).append(savedFiles(hand, saved, [])));
+      await claim.stage((draft) => draft.thread(threadId).append(checkpointRecord(hand, saved, [])));
   }
 
   private async checkpoint(): Promise<void> {
@@ -163,7 +172,7 @@ export class HandCalls {
     const quietly = this.run.everLogged(faultKey(calls.at(-1)));
     await claim.stage((draft) => {
       const thread = draft.thread(threadId);
-      if ('checkpointId' in saved) thread.append(savedFiles(hand, saved, calls));
+      if ('checkpointId' in saved) thread.append(checkpointRecord(hand, saved, calls));
       if (!isNews) return;
       const message =
         'failed' in saved
@@ -172,12 +181,12 @@ export class HandCalls {
       thread.append({ type: 'hand.advice', hand, key, text: quietly ? undefined : message });
       if (quietly) return;
       thread.append({ type: 'fault', part: 'hand', hand, message });
-      warn(thread, hand, message);
+      warnClient(thread, hand, message);
     });
   }
 
   /** A thread is told of a repository's skills once, and again when a summary or a trim has taken that away. */
-  private news({ skills: text }: StartingSandbox): News | undefined {
+  private news({ skills: text }: StartingSandbox): SkillsNote | undefined {
     const { run } = this;
     if (text === undefined || !canRead(run.agent)) return undefined;
     const trim = run

@@ -1,30 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fastSpread } from '../../base/fast-spread.js';
 import type { Metrics } from '../../base/metrics.js';
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
 import { contextOf } from '../../harness/context/pipeline.js';
 import type { BuiltRequest, EffectOptions, Model, RequestBuilder } from '../../harness/harness.js';
 import { digest } from '../../model/digest.js';
-import { usageSoFar } from '../../model/estimate.js';
 import {
   ModelError,
   type ModelRequest,
   type ModelResponse,
-  type Progress,
   type Provider,
-  type Spent,
+  type ResponseProgress,
+  type SpentSoFar,
   toolUses,
 } from '../../model/model.js';
 import { costOf } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
+import { usageSoFar } from '../../model/token-estimate.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
-import { goRunning } from '../../session/rules/status.js';
-import { endRequest, takeMessages } from '../../session/rules/turns.js';
+import { endRequest, goRunning, takeMessages } from '../../session/rules/turns.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
 import { nextTryOf } from '../../session/state/state.js';
 import type { SessionError } from '../../wire/events.js';
-import { merged } from '../../wire/merged.js';
 import { checkRunaway } from '../failures.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 import { chargeUnfinished } from './charges.js';
@@ -170,11 +169,11 @@ export class ModelEffects implements Model {
 
   private async send(
     request: ModelRequest,
-    onProgress: (progress: Progress) => void,
+    onProgress: (progress: ResponseProgress) => void,
   ): Promise<ModelResponse> {
     const { run, parts } = this;
     const { model, signal, bearer: holder } = run;
-    const onSpent = (spent: Spent): void => {
+    const onSpent = (spent: SpentSoFar): void => {
       run.unfinished = () => ({ model: model.id, usage: usageSoFar(request, spent) });
     };
     const response = await parts.provider.respond(model, request, { signal, holder, onProgress, onSpent });
@@ -196,7 +195,7 @@ export class ModelEffects implements Model {
     // The request does not wait for its start span. Everything that comes of it does.
     const started = this.logStart(request, omitted);
     const output = new ModelOutput(run, this.permissions, request);
-    const onProgress = (progress: Progress): void => {
+    const onProgress = (progress: ResponseProgress): void => {
       if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
       askedAt = null;
       const publish = (): void => {
@@ -233,7 +232,7 @@ export class ModelEffects implements Model {
     // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
     const inputsDigest = digest(inputs);
-    const sent = merged(seen, {
+    const sent = fastSpread(seen, {
       cache: request.cacheInputs,
       digest: digest(request.messages),
       fallback: run.thread.fallback?.model,

@@ -2,7 +2,7 @@ import {
   isThinking,
   type ModelRequest,
   type ModelResponse,
-  type Progress,
+  type ResponseProgress,
   type ToolUse,
   toolUses,
   unreadableIn,
@@ -25,7 +25,7 @@ export class ModelOutput {
     private readonly request: ModelRequest,
   ) {}
 
-  previews(progress: Progress): Preview[] {
+  previews(progress: ResponseProgress): Preview[] {
     if (progress.type === 'call') return [];
     const type = progress.type === 'text' ? 'agent.message' : 'agent.thinking';
     const id = this.ids[type];

@@ -6,7 +6,7 @@ import { eventFor } from '../agent-tools.js';
 import type { Run } from '../run.js';
 import type { Toolbox } from '../toolbox.js';
 import { chargeFor } from './charges.js';
-import type { Call, Judge, Verdict } from './judge.js';
+import type { Judge, PermissionVerdict, ProposedCall } from './judge.js';
 
 type Decision = Pick<CallEvent, 'evaluated_permission' | 'evaluation'>;
 
@@ -14,7 +14,7 @@ const BY_VERDICT = {
   allow: { type: 'allow' },
   ask: { type: 'ask', reason_code: 'indeterminate' },
   deny: { type: 'deny', reason_code: 'high_risk' },
-} as const satisfies Record<Verdict, unknown>;
+} as const satisfies Record<PermissionVerdict, unknown>;
 
 /** Decides each call by its tool's policy. The decision is logged with the call, and so is made once. */
 export class Permissions {
@@ -30,7 +30,7 @@ export class Permissions {
     name: string,
     input: Record<string, unknown>,
     key: string,
-    before: Call[] = [],
+    before: ProposedCall[] = [],
   ): Promise<NewEvent[]> {
     const tool = this.toolbox.find(name);
     if (!tool || unreadableIn(input))

@@ -2,9 +2,9 @@
 
 import type { Config } from '../../config/config.js';
 import type { ModelError, ModelUsage } from '../../model/model.js';
-import type { Setback } from '../../session/events.js';
+import type { FailedRequest } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
-import { goRescheduling } from '../../session/rules/status.js';
+import { goRescheduling } from '../../session/rules/turns.js';
 import { fromNow, now, type Timestamp } from '../../wire/time.js';
 import { faultOf, sessionError } from '../failures.js';
 
@@ -62,7 +62,12 @@ export function scheduleRetry(thread: ThreadDraft, failed: Failed, policy: Polic
   return true;
 }
 
-function setbackFrom({ error, usage }: Failed, model: string, earlier: Setback[], policy: Policy): Setback {
+function setbackFrom(
+  { error, usage }: Failed,
+  model: string,
+  earlier: FailedRequest[],
+  policy: Policy,
+): FailedRequest {
   const asked = error.retryAfterMs ?? 0;
   if (error.failure === 'overflow') return { model, kind: 'too_long', until: now() };
   if (!error.transient || asked > MAX_RETRY_AFTER_MS) return { model, kind: 'lasting', until: now() };
@@ -77,7 +82,7 @@ function setbackFrom({ error, usage }: Failed, model: string, earlier: Setback[]
 }
 
 /** A model that has failed once gets a second try, since one failure says little. Otherwise it is whichever can be asked soonest. */
-function nextAttempt(models: string[], setbacks: Setback[], policy: Policy): Attempt | undefined {
+function nextAttempt(models: string[], setbacks: FailedRequest[], policy: Policy): Attempt | undefined {
   const [present, last] = [now(), setbacks.at(-1)];
   const candidates = models.flatMap((model) => {
     const own = setbacks.filter((each) => each.model === model);
@@ -93,8 +98,8 @@ function nextAttempt(models: string[], setbacks: Setback[], policy: Policy): Att
   return tooSmall && { model: tooSmall.model, at: present, makesRoom: true };
 }
 
-function isWorthTrying(setbacks: Setback[], { max_retries }: Policy): boolean {
-  const count = (...kinds: Setback['kind'][]): number =>
+function isWorthTrying(setbacks: FailedRequest[], { max_retries }: Policy): boolean {
+  const count = (...kinds: FailedRequest['kind'][]): number =>
     setbacks.filter(({ kind }) => kinds.includes(kind)).length;
   return (
     count('lasting', 'too_long') === 0 && count('costly') <= COSTLY_RETRIES && setbacks.length <= max_retries

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { HarnessSession } from '../../harness/harness.js';
-import { harnessEventOf } from '../../session/event-shapes.js';
+import { harnessEventOf } from '../../session/event-schemas.js';
 import { checkedSlice } from '../../session/session.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { isAide, type Origin } from '../../session/events.js';
+import { isAide, type ThreadOrigin } from '../../session/events.js';
 import type { Draft, ThreadDraft } from '../../session/rules/draft.js';
-import { openThread, post } from '../../session/rules/threads.js';
+import { openThread, sendMessage } from '../../session/rules/threads.js';
 import { membersByName } from '../../session/state/thread-agents.js';
 import { textContent } from '../../wire/content.js';
 import { quote } from '../../wire/errors.js';
 import { ADVISOR_NAME, rosterOf } from '../../wire/multiagent.js';
-import { atomicTool, Refusal, type TeamTool } from './team-tool.js';
+import { atomicTool, type TeamTool, ToolRefusal } from './team-tool.js';
 
 const MAX_CHILDREN = 25;
 
@@ -71,47 +71,47 @@ function sendToAgent(
   const { session } = primary;
   // The interrupt has already been given to each thread that there was.
   if (primary.awaits('user.interrupt'))
-    throw new Refusal('The session was interrupted, so nothing was sent.');
+    throw new ToolRefusal('The session was interrupted, so nothing was sent.');
   if ((agent === undefined) === (thread_id === undefined))
-    throw new Refusal('Give either agent or thread_id.');
+    throw new ToolRefusal('Give either agent or thread_id.');
   const held = session.definition.hands.map(({ name }) => name);
   const stray = hands?.find((name) => !held.includes(name));
   if (stray !== undefined)
-    throw new Refusal(`There is no hand named ${quote(stray)}. There are: ${held.join(', ')}.`);
+    throw new ToolRefusal(`There is no hand named ${quote(stray)}. There are: ${held.join(', ')}.`);
 
   const child =
     agent === undefined
       ? followed(session, thread_id, system)
       : opened(session, originOf(session, agent, system));
   if (hands) child.append({ type: 'thread.equipped', hands: [...new Set(hands)] });
-  post(primary, child, textContent(message));
+  sendMessage(primary, child, textContent(message));
   return JSON.stringify({ thread_id: child.id, agent: child.name, status: 'working' });
 }
 
 function followed(session: Draft, threadId: string | undefined, system: string | undefined): ThreadDraft {
   const child = childrenOf(session).find(({ id }) => id === threadId);
-  if (!child) throw new Refusal('No open thread has that id. list_agents gives those that are.');
-  if (system !== undefined) throw new Refusal('A thread keeps the instructions that it began with.');
+  if (!child) throw new ToolRefusal('No open thread has that id. list_agents gives those that are.');
+  if (system !== undefined) throw new ToolRefusal('A thread keeps the instructions that it began with.');
   return child;
 }
 
-function opened(session: Draft, origin: Origin): ThreadDraft {
+function opened(session: Draft, origin: ThreadOrigin): ThreadDraft {
   if (childrenOf(session).length >= MAX_CHILDREN)
-    throw new Refusal(
+    throw new ToolRefusal(
       `There can be at most ${MAX_CHILDREN} threads, idle ones included. Follow one up by its thread_id.`,
     );
   return openThread(session, origin);
 }
 
-function originOf({ definition }: Draft, name: string, system: string | undefined): Origin {
+function originOf({ definition }: Draft, name: string, system: string | undefined): ThreadOrigin {
   const members = membersByName(definition);
   const member = members.get(name);
   if (member && system !== undefined)
-    throw new Refusal(`${quote(name)} has its own instructions. Leave system out, or use a new name.`);
+    throw new ToolRefusal(`${quote(name)} has its own instructions. Leave system out, or use a new name.`);
   if (member) return { role: 'member', name: member.name, member: name };
   if (rosterOf(definition.agent.multiagent).inline && name !== ADVISOR_NAME)
     return { role: 'inline', name, system: system ?? null };
-  throw new Refusal(
+  throw new ToolRefusal(
     `There is no agent named ${quote(name)}. There are: ${[...members.keys()].join(', ') || 'none'}.`,
   );
 }

@@ -3,7 +3,7 @@ import { activeOutcome } from '../../session/state/outcome-state.js';
 import type { SessionState } from '../../session/state/state.js';
 import type { ThreadState } from '../../session/state/thread-state.js';
 import type { Run } from '../run.js';
-import { atomicTool, Refusal, type TeamTool } from './team-tool.js';
+import { atomicTool, type TeamTool, ToolRefusal } from './team-tool.js';
 
 const HEARTBEAT_MS = 15_000;
 
@@ -26,7 +26,7 @@ export function reportTool(): TeamTool {
     'Gives your verdict, and ends the grading.',
     verdict,
     (grader, given) => {
-      if (grader.state.verdict) throw new Refusal('The verdict has been given.');
+      if (grader.state.verdict) throw new ToolRefusal('The verdict has been given.');
       grader.append({ type: 'outcome.verdict', verdict: given });
       return 'Recorded.';
     },

@@ -13,7 +13,7 @@ export interface TeamTool {
 }
 
 /** The call is refused, and the model is told this. */
-export class Refusal extends Error {}
+export class ToolRefusal extends Error {}
 
 export function definitionOf(name: string, description: string, parameters: z.ZodObject): ToolDefinition {
   const { properties, required } = z.toJSONSchema(parameters, { io: 'input' });
@@ -36,7 +36,7 @@ export function atomicTool<Parameters extends z.ZodObject>(
     try {
       return [act(thread, input.data), false];
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ToolRefusal)) throw error;
       return [`${name}: ${error.message}`, true];
     }
   };

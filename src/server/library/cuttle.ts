@@ -3,7 +3,7 @@ import { stderrLogger } from '../../base/logger.js';
 import { configFrom } from '../../config/config.js';
 import { SETTINGS, type SettingName } from '../../config/setting-names.js';
 import { readSettings } from '../../config/settings.js';
-import { harnessEventOf } from '../../session/event-shapes.js';
+import { harnessEventOf } from '../../session/event-schemas.js';
 import { checkedSlice, type SessionStore } from '../../session/session.js';
 import { messageOf } from '../../wire/errors.js';
 import { eventSend } from '../../wire/events.js';

@@ -6,10 +6,10 @@ import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { HandRecords } from '../../hands/hand-records.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
-import type { Forked, SavedFiles } from '../../session/events.js';
+import type { CheckpointRecord, Forked } from '../../session/events.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
-import { untold } from '../../session/rules/copies.js';
+import { undeliveredEventIds } from '../../session/rules/copied-logs.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { type SessionDefinition, type SessionHead, skillsOf } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
@@ -77,7 +77,7 @@ export async function fork(
     unfinished: await awaitsModel(database.read, point),
   };
 
-  const waiting = await log.findEvents(point, untold(point.state));
+  const waiting = await log.findEvents(point, undeliveredEventIds(point.state));
   const begin = (draft: Draft): SessionResource => {
     openFork(draft, forked, files, waiting);
     return toResource(draft.head);
@@ -127,7 +127,7 @@ async function filesOf(
   log: SessionLog,
   point: SessionHead,
   latest: Record<string, string>,
-): Promise<SavedFiles[]> {
+): Promise<CheckpointRecord[]> {
   const late = await lateCheckpoints(log, point);
   const unlogged = Object.entries(latest)
     .filter(([hand, id]) => id !== point.state.checkpoints[hand])

@@ -1,7 +1,7 @@
 // The first events that a fork writes itself, as changes to a draft.
 
-import type { Forked, LoggedEvent, SavedFiles } from '../../session/events.js';
-import { halt } from '../../session/rules/copies.js';
+import type { CheckpointRecord, Forked, LoggedEvent } from '../../session/events.js';
+import { haltCopiedWork } from '../../session/rules/copied-logs.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { startTurn } from '../../session/rules/turns.js';
 import type { HandUse } from '../../session/state/hand-use.js';
@@ -14,7 +14,12 @@ const NEW_SANDBOX =
   'that had finished at the fork. Running processes and /tmp are gone.';
 
 /** Ends whatever was under way at the point, so that nothing of it can run again. */
-export function openFork(draft: Draft, forked: Forked, files: SavedFiles[], untold: LoggedEvent[]): void {
+export function openFork(
+  draft: Draft,
+  forked: Forked,
+  files: CheckpointRecord[],
+  untold: LoggedEvent[],
+): void {
   const before = draft.state;
   for (const record of files) draft.append(record);
   draft.append(forked);
@@ -22,7 +27,7 @@ export function openFork(draft: Draft, forked: Forked, files: SavedFiles[], unto
     for (const [hand, use] of Object.entries(was.hands))
       if (hadSandbox(use)) draft.append({ type: 'hand.advice', hand, text: NEW_SANDBOX }, id);
   }
-  halt(draft, before, untold, UNKNOWN);
+  haltCopiedWork(draft, before, untold, UNKNOWN);
 }
 
 /** Has the model take the step that a fork cut off, or read what was on its way, unless a turn has begun since. */

@@ -1,11 +1,11 @@
 // The log holds no request. It holds what the request was made from, and a digest that says whether a copy is true.
 
 import { pastMessages } from '../../harness/context/pipeline.js';
+import { blocksIn, stampOf, withOwnThinking } from '../../model/cross-provider.js';
 import { digest } from '../../model/digest.js';
 import type { Block, Message } from '../../model/model.js';
-import { blocksIn, stampOf, withOwnThinking } from '../../model/portable.js';
 import { jsonBody } from '../../model/providers/json-body.js';
-import type { Logged, LoggedEvent, Sent } from '../../session/events.js';
+import type { Logged, LoggedEvent, RequestFingerprint } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
 import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
@@ -64,7 +64,12 @@ export class EventRequests {
   }
 }
 
-async function rebuild(thread: ThreadLog, position: number, sent: Sent, answer: Block[]): Promise<Rebuilt> {
+async function rebuild(
+  thread: ThreadLog,
+  position: number,
+  sent: RequestFingerprint,
+  answer: Block[],
+): Promise<Rebuilt> {
   const inputs = await thread.before(position, 'model.inputs');
   if (!inputs) return missing('not_rebuildable');
   const messages = pastMessages(

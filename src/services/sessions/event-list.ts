@@ -1,7 +1,6 @@
 import { PAGE_SIZE, selectPage } from '../../session/log/event-rows.js';
 import type { InboxEntry, SessionHead } from '../../session/session.js';
-import { asSent } from '../../session/state/as-sent.js';
-import { seenIn, type View } from '../../session/state/views.js';
+import { asSent, publicEventsIn, type View } from '../../session/state/views.js';
 import { inSteps } from '../../store/batches.js';
 import type { Sql } from '../../store/database.js';
 import { type EventListQuery, PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
@@ -56,7 +55,7 @@ export async function listEvents(
   return {
     data: [
       ...leading.map(({ event }) => event),
-      ...seenIn(view, events),
+      ...publicEventsIn(view, events),
       ...trailing.map(({ event }) => event),
     ],
     next_page: more || waiting.length > shown.length ? encodeCursor(next) : null,

@@ -3,12 +3,12 @@
 
 import { buffer } from 'node:stream/consumers';
 import type { Files, OpenFile } from '../../catalog/files.js';
-import { contentOf } from '../../session/state/as-sent.js';
+import { contentOf } from '../../session/state/views.js';
 import type { MediaBlock, ResultBlock } from '../../wire/content.js';
 import { ApiError, invalid, notFound, quote } from '../../wire/errors.js';
 import { type InputEvent, MAX_RUBRIC_CHARACTERS } from '../../wire/events.js';
 import { fits } from '../../wire/parse.js';
-import { savedText } from '../../wire/saved-text.js';
+import { decodeTextFile } from '../../wire/text-file.js';
 
 /** As base64, this is as much as a request could have held itself. */
 const MAX_BYTES = 24 * 2 ** 20;
@@ -73,7 +73,7 @@ class Reader {
     if (!opened) return block;
     const bytes = await this.read(opened, field);
     if (block.type === 'document' && bytes.toString('latin1', 0, 5) !== '%PDF-') {
-      const data = savedText(bytes);
+      const data = decodeTextFile(bytes);
       if (data !== undefined)
         return { ...block, file_id, source: { type: 'text', media_type: 'text/plain', data } };
     }
@@ -93,7 +93,7 @@ class Reader {
     const tooLong = `is over ${MAX_RUBRIC_CHARACTERS.toLocaleString('en')} characters`;
     if (opened.file.size_bytes > 4 * (MAX_RUBRIC_CHARACTERS + 1)) throw refusal(tooLong);
     const bytes = await this.read(opened, field);
-    const text = savedText(bytes);
+    const text = decodeTextFile(bytes);
     if (text === undefined || text.startsWith('%PDF-'))
       throw refusal('is not plain text in UTF-8. Save it as that');
     if (text.trim() === '') throw refusal('is empty');

@@ -1,9 +1,8 @@
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { resumeOutcomeWithout } from '../../session/rules/outcomes.js';
-import { settle } from '../../session/rules/status.js';
 import { closeThread } from '../../session/rules/threads.js';
-import { abandonEffects } from '../../session/rules/turns.js';
+import { abandonEffects, settleStatus } from '../../session/rules/turns.js';
 import type { SessionHead } from '../../session/session.js';
 import { toThreadResource } from '../../session/state/resource.js';
 import { hasWork } from '../../session/state/state.js';
@@ -100,5 +99,5 @@ function archive(draft: Draft, threadId: string): void {
   closeThread(thread);
   if (turn === null) return;
   resumeOutcomeWithout(draft, thread.id);
-  settle(draft);
+  settleStatus(draft);
 }

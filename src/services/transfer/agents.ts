@@ -6,7 +6,7 @@ import { idOf } from '../../wire/archive-values.js';
 import { type Metadata, metadataParams } from '../../wire/metadata.js';
 import { rosterOf, type SessionMultiagent } from '../../wire/multiagent.js';
 import type { RosterMember, sessionAgent } from '../../wire/session-agent.js';
-import type { SessionAgent, Snapshot, ThreadAgent } from '../../wire/sessions.js';
+import type { AgentSnapshot, SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { threadAgentOf } from '../../wire/sessions.js';
 import type { SkillReference } from '../../wire/skills.js';
 
@@ -33,7 +33,7 @@ export function rosterIn(
   named: Named,
   metadata: z.output<typeof rosterMetadata>,
   self: SessionAgent,
-): Pick<Snapshot, 'agent' | 'rosterMetadata'> {
+): Pick<AgentSnapshot, 'agent' | 'rosterMetadata'> {
   const checked: Record<string, Metadata> = {};
   const rebuilt = (each: RosterMember): ThreadAgent => {
     if (each.id === named.id) return threadAgentOf(self);

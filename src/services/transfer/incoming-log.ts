@@ -1,10 +1,10 @@
 // A log on its way in. Its events are stored batch by batch, under an id that no session has until the last commit.
 
-import { assertEvent, assertWaiting } from '../../session/event-shapes.js';
+import { assertEvent, assertWaiting } from '../../session/event-schemas.js';
 import { type LoggedEvent, unsavedKey } from '../../session/events.js';
 import { eraseFrom } from '../../session/log/erasures.js';
 import { insertEvents, selectEvents } from '../../session/log/event-rows.js';
-import { halt, untold } from '../../session/rules/copies.js';
+import { haltCopiedWork, undeliveredEventIds } from '../../session/rules/copied-logs.js';
 import { Draft } from '../../session/rules/draft.js';
 import type { SessionHead, WaitingEvent } from '../../session/session.js';
 import { unsavedCalls } from '../../session/state/hand-use.js';
@@ -83,8 +83,8 @@ export class IncomingLog {
     await this.checkIds(this.waiting);
     const draft = new Draft({ ...this.head, state: this.state });
     for (const event of this.waiting) draft.thread().enqueue(event);
-    const slice = { from: 0, to: this.state.length, ids: untold(this.state) };
-    halt(draft, this.state, await selectEvents(this.database.read, this.head, slice), UNKNOWN);
+    const slice = { from: 0, to: this.state.length, ids: undeliveredEventIds(this.state) };
+    haltCopiedWork(draft, this.state, await selectEvents(this.database.read, this.head, slice), UNKNOWN);
     for (const thread of draft.threads) {
       // No sandbox is there to save these from. The result of the next call names them, so that needs no warning.
       const finished = unsavedCalls(threadOf(this.state, thread.id));

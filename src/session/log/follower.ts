@@ -4,7 +4,7 @@ import { newId } from '../../wire/ids.js';
 import { now } from '../../wire/time.js';
 import type { LoggedEvent, LogItem } from '../events.js';
 import type { SessionHead, Slice } from '../session.js';
-import { seenIn, type View } from '../state/views.js';
+import { publicEventsIn, type View } from '../state/views.js';
 import { type LogRef, selectPage } from './event-rows.js';
 import type { Feed, Notice } from './feed.js';
 
@@ -80,7 +80,7 @@ export class Follower {
         own.some((event) => event.type === 'thread.closed' && event.thread_id === threadId);
       for (const event of own) if (event.type === 'span.model_request_end') this.endPreviews(event.thread_id);
       if (this.previews.length > 0) this.shown = [...this.shown, ...own.map(({ id }) => id)].slice(-100);
-      return isWhole ? unseen : seenIn(view, unseen);
+      return isWhole ? unseen : publicEventsIn(view, unseen);
     };
 
     while (!this.stopped && !ended && position < to) {

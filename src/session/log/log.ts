@@ -11,7 +11,7 @@ import type { LoggedEvent, NewEvent } from '../events.js';
 import { Draft } from '../rules/draft.js';
 import {
   type EventQuery,
-  type Found,
+  type FoundEvents,
   resolveSlice,
   type Session,
   type SessionDefinition,
@@ -102,7 +102,7 @@ export class SessionLog {
     return selectEvents(this.database.read, head, { from: 0, to: head.state.length, ids });
   }
 
-  search(head: SessionHead, query: EventQuery & { threadId?: string }): Promise<Found> {
+  search(head: SessionHead, query: EventQuery & { threadId?: string }): Promise<FoundEvents> {
     return searchLog(this.database.read, head, query);
   }
 

@@ -4,7 +4,7 @@ import { jsonLength } from '../../wire/large-json.js';
 import type { Order } from '../../wire/paging.js';
 import { wordsOf } from '../event-text.js';
 import type { LoggedEvent } from '../events.js';
-import { type EventQuery, type Found, resolveSlice, type SessionHead, type Slice } from '../session.js';
+import { type EventQuery, type FoundEvents, resolveSlice, type SessionHead, type Slice } from '../session.js';
 import { PAGE_SIZE, selectPage, sizeOfSlice } from './event-rows.js';
 
 /** How much is scanned at once, in positions and in characters. Between two stretches, the server does other work. */
@@ -15,7 +15,7 @@ export async function searchLog(
   sql: Sql,
   head: SessionHead,
   query: EventQuery & { threadId?: string },
-): Promise<Found> {
+): Promise<FoundEvents> {
   const words = wordsOf(query.query ?? '');
   const events: LoggedEvent[] = [];
   const stretches = divided(resolveSlice(query, head.state.length), STRETCH.events, query.order);

@@ -1,7 +1,7 @@
+import { fastSpread } from '../../base/fast-spread.js';
 import { invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { jsonLength } from '../../wire/large-json.js';
-import { merged } from '../../wire/merged.js';
 import { isFromFastClock, now, nowAfter, type Timestamp } from '../../wire/time.js';
 import type { LoggedEvent, NewEvent } from '../events.js';
 import type { InboxEntry, SessionDefinition, SessionHead, WaitingEvent } from '../session.js';
@@ -90,7 +90,7 @@ export class Draft {
   }
 
   append(event: NewEvent, threadId: string = this.definition.primaryThreadId): LoggedEvent {
-    const logged: LoggedEvent = merged(event, {
+    const logged: LoggedEvent = fastSpread(event, {
       id: event.id ?? newId('sevt'),
       processed_at: isFromFastClock(this.state.updatedAt) ? now() : nowAfter(this.state.updatedAt),
       position: this.state.length,

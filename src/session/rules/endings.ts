@@ -9,25 +9,33 @@ import { activeOutcome } from '../state/outcome-state.js';
 import { hasWork } from '../state/state.js';
 import type { ThreadDraft } from './draft.js';
 import {
-  type Defined,
+  type DefinedOutcome,
   endGrading,
   interruptOutcome,
   isReadyToGrade,
   resumeOutcomeWithout,
   startGrading,
 } from './outcomes.js';
-import { END_TURN, goIdle, settle } from './status.js';
-import { closeThread, post, send } from './threads.js';
-import { abandonEffects, PROMPTS, startTurn, startWaitingTurn, takeMessages } from './turns.js';
+import { closeThread, logMessageSent, sendMessage } from './threads.js';
+import {
+  abandonEffects,
+  END_TURN,
+  goIdle,
+  PROMPTS,
+  settleStatus,
+  startTurn,
+  startWaitingTurn,
+  takeMessages,
+} from './turns.js';
 
-export interface Finish {
+export interface TurnResult {
   /** The last message of the turn. */
   said?: TextBlock[];
   /** The active outcome, as it was defined. */
-  outcome?: Defined;
+  outcome?: DefinedOutcome;
 }
 
-export function finishTurn(thread: ThreadDraft, { said, outcome }: Finish = {}): void {
+export function finishTurn(thread: ThreadDraft, { said, outcome }: TurnResult = {}): void {
   const { session } = thread;
   const { origin, refusal } = thread.state;
   abandonEffects(thread, 'The turn ended before this call had a result.');
@@ -36,16 +44,17 @@ export function finishTurn(thread: ThreadDraft, { said, outcome }: Finish = {}):
   else {
     dismissAides(thread);
     const silence = refusal ? 'Its model refused to go on.' : 'It finished with no message.';
-    if (origin) post(thread, session.thread(), (refusal ? undefined : said) ?? textContent(`[${silence}]`));
+    if (origin)
+      sendMessage(thread, session.thread(), (refusal ? undefined : said) ?? textContent(`[${silence}]`));
     if (refusal) goIdle(thread, { type: 'refusal' }, refusal);
     else if (thread.awaits(...PROMPTS)) startTurn(thread);
     else if (!origin && outcome && isReadyToGrade(session))
       startGrading(session, outcome, textOf(said ?? []));
     else goIdle(thread, END_TURN);
-    settle(session);
+    settleStatus(session);
     if (thread.state.turn === null) startWaitingTurn(thread);
   }
-  settle(session);
+  settleStatus(session);
 }
 
 /** The primary thread stays usable, and unread messages wait for its next turn. Any other thread is over. */
@@ -57,16 +66,20 @@ export function failTurn(thread: ThreadDraft, error: SessionError): void {
   if (origin?.role === 'grader') endGrading(thread, error.message);
   else if (origin?.role === 'advisor') advise(thread, undefined, error.message);
   else if (origin) {
-    post(thread, session.thread(), textContent(`[This thread failed, and is closed: ${error.message}]`));
+    sendMessage(
+      thread,
+      session.thread(),
+      textContent(`[This thread failed, and is closed: ${error.message}]`),
+    );
     closeThread(thread);
   } else {
     dismissAides(thread);
     goIdle(thread, { type: 'retries_exhausted' });
   }
-  settle(session);
+  settleStatus(session);
 }
 
-/** Applies a thread's waiting interrupts. A child sends no report. Follow it with `settle`. */
+/** Applies a thread's waiting interrupts. A child sends no report. Follow it with `settleStatus`. */
 export function interruptTurn(thread: ThreadDraft): void {
   const { origin, turn } = thread.state;
   const { waiting, session } = thread;
@@ -101,7 +114,7 @@ function advise(advisor: ThreadDraft, advice: TextBlock[] | undefined, otherwise
   const primary = advisor.session.thread();
   if (origin?.role === 'advisor' && origin.turn === primary.state.turn) {
     if (advice) {
-      send(advisor, primary, advice);
+      logMessageSent(advisor, primary, advice);
       const from = { from_session_thread_id: advisor.id, from_agent_name: advisor.name };
       primary.append({ type: 'agent.thread_message_received', ...from, content: advice });
     }

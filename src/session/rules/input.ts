@@ -1,18 +1,24 @@
 // What a client may send, and when. One refusal throws, and so rejects the whole batch.
 
+import { fastSpread } from '../../base/fast-spread.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { InputEvent } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
-import { merged } from '../../wire/merged.js';
 import { isAide, isCall, type LoggedEvent } from '../events.js';
 import { isAtBudget } from '../state/budget.js';
 import { hasWork } from '../state/state.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { interruptTurn, resumeAfterInterrupt } from './endings.js';
 import { defineOutcome } from './outcomes.js';
-import { awaitedCalls, settle } from './status.js';
-import { PROMPTS, startWaitingTurn, takeMessages, waitForClient } from './turns.js';
+import {
+  awaitedCalls,
+  PROMPTS,
+  settleStatus,
+  startWaitingTurn,
+  takeMessages,
+  waitForClient,
+} from './turns.js';
 
 const MAX_WAITING_EVENTS = 1000;
 const MAX_WAITING_SIZE = 64 * 1024 * 1024;
@@ -42,7 +48,7 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
 
   const sent = events.map((params, index): SentEvent => {
     const field = `events.${index}`;
-    const event = merged(params, { id: newId('sevt') });
+    const event = fastSpread(params, { id: newId('sevt') });
     if (isAnswer(event)) return answer(draft, event, answered, field);
     if (isPrompt(event) && isAtBudget(draft)) throw invalid(`${field}: ${AT_BUDGET}`);
     if (isPrompt(event) && wasIdle) refuseIfAwaiting(draft, field);
@@ -50,7 +56,7 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
     if (event.type === 'system.message') checkSystemMessage(draft, events, index, wasWaiting);
     if (event.type !== 'user.interrupt') primary.enqueue(event);
     else interrupt(draft, event, field);
-    return merged(event, { processed_at: null });
+    return fastSpread(event, { processed_at: null });
   });
 
   for (const thread of draft.threads.filter(({ id }) => resting.has(id))) {
@@ -60,7 +66,7 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
     else if (thread.isPrimary && wasWaiting) resumeAfterInterrupt(thread);
     else if (!thread.awaits(...PROMPTS)) takeMessages(thread);
   }
-  settle(draft);
+  settleStatus(draft);
   if (wasIdle && hasWork(draft.state)) draft.takeOver();
   if (events.some(({ type }) => type.endsWith('.message'))) checkInboxLimits(draft);
   return sent;
@@ -89,7 +95,7 @@ function interrupt(
     thread.enqueue(thread === target ? event : { type: 'user.interrupt', id: newId('sevt') });
     if (!hasWork(thread.state)) interruptTurn(thread);
   }
-  settle(draft);
+  settleStatus(draft);
 }
 
 function isAnswer<Event extends InputEvent>(event: Event): event is Event & Answer {

@@ -11,7 +11,7 @@ import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { closeThread, openThread } from './threads.js';
 import { startTurn } from './turns.js';
 
-export type Defined = Pick<Logged<'user.define_outcome'>, 'description' | 'rubric'>;
+export type DefinedOutcome = Pick<Logged<'user.define_outcome'>, 'description' | 'rubric'>;
 
 /** The event is logged at once. The agent is told of it as of a message, when it next can be. */
 export function defineOutcome(
@@ -32,7 +32,7 @@ export function defineOutcome(
   return { ...defined, processed_at };
 }
 
-export function briefOn(draft: Draft, defined: Defined): void {
+export function briefOn(draft: Draft, defined: DefinedOutcome): void {
   brief(
     draft.thread(),
     `${taskOf(defined)}\n\nWork until the rubric is met. When you stop, a grader with no sight of this conversation checks the deliverables against it.`,
@@ -60,7 +60,7 @@ export function resumeOutcomeWithout(draft: Draft, childId: string): void {
   startTurn(primary);
 }
 
-export function startGrading(draft: Draft, defined: Defined, lastMessage: string): void {
+export function startGrading(draft: Draft, defined: DefinedOutcome, lastMessage: string): void {
   const { id: outcome_id = '', iteration = 0 } = activeOutcome(draft.state) ?? {};
   draft.append({ type: 'span.outcome_evaluation_start', outcome_id, iteration });
   const grader = openThread(draft, { role: 'grader', name: 'grader' });
@@ -127,6 +127,6 @@ function brief(thread: ThreadDraft, text: string): void {
   thread.enqueue({ type: 'outcome.briefing', id: newId('sevt'), content: textContent(text) });
 }
 
-function taskOf({ description, rubric }: Defined): string {
+function taskOf({ description, rubric }: DefinedOutcome): string {
   return `<task>\n${description}\n</task>\n\n<rubric>\n${rubric.type === 'text' ? rubric.content : ''}\n</rubric>`;
 }

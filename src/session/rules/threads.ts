@@ -2,13 +2,12 @@
 
 import type { TextBlock } from '../../wire/content.js';
 import { newId } from '../../wire/ids.js';
-import type { Logged, Origin } from '../events.js';
+import type { Logged, ThreadOrigin } from '../events.js';
 import { toThreadResource } from '../state/resource.js';
 import type { Draft, ThreadDraft } from './draft.js';
-import { goTerminated } from './status.js';
-import { PROMPTS, startTurn } from './turns.js';
+import { goTerminated, PROMPTS, startTurn } from './turns.js';
 
-export function openThread(draft: Draft, origin: Origin): ThreadDraft {
+export function openThread(draft: Draft, origin: ThreadOrigin): ThreadDraft {
   const thread = draft.thread(newId('sthr'));
   thread.append({ type: 'thread.opened', origin });
   if (origin.role !== 'grader')
@@ -22,25 +21,28 @@ export function openThread(draft: Draft, origin: Origin): ThreadDraft {
 }
 
 /** Sends a message, and gives an idle thread a turn for it. One that is busy takes it up before its next request. */
-export function post(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): void {
-  deliver(from.session, send(from, to, content));
+export function sendMessage(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): void {
+  deliver(from.session, logMessageSent(from, to, content));
   if (to.state.turn === null) startTurn(to);
 }
 
-export function send(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): Sent {
+export function logMessageSent(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): SentMessage {
   const sent = { to_session_thread_id: to.id, ...(!to.isPrimary && { to_agent_name: to.name }), content };
   from.append({ type: 'agent.thread_message_sent', ...sent });
   return { ...sent, thread_id: from.id, from_agent_name: from.isPrimary ? undefined : from.name };
 }
 
-type Sent = Pick<Logged<'agent.thread_message_sent'>, 'thread_id' | 'to_session_thread_id' | 'content'> & {
+type SentMessage = Pick<
+  Logged<'agent.thread_message_sent'>,
+  'thread_id' | 'to_session_thread_id' | 'content'
+> & {
   from_agent_name?: string;
 };
 
 /** Puts a message that has been sent in its thread's inbox. */
 export function deliver(
   draft: Draft,
-  { thread_id, to_session_thread_id, content, from_agent_name }: Sent,
+  { thread_id, to_session_thread_id, content, from_agent_name }: SentMessage,
 ): void {
   draft.thread(to_session_thread_id).enqueue({
     type: 'agent.thread_message_received',

@@ -11,28 +11,31 @@ import { teamOf } from '../../wire/sessions.js';
 import type { Timestamp } from '../../wire/time.js';
 import { usesJudge } from '../../wire/tools.js';
 import type { SessionDefinition, SessionHead } from '../session.js';
-import { activeSeconds, type Used } from './account.js';
 import type { SessionState } from './state.js';
+import { activeSeconds, type UsageTotals } from './usage.js';
 
 const PER_SEARCH = 1;
 const PER_ACTIVE_HOUR = 8;
 
 export type Pricing = PriceConfig & Pick<Config, 'judge' | 'budgets'>;
-export type Account = Pick<SessionHead, 'definition' | 'state'>;
+export type Spender = Pick<SessionHead, 'definition' | 'state'>;
 
-export function listCost({ definition, state }: Account, at: Timestamp): Budget['max_list_cost'] | undefined {
+export function listCost({ definition, state }: Spender, at: Timestamp): Budget['max_list_cost'] | undefined {
   const isKnown = !state.unpriced && (definition.priced || state.spent > 0);
   return isKnown ? money(totalOf(state, at)) : undefined;
 }
 
 /** Running time is charged to the session alone. */
-export function threadCost(thread: Used, { priced }: SessionDefinition): Budget['max_list_cost'] | undefined {
+export function threadCost(
+  thread: UsageTotals,
+  { priced }: SessionDefinition,
+): Budget['max_list_cost'] | undefined {
   return !thread.unpriced && (priced || thread.spent > 0)
     ? money(thread.spent + thread.searches * PER_SEARCH)
     : undefined;
 }
 
-export function isAtBudget({ definition: { budget }, state }: Account): boolean {
+export function isAtBudget({ definition: { budget }, state }: Spender): boolean {
   return budget !== null && totalOf(state, state.updatedAt) >= Number(budget.max_list_cost.amount);
 }
 
@@ -57,7 +60,7 @@ export function firstBudget(
 /** The budget after an update, whose other changes `account` already has. */
 export function nextBudget(
   pricing: Pricing,
-  { definition, state }: Account,
+  { definition, state }: Spender,
   asked: Budget | null | undefined,
 ): Budget | null {
   if (asked && definition.budget === null)

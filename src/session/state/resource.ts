@@ -3,10 +3,10 @@ import type { SessionResource, ThreadResource } from '../../wire/sessions.js';
 import { threadAgentOf } from '../../wire/sessions.js';
 import { now, secondsBetween, type Timestamp } from '../../wire/time.js';
 import type { SessionHead } from '../session.js';
-import { activeSeconds, type Used } from './account.js';
-import { type Account, listCost, threadCost } from './budget.js';
+import { listCost, type Spender, threadCost } from './budget.js';
 import { threadOf } from './state.js';
 import { agentOf } from './thread-agents.js';
+import { activeSeconds, type UsageTotals } from './usage.js';
 
 type Head = Pick<SessionHead, 'id' | 'createdAt' | 'definition' | 'state'>;
 
@@ -87,11 +87,14 @@ function shownAgent(head: Head, threadId: string): ThreadResource['agent'] {
   return origin?.role === 'inline' ? { ...definition, type: 'inline' } : agent;
 }
 
-export function usageOf(account: Account, at: Timestamp): BetaManagedAgentsSessionUsageSnapshot {
+export function usageOf(account: Spender, at: Timestamp): BetaManagedAgentsSessionUsageSnapshot {
   return { ...countsOf(account.state, at), list_cost: listCost(account, at) };
 }
 
-function countsOf(used: Used, at: Timestamp): Omit<BetaManagedAgentsSessionUsageSnapshot, 'list_cost'> {
+function countsOf(
+  used: UsageTotals,
+  at: Timestamp,
+): Omit<BetaManagedAgentsSessionUsageSnapshot, 'list_cost'> {
   const { input, output, cacheRead, cacheWrite5m, cacheWrite1h } = used.tokens;
   return {
     input_tokens: input,

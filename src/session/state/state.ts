@@ -1,12 +1,12 @@
 import type { SessionStatus } from '../../wire/sessions.js';
 import { isFromFastClock, now, type Timestamp } from '../../wire/time.js';
 import type { Fault, Logged, LoggedEvent } from '../events.js';
-import { chargedFor, NOTHING_USED, timed, type Used } from './account.js';
 import { type Outcome, outcomesAfter } from './outcome-state.js';
 import { foldThread, NEW_THREAD, type ThreadState } from './thread-state.js';
+import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
 
 /** Everything that is known about a session's progress. A pure fold of its log. */
-export interface SessionState extends Used {
+export interface SessionState extends UsageTotals {
   length: number;
   lastEventId: string | null;
   updatedAt: Timestamp;

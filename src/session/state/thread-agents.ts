@@ -6,7 +6,7 @@ import { rosterOf } from '../../wire/multiagent.js';
 import type { SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { teamOf, threadAgentOf } from '../../wire/sessions.js';
 import { settingsOf, toolsParams } from '../../wire/tools.js';
-import type { Origin } from '../events.js';
+import type { ThreadOrigin } from '../events.js';
 import type { HeldHand } from '../held-hand.js';
 import type { SessionHead } from '../session.js';
 import { useOf } from './hand-use.js';
@@ -34,7 +34,7 @@ export function membersByName({ agent }: SessionHead['definition']): Map<string,
 }
 
 /** Whether the session's agent could have started such a child. */
-export function isOfRoster(definition: SessionHead['definition'], origin: Origin): boolean {
+export function isOfRoster(definition: SessionHead['definition'], origin: ThreadOrigin): boolean {
   if (origin.role === 'member') return membersByName(definition).has(origin.member);
   return origin.role === 'inline' && rosterOf(definition.agent.multiagent).inline;
 }

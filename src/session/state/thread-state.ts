@@ -6,21 +6,21 @@ import type { SessionStatus } from '../../wire/sessions.js';
 import type { Timestamp } from '../../wire/time.js';
 import {
   callIdOf,
+  type FailedRequest,
   isCall,
   isResult,
   type Logged,
   type LoggedEvent,
-  type Origin,
-  type Setback,
+  type ThreadOrigin,
   type Verdict,
 } from '../events.js';
-import { chargedFor, NOTHING_USED, timed, type Used } from './account.js';
 import { type HandUse, usesAfter } from './hand-use.js';
 import { type OpenCall, openCall } from './open-calls.js';
+import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
 
-export interface ThreadState extends Used {
+export interface ThreadState extends UsageTotals {
   /** What it was opened for, and when. The primary thread has neither. */
-  origin?: Origin;
+  origin?: ThreadOrigin;
   openedAt?: Timestamp;
   /** The names of the only hands that it sees, if it was passed some. */
   passed?: string[];
@@ -44,7 +44,7 @@ export interface ThreadState extends Used {
   /** The digest of the system prompt and tools that were last logged. */
   inputs: string | null;
   /** Model requests that have failed in a row, and when to try the next. */
-  setbacks?: Setback[];
+  setbacks?: FailedRequest[];
   retryAt: Timestamp | null;
   /** The model that this turn has fallen back on. */
   fallback?: { model: string; makesRoom: boolean };

@@ -1,9 +1,9 @@
 // What clients see of a log: one thread's public events. The primary thread's view is the session's.
 
+import type { ResultBlock } from '../../wire/content.js';
 import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
 import { isCall, type Logged, type LoggedEvent } from '../events.js';
 import type { SessionHead } from '../session.js';
-import { asSent } from './as-sent.js';
 import { awaitsClient, openCall } from './open-calls.js';
 import type { SessionState } from './state.js';
 
@@ -32,7 +32,7 @@ function isPublic(event: LoggedEvent): event is Logged<PublicEvent['type']> {
   return publicTypes.has(event.type);
 }
 
-export function seenIn({ threadId, isPrimary }: View, events: readonly LoggedEvent[]): PublicEvent[] {
+export function publicEventsIn({ threadId, isPrimary }: View, events: readonly LoggedEvent[]): PublicEvent[] {
   return events
     .filter(isPublic)
     .filter((event) => event.thread_id === threadId || (isPrimary && event.cross_posted))
@@ -41,4 +41,21 @@ export function seenIn({ threadId, isPrimary }: View, events: readonly LoggedEve
       if (event.type === 'span.model_request_start') delete event.sent;
       return thread_id === threadId ? event : { ...event, session_thread_id: thread_id };
     });
+}
+
+/** An event with its blocks as the client sent them: naming a file, where the log holds its bytes. */
+export function asSent<Event extends { type: string }>(event: Event): Event {
+  const content = contentOf(event);
+  if (!content.some((block) => 'file_id' in block)) return event;
+  const sent = content.map((block) => {
+    if (!('file_id' in block)) return block;
+    const { file_id, ...rest } = block;
+    return { ...rest, source: { type: 'file', file_id } };
+  });
+  return { ...event, content: sent };
+}
+
+/** The blocks of an event that a client sent. */
+export function contentOf(event: { type: string; content?: ResultBlock[] }): ResultBlock[] {
+  return event.type.startsWith('user.') ? (event.content ?? []) : [];
 }

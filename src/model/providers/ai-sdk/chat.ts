@@ -5,7 +5,7 @@ import type { MetadataExtractor } from '@ai-sdk/openai-compatible';
 import type { LanguageModelV3Usage } from '@ai-sdk/provider';
 import * as z from 'zod';
 import type { Target } from '../upstream.js';
-import type { Protocol, Reply, SdkVendor } from './protocols.js';
+import type { Protocol, SdkReply, SdkVendor } from './protocols.js';
 
 /** What the package files this protocol's metadata under. */
 const NAME = 'chat';
@@ -131,7 +131,7 @@ function addDetail(details: Detail[], piece: Detail): void {
 }
 
 /** Gives a reply's reasoning back in the field that it came in, and its calls their signatures. */
-function withOwnFields({ content }: Reply, { quirks }: Target, vendor: SdkVendor): Reply {
+function withOwnFields({ content }: SdkReply, { quirks }: Target, vendor: SdkVendor): SdkReply {
   const thoughts = content.filter((part) => part.type === 'reasoning');
   const reasoning = chatReasoning.safeParse(thoughts[0]?.providerOptions?.reasoning).data;
   const fields = reasoning?.details.length
@@ -141,7 +141,7 @@ function withOwnFields({ content }: Reply, { quirks }: Target, vendor: SdkVendor
   // Of calls that were made together, only the first is signed. OpenRouter sees to signatures itself.
   const first = content.find((part) => part.type === 'tool-call');
   const needsSignature = quirks.has('signedCalls') && vendor !== 'openrouter';
-  const signed = (part: Reply['content'][number]): Reply['content'][number] => {
+  const signed = (part: SdkReply['content'][number]): SdkReply['content'][number] => {
     const own = part.providerOptions?.[NAME]?.thoughtSignature;
     const thoughtSignature = own ?? (needsSignature && part === first ? UNSIGNED : undefined);
     return { ...part, providerOptions: { google: { thoughtSignature } } };

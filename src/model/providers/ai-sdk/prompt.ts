@@ -8,11 +8,11 @@ import type {
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
+import { blocksIn, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
 import type { Block, CacheMark, ModelRequest } from '../../model.js';
-import { blocksIn, withoutSystemTurns, withShortCallIds } from '../../portable.js';
 import type { Target } from '../upstream.js';
-import type { Protocol, Reply } from './protocols.js';
-import { fromSignature, type Metadata } from './signatures.js';
+import type { Protocol, SdkReply } from './protocols.js';
+import { fromSignature, type VendorMetadata } from './signatures.js';
 import { functionName } from './tools.js';
 
 type Part = LanguageModelV3TextPart | LanguageModelV3FilePart;
@@ -20,7 +20,7 @@ type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown
 type Takes = Protocol['takes'];
 
 /** What a model that must speak after its results is shown to have said, when it was given no chance to. */
-const BRIDGE: Reply = { role: 'assistant', content: [text('Understood.')] };
+const BRIDGE: SdkReply = { role: 'assistant', content: [text('Understood.')] };
 
 export function toPrompt(
   target: Target,
@@ -58,8 +58,8 @@ function instruction(content: string, mark?: CacheMark | false): LanguageModelV3
   return { role: 'system', content, providerOptions: marking(content, mark) };
 }
 
-function toReply(blocks: Block[]): Reply {
-  const content: Reply['content'] = [];
+function toReply(blocks: Block[]): SdkReply {
+  const content: SdkReply['content'] = [];
   for (const [index, block] of blocks.entries()) {
     const before = blocks[index - 1];
     const providerOptions = before?.type === 'redacted_thinking' ? fromSignature(before.data) : undefined;
@@ -132,7 +132,7 @@ function userMessage(parts: Part[], mark: CacheMark | false | null | undefined):
 }
 
 /** A mark can stand only on a part, so a message that has one gives its text as a list. */
-function marking(content: string, mark: CacheMark | false | null | undefined): Metadata | undefined {
+function marking(content: string, mark: CacheMark | false | null | undefined): VendorMetadata | undefined {
   return mark
     ? { openaiCompatible: { content: [{ ...text(content), cache_control: { ...mark } }] } }
     : undefined;

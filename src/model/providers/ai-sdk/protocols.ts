@@ -20,7 +20,7 @@ export interface SdkSettings {
   fetch: typeof fetch;
 }
 
-export type Reply = Extract<LanguageModelV3Message, { role: 'assistant' }>;
+export type SdkReply = Extract<LanguageModelV3Message, { role: 'assistant' }>;
 
 export interface Protocol {
   model(target: Target, settings: SdkSettings): Promise<LanguageModelV3>;
@@ -37,7 +37,7 @@ export interface Protocol {
   /** Changes the data of each event of the stream, before the package reads it. */
   chunk?(data: string): string;
   /** Changes each of the model's earlier replies, on its way back. */
-  reply?(reply: Reply, target: Target): Reply;
+  reply?(reply: SdkReply, target: Target): SdkReply;
   /** For a protocol that holds calls to their schemas unless told not to, which makes every parameter required. */
   strictTools?: false;
   /** The request's `tools`, for a protocol whose package is not to write them. */

@@ -7,17 +7,17 @@ import type {
 } from '@ai-sdk/provider';
 import {
   type Block,
-  type Listener,
   ModelError,
   type ModelResponse,
   type ModelUsage,
+  type ResponseListener,
   type ToolDefinition,
 } from '../../model.js';
 import { modelErrorIn } from '../exchange.js';
 import { streamRefusal } from '../refusals.js';
 import { endedEarly, finished, inputFrom, Meter, malformed } from '../response.js';
 import { droppedFrom } from './dropped.js';
-import { addMetadata, type Metadata, toSignature } from './signatures.js';
+import { addMetadata, toSignature, type VendorMetadata } from './signatures.js';
 import { functionName } from './tools.js';
 
 interface Piece {
@@ -28,7 +28,7 @@ interface Piece {
   written: string;
   /** Whether any of it is more than white space. */
   hasBegun: boolean;
-  metadata: Metadata;
+  metadata: VendorMetadata;
 }
 
 /** Gemini's reasons for withholding a call. */
@@ -48,7 +48,7 @@ export class SdkResponse {
   constructor(
     private readonly model: string,
     private readonly tools: ToolDefinition[],
-    listener: Listener,
+    listener: ResponseListener,
   ) {
     this.meter = new Meter(listener);
   }
@@ -154,7 +154,7 @@ export class SdkResponse {
 
   private extend(
     piece: Piece,
-    { delta = '', providerMetadata }: { type: string; delta?: string; providerMetadata?: Metadata },
+    { delta = '', providerMetadata }: { type: string; delta?: string; providerMetadata?: VendorMetadata },
   ): void {
     this.meter.keep(providerMetadata);
     addMetadata(piece.metadata, providerMetadata);
@@ -168,7 +168,7 @@ export class SdkResponse {
   }
 
   /** Chat Completions knows only at the end how its reasoning must go back. There may have been no text of it. */
-  private keepReasoning(reasoning: Metadata[string] | undefined): void {
+  private keepReasoning(reasoning: VendorMetadata[string] | undefined): void {
     if (!reasoning) return;
     if (!this.pieces.some(({ type }) => type === 'thinking'))
       this.pieces.unshift({ type: 'thinking', id: '', written: '', hasBegun: false, metadata: {} });

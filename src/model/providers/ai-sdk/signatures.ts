@@ -6,7 +6,7 @@ import type { SharedV3ProviderMetadata } from '@ai-sdk/provider';
 import * as z from 'zod';
 import { chatReasoning } from './chat.js';
 
-export type Metadata = SharedV3ProviderMetadata;
+export type VendorMetadata = SharedV3ProviderMetadata;
 
 const signature = z.union([
   // Format 1 has only this, with nothing around it.
@@ -14,12 +14,12 @@ const signature = z.union([
   z.record(z.string(), z.record(z.string(), z.json())),
 ]);
 
-export function toSignature(metadata: Metadata): string {
+export function toSignature(metadata: VendorMetadata): string {
   return JSON.stringify(metadata);
 }
 
 /** An imported log can hold anything here. */
-export function fromSignature(text: string): Metadata | undefined {
+export function fromSignature(text: string): VendorMetadata | undefined {
   try {
     return signature.parse(JSON.parse(text));
   } catch {
@@ -28,7 +28,7 @@ export function fromSignature(text: string): Metadata | undefined {
 }
 
 /** What comes later is added to what came before. A value that is empty takes nothing away. */
-export function addMetadata(metadata: Metadata, more: Metadata | undefined): void {
+export function addMetadata(metadata: VendorMetadata, more: VendorMetadata | undefined): void {
   for (const [vendor, fields] of Object.entries(more ?? {})) {
     const given = Object.entries(fields).filter(([, value]) => value != null);
     if (given.length > 0) metadata[vendor] = { ...metadata[vendor], ...Object.fromEntries(given) };

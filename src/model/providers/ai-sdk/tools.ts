@@ -2,8 +2,8 @@
 
 import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider';
 import * as z from 'zod';
+import { shortened } from '../../cross-provider.js';
 import type { ToolDefinition } from '../../model.js';
-import { shortened } from '../../portable.js';
 import type { Protocol } from './protocols.js';
 
 const MAX_FUNCTION_NAME = 64;

@@ -7,7 +7,7 @@ import { isAtVendor, VENDORS } from '../../vendors.js';
 import { explained, fetchJson } from '../exchange.js';
 import { jsonBody } from '../json-body.js';
 import {
-  type Connection,
+  type ProviderConnection,
   refuseAnthropicOptions,
   type Target,
   type Upstream,
@@ -28,7 +28,7 @@ interface SdkAccount {
   apiKey: string | undefined;
 }
 
-export function aiSdk(account: SdkAccount, connection: Connection): Upstream {
+export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upstream {
   const { type } = account;
   const base = baseOf(account);
   const common = { ...connection, headers: keyHeader(account) };

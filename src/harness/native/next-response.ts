@@ -1,45 +1,48 @@
 import { ModelError, type ModelResponse } from '../../model/model.js';
 import type { LoggedEvent } from '../../session/events.js';
-import type { Context, Step } from '../context/context.js';
+import type { Context, ContextStep } from '../context/context.js';
 import { toRequest } from '../context/messages.js';
 import { buildContext } from '../context/pipeline.js';
+import { contextSettingsOf } from '../context/settings.js';
 import type { BuiltRequest, HarnessContext } from '../harness.js';
 import { compact } from './compaction.js';
+import { guessGroup, guessInputs, measuredScale, sum } from './context-size.js';
 import { repairsFor, withoutNewPdfs } from './repair.js';
-import { keepsLatest, type Plan, planRoom } from './room.js';
-import { settingsOf } from './settings.js';
-import { guessGroup, guessInputs, measuredScale, sum } from './sizes.js';
+import { keepsLatest, planShrink, type ShrinkPlan } from './shrink.js';
 
 /** After an overflow, there is taken to be room for at most this much of the conversation that was refused. */
 const AFTER_OVERFLOW = 0.8;
 
 /** Stops a request that should not be sent as it is. */
-class Crowded extends Error {
-  constructor(readonly plan: Plan) {
+class NeedsShrinking extends Error {
+  constructor(readonly plan: ShrinkPlan) {
     super('The context needs room.');
   }
 }
 
 /** Gets the model's next response, making room and mending refused requests for as long as there is a way. */
-export async function ask({ session, hands, model }: HarnessContext, steps: Step[]): Promise<ModelResponse> {
-  const settings = settingsOf(session.agent.metadata);
+export async function nextResponse(
+  { session, hands, model }: HarnessContext,
+  steps: ContextStep[],
+): Promise<ModelResponse> {
+  const settings = contextSettingsOf(session.agent.metadata);
   const key = `after ${session.recentEvents().at(-1)?.position}`;
-  const tried: Plan[] = [];
+  const tried: ShrinkPlan[] = [];
   let context: Context | undefined;
   let [scale, refusedAt] = [1, Number.POSITIVE_INFINITY];
 
-  const planFor = (crowd: Context): Plan | undefined =>
-    planRoom(crowd, Math.min(Math.min(model.window, settings.window) / scale, refusedAt), settings, tried);
+  const planFor = (crowd: Context): ShrinkPlan | undefined =>
+    planShrink(crowd, Math.min(Math.min(model.window, settings.window) / scale, refusedAt), settings, tried);
 
   const build = (events: readonly LoggedEvent[]): BuiltRequest => {
     context = buildContext(events, session.agent, hands, steps);
     scale = measuredScale(context, events) ?? scale;
     const plan = planFor(context);
-    if (plan) throw new Crowded(plan);
+    if (plan) throw new NeedsShrinking(plan);
     return toRequest(context);
   };
 
-  const afterOverflow = (crowd: Context): Plan | undefined => {
+  const afterOverflow = (crowd: Context): ShrinkPlan | undefined => {
     const before = refusedAt;
     refusedAt = guessInputs(crowd) + sum(crowd.groups.map(guessGroup)) * AFTER_OVERFLOW;
     const plan = planFor(crowd);
@@ -48,8 +51,8 @@ export async function ask({ session, hands, model }: HarnessContext, steps: Step
     return pdfs ?? plan;
   };
 
-  const remedies = (error: unknown): Plan[] => {
-    if (error instanceof Crowded) return [error.plan];
+  const remedies = (error: unknown): ShrinkPlan[] => {
+    if (error instanceof NeedsShrinking) return [error.plan];
     if (!(error instanceof ModelError && context)) return [];
     const repairs = repairsFor(error, session.recentEvents());
     if (repairs.length > 0 || error.failure !== 'overflow') return repairs;
@@ -57,7 +60,7 @@ export async function ask({ session, hands, model }: HarnessContext, steps: Step
     return plan ? [plan] : [];
   };
 
-  const carryOut = async (plan: Plan): Promise<void> => {
+  const carryOut = async (plan: ShrinkPlan): Promise<void> => {
     const events = session.recentEvents();
     const summariser = Number.isFinite(settings.compaction) ? model : undefined;
     const record = plan.type === 'compact' ? await compact(events, plan, summariser) : plan;

@@ -2,7 +2,7 @@
 
 import type { LoggedEvent } from '../../session/events.js';
 import type { Context } from '../context/context.js';
-import type { Group, Said } from '../context/groups.js';
+import type { Group, Passage } from '../context/groups.js';
 import { isMedia } from '../context/media.js';
 
 /** Of UTF-8. That is a little pessimistic for English, and about right for code, Chinese and Japanese. */
@@ -37,7 +37,7 @@ export function guessGroup({ reply, results, input, system }: Group): number {
   return tokens;
 }
 
-function guessSaid({ blocks }: Said): number {
+function guessSaid({ blocks }: Passage): number {
   return blocks.reduce(
     (tokens, block) => tokens + (isMedia(block) ? MEDIA_TOKENS : weigh(block)),
     FRAME_TOKENS,

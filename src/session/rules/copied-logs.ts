@@ -7,20 +7,24 @@ import { hasWork, type SessionState, threadOf } from '../state/state.js';
 import { isOfRoster } from '../state/thread-agents.js';
 import type { Draft } from './draft.js';
 import { briefOn, interruptOutcome } from './outcomes.js';
-import { END_TURN, goIdle, settle } from './status.js';
-import { closeThread, deliver, send } from './threads.js';
-import { closeCall, endRequest, openToWorkers } from './turns.js';
+import { closeThread, deliver, logMessageSent } from './threads.js';
+import { closeCall, END_TURN, endRequest, goIdle, openToWorkers, settleStatus } from './turns.js';
 
 const STOPPED = '[This thread was stopped when the session was copied. Send it a message to have it go on.]';
 
 /** The ids of the events whose threads have yet to be told of them. */
-export function untold(state: SessionState): string[] {
+export function undeliveredEventIds(state: SessionState): string[] {
   const outcome = activeOutcome(state);
   return [...state.unread.map(({ id }) => id), ...(outcome?.result === 'pending' ? [outcome.definedBy] : [])];
 }
 
-/** Ends every turn that was open `before`, giving each open call the error `unknown`. `events` are those of `untold`. */
-export function halt(draft: Draft, before: SessionState, events: LoggedEvent[], unknown: string): void {
+/** Ends every turn that was open `before`, giving each open call the error `unknown`. `events` are those of `undeliveredEventIds`. */
+export function haltCopiedWork(
+  draft: Draft,
+  before: SessionState,
+  events: LoggedEvent[],
+  unknown: string,
+): void {
   const primary = draft.thread();
   for (const event of events) {
     if (event.type === 'user.define_outcome') briefOn(draft, event);
@@ -42,9 +46,9 @@ export function halt(draft: Draft, before: SessionState, events: LoggedEvent[], 
     const { origin, status, turn } = threadOf(before, thread.id);
     if (origin && (status === 'terminated' || !isOfRoster(draft.definition, origin))) closeThread(thread);
     else if (turn !== null || (!origin && hasWork(before))) {
-      if (origin) deliver(draft, send(thread, primary, textContent(STOPPED)));
+      if (origin) deliver(draft, logMessageSent(thread, primary, textContent(STOPPED)));
       goIdle(thread, END_TURN);
     }
   }
-  settle(draft);
+  settleStatus(draft);
 }

@@ -4,7 +4,7 @@ import type { ModelUsage } from '../../model/model.js';
 import { secondsBetween, type Timestamp } from '../../wire/time.js';
 import type { LoggedEvent } from '../events.js';
 
-export interface Tokens {
+export interface TokenCounts {
   input: number;
   output: number;
   cacheRead: number;
@@ -12,18 +12,18 @@ export interface Tokens {
   cacheWrite1h: number;
 }
 
-export interface Used {
+export interface UsageTotals {
   /** Since when it has been running, and the seconds for which it was before that. */
   activeSince: Timestamp | null;
   activeSeconds: number;
-  tokens: Tokens;
+  tokens: TokenCounts;
   searches: number;
   /** On tokens, in US cents; and whether some that had no price are missing from that. */
   spent: number;
   unpriced: boolean;
 }
 
-export const NOTHING_USED: Used = {
+export const NOTHING_USED: UsageTotals = {
   activeSince: null,
   activeSeconds: 0,
   tokens: { input: 0, output: 0, cacheRead: 0, cacheWrite5m: 0, cacheWrite1h: 0 },
@@ -32,7 +32,7 @@ export const NOTHING_USED: Used = {
   unpriced: false,
 };
 
-export function chargedFor(used: Used, event: LoggedEvent): Partial<Used> | undefined {
+export function chargedFor(used: UsageTotals, event: LoggedEvent): Partial<UsageTotals> | undefined {
   if (event.type !== 'model.response' && event.type !== 'model.usage') return undefined;
   const { usage, searches = 0 }: { usage: ModelUsage; searches?: number } =
     event.type === 'model.usage' ? event : event.response;
@@ -53,16 +53,16 @@ export function chargedFor(used: Used, event: LoggedEvent): Partial<Used> | unde
 }
 
 export function timed(
-  used: Used,
+  used: UsageTotals,
   isRunning: boolean,
   at: Timestamp,
-): Pick<Used, 'activeSince' | 'activeSeconds'> {
+): Pick<UsageTotals, 'activeSince' | 'activeSeconds'> {
   return isRunning
     ? { activeSince: used.activeSince ?? at, activeSeconds: used.activeSeconds }
     : { activeSince: null, activeSeconds: activeSeconds(used, at) };
 }
 
-export function activeSeconds(used: Used, at: Timestamp): number {
+export function activeSeconds(used: UsageTotals, at: Timestamp): number {
   const current = used.activeSince === null ? 0 : Math.max(secondsBetween(used.activeSince, at), 0);
   return used.activeSeconds + current;
 }

@@ -1,6 +1,12 @@
 // Counts of tokens for when the provider has given none.
 
-import { type ModelRequest, type ModelResponse, type ModelUsage, NO_USAGE, type Spent } from './model.js';
+import {
+  type ModelRequest,
+  type ModelResponse,
+  type ModelUsage,
+  NO_USAGE,
+  type SpentSoFar,
+} from './model.js';
 
 const BYTES_PER_TOKEN = 4;
 const MEDIA_TOKENS = 1000;
@@ -16,7 +22,7 @@ export function guessTokens(request: ModelRequest): number {
 }
 
 /** What a response that did not finish has used: the provider's count where it gave one, and otherwise a guess. */
-export function usageSoFar(request: ModelRequest, { usage, characters }: Spent): ModelUsage {
+export function usageSoFar(request: ModelRequest, { usage, characters }: SpentSoFar): ModelUsage {
   const counted = usage ?? { ...NO_USAGE, input_tokens: guessTokens(request) };
   const output_tokens = Math.max(counted.output_tokens, Math.ceil(characters / BYTES_PER_TOKEN));
   return { ...counted, output_tokens };

@@ -8,9 +8,9 @@ import type { LoggedEvent } from '../../session/events.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import { searchQuery } from '../../wire/events.js';
 import { describeIssues } from '../../wire/parse.js';
-import { isMedia } from '../context/media.js';
 import type { Hands, HarnessContext } from '../harness.js';
-import { settingsOf } from './settings.js';
+import { isMedia } from './media.js';
+import { contextSettingsOf } from './settings.js';
 
 /** In characters: a page, though a small window allows only one for every so many of its tokens; and a search's excerpt. */
 const [PAGE, TOKENS_PER_CHARACTER, EXCERPT] = [40_000, 5, 400];
@@ -85,7 +85,7 @@ async function read({ session, model }: HarnessContext, input: Input): Promise<R
     order: backward ? 'desc' : 'asc',
     limit: query ? MAX_MATCHES : MAX_EVENTS,
   });
-  const window = Math.min(model.window, settingsOf(session.agent.metadata).window);
+  const window = Math.min(model.window, contextSettingsOf(session.agent.metadata).window);
   const size = Math.min(PAGE, Math.floor(window / TOKENS_PER_CHARACTER));
   const { entries, next } =
     query || backward ? wholeEntries(events, more, size, input) : pageFrom(events, more, size, input);

@@ -1,7 +1,7 @@
 import { fairShares, firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textContent, textIn } from '../../wire/content.js';
-import type { Source, Step } from './context.js';
-import type { Group, Said } from './groups.js';
+import type { ContextStep, StepSource } from './context.js';
+import type { Group, Passage } from './groups.js';
 
 /** In characters: what one result, and what the results of one reply together, may put in the context. */
 const RESULT_CAP = 100_000;
@@ -10,15 +10,15 @@ const BATCH_CAP = 300_000;
 const LEAST = 200;
 
 /** Cuts results that are too long for any window, and whatever a trim found too long for this one. */
-export const capSizes: Step = ({ groups, partial }, { trims }) => {
+export const capSizes: ContextStep = ({ groups, partial }, { trims }) => {
   const capped = groups.map((group) => (group.results.length + trims.length > 0 ? cap(group, trims) : group));
   return { groups: capped, partial: partial || capped.some((group, index) => group !== groups[index]) };
 };
 
-function cap(group: Group, trims: Source['trims']): Group {
+function cap(group: Group, trims: StepSource['trims']): Group {
   const { results, input } = group;
-  const allowed = new Map<Said, number>();
-  const share = (among: Said[], total: number, each = total): void => {
+  const allowed = new Map<Passage, number>();
+  const share = (among: Passage[], total: number, each = total): void => {
     const shares = fairShares(
       among.map((said) => Math.min(lengthOf(said), each)),
       total,
@@ -45,11 +45,11 @@ function cap(group: Group, trims: Source['trims']): Group {
   };
 }
 
-function lengthOf({ blocks }: Said): number {
+function lengthOf({ blocks }: Passage): number {
   return blocks.reduce((total, block) => total + textIn(block).length, 0);
 }
 
-function cut<Content extends Said>(
+function cut<Content extends Passage>(
   said: Content,
   characters: number | undefined,
   fromTheEnd: number,

@@ -4,10 +4,9 @@ import type { Trim } from '../../session/events.js';
 import { textIn } from '../../wire/content.js';
 import type { Context } from '../context/context.js';
 import type { Group } from '../context/groups.js';
-import { withoutResults } from '../context/old-results.js';
-import { withoutThinking } from '../context/thinking.js';
-import type { Settings } from './settings.js';
-import { BYTES_PER_TOKEN, guessGroup, guessInputs, sum } from './sizes.js';
+import type { ContextSettings } from '../context/settings.js';
+import { withoutResults, withoutThinking } from '../context/steps.js';
+import { BYTES_PER_TOKEN, guessGroup, guessInputs, sum } from './context-size.js';
 
 // Fractions of the room, which is what the system prompt and the tools leave of the window.
 /** The rest is for the model's answer. */
@@ -21,21 +20,21 @@ const [TOO_LARGE, CUT_TO] = [0.6, 0.45];
 const LEAST_ROOM = 300;
 
 /** Summarises all before the reply at `from`, or, with none, everything. `room` is in guessed tokens. */
-export interface Compact {
+export interface CompactionPlan {
   type: 'compact';
   from: number | undefined;
   room: number;
 }
 
-export type Plan = Trim | Compact;
+export type ShrinkPlan = Trim | CompactionPlan;
 
 /** `window` is in guessed tokens. `tried` are the plans that were carried out since the model last answered. */
-export function planRoom(
+export function planShrink(
   context: Context,
   window: number,
-  settings: Settings,
-  tried: Plan[],
-): Plan | undefined {
+  settings: ContextSettings,
+  tried: ShrinkPlan[],
+): ShrinkPlan | undefined {
   const { groups } = context;
   const room = window - guessInputs(context);
   const sizes = groups.map((group) => guessGroup(group) / room);
@@ -71,7 +70,7 @@ export function planRoom(
 }
 
 /** Whether the model would still be shown all that it has been told since its last reply. */
-export function keepsLatest(plan: Plan): boolean {
+export function keepsLatest(plan: ShrinkPlan): boolean {
   return plan.type === 'compact' ? plan.from !== undefined : plan.drop !== 'excess';
 }
 

@@ -27,7 +27,7 @@ const fields = z.strictObject({
 });
 const schema = z.object({ metadata: fields });
 
-export interface Settings {
+export interface ContextSettings {
   window: number;
   trimResults: number;
   trimThinking: number;
@@ -36,7 +36,7 @@ export interface Settings {
 }
 
 /** Throws the API's refusal for a setting that is misspelt or out of range. */
-export function settingsOf(all: Metadata): Settings {
+export function contextSettingsOf(all: Metadata): ContextSettings {
   const ours = Object.entries(all).filter(([key]) => key.startsWith(PREFIX));
   const { metadata } = parse(schema, { metadata: Object.fromEntries(ours) });
   return {

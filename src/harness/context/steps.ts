@@ -1,0 +1,94 @@
+// The short steps of the pipeline, in the order that they run. Those for media, sizes and tools have files of their own.
+
+import { fastSpread } from '../../base/fast-spread.js';
+import { type CacheMark, isThinking } from '../../model/model.js';
+import { latestCompaction } from '../../session/events.js';
+import { textContent, textIn } from '../../wire/content.js';
+import type { ContextStep } from './context.js';
+import { type CallResult, type Group, toGroups } from './groups.js';
+import { isMedia } from './media.js';
+
+/** Puts the latest summary in place of all that it covers. */
+export const applySummary: ContextStep = ({ rewrittenAt }, { events }) => {
+  const compaction = latestCompaction(events);
+  if (!compaction) return undefined;
+  const { id: eventId, position, from, summary, system = [] } = compaction;
+  const [first, ...rest] = toGroups(events.filter((event) => event.position >= from));
+  const opening: Group = {
+    results: [],
+    input: [{ eventId, position, blocks: textContent(summary) }, ...(first?.input ?? [])],
+    system: [...system, ...(first?.system ?? [])],
+  };
+  return { groups: [opening, ...rest], partial: true, rewrittenAt: Math.max(rewrittenAt, position) };
+};
+
+/** A result that is shorter than this saves too little to be worth its loss. */
+const SHORT = 400;
+
+/** Puts a pointer in place of each long result that a trim covers. The call stays, so the model still knows what it did. */
+export const trimOldResults: ContextStep = ({ groups }, { trims }) => {
+  const before = trims.findLast((trim) => trim.drop === 'results')?.before;
+  if (before === undefined) return undefined;
+  return {
+    groups: groups.map((group) => ((group.reply?.position ?? 0) < before ? withoutResults(group) : group)),
+    partial: true,
+  };
+};
+
+export function withoutResults(group: Group): Group {
+  return { ...group, results: group.results.map((result) => (isLong(result) ? pointerTo(result) : result)) };
+}
+
+function isLong({ blocks }: CallResult): boolean {
+  return blocks.some(isMedia) || blocks.reduce((total, block) => total + textIn(block).length, 0) > SHORT;
+}
+
+function pointerTo(result: CallResult): CallResult {
+  const { position } = result;
+  return {
+    ...result,
+    blocks: textContent(`[Trimmed. To read it, use get_events with from: ${position}, to: ${position + 1}]`),
+  };
+}
+
+/**
+ * A thinking block is signed together with everything before it, and is refused if any of that has
+ * changed. Those after the last change go back untouched, and the others not at all.
+ */
+export const dropStaleThinking: ContextStep = (
+  { groups, system, tools, rewrittenAt },
+  { events, modelId },
+) => {
+  if (!groups.some(({ reply }) => reply?.blocks.some(isThinking))) return undefined;
+  const logged = events.findLast((event) => event.type === 'model.inputs');
+  const sameInputs =
+    logged?.model === modelId &&
+    logged.system === system &&
+    JSON.stringify(logged.tools) === JSON.stringify(tools);
+  const changedAt = sameInputs ? Math.max(logged.position, rewrittenAt) : Number.POSITIVE_INFINITY;
+  return {
+    groups: groups.map((group) =>
+      (group.reply?.position ?? 0) > changedAt ? group : withoutThinking(group),
+    ),
+  };
+};
+
+export function withoutThinking(group: Group): Group {
+  const { reply } = group;
+  return reply?.blocks.some(isThinking)
+    ? { ...group, reply: { ...reply, blocks: reply.blocks.filter((block) => !isThinking(block)) } }
+    : group;
+}
+
+/**
+ * Marks the system prompt, for every session of the agent; the end of this request, to write the cache; and the end
+ * of the one before, to read it. The provider looks only 20 blocks back from a mark, and parallel calls can add more.
+ */
+export const markCache: ContextStep = ({ groups }, { settings: { cache } }) => {
+  if (cache === 'off') return undefined;
+  const mark: CacheMark = { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) };
+  return {
+    cacheInputs: mark,
+    groups: [...groups.slice(0, -2), ...groups.slice(-2).map((group) => fastSpread(group, { mark }))],
+  };
+};
