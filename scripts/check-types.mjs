@@ -1,4 +1,4 @@
-// Fails if the published types reach a package that users do not get. Most of what is bundled is a devDependency.
+// Fails if the published types reach a package that users do not get.
 
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';

@@ -17,6 +17,7 @@ const program = new Command('cuttle')
   .version(version)
   .showHelpAfterError('Add --help for the options and examples.')
   .configureOutput({ outputError: (text, write) => write(safe(text)) })
+  .hook('preAction', async () => (await import('./compile-cache.js')).useCompileCache())
   .exitOverride();
 
 function withSettings(command: Command, settings: (typeof SETTINGS)[SettingName][]): Command {

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as z from 'zod';
-import { importModule } from '../base/import-module.js';
 import { claudeCodeHarness } from '../harness/claude-code/index.js';
 import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
@@ -41,7 +40,7 @@ async function defaultExportOf(module: string): Promise<Harness> {
   try {
     const isFile = existsSync(module) || module.startsWith('.');
     const specifier = isFile ? pathToFileURL(resolve(module)).href : module;
-    return (await importModule<{ default: Harness }>(specifier)).default;
+    return (await import(specifier)).default;
   } catch (error) {
     throw new Error(`CUTTLE_HARNESSES: Cannot load ${module}: ${messageOf(error)}`);
   }

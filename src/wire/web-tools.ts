@@ -1,12 +1,16 @@
+import { createRequire } from 'node:module';
 import type * as Sdk from '@anthropic-ai/sdk/resources/beta/agents/agents';
-import { getDomain } from 'tldts';
 import * as z from 'zod';
 import { list, shorthand, text } from './parse.js';
 
 export type FetchConfig = Sdk.BetaManagedAgentsWebFetchToolConfig;
 export type SearchConfig = Sdk.BetaManagedAgentsWebSearchToolConfig;
 
+const require = createRequire(import.meta.url);
+
 function isPublicDomain(name: string): boolean {
+  // Its list of suffixes is large, so it is loaded on first use.
+  const { getDomain }: typeof import('tldts') = require('tldts');
   // A last label that begins with a digit is some spelling of an IP address.
   const wellFormed = /^([a-z0-9-]+\.)+[a-z][a-z0-9-]*$/i.test(name);
   return (

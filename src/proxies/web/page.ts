@@ -66,6 +66,7 @@ async function inWorker(workerData: Conversion, signal: AbortSignal): Promise<st
   const worker = new Worker(require.resolve('#markdown-worker'), {
     workerData,
     env: {},
+    execArgv: [],
     resourceLimits: { maxOldGenerationSizeMb: 512 },
   });
   // An error can also come after the wait is over.

@@ -1,0 +1,52 @@
+// What package.json declares, against what the built server, command line and library run.
+
+import { execFile } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { ROOT } from '../support/server.js';
+
+const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
+const scriptsIn = (folder: string) =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.js'))
+    .map((name) => `${folder}/${name}`);
+
+const { name: self, dependencies, peerDependencies } = JSON.parse(read('package.json'));
+const chunks = scriptsIn('dist/code');
+const code = [...scriptsIn('dist'), ...chunks].map(read).join('\n');
+const found = (pattern: RegExp) => [...code.matchAll(pattern)].map(([, match]) => match);
+
+/** The name in an `import`, an `import()` or a `require()`, which the build may have renamed. */
+const LOADED = /(?:^import (?:.* from )?|\bimport\(|require(?:\$\d+|\(\))?\()"([@\w][^"]*)"/gm;
+
+test('the code loads every declared package, and no other', () => {
+  const loaded = found(LOADED)
+    .filter((name) => !isBuiltin(name))
+    .map((name) => /^(@[^/]+\/)?[^/]+/.exec(name)[0])
+    .filter((name) => name !== self);
+  expect(new Set(loaded)).toEqual(new Set(Object.keys({ ...dependencies, ...peerDependencies })));
+});
+
+test('no package is bundled into it', () => {
+  // The build heads each module's code with its path.
+  const sources = found(/^\/\/ (\S+)$/gm);
+  expect(sources).toContain('src/cli/main.ts');
+  expect(sources.filter((path) => path.includes('node_modules'))).toEqual([]);
+});
+
+test('Node finds all that it imports, even in the parts that few servers load', async () => {
+  // Some parts share code with cli.js, which runs the command line as it is loaded.
+  const imports = chunks.map((path) => `import './${path}';`).join('\n');
+  const args = ['--input-type=module', '--eval', imports, '--', '--help'];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: {} });
+  expect(stdout).toContain('Usage: cuttle');
+});
+
+test('what is bundled for sandboxes, and the price data, come with their licences', () => {
+  const notices = read('dist/THIRD-PARTY-NOTICES.txt');
+  expect(notices).toMatch(/^@anthropic-ai\/sdk .*\n\n[\s\S]*?Copyright/m);
+  expect(notices).toMatch(/^@pydantic\/genai-prices .*\n\n[\s\S]*?Copyright/m);
+});
