@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { BusboyInstance } from '@fastify/busboy';
 import * as z from 'zod';
+import { atMost, readWhole } from '../base/size-limits.js';
 import { ApiError, invalid, messageOf, quote } from '../wire/errors.js';
 import { type ApiRoute, type UploadCall, upload } from './route.js';
 
@@ -61,10 +62,11 @@ async function* partsOf(sent: UploadCall<unknown>, limits: FormLimits): AsyncGen
   });
 
   const stop = new AbortController();
-  pipeline(atMost(sent.body, maxBytes, limits.tooLarge), parser, { signal: stop.signal }).then(
-    () => parts.push(null),
-    fail,
-  );
+  pipeline(
+    atMost(sent.body, maxBytes, () => new ApiError(413, limits.tooLarge)),
+    parser,
+    { signal: stop.signal },
+  ).then(() => parts.push(null), fail);
   try {
     for await (const [part, stream] of parts) {
       yield part;
@@ -95,23 +97,7 @@ async function openParser(contentType: string, parts: number): Promise<BusboyIns
   return new Busboy({ headers, preservePath: true, isPartAFile: () => true, limits: { parts } });
 }
 
-/** Passes bytes on, and answers 413 as soon as there are too many. */
-export async function* atMost(
-  chunks: AsyncIterable<Buffer>,
-  maxBytes: number,
-  tooLarge: string,
-): AsyncGenerator<Buffer> {
-  let size = 0;
-  for await (const chunk of chunks) {
-    size += chunk.length;
-    if (size > maxBytes) throw new ApiError(413, tooLarge);
-    yield chunk;
-  }
-}
-
 async function textOf(name: string, body: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of atMost(body, MAX_TEXT_BYTES, `${quote(name)}: A field may hold at most 64 KB.`))
-    chunks.push(chunk);
-  return Buffer.concat(chunks).toString();
+  const tooLarge = (): Error => new ApiError(413, `${quote(name)}: A field may hold at most 64 KB.`);
+  return (await readWhole(body, MAX_TEXT_BYTES, tooLarge)).toString();
 }

@@ -29,18 +29,3 @@ export function decodedBody(response: IncomingMessage, ...after: Transform[]): R
   if (steps.length > 0) pipeline([response, ...steps], () => {});
   return steps.at(-1) ?? response;
 }
-
-/** The first `limit` bytes of a body, and whether there were more. */
-export async function readUpTo(
-  body: AsyncIterable<Uint8Array>,
-  limit: number,
-): Promise<{ bytes: Buffer; cut: boolean }> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > limit) break;
-  }
-  return { bytes: Buffer.concat(chunks, Math.min(size, limit)), cut: size > limit };
-}

@@ -1,7 +1,8 @@
+import { atMost } from '../../base/size-limits.js';
 import type { Files, ReceivedFile } from '../../catalog/files.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Contents } from '../../store/contents.js';
-import { invalid } from '../../wire/errors.js';
+import { ApiError, invalid } from '../../wire/errors.js';
 import {
   fileFields,
   fileListQuery,
@@ -12,7 +13,7 @@ import {
 } from '../../wire/files.js';
 import { parse } from '../../wire/parse.js';
 import { download } from '../bodies.js';
-import { atMost, type FormPart, form } from '../form.js';
+import { type FormPart, form } from '../form.js';
 import { type ApiRoute, route } from '../route.js';
 
 const LIMITS = { maxBytes: MAX_FILE_BYTES, maxParts: 8, tooLarge: 'file: A file may hold at most 500 MB.' };
@@ -26,7 +27,8 @@ interface Parts {
 export function fileRoutes({ files, contents, resources }: Parts): ApiRoute[] {
   const store = async (workspaceId: string, part: FormPart): Promise<ReceivedFile> => {
     const { filename } = parse(fileName, { filename: uploadedName(part.filename, part.type) });
-    const content = await contents.write(workspaceId, atMost(part.body, LIMITS.maxBytes, LIMITS.tooLarge));
+    const body = atMost(part.body, LIMITS.maxBytes, () => new ApiError(413, LIMITS.tooLarge));
+    const content = await contents.write(workspaceId, body);
     return { filename, mime_type: mimeTypeOf(filename, part.type), content };
   };
 

@@ -1,3 +1,4 @@
+import { readWhole } from '../../base/size-limits.js';
 import { decodeTextFile } from '../../wire/text-file.js';
 import { connect } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
@@ -102,14 +103,8 @@ function showText({ verbose }: WorkFlags): (item: FollowedItem) => void {
 }
 
 async function stdinText(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin) {
-    size += chunk.length;
-    if (size > MAX_STDIN_BYTES) throw new Failure('stdin is over 4 MB. Give it as a --file.', EXIT.usage);
-    chunks.push(chunk);
-  }
-  const text = decodeTextFile(Buffer.concat(chunks));
+  const tooLarge = (): Error => new Failure('stdin is over 4 MB. Give it as a --file.', EXIT.usage);
+  const text = decodeTextFile(await readWhole(process.stdin, MAX_STDIN_BYTES, tooLarge));
   if (text === undefined)
     throw new Failure('stdin is not text in UTF-8 or UTF-16. Give it as a --file.', EXIT.usage);
   return text;

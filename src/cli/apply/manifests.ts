@@ -3,6 +3,7 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { readWhole } from '../../base/size-limits.js';
 import { isMapping, readDocuments, type YamlPart } from '../../config/yaml-file.js';
 import { messageOf, quote } from '../../wire/errors.js';
 
@@ -74,27 +75,16 @@ async function filesAt(path: string): Promise<string[]> {
 
 async function partsOf(file: string): Promise<YamlPart[]> {
   const name = shownName(file);
-  const bytes = await bytesOf(file === '-' ? process.stdin : createReadStream(file)).catch(
-    (error: unknown) => {
-      throw new Error(
-        `${name}: ${Object(error).code === 'ENOENT' ? 'There is no such file.' : messageOf(error)}`,
-      );
-    },
-  );
+  const source = file === '-' ? process.stdin : createReadStream(file);
+  const tooLarge = (): Error => new Error(`It is over ${MAX_MB} MB. Split it into several files.`);
+  const bytes = await readWhole(source, MAX_MB * 2 ** 20, tooLarge).catch((error: unknown) => {
+    throw new Error(
+      `${name}: ${Object(error).code === 'ENOENT' ? 'There is no such file.' : messageOf(error)}`,
+    );
+  });
   return readDocuments(name, bytes).flatMap((document) =>
     Array.isArray(document.value) ? document.items() : document,
   );
-}
-
-async function bytesOf(source: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of source) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MAX_MB * 2 ** 20) throw new Error(`It is over ${MAX_MB} MB. Split it into several files.`);
-  }
-  return Buffer.concat(chunks);
 }
 
 function manifestOf({ value, placeOf }: YamlPart): Manifest {

@@ -3,6 +3,7 @@ import * as http2 from 'node:http2';
 import { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
+import { readWhole } from '../../base/size-limits.js';
 import {
   HTTP2_OPTIONS,
   type Requests,
@@ -192,17 +193,15 @@ async function answerOn(stream: http2.ClientHttp2Stream): Promise<unknown> {
   stream.once('response', (headers) => {
     status = headers[':status'];
   });
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MAX_ANSWER_BYTES) throw new Error('The runner sent more than any answer holds.');
-  }
+  const answer = await readWhole(
+    stream,
+    MAX_ANSWER_BYTES,
+    () => new Error('The runner sent more than any answer holds.'),
+  );
   if (status === STALE_EPOCH)
     throw new FencedError('The sandbox has heard from a newer harness of this session.');
-  if (size === 0) throw new Error('The runner did not answer.');
-  return JSON.parse(Buffer.concat(chunks).toString());
+  if (answer.length === 0) throw new Error('The runner did not answer.');
+  return JSON.parse(answer.toString());
 }
 
 /**

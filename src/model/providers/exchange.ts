@@ -3,6 +3,7 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { createParser } from 'eventsource-parser';
+import { atMost, readUpTo } from '../../base/size-limits.js';
 import { messageOf } from '../../wire/errors.js';
 import { ModelError, type ResponseListener } from '../model.js';
 import { refusal } from './refusals.js';
@@ -52,7 +53,7 @@ export function postForEvents(request: Exchange, onData: (data: string) => void)
 }
 
 export function fetchJson(request: Exchange): Promise<unknown> {
-  return exchange(request, async (body) => JSON.parse(await textOf(body, MAX_LINE)));
+  return exchange(request, async (body) => JSON.parse((await readUpTo(body, MAX_LINE)).bytes.toString()));
 }
 
 /** The body of an answer that is not a refusal. Pass whatever comes of reading it through `explained`. */
@@ -61,7 +62,7 @@ export async function answerTo(request: Exchange): Promise<AsyncIterable<Buffer>
   const { statusCode = 0, headers } = response;
   const body = bounded(response, request);
   if (statusCode !== 200) {
-    const said = await textOf(body, MAX_ERROR_BODY);
+    const said = (await readUpTo(body, MAX_ERROR_BODY)).bytes.toString();
     throw refusal(`The model's provider answered ${statusCode}`, statusCode, said, {
       headers,
       redact: (text) => redacted(text, request),
@@ -116,13 +117,16 @@ function outage(error: unknown, { url }: Exchange): ModelError {
 }
 
 async function* bounded(response: http.IncomingMessage, request: Exchange): AsyncIterable<Buffer> {
-  let [size, line] = [0, 0];
+  const tooLarge = (): Error => malformed(`was stopped at ${MAX_BODY / MB} MB.`);
+  let line = 0;
   try {
-    for await (const chunk of response.iterator({ destroyOnReturn: false })) {
-      size += chunk.length;
+    for await (const chunk of atMost<Buffer>(
+      response.iterator({ destroyOnReturn: false }),
+      MAX_BODY,
+      tooLarge,
+    )) {
       const end = chunk.lastIndexOf(10);
       line = end === -1 ? line + chunk.length : chunk.length - end;
-      if (size > MAX_BODY) throw malformed(`was stopped at ${MAX_BODY / MB} MB.`);
       if (line > MAX_LINE) throw malformed(`was stopped at a line of ${MAX_LINE / MB} MB.`);
       yield chunk;
     }
@@ -137,17 +141,6 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
 function linger(response: http.IncomingMessage): void {
   lingering.add(response.on('error', () => {}).resume());
   if (!response.complete) setTimeout(() => response.complete || response.destroy(), LINGER_MS).unref();
-}
-
-async function textOf(body: AsyncIterable<Buffer>, limit: number): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > limit) break;
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 function send(request: Exchange): Promise<http.IncomingMessage> {

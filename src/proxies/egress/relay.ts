@@ -2,6 +2,7 @@
 
 import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { readUpTo } from '../../base/size-limits.js';
 import { decodedBody, encodingsOf } from '../../net/bodies.js';
 import type { Outbound } from '../../net/outbound.js';
 import type { Scrubber } from '../../net/scrubber.js';
@@ -78,14 +79,11 @@ function passBack(answer: IncomingMessage, response: ServerResponse, scrubber: S
 }
 
 async function readStart(request: IncomingMessage): Promise<{ start: Buffer; whole: boolean }> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MAX_SWAPPED_BODY) break;
-  }
-  return { start: Buffer.concat(chunks), whole: size <= MAX_SWAPPED_BODY };
+  const { bytes, cut, overread } = await readUpTo(
+    request.iterator({ destroyOnReturn: false }),
+    MAX_SWAPPED_BODY,
+  );
+  return { start: cut ? Buffer.concat([bytes, overread]) : bytes, whole: !cut };
 }
 
 export function pairsOf(raw: string[]): [name: string, value: string][] {

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import { readUpTo } from '../../base/size-limits.js';
 import type { Audit, Requester } from '../../catalog/audit.js';
 import { rowOf } from '../../catalog/resources.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { credentialWebhook } from '../../catalog/vaults/vaults.js';
-import { decodedBody, readUpTo } from '../../net/bodies.js';
+import { decodedBody } from '../../net/bodies.js';
 import { type Outbound, RefusedError } from '../../net/outbound.js';
 import { Scrubber } from '../../net/scrubber.js';
 import type { Database, Sql } from '../../store/database.js';

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { Readable, Transform } from 'node:stream';
+import { readUpTo } from '../../base/size-limits.js';
 import type { Requester } from '../../catalog/audit.js';
-import { decodedBody, readUpTo } from '../../net/bodies.js';
+import { decodedBody } from '../../net/bodies.js';
 import { RefusedError } from '../../net/outbound.js';
 import { Scrubber } from '../../net/scrubber.js';
 import { JsonGauge } from '../../wire/json-limits.js';

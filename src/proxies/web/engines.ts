@@ -2,8 +2,9 @@
 
 import parseJson from 'secure-json-parse';
 import * as z from 'zod';
+import { readUpTo } from '../../base/size-limits.js';
 import { type ModelUsage, NO_USAGE, type Provider } from '../../model/model.js';
-import { decodedBody, readUpTo } from '../../net/bodies.js';
+import { decodedBody } from '../../net/bodies.js';
 import type { Outbound, Outgoing } from '../../net/outbound.js';
 import { Scrubber } from '../../net/scrubber.js';
 import type { ModelConfig } from '../../wire/agents.js';

@@ -5,6 +5,7 @@ import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
+import { atMost } from '../../base/size-limits.js';
 import { ApiError, invalid, messageOf, quote } from '../../wire/errors.js';
 
 export const MB = 2 ** 20;
@@ -92,7 +93,7 @@ export async function withArchive<Result>(
   upload: Upload,
   use: (archive: Archive) => Promise<Result>,
 ): Promise<Result> {
-  checkSize(upload.size ?? 0, upload.maxBytes);
+  if ((upload.size ?? 0) > upload.maxBytes) throw tooLarge(upload.maxBytes);
   const path = join(upload.folder, `import-${randomUUID()}`);
   const file = await open(path, 'wx+', 0o600);
   try {
@@ -109,14 +110,13 @@ async function spool({ body, maxBytes }: Upload, file: FileHandle): Promise<stri
   const hash = createHash('sha256');
   let tail = Buffer.alloc(0);
   let size = 0;
-  for await (const piece of body) {
+  for await (const piece of atMost(body, maxBytes, () => tooLarge(maxBytes))) {
     const bytes = Buffer.concat([tail, piece]);
     if (size < GZIP.length && bytes.length >= GZIP.length && !bytes.subarray(0, GZIP.length).equals(GZIP))
       throw invalid(
         'archive: Not an export of a session. Send the .tar.gz that an export gave, byte for byte (with curl, by --data-binary).',
       );
     size += piece.length;
-    checkSize(size, maxBytes);
     const sealed = bytes.subarray(0, -SEAL_BYTES);
     tail = bytes.subarray(sealed.length);
     hash.update(sealed);
@@ -130,8 +130,8 @@ async function spool({ body, maxBytes }: Upload, file: FileHandle): Promise<stri
   return digest;
 }
 
-function checkSize(size: number, maxBytes: number): void {
-  if (size > maxBytes) throw new ApiError(413, `archive: May hold at most ${maxBytes / MB} MB.`);
+function tooLarge(maxBytes: number): ApiError {
+  return new ApiError(413, `archive: May hold at most ${maxBytes / MB} MB.`);
 }
 
 async function* unpack(file: FileHandle, maxBytes: number): AsyncGenerator<ArchiveEntry> {
