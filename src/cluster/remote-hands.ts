@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { withDeadline } from '../base/deadline.js';
 import type { Hand, HandResult, StartingSandbox } from '../hands/hand.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
-import type { HeldHand } from '../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../session/held-hand.js';
 import type { Bearer } from '../session/session.js';
 import type { Sql } from '../store/database.js';
 import { messageOf } from '../wire/errors.js';
@@ -24,7 +24,7 @@ export class RemoteHands {
 
   of(hand: HeldHand, holder: Bearer): Hand {
     const { peers, tokens } = this.parts;
-    const kind = hand.recipe.config.type === 'self_hosted' ? 'worker' : 'hand';
+    const kind = traitsOf(hand.recipe).runsOn === 'sandbox' ? 'hand' : 'worker';
     const about = (): { token: string; handId: string } => ({ token: tokens.issue(holder), handId: hand.id });
     const patiently = <Result>(
       ask: (node: Member, signal: AbortSignal) => Promise<Result>,
@@ -84,7 +84,7 @@ export class RemoteHands {
         const node = this.lastSeenAt.get(hand.id) ?? (await this.locate(hand, anyWill));
         if (node) {
           // A worker can move at any time, and its last node would answer a cancel for it.
-          if (hand.recipe.config.type === 'cloud') this.lastSeenAt.set(hand.id, node);
+          if (traitsOf(hand.recipe).runsOn === 'sandbox') this.lastSeenAt.set(hand.id, node);
           return await ask(node);
         }
         await this.parts.peers.changed(signal);
@@ -99,7 +99,7 @@ export class RemoteHands {
 
   private async locate(hand: HeldHand, anyWill: boolean): Promise<Member | undefined> {
     const { peers, sql } = this.parts;
-    if (hand.recipe.config.type === 'self_hosted') {
+    if (traitsOf(hand.recipe).runsOn !== 'sandbox') {
       const answers = await peers.askAll(['api'], 'worker.serves', hand);
       return (answers.find(([, serves]) => serves) ?? (anyWill ? answers[0] : undefined))?.[0];
     }

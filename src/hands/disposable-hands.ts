@@ -1,4 +1,4 @@
-import type { HeldHand } from '../session/held-hand.js';
+import { type HeldHand, isDisposable } from '../session/held-hand.js';
 import type { Database, Sql } from '../store/database.js';
 import type { HandEnds } from './hand-records.js';
 import { COPY_PREFIX, copyHand, type HolderRef, latestCheckpoints, releaseHands } from './hand-rows.js';
@@ -16,7 +16,7 @@ export class DisposableHands {
       const stale = await release(sql, session, (id) => !hands.some((hand) => hand.id === id));
       const [held, latest] = [await copiesOf(sql, session), await latestCheckpoints(sql, session.id)];
       for (const copy of hands) {
-        if (copy.copyOf === undefined || held.some(({ hand_id }) => hand_id === copy.id)) continue;
+        if (!isDisposable(copy) || held.some(({ hand_id }) => hand_id === copy.id)) continue;
         const from = { handId: copy.copyOf, checkpointId: new Map(Object.entries(latest)).get(copy.name) };
         await copyHand(sql, session, { ...copy, name: COPY_PREFIX + copy.name }, from);
       }

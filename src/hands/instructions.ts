@@ -1,7 +1,7 @@
 // What a model is told about where its tools run.
 
 import { UPLOADS_DIR } from '../runner/protocol.js';
-import type { Recipe } from '../session/held-hand.js';
+import { type Recipe, traitsOf } from '../session/held-hand.js';
 import type { AttachedStore } from '../wire/memory.js';
 import type { HandOffer } from './hand.js';
 import { packageLists } from './setup/managers.js';
@@ -37,9 +37,10 @@ function whereabouts(recipe: Recipe): string {
 }
 
 function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
-  if (config.type === 'self_hosted')
+  const { sandbox } = traitsOf({ config });
+  if (!sandbox)
     return "on a machine of the user's. Give paths relative to the working directory, or find it with pwd.";
-  const { networking } = config;
+  const { networking } = sandbox;
   const allowed = networking.type === 'limited' && [
     ...networking.allowed_hosts,
     ...(networking.allow_package_managers ? ['package registries'] : []),

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import type { ToolDefinition } from '../model/model.js';
 import { INTERRUPTED } from '../runner/protocol.js';
-import type { HeldHand } from '../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../session/held-hand.js';
 import { type ResultBlock, resultContent, textContent } from '../wire/content.js';
 import type { EnvironmentConfig } from '../wire/environments.js';
 import { messageOf, quote } from '../wire/errors.js';
@@ -35,7 +35,7 @@ const UNKNOWN = failure(
 const KEEP_MS = 60_000;
 
 export class OwnHands {
-  private readonly hands: Map<string | undefined, OwnHand>;
+  private readonly hands: Map<string, OwnHand>;
   private readonly calls = new Map<string, { result: Promise<HandResult>; interrupt: AbortController }>();
 
   constructor(hands: Record<string, OwnHand> = {}) {
@@ -43,24 +43,25 @@ export class OwnHands {
   }
 
   refusalOf(config: EnvironmentConfig): string | undefined {
-    const name = ownHandOf(config);
+    const name = traitsOf({ config }).programHand;
     if (name === undefined || this.hands.has(name)) return undefined;
     return `config.hand: This server has no hand named ${quote(name)}. It has: ${[...this.hands.keys()].join(', ') || 'none'}.`;
   }
 
   toolsOf({ recipe }: HeldHand): ToolDefinition[] | undefined {
-    const name = ownHandOf(recipe.config);
+    const name = traitsOf(recipe).programHand;
     return name === undefined ? undefined : (this.hands.get(name)?.tools ?? []);
   }
 
   /** Nothing, if it is another kind of hand. */
-  of({ recipe: { config } }: HeldHand): Hand | undefined {
-    if (ownHandOf(config) === undefined) return undefined;
-    const own = this.hands.get(ownHandOf(config));
+  of({ recipe }: HeldHand): Hand | undefined {
+    const { programHand } = traitsOf(recipe);
+    if (programHand === undefined) return undefined;
+    const own = this.hands.get(programHand);
     return {
       execute: async (name, input, call) => {
         if (call.generation === undefined) {
-          if (!own) return failure(this.refusalOf(config) ?? '');
+          if (!own) return failure(this.refusalOf(recipe.config) ?? '');
           const logged = call.starting({ generation: 1, saved: [], problems: [] });
           this.start(own, name, input, call, logged);
           await logged;
@@ -107,8 +108,4 @@ export class OwnHands {
     const forget = (): unknown => this.calls.get(id)?.result === result && this.calls.delete(id);
     void result.then(() => setTimeout(forget, KEEP_MS).unref());
   }
-}
-
-function ownHandOf(config: EnvironmentConfig): string | undefined {
-  return config.type === 'self_hosted' ? config.hand : undefined;
 }

@@ -1,4 +1,5 @@
 import { isAide } from '../session/events.js';
+import { traitsOf } from '../session/held-hand.js';
 import { awaitedCalls } from '../session/rules/turns.js';
 import type { SessionHead } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
@@ -69,7 +70,7 @@ function waitOf(
   if (unsaved) return { part: 'hand', name: unsaved, reason: 'checkpoint' };
   if (due) {
     const isRemote = definition.hands.some(
-      ({ name, recipe }) => name === due.hand && recipe.config.type === 'self_hosted',
+      ({ name, recipe }) => name === due.hand && traitsOf(recipe).runsOn !== 'sandbox',
     );
     return { part: 'hand', name: due.hand, reason: isRemote ? 'worker' : 'sandbox' };
   }

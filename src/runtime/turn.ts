@@ -4,7 +4,7 @@ import type { DisposableHands } from '../hands/disposable-hands.js';
 import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
 import { latestTurn } from '../session/events.js';
-import type { HeldHand } from '../session/held-hand.js';
+import { type HeldHand, isDisposable } from '../session/held-hand.js';
 import {
   failTurn,
   finishTurn,
@@ -68,7 +68,7 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
   // The proxies learn from the store who a child is.
   if (threadId !== claim.head.definition.primaryThreadId) await claim.synced();
   const run = new Run(claim, threadId);
-  const copies = run.hands.filter(({ copyOf }) => copyOf !== undefined);
+  const copies = run.hands.filter(isDisposable);
   if (copies.length > 0) await parts.copies.make(claim.head, copies);
   const hands = new HeldHands(run, (hand) => parts.handOf(hand, run.bearer));
   let failure: { error: unknown } | undefined;

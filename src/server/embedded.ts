@@ -8,6 +8,7 @@ import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { Workers } from '../hands/workers/workers.js';
 import { SessionTokens } from '../proxies/session-tokens.js';
 import { Scheduler } from '../services/deployments/scheduler.js';
+import { traitsOf } from '../session/held-hand.js';
 import { Feed } from '../session/log/feed.js';
 import { FolderBlobs } from '../store/blobs.js';
 import { Contents } from '../store/contents.js';
@@ -43,7 +44,7 @@ export async function startEmbedded(start: Start): Promise<Serving> {
     ...proxies,
     tokens,
     workers,
-    handOf: (hand) => (hand.recipe.config.type === 'self_hosted' ? workers : hands).of(hand),
+    handOf: (hand) => (traitsOf(hand.recipe).runsOn === 'sandbox' ? hands : workers).of(hand),
     hasTimers: false,
     destroy: (ids) => hands.destroy(ids),
   });

@@ -1,4 +1,4 @@
-import type { EnvironmentConfig } from '../wire/environments.js';
+import type { CloudConfig, EnvironmentConfig } from '../wire/environments.js';
 import type { MountedFile } from '../wire/file-resources.js';
 import type { AttachedStore } from '../wire/memory.js';
 import type { Repository } from '../wire/resources.js';
@@ -29,4 +29,31 @@ export interface Recipe {
   /** Oldest first. Unlike the rest, they can change, and then the hand's row has the latest. */
   files?: MountedFile[];
   memoryStores?: AttachedStore[];
+}
+
+/** What follows from the kind of a hand. Code asks for the trait that it means, and not for the environment's type. */
+export interface HandTraits {
+  /** What runs its calls: a sandbox of the server's, a worker on the user's machine, or the program that embeds Cuttle. */
+  runsOn: 'sandbox' | 'worker' | 'program';
+  /** Whether its checkpoints are on the server, so that its files can be browsed, and copied for a fork or a grader. */
+  serverKeepsFiles: boolean;
+  /** Whether the server puts uploads, repositories, memory stores and skills in it, at paths that it knows. */
+  serverMounts: boolean;
+  /** The image, packages and setup commands, if it runs on a sandbox. */
+  sandbox?: CloudConfig;
+  /** The name under which the program gave it, if it runs on the program. */
+  programHand?: string;
+}
+
+/** Takes a recipe, or the environment that one would be made from. */
+export function traitsOf({ config }: Pick<Recipe, 'config'>): HandTraits {
+  if (config.type === 'cloud')
+    return { runsOn: 'sandbox', serverKeepsFiles: true, serverMounts: true, sandbox: config };
+  const runsOn = config.hand === undefined ? 'worker' : 'program';
+  return { runsOn, serverKeepsFiles: false, serverMounts: false, programHand: config.hand };
+}
+
+/** Whether it is a copy that goes when its thread's turn ends. Its files are not the session's. */
+export function isDisposable(hand: HeldHand): hand is HeldHand & { copyOf: string } {
+  return hand.copyOf !== undefined;
 }

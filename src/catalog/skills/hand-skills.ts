@@ -1,6 +1,6 @@
 // A hand keeps the versions that it was made with, whatever becomes of their skills.
 
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import { holdContent, inLockOrder } from '../../store/contents.js';
 import type { Sql } from '../../store/database.js';
 import { LATEST, type StoredVersion } from '../../wire/skills.js';
@@ -15,7 +15,7 @@ export interface WorkerKey {
 export async function holdSkills(sql: Sql, workspaceId: string, { id, recipe }: HeldHand): Promise<void> {
   for (const { version, contentId } of inLockOrder(recipe.skills ?? [])) {
     await holdContent(sql, contentId, id);
-    if (recipe.config.type !== 'self_hosted') continue;
+    if (traitsOf(recipe).serverMounts) continue;
     await sql
       .insertInto('worker_skills')
       .values({

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Metrics } from '../../base/metrics.js';
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
+import { traitsOf } from '../../session/held-hand.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Database } from '../../store/database.js';
 import type { SessionError } from '../../wire/events.js';
@@ -340,8 +341,8 @@ export class SandboxLifecycle {
 /** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
 async function cloneAndSetUp(live: Found, signal: AbortSignal): Promise<SessionError[]> {
   const { hand, runner, network } = live;
-  const { config, resources } = hand.recipe;
-  const setup = config.type === 'cloud' && config.setup;
+  const { resources } = hand.recipe;
+  const setup = traitsOf(hand.recipe).sandbox?.setup;
   return [
     ...(await cloneRepositories(live, resources, signal)),
     ...(await network.warnings()),

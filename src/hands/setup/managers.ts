@@ -1,7 +1,7 @@
 // How each package manager installs into a layer. Pure.
 
 import { shellQuote } from '../../runner/quoting.js';
-import type { Recipe } from '../../session/held-hand.js';
+import { type Recipe, traitsOf } from '../../session/held-hand.js';
 import { PACKAGE_MANAGERS } from '../../wire/environments.js';
 import { PACKAGES_DIR } from '../sandbox/provider.js';
 
@@ -63,9 +63,10 @@ const INSTALLERS: Record<Manager, Installer> = {
 };
 
 /** Those that are not empty, in the order in which they are installed. */
-export function packageLists({ config }: Pick<Recipe, 'config'>): PackageList[] {
-  if (config.type !== 'cloud') return [];
-  return PACKAGE_MANAGERS.map((manager) => ({ manager, names: config.packages[manager] })).filter(
+export function packageLists(recipe: Pick<Recipe, 'config'>): PackageList[] {
+  const { sandbox } = traitsOf(recipe);
+  if (!sandbox) return [];
+  return PACKAGE_MANAGERS.map((manager) => ({ manager, names: sandbox.packages[manager] })).filter(
     ({ names }) => names.length > 0,
   );
 }

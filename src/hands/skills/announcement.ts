@@ -3,6 +3,7 @@
 import { SKILL_FILE } from '../../catalog/skills/front-matter.js';
 import { canRead } from '../../catalog/skills/pins.js';
 import { SKILLS_DIR } from '../../runner/protocol.js';
+import { traitsOf } from '../../session/held-hand.js';
 import type { SessionAgent } from '../../wire/sessions.js';
 import type { HandOffer } from '../hand.js';
 
@@ -20,7 +21,7 @@ export function skillInstructions(agent: SessionAgent, hands: HandOffer[]): stri
   const hand = hands.find(({ borrowed, tools }) => !borrowed && !tools);
   const skills = hand?.recipe.skills?.filter(({ version }) => wanted.has(version.id)) ?? [];
   if (!hand || skills.length === 0 || !canRead(agent)) return '';
-  const root = hand.recipe.config.type === 'cloud' ? SKILLS_DIR : 'skills';
+  const root = traitsOf(hand.recipe).serverMounts ? SKILLS_DIR : 'skills';
   const listed = skills.map(({ folder, version: { name, description } }) => ({
     name,
     description,

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { ToolDefinition } from '../../model/model.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { Database } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import { notFound } from '../../wire/errors.js';
@@ -37,7 +37,7 @@ export class Workers {
   }
 
   async toolsOf({ id, recipe }: HeldHand): Promise<ToolDefinition[] | undefined> {
-    if (recipe.config.type !== 'self_hosted') return undefined;
+    if (traitsOf(recipe).runsOn !== 'worker') return undefined;
     return toolsFor(this.database.read, recipe.environmentId, id);
   }
 

@@ -4,7 +4,7 @@ import type { Execution, Hand, HandCall, HandResult, StartingSandbox } from '../
 import { canWrite } from '../../hands/sandbox/tools.js';
 import { mayChangeShell } from '../../runner/protocol.js';
 import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, isDisposable, traitsOf } from '../../session/held-hand.js';
 import { type HandUse, useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
 import { isLoss } from '../../store/damage.js';
@@ -75,7 +75,7 @@ export class HandCalls {
   private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
     const { run } = this;
     // The files of a disposable copy are not the session's, so the log has no word of them.
-    const isKept = this.held.copyOf === undefined;
+    const isKept = !isDisposable(this.held);
     const known = run.claim.head.state.checkpoints[this.name];
     const starting: Execution['starting'] = async (given) => {
       const mayRun = await run.commit((thread) => {
@@ -149,8 +149,8 @@ export class HandCalls {
   private async saveJobsWork(): Promise<void> {
     const { claim, threadId } = this.run;
     const { generation, hasJobs = false } = this.use;
-    const { name: hand, copyOf, recipe } = this.held;
-    if (generation === null || copyOf !== undefined || recipe.config.type !== 'cloud') return;
+    const { name: hand, recipe } = this.held;
+    if (generation === null || isDisposable(this.held) || !traitsOf(recipe).serverKeepsFiles) return;
     const saved = await this.hand.checkpoint(generation, []);
     if ('failed' in saved) return;
     const isSame = saved.checkpointId === (claim.head.state.checkpoints[hand] ?? null);

@@ -7,7 +7,7 @@ import type { HandRecords } from '../../hands/hand-records.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
 import type { CheckpointRecord, Forked } from '../../session/events.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
 import { undeliveredEventIds } from '../../session/rules/copied-logs.js';
 import type { Draft } from '../../session/rules/draft.js';
@@ -118,7 +118,7 @@ async function redefine(
       );
     }
   }
-  if (definition.hands[0].recipe.config.type === 'self_hosted') checkOneOfEachName(skills);
+  if (!traitsOf(definition.hands[0].recipe).serverMounts) checkOneOfEachName(skills);
   return { ...checkMcpHosts({ ...definition, ...snapshot }), skills };
 }
 

@@ -1,6 +1,6 @@
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { type MountedUpload, uploadsOf } from '../../hands/mounts/uploads.js';
-import type { HeldHand, Recipe } from '../../session/held-hand.js';
+import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js';
 import type { SessionHead } from '../../session/session.js';
 import type { Sql } from '../../store/database.js';
 import { newFile } from '../../store/file-rows.js';
@@ -38,7 +38,7 @@ export function refuseFilesOnWorkers({ definition, state }: SessionHead): void {
     borrowed ||
     state.closed.hands.includes(name) ||
     Object.values(state.threads).some(({ hands }) => Object.hasOwn(hands, name));
-  const remote = definition.hands.find((hand) => hand.recipe.config.type === 'self_hosted' && wasUsed(hand));
+  const remote = definition.hands.find((hand) => !traitsOf(hand.recipe).serverKeepsFiles && wasUsed(hand));
   if (!remote) return;
   throw invalid(
     `event_id: The files of the hand ${quote(remote.name)} are not kept by this server, as it is self-hosted, so they cannot be copied. Fork before its first call`,

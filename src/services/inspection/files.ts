@@ -1,7 +1,7 @@
 import type { Checkpoints } from '../../hands/checkpoint/checkpoints.js';
 import { findCheckpoint } from '../../hands/checkpoint/inheritance.js';
 import { digest } from '../../model/digest.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { SessionHead } from '../../session/session.js';
 import { useOf } from '../../session/state/hand-use.js';
@@ -106,7 +106,7 @@ export class EventFiles {
     point: SessionHead,
     { id, name, recipe }: HeldHand,
   ): Promise<CheckpointRow | Reason> {
-    if (recipe.config.type === 'self_hosted') return 'files_on_worker';
+    if (!traitsOf(recipe).serverKeepsFiles) return 'files_on_worker';
     const { database, log } = this.parts;
     const { threads, checkpoints } = point.state;
     const unsaved = Object.values(threads).flatMap((thread) =>

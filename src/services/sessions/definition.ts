@@ -9,7 +9,7 @@ import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Vaults } from '../../catalog/vaults/vaults.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import type { Outbound } from '../../net/outbound.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
 import type { Sql } from '../../store/database.js';
@@ -115,8 +115,8 @@ export function handIn(
   { agent, vaultIds, skills }: Holder,
   params: Omit<HandParams, 'environment_id'>,
 ): { hand: HeldHand; tokens: RepositoryTokens } {
-  const isOurs = config.type === 'cloud';
-  if (!isOurs && params.name === MAIN_HAND) checkOneOfEachName(skills);
+  const { serverMounts } = traitsOf({ config });
+  if (!serverMounts && params.name === MAIN_HAND) checkOneOfEachName(skills);
   const tokens: RepositoryTokens = new Map();
   const resources = (params.resources ?? []).flatMap((resource, index) => {
     if (resource.type === 'file') {
@@ -128,7 +128,7 @@ export function handIn(
       throw invalid(`resources.${index}: A memory store can be attached only when a session is created.`);
     }
     const { authorization_token, checkout = null, ...repository } = resource;
-    if (!isOurs)
+    if (!serverMounts)
       throw invalid(`resources.${index}: A self-hosted environment takes no repository.`).because(
         'resource not mountable',
       );
@@ -144,7 +144,7 @@ export function handIn(
     config,
     resources,
     memoryStores: params.memoryStores,
-    vaultIds: isOurs ? vaultIds : [],
+    vaultIds: serverMounts ? vaultIds : [],
     mcpHosts: mcpHostsOf(agent),
     skills,
   };

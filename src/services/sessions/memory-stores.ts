@@ -3,7 +3,7 @@
 import type { MemoryStores } from '../../catalog/memory/stores.js';
 import { unarchived } from '../../catalog/resources.js';
 import { MEMORY_DIR } from '../../runner/protocol.js';
-import type { Recipe } from '../../session/held-hand.js';
+import { type Recipe, traitsOf } from '../../session/held-hand.js';
 import { invalid } from '../../wire/errors.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { SessionCreate } from '../../wire/sessions.js';
@@ -52,8 +52,9 @@ function freePath(name: string, others: AttachedStore[]): string {
 }
 
 export function checkMountable({ config, memoryStores = [] }: Recipe, hasOwnWorker: boolean): void {
-  if (memoryStores.length === 0 || config.type === 'cloud') return;
-  if (!hasOwnWorker && config.hand === undefined) return;
+  const { serverMounts, runsOn } = traitsOf({ config });
+  if (memoryStores.length === 0 || serverMounts) return;
+  if (!hasOwnWorker && runsOn === 'worker') return;
   throw invalid(
     "resources: Only the SDK's worker mounts memory stores in a self-hosted environment, and this one's hands are served otherwise.",
   ).because('resource not mountable');

@@ -3,7 +3,7 @@
 import type { Files } from '../../catalog/files.js';
 import type { HolderRef } from '../../hands/hand-rows.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import { inLockOrder } from '../../store/contents.js';
 import type { Sql } from '../../store/database.js';
 import { invalid, quote } from '../../wire/errors.js';
@@ -59,8 +59,8 @@ export async function withUploads(
 
 /** The hand with one more file, whose time is later than any other's. `where` begins the field that a refusal names. */
 export function withMountedFile(hand: HeldHand, resource: MountedFile, where = ''): HeldHand {
-  const { config, files = [] } = hand.recipe;
-  if (config.type !== 'cloud')
+  const { files = [] } = hand.recipe;
+  if (!traitsOf(hand.recipe).serverMounts)
     throw invalid(`${where}type: A self-hosted environment takes no file.`).because('resource not mountable');
   if (files.length >= MAX_MOUNTED_FILES)
     throw invalid(`A session can mount at most ${MAX_MOUNTED_FILES} files.`);

@@ -4,6 +4,7 @@
 import { type ModelUsage, NO_USAGE } from '../../model/model.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import type { StopDetails, StopReason } from '../../wire/events.js';
+import { traitsOf } from '../held-hand.js';
 import { isAtBudget } from '../state/budget.js';
 import { awaitsClient, type OpenCall } from '../state/open-calls.js';
 import { usageOf } from '../state/resource.js';
@@ -88,8 +89,7 @@ export function closeCall(
 
 /** In a new session, a self-hosted main hand is first offered to SDK workers. */
 export function openToWorkers(draft: Draft): void {
-  const { config } = draft.definition.hands[0].recipe;
-  const by = config.type === 'self_hosted' && config.hand === undefined ? 'client' : 'server';
+  const by = traitsOf(draft.definition.hands[0].recipe).runsOn === 'worker' ? 'client' : 'server';
   if (by === 'client' || draft.state.servedBy !== by) draft.append({ type: 'hand.served', by });
 }
 

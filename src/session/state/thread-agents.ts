@@ -7,7 +7,7 @@ import type { SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { teamOf, threadAgentOf } from '../../wire/sessions.js';
 import { settingsOf, toolsParams } from '../../wire/tools.js';
 import type { ThreadOrigin } from '../events.js';
-import type { HeldHand } from '../held-hand.js';
+import { type HeldHand, traitsOf } from '../held-hand.js';
 import type { SessionHead } from '../session.js';
 import { useOf } from './hand-use.js';
 import { threadOf } from './state.js';
@@ -77,7 +77,7 @@ function gradersTools({ agent, hands }: SessionHead['definition']): SessionAgent
     toolsets
       .map((toolset) => settingsOf(toolset, name))
       .some(({ enabled, permission_policy }) => enabled && permission_policy.type === 'always_allow');
-  const areCopies = hands.every(({ recipe }) => recipe.config.type === 'cloud');
+  const areCopies = hands.every(({ recipe }) => traitsOf(recipe).serverKeepsFiles);
   const configs = ['bash', 'read', 'glob', 'grep']
     .filter((name) => isUnasked(name) || (areCopies && name !== 'bash'))
     .map((name) => ({ name, enabled: true }));
@@ -91,7 +91,7 @@ export function handsOf({ definition, state }: Head, threadId: string): HeldHand
   const { origin } = threadOf(state, threadId);
   if (origin?.role !== 'grader') return origin?.role === 'advisor' ? [] : definition.hands;
   return definition.hands.map((hand) =>
-    hand.recipe.config.type === 'cloud'
+    traitsOf(hand.recipe).serverKeepsFiles
       ? {
           name: hand.name,
           id: `${hand.id}${threadId.slice(-10)}`,

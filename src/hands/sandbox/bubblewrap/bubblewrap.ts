@@ -10,7 +10,7 @@ import { promisify } from 'node:util';
 import type { Config } from '../../../config/config.js';
 import { takeKeeperStep } from '../../../runner/keeper.js';
 import { SAVED_FOLDERS } from '../../../runner/protocol.js';
-import type { Recipe } from '../../../session/held-hand.js';
+import { type Recipe, traitsOf } from '../../../session/held-hand.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
@@ -128,8 +128,8 @@ export class Bubblewrap implements SandboxProvider {
   }
 
   /** Only apt needs one. Other sandboxes have the host's programs. */
-  private rootfsFor({ config }: Recipe): string | undefined {
-    if (config.type !== 'cloud' || config.packages.apt.length === 0) return undefined;
+  private rootfsFor(recipe: Recipe): string | undefined {
+    if (!traitsOf(recipe).sandbox?.packages.apt.length) return undefined;
     const rootfs = this.folders.newestRootfs();
     if (!rootfs) throw new Error(NO_ROOTFS);
     return rootfs;

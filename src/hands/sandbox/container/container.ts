@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { pack } from 'tar-stream';
 import type { Config } from '../../../config/config.js';
 import { HOME, SAVED_FOLDERS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
-import type { Recipe } from '../../../session/held-hand.js';
+import { type Recipe, traitsOf } from '../../../session/held-hand.js';
 import { PACKAGES_DIR } from '../provider.js';
 
 const require = createRequire(import.meta.url);
@@ -49,8 +49,8 @@ export function imageRefusal(
 }
 
 /** The list is checked again here, since it may have shrunk, or the recipe have come from another server. */
-export function imageOf({ config }: Recipe, engine: Engine, limits: Config['sandboxes']): string {
-  const image = config.type === 'cloud' ? config.image : undefined;
+export function imageOf(recipe: Recipe, engine: Engine, limits: Config['sandboxes']): string {
+  const image = traitsOf(recipe).sandbox?.image;
   const refusal = imageRefusal(image, engine, limits);
   if (refusal) throw new Error(refusal);
   return image ?? limits[engine].image;

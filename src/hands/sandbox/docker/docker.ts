@@ -3,7 +3,7 @@ import { mkdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import Dockerode from 'dockerode';
 import type { Config } from '../../../config/config.js';
-import type { Recipe } from '../../../session/held-hand.js';
+import { type Recipe, traitsOf } from '../../../session/held-hand.js';
 import { savedSecret } from '../../../store/data-dir.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
@@ -141,7 +141,7 @@ export class Docker implements SandboxProvider {
   }
 
   private async builder(recipe: Recipe): Promise<Builder> {
-    const needsApt = recipe.config.type === 'cloud' && recipe.config.packages.apt.length > 0;
+    const needsApt = Boolean(traitsOf(recipe).sandbox?.packages.apt.length);
     const sandbox = await this.launch(needsApt ? 'apt builder' : 'builder', this.imageOf(recipe));
     const container = this.engine.getContainer(this.nameOf(sandbox.id));
     return {
