@@ -8,5 +8,4 @@ export { nativeHarnessWith } from './harness/native/index.js';
 export { ModelError, type Provider as ModelProvider } from './model/model.js';
 export { type Cuttle, type CuttleOptions, createCuttle } from './server/library/cuttle.js';
 export type { LoggedEvent } from './session/events.js';
-export type { SessionStore } from './session/session.js';
 export type { ToolResult } from './wire/tool-result.js';

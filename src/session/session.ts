@@ -6,7 +6,7 @@ import { describeIssues } from '../wire/parse.js';
 import type { AgentSnapshot, Budget } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import type { Timestamp } from '../wire/time.js';
-import type { EventBody, LoggedEvent, NewEvent } from './events.js';
+import type { EventBody, LoggedEvent } from './events.js';
 import type { HeldHand } from './held-hand.js';
 import type { SessionState } from './state/state.js';
 
@@ -68,14 +68,6 @@ export interface Bearer extends Pick<SessionHead, 'id' | 'epoch'> {
 
 export interface Session extends SessionHead {
   events: LoggedEvent[];
-}
-
-export interface SessionStore {
-  /** Appends one event, and resolves once it is durable. */
-  emitEvent(id: string, event: NewEvent): Promise<{ id: string }>;
-  getEvents(id: string, slice?: Slice): Promise<LoggedEvent[]>;
-  /** The session's definition and state, with its log. */
-  getSession(id: string): Promise<Session>;
 }
 
 /** A slice of a log. Negative positions count from the end, and `to` is exclusive. */

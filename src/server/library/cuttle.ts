@@ -4,7 +4,8 @@ import { configFrom } from '../../config/config.js';
 import { SETTINGS, type SettingName } from '../../config/setting-names.js';
 import { readSettings } from '../../config/settings.js';
 import { harnessEventOf } from '../../session/event-schemas.js';
-import { checkedSlice, type SessionStore } from '../../session/session.js';
+import type { LoggedEvent, NewEvent } from '../../session/events.js';
+import { checkedSlice, type Session, type Slice } from '../../session/session.js';
 import { messageOf } from '../../wire/errors.js';
 import { eventSend } from '../../wire/events.js';
 import { describeIssues, parse } from '../../wire/parse.js';
@@ -23,10 +24,15 @@ export type CuttleOptions = Extensions & {
 };
 
 /** A server in this process. Its operations act on the default workspace. */
-export interface Cuttle extends SessionStore {
+export interface Cuttle {
   /** For the SDK's `baseURL` and `apiKey`. */
   url: string;
   apiKey: string;
+  /** Appends one event, and resolves once it is durable. */
+  emitEvent(sessionId: string, event: NewEvent): Promise<{ id: string }>;
+  getEvents(sessionId: string, slice?: Slice): Promise<LoggedEvent[]>;
+  /** The session's definition and state, with its log. */
+  getSession(sessionId: string): Promise<Session>;
   /** Has some harness continue from the last event. Always safe to call again. */
   wake(sessionId: string): Promise<void>;
   /** A hand of its own. Its sandbox is built when its first call needs it. */

@@ -7,7 +7,6 @@ import {
   type Harness,
   type ModelProvider,
   nativeHarnessWith,
-  type SessionStore,
 } from 'cuttle';
 import { harnessSuite, startStandIn } from 'cuttle/testing';
 
@@ -32,6 +31,6 @@ const cuttle = await createCuttle({
 });
 await cuttle.emitEvent('id', { type: 'user.message', content: [{ type: 'text', text: 'Hello.' }] });
 await (await cuttle.provision({ resources: [] })).release();
-export const store: SessionStore = cuttle;
+await cuttle.getEvents('id', { from: -1 });
 for (const { run } of harnessSuite({ harness: 'typed', module: './typed.mjs' })) await run();
 await (await startStandIn()).close();
