@@ -62,3 +62,8 @@ test('every page that the code names exists', () => {
     ),
   );
 });
+
+test("the manual's contents list every page", () => {
+  const listed = ['docs/README.md', ...linksOf('docs/README.md')];
+  expect([...pages.keys()].filter((page) => page.startsWith('docs/') && !listed.includes(page))).toEqual([]);
+});
