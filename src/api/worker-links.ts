@@ -2,10 +2,10 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { WebSocketServer } from 'ws';
 import type { Keys, Principal } from '../catalog/keys.js';
-import type { LinkToWorker } from '../hands/workers/connections.js';
-import { Link, MAX_MESSAGE_BYTES } from '../hands/workers/link.js';
-import { SERVER_METHODS, WORKER_METHODS } from '../hands/workers/protocol.js';
+import type { LinkToWorker } from '../hands/workers/protocol.js';
+import { linkToWorker } from '../hands/workers/protocol.js';
 import type { WorkerRef } from '../hands/workers/worker-rows.js';
+import { MAX_WEBSOCKET_MESSAGE_BYTES, webSocketChannel } from '../net/link-channels.js';
 import { ApiError } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 
@@ -48,10 +48,9 @@ export class WorkerLinks {
     if (this.closed) throw new ApiError(503, 'The server is shutting down.');
     const owner = { workspaceId: principal.workspace_id, environmentId: principal.environment_id };
 
-    this.sockets ??= new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES });
+    this.sockets ??= new WebSocketServer({ noServer: true, maxPayload: MAX_WEBSOCKET_MESSAGE_BYTES });
     this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
-      const methods = { ours: SERVER_METHODS, theirs: WORKER_METHODS };
-      const link = new Link(webSocket, request.socket, methods, this.silenceMs);
+      const link = linkToWorker(webSocketChannel(webSocket, request.socket), this.silenceMs);
       this.open.set(link, principal);
       void link.closed.then(() => this.open.delete(link));
       this.accept(link, owner);

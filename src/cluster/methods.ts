@@ -8,6 +8,7 @@ import type {
   ResponseProgress,
   SpentSoFar,
 } from '../model/model.js';
+import type { Link, LinkHandlers, Method } from '../net/link.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
@@ -16,14 +17,7 @@ import type { ModelConfig } from '../wire/agents.js';
 import type { CloudConfig } from '../wire/environments.js';
 
 /** Rises with any change that a node of the last version could not follow. */
-export const PROTOCOL = '2';
-
-/** A `step` is told to the asker before the answer. */
-interface Method<Input, Output = undefined, Step = never> {
-  input: Input;
-  output: Output;
-  step: Step;
-}
+export const PROTOCOL = '3';
 
 /** The token opens one session, for one epoch. */
 type ForSession<Input> = Input & { token: string };
@@ -45,7 +39,7 @@ export interface ModelFacts {
 export type ModelOutcome =
   { response: ModelResponse } | Pick<ModelError, 'failure' | 'summary' | 'message' | 'retryAfterMs'>;
 
-export interface Methods {
+export interface NodeMethods {
   /** Gives the length of each of those logs that it has just written to. */
   'feed.follow': Method<string[], [topic: string, length: number][]>;
   'feed.leave': Method<string>;
@@ -85,37 +79,8 @@ export interface Methods {
   'workers.erase': Method<string[]>;
 }
 
-export type Name = keyof Methods;
-
-export interface Asking<N extends Name> {
-  signal?: AbortSignal;
-  onStep?(step: Methods[N]['step']): unknown;
-}
-
-/** The node that asked, for as long as its link lasts. */
-export interface Asker {
-  closed: Promise<void>;
-  tell<N extends Name>(name: N, input: Methods[N]['input']): void;
-}
-
-export interface Answering<N extends Name> {
-  asker: Asker;
-  /** Aborts if the asker gives up, or is gone. */
-  signal: AbortSignal;
-  report(step: Methods[N]['step']): void;
-  /** As `report`, and resolves once the asker has dealt with it. */
-  confirm(step: Methods[N]['step']): Promise<void>;
-}
-
-export type Handler<N extends Name> = (
-  input: Methods[N]['input'],
-  answering: Answering<N>,
-) => Methods[N]['output'] | Promise<Methods[N]['output']>;
-
-export type Handlers = { [N in Name]?: Handler<N> };
+export type NodeLink = Link<NodeMethods, NodeMethods>;
+export type Handlers = LinkHandlers<NodeMethods, NodeMethods>;
 
 /** The request had no effect there, and another node may take it. */
 export class ElsewhereError extends Error {}
-
-/** The request may or may not have had its effect. */
-export class LinkLostError extends Error {}

@@ -1,25 +1,31 @@
 import { EventEmitter, once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { withDeadline } from '../base/deadline.js';
 import type { NodeRole } from '../config/settings.js';
+import { type AskOptions, Link } from '../net/link.js';
+import { lineChannel } from '../net/link-channels.js';
+import { TokenError } from '../proxies/session-tokens.js';
 import { messageOf } from '../wire/errors.js';
 import { accept, dial } from './handshake.js';
-import { handlerOf, Link } from './link.js';
 import type { Member, Membership } from './membership.js';
-import { type Asking, ElsewhereError, type Handlers, type Methods, type Name } from './methods.js';
+import { ElsewhereError, type Handlers, type NodeLink, type NodeMethods } from './methods.js';
 
 /** How long a question to all nodes waits for the slowest. */
 const GATHER_SECONDS = 2;
 const NEVER = new AbortController().signal;
 
+type Name = keyof NodeMethods;
+type Asking<N extends Name> = AskOptions<NodeMethods[N]['step']>;
+
 /** Keeps a link open to every other node, and answers on those that they open. */
-export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: [] }> {
+export class Peers extends EventEmitter<{ linked: [NodeLink]; unlinked: []; change: [] }> {
   private readonly handlers: Handlers = {};
   /** By public key, since a node that restarts keeps its id. */
-  private readonly dialled = new Map<string, { link?: Link; attempt: Promise<void> }>();
-  private readonly accepted = new Set<Link>();
+  private readonly dialled = new Map<string, { link?: NodeLink; attempt: Promise<void> }>();
+  private readonly accepted = new Set<NodeLink>();
   private isClosed = false;
 
   constructor(
@@ -36,7 +42,7 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
     Object.assign(this.handlers, handlers);
   }
 
-  get links(): Link[] {
+  get links(): NodeLink[] {
     return [...this.dialled.values()].flatMap(({ link }) => link ?? []);
   }
 
@@ -59,27 +65,27 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
   async ask<N extends Name>(
     node: Member,
     name: N,
-    input: Methods[N]['input'],
+    params: NodeMethods[N]['params'],
     asking: Asking<N> = {},
-  ): Promise<Methods[N]['output']> {
-    if (node.id === this.membership.self.id) return this.askSelf(name, input, asking);
+  ): Promise<NodeMethods[N]['result']> {
+    if (node.id === this.membership.self.id) return this.askSelf(name, params, asking);
     const link = this.dialled.get(node.publicKey)?.link;
-    if (!link) throw new ElsewhereError('There is no link to that node.');
-    return link.ask(name, input, asking);
+    if (!link?.isOpen) throw new ElsewhereError('There is no link to that node.');
+    return link.ask(name, params, asking);
   }
 
   /** Waits for a node of that role which takes the request. */
   async askAny<N extends Name>(
     role: NodeRole,
     name: N,
-    input: Methods[N]['input'],
+    params: NodeMethods[N]['params'],
     asking: Asking<N> = {},
-  ): Promise<Methods[N]['output']> {
+  ): Promise<NodeMethods[N]['result']> {
     for (;;) {
       const nodes = this.reachable(role).filter(({ draining }) => !draining);
       for (const node of rotated(nodes, Math.floor(Math.random() * nodes.length))) {
         try {
-          return await this.ask(node, name, input, asking);
+          return await this.ask(node, name, params, asking);
         } catch (error) {
           if (!(error instanceof ElsewhereError)) throw error;
         }
@@ -92,13 +98,13 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
   async askAll<N extends Name>(
     roles: NodeRole[],
     name: N,
-    input: Methods[N]['input'],
-  ): Promise<[Member, Methods[N]['output']][]> {
-    const answers: [Member, Methods[N]['output']][] = [];
+    params: NodeMethods[N]['params'],
+  ): Promise<[Member, NodeMethods[N]['result']][]> {
+    const answers: [Member, NodeMethods[N]['result']][] = [];
     const nodes = new Set(roles.flatMap((role) => this.reachable(role)));
     await withDeadline(GATHER_SECONDS, NEVER, (signal) =>
       Promise.allSettled(
-        [...nodes].map(async (node) => answers.push([node, await this.ask(node, name, input, { signal })])),
+        [...nodes].map(async (node) => answers.push([node, await this.ask(node, name, params, { signal })])),
       ),
     );
     return answers;
@@ -109,7 +115,7 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
     const admit = async (): Promise<void> => {
       const secure = await accept(this.membership, request, socket);
       if (!secure || this.isClosed) return void socket.destroy();
-      const link = new Link(secure, this.handlers, this.silenceMs);
+      const link = this.linkOver(secure);
       this.accepted.add(link);
       void link.closed.then(() => this.accepted.delete(link));
       // It may be new, and have news for this node's streams.
@@ -123,14 +129,22 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
     for (const link of [...this.links, ...this.accepted]) link.end();
   }
 
+  private linkOver(socket: Socket): NodeLink {
+    const { handlers, silenceMs } = this;
+    const errors = { elsewhere: ElsewhereError, token: TokenError };
+    return new Link(lineChannel(socket), { silenceMs, schemas: 'trusted', handlers, unserved, errors });
+  }
+
   private askSelf<N extends Name>(
     name: N,
-    input: Methods[N]['input'],
+    params: NodeMethods[N]['params'],
     { signal = NEVER, onStep }: Asking<N>,
-  ): Methods[N]['output'] | Promise<Methods[N]['output']> {
+  ): NodeMethods[N]['result'] | Promise<NodeMethods[N]['result']> {
     const asker = { closed: new Promise<void>(() => {}), tell: () => {} };
-    const confirm = async (step: Methods[N]['step']): Promise<void> => void (await onStep?.(step));
-    return handlerOf(this.handlers, name)(input, {
+    const confirm = async (step: NodeMethods[N]['step']): Promise<void> => void (await onStep?.(step));
+    const handler = this.handlers[name];
+    if (!handler) throw unserved(name);
+    return handler(params, {
       asker,
       signal,
       confirm,
@@ -143,7 +157,7 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
     const { members, self } = this.membership;
     const others = members.filter(({ id, roles }) => id !== self.id && roles.length > 0);
     for (const [key, { link }] of this.dialled)
-      if (!others.some(({ publicKey }) => publicKey === key)) link?.close();
+      if (!others.some(({ publicKey }) => publicKey === key)) link?.cut();
     for (const peer of others)
       if (!this.dialled.has(peer.publicKey))
         this.dialled.set(peer.publicKey, { attempt: this.connect(peer) });
@@ -152,8 +166,8 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
 
   private async connect(peer: Member): Promise<void> {
     try {
-      const link = new Link(await dial(this.membership, peer), this.handlers, this.silenceMs);
-      if (this.isClosed) return link.close();
+      const link = this.linkOver(await dial(this.membership, peer));
+      if (this.isClosed) return link.cut();
       this.dialled.set(peer.publicKey, { link, attempt: Promise.resolve() });
       void link.closed.then(() => {
         this.dialled.delete(peer.publicKey);
@@ -169,6 +183,10 @@ export class Peers extends EventEmitter<{ linked: [Link]; unlinked: []; change: 
       );
     }
   }
+}
+
+function unserved(name: string): Error {
+  return new ElsewhereError(`This node does not serve ${name}.`);
 }
 
 function rotated<Item>(items: Item[], by: number): Item[] {

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import type { Asker } from '../net/link.js';
 import { Feed, type Notice } from '../session/log/feed.js';
 import { inBatches } from '../store/batches.js';
 import type { Sql } from '../store/database.js';
-import type { Link } from './link.js';
-import type { Asker } from './methods.js';
+import type { NodeLink, NodeMethods } from './methods.js';
 import type { Peers } from './peers.js';
 
 const RECHECK_MS = 10_000;
@@ -15,7 +15,7 @@ const RECHECK_MS = 10_000;
 export class SharedFeed extends Feed {
   /** How many listeners each topic has here, and which other nodes follow it. */
   private readonly listeners = new Map<string, number>();
-  private readonly audiences = new Map<Asker, Set<string>>();
+  private readonly audiences = new Map<Asker<NodeMethods>, Set<string>>();
   /** For a follower whose request crosses a commit. */
   private readonly lengths = new LRUCache<string, number>({ max: 10_000 });
   private readonly rechecking = setInterval(() => this.recheck(), RECHECK_MS);
@@ -65,12 +65,12 @@ export class SharedFeed extends Feed {
     return count;
   }
 
-  private async follow(link: Link, topics: string[]): Promise<void> {
+  private async follow(link: NodeLink, topics: string[]): Promise<void> {
     const lengths = await link.ask('feed.follow', topics).catch(() => []);
     for (const [topic, length] of lengths) super.publish(topic, { type: 'moved', length });
   }
 
-  private addFollower(node: Asker, topics: string[]): [string, number][] {
+  private addFollower(node: Asker<NodeMethods>, topics: string[]): [string, number][] {
     const followed = this.audiences.get(node) ?? new Set();
     if (!this.audiences.has(node)) void node.closed.then(() => this.audiences.delete(node));
     this.audiences.set(node, followed);

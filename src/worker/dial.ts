@@ -2,17 +2,9 @@ import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { WebSocket } from 'ws';
 import * as z from 'zod';
-import { Link, MAX_MESSAGE_BYTES } from '../hands/workers/link.js';
-import {
-  LINK_PATH,
-  SERVER_METHODS,
-  type ServerMethods,
-  WORKER_METHODS,
-  type WorkerMethods,
-} from '../hands/workers/protocol.js';
+import { LINK_PATH, type LinkToServer, linkToServer } from '../hands/workers/protocol.js';
+import { MAX_WEBSOCKET_MESSAGE_BYTES, webSocketChannel } from '../net/link-channels.js';
 import { Outbound } from '../net/outbound.js';
-
-export type LinkToServer = Link<WorkerMethods, ServerMethods>;
 
 /** Dialling again would not help. */
 export class TurnedAwayError extends Error {}
@@ -26,14 +18,13 @@ export function dial(server: URL, key: string, silenceMs: number): Promise<LinkT
     agent: agents[url.protocol === 'https:' ? 'https:' : 'http:'],
     headers: { authorization: `Bearer ${key}` },
     handshakeTimeout: silenceMs,
-    maxPayload: MAX_MESSAGE_BYTES,
+    maxPayload: MAX_WEBSOCKET_MESSAGE_BYTES,
     perMessageDeflate: false,
   });
-  const methods = { ours: WORKER_METHODS, theirs: SERVER_METHODS };
   return new Promise((resolve, reject) => {
     socket.on('error', reject);
     socket.once('upgrade', ({ socket: wire }) =>
-      socket.once('open', () => resolve(new Link(socket, wire, methods, silenceMs))),
+      socket.once('open', () => resolve(linkToServer(webSocketChannel(socket, wire), silenceMs))),
     );
     socket.once('unexpected-response', async (_, response) => {
       reject(await refusalIn(response, server));

@@ -1,6 +1,5 @@
 import type { Hand, HandResult } from '../hands/hand.js';
-import type { WorkerResult } from '../hands/workers/protocol.js';
-import type { LinkToServer } from './dial.js';
+import type { LinkToServer, WorkerResult } from '../hands/workers/protocol.js';
 
 /** What a worker serves: sandboxes, or an MCP server. */
 export interface LocalHands {

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type { Mount, MountSource } from '../hands/mounts/mount.js';
 import { mountOf } from '../hands/skills/mounts.js';
+import type { LinkToServer } from '../hands/workers/protocol.js';
 import { DamagedError } from '../store/damage.js';
-import type { LinkToServer } from './dial.js';
 
 /** Fetches a hand's skills over the link. They never change, so the server is asked for the list only once. */
 export function skillsFrom(link: () => LinkToServer): MountSource {

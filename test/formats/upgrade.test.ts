@@ -17,6 +17,7 @@ import { soleSandbox } from '../support/sandboxes.js';
 import { TestServer } from '../support/server.js';
 import { childrenIn, delegate, doing, reportsIn, team } from '../support/team.js';
 import { exportOf, imported } from '../transfer/archives.js';
+import { appears, site } from '../worker/site.js';
 
 const skip = !hasReleaseCommit() && !process.env.CI;
 if (skip) console.warn(`This clone lacks commit ${RELEASE_COMMIT}, so the tests of an upgrade are skipped.`);
@@ -118,6 +119,26 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     await upgrade();
     await check(cuttle.client);
     allowStaleThinking(cuttle, 4);
+  });
+
+  test('its worker goes on serving this server, until it is removed', async () => {
+    const cuttle = await ownDeployment();
+    const office = await site(cuttle);
+    const worker = await office.worker({ build });
+    const session = await office.session();
+    expect(await session.run(bash('echo kept | tee file'))).toEqual({
+      text: 'kept',
+      isError: false,
+      errors: [],
+    });
+    await session.begin(bash('touch began; sleep 600'));
+    await appears(() => worker.path('began'));
+    expect((await session.interrupt()).isError).toBe(true);
+    expect((await session.run(bash('cat file'))).text).toBe('kept');
+
+    await cuttle.client.delete(`/v1/environments/${office.id}/workers/${worker.id}`);
+    expect(await worker.exited).toBe(1);
+    expect(worker.stderr).toContain('was removed from its environment');
   });
 
   test('its backup restores, and its export imports', async () => {

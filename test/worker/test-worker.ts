@@ -12,6 +12,8 @@ export interface WorkerOptions {
   args?: string[];
   /** A command to run the worker under. */
   wrapper?: string[];
+  /** The folder of another build of Cuttle, to run in place of this one. */
+  build?: string;
 }
 
 /** A real `cuttle worker` process, with a data folder that lasts across its restarts. */
@@ -32,7 +34,7 @@ export class TestWorker {
 
   /** Resolves once it has joined. */
   async start() {
-    const { wrapper = [], args = [] } = this.options;
+    const { wrapper = [], args = [], build = ROOT } = this.options;
     const env = {
       PATH: process.env.PATH,
       HOME: this.folder,
@@ -41,7 +43,7 @@ export class TestWorker {
       CUTTLE_ENVIRONMENT_KEY: this.key,
       ...this.options.env,
     };
-    const [program, ...rest] = [...wrapper, process.execPath, join(ROOT, 'dist/cli.js'), 'worker', ...args];
+    const [program, ...rest] = [...wrapper, process.execPath, join(build, 'dist/cli.js'), 'worker', ...args];
     this.process = spawn(program, rest, { env, cwd: this.folder, stdio: ['ignore', 'pipe', 'pipe'] });
     this.exited = once(this.process, 'close').then(([code]) => code);
     this.process.stderr?.on('data', (chunk) => {

@@ -5,7 +5,7 @@ import { unlessDamaged } from '../../store/damage.js';
 import type { Database } from '../../store/database.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { findHand } from '../hand-rows.js';
-import type { LinkToWorker } from '../workers/connections.js';
+import type { LinkToWorker } from '../workers/protocol.js';
 import type { WorkerRef } from '../workers/worker-rows.js';
 
 export function serveSkills(

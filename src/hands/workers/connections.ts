@@ -1,9 +1,7 @@
 import { EventEmitter, once } from 'node:events';
-import type { Link, Params } from './link.js';
-import type { ServerMethods, WorkerMethods, WorkerResult, WorkerSandbox } from './protocol.js';
+import type { LinkToWorker, WorkerMethods, WorkerResult, WorkerSandbox } from './protocol.js';
 import type { WorkerRef } from './worker-rows.js';
 
-export type LinkToWorker = Link<ServerMethods, WorkerMethods>;
 type Starting = (sandbox: WorkerSandbox) => Promise<void>;
 
 /** A worker, for as long as one link to it lasts. */
@@ -28,7 +26,7 @@ export class WorkerConnection {
 
   /** The worker can have `starting` called only once, and only for a call that has not started. */
   execute(
-    params: Omit<Params<WorkerMethods, 'execute'>, 'request'>,
+    params: Omit<WorkerMethods['execute']['params'], 'request'>,
     starting: Starting,
   ): Promise<WorkerResult> {
     const request = ++this.requests;

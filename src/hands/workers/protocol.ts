@@ -1,6 +1,8 @@
 // What a server and a `cuttle worker` ask of each other, over the WebSocket that the worker opens.
 
 import * as z from 'zod';
+import { Link, type MethodsOf } from '../../net/link.js';
+import type { Channel } from '../../net/link-channels.js';
 import { resultContent } from '../../wire/content.js';
 import { isId } from '../../wire/ids.js';
 import { list, text } from '../../wire/parse.js';
@@ -55,7 +57,7 @@ const sandbox = z.object({
   provisioned: z.object({ ms: z.int().min(0), restored: z.boolean(), after_loss: z.boolean() }).optional(),
 });
 
-export const SERVER_METHODS = {
+const SERVER_METHODS = {
   identify: { params: z.object({ protocol: z.int() }), result: z.object({ environmentId: id }) },
   /** A worker with no `tools` runs sandboxes. `gone` are those of its hands that it should erase. */
   join: {
@@ -78,7 +80,7 @@ export const SERVER_METHODS = {
   starting: { params: z.object({ request: z.int(), sandbox }), result: nothing },
 };
 
-export const WORKER_METHODS = {
+const WORKER_METHODS = {
   execute: {
     params: z.object({
       request: z.int(),
@@ -97,7 +99,23 @@ export const WORKER_METHODS = {
   erase: { params: z.object({ handId: id }), result: nothing },
 };
 
-export type ServerMethods = typeof SERVER_METHODS;
-export type WorkerMethods = typeof WORKER_METHODS;
+export type ServerMethods = MethodsOf<typeof SERVER_METHODS>;
+export type WorkerMethods = MethodsOf<typeof WORKER_METHODS>;
+export type LinkToWorker = Link<ServerMethods, WorkerMethods>;
+export type LinkToServer = Link<WorkerMethods, ServerMethods>;
 export type WorkerResult = z.output<typeof outcome>;
 export type WorkerSandbox = z.output<typeof sandbox>;
+
+export function linkToWorker(channel: Channel, silenceMs: number): LinkToWorker {
+  return new Link<ServerMethods, WorkerMethods>(channel, {
+    silenceMs,
+    schemas: { ours: SERVER_METHODS, theirs: WORKER_METHODS },
+  });
+}
+
+export function linkToServer(channel: Channel, silenceMs: number): LinkToServer {
+  return new Link<WorkerMethods, ServerMethods>(channel, {
+    silenceMs,
+    schemas: { ours: WORKER_METHODS, theirs: SERVER_METHODS },
+  });
+}

@@ -2,6 +2,7 @@
 
 import { addAbortListener } from 'node:events';
 import { DeadlineError, withDeadline } from '../../base/deadline.js';
+import { LinkLostError } from '../../net/link.js';
 import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
@@ -9,7 +10,6 @@ import { failure, toolResult } from '../../wire/tool-result.js';
 import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
 import type { WorkerConnection, WorkerConnections } from './connections.js';
-import { LinkLostError } from './link.js';
 import { countOf, nextPlace, startingSandbox } from './placement.js';
 import type { WorkerResult, WorkerSandbox } from './protocol.js';
 import {

@@ -9,9 +9,8 @@ import type { Page } from '../../wire/paging.js';
 import type { WorkerResource } from '../../wire/work.js';
 import type { Hand } from '../hand.js';
 import { usableTools } from '../mcp-tools.js';
-import { type LinkToWorker, WorkerConnection, WorkerConnections } from './connections.js';
-import type { Params } from './link.js';
-import { PROTOCOL, type ServerMethods } from './protocol.js';
+import { WorkerConnection, WorkerConnections } from './connections.js';
+import { type LinkToWorker, PROTOCOL, type ServerMethods } from './protocol.js';
 import { WorkerHand } from './worker-hand.js';
 import { deleteWorker, handsOn, placeOf, saveWorker, toolsFor, type WorkerRef } from './worker-rows.js';
 
@@ -120,7 +119,7 @@ export class Workers {
   private async join(
     link: LinkToWorker,
     ref: WorkerRef,
-    { name, tools, hands }: Params<ServerMethods, 'join'>,
+    { name, tools, hands }: ServerMethods['join']['params'],
   ): Promise<string[]> {
     const { database, connections, logger } = this;
     const { environmentId, id } = ref;
