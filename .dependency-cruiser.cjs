@@ -12,6 +12,17 @@ const layerOrder = LAYERS.map((layer, index) => ({
   to: { path: '^src/', pathNot: within(LAYERS.slice(0, index + 1)) },
 }));
 
+const MAY_OPEN_SECRETS = [
+  within(['catalog/vaults', 'proxies']),
+  '^src/catalog/webhooks/sender\\.ts$',
+  // The code that joins the parts, which hands the secrets to those above.
+  within(['server']),
+  // The same for a worker, whose only secrets are those of its own egress proxy.
+  '^src/worker/sandboxes\\.ts$',
+  // The operator's commands, which check or change the master key.
+  '^src/cli/(rotate-master|migrate|doctor/storage)\\.ts$',
+];
+
 module.exports = {
   forbidden: [
     ...layerOrder,
@@ -22,6 +33,22 @@ module.exports = {
       severity: 'error',
       from: { path: within(['harness']) },
       to: { path: within(['store', 'net']), reachable: true },
+    },
+    {
+      name: 'few-can-open-a-secret',
+      comment:
+        'Only the vault catalog, the proxies and the webhook sender can open a secret. To store, copy or erase one, take a SecretWriter.',
+      severity: 'error',
+      from: { pathNot: MAY_OPEN_SECRETS },
+      to: { path: '^src/catalog/vaults/(secrets|master-key)\\.ts$' },
+    },
+    {
+      name: 'few-hold-a-cipher',
+      comment:
+        'Besides those that open secrets, only receipts have a cipher. Its key is not the one of the secrets.',
+      severity: 'error',
+      from: { pathNot: [...MAY_OPEN_SECRETS, '^src/store/receipts\\.ts$'] },
+      to: { path: '^src/base/cipher\\.ts$' },
     },
     {
       name: 'archives-hold-no-secret',

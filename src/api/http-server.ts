@@ -24,7 +24,7 @@ interface Parts extends OperationParts {
 }
 
 export interface HttpServer {
-  http: FastifyInstance;
+  fastify: FastifyInstance;
   /** By path. */
   upgrades: Map<string | undefined, Upgrade>;
   /** The routes that every role serves. */
@@ -75,7 +75,7 @@ export function createHttpServer(parts: Parts): HttpServer {
   });
   const operations = operationRoutes(parts);
   addRoutes(app, operations);
-  return { http: app, upgrades, operations };
+  return { fastify: app, upgrades, operations };
 }
 
 export function addRoutes(scope: FastifyInstance, routes: ApiRoute[], receipts?: Receipts): void {

@@ -9,6 +9,8 @@ import { MAX_WEBSOCKET_MESSAGE_BYTES, webSocketChannel } from '../net/link-chann
 import { ApiError } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 
+export type AcceptWorker = (link: LinkToWorker, owner: Omit<WorkerRef, 'id'>) => void;
+
 /** The WebSockets that workers open. */
 export class WorkerLinks {
   private readonly open = new Map<LinkToWorker, Principal>();
@@ -17,7 +19,7 @@ export class WorkerLinks {
 
   constructor(
     private readonly keys: Keys,
-    private readonly accept: (link: LinkToWorker, owner: Omit<WorkerRef, 'id'>) => void,
+    private readonly accept: AcceptWorker,
     private readonly silenceMs: number,
   ) {}
 

@@ -51,6 +51,16 @@ export interface OpenFile {
 export class Files {
   constructor(private readonly parts: Parts) {}
 
+  /** Stores the bytes of an upload. Give the result to `create` if all goes well, and then in any case to `discardUnused`. */
+  receive(workspaceId: string, bytes: AsyncIterable<Buffer>): Promise<Content> {
+    return this.parts.contents.write(workspaceId, bytes);
+  }
+
+  /** It stays if a file was made of it. If this fails, the next collection erases it. */
+  async discardUnused({ id }: Content): Promise<void> {
+    await this.parts.contents.discard(id).catch(() => {});
+  }
+
   create({ workspaceId, receipt }: Caller, upload: ReceivedFile): Promise<FileResource> {
     const { content, expires_in_seconds: seconds } = upload;
     const file = newFile({ ...upload, size_bytes: content.size });

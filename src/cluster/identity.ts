@@ -1,11 +1,7 @@
 // What a node is called, where it keeps its sandboxes, and what it shares with the others.
 
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { newKey } from '../catalog/keys.js';
-import type { Secrets } from '../catalog/vaults/secrets.js';
-import type { Settings } from '../config/settings.js';
 import { DATA, DataDirInUseError, lockDataDir, savedSecret } from '../store/data-dir.js';
 import type { Database } from '../store/database.js';
 import { newId } from '../wire/ids.js';
@@ -51,17 +47,4 @@ export async function sharedValue(database: Database, name: string, make: () => 
         .executeTakeFirstOrThrow()
     ).value;
   });
-}
-
-/** Unless one is set, the first api node makes it, and each saves it for whoever runs that node. */
-export async function clusterAdminKey(
-  { settings, workspaceId }: { settings: Settings; workspaceId: string },
-  secrets: Secrets | undefined,
-): Promise<{ key?: string; file?: string }> {
-  if (settings.apiKey || !secrets) return { key: settings.apiKey };
-  const key = await secrets.ensure({ workspaceId, id: 'admin_key' }, newKey);
-  const file = join(settings.dataDir, DATA.clusterApiKey);
-  mkdirSync(settings.dataDir, { recursive: true, mode: 0o700 });
-  writeFileSync(file, `${key}\n`, { mode: 0o600 });
-  return { key, file };
 }

@@ -4,86 +4,88 @@ import { join } from 'node:path';
 import { drain, listen } from '../api/http-server.js';
 import { startChores } from '../base/chores.js';
 import { newKey } from '../catalog/keys.js';
-import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import { Workers } from '../hands/workers/workers.js';
 import { SessionTokens } from '../proxies/session-tokens.js';
 import { Scheduler } from '../services/deployments/scheduler.js';
 import { traitsOf } from '../session/held-hand.js';
 import { Feed } from '../session/log/feed.js';
 import { FolderBlobs } from '../store/blobs.js';
-import { Contents } from '../store/contents.js';
 import { DATA, lockDataDir, savedSecret } from '../store/data-dir.js';
 import { writeProbe } from '../store/readiness.js';
 import { openSqlite } from '../store/sqlite.js';
-import { openApi, openDoor, SWEEP_MS } from './api.js';
-import { openBase, type Serving, type Start } from './base.js';
-import { openHands, openOrchestrator, openSandboxes } from './runtime.js';
-import { openProxies, openVault } from './vault.js';
+import { openApi, SWEEP_MS } from './api.js';
+import { openCore, openTrusted, type Serving, type Startup } from './core.js';
+import { openHttp } from './http.js';
+import { openProxies } from './proxies.js';
+import { openOrchestrator } from './runtime.js';
+import { openSandboxPool, openSandboxProvider } from './sandboxes.js';
+import type { RuntimeControl } from './services.js';
 
-export async function startEmbedded(start: Start): Promise<Serving> {
-  const { settings, config, logger, onClose } = start;
-  const { dataDir } = settings;
+export async function startEmbedded(startup: Startup): Promise<Serving> {
+  const { settings, config, logger, onClose } = startup;
+  const { dataDir, host, port } = settings;
   onClose(lockDataDir(dataDir));
   // The sandboxes are checked while the rest opens. A failure is thrown below, before anything is served.
-  const checking = openSandboxes(start, dataDir);
+  const checking = openSandboxProvider(startup, dataDir);
   checking.catch(() => {});
-  const database = await openSqlite(join(dataDir, DATA.database));
-  onClose(() => database.close());
-  const base = await openBase(start, database, new Feed());
-  const vault = await openVault(base);
-  const tokens = new SessionTokens(vault.cipher, base.log);
-  const proxies = openProxies(base, vault, tokens);
+  const store = await openSqlite(join(dataDir, DATA.database));
+  onClose(() => store.close());
+  const core = await openCore(startup, store, new Feed());
+  const { database, feed, log } = core;
+  const trusted = await openTrusted(core, settings, new FolderBlobs(join(dataDir, DATA.blobs)));
+  const tokens = new SessionTokens(trusted.cipher, log);
+  const proxies = openProxies(startup, core, trusted, tokens);
 
-  const provider = await checking;
-  const blobs = new FolderBlobs(join(dataDir, DATA.blobs));
-  const checkpoints = new Checkpoints(database, blobs, config);
-  const contents = new Contents(database, blobs);
-  const hands = openHands(base, vault, { provider, checkpoints, contents });
-  const workers = new Workers(database, logger);
-  const orchestrator = openOrchestrator(base, {
-    ...proxies,
+  const sandboxProvider = await checking;
+  const pool = openSandboxPool(core, trusted, sandboxProvider);
+  const workers = new Workers(store, logger);
+  const orchestrator = openOrchestrator(core, {
+    provider: proxies.provider,
+    proxy: proxies.proxy,
     tokens,
     workers,
-    handOf: (hand) => (traitsOf(hand.recipe).runsOn === 'sandbox' ? hands : workers).of(hand),
+    handOf: (hand) => (traitsOf(hand.recipe).runsOn === 'sandbox' ? pool : workers).of(hand),
     hasTimers: false,
-    destroy: (ids) => hands.destroy(ids),
+    destroy: (ids) => pool.destroy(ids),
   });
-
-  const keyFile = join(dataDir, DATA.apiKey);
-  const key = settings.apiKey ?? savedSecret(keyFile, newKey);
-  const door = openDoor(base, key, writeProbe(database));
-  const { services, chores } = openApi(base, vault, door, {
+  const control: RuntimeControl = {
     wake: (id, claimed) => orchestrator.wake(id, claimed),
-    observe: async ({ id, definition }) => ({
-      ...orchestrator.holding(id),
-      waitsForRoom: hands.waitingForRoom(definition.hands),
-    }),
-    refusalOf: async (wanted) => provider.refusalOf(wanted),
-    rest: (held) => hands.rest(held),
+    async observe({ id, definition }) {
+      const { held, failure } = orchestrator.holding(id);
+      return { held, failure, waitsForRoom: pool.waitingForRoom(definition.hands) };
+    },
+    refusalOf: async (wanted) => sandboxProvider.refusalOf(wanted),
+    rest: (held) => pool.rest(held),
     destroy(ids) {
       workers.erase(ids);
-      return hands.destroy(ids);
+      return pool.destroy(ids);
     },
-    checkpoints,
-    contents,
+  };
+
+  const keyFile = join(dataDir, DATA.apiKey);
+  const adminKey = settings.apiKey ?? savedSecret(keyFile, newKey);
+  const http = openHttp(core, { adminKey, servesConsole: true, probe: writeProbe(store) });
+  const { services, chores } = openApi(core, {
+    trusted,
+    proxies,
+    http,
+    control,
     workers,
-    mcp: proxies.mcp,
-    provider: proxies.provider,
-    folder: dataDir,
+    uploadFolder: dataDir,
   });
-  onClose(() => drain(door.app.http));
+  onClose(() => drain(http.server.fastify));
   onClose(startChores(config.checkpoints.collect_every_seconds * 1000, logger, chores));
 
   // Whatever the last server left unfinished is taken up.
-  await hands.recover();
-  const url = await listen(door.app.http, settings);
+  await pool.recover();
+  const url = await listen(http.server.fastify, { host, port });
   await services.archivedWorkspaces.interrupt();
   await orchestrator.recover();
   onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.archivedWorkspaces.sweep() }));
-  onClose(new Scheduler({ ...base, runs: services.runs }).start());
+  onClose(new Scheduler({ database, feed, logger, runs: services.runs }).start());
   return {
     url,
     keyFile: settings.apiKey ? undefined : keyFile,
-    api: { ...base, key, services },
+    api: { key: adminKey, services, log, workspaceId: core.defaultWorkspaceId },
   };
 }

@@ -1,7 +1,19 @@
+// What an operator, or a program that embeds Cuttle, adds to a server: harnesses, hands, models and sandboxes.
+
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import * as z from 'zod';
 import type { OwnHand } from '../hands/own-hands.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
+import { claudeCodeHarness } from '../harness/claude-code/index.js';
+import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
-import type { Provider } from '../model/model.js';
+import { nativeHarness } from '../harness/native/index.js';
+import { ModelError, type Provider } from '../model/model.js';
+import { ownResponse } from '../model/response-shape.js';
+import { messageOf, quote } from '../wire/errors.js';
+import { describeIssues } from '../wire/parse.js';
 
 /** What a program that embeds Cuttle may add to it. */
 export interface Extensions {
@@ -12,4 +24,75 @@ export interface Extensions {
   models?: Record<string, Provider>;
   /** It is given the way to open the provider that the settings name. */
   sandboxProvider?(builtIn: () => Promise<SandboxProvider>): SandboxProvider | Promise<SandboxProvider>;
+}
+
+const callable = z.custom((value) => typeof value === 'function', 'Must be a function');
+
+const tool = z.object({ name: z.string(), input_schema: z.object({}) });
+const shape = z.object({
+  harnesses: z.array(z.unknown()).optional(),
+  hands: z.record(z.string(), z.object({ tools: z.array(tool), execute: callable })).optional(),
+  models: z.record(z.string(), z.object({ respond: callable, windowOf: callable })).optional(),
+  sandboxProvider: callable.optional(),
+});
+
+/** Throws unless each has the right shape. The models that it gives back check every answer too. */
+export function checkExtensions(extensions: Extensions): Extensions {
+  const { error } = shape.safeParse(extensions);
+  if (error) throw new Error(describeIssues(error));
+  const { harnesses, hands, models, sandboxProvider } = extensions;
+  const checked = Object.entries(models ?? {}).map(([id, own]) => [id, checkedModel(own)]);
+  return { harnesses, hands, models: models && Object.fromEntries(checked), sandboxProvider };
+}
+
+function checkedModel(own: Provider): Provider {
+  return {
+    windowOf: (id) => own.windowOf(id),
+    hasSearch: (id) => own.hasSearch?.(id) ?? false,
+    async respond(model, request, options) {
+      const { data, error } = ownResponse.safeParse(await own.respond(model, request, options));
+      if (error)
+        throw new ModelError(
+          'misconfigured',
+          `The model ${model.id} gave no valid response. ${describeIssues(error)}`,
+        );
+      return data;
+    },
+  };
+}
+
+/** The first is the default. */
+const BUILT_IN: Harness[] = [nativeHarness, directHarness, claudeCodeHarness];
+
+const harnessShape = z.object({
+  name: z.string().regex(/^[\w.-]{1,64}$/, 'Must be 1 to 64 letters, digits, or any of "_.-"'),
+  run: callable,
+  checkMetadata: callable.optional(),
+});
+
+/** The built-in harnesses, and then the operator's: from `modules`, and as `given`. */
+export async function loadHarnesses(modules: string[], given: Harness[] = []): Promise<Harness[]> {
+  const harnesses = [...BUILT_IN];
+  const add = (harness: Harness, source: string): void => {
+    const { error } = harnessShape.safeParse(harness);
+    if (error) throw new Error(`${source} must be {name, run}. ${describeIssues(error)}`);
+    if (harnesses.some(({ name }) => name === harness.name))
+      throw new Error(`${source} is named ${quote(harness.name)}, as another harness already is.`);
+    harnesses.push(harness);
+  };
+  for (const module of modules)
+    add(await defaultExportOf(module), `CUTTLE_HARNESSES: The default export of ${module}`);
+  for (const [index, harness] of given.entries()) add(harness, `harnesses[${index}]`);
+  return harnesses;
+}
+
+/** A module is a file, or else a package. */
+async function defaultExportOf(module: string): Promise<Harness> {
+  try {
+    const isFile = existsSync(module) || module.startsWith('.');
+    const specifier = isFile ? pathToFileURL(resolve(module)).href : module;
+    return (await import(specifier)).default;
+  } catch (error) {
+    throw new Error(`CUTTLE_HARNESSES: Cannot load ${module}: ${messageOf(error)}`);
+  }
 }

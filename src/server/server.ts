@@ -1,14 +1,12 @@
-// Parts are constructed and joined here and in server/, and nowhere else.
+// Parts are constructed and joined in this folder, and nowhere else. Each is handed what it needs by name.
 
 import type { Logger } from 'pino';
 import { type Config, readConfig } from '../config/config.js';
 import { clusterOf, type Settings } from '../config/settings.js';
 import { OwnHands } from '../hands/own-hands.js';
-import type { Serving, Start } from './base.js';
+import type { Serving, Startup } from './core.js';
 import { startEmbedded } from './embedded.js';
-import type { Extensions } from './extensions.js';
-import { loadHarnesses } from './harnesses.js';
-import { checkedParts } from './own-parts.js';
+import { checkExtensions, type Extensions, loadHarnesses } from './extensions.js';
 
 export interface Server extends Serving {
   close(): Promise<void>;
@@ -17,9 +15,9 @@ export interface Server extends Serving {
 export async function startServer(
   settings: Settings,
   logger: Logger,
-  given: Extensions & { config?: Config } = {},
+  extensions: Extensions & { config?: Config } = {},
 ): Promise<Server> {
-  const { harnesses, hands, ...extensions } = checkedParts(given);
+  const { harnesses, hands, models, sandboxProvider } = checkExtensions(extensions);
   const ownHands = new OwnHands(hands);
   // This is the last to close, when no result can be logged any more.
   const closers: (() => unknown)[] = [() => ownHands.close()];
@@ -27,18 +25,21 @@ export async function startServer(
     for (const closer of closers.splice(0).reverse()) await closer();
   };
   try {
-    const start: Start = {
-      ...extensions,
+    const startup: Startup = {
       settings,
       logger,
       config: extensions.config ?? (await readConfig(settings.config)),
       harnesses: await loadHarnesses(settings.harnesses, harnesses),
       ownHands,
+      models,
+      sandboxProvider,
       onClose: (closer) => closers.push(closer),
     };
     const cluster = clusterOf(settings);
-    const serving = cluster ? (await import('./node.js')).startNode(start, cluster) : startEmbedded(start);
-    return { ...(await serving), close };
+    const { url, roles, keyFile, api } = await (cluster
+      ? (await import('./node/node.js')).startNode(startup, cluster)
+      : startEmbedded(startup));
+    return { url, roles, keyFile, api, close };
   } catch (error) {
     await close();
     throw error;

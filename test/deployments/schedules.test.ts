@@ -261,6 +261,12 @@ test("a repository's token reaches each session's clone, and is neither shown no
   expect(made.resources).toEqual([{ type: 'github_repository', url, mount_path: '/workspace/app' }]);
   const rotated = await deployments.update(made.id, { resources: [resource] });
   expect(rotated.updated_at > made.updated_at).toBe(true);
+  expect((await deployments.update(made.id, { resources: [resource] })).updated_at).toBe(rotated.updated_at);
+  // A token follows its repository, wherever that stands among the resources.
+  const store = await cuttle.beta.memoryStores.create({ name: 'before the repository' });
+  await deployments.update(made.id, {
+    resources: [{ type: 'memory_store', memory_store_id: store.id }, resource],
+  });
   await deployments.update(made.id, { name: 'Renamed' });
 
   const { session_id } = await fire(made);

@@ -1,7 +1,6 @@
 import { atMost } from '../../base/size-limits.js';
 import type { Files, ReceivedFile } from '../../catalog/files.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
-import type { Contents } from '../../store/contents.js';
 import { ApiError, invalid } from '../../wire/errors.js';
 import {
   fileFields,
@@ -20,15 +19,14 @@ const LIMITS = { maxBytes: MAX_FILE_BYTES, maxParts: 8, tooLarge: 'file: A file 
 
 interface Parts {
   files: Files;
-  contents: Contents;
   resources: SessionResources;
 }
 
-export function fileRoutes({ files, contents, resources }: Parts): ApiRoute[] {
+export function fileRoutes({ files, resources }: Parts): ApiRoute[] {
   const store = async (workspaceId: string, part: FormPart): Promise<ReceivedFile> => {
     const { filename } = parse(fileName, { filename: uploadedName(part.filename, part.type) });
     const body = atMost(part.body, LIMITS.maxBytes, () => new ApiError(413, LIMITS.tooLarge));
-    const content = await contents.write(workspaceId, body);
+    const content = await files.receive(workspaceId, body);
     return { filename, mime_type: mimeTypeOf(filename, part.type), content };
   };
 
@@ -47,8 +45,7 @@ export function fileRoutes({ files, contents, resources }: Parts): ApiRoute[] {
         const digest = JSON.stringify({ ...upload, content: upload.content.sha256 });
         return await once(digest, (caller) => files.create(caller, upload));
       } finally {
-        // It is held if a file was made of it. If this fails, the next collection erases it.
-        if (stored) await contents.discard(stored.content.id).catch(() => {});
+        if (stored) await files.discardUnused(stored.content);
       }
     }),
     route('GET /v1/files', { query: fileListQuery }, (call) => files.list(call.workspaceId, call.query)),

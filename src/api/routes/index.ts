@@ -10,6 +10,7 @@ import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Workers } from '../../hands/workers/workers.js';
 import type { McpProxy } from '../../proxies/mcp/proxy.js';
+import type { Administration } from '../../services/administration.js';
 import type { Deployments } from '../../services/deployments/deployments.js';
 import type { DeploymentRuns } from '../../services/deployments/runs.js';
 import type { EventFiles } from '../../services/inspection/files.js';
@@ -24,8 +25,6 @@ import type { SessionThreads } from '../../services/sessions/threads.js';
 import type { Timelines } from '../../services/timeline/timelines.js';
 import type { Exports } from '../../services/transfer/exports.js';
 import type { Imports } from '../../services/transfer/imports.js';
-import type { Feed } from '../../session/log/feed.js';
-import type { Contents } from '../../store/contents.js';
 import type { ApiRoute } from '../route.js';
 import type { EventStreams } from '../sse.js';
 import { accessRoutes } from './access.js';
@@ -49,7 +48,6 @@ import { workerRoutes, workRoutes } from './workers.js';
 export interface Services extends MemoryServices, ModelServices, SignInServices {
   agents: Agents;
   environments: Environments;
-  contents: Contents;
   files: Files;
   skills: Skills;
   sessions: Sessions;
@@ -68,13 +66,13 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
   imports: Imports;
   vaults: Vaults;
   credentials: Credentials;
-  mcp: McpProxy;
+  mcp: Pick<McpProxy, 'validate'>;
   workspaces: Workspaces;
+  administration: Administration;
   archivedWorkspaces: ArchivedWorkspaces;
   keys: Keys;
   audit: Audit;
   webhooks: WebhookEndpoints;
-  feed: Feed;
 }
 
 /** The route table: everything that the API answers. */

@@ -19,7 +19,7 @@ export function vaultRoutes({
 }: {
   vaults: Vaults;
   credentials: Credentials;
-  mcp: McpProxy;
+  mcp: Pick<McpProxy, 'validate'>;
 }): ApiRoute[] {
   return [
     route('POST /v1/vaults', { body: vaultCreate }, (call) => vaults.create(call, call.body)),

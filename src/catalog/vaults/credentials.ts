@@ -96,7 +96,9 @@ export class Credentials {
 
   async archive(caller: Caller, vaultId: string, id: string): Promise<Credential> {
     await this.get(caller.workspaceId, vaultId, id);
-    return this.stored.archive(caller, id, (sql) => this.secrets.erase(sql, id));
+    return this.stored.archive(caller, id, (sql) =>
+      this.secrets.erase(sql, { workspaceId: caller.workspaceId, id }),
+    );
   }
 
   async delete(
@@ -105,7 +107,7 @@ export class Credentials {
     id: string,
   ): Promise<BetaManagedAgentsDeletedCredential> {
     await this.get(workspaceId, vaultId, id);
-    await this.stored.delete(workspaceId, id, (sql) => this.secrets.erase(sql, id));
+    await this.stored.delete(workspaceId, id, (sql) => this.secrets.erase(sql, { workspaceId, id }));
     return { type: 'vault_credential_deleted', id, vault_credential_id: id };
   }
 }

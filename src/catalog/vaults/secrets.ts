@@ -1,31 +1,46 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Cipher } from '../../base/cipher.js';
 import type { Database, Sql } from '../../store/database.js';
 import { lockInstallation } from '../../store/migrate.js';
 import { fromJson } from '../../store/schema.js';
-
-export interface SecretRef {
-  workspaceId: string;
-  /** The id of the credential or resource that it belongs to. */
-  id: string;
-}
+import type { OwnedSecretRef, SecretRef, SecretWriter } from '../secret-writer.js';
 
 export class WrongKeyError extends Error {}
 
-/** Every stored secret, sealed under the master key and bound to its row. */
-export class Secrets {
+/** Every stored secret, sealed under the master key and bound to its row. Whoever holds this can open them all. */
+export class Secrets implements SecretWriter {
+  /** What is handed to a part that has no need to open one. */
+  readonly writer: SecretWriter = {
+    put: this.put.bind(this),
+    putRecord: this.putRecord.bind(this),
+    copy: this.copy.bind(this),
+    erase: this.erase.bind(this),
+  };
+
   constructor(
     private readonly database: Database,
     private readonly master: Cipher,
   ) {}
 
-  /** `ownerId` is the vault or hand that it is erased with. */
-  async put(sql: Sql, ref: SecretRef & { ownerId: string }, value: unknown): Promise<void> {
+  async put(sql: Sql, ref: OwnedSecretRef, value: unknown): Promise<void> {
     const sealed = this.master.seal(JSON.stringify(value), contextOf(ref));
     await sql
       .insertInto('secrets')
       .values({ id: ref.id, workspace_id: ref.workspaceId, owner_id: ref.ownerId, sealed })
       .onConflict((conflict) => conflict.column('id').doUpdateSet({ sealed }))
       .execute();
+  }
+
+  async putRecord(sql: Sql, ref: OwnedSecretRef, record: Record<string, string>): Promise<boolean> {
+    if (isDeepStrictEqual((await this.get(ref, sql)) ?? {}, record)) return false;
+    await this.put(sql, ref, record);
+    return true;
+  }
+
+  async copy(sql: Sql, { id, field }: { id: string; field?: string }, to: OwnedSecretRef): Promise<void> {
+    const whole = await this.get<Record<string, unknown>>({ workspaceId: to.workspaceId, id }, sql);
+    const value = field === undefined ? whole : whole?.[field];
+    if (value !== undefined) await this.put(sql, to, value);
   }
 
   async get<Value>(ref: SecretRef, sql: Sql = this.database.read): Promise<Value | undefined> {
@@ -46,10 +61,10 @@ export class Secrets {
     });
   }
 
-  /** By its own id, or all of an owner's. */
-  async erase(sql: Sql, id: string): Promise<void> {
+  async erase(sql: Sql, { workspaceId, id }: SecretRef): Promise<void> {
     await sql
       .deleteFrom('secrets')
+      .where('workspace_id', '=', workspaceId)
       .where((row) => row('id', '=', id).or('owner_id', '=', id))
       .execute();
   }

@@ -10,7 +10,7 @@ import type { Page } from '../../wire/paging.js';
 import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
 import type { WebhookData } from '../../wire/webhooks.js';
 import { newResource, Resources, rowOf, unarchived } from '../resources.js';
-import type { Secrets } from './secrets.js';
+import type { SecretWriter } from '../secret-writer.js';
 
 /** Vaults. Archiving or deleting one destroys the secrets of all its credentials. */
 export class Vaults {
@@ -18,7 +18,7 @@ export class Vaults {
 
   constructor(
     database: Database,
-    private readonly secrets: Secrets,
+    private readonly secrets: SecretWriter,
   ) {
     this.stored = new Resources(
       database,
@@ -65,7 +65,7 @@ export class Vaults {
         await sql.updateTable('credentials').set(row).where('id', '=', row.id).execute();
         await notify(sql, caller.workspaceId, credentialWebhook(credential, 'archived'));
       }
-      await this.secrets.erase(sql, id);
+      await this.secrets.erase(sql, { workspaceId: caller.workspaceId, id });
     });
   }
 
@@ -77,7 +77,7 @@ export class Vaults {
         workspaceId,
         ...held.map((each) => credentialWebhook({ ...each, vault_id: id }, 'deleted')),
       );
-      await this.secrets.erase(sql, id);
+      await this.secrets.erase(sql, { workspaceId, id });
     });
     return { type: 'vault_deleted', id, vault_id: id };
   }

@@ -17,13 +17,13 @@ import type {
   WebhookEndpoint,
 } from '../../wire/webhooks.js';
 import { newResource, patched, Resources } from '../resources.js';
-import type { Secrets } from '../vaults/secrets.js';
+import type { SecretWriter } from '../secret-writer.js';
 
 const MAX_ENDPOINTS = 32;
 
 interface Parts {
   database: Database;
-  secrets: Secrets;
+  secrets: SecretWriter;
   outbound: Pick<Outbound, 'isSecure'>;
 }
 
@@ -88,7 +88,7 @@ export class WebhookEndpoints {
 
   async delete(workspaceId: string, id: string): Promise<{ type: 'webhook_endpoint_deleted'; id: string }> {
     await this.stored.delete(workspaceId, id, async (sql) => {
-      await this.parts.secrets.erase(sql, id);
+      await this.parts.secrets.erase(sql, { workspaceId, id });
       await sql.deleteFrom('webhook_deliveries').where('endpoint_id', '=', id).execute();
     });
     return { type: 'webhook_endpoint_deleted', id };

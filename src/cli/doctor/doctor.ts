@@ -1,6 +1,6 @@
 import { type Config, configFrom, readConfig } from '../../config/config.js';
 import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
-import { loadHarnesses } from '../../server/harnesses.js';
+import { loadHarnesses } from '../../server/extensions.js';
 import { messageOf } from '../../wire/errors.js';
 import { connect, type ServerConnection } from '../client/connection.js';
 import { count } from '../client/format.js';

@@ -13,7 +13,7 @@ import { messageOf } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import { sessionCreate } from '../../wire/sessions.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
-import type { Serving } from '../base.js';
+import type { Serving } from '../core.js';
 import type { Provisioned, Provisioning } from './provisioned.js';
 
 const AGENT = {

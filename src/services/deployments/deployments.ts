@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Agents } from '../../catalog/agents.js';
 import type { Environments } from '../../catalog/environments.js';
 import { newResource, patched, type Resources, unarchived } from '../../catalog/resources.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { type Feed, SCHEDULES } from '../../session/log/feed.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
@@ -42,7 +42,7 @@ interface Parts {
   agents: Agents;
   environments: Environments;
   sessions: Sessions;
-  secrets: Secrets;
+  secrets: SecretWriter;
 }
 
 /** Deployments: saved session requests, each with an optional schedule. */
@@ -198,15 +198,12 @@ export class Deployments {
   }
 
   /** Gives whether they differ from those that were there. */
-  private async replaceTokens(
+  private replaceTokens(
     sql: Sql,
     workspaceId: string,
     id: string,
     tokens: DeploymentTokens,
   ): Promise<boolean> {
-    const { secrets } = this.parts;
-    if (isDeepStrictEqual((await secrets.get({ workspaceId, id }, sql)) ?? {}, tokens)) return false;
-    await secrets.put(sql, { workspaceId, id, ownerId: id }, tokens);
-    return true;
+    return this.parts.secrets.putRecord(sql, { workspaceId, id, ownerId: id }, tokens);
   }
 }

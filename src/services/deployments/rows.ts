@@ -1,5 +1,5 @@
 import { Resources, rowOf } from '../../catalog/resources.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import { fromJson } from '../../store/schema.js';
@@ -57,7 +57,7 @@ export async function replan(database: Database): Promise<void> {
 
 interface Parts {
   database: Database;
-  secrets: Secrets;
+  secrets: SecretWriter;
 }
 
 /** Ends its schedule, and destroys its tokens. */
@@ -71,7 +71,7 @@ export async function archiveDeployment(
   const time = now();
   const archived = { ...saved, archived_at: time, updated_at: time, paused_reason: null, next_run_at: null };
   await saveDeployment(sql, workspaceId, archived, 'archived');
-  await secrets.erase(sql, saved.id);
+  await secrets.erase(sql, { workspaceId, id: saved.id });
   return archived;
 }
 

@@ -1,5 +1,4 @@
 import { type Resources, unarchived } from '../../catalog/resources.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
@@ -14,7 +13,7 @@ import type { Page } from '../../wire/paging.js';
 import { atMillis, now, nowAfter, type Timestamp } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
 import { deploymentsIn, nextRunAt, saveDeployment } from './rows.js';
-import { type DeploymentTokens, type SavedDeployment, sessionRequest } from './saved.js';
+import { type SavedDeployment, sessionRequest } from './saved.js';
 
 /** Every time that is at most this late still runs, so a restart or a takeover loses none. */
 const GRACE_MS = 10 * 60_000;
@@ -22,7 +21,6 @@ const GRACE_MS = 10 * 60_000;
 interface Parts {
   database: Database;
   sessions: Sessions;
-  secrets: Secrets;
   workspaces: Workspaces;
 }
 
@@ -77,7 +75,7 @@ export class DeploymentRuns {
   }
 
   private async start(attempt: Attempt): Promise<DeploymentRun> {
-    const { sessions, secrets, workspaces } = this.parts;
+    const { sessions, workspaces } = this.parts;
     const { workspaceId, saved } = attempt;
     const begun = runOf(attempt);
     const receipt = (sql: Sql, _: unknown, session_id = ''): Promise<void> =>
@@ -85,11 +83,7 @@ export class DeploymentRuns {
     try {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
-      const request = sessionRequest(
-        saved,
-        await secrets.get<DeploymentTokens>({ workspaceId, id: saved.id }),
-      );
-      const session = await sessions.create({ workspaceId, receipt }, request, saved.id);
+      const session = await sessions.create({ workspaceId, receipt }, sessionRequest(saved), saved.id);
       return { ...begun, session_id: session.id };
     } catch (error) {
       if (error instanceof ApiError && error.status < 500) return this.fail(attempt, runErrorOf(error));

@@ -42,11 +42,9 @@ export function splitTokens(given: Resources): { resources: Resources; tokens: D
   return { resources, tokens };
 }
 
-export function sessionRequest(saved: SavedDeployment, tokens: DeploymentTokens = {}): SessionCreate {
-  const { agent, environment_id, initial_events, vault_ids, budget } = saved;
-  const resources = saved.resources.map((resource, index) =>
-    resource.type === 'github_repository' ? { ...resource, authorization_token: tokens[index] } : resource,
-  );
+/** Without the tokens, which `Sessions.create` copies from the deployment's secret. */
+export function sessionRequest(saved: SavedDeployment): SessionCreate {
+  const { agent, environment_id, initial_events, vault_ids, budget, resources } = saved;
   return { title: saved.name, agent, environment_id, initial_events, vault_ids, budget, resources };
 }
 

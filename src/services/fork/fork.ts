@@ -1,8 +1,8 @@
 import type { Agents } from '../../catalog/agents.js';
 import type { Files } from '../../catalog/files.js';
 import { patched } from '../../catalog/resources.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { checkOneOfEachName } from '../../catalog/skills/pins.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { HandRecords } from '../../hands/hand-records.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
@@ -21,9 +21,10 @@ import { invalid, quote } from '../../wire/errors.js';
 import type { SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { checkMcpHosts } from '../sessions/definition.js';
+import { copyTokens } from '../sessions/repository-tokens.js';
 import { saveUploads, withMounted } from '../sessions/uploads.js';
 import { lateCheckpoints } from './files.js';
-import { copyOf, copyTokens, copyUploads, refuseFilesOnWorkers } from './hands.js';
+import { copyOf, copyUploads, refuseFilesOnWorkers } from './hands.js';
 import { openFork } from './opening.js';
 import { awaitsModel, headAt } from './point.js';
 
@@ -32,7 +33,7 @@ interface Parts {
   log: SessionLog;
   agents: Agents;
   files: Files;
-  secrets: Secrets;
+  secrets: SecretWriter;
   hands: HandRecords;
   config: Pricing;
 }
@@ -91,7 +92,7 @@ export async function fork(
       for (const [index, copy] of definition.hands.entries()) {
         const original = redefined.hands[index] ?? main;
         await hands.copy(sql, head, copy, { handId: original.id, checkpointId: checkpoints.get(copy.name) });
-        await copyTokens(sql, secrets, workspaceId, original, copy);
+        await copyTokens(sql, secrets, workspaceId, copy, original.recipe.resources);
       }
       await saveUploads(sql, parts.files, head, uploads);
       await receipt?.(sql, result, head.id);

@@ -1,4 +1,3 @@
-import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { type MountedUpload, uploadsOf } from '../../hands/mounts/uploads.js';
 import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js';
 import type { SessionHead } from '../../session/session.js';
@@ -16,21 +15,6 @@ import { resourceFor } from '../sessions/uploads.js';
 export function copyOf({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
   const resources = recipe.resources.map((resource) => ({ ...resource, id: newId('sesrsc') }));
   return { name, id: newId('hand'), recipe: { ...recipe, resources, skills, mcpHosts: mcpHostsOf(agent) } };
-}
-
-/** Gives each repository of the copy the token that its original has now. */
-export async function copyTokens(
-  sql: Sql,
-  secrets: Secrets,
-  workspaceId: string,
-  original: HeldHand,
-  copy: HeldHand,
-): Promise<void> {
-  for (const [index, { id }] of copy.recipe.resources.entries()) {
-    const from = original.recipe.resources[index];
-    const token = from && (await secrets.get<string>({ workspaceId, id: from.id }, sql));
-    if (token !== undefined) await secrets.put(sql, { workspaceId, id, ownerId: copy.id }, token);
-  }
 }
 
 export function refuseFilesOnWorkers({ definition, state }: SessionHead): void {

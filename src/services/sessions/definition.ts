@@ -5,14 +5,12 @@ import type { Environments } from '../../catalog/environments.js';
 import type { Files } from '../../catalog/files.js';
 import type { MemoryStores } from '../../catalog/memory/stores.js';
 import { checkOneOfEachName } from '../../catalog/skills/pins.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { Vaults } from '../../catalog/vaults/vaults.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import type { Outbound } from '../../net/outbound.js';
 import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
-import type { Sql } from '../../store/database.js';
 import type { Agent } from '../../wire/agents.js';
 import { type Environment, networkingOf } from '../../wire/environments.js';
 import { invalid } from '../../wire/errors.js';
@@ -26,6 +24,7 @@ import { teamOf } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { now } from '../../wire/time.js';
 import { attachStores } from './memory-stores.js';
+import type { RepositoryTokens } from './repository-tokens.js';
 import { withUploads } from './uploads.js';
 
 export interface SessionCatalog {
@@ -37,9 +36,6 @@ export interface SessionCatalog {
   outbound: Pick<Outbound, 'isSecure'>;
   config: Pricing;
 }
-
-/** Those of a hand's repositories, by resource id. They are kept apart from it. */
-export type RepositoryTokens = Map<string, string>;
 
 /** What a new hand takes from its session. */
 type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds'> & { skills: PinnedSkill[] };
@@ -149,17 +145,6 @@ export function handIn(
     skills,
   };
   return { hand: { name: params.name, id: newId('hand'), recipe }, tokens };
-}
-
-/** A token belongs to the hand, and is erased with it. */
-export async function sealTokens(
-  sql: Sql,
-  secrets: Secrets,
-  workspaceId: string,
-  hand: HeldHand,
-  tokens: RepositoryTokens,
-): Promise<void> {
-  for (const [id, token] of tokens) await secrets.put(sql, { workspaceId, id, ownerId: hand.id }, token);
 }
 
 /** The main hand's network policy also governs what the server reaches for a session. */

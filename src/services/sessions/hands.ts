@@ -1,4 +1,4 @@
-import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import type { HandRecords } from '../../hands/hand-records.js';
 import { findHand } from '../../hands/hand-rows.js';
 import type { HeldHand, Recipe } from '../../session/held-hand.js';
@@ -13,12 +13,13 @@ import { type HandAdd, type HandResource, MAIN_HAND, MAX_HANDS } from '../../wir
 import type { AttachedStore } from '../../wire/memory.js';
 import type { Page } from '../../wire/paging.js';
 import { repositoryPath } from '../../wire/resources.js';
-import { newHand, type RepositoryTokens, type SessionCatalog, sealTokens } from './definition.js';
+import { newHand, type SessionCatalog } from './definition.js';
+import { type RepositoryTokens, sealTokens } from './repository-tokens.js';
 
 interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
-  secrets: Secrets;
+  secrets: SecretWriter;
   hands: HandRecords;
 }
 
@@ -64,7 +65,7 @@ export class SessionHands {
       { workspaceId },
       async (sql) => {
         ended = await hands.release(sql, id, name);
-        for (const handId of ended) await secrets.erase(sql, handId);
+        for (const handId of ended) await secrets.erase(sql, { workspaceId, id: handId });
       },
     );
     await hands.ends.destroy(ended);

@@ -1,6 +1,6 @@
 import type { BetaManagedAgentsDeleteSessionResource } from '@anthropic-ai/sdk/resources/beta/sessions/resources';
 import type { Files } from '../../catalog/files.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { saveRecipe } from '../../hands/hand-rows.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
@@ -21,7 +21,7 @@ type Resource = Repository | MountedFile;
 export class SessionResources {
   constructor(
     private readonly log: SessionLog,
-    private readonly secrets: Secrets,
+    private readonly secrets: SecretWriter,
     private readonly files: Files,
   ) {}
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { patched } from '../../catalog/resources.js';
+import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { checkCanRead } from '../../catalog/skills/pins.js';
-import type { Secrets } from '../../catalog/vaults/secrets.js';
 import type { HandRecords } from '../../hands/hand-records.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import { headOf } from '../../session/log/session-rows.js';
@@ -12,8 +12,7 @@ import type { SessionHead } from '../../session/session.js';
 import { nextBudget, type Pricing } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
-import type { Caller } from '../../store/caller.js';
-import { rehearse } from '../../store/caller.js';
+import { type Caller, rehearse } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
 import { readPage, type TwoWayPage } from '../../store/pages.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
@@ -29,21 +28,16 @@ import type {
 import { checkServers } from '../../wire/tools.js';
 import { fork } from '../fork/fork.js';
 import { resumeFork } from '../fork/opening.js';
-import {
-  type AssumedResources,
-  checkMcpHosts,
-  defineSession,
-  type SessionCatalog,
-  sealTokens,
-} from './definition.js';
+import { type AssumedResources, checkMcpHosts, defineSession, type SessionCatalog } from './definition.js';
 import { requireFilled, withFiles } from './file-sources.js';
 import { checkMountable } from './memory-stores.js';
+import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js';
 import { saveUploads } from './uploads.js';
 
 interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
-  secrets: Secrets;
+  secrets: SecretWriter;
   hands: HandRecords;
   /** Whether a `cuttle worker` serves the environment now. */
   hasOwnWorker(environmentId: string): boolean;
@@ -84,6 +78,8 @@ export class Sessions {
       await hands.add(sql, head, main);
       await saveUploads(sql, this.parts.files, head, uploads);
       await sealTokens(sql, secrets, workspaceId, main, tokens);
+      if (deploymentId)
+        await copyTokens(sql, secrets, workspaceId, main, deploymentTokens(deploymentId, params.resources));
       await receipt?.(sql, result, head.id);
     });
     if (hasWork(commit.head.state)) wake(commit.head.id, { ...commit, durable: Promise.resolve() });
@@ -161,7 +157,7 @@ export class Sessions {
       requireStopped(head.state, 'deleted');
       await this.parts.files.eraseScope(sql, id);
       released = await hands.release(sql, id);
-      for (const handId of released) await secrets.erase(sql, handId);
+      for (const handId of released) await secrets.erase(sql, { workspaceId, id: handId });
     });
     await hands.ends.destroy(released);
     return { id, type: 'session_deleted' };

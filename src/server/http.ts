@@ -1,0 +1,36 @@
+// The HTTP server of any role, and the keys and sign-ins that it checks requests against.
+
+import { Authenticator } from '../api/authenticator.js';
+import { createHttpServer, type HttpServer } from '../api/http-server.js';
+import { Keys } from '../catalog/keys.js';
+import { SignIns } from '../catalog/sign-ins.js';
+import { Workspaces } from '../catalog/workspaces.js';
+import type { Core } from './core.js';
+
+export interface HttpParts {
+  server: HttpServer;
+  workspaces: Workspaces;
+  keys: Keys;
+  signIns: SignIns;
+  authenticator: Authenticator;
+}
+
+interface Options {
+  adminKey: string;
+  servesConsole: boolean;
+  /** Rejects while the server should get no traffic. */
+  probe(): Promise<unknown>;
+}
+
+/** It has the routes for health and metrics. `openApi` adds the rest. */
+export function openHttp(
+  { config, database, metrics, logger, defaultWorkspaceId }: Core,
+  { adminKey, servesConsole, probe }: Options,
+): HttpParts {
+  const workspaces = new Workspaces(database, defaultWorkspaceId);
+  const keys = new Keys(database, workspaces, adminKey);
+  const signIns = new SignIns(database, keys, adminKey);
+  const authenticator = new Authenticator(keys, signIns);
+  const server = createHttpServer({ config, metrics, logger, keys, authenticator, servesConsole, probe });
+  return { server, workspaces, keys, signIns, authenticator };
+}

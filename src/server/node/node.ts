@@ -1,0 +1,104 @@
+// One node of a cluster: the same parts as an embedded server, by role, with links and a queue between them.
+
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { drain, listen } from '../../api/http-server.js';
+import { NODE_LINK_PATH } from '../../api/upgrades.js';
+import { newKey } from '../../catalog/keys.js';
+import type { Secrets } from '../../catalog/vaults/secrets.js';
+import { advertisedUrl, takeDataDir } from '../../cluster/identity.js';
+import type { Jobs } from '../../cluster/queues.js';
+import type { WakeJob } from '../../cluster/wakes.js';
+import type { ClusterSettings, Settings } from '../../config/settings.js';
+import { DATA } from '../../store/data-dir.js';
+import { openBlobs } from '../../store/open-blobs.js';
+import { oncePerSecond, writeProbe } from '../../store/readiness.js';
+import { newId } from '../../wire/ids.js';
+import { openTrusted, type Serving, type Startup } from '../core.js';
+import { openHttp } from '../http.js';
+import { openProxies } from '../proxies.js';
+import { openSandboxProvider } from '../sandboxes.js';
+import { type ClusterNode, connectNode } from './connect.js';
+import { apiRole, handsRole, harnessRole, type StartedRole } from './roles.js';
+
+const QUEUE_PROBE_MS = 2000;
+
+export async function startNode(startup: Startup, cluster: ClusterSettings): Promise<Serving> {
+  const { settings, config, onClose } = startup;
+  const { host, port } = settings;
+  const { roles, blobUrl } = cluster;
+  const home = roles.includes('hands') ? takeDataDir(settings.dataDir, onClose) : undefined;
+  const node = await connectNode(startup, cluster, home?.nodeId ?? newId('node'));
+  const { core, peers } = node;
+  const { log, defaultWorkspaceId: workspaceId } = core;
+  const { membership } = peers;
+
+  const trusted =
+    blobUrl === undefined ? undefined : await openTrusted(core, settings, await openBlobs(blobUrl));
+  const servesApi = trusted !== undefined && roles.includes('api');
+  const proxies = servesApi ? openProxies(startup, core, trusted, node.tokens) : undefined;
+  const admin = servesApi ? await sharedAdminKey(settings, workspaceId, trusted.secrets) : undefined;
+  const adminKey = admin?.key ?? settings.apiKey ?? newKey();
+  const http = openHttp(core, { adminKey, servesConsole: servesApi, probe: readinessOf(node) });
+  http.server.upgrades.set(NODE_LINK_PATH, (request, socket) => peers.upgrade(request, socket));
+
+  const uploadFolder = home?.dataDir ?? tmpdir();
+  const api = trusted && proxies && apiRole(node, { trusted, proxies, http, uploadFolder });
+  // In the order in which they drain: each may need those after it.
+  const started: StartedRole[] = [];
+  if (roles.includes('harness')) started.push(harnessRole(node, proxies));
+  if (home && trusted) {
+    const provider = await openSandboxProvider(startup, home.dataDir, () => membership.holdsLease);
+    started.push(handsRole(node, trusted, provider));
+  }
+  if (api) started.push(api);
+
+  onClose(() => drain(http.server.fastify));
+  onClose(() => peers.close());
+  const url = await listen(http.server.fastify, { host, port });
+  await membership.join(cluster.advertiseUrl ?? advertisedUrl(host, url));
+  onClose(async () => {
+    const deadline = AbortSignal.timeout(config.cluster.drain_seconds * 1000);
+    await membership.drain();
+    for (const role of started) await role.drain(deadline);
+  });
+  await peers.settled();
+  for (const role of started) await role.begin();
+  return {
+    url,
+    roles,
+    keyFile: admin?.file,
+    api: api && { key: adminKey, services: api.services, log, workspaceId },
+  };
+}
+
+/** Unless one is set, the first api node makes it, and each saves it for whoever runs that node. */
+async function sharedAdminKey(
+  { apiKey, dataDir }: Settings,
+  workspaceId: string,
+  secrets: Secrets,
+): Promise<{ key: string; file?: string }> {
+  if (apiKey) return { key: apiKey };
+  const key = await secrets.ensure({ workspaceId, id: 'admin_key' }, newKey);
+  const file = join(dataDir, DATA.clusterApiKey);
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  writeFileSync(file, `${key}\n`, { mode: 0o600 });
+  return { key, file };
+}
+
+function readinessOf({ core, jobs, peers: { membership } }: ClusterNode): () => Promise<void> {
+  const probes = [writeProbe(core.database), oncePerSecond(() => tryQueue(jobs))];
+  return async () => {
+    if (membership.self.draining || !membership.holdsLease)
+      throw new Error('This node is draining, or has lost its lease.');
+    await Promise.all(probes.map((probe) => probe()));
+  };
+}
+
+/** A client of Valkey waits for good while that is away, so silence is a failure too. */
+async function tryQueue(jobs: Jobs<WakeJob>): Promise<void> {
+  const answer = await Promise.race([jobs.upcoming(), sleep(QUEUE_PROBE_MS, undefined, { ref: false })]);
+  if (!answer) throw new Error('The queue does not answer.');
+}

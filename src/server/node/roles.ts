@@ -1,0 +1,169 @@
+// The three roles of a node: `harness` runs turns, `hands` runs sandboxes, and `api` serves clients and holds the keys.
+
+import type { Services } from '../../api/routes/index.js';
+import { startChores } from '../../base/chores.js';
+import { onClockJump } from '../../base/clock.js';
+import { CredentialGateway, throughGateway } from '../../cluster/gateway.js';
+import { HandsHost } from '../../cluster/hands-host.js';
+import { HarnessHost } from '../../cluster/harness-host.js';
+import { RemoteHands } from '../../cluster/remote-hands.js';
+import { workerHandlers } from '../../cluster/worker-host.js';
+import type { SandboxProvider } from '../../hands/sandbox/provider.js';
+import { Scheduler } from '../../services/deployments/scheduler.js';
+import { type Chores, openApi, SWEEP_MS } from '../api.js';
+import type { Trusted } from '../core.js';
+import type { HttpParts } from '../http.js';
+import type { Proxies } from '../proxies.js';
+import { openOrchestrator } from '../runtime.js';
+import { openSandboxPool } from '../sandboxes.js';
+import type { RuntimeControl } from '../services.js';
+import type { ClusterNode } from './connect.js';
+
+/** A role that is ready, and begins once the node has joined. */
+export interface StartedRole {
+  begin(): unknown;
+  /** Hands its work to other nodes, as far as it can by the deadline. */
+  drain(deadline: AbortSignal): Promise<unknown>;
+}
+
+/** A node with no proxies of its own goes through those of an api node. */
+export function harnessRole(
+  { core, peers, jobs, wakes, tokens, workers }: ClusterNode,
+  ownProxies: Proxies | undefined,
+): StartedRole {
+  const remote = new RemoteHands({ peers, tokens, sql: core.database.read });
+  const { provider, proxy } = ownProxies ?? throughGateway(peers, tokens);
+  const orchestrator = openOrchestrator(core, {
+    provider,
+    proxy,
+    tokens,
+    workers,
+    handOf: remote.of.bind(remote),
+    hasTimers: true,
+    async destroy(ids) {
+      if (ids.length > 0) await peers.askAll(['hands'], 'hands.destroy', ids);
+    },
+  });
+  let host: HarnessHost | undefined;
+  peers.serve({
+    'session.nudge': (id) => void orchestrator.nudge(id),
+    'sessions.running': () => host?.sessions ?? [],
+    'session.holding': (id) => orchestrator.holding(id),
+  });
+  return {
+    begin() {
+      const maxSessions = core.config.cluster.max_sessions;
+      host = new HarnessHost({ orchestrator, jobs, wakes, maxSessions, membership: peers.membership });
+    },
+    drain: async (deadline) => host?.drain(deadline),
+  };
+}
+
+export function handsRole(
+  { core, peers, tokens }: ClusterNode,
+  trusted: Trusted,
+  provider: SandboxProvider,
+): StartedRole {
+  const { config, database, log, logger } = core;
+  const { membership } = peers;
+  const node = { id: membership.self.id, holdsLease: () => membership.holdsLease };
+  const hands = openSandboxPool(core, trusted, provider, node);
+  const graceMs = config.cluster.grace_seconds * 1000;
+  const host = new HandsHost({ database, log, logger, peers, tokens, hands, provider, graceMs });
+  peers.serve(host.handlers);
+  return host;
+}
+
+interface ApiParts {
+  trusted: Trusted;
+  proxies: Proxies;
+  http: HttpParts;
+  uploadFolder: string;
+}
+
+export function apiRole(
+  node: ClusterNode,
+  { trusted, proxies, http, uploadFolder }: ApiParts,
+): StartedRole & { services: Services } {
+  const { core, peers, wakes, tokens, workers } = node;
+  const { config, database, feed, logger } = core;
+  const gateway = new CredentialGateway({ config, tokens, provider: proxies.provider, proxy: proxies.proxy });
+  peers.serve(gateway.handlers);
+  peers.serve(workerHandlers({ workers, tokens }));
+  const control = remoteControl(node);
+  const { services, chores } = openApi(core, { trusted, proxies, http, control, workers, uploadFolder });
+  let stops: (() => void)[] = [];
+  return {
+    services,
+    begin() {
+      const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.archivedWorkspaces.sweep() };
+      stops = queueChores(node, chores, frequent);
+      stops.push(new Scheduler({ database, feed, logger, runs: services.runs }).start());
+    },
+    drain(deadline) {
+      for (const stop of stops) stop();
+      return gateway.drain(deadline);
+    },
+  };
+}
+
+function remoteControl({ peers, wakes }: ClusterNode): RuntimeControl {
+  return {
+    wake: (id, claimed) => wakes.wake(id, claimed),
+    async observe({ id, definition }) {
+      const [holders, waits] = await Promise.all([
+        peers.askAll(['harness'], 'session.holding', id),
+        peers.askAll(['hands'], 'hands.waiting', definition.hands),
+      ]);
+      const holding = holders.map(([, each]) => each).find(({ held, failure }) => held || failure);
+      return {
+        held: holding?.held ?? false,
+        failure: holding?.failure,
+        waitsForRoom: waits.find(([, name]) => name)?.[1],
+      };
+    },
+    refusalOf: async (wanted) =>
+      (await peers.askAll(['hands'], 'sandbox.refusal', wanted)).find(([, why]) => why)?.[1],
+    rest: async (held) => void (await peers.askAll(['hands'], 'hands.rest', held)),
+    async destroy(ids) {
+      if (ids.length === 0) return;
+      await Promise.all([
+        peers.askAll(['hands'], 'hands.destroy', ids),
+        peers.askAll(['api'], 'workers.erase', ids),
+      ]);
+    },
+  };
+}
+
+/** Every api node asks for each chore when it is due, and the queue has one of them do it. Gives the ways to stop. */
+function queueChores(
+  { queues, core: { config, logger } }: ClusterNode,
+  rare: Chores,
+  frequent: Chores,
+): (() => void)[] {
+  const jobs = queues.open<null>('chores');
+  const names = [rare, frequent].flatMap(Object.keys);
+  const taker = jobs.work(names.length, async (chore) => {
+    const work = rare[chore] ?? frequent[chore];
+    await work?.().catch((error: unknown) => logger.error({ chore, err: error }, 'chore failed'));
+  });
+  const every = (everyMs: number, chores: Chores): (() => void) => {
+    const ask = async (): Promise<void> => {
+      const ttl = Math.ceil(everyMs * 0.9);
+      const due = Object.keys(chores).map((name) => ({
+        name,
+        data: null,
+        opts: { deduplication: { id: name, ttl } },
+      }));
+      await jobs.add(due).catch(() => queues.repair());
+    };
+    return startChores(everyMs, logger, { queue: ask });
+  };
+  return [
+    every(SWEEP_MS, frequent),
+    every(config.checkpoints.collect_every_seconds * 1000, rare),
+    taker.pause,
+    // The queue goes by the clock, and would take a chore for done until the clock had caught up.
+    onClockJump(() => void jobs.forget(names).catch(() => {})),
+  ];
+}

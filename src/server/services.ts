@@ -1,0 +1,168 @@
+// The catalog and the services that the API's routes call. They can store a secret, and have no way to open one.
+
+import type { Services } from '../api/routes/index.js';
+import { Agents } from '../catalog/agents.js';
+import { Environments } from '../catalog/environments.js';
+import { Files } from '../catalog/files.js';
+import { Memories } from '../catalog/memory/memories.js';
+import { MemoryStores } from '../catalog/memory/stores.js';
+import { MemoryVersions } from '../catalog/memory/versions.js';
+import type { SecretWriter } from '../catalog/secret-writer.js';
+import { Skills } from '../catalog/skills/skills.js';
+import type { Credentials } from '../catalog/vaults/credentials.js';
+import type { Vaults } from '../catalog/vaults/vaults.js';
+import { WebhookEndpoints } from '../catalog/webhooks/endpoints.js';
+import { type HandEnds, HandRecords } from '../hands/hand-records.js';
+import type { Workers } from '../hands/workers/workers.js';
+import { checkModels } from '../model/checks.js';
+import { diagnose, type Observed } from '../runtime/diagnosis.js';
+import { Administration } from '../services/administration.js';
+import { Deployments } from '../services/deployments/deployments.js';
+import { archiveWithAgent } from '../services/deployments/rows.js';
+import { DeploymentRuns } from '../services/deployments/runs.js';
+import { EventFiles } from '../services/inspection/files.js';
+import { EventRequests } from '../services/inspection/requests.js';
+import { WorkQueue } from '../services/sdk-workers/queue.js';
+import { ArchivedWorkspaces } from '../services/sessions/archived-workspaces.js';
+import { Conversations } from '../services/sessions/conversations.js';
+import { SessionHands } from '../services/sessions/hands.js';
+import { SessionResources } from '../services/sessions/resources.js';
+import { Sessions } from '../services/sessions/sessions.js';
+import { SessionThreads } from '../services/sessions/threads.js';
+import { Timelines } from '../services/timeline/timelines.js';
+import { Exports } from '../services/transfer/exports.js';
+import { Imports } from '../services/transfer/imports.js';
+import type { Wake } from '../session/log/log.js';
+import type { SessionHead } from '../session/session.js';
+import { hasWork } from '../session/state/state.js';
+import type { CloudConfig } from '../wire/environments.js';
+import type { Core, Trusted } from './core.js';
+import type { HttpParts } from './http.js';
+import type { Proxies } from './proxies.js';
+
+/** How the services reach harnesses and sandboxes, whether those are in this process or on other nodes. */
+export interface RuntimeControl extends HandEnds {
+  wake: Wake;
+  observe(head: SessionHead): Promise<Observed>;
+  /** Why the sandboxes cannot serve this environment, if they cannot. */
+  refusalOf(config: CloudConfig): Promise<string | undefined>;
+}
+
+interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'contents'> {
+  secrets: SecretWriter;
+  vaults: Vaults;
+  credentials: Credentials;
+  http: HttpParts;
+  proxies: Proxies;
+  control: RuntimeControl;
+  workers: Workers;
+  uploadFolder: string;
+}
+
+export function openServices(core: Core, parts: Parts): Services {
+  const { config, database, feed, log, logger, harnesses, ownHands, onClose } = core;
+  const { secrets, vaults, credentials, outbound, audit, checkpoints, contents, control, workers } = parts;
+  const { workspaces, keys, signIns, authenticator } = parts.http;
+  const { provider, mcp, modelSources, hasModelKey } = parts.proxies;
+  const { wake, rest } = control;
+
+  const agents = new Agents(database, harnesses, (sql, workspaceId, id) =>
+    archiveWithAgent({ database, secrets }, sql, workspaceId, id),
+  );
+  const environments = new Environments(database, async (wanted) =>
+    wanted.type === 'cloud' ? control.refusalOf(wanted) : ownHands.refusalOf(wanted),
+  );
+  const files = new Files({ database, contents, checkpoints });
+  const skills = new Skills(database, contents);
+  const memoryStores = new MemoryStores(database);
+  const hands = new HandRecords(database, checkpoints, control);
+
+  const work = new WorkQueue({ config, database, feed, log, logger, environments, wake });
+  work.serveBy(workers);
+  const conversations = new Conversations({ database, feed, log, files, wake });
+  onClose(() => conversations.attempts.flush());
+  const sessions = new Sessions({
+    config,
+    database,
+    log,
+    secrets,
+    outbound,
+    agents,
+    environments,
+    files,
+    memoryStores,
+    vaults,
+    hands,
+    wake,
+    hasOwnWorker: (id) => workers.isConnected(id),
+    diagnose: async (head) =>
+      diagnose(head, hasWork(head.state) ? await control.observe(head) : { held: false }),
+  });
+  const archivedWorkspaces = new ArchivedWorkspaces({ database, log, logger, wake, rest });
+
+  return {
+    agents,
+    environments,
+    files,
+    skills,
+    vaults,
+    credentials,
+    memoryStores,
+    memories: new Memories(database, memoryStores),
+    memoryVersions: new MemoryVersions(database, memoryStores),
+    webhooks: new WebhookEndpoints({ database, secrets, outbound }),
+
+    sessions,
+    conversations,
+    hands: new SessionHands({
+      config,
+      database,
+      log,
+      secrets,
+      outbound,
+      agents,
+      environments,
+      files,
+      memoryStores,
+      vaults,
+      hands,
+    }),
+    resources: new SessionResources(log, secrets, files),
+    threads: new SessionThreads(log, wake),
+    timelines: new Timelines(database, log),
+    eventRequests: new EventRequests(log),
+    eventFiles: new EventFiles({ database, log, checkpoints }),
+    exports: new Exports({ database, log, checkpoints, contents, environments }),
+    imports: new Imports({
+      config,
+      database,
+      outbound,
+      checkpoints,
+      contents,
+      agents,
+      environments,
+      files,
+      memoryStores,
+      vaults,
+      skills,
+      folder: parts.uploadFolder,
+    }),
+    deployments: new Deployments({ database, feed, secrets, agents, environments, sessions }),
+    runs: new DeploymentRuns({ database, sessions, workspaces }),
+    work,
+    workers,
+
+    workspaces,
+    keys,
+    signIns,
+    authenticator,
+    audit,
+    archivedWorkspaces,
+    administration: new Administration({ feed, workspaces, keys, environments, archivedWorkspaces }),
+
+    mcp,
+    modelSources,
+    hasModelKey,
+    checkModels: (ids) => checkModels(provider, modelSources, ids),
+  };
+}
