@@ -4,7 +4,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 
 const [WIDTH, LEFT, RIGHT, TOP, ROW] = [840, 350, 50, 64, 42];
-const [INK, OURS, RELAY, GOAL] = ['#1f2937', '#2563eb', '#9ca3af', '#c2410c'];
+const [INK, OURS, RELAY] = ['#1f2937', '#2563eb', '#9ca3af'];
 
 const multipleIn = (cell = '') => Number(/^\s*([\d.]+) x/.exec(cell)?.[1] ?? 0);
 
@@ -12,15 +12,10 @@ const [table] = /(^\|.*\n)+/m.exec(readFileSync('docs/reference/server/performan
 const rows = table
   .split('\n')
   .map((line) => line.replaceAll('`', '').split('|'))
-  .map(([, name, ours, relay, goal]) => ({
-    name,
-    ours: multipleIn(ours),
-    relay: multipleIn(relay),
-    goal: multipleIn(goal),
-  }))
+  .map(([, name, ours, relay]) => ({ name, ours: multipleIn(ours), relay: multipleIn(relay) }))
   .filter(({ ours }) => ours > 0);
 
-const most = Math.max(...rows.flatMap(({ ours, goal }) => [ours, goal]));
+const most = Math.max(...rows.map(({ ours }) => ours));
 const across = (multiple: number) => Math.round(((WIDTH - LEFT - RIGHT) * multiple) / most);
 
 const box = (x: number, y: number, width: number, height: number, fill: string) =>
@@ -28,21 +23,19 @@ const box = (x: number, y: number, width: number, height: number, fill: string) 
 const text = (x: number, y: number, words: string, more = '') =>
   `<text x="${x}" y="${y}"${more}>${words}</text>`;
 
-function draw({ name, ours, relay, goal }, index: number): string[] {
+function draw({ name, ours, relay }, index: number): string[] {
   const y = TOP + index * ROW;
-  const isCrowded = goal > ours && across(goal - ours) < 44;
   return [
     text(LEFT - 12, y + 16, name.trim(), ' text-anchor="end"'),
     box(LEFT, y + 3, across(ours), 17, OURS),
     box(LEFT, y + 22, across(relay), 7, RELAY),
-    box(LEFT + across(goal) - 1, y - 1, 3, 33, GOAL),
-    text(LEFT + across(isCrowded ? goal : ours) + 7, y + 16, `${ours.toFixed(1)} x`),
+    text(LEFT + across(ours) + 7, y + 16, `${ours.toFixed(1)} x`),
   ];
 }
 
 const title = 'Time, as a multiple of asking the model directly. Less is better.';
 const height = TOP + rows.length * ROW + 4;
-const legend = Object.entries({ Cuttle: OURS, 'A bare relay': RELAY, Goal: GOAL });
+const legend = Object.entries({ Cuttle: OURS, 'A bare relay': RELAY });
 const lines = [
   `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="13" fill="${INK}">`,
   `<title>${title}</title>`,

@@ -27,7 +27,7 @@ export async function packages(): Promise<Figure[]> {
     }
     return [
       [`The first sandbox with ${manager} packages (${names.join(', ')})`, `${(first / 1000).toFixed(1)} s`],
-      ['Later ones, against an empty sandbox (goal: 2 x)', againstFloor(median(cached), empty)],
+      ['Later ones, against an empty sandbox', againstFloor(median(cached), empty)],
     ];
   };
   try {
