@@ -111,7 +111,11 @@ class Sandboxes implements LocalHands {
     const hand = this.parts.hands.of(held);
     const touch = (): unknown => this.idleTimers.get(id)?.refresh();
     touch();
-    return { ...hand, execute: (name, input, call) => hand.execute(name, input, call).finally(touch) };
+    return {
+      execute: (name, input, call) => hand.execute(name, input, call).finally(touch),
+      cancel: (call) => hand.cancel(call),
+      checkpoint: (generation, calls) => hand.checkpoint(generation, calls),
+    };
   }
 
   async list(): Promise<string[]> {

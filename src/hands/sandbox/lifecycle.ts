@@ -1,27 +1,17 @@
-import type { Logger } from 'pino';
-import type { Metrics } from '../../base/metrics.js';
 import { Mutex } from '../../base/mutex.js';
-import type { Config } from '../../config/config.js';
-import { traitsOf } from '../../session/held-hand.js';
 import { hasWork } from '../../session/state/state.js';
-import type { Database } from '../../store/database.js';
-import type { SessionError } from '../../wire/events.js';
-import type { Checkpoints, StoredCheckpoint } from '../checkpoint/checkpoints.js';
-import type { HandRecord, Holders, SandboxEnding } from '../hand.js';
-import { forgetSandbox, type HolderStatus, holdersOf, readHand, recordSandbox } from '../hand-rows.js';
+import type { StoredCheckpoint } from '../checkpoint/checkpoints.js';
+import type { Holders, SandboxEnding } from '../hand.js';
+import { forgetSandbox, type HolderStatus, holdersOf, readHand } from '../hand-rows.js';
 import { MemorySync } from '../memory/sync.js';
-import { type Mount, type MountSource, pointsFor } from '../mounts/mount.js';
 import { SandboxMounts } from '../mounts/sandbox-mounts.js';
-import type { HandNetwork, Network } from '../network.js';
-import { runSetup, stopJobs } from '../setup/commands.js';
-import { connectRunner, withinLimits } from '../setup/connect-runner.js';
-import type { PackageCache } from '../setup/package-cache.js';
+import { stopJobs } from '../setup/commands.js';
+import { connectRunner } from '../setup/connect-runner.js';
+import type { ConnectedSandbox, Provisioner, ProvisionerParts } from '../setup/provisioner.js';
 import { cloneRepositories, refusedRepositories } from '../setup/repositories.js';
 import { skillsIn } from '../skills/in-repositories.js';
 import type { Capacity } from './capacity.js';
-import type { Sandbox, SandboxProvider } from './provider.js';
-import type { RunnerClient } from './runner-client.js';
-import type { Spares } from './spares.js';
+import type { Sandbox } from './provider.js';
 
 const REAP_ATTEMPTS = 3;
 const NAMED_JOBS = 5;
@@ -35,42 +25,23 @@ export interface ReapOptions {
   jobsGraceMs?: number;
 }
 
-export interface SandboxParts {
-  database: Database;
-  provider: SandboxProvider;
-  checkpoints: Checkpoints;
-  network: Network;
-  mounts?: MountSource[];
+export interface SandboxParts extends ProvisionerParts {
   /** A worker has none: its sessions are on the server. */
   holders?: Holders;
-  config: Config['sandboxes'];
-  /** Set in a cluster. */
-  node?: { id: string; holdsLease(): boolean };
-  metrics: Metrics;
-  logger: Logger;
 }
 
-/** A sandbox that is running, and the hand as of that sandbox. */
-export interface LiveSandbox {
-  hand: HandRecord;
-  sandbox: Sandbox;
-  runner: RunnerClient;
-  network: HandNetwork;
-  mounted: SandboxMounts;
+/** A hand's sandbox, for as long as this server has a channel to it. */
+export interface LiveSandbox extends ConnectedSandbox {
   memory: MemorySync;
   /** Set once its repositories have been searched for skills. */
   skills?: { note: string | undefined };
-  /** When a call asked for it, by `performance.now()`. Cleared once the first call has started. */
-  orderedAt?: number;
   /** How many calls it has been given, by any thread or session. */
   calls: number;
   /** Its last checkpoint, if that found no job running, and the count of calls as it began. */
   rest?: { stored: StoredCheckpoint; calls: number };
 }
 
-type Found = Omit<LiveSandbox, 'memory' | 'calls'>;
-
-/** The succession of one hand's sandboxes: finding, making, saving and ending them, one step at a time. */
+/** The succession of one hand's sandboxes: finding, replacing, saving and ending them, one step at a time. */
 export class SandboxLifecycle {
   live: LiveSandbox | undefined;
   lastUsed = 0;
@@ -91,8 +62,7 @@ export class SandboxLifecycle {
     readonly handId: string,
     private readonly parts: SandboxParts,
     private readonly capacity: Capacity,
-    private readonly packages: PackageCache,
-    private readonly spares: Spares,
+    private readonly provisioner: Provisioner,
     private readonly onEnded: () => void,
   ) {}
 
@@ -101,30 +71,42 @@ export class SandboxLifecycle {
     return this.live?.runner.alive && !this.reaping ? this.live : this.steps.run(() => this.reconnect());
   }
 
+  /** The running sandbox, if it is the one that a call started in. */
+  async findAt(generation: number | undefined): Promise<LiveSandbox | undefined> {
+    const live = await this.find();
+    return live?.hand.generation === generation ? live : undefined;
+  }
+
   /**
    * The running sandbox, or else a new one with the last checkpoint's files. Its mounts are up to date.
    * Each `turn` tries refused clones once more.
    */
   need(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
     return this.steps.run(async () => {
-      const live = await this.prepare(turn, signal);
+      const isNewTurn = turn !== this.turn;
+      this.turn = turn;
+      const running = await this.reconnect();
+      const live =
+        (running && (await this.bringUpToDate(running, isNewTurn, signal))) ??
+        this.adopt(await this.provisioner.provision(this.handId, signal, () => this.requireAttached()));
       live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
       return live;
     });
   }
 
-  private async prepare(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
-    const isNewTurn = turn !== this.turn;
-    this.turn = turn;
-    const live = await this.reconnect();
-    if (!live) return this.provision(signal);
-    const mounts = await this.mountsOf(await readHand(this.parts.database.read, this.handId));
+  /** One that has to be replaced is saved and ended instead, and then this gives nothing. */
+  private async bringUpToDate(
+    live: LiveSandbox,
+    isNewTurn: boolean,
+    signal: AbortSignal,
+  ): Promise<LiveSandbox | undefined> {
+    const mounts = await this.provisioner.mountsOf(await readHand(this.parts.database.read, this.handId));
     const misfit = live.runner.isOutdated
       ? 'Cuttle was upgraded'
       : !(await live.mounted.fits(mounts)) && 'it needed other mounts';
     if (misfit && this.users === 1 && !(await this.parts.holders?.awaitResults(this.handId))) {
-      await this.putAway(live, misfit, await live.runner.jobs());
-      return this.provision(signal);
+      await this.saveAndEnd(live, misfit, await live.runner.jobs());
+      return undefined;
     }
     // A running sandbox has told its problems, so one call is refused to say what could not be mounted.
     const [loss] = await live.mounted.update(mounts, signal);
@@ -156,7 +138,7 @@ export class SandboxLifecycle {
     });
   }
 
-  /** Whether nothing is left of its last sandbox. Until then, a second life for the hand would contend with this one. */
+  /** Whether nothing is left of its last sandbox. Until then, a second lifecycle for the hand would contend with this one. */
   get isOver(): boolean {
     return !this.live && !this.discarding;
   }
@@ -191,7 +173,7 @@ export class SandboxLifecycle {
           if (!(await mayEnd(session))) return;
         const jobs = await live.runner.jobs();
         if (jobs.length === 0 || performance.now() - this.lastUsed >= jobsGraceMs)
-          await this.putAway(live, reason, jobs);
+          await this.saveAndEnd(live, reason, jobs);
       })
       .catch((error: unknown) => {
         this.parts.logger.warn({ hand: this.handId, err: error }, 'could not reap a sandbox');
@@ -202,7 +184,7 @@ export class SandboxLifecycle {
       });
   }
 
-  private async putAway(live: LiveSandbox, why: string, jobs: string[]): Promise<void> {
+  private async saveAndEnd(live: LiveSandbox, why: string, jobs: string[]): Promise<void> {
     if (live.runner.isOutdated) await stopJobs(live.runner);
     const { checkpointId } = await this.save(live, [], true);
     const names = [...new Set(jobs)]
@@ -241,51 +223,11 @@ export class SandboxLifecycle {
     return this.adopt({ hand, sandbox, runner, network, mounted: new SandboxMounts(sandbox) });
   }
 
-  private async mountsOf(hand: HandRecord): Promise<Mount[]> {
-    return (await Promise.all((this.parts.mounts ?? []).map((source) => source(hand)))).flat();
-  }
-
-  private async provision(signal: AbortSignal): Promise<LiveSandbox> {
-    const { database, provider, checkpoints, config, node, metrics, logger } = this.parts;
-    const orderedAt = performance.now();
-    await this.capacity.acquire(await readHand(database.read, this.handId), signal);
-    let sandbox: Sandbox | undefined;
-    try {
-      return await metrics.time('provision', async () => {
-        const before = await readHand(database.read, this.handId);
-        const network = await this.parts.network.of(before);
-        const problems: SessionError[] = [];
-        const mounts = await this.mountsOf(before);
-        const points = pointsFor(mounts);
-        this.requireAttached();
-        const spare = await this.spares.take(before.recipe, points, network);
-        sandbox = spare?.sandbox;
-        sandbox ??= await this.packages.provide(before, signal, (installed) => {
-          problems.push(...installed.problems);
-          return provider.provision(before.recipe, installed.layer, points);
-        });
-        const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
-        if (!runner) throw new Error('It stopped as soon as it had started.');
-        problems.push(...(await checkpoints.restore(before, runner)));
-        const live = { hand: before, sandbox, runner, network, mounted: new SandboxMounts(sandbox, true) };
-        problems.push(...(await live.mounted.update(mounts, signal, points)));
-        problems.push(...(await withinLimits(provider, live, () => cloneAndSetUp(live, signal))));
-        const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
-        logger.info({ hand: this.handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
-        return this.adopt({ ...live, orderedAt, hand: { ...before, generation, problems } });
-      });
-    } catch (error) {
-      this.capacity.release(this.handId);
-      await sandbox?.destroy();
-      throw error;
-    }
-  }
-
   private requireAttached(): void {
     if (this.detached) throw new Error('The server is shutting down.');
   }
 
-  private adopt(found: Found): LiveSandbox {
+  private adopt(found: ConnectedSandbox): LiveSandbox {
     const live = {
       ...found,
       calls: 0,
@@ -336,16 +278,4 @@ export class SandboxLifecycle {
       this.onEnded();
     }
   }
-}
-
-/** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
-async function cloneAndSetUp(live: Found, signal: AbortSignal): Promise<SessionError[]> {
-  const { hand, runner, network } = live;
-  const { resources } = hand.recipe;
-  const setup = traitsOf(hand.recipe).sandbox?.setup;
-  return [
-    ...(await cloneRepositories(live, resources, signal)),
-    ...(await network.warnings()),
-    ...(setup ? await runSetup(runner, setup, { env: await network.placeholders(), signal }) : []),
-  ];
 }

@@ -4,20 +4,22 @@ import { hasWork } from '../../session/state/state.js';
 import type { Hand } from '../hand.js';
 import { type HolderStatus, handOfSandbox } from '../hand-rows.js';
 import { PackageCache } from '../setup/package-cache.js';
+import { Provisioner } from '../setup/provisioner.js';
 import { Capacity } from './capacity.js';
 import { SandboxLifecycle, type SandboxParts } from './lifecycle.js';
-import { SandboxHand } from './sandbox-hand.js';
+import { type Lifecycles, SandboxHand } from './sandbox-hand.js';
 import { Spares } from './spares.js';
 
 /** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
 const JOBS_GRACE_MS = 5000;
 
-/** The hands of every session. Only those that have a sandbox, or are being used, take any memory. */
-export class SandboxPool {
+/** The sandboxes of every hand on this node. Only a hand that has one, or is being used, takes any memory. */
+export class SandboxPool implements Lifecycles {
   private readonly open = new Map<string, SandboxLifecycle>();
   readonly packages: PackageCache;
   private readonly capacity: Capacity;
   private readonly spares: Spares;
+  private readonly provisioner: Provisioner;
   private readonly evictions = new Mutex();
   private nextEviction: NodeJS.Timeout | undefined;
   private readonly stopWatching: () => void;
@@ -26,6 +28,7 @@ export class SandboxPool {
     this.packages = new PackageCache(parts);
     this.capacity = new Capacity(parts.config.max_live, () => this.makeRoom());
     this.spares = new Spares(parts, this.capacity);
+    this.provisioner = new Provisioner(parts, this.capacity, this.packages, this.spares);
     parts.metrics.gauge('sandboxes_live', 'Sandboxes that are running', () => this.capacity.taken);
     parts.metrics.gauge(
       'sandboxes_waiting',
@@ -33,24 +36,35 @@ export class SandboxPool {
       () => this.capacity.waiting,
     );
     this.stopWatching = parts.provider.watch((sandboxId, reason) => {
-      for (const life of this.open.values())
-        if (life.live?.sandbox.id === sandboxId) life.live.runner.close(reason);
+      for (const lifecycle of this.open.values())
+        if (lifecycle.live?.sandbox.id === sandboxId) lifecycle.live.runner.close(reason);
     });
   }
 
   /** Nothing is read or started until it is given a call. */
   of({ id }: HeldHand): Hand {
-    const use = <Result>(action: (hand: SandboxHand) => Promise<Result>): Promise<Result> =>
-      this.use(id, (life) => action(new SandboxHand(life, this.parts)));
-    return {
-      execute: (name, input, call) => use((hand) => hand.execute(name, input, call)),
-      cancel: (call) => use((hand) => hand.cancel(call)),
-      checkpoint: (generation, calls) => use((hand) => hand.checkpoint(generation, calls)),
-      idle: () => {
-        this.open.get(id)?.touch();
-        this.makeRoom();
-      },
-    };
+    return new SandboxHand(id, this, this.parts);
+  }
+
+  async use<Result>(id: string, action: (lifecycle: SandboxLifecycle) => Promise<Result>): Promise<Result> {
+    const lifecycle =
+      this.open.get(id) ??
+      new SandboxLifecycle(id, this.parts, this.capacity, this.provisioner, () => this.forget(id));
+    this.open.set(id, lifecycle);
+    lifecycle.users += 1;
+    try {
+      return await action(lifecycle);
+    } finally {
+      lifecycle.users -= 1;
+      lifecycle.touch();
+      this.forget(id);
+      this.makeRoom();
+    }
+  }
+
+  noteIdle(id: string): void {
+    this.open.get(id)?.touch();
+    this.makeRoom();
   }
 
   /** The ids of the hands that have a sandbox here, or are being used. */
@@ -73,7 +87,7 @@ export class SandboxPool {
   }
 
   async destroy(handIds: string[]): Promise<void> {
-    for (const id of handIds) if (this.has(id)) await this.use(id, (life) => life.destroy());
+    for (const id of handIds) if (this.has(id)) await this.use(id, (lifecycle) => lifecycle.destroy());
   }
 
   /** Saves and ends a hand's sandbox, unless a call is using it or one of its sessions cannot do without. */
@@ -82,15 +96,18 @@ export class SandboxPool {
     reason: string,
     mayEnd = async (_session: HolderStatus): Promise<boolean> => true,
   ): Promise<void> {
-    const life = this.open.get(id);
-    if (life?.users === 0)
-      await life.reap({ reason, mayEnd: async (session) => (await mayEnd(session)) && life.users === 0 });
+    const lifecycle = this.open.get(id);
+    if (lifecycle?.users === 0)
+      await lifecycle.reap({
+        reason,
+        mayEnd: async (session) => (await mayEnd(session)) && lifecycle.users === 0,
+      });
   }
 
   /** For a worker, which keeps the idle time itself. */
   async expire(id: string): Promise<void> {
-    const life = this.open.get(id);
-    if (life?.users === 0) await life.expire(async () => life.users === 0);
+    const lifecycle = this.open.get(id);
+    if (lifecycle?.users === 0) await lifecycle.expire(async () => lifecycle.users === 0);
   }
 
   /** Saves and ends those sandboxes whose sessions are all over. */
@@ -105,7 +122,7 @@ export class SandboxPool {
   async recover(): Promise<void> {
     const { provider, database, node, logger } = this.parts;
     const claim = async (sandboxId: string, handId: string | undefined): Promise<unknown> => {
-      if (handId !== undefined) return this.use(handId, (life) => life.find());
+      if (handId !== undefined) return this.use(handId, (lifecycle) => lifecycle.find());
       return provider.isShared ? undefined : provider.sandbox(sandboxId).destroy();
     };
     for (const sandboxId of await provider.list()) {
@@ -118,8 +135,8 @@ export class SandboxPool {
   /** Leaves every hand's sandbox running, with no way out, for `recover` or the next server. */
   detach(): void {
     void this.spares.clear();
-    for (const [id, life] of this.open) {
-      life.detach();
+    for (const [id, lifecycle] of this.open) {
+      lifecycle.detach();
       this.capacity.release(id);
     }
     this.open.clear();
@@ -131,28 +148,9 @@ export class SandboxPool {
     await this.spares.clear();
   }
 
-  private async use<Result>(
-    id: string,
-    action: (life: SandboxLifecycle) => Promise<Result>,
-  ): Promise<Result> {
-    const life =
-      this.open.get(id) ??
-      new SandboxLifecycle(id, this.parts, this.capacity, this.packages, this.spares, () => this.forget(id));
-    this.open.set(id, life);
-    life.users += 1;
-    try {
-      return await action(life);
-    } finally {
-      life.users -= 1;
-      life.touch();
-      this.forget(id);
-      this.makeRoom();
-    }
-  }
-
   private forget(id: string): void {
-    const life = this.open.get(id);
-    if (life?.users === 0 && life.isOver) this.open.delete(id);
+    const lifecycle = this.open.get(id);
+    if (lifecycle?.users === 0 && lifecycle.isOver) this.open.delete(id);
   }
 
   /**
@@ -165,9 +163,9 @@ export class SandboxPool {
       const graceMs = Math.min(JOBS_GRACE_MS, this.parts.config.idle_seconds * 1000);
       for (const jobsGraceMs of [Number.POSITIVE_INFINITY, graceMs]) {
         for (const mayEnd of [undefined, (holder: HolderStatus) => this.isIdleOrWaiting(holder)]) {
-          for (const life of [...this.open.values()].sort((a, b) => a.lastUsed - b.lastUsed))
-            if (this.capacity.waiting > 0 && life.users === 0 && life.reapable)
-              await life.reap({ reason: 'another sandbox needed its place', mayEnd, jobsGraceMs });
+          for (const lifecycle of [...this.open.values()].sort((a, b) => a.lastUsed - b.lastUsed))
+            if (this.capacity.waiting > 0 && lifecycle.users === 0 && lifecycle.reapable)
+              await lifecycle.reap({ reason: 'another sandbox needed its place', mayEnd, jobsGraceMs });
         }
       }
       clearTimeout(this.nextEviction);

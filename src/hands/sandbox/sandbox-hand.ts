@@ -3,7 +3,7 @@
 import { type CallRef, DEFAULT_TIMEOUT_MS } from '../../runner/protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
-import type { Execution, HandCall, HandResult, SaveResult } from '../hand.js';
+import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { readHand } from '../hand-rows.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 import { FencedError } from './runner-client.js';
@@ -12,73 +12,95 @@ import { parseToolCall } from './tools.js';
 /** The slowest file tool, grep, gives up after a minute. */
 const FILE_TOOL_MS = 90_000;
 
-export class SandboxHand {
+export interface Lifecycles {
+  /** The hand's sandbox is not ended to make room while `action` runs. */
+  use<Result>(handId: string, action: (lifecycle: SandboxLifecycle) => Promise<Result>): Promise<Result>;
+  noteIdle(handId: string): void;
+}
+
+export class SandboxHand implements Hand {
   constructor(
-    private readonly life: SandboxLifecycle,
+    private readonly id: string,
+    private readonly lifecycles: Lifecycles,
     private readonly parts: SandboxParts,
   ) {}
 
-  async execute(name: string, input: Record<string, unknown>, call: Execution): Promise<HandResult> {
-    const tool = parseToolCall(name, input);
-    if (typeof tool === 'string') return failure(tool);
-    const { signal, generation } = call;
-    const live = generation === undefined ? await this.start(call) : await this.stillLive(generation);
-    if (!live) return lost(await this.ending());
-    if ('isError' in live) return live;
-    const env = tool.name === 'bash' ? await live.network.placeholders() : {};
-    const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
-    const run = (): Promise<HandResult> => {
-      live.calls += 1;
-      return ask(
-        live,
-        () => live.runner.call('execute', { ...refOf(call), tool, env }, { signal, workMs }),
-        signal,
-      );
-    };
-    return live.memory.around(call, tool, run).finally(() => signal.throwIfAborted());
+  execute(name: string, input: Record<string, unknown>, call: Execution): Promise<HandResult> {
+    return this.lifecycles.use(this.id, async (lifecycle) => {
+      const tool = parseToolCall(name, input);
+      if (typeof tool === 'string') return failure(tool);
+      const { signal, generation } = call;
+      const live =
+        generation === undefined ? await this.start(lifecycle, call) : await lifecycle.findAt(generation);
+      if (!live) return lost(await this.ending());
+      if ('isError' in live) return live;
+      const env = tool.name === 'bash' ? await live.network.placeholders() : {};
+      const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
+      return live.memory
+        .around(call, tool, () => {
+          live.calls += 1;
+          return live.runner
+            .call('execute', { ...refOf(call), tool, env }, { signal, workMs })
+            .catch((error: unknown) => unanswered(live, error, signal));
+        })
+        .finally(() => signal.throwIfAborted());
+    });
   }
 
-  async cancel(call: HandCall): Promise<HandResult> {
-    const live = await this.stillLive(call.generation);
-    if (!live) return lost(await this.ending());
-    const result = await ask(live, () => live.runner.call('cancel', refOf(call)));
-    return result.fault ? result : live.memory.afterCancel(call, result);
+  cancel(call: HandCall): Promise<HandResult> {
+    return this.lifecycles.use(this.id, async (lifecycle) => {
+      const live = await lifecycle.findAt(call.generation);
+      if (!live) return lost(await this.ending());
+      const result = await live.runner
+        .call('cancel', refOf(call))
+        .catch((error: unknown) => unanswered(live, error));
+      return result.fault ? result : live.memory.afterCancel(call, result);
+    });
   }
 
-  async checkpoint(generation: number, calls: string[]): Promise<SaveResult> {
-    const live = await this.stillLive(generation);
-    if (!live) return this.savedAtItsEnd(generation);
-    // With no call to record, this is only for what a job may have written.
-    if (calls.length === 0 && live.rest?.calls === live.calls) return live.rest.stored;
-    try {
-      return await this.life.save(live, calls);
-    } catch (error) {
-      this.parts.logger.warn({ hand: this.life.handId, err: error }, 'checkpoint failed');
-      return {
-        failed: live.runner.alive ? messageOf(error) : `the sandbox was lost: ${await live.runner.closed}`,
-      };
-    }
+  checkpoint(generation: number, calls: string[]): Promise<SaveResult> {
+    return this.lifecycles.use<SaveResult>(this.id, async (lifecycle) => {
+      const live = await lifecycle.findAt(generation);
+      if (!live) return this.savedAtItsEnd(generation);
+      // With no call to record, this is only for what a job may have written.
+      if (calls.length === 0 && live.rest?.calls === live.calls) return live.rest.stored;
+      try {
+        return await lifecycle.save(live, calls);
+      } catch (error) {
+        this.parts.logger.warn({ hand: this.id, err: error }, 'checkpoint failed');
+        return {
+          failed: live.runner.alive ? messageOf(error) : `the sandbox was lost: ${await live.runner.closed}`,
+        };
+      }
+    });
+  }
+
+  idle(): void {
+    this.lifecycles.noteIdle(this.id);
   }
 
   /** A sandbox that gave up its place was saved first. */
   private async savedAtItsEnd(generation: number): Promise<SaveResult> {
     const { database, checkpoints } = this.parts;
-    const { id, savedGeneration } = await readHand(database.read, this.life.handId);
+    const { id, savedGeneration } = await readHand(database.read, this.id);
     if (savedGeneration !== generation) return { failed: 'the sandbox stopped' };
     return { checkpointId: (await checkpoints.latest(id))?.id ?? null, atRest: true };
   }
 
-  private async start({ sessionId, epoch, signal, starting }: Execution): Promise<LiveSandbox | HandResult> {
+  private async start(
+    lifecycle: SandboxLifecycle,
+    { sessionId, epoch, signal, starting }: Execution,
+  ): Promise<LiveSandbox | HandResult> {
     let live: LiveSandbox;
     try {
-      live = await this.life.need(`${sessionId} ${epoch}`, signal);
+      live = await lifecycle.need(`${sessionId} ${epoch}`, signal);
     } catch (error) {
       signal.throwIfAborted();
-      this.parts.logger.error({ hand: this.life.handId, err: error }, 'provisioning failed');
+      this.parts.logger.error({ hand: this.id, err: error }, 'provisioning failed');
       const fault = `No sandbox could be started: ${messageOf(error)}`;
       return { ...failure(`This call did not run. ${fault}`), fault };
     }
-    const latest = await this.parts.checkpoints.latest(this.life.handId);
+    const latest = await this.parts.checkpoints.latest(this.id);
     const { generation, savedGeneration, problems, ending } = live.hand;
     const { orderedAt } = live;
     live.orderedAt = undefined;
@@ -104,28 +126,20 @@ export class SandboxHand {
   }
 
   private async ending(): Promise<string> {
-    return (await readHand(this.parts.database.read, this.life.handId)).ending ?? 'it stopped';
-  }
-
-  private async stillLive(generation: number | undefined): Promise<LiveSandbox | undefined> {
-    const live = await this.life.find();
-    return live?.hand.generation === generation ? live : undefined;
+    return (await readHand(this.parts.database.read, this.id)).ending ?? 'it stopped';
   }
 }
 
-async function ask(
-  live: LiveSandbox,
-  question: () => Promise<HandResult>,
+/** The result of a call that the runner did not answer. */
+async function unanswered(
+  { runner }: LiveSandbox,
+  error: unknown,
   signal?: AbortSignal,
 ): Promise<HandResult> {
-  try {
-    return await question();
-  } catch (error) {
-    signal?.throwIfAborted();
-    if (error instanceof FencedError) return failure(error.message);
-    live.runner.close('it stopped');
-    return lost(await live.runner.closed);
-  }
+  signal?.throwIfAborted();
+  if (error instanceof FencedError) return failure(error.message);
+  runner.close('it stopped');
+  return lost(await runner.closed);
 }
 
 function refOf({ id, sessionId, threadId, epoch, open, caller, isGuest }: HandCall): CallRef {

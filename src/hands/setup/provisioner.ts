@@ -1,0 +1,112 @@
+import type { Logger } from 'pino';
+import type { Metrics } from '../../base/metrics.js';
+import type { Config } from '../../config/config.js';
+import { traitsOf } from '../../session/held-hand.js';
+import type { Database } from '../../store/database.js';
+import type { SessionError } from '../../wire/events.js';
+import type { Checkpoints } from '../checkpoint/checkpoints.js';
+import type { HandRecord } from '../hand.js';
+import { readHand, recordSandbox } from '../hand-rows.js';
+import { type Mount, type MountSource, pointsFor } from '../mounts/mount.js';
+import { SandboxMounts } from '../mounts/sandbox-mounts.js';
+import type { HandNetwork, Network } from '../network.js';
+import type { Capacity } from '../sandbox/capacity.js';
+import type { Sandbox, SandboxProvider } from '../sandbox/provider.js';
+import type { RunnerClient } from '../sandbox/runner-client.js';
+import type { Spares } from '../sandbox/spares.js';
+import { runSetup } from './commands.js';
+import { connectRunner, withinLimits } from './connect-runner.js';
+import type { PackageCache } from './package-cache.js';
+import { cloneRepositories } from './repositories.js';
+
+export interface ProvisionerParts {
+  database: Database;
+  provider: SandboxProvider;
+  checkpoints: Checkpoints;
+  network: Network;
+  mounts?: MountSource[];
+  config: Config['sandboxes'];
+  /** Set in a cluster. */
+  node?: { id: string; holdsLease(): boolean };
+  metrics: Metrics;
+  logger: Logger;
+}
+
+/** A sandbox whose runner has answered, and the hand as of that sandbox. */
+export interface ConnectedSandbox {
+  hand: HandRecord;
+  sandbox: Sandbox;
+  runner: RunnerClient;
+  network: HandNetwork;
+  mounted: SandboxMounts;
+  /** When a call asked for it, by `performance.now()`. Cleared once the first call has started. */
+  orderedAt?: number;
+}
+
+/** Makes a hand's next sandbox: with its packages, the files of its last checkpoint, its mounts and its repositories. */
+export class Provisioner {
+  constructor(
+    private readonly parts: ProvisionerParts,
+    private readonly capacity: Capacity,
+    private readonly packages: PackageCache,
+    private readonly spares: Spares,
+  ) {}
+
+  /** Waits for a place first. `beforeStarting` may throw, to call it off before any process starts. */
+  async provision(
+    handId: string,
+    signal: AbortSignal,
+    beforeStarting: () => void,
+  ): Promise<ConnectedSandbox> {
+    const { database, provider, checkpoints, config, node, metrics, logger } = this.parts;
+    const orderedAt = performance.now();
+    await this.capacity.acquire(await readHand(database.read, handId), signal);
+    let sandbox: Sandbox | undefined;
+    try {
+      return await metrics.time('provision', async () => {
+        const before = await readHand(database.read, handId);
+        const network = await this.parts.network.of(before);
+        const problems: SessionError[] = [];
+        const mounts = await this.mountsOf(before);
+        const points = pointsFor(mounts);
+        beforeStarting();
+        const spare = await this.spares.take(before.recipe, points, network);
+        sandbox = spare?.sandbox;
+        sandbox ??= await this.packages.provide(before, signal, (installed) => {
+          problems.push(...installed.problems);
+          return provider.provision(before.recipe, installed.layer, points);
+        });
+        const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
+        if (!runner) throw new Error('It stopped as soon as it had started.');
+        problems.push(...(await checkpoints.restore(before, runner)));
+        const made = { hand: before, sandbox, runner, network, mounted: new SandboxMounts(sandbox, true) };
+        problems.push(...(await made.mounted.update(mounts, signal, points)));
+        problems.push(...(await withinLimits(provider, made, () => cloneAndSetUp(made, signal))));
+        const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
+        logger.info({ hand: handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
+        return { ...made, orderedAt, hand: { ...before, generation, problems } };
+      });
+    } catch (error) {
+      this.capacity.release(handId);
+      await sandbox?.destroy();
+      throw error;
+    }
+  }
+
+  /** What a hand is to have mounted at this moment. */
+  async mountsOf(hand: HandRecord): Promise<Mount[]> {
+    return (await Promise.all((this.parts.mounts ?? []).map((source) => source(hand)))).flat();
+  }
+}
+
+/** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
+async function cloneAndSetUp(made: ConnectedSandbox, signal: AbortSignal): Promise<SessionError[]> {
+  const { hand, runner, network } = made;
+  const { resources } = hand.recipe;
+  const setup = traitsOf(hand.recipe).sandbox?.setup;
+  return [
+    ...(await cloneRepositories(made, resources, signal)),
+    ...(await network.warnings()),
+    ...(setup ? await runSetup(runner, setup, { env: await network.placeholders(), signal }) : []),
+  ];
+}
