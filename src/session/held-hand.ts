@@ -39,6 +39,8 @@ export interface HandTraits {
   serverKeepsFiles: boolean;
   /** Whether the server puts uploads, repositories, memory stores and skills in it, at paths that it knows. */
   serverMounts: boolean;
+  /** Whether its traffic goes through the server's proxy, which can give it the secrets of vaults. */
+  serverProxiesTraffic: boolean;
   /** The image, packages and setup commands, if it runs on a sandbox. */
   sandbox?: CloudConfig;
   /** The name under which the program gave it, if it runs on the program. */
@@ -48,9 +50,21 @@ export interface HandTraits {
 /** Takes a recipe, or the environment that one would be made from. */
 export function traitsOf({ config }: Pick<Recipe, 'config'>): HandTraits {
   if (config.type === 'cloud')
-    return { runsOn: 'sandbox', serverKeepsFiles: true, serverMounts: true, sandbox: config };
+    return {
+      runsOn: 'sandbox',
+      serverKeepsFiles: true,
+      serverMounts: true,
+      serverProxiesTraffic: true,
+      sandbox: config,
+    };
   const runsOn = config.hand === undefined ? 'worker' : 'program';
-  return { runsOn, serverKeepsFiles: false, serverMounts: false, programHand: config.hand };
+  return {
+    runsOn,
+    serverKeepsFiles: false,
+    serverMounts: false,
+    serverProxiesTraffic: false,
+    programHand: config.hand,
+  };
 }
 
 /** Whether it is a copy that goes when its thread's turn ends. Its files are not the session's. */

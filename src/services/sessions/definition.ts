@@ -111,7 +111,7 @@ export function handIn(
   { agent, vaultIds, skills }: Holder,
   params: Omit<HandParams, 'environment_id'>,
 ): { hand: HeldHand; tokens: RepositoryTokens } {
-  const { serverMounts } = traitsOf({ config });
+  const { serverMounts, serverProxiesTraffic } = traitsOf({ config });
   if (!serverMounts && params.name === MAIN_HAND) checkOneOfEachName(skills);
   const tokens: RepositoryTokens = new Map();
   const resources = (params.resources ?? []).flatMap((resource, index) => {
@@ -140,7 +140,7 @@ export function handIn(
     config,
     resources,
     memoryStores: params.memoryStores,
-    vaultIds: serverMounts ? vaultIds : [],
+    vaultIds: serverProxiesTraffic ? vaultIds : [],
     mcpHosts: mcpHostsOf(agent),
     skills,
   };
