@@ -1,5 +1,6 @@
 import { Brain, Copy, Globe, Hand, type LucideIcon, Plug, User } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { ROLES } from '../../src/session/state/roles.js';
 import type { Lane } from '../../src/wire/timeline.js';
 import { clustersOf } from './clusters.js';
 import type { LaidLane, SpanItem } from './layout.js';
@@ -24,7 +25,7 @@ export function LaneRow({ lane, scene }: { lane: LaidLane; scene: Scene }): Reac
       <Icon />
       <div className="truncate" title={lane.name}>
         <strong>{lane.name}</strong>
-        <small>{lane.role === 'advisor' || lane.role === 'grader' ? `${title}, ${lane.role}` : title}</small>
+        <small>{lane.role && ROLES[lane.role].isAide ? `${title}, ${lane.role}` : title}</small>
       </div>
     </>
   );

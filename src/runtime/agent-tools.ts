@@ -98,7 +98,7 @@ function choosing(tool: ToolDefinition, choices: string[], hands: HandOffer[]): 
     ...tool,
     input_schema: {
       type: 'object',
-      properties: { ...Object(properties), hand },
+      properties: { ...(properties ?? {}), hand },
       required: [...(required ?? []), ...needed],
     },
   };

@@ -1,9 +1,9 @@
-import { isAide } from '../session/events.js';
 import { traitsOf } from '../session/held-hand.js';
 import { awaitedCalls } from '../session/rules/turns.js';
 import type { SessionHead } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { awaitsClient } from '../session/state/open-calls.js';
+import { roleOf } from '../session/state/roles.js';
 import { hasWork, threadOf } from '../session/state/state.js';
 import type { Diagnosis, LastError, Wait } from '../wire/diagnosis.js';
 
@@ -39,7 +39,7 @@ function foremost({ state, definition }: SessionHead): string {
   const threads = hasWork(state) ? Object.entries(state.threads) : [];
   const working = threads.filter(([, thread]) => hasWork(thread));
   const [slowest] = working.sort(([, a], [, b]) => (a.steppedAt ?? '').localeCompare(b.steppedAt ?? ''));
-  return (threads.find(([, { origin }]) => isAide(origin)) ?? slowest)?.[0] ?? definition.primaryThreadId;
+  return (threads.find(([, thread]) => roleOf(thread).isAide) ?? slowest)?.[0] ?? definition.primaryThreadId;
 }
 
 function waitOf(

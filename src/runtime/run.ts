@@ -2,11 +2,12 @@ import { once, setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import { resolveModel } from '../model/capabilities.js';
 import type { SideUsage, ToolUse } from '../model/model.js';
-import { callIdOf, isAide, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
+import { callIdOf, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
 import { type ThreadDraft, waitingFor } from '../session/rules/draft.js';
 import type { Bearer, EventQuery, FoundEvents } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
+import { roleOf } from '../session/state/roles.js';
 import { hasWork, threadOf } from '../session/state/state.js';
 import { agentOf, handsOf } from '../session/state/thread-agents.js';
 import type { ThreadState } from '../session/state/thread-state.js';
@@ -181,7 +182,7 @@ export class Run {
     while (!isDone()) {
       const { head } = this.claim;
       const isStalled = !Object.values(head.state.threads).some(
-        (each) => isAide(each.origin) && hasWork(each),
+        (each) => roleOf(each).isAide && hasWork(each),
       );
       if (isStalled && isAtBudget(head)) this.stop('waiting');
       await once(this.claim, 'change', { signal: this.signal });

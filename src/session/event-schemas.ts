@@ -1,32 +1,295 @@
-// What each type of event must look like. The compiler sees to it that every type and field is in the table.
+// Every event that a log can hold. The types of Cuttle's own records are inferred from their schemas here. Those of the
+// public events are the SDK's, and the compiler sees to it that each of them, and each of its fields, has a schema.
 
 import * as z from 'zod';
+import type { CacheMark, ModelResponse, ModelUsage, ToolDefinition } from '../model/model.js';
 import { refusal, responseWith, usage } from '../model/response-shape.js';
 import { checkpointId, counter, idOf, time } from '../wire/archive-values.js';
-import { loggedMessage, loggedResult, systemContent } from '../wire/content.js';
+import {
+  loggedMessage,
+  loggedResultBlock,
+  type ResultBlock,
+  systemContent,
+  type TextBlock,
+  textBlock,
+} from '../wire/content.js';
 import { invalid, messageOf } from '../wire/errors.js';
-import { defineOutcome, textRubric } from '../wire/events.js';
+import {
+  defineOutcome,
+  type InputEvent,
+  type PublicEvent,
+  type StopReason,
+  textRubric,
+} from '../wire/events.js';
 import { handName } from '../wire/hands.js';
 import { metadataParams } from '../wire/metadata.js';
 import { list, parse } from '../wire/parse.js';
 import { sessionAgent } from '../wire/session-agent.js';
-import type { HarnessEvent, Logged, LoggedEvent } from './events.js';
-import type { WaitingEvent, WaitingInput } from './session.js';
+import type { ThreadResource } from '../wire/sessions.js';
 
-const many = (item: z.ZodType) => list(item, 0, 10_000);
+/** For a value that has one of the SDK's types, and is kept as it came. `check` covers what Cuttle reads of it. */
+const sdkValue = <Value>(check: z.ZodType): z.ZodType<Value> => check.pipe(z.custom<Value>());
+/** The API bounds the blocks of one request. The runtime's own lists may be longer. */
+const many = <Item extends z.ZodType>(item: Item) => list(item, 0, 10_000);
+
 const eventId = idOf('sevt');
 const word = z.string().max(4096);
 const note = z.string().max(2 ** 20);
+const explanation = z.string().max(100_000);
 const amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
 const object = z.looseObject({});
 const absent = z.null().optional();
+const anything: z.ZodType = z.unknown().optional();
 
-// The API bounds the blocks of one request. The runtime's own lists may be longer.
-const eachOf = (content: z.ZodType) => many(z.preprocess((block) => [block], content));
-const texts = eachOf(systemContent);
-const blocks = eachOf(loggedResult);
+const texts: z.ZodType<TextBlock[]> = many(textBlock);
+const blocks: z.ZodType<ResultBlock[]> = many(loggedResultBlock);
+const tool = sdkValue<ToolDefinition>(
+  z.looseObject({ name: word, description: z.string().optional(), input_schema: object }),
+);
+const stopReason: z.ZodType<StopReason> = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.enum(['end_turn', 'retries_exhausted', 'budget_reached', 'refusal']) }),
+  z.strictObject({ type: z.literal('requires_action'), event_ids: many(eventId) }),
+]);
+const priced = {
+  /** Of the tokens, in US cents. Absent if the model had no price. */
+  cost: amount.optional(),
+};
 
-const tool = z.looseObject({ name: word, description: z.string().optional(), input_schema: object });
+/** The fields of each record that the runtime and harnesses keep beside the public events. `events.list` hides these. */
+const RECORDS = {
+  /** Keys on effects are unique from here to the next such record. */
+  'turn.started': {},
+
+  /** The model, system prompt and tools of every request from here on. */
+  'model.inputs': { digest: word, model: word, system: z.string().optional(), tools: many(tool).optional() },
+  /** The provider's answer as it came, signatures included. */
+  'model.response': {
+    response: sdkValue<ModelResponse>(
+      responseWith({ id: z.string().regex(/^[\w-]{1,128}$/), input: object }),
+    ),
+    /** A digest of the request, if the harness gave it outright. */
+    request: word.optional(),
+    ...priced,
+  },
+  /** The answer to a harness's request that is no part of the conversation. */
+  'model.aside': { response: sdkValue<ModelResponse>(responseWith({})), request: word.optional() },
+  /** The cost of a request that is no part of the conversation, or that did not finish. */
+  'model.usage': { model: word, usage: sdkValue<ModelUsage>(usage), searches: amount.optional(), ...priced },
+  'model.retry': {
+    at: time,
+    /** The request that failed, as far as it bears on the next. */
+    after: z
+      .strictObject({
+        model: word,
+        /** A `costly` one was paid for. A `lasting` one would come again. */
+        kind: z.enum(['passing', 'costly', 'lasting', 'too_long']),
+        /** When that model may be asked again. */
+        until: time,
+      })
+      .optional(),
+  },
+  /** The turn goes on with another model. With `makes_room`, no other is left, so the context is cut to fit this one. */
+  'model.fallback': { from: word, to: word, makes_room: z.literal(true).optional() },
+
+  /** Committed before an MCP or web call goes to the proxy. */
+  'call.sent': { call_id: eventId },
+  /** Committed before a hand is given the call. From here on the call may have had its effect. */
+  'call.started': {
+    call_id: eventId,
+    generation: counter,
+    writes: z.boolean(),
+    note: note.optional(),
+    /** Set if the sandbox was made for this call. */
+    provisioned: z
+      .strictObject({
+        /** How long the call waited for it. */
+        ms: amount,
+        /** Whether it began with a checkpoint's files. */
+        restored: z.boolean(),
+        /** Whether the one before it died, and was not saved and put away. */
+        after_loss: z.boolean(),
+      })
+      .optional(),
+    /** Absent if the sandbox's checkpoints do not hold its shells. */
+    keeps_shell: z.literal(true).optional(),
+  },
+
+  /** The checkpoint that holds these calls' changes. There is none until some call has changed a file. */
+  'hand.checkpoint': {
+    hand: handName,
+    checkpoint_id: checkpointId.nullable(),
+    calls: many(eventId),
+    /** Set if processes were running, which may have changed the files since. */
+    jobs: z.literal(true).optional(),
+  },
+  /** The thread's shell there is not what its open commands were written for, so none of them may run. */
+  'hand.shell_lost': { hand: handName },
+  'hand.ended': { hand: handName, reason: note },
+  /** A trouble with checkpoints. The model is given its text with the result of its next call. */
+  'hand.advice': { hand: handName, text: note.optional() },
+  'hand.attached': { hand: handName, hand_id: idOf('hand') },
+  /** Who runs the main hand's calls from here on: an SDK worker, through the event API, or the server. */
+  'hand.served': { by: z.enum(['client', 'server']) },
+  'hand.released': { hand: handName },
+
+  /** Where something went wrong, in words that hold no content of the session's. */
+  fault: {
+    part: z.enum(['model', 'harness', 'hand']),
+    message: note,
+    /** Of a hand's fault: the hand's name, and the call that it cut short or kept from starting. */
+    hand: handName.optional(),
+    call_id: eventId.optional(),
+  },
+
+  /** The harness gave up work that it had begun, because its server was stopping or sharing out its load. */
+  'harness.left': {},
+  /** A harness took up work that another had begun. Unless that one left, it had crashed or been cut off. */
+  'harness.took_over': { epoch: counter },
+  /** The result of a tool that the harness offered and answered itself. Its key is the call's id. */
+  'harness.result': { content: blocks, is_error: z.boolean() },
+  /** A harness's private state. */
+  'harness.state': { data: anything },
+
+  /** Leaves something that came before it out of every later request. It has one of these forms. */
+  'context.trimmed': [
+    { drop: z.literal('thinking') },
+    { drop: z.literal('results'), before: amount },
+    /** What the model was told between any two of its replies, beyond this many characters. */
+    { drop: z.literal('excess'), characters: amount },
+    { drop: z.literal('media'), from: amount },
+    { drop: z.literal('tool'), tool },
+  ] as const,
+  /** Puts a summary in place of the thread's events before `from`. They are no longer loaded, and their keys are forgotten. */
+  'context.compacted': {
+    from: counter,
+    summary: z.string(),
+    /** This and the rest are what the native harness carries from each compaction to the next. */
+    notes: z.string().optional(),
+    request: z.string().optional(),
+    system: texts.optional(),
+    refused_tools: many(tool).optional(),
+  },
+
+  'thread.opened': {
+    /** What a thread other than the primary one is for. */
+    origin: z.discriminatedUnion('role', [
+      /** `member` is its name in the roster. */
+      z.strictObject({ role: z.literal('member'), name: word, member: word }),
+      z.strictObject({ role: z.literal('inline'), name: word, system: z.string().max(8000).nullable() }),
+      /** It answers the call with this key, of the turn that began at this position. */
+      z.strictObject({ role: z.literal('advisor'), name: word, model: word, call: word, turn: counter }),
+      z.strictObject({ role: z.literal('grader'), name: word }),
+    ]),
+  },
+  /** The only hands that it sees from here on. */
+  'thread.equipped': { hands: list(handName, 0, 100) },
+  /** For a thread that clients are not told of. */
+  'thread.status': {
+    status: z.enum(['idle', 'running', 'rescheduling']),
+    stop_reason: stopReason.optional(),
+  },
+  'thread.closed': {
+    /** The thread as the API shows it from here on, if it shows it. */
+    resource: sdkValue<ThreadResource>(
+      z.looseObject({
+        id: idOf('sthr'),
+        created_at: time,
+        stats: z.looseObject({ active_seconds: amount }).nullable(),
+      }),
+    ).optional(),
+  },
+
+  /** What an agent or its grader is told of an outcome. */
+  'outcome.briefing': { content: texts },
+  'outcome.verdict': {
+    verdict: z.strictObject({ result: z.enum(['satisfied', 'needs_revision', 'failed']), explanation }),
+  },
+
+  'session.archived': {},
+  /** The log up to here is that of another session, up to one of its events. */
+  'session.forked': {
+    session_id: idOf('sesn'),
+    event_id: eventId.nullable(),
+    /** Whether the model was to speak next. */
+    unfinished: z.boolean(),
+  },
+};
+
+/** What the log adds to the SDK's event for the start of a request. Clients' lists and streams leave it out. */
+const requestStart = {
+  /** Enough to make the request again, and to know that the copy is true. Absent if it is no part of the conversation. */
+  sent: z
+    .strictObject({
+      /** The slice of the log that the thread had at hand. */
+      from: counter,
+      to: counter,
+      cache: sdkValue<CacheMark>(object).optional(),
+      /** Of the messages. */
+      digest: word,
+      /** The model that it went to, if the turn had fallen back. */
+      fallback: word.optional(),
+    })
+    .optional(),
+};
+
+/** What every event has once it is in the log. */
+const stamp = {
+  id: eventId,
+  processed_at: time,
+  /** Dense from 0. */
+  position: counter,
+  thread_id: idOf('sthr'),
+  /** The key of the effect that wrote it. */
+  key: z.string().optional(),
+  /** Set if the primary thread's view shows it too. */
+  cross_posted: z.literal(true).optional(),
+};
+
+/** A client's input that waits in the inbox until its thread takes it up. */
+const waitingInput = {
+  'user.message': { content: loggedMessage },
+  'system.message': { content: systemContent },
+  'user.interrupt': { session_thread_id: word.nullish() },
+};
+
+const HARNESS_TYPES = [
+  'agent.message',
+  'agent.thinking',
+  'context.trimmed',
+  'context.compacted',
+  'harness.result',
+  'harness.state',
+] as const;
+
+type Inferred<Shape> = Shape extends z.ZodRawShape ? z.output<z.ZodObject<Shape>> : never;
+type Forms<Entry> = Entry extends readonly (infer Shape)[] ? Shape : Entry;
+type EventsOf<Table> = {
+  [Type in keyof Table & string]: Inferred<{ type: z.ZodLiteral<Type> } & Forms<Table[Type]>>;
+}[keyof Table & string];
+type Unstamped<Event> = Event extends unknown ? Omit<Event, 'id' | 'processed_at'> : never;
+
+type PublicBody =
+  | Exclude<Unstamped<PublicEvent>, { type: 'span.model_request_start' }>
+  | EventsOf<{ 'span.model_request_start': typeof requestStart }>;
+
+export type EventBody = PublicBody | EventsOf<typeof RECORDS>;
+export type LoggedEvent = EventBody & Inferred<typeof stamp>;
+
+/** What a harness may emit. */
+export type HarnessEvent = Extract<EventBody, { type: (typeof HARNESS_TYPES)[number] }>;
+
+/** What an inbox holds: a client's input, or what one thread tells another. */
+export type WaitingEvent = { id: string } & (
+  | Extract<InputEvent, { type: keyof typeof waitingInput }>
+  | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' }>
+);
+
+/** Cuttle writes no such event, so no archive may hold one. */
+const NEVER = null;
+
+type PublicTable = {
+  [Event in PublicBody as Event['type']]: Record<Exclude<keyof Event, 'type'>, z.ZodType> | typeof NEVER;
+};
 
 const call = {
   name: word,
@@ -37,43 +300,11 @@ const call = {
 };
 const result = { content: blocks.optional(), is_error: z.boolean().nullish() };
 const thread = { session_thread_id: idOf('sthr'), agent_name: word };
-const stopReason = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.enum(['end_turn', 'retries_exhausted', 'budget_reached', 'refusal']) }),
-  z.strictObject({ type: z.literal('requires_action'), event_ids: many(eventId) }),
-]);
 const stop = { stop_reason: stopReason, stop_details: refusal.nullable() };
-const origin = z.discriminatedUnion('role', [
-  z.strictObject({ role: z.literal('member'), name: word, member: word }),
-  z.strictObject({ role: z.literal('inline'), name: word, system: z.string().max(8000).nullable() }),
-  z.strictObject({ role: z.literal('advisor'), name: word, model: word, call: word, turn: counter }),
-  z.strictObject({ role: z.literal('grader'), name: word }),
-]);
 const grading = { outcome_id: idOf('outc'), iteration: counter };
-const explanation = z.string().max(100_000);
-const input = {
-  'user.message': { content: loggedMessage },
-  'system.message': { content: systemContent },
-  'user.interrupt': { session_thread_id: word.nullish() },
-} satisfies Record<WaitingInput['type'], z.ZodRawShape>;
 
-/** Cuttle writes no such event, so no archive may hold one. */
-const NEVER = null;
-
-const stamp = {
-  id: eventId,
-  processed_at: time,
-  position: counter,
-  thread_id: idOf('sthr'),
-  key: z.string().optional(),
-  cross_posted: z.literal(true).optional(),
-};
-
-type Shape<Value> = { [Field in keyof Value]-?: z.ZodType };
-type Fields<Event> = Event extends unknown ? Shape<Omit<Event, 'type' | keyof typeof stamp>> : never;
-type Table = { [Type in LoggedEvent['type']]: Fields<Logged<Type>> | Fields<Logged<Type>>[] | typeof NEVER };
-
-const SHAPES: Table = {
-  ...input,
+const PUBLIC_EVENTS: PublicTable = {
+  ...waitingInput,
   'user.tool_confirmation': {
     tool_use_id: eventId,
     result: z.enum(['allow', 'deny']),
@@ -106,17 +337,7 @@ const SHAPES: Table = {
     budget: object.nullish(),
   },
   'session.usage': { usage: object, budget: object.nullish() },
-  'span.model_request_start': {
-    sent: z
-      .strictObject({
-        from: counter,
-        to: counter,
-        cache: object.optional(),
-        digest: word,
-        fallback: word.optional(),
-      })
-      .optional(),
-  },
+  'span.model_request_start': requestStart,
   'span.model_request_end': {
     model_request_start_id: eventId,
     is_error: z.boolean().nullable(),
@@ -150,85 +371,6 @@ const SHAPES: Table = {
     usage,
   },
 
-  'thread.opened': { origin },
-  'thread.equipped': { hands: list(handName, 0, 100) },
-  'thread.status': {
-    status: z.enum(['idle', 'running', 'rescheduling']),
-    stop_reason: stopReason.optional(),
-  },
-  'thread.closed': {
-    resource: z
-      .looseObject({
-        id: idOf('sthr'),
-        created_at: time,
-        stats: z.looseObject({ active_seconds: amount }).nullable(),
-      })
-      .optional(),
-  },
-  'outcome.briefing': { content: texts },
-  'outcome.verdict': {
-    verdict: z.strictObject({ result: z.enum(['satisfied', 'needs_revision', 'failed']), explanation }),
-  },
-  'turn.started': {},
-  'model.inputs': { digest: word, model: word, system: z.string().optional(), tools: many(tool).optional() },
-  'model.response': {
-    response: responseWith({ id: z.string().regex(/^[\w-]{1,128}$/), input: object }),
-    request: word.optional(),
-    cost: amount.optional(),
-  },
-  'model.aside': { response: responseWith({}), request: word.optional() },
-  'model.usage': { model: word, usage, searches: amount.optional(), cost: amount.optional() },
-  'model.retry': { at: time, after: z.strictObject({ model: word, kind: word, until: time }).optional() },
-  'model.fallback': { from: word, to: word, makes_room: z.literal(true).optional() },
-  'call.sent': { call_id: eventId },
-  'call.started': {
-    call_id: eventId,
-    generation: counter,
-    writes: z.boolean(),
-    note: note.optional(),
-    provisioned: z.strictObject({ ms: amount, restored: z.boolean(), after_loss: z.boolean() }).optional(),
-    keeps_shell: z.literal(true).optional(),
-  },
-  'hand.checkpoint': {
-    hand: handName,
-    checkpoint_id: checkpointId.nullable(),
-    calls: many(eventId),
-    jobs: z.literal(true).optional(),
-  },
-  'hand.shell_lost': { hand: handName },
-  'hand.ended': { hand: handName, reason: note },
-  'hand.advice': { hand: handName, text: note.optional() },
-  'hand.attached': { hand: handName, hand_id: idOf('hand') },
-  'hand.served': { by: z.enum(['client', 'server']) },
-  'hand.released': { hand: handName },
-  fault: {
-    part: z.enum(['model', 'harness', 'hand']),
-    message: note,
-    hand: handName.optional(),
-    call_id: eventId.optional(),
-  },
-  'harness.left': {},
-  'harness.took_over': { epoch: counter },
-  'context.trimmed': [
-    { drop: z.literal('thinking') },
-    { drop: z.literal('results'), before: amount },
-    { drop: z.literal('excess'), characters: amount },
-    { drop: z.literal('media'), from: amount },
-    { drop: z.literal('tool'), tool },
-  ],
-  'context.compacted': {
-    from: counter,
-    summary: z.string(),
-    notes: z.string().optional(),
-    request: z.string().optional(),
-    system: texts.optional(),
-    refused_tools: many(tool).optional(),
-  },
-  'harness.result': { content: blocks, is_error: z.boolean() },
-  'harness.state': { data: z.unknown().optional() },
-  'session.archived': {},
-  'session.forked': { session_id: idOf('sesn'), event_id: eventId.nullable(), unfinished: z.boolean() },
-
   'session.deleted': NEVER,
   'session.status_terminated': NEVER,
   'workflow_run.created': NEVER,
@@ -240,22 +382,15 @@ const SHAPES: Table = {
   'workflow_run.status_running': NEVER,
 };
 
+const EVENTS = { ...PUBLIC_EVENTS, ...RECORDS };
+
 type Check<Event> = (value: unknown) => asserts value is Event;
 
 // These check, and give back no copy: zod's would have its keys in another order, and so change the model's requests.
-export const assertEvent: Check<LoggedEvent> = checkOf(SHAPES, stamp);
-export const assertWaiting: Check<WaitingEvent> = checkOf(input, { id: eventId });
-
-const HARNESS_TYPES: HarnessEvent['type'][] = [
-  'agent.message',
-  'agent.thinking',
-  'context.trimmed',
-  'context.compacted',
-  'harness.result',
-  'harness.state',
-];
+export const assertEvent: Check<LoggedEvent> = checkOf(EVENTS, stamp);
+export const assertWaiting: Check<WaitingEvent> = checkOf(waitingInput, { id: eventId });
 const assertHarnessEvent: Check<HarnessEvent> = checkOf(
-  Object.fromEntries(HARNESS_TYPES.map((type) => [type, SHAPES[type]])),
+  Object.fromEntries(HARNESS_TYPES.map((type) => [type, EVENTS[type]])),
   {},
   `A harness can emit only ${HARNESS_TYPES.join(', ')}.`,
 );
@@ -272,7 +407,7 @@ export function harnessEventOf(given: unknown): HarnessEvent {
 }
 
 function checkOf(
-  table: Record<string, z.ZodRawShape | z.ZodRawShape[] | null>,
+  table: Record<string, z.ZodRawShape | readonly z.ZodRawShape[] | typeof NEVER>,
   common: z.ZodRawShape,
   unknown = 'This server knows no such event. Upgrade it, if the archive is newer.',
 ): (value: unknown) => void {

@@ -1,12 +1,11 @@
 import * as z from 'zod';
-import type { InputEvent } from '../wire/events.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { Order } from '../wire/paging.js';
 import { describeIssues } from '../wire/parse.js';
 import type { AgentSnapshot, Budget } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import type { Timestamp } from '../wire/time.js';
-import type { EventBody, LoggedEvent } from './events.js';
+import type { LoggedEvent, WaitingEvent } from './events.js';
 import type { HeldHand } from './held-hand.js';
 import type { SessionState } from './state/state.js';
 
@@ -29,16 +28,6 @@ export interface SessionDefinition extends AgentSnapshot {
 export function skillsOf({ hands: [main] }: SessionDefinition): PinnedSkill[] {
   return main.recipe.skills ?? [];
 }
-
-export type WaitingInput = Extract<
-  InputEvent,
-  { type: 'user.message' | 'system.message' | 'user.interrupt' }
->;
-
-export type WaitingEvent = { id: string } & (
-  | WaitingInput
-  | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' }>
-);
 
 /** Input that has been acknowledged, and that its thread has not taken up. */
 export interface InboxEntry {

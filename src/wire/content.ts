@@ -8,7 +8,7 @@ export type ResultBlock = TextBlock | MediaBlock | Sdk.BetaManagedAgentsSearchRe
 
 const MAX_BLOCKS = 1000;
 
-const textBlock = z.strictObject({ type: z.literal('text'), text: z.string() });
+export const textBlock = z.strictObject({ type: z.literal('text'), text: z.string() });
 
 export const fileSource = z.strictObject({ type: z.literal('file'), file_id: z.string().min(1).max(128) });
 
@@ -60,11 +60,7 @@ const loggedBlocks = [textBlock, imageBlock.extend(fromFile), documentBlock.exte
 
 /** A client's content as a log holds it, where a block that named a file has that file's bytes as its source. */
 export const loggedMessage = list(z.discriminatedUnion('type', loggedBlocks), 1, MAX_BLOCKS);
-export const loggedResult = list(
-  z.discriminatedUnion('type', [...loggedBlocks, searchResultBlock]),
-  0,
-  MAX_BLOCKS,
-);
+export const loggedResultBlock = z.discriminatedUnion('type', [...loggedBlocks, searchResultBlock]);
 
 export function textContent(text: string): TextBlock[] {
   return [{ type: 'text', text }];

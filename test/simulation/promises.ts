@@ -1,8 +1,9 @@
 // Each promise, as a comparison of the stored session with what really happened. It yields every way in which it was broken.
 
 import { isDeepStrictEqual } from 'node:util';
-import { callIdOf, isAide, isCall, isResult, type LoggedEvent } from '../../src/session/events.js';
+import { callIdOf, isCall, isResult, type LoggedEvent } from '../../src/session/events.js';
 import type { Session } from '../../src/session/session.js';
+import { roleOf } from '../../src/session/state/roles.js';
 import { fold, initialState, threadOf } from '../../src/session/state/state.js';
 import { textOf } from '../../src/wire/content.js';
 import { ofType } from '../support/conversation.js';
@@ -150,7 +151,7 @@ const PROMISES = {
       const { turn, calls, origin } = threadOf(state, threadId);
       if (turn !== null) yield `A turn is open, after ${own.at(-1).type}.`;
       if (calls.length > 0) yield `A call of ${calls[0].name} is open.`;
-      if (isAide(origin)) yield `The ${origin.role}'s thread is open.`;
+      if (roleOf({ origin }).isAide) yield `The ${origin.role}'s thread is open.`;
 
       // Only a failure, or an interrupt that came after it, may leave a message with no response.
       if (hasFailed(own)) continue;

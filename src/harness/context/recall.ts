@@ -57,7 +57,7 @@ export async function recall(context: HarnessContext, call: ToolUse): Promise<vo
   const { session } = context;
   if (session.recentEvents().some(({ key }) => key === call.id)) return;
   // Models write null, or nothing, for a field that they mean to leave out.
-  const given = Object.entries(Object(call.input)).filter(([, value]) => !isEmpty(value));
+  const given = Object.entries(call.input ?? {}).filter(([, value]) => !isEmpty(value));
   const { data, error } = parameters.safeParse(Object.fromEntries(given));
   const problem = unreadableIn(call.input) ?? (error && describeIssues(error));
   const content = data && !problem ? await read(context, data) : textContent(problem ?? '');

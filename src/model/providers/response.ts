@@ -71,7 +71,8 @@ export class Meter {
   begin(block: { type: string; name?: string }): void {
     if (++this.blocks > MAX_BLOCKS) throw malformed(`was stopped at ${MAX_BLOCKS} parts.`);
     if (block.type === 'tool_use') this.listener.onProgress({ type: 'call', name: block.name ?? '' });
-    else if (block.type.endsWith('thinking')) this.listener.onProgress({ type: 'thinking' });
+    else if (block.type === 'thinking' || block.type === 'redacted_thinking')
+      this.listener.onProgress({ type: 'thinking' });
   }
 
   /** A piece of the text that `block` has for the user. */

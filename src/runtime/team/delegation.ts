@@ -1,7 +1,8 @@
 import * as z from 'zod';
-import { isAide, type ThreadOrigin } from '../../session/events.js';
+import type { ThreadOrigin } from '../../session/events.js';
 import type { Draft, ThreadDraft } from '../../session/rules/draft.js';
 import { openThread, sendMessage } from '../../session/rules/threads.js';
+import { roleOf } from '../../session/state/roles.js';
 import { membersByName } from '../../session/state/thread-agents.js';
 import { textContent } from '../../wire/content.js';
 import { quote } from '../../wire/errors.js';
@@ -117,5 +118,5 @@ function originOf({ definition }: Draft, name: string, system: string | undefine
 }
 
 function childrenOf(session: Draft): ThreadDraft[] {
-  return session.threads.filter(({ state: { origin } }) => origin && !isAide(origin));
+  return session.threads.filter(({ state }) => roleOf(state).isChild);
 }

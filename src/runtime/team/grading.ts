@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { activeOutcome } from '../../session/state/outcome-state.js';
+import { roleOf } from '../../session/state/roles.js';
 import type { SessionState } from '../../session/state/state.js';
 import type { ThreadState } from '../../session/state/thread-state.js';
 import type { Run } from '../run.js';
@@ -45,10 +46,10 @@ export function isGrading({ claim }: Run): boolean {
 }
 
 /** A session has one set of copies at a time, so a grader starts only once an interrupted one has stopped. */
-export function waitsForCopies({ origin, openedAt = '' }: ThreadState, { threads }: SessionState): boolean {
-  const isEarlier = (other: ThreadState): boolean =>
-    other.origin?.role === 'grader' && (other.openedAt ?? '') < openedAt;
-  return origin?.role === 'grader' && Object.values(threads).some(isEarlier);
+export function waitsForCopies(thread: ThreadState, { threads }: SessionState): boolean {
+  const usesCopies = (each: ThreadState): boolean => roleOf(each).hands === 'copies';
+  const isEarlier = ({ openedAt = '' }: ThreadState): boolean => openedAt < (thread.openedAt ?? '');
+  return usesCopies(thread) && Object.values(threads).filter(usesCopies).some(isEarlier);
 }
 
 /** What the primary thread does while its work is graded: it stays running, and tells the client so. */

@@ -5,6 +5,7 @@ import { closeThread } from '../../session/rules/threads.js';
 import { abandonEffects, settleStatus } from '../../session/rules/turns.js';
 import type { SessionHead } from '../../session/session.js';
 import { toThreadResource } from '../../session/state/resource.js';
+import { roleOf } from '../../session/state/roles.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Caller } from '../../store/caller.js';
 import { invalid, notFound } from '../../wire/errors.js';
@@ -65,7 +66,7 @@ export async function findThread(
 
 function openThreads({ definition, state }: SessionHead): string[] {
   const children = Object.entries(state.threads).filter(
-    ([, { origin }]) => origin && origin.role !== 'grader',
+    ([, thread]) => thread.origin && roleOf(thread).isShown,
   );
   return [definition.primaryThreadId, ...children.map(([id]) => id)];
 }
@@ -91,7 +92,7 @@ function archive(draft: Draft, threadId: string): void {
   if (thread.isPrimary) throw invalid('The primary thread is archived with its session.');
   const { origin, turn } = thread.state;
   if (!origin || draft.state.archivedAt !== null) return;
-  if (hasWork(thread.state) || origin.role === 'advisor')
+  if (hasWork(thread.state) || roleOf(thread.state).isAide)
     throw invalid(
       'A running thread cannot be archived. Send user.interrupt with its session_thread_id, and wait until it is idle.',
     );

@@ -2,13 +2,14 @@
 
 import type { Provisioning } from '../../session/events.js';
 import type { CallOutline, Outline, Outlined } from '../../session/log/outline.js';
+import { ROLES } from '../../session/state/roles.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import type { Lane, MarkKind, Span, TimelinePage } from '../../wire/timeline.js';
 
 export type TimelineItems = Pick<TimelinePage, 'lanes' | 'spans' | 'marks' | 'requests'>;
 
 interface Brain {
-  isGrader?: boolean;
+  usesCopies?: boolean;
   model?: string;
   running?: Span;
   /** A request, or the wait for its retry. */
@@ -88,7 +89,7 @@ class Step {
     const { outline, thread, position, at } = this.event;
     switch (outline.is) {
       case 'opened':
-        brain.isGrader = outline.role === 'grader';
+        brain.usesCopies = ROLES[outline.role ?? 'primary'].hands === 'copies';
         drawn.lanes.push({ id: thread, kind: 'brain', name: outline.name, role: outline.role });
         break;
       case 'running':
@@ -245,7 +246,7 @@ class Step {
   }
 
   private laneOf({ on, where: name }: Pick<Call, 'on' | 'where'>): Lane {
-    const kind = on === 'hand' && this.brain.isGrader ? 'copy' : on;
+    const kind = on === 'hand' && this.brain.usesCopies ? 'copy' : on;
     return { id: on === 'web' || on === 'client' ? on : `${kind}:${name}`, kind, name };
   }
 

@@ -2,8 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { inBatches } from '../../store/batches.js';
 import type { Sql } from '../../store/database.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
+import type { WaitingEvent } from '../events.js';
 import type { Draft } from '../rules/draft.js';
-import type { InboxEntry, WaitingEvent } from '../session.js';
+import type { InboxEntry } from '../session.js';
 
 /** In characters of JSON, over all sessions. It holds two full inboxes. */
 const CAPACITY = 130 * 1024 * 1024;

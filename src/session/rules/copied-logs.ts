@@ -1,8 +1,9 @@
 // A fork or an import starts from a log that may have work under way. None of that may run again.
 
 import { textContent } from '../../wire/content.js';
-import { isAide, type LoggedEvent } from '../events.js';
+import type { LoggedEvent } from '../events.js';
 import { activeOutcome } from '../state/outcome-state.js';
+import { roleOf } from '../state/roles.js';
 import { hasWork, type SessionState, threadOf } from '../state/state.js';
 import { isOfRoster } from '../state/thread-agents.js';
 import type { Draft } from './draft.js';
@@ -29,9 +30,9 @@ export function haltCopiedWork(
   for (const event of events) {
     if (event.type === 'user.define_outcome') briefOn(draft, event);
     if (event.type !== 'agent.thread_message_sent') continue;
-    const { origin } = threadOf(before, event.thread_id);
-    const from_agent_name = event.thread_id === primary.id ? undefined : (origin?.name ?? 'closed');
-    if (!isAide(origin)) deliver(draft, { ...event, from_agent_name });
+    const sender = threadOf(before, event.thread_id);
+    const from_agent_name = event.thread_id === primary.id ? undefined : (sender.origin?.name ?? 'closed');
+    if (!roleOf(sender).isAide) deliver(draft, { ...event, from_agent_name });
   }
   for (const thread of draft.threads) {
     endRequest(thread, { isError: false });

@@ -4,8 +4,8 @@ import { INTERRUPTED } from '../../runner/protocol.js';
 import { type TextBlock, textContent, textOf } from '../../wire/content.js';
 import type { SessionError } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
-import { isAide } from '../events.js';
 import { activeOutcome } from '../state/outcome-state.js';
+import { roleOf } from '../state/roles.js';
 import { hasWork } from '../state/state.js';
 import type { ThreadDraft } from './draft.js';
 import {
@@ -37,18 +37,19 @@ export interface TurnResult {
 
 export function finishTurn(thread: ThreadDraft, { said, outcome }: TurnResult = {}): void {
   const { session } = thread;
-  const { origin, refusal } = thread.state;
+  const { refusal } = thread.state;
+  const { gives } = roleOf(thread.state);
   abandonEffects(thread, 'The turn ended before this call had a result.');
-  if (origin?.role === 'grader') endGrading(thread, refusal ? 'Its model refused.' : undefined);
-  else if (origin?.role === 'advisor') advise(thread, refusal ? undefined : said, 'It gave no answer.');
+  if (gives === 'verdict') endGrading(thread, refusal ? 'Its model refused.' : undefined);
+  else if (gives === 'advice') advise(thread, refusal ? undefined : said, 'It gave no answer.');
   else {
     dismissAides(thread);
     const silence = refusal ? 'Its model refused to go on.' : 'It finished with no message.';
-    if (origin)
+    if (gives === 'report')
       sendMessage(thread, session.thread(), (refusal ? undefined : said) ?? textContent(`[${silence}]`));
     if (refusal) goIdle(thread, { type: 'refusal' }, refusal);
     else if (thread.awaits(...PROMPTS)) startTurn(thread);
-    else if (!origin && outcome && isReadyToGrade(session))
+    else if (gives === 'answer' && outcome && isReadyToGrade(session))
       startGrading(session, outcome, textOf(said ?? []));
     else goIdle(thread, END_TURN);
     settleStatus(session);
@@ -60,12 +61,12 @@ export function finishTurn(thread: ThreadDraft, { said, outcome }: TurnResult = 
 /** The primary thread stays usable, and unread messages wait for its next turn. Any other thread is over. */
 export function failTurn(thread: ThreadDraft, error: SessionError): void {
   const { session } = thread;
-  const { origin } = thread.state;
+  const { gives } = roleOf(thread.state);
   abandonEffects(thread, 'The turn failed before this call had a result.');
   thread.append({ type: 'session.error', error });
-  if (origin?.role === 'grader') endGrading(thread, error.message);
-  else if (origin?.role === 'advisor') advise(thread, undefined, error.message);
-  else if (origin) {
+  if (gives === 'verdict') endGrading(thread, error.message);
+  else if (gives === 'advice') advise(thread, undefined, error.message);
+  else if (gives === 'report') {
     sendMessage(
       thread,
       session.thread(),
@@ -81,7 +82,8 @@ export function failTurn(thread: ThreadDraft, error: SessionError): void {
 
 /** Applies a thread's waiting interrupts. A child sends no report. Follow it with `settleStatus`. */
 export function interruptTurn(thread: ThreadDraft): void {
-  const { origin, turn } = thread.state;
+  const { turn } = thread.state;
+  const { gives } = roleOf(thread.state);
   const { waiting, session } = thread;
   // What came after the interrupt is not what that was meant for.
   const later = waiting.slice(waiting.lastIndexOf('user.interrupt') + 1);
@@ -90,14 +92,14 @@ export function interruptTurn(thread: ThreadDraft): void {
   const interrupts = thread.take('user.interrupt');
   for (const event of interrupts) thread.append(event);
   const isSingledOut = interrupts.some((event) => event.type === 'user.interrupt' && event.session_thread_id);
-  if (origin?.role === 'advisor') advise(thread, undefined, 'It was interrupted.');
-  else if (origin?.role === 'grader') closeThread(thread);
+  if (gives === 'advice') advise(thread, undefined, 'It was interrupted.');
+  else if (gives === 'verdict') closeThread(thread);
   else {
-    if (!origin && !isNewer) interruptOutcome(session);
+    if (gives === 'answer' && !isNewer) interruptOutcome(session);
     dismissAides(thread);
     if (turn !== null) goIdle(thread, END_TURN);
     if (later.includes('agent.thread_message_received')) startTurn(thread);
-    else if (origin && turn !== null && isSingledOut) resumeOutcomeWithout(session, thread.id);
+    else if (gives === 'report' && turn !== null && isSingledOut) resumeOutcomeWithout(session, thread.id);
   }
 }
 
@@ -129,7 +131,7 @@ function advise(advisor: ThreadDraft, advice: TextBlock[] | undefined, otherwise
 /** An advisor or a grader serves one turn of the primary thread. One that is running ends itself. */
 function dismissAides(thread: ThreadDraft): void {
   for (const aide of thread.isPrimary ? thread.session.threads : []) {
-    if (!isAide(aide.state.origin)) continue;
+    if (!roleOf(aide.state).isAide) continue;
     if (!hasWork(aide.state)) interruptTurn(aide);
     else if (!aide.awaits('user.interrupt')) aide.enqueue({ type: 'user.interrupt', id: newId('sevt') });
   }

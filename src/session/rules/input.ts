@@ -5,8 +5,9 @@ import { capabilitiesOf } from '../../model/capabilities.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { InputEvent } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
-import { isAide, isCall, type LoggedEvent } from '../events.js';
+import { isCall, type LoggedEvent } from '../events.js';
 import { isAtBudget } from '../state/budget.js';
+import { roleOf } from '../state/roles.js';
 import { hasWork } from '../state/state.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { interruptTurn, resumeAfterInterrupt } from './endings.js';
@@ -68,7 +69,8 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
   }
   settleStatus(draft);
   if (wasIdle && hasWork(draft.state)) draft.takeOver();
-  if (events.some(({ type }) => type.endsWith('.message'))) checkInboxLimits(draft);
+  if (events.some(({ type }) => type === 'user.message' || type === 'system.message'))
+    checkInboxLimits(draft);
   return sent;
 }
 
@@ -84,13 +86,12 @@ function interrupt(
 ): void {
   const named = event.session_thread_id;
   const target = draft.threads.find(({ id, isPrimary }) => (named == null ? isPrimary : id === named));
-  if (!target || target.state.origin?.role === 'grader')
+  if (!target || !roleOf(target.state).isShown)
     throw invalid(
       `${field}.session_thread_id: This session has no thread ${quote(named ?? '')}, or it is terminated.`,
     );
   if (!hasWork(draft.state) && isAtBudget(draft)) return;
-  const isBusyChild = ({ state }: ThreadDraft): boolean =>
-    state.origin !== undefined && !isAide(state.origin) && state.turn !== null;
+  const isBusyChild = ({ state }: ThreadDraft): boolean => roleOf(state).isChild && state.turn !== null;
   for (const thread of [...(named == null ? draft.threads.filter(isBusyChild) : []), target]) {
     thread.enqueue(thread === target ? event : { type: 'user.interrupt', id: newId('sevt') });
     if (!hasWork(thread.state)) interruptTurn(thread);
@@ -99,7 +100,11 @@ function interrupt(
 }
 
 function isAnswer<Event extends InputEvent>(event: Event): event is Event & Answer {
-  return event.type === 'user.tool_confirmation' || event.type.endsWith('tool_result');
+  return event.type === 'user.tool_confirmation' || isToolResult(event);
+}
+
+function isToolResult({ type }: InputEvent): boolean {
+  return type === 'user.tool_result' || type === 'user.custom_tool_result';
 }
 
 function callIdOf(event: Answer): string {
@@ -169,8 +174,8 @@ function checkSystemMessage(draft: Draft, events: InputEvent[], index: number, w
   }
   if (index !== events.length - 1)
     throw invalid(`${field}: A system.message must be the last event of its request.`);
-  const before = events[index - 1]?.type;
-  if (before === 'user.message' || before?.endsWith('tool_result')) return;
+  const before = events[index - 1];
+  if (before && (before.type === 'user.message' || isToolResult(before))) return;
   if (before !== undefined || wasWaiting) {
     throw invalid(`${field}: A system.message must directly follow a user.message or a tool result.`);
   }

@@ -7,6 +7,7 @@ import type { InputEvent } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import type { Logged, Verdict } from '../events.js';
 import { activeOutcome, MAX_OUTCOMES } from '../state/outcome-state.js';
+import { roleOf } from '../state/roles.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { closeThread, openThread } from './threads.js';
 import { startTurn } from './turns.js';
@@ -96,7 +97,7 @@ function conclude(
   const { id: outcome_id, iteration, maxIterations, grading } = outcome;
   const isLast = result === 'needs_revision' && iteration + 1 >= maxIterations;
   const tokens =
-    grading && draft.threads.findLast(({ state }) => state.origin?.role === 'grader')?.state.tokens;
+    grading && draft.threads.findLast(({ state }) => roleOf(state).gives === 'verdict')?.state.tokens;
   draft.append({
     type: 'span.outcome_evaluation_end',
     outcome_id,

@@ -4,13 +4,14 @@ import type { TextBlock } from '../../wire/content.js';
 import { newId } from '../../wire/ids.js';
 import type { Logged, ThreadOrigin } from '../events.js';
 import { toThreadResource } from '../state/resource.js';
+import { roleOf } from '../state/roles.js';
 import type { Draft, ThreadDraft } from './draft.js';
 import { goTerminated, PROMPTS, startTurn } from './turns.js';
 
 export function openThread(draft: Draft, origin: ThreadOrigin): ThreadDraft {
   const thread = draft.thread(newId('sthr'));
   thread.append({ type: 'thread.opened', origin });
-  if (origin.role !== 'grader')
+  if (roleOf(thread.state).isShown)
     draft.append({
       type: 'session.thread_created',
       session_thread_id: thread.id,
@@ -58,9 +59,8 @@ export function closeThread(thread: ThreadDraft): void {
   const { session } = thread;
   thread.take(...PROMPTS, 'user.interrupt');
   if (thread.state.status !== 'terminated') goTerminated(thread);
-  const isShown = thread.state.origin?.role !== 'grader';
   thread.append({
     type: 'thread.closed',
-    ...(isShown && { resource: toThreadResource(session.head, thread.id) }),
+    ...(roleOf(thread.state).isShown && { resource: toThreadResource(session.head, thread.id) }),
   });
 }

@@ -4,10 +4,12 @@
 import { type ModelUsage, NO_USAGE } from '../../model/model.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import type { StopDetails, StopReason } from '../../wire/events.js';
+import { isThreadStatus } from '../events.js';
 import { traitsOf } from '../held-hand.js';
 import { isAtBudget } from '../state/budget.js';
 import { awaitsClient, type OpenCall } from '../state/open-calls.js';
 import { usageOf } from '../state/resource.js';
+import { roleOf } from '../state/roles.js';
 import type { SessionState } from '../state/state.js';
 import type { Draft, ThreadDraft } from './draft.js';
 
@@ -97,9 +99,8 @@ function named(thread: ThreadDraft): { session_thread_id: string; agent_name: st
   return { session_thread_id: thread.id, agent_name: thread.name };
 }
 
-/** Clients are not told of a grader's thread. */
 function isHidden(thread: ThreadDraft): boolean {
-  return thread.state.origin?.role === 'grader';
+  return !roleOf(thread.state).isShown;
 }
 
 export function goRunning(thread: ThreadDraft): void {
@@ -142,7 +143,7 @@ export function settleStatus(draft: Draft): void {
     return;
   }
   const since = appended.slice(appended.findLastIndex(({ type }) => type === 'session.status_idle') + 1);
-  if (state.status === 'idle' && !since.some(({ type }) => type.includes('.thread_status_'))) return;
+  if (state.status === 'idle' && !since.some(isThreadStatus)) return;
 
   const own = since
     .filter((event) => event.type === 'session.thread_status_idle')

@@ -1,9 +1,9 @@
 import type { BetaManagedAgentsSessionUsageSnapshot } from '@anthropic-ai/sdk/resources/beta/sessions/events';
-import type { SessionResource, ThreadResource } from '../../wire/sessions.js';
-import { threadAgentOf } from '../../wire/sessions.js';
+import { type SessionResource, type ThreadResource, threadAgentOf } from '../../wire/sessions.js';
 import { now, secondsBetween, type Timestamp } from '../../wire/time.js';
 import type { SessionHead } from '../session.js';
 import { listCost, type Spender, threadCost } from './budget.js';
+import { roleOf } from './roles.js';
 import { threadOf } from './state.js';
 import { agentOf } from './thread-agents.js';
 import { activeSeconds, type UsageTotals } from './usage.js';
@@ -15,7 +15,7 @@ export function toResource(head: Head): SessionResource {
   const { id, createdAt, definition, state } = head;
   const at = state.status === 'terminated' ? state.statusSince : now();
   const [{ recipe }] = definition.hands;
-  const shown = Object.values(state.threads).filter(({ origin }) => origin?.role !== 'grader');
+  const shown = Object.values(state.threads).filter((thread) => roleOf(thread).isShown);
   const threadSeconds = shown.reduce(
     (total, thread) => total + activeSeconds(thread, at),
     state.closed.seconds,

@@ -3,13 +3,13 @@
 import { resolveModel } from '../../model/capabilities.js';
 import type { Metadata } from '../../wire/metadata.js';
 import { rosterOf } from '../../wire/multiagent.js';
-import type { SessionAgent, ThreadAgent } from '../../wire/sessions.js';
-import { teamOf, threadAgentOf } from '../../wire/sessions.js';
+import { type SessionAgent, type ThreadAgent, teamOf, threadAgentOf } from '../../wire/sessions.js';
 import { settingsOf, toolsParams } from '../../wire/tools.js';
 import type { ThreadOrigin } from '../events.js';
 import { type HeldHand, traitsOf } from '../held-hand.js';
 import type { SessionHead } from '../session.js';
 import { useOf } from './hand-use.js';
+import { roleOf } from './roles.js';
 import { threadOf } from './state.js';
 
 const ADVISOR = `You advise an autonomous agent that has paused in the middle of a task to consult you. You are given its instructions and its history.
@@ -88,8 +88,9 @@ function gradersTools({ agent, hands }: SessionHead['definition']): SessionAgent
 
 /** A grader has a copy of each sandbox, with no credential and no memory to change, and may only read a hand that cannot be copied. */
 export function handsOf({ definition, state }: Head, threadId: string): HeldHand[] {
-  const { origin } = threadOf(state, threadId);
-  if (origin?.role !== 'grader') return origin?.role === 'advisor' ? [] : definition.hands;
+  const { hands } = roleOf(threadOf(state, threadId));
+  if (hands === 'shared') return definition.hands;
+  if (hands === 'none') return [];
   return definition.hands.map((hand) =>
     traitsOf(hand.recipe).serverKeepsFiles
       ? {

@@ -16,6 +16,7 @@ import {
 } from '../events.js';
 import { type HandUse, usesAfter } from './hand-use.js';
 import { type OpenCall, openCall } from './open-calls.js';
+import { roleOf } from './roles.js';
 import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
 
 export interface ThreadState extends UsageTotals {
@@ -122,7 +123,7 @@ function changeBy(
         fallback: undefined,
         refusal: null,
         unfinished: false,
-        ...(thread.origin?.role === 'grader' && { turns: (thread.turns ?? 0) + 1 }),
+        ...(roleOf(thread).gives === 'verdict' && { turns: (thread.turns ?? 0) + 1 }),
       };
     case 'session.forked':
       return { unfinished: event.unfinished };

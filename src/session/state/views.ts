@@ -2,7 +2,7 @@
 
 import type { ResultBlock } from '../../wire/content.js';
 import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
-import { isCall, type Logged, type LoggedEvent } from '../events.js';
+import { isCall, isThreadStatus, isUserEvent, type Logged, type LoggedEvent } from '../events.js';
 import type { SessionHead } from '../session.js';
 import { awaitsClient, openCall } from './open-calls.js';
 import type { SessionState } from './state.js';
@@ -23,7 +23,7 @@ export function viewOf({ definition }: SessionHead, threadId = definition.primar
 export function isCrossPosted(event: LoggedEvent, { servedBy }: SessionState): boolean {
   if (isCall(event)) return awaitsClient(openCall(event, servedBy));
   if (event.type === 'user.interrupt') return event.session_thread_id != null;
-  return /^(user\.|session\.thread_status_)/.test(event.type);
+  return isUserEvent(event) || isThreadStatus(event);
 }
 
 const publicTypes = new Set<string>(PUBLIC_TYPES);
@@ -57,5 +57,5 @@ export function asSent<Event extends { type: string }>(event: Event): Event {
 
 /** The blocks of an event that a client sent. */
 export function contentOf(event: { type: string; content?: ResultBlock[] }): ResultBlock[] {
-  return event.type.startsWith('user.') ? (event.content ?? []) : [];
+  return isUserEvent(event) ? (event.content ?? []) : [];
 }
