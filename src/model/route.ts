@@ -10,7 +10,7 @@ import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions 
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
 import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
-import { guessTokens, usageOf } from './token-estimate.js';
+import { estimateTokens, usageOf } from './token-estimate.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
 
@@ -89,7 +89,7 @@ export class ModelRoute {
       this.limits.learn(error.window);
       // It may be the room asked for the answer that did not fit, and no summary would mend that.
       const next = this.targetFor(upstream, model, request);
-      if (next.maxTokens === target.maxTokens || guessTokens(request) >= error.window) throw error;
+      if (next.maxTokens === target.maxTokens || estimateTokens(request) >= error.window) throw error;
       return upstream.respond(next, request, options);
     }
   }
@@ -107,7 +107,7 @@ export class ModelRoute {
     let maxTokens = limits.output(upstream.needsMaxTokens ? capabilities.maxOutputTokens : undefined);
     // Claude stops when its window is full. Others refuse a request whose longest answer would not fit.
     if (maxTokens && limits.window && !this.claude) {
-      const room = Math.max((limits.window - guessTokens(request)) / 2, limits.window / 10);
+      const room = Math.max((limits.window - estimateTokens(request)) / 2, limits.window / 10);
       maxTokens = Math.min(maxTokens, Math.ceil(room));
     }
     // The effort may be only the default of the model that the id names, where this one has none.
@@ -124,7 +124,7 @@ export class ModelRoute {
 
   private checkFit(request: ModelRequest): void {
     const { window } = this.limits;
-    if (window && guessTokens(request) > window) {
+    if (window && estimateTokens(request) > window) {
       throw new ModelError(
         'overflow',
         `The request is larger than the ${window} tokens that ${this.id} is served with, and its start would be lost. ` +

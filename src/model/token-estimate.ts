@@ -1,4 +1,4 @@
-// Counts of tokens for when the provider has given none.
+// The one estimate of tokens, for when the provider has counted none. No tokenizer is at hand, so it goes by size.
 
 import {
   type ModelRequest,
@@ -8,23 +8,33 @@ import {
   type SpentSoFar,
 } from './model.js';
 
-const BYTES_PER_TOKEN = 4;
-const MEDIA_TOKENS = 1000;
+interface Density {
+  /** Of UTF-8. */
+  bytesPerToken: number;
+  tokensPerMedia: number;
+}
 
-export function guessTokens(request: ModelRequest): number {
+/** For charging and for refusing, which must not overstate. It is about right for English. */
+export const TYPICAL: Density = { bytesPerToken: 4, tokensPerMedia: 1000 };
+/** For keeping within a window, which must not understate. It is about right for code, Chinese and Japanese. */
+export const DENSE: Density = { bytesPerToken: 3, tokensPerMedia: 1600 };
+
+/** Of a text, a request or any part of one. It is not rounded, so that parts add up. */
+export function estimateTokens(value: string | object, density = TYPICAL): number {
   let media = 0;
-  const json = JSON.stringify(request, (key, value) => {
-    if (key !== 'source' || value?.type !== 'base64') return value;
+  const withoutMedia = (key: string, part: { type?: unknown } | null): unknown => {
+    if (key !== 'source' || part?.type !== 'base64') return part;
     media += 1;
     return undefined;
-  });
-  return Math.ceil(Buffer.byteLength(json) / BYTES_PER_TOKEN) + media * MEDIA_TOKENS;
+  };
+  const text = typeof value === 'string' ? value : JSON.stringify(value, withoutMedia);
+  return Buffer.byteLength(text) / density.bytesPerToken + media * density.tokensPerMedia;
 }
 
 /** What a response that did not finish has used: the provider's count where it gave one, and otherwise a guess. */
 export function usageSoFar(request: ModelRequest, { usage, characters }: SpentSoFar): ModelUsage {
-  const counted = usage ?? { ...NO_USAGE, input_tokens: guessTokens(request) };
-  const output_tokens = Math.max(counted.output_tokens, Math.ceil(characters / BYTES_PER_TOKEN));
+  const counted = usage ?? { ...NO_USAGE, input_tokens: Math.ceil(estimateTokens(request)) };
+  const output_tokens = Math.max(counted.output_tokens, Math.ceil(characters / TYPICAL.bytesPerToken));
   return { ...counted, output_tokens };
 }
 

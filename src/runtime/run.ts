@@ -4,7 +4,7 @@ import { resolveModel } from '../model/capabilities.js';
 import type { SideUsage, ToolUse } from '../model/model.js';
 import { callIdOf, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
-import { type ThreadDraft, waitingFor } from '../session/rules/draft.js';
+import { type Draft, type ThreadDraft, waitingFor } from '../session/rules/draft.js';
 import type { Bearer, EventQuery, FoundEvents } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { roleOf } from '../session/state/roles.js';
@@ -105,12 +105,13 @@ export class Run {
     this.controller.abort(new RunStopped(`This run of the harness is over (${stop}).`));
   }
 
+  /** The claim's `commit` and `stage`, on this thread. Each rejects if the run has been stopped by the time that its transaction starts. */
   commit<Result>(decide: (thread: ThreadDraft) => Result): Promise<Result> {
-    return this.change('commit', decide);
+    return this.claim.commit((draft) => decide(this.threadIfRunning(draft)));
   }
 
   stage<Result>(decide: (thread: ThreadDraft) => Result): Promise<Result> {
-    return this.change('stage', decide);
+    return this.claim.stage((draft) => decide(this.threadIfRunning(draft)));
   }
 
   /**
@@ -189,16 +190,9 @@ export class Run {
     }
   }
 
-  /** Changes the thread, unless the run has been stopped by the time that the transaction starts. */
-  private async change<Result>(
-    how: 'commit' | 'stage',
-    decide: (thread: ThreadDraft) => Result,
-  ): Promise<Result> {
-    const decided = await this.claim[how]((draft) =>
-      this.signal.aborted ? undefined : { result: decide(draft.thread(this.threadId)) },
-    );
-    if (!decided) throw this.signal.reason;
-    return decided.result;
+  private threadIfRunning(draft: Draft): ThreadDraft {
+    this.signal.throwIfAborted();
+    return draft.thread(this.threadId);
   }
 
   private stopIfOnlyWaiting(): void {

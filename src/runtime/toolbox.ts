@@ -1,20 +1,39 @@
 import type { HandOffer } from '../hands/hand.js';
 import { instructionsFor } from '../hands/instructions.js';
 import { skillInstructions } from '../hands/skills/announcement.js';
-import type { ToolDefinition } from '../model/model.js';
+import { type ToolDefinition, unreadableIn } from '../model/model.js';
+import type { PriceConfig } from '../model/prices.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
+import type { CallEvent, NewEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
-import { type AvailableTool, availableTools } from './agent-tools.js';
+import { roleOf } from '../session/state/roles.js';
+import { splitToolName } from '../wire/hands.js';
+import { rosterOf } from '../wire/multiagent.js';
+import { type AvailableTool, availableTools, eventFor } from './agent-tools.js';
+import { chargeFor } from './effects/charges.js';
+import type { Judge, PermissionVerdict, ProposedCall } from './effects/judge.js';
 import type { Run } from './run.js';
+import { advisorTool } from './team/advisor.js';
+import { delegationTools } from './team/delegation.js';
+import { reportTool } from './team/grading.js';
 import type { TeamTool } from './team/team-tool.js';
-import { teamToolsOf } from './team/tools.js';
+
+type Decision = Pick<CallEvent, 'evaluated_permission' | 'evaluation'>;
+
+const BY_VERDICT = {
+  allow: { type: 'allow' },
+  ask: { type: 'ask', reason_code: 'indeterminate' },
+  deny: { type: 'deny', reason_code: 'high_risk' },
+} as const satisfies Record<PermissionVerdict, unknown>;
 
 export interface ToolboxParts {
+  judge: Judge;
+  config: PriceConfig;
   /** The tools of a hand that is not a shell. Nothing for one that takes the sandbox tools. */
   toolsOf?(hand: HeldHand): Promise<ToolDefinition[] | undefined>;
 }
 
-/** The tools that a run's agent has. Hands may come and go between any two model requests. */
+/** The tools that a run's agent has, and whether it may call each. Hands may come and go between any two model requests. */
 export class Toolbox {
   tools: AvailableTool[] = [];
   definitions: ToolDefinition[] = [];
@@ -49,4 +68,46 @@ export class Toolbox {
   find(name: string): AvailableTool | undefined {
     return this.tools.find(({ definition }) => definition.name === name);
   }
+
+  /**
+   * Decides a call by its tool's policy. Gives the event that announces it, after the record of what judging it cost, if it
+   * was judged. The decision is logged with the call, and so is made once.
+   */
+  async announce(
+    name: string,
+    input: Record<string, unknown>,
+    key: string,
+    before: ProposedCall[] = [],
+  ): Promise<NewEvent[]> {
+    const tool = this.find(name);
+    if (!tool || unreadableIn(input))
+      return [{ type: 'agent.tool_use', name, input, evaluated_permission: 'deny', key }];
+    const announce = (decision: Decision): NewEvent => ({ ...eventFor(tool, input), ...decision, key });
+    const { hand } = splitToolName(eventFor(tool, input).name);
+    if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];
+    if (tool.policy !== 'auto') {
+      return [
+        announce({
+          evaluated_permission: tool.policy === 'always_ask' ? 'ask' : 'allow',
+          evaluation: { type: tool.policy },
+        }),
+      ];
+    }
+    const { verdict, usage } = await this.parts.judge(this.run, tool.definition, input, before);
+    const event = announce({
+      evaluated_permission: verdict,
+      evaluation: { type: 'auto', evaluated_permission: BY_VERDICT[verdict] },
+    });
+    return usage ? [chargeFor(this.run, this.parts.config, usage), event] : [event];
+  }
+}
+
+/** Only the primary thread has a roster. */
+function teamToolsOf({ agent, thread }: Run): TeamTool[] {
+  if (roleOf(thread).gives === 'verdict') return [reportTool()];
+  const { members, inline, advisor } = rosterOf(agent.multiagent);
+  return [
+    ...(inline || members.length > 0 ? delegationTools(inline) : []),
+    ...(advisor ? [advisorTool(advisor)] : []),
+  ];
 }

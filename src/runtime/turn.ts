@@ -18,21 +18,18 @@ import { activeOutcome } from '../session/state/outcome-state.js';
 import { hasWork } from '../session/state/state.js';
 import type { Claim } from './claim.js';
 import { chargeUnfinished } from './effects/charges.js';
-import type { Judge } from './effects/judge.js';
+import { HeldHands } from './effects/hand-calls.js';
 import { ModelEffects, type ModelParts } from './effects/model-effects.js';
-import { Permissions } from './effects/permissions.js';
 import { ProxyCalls, type ProxyParts } from './effects/proxy-calls.js';
 import { bindSession } from './effects/session-effects.js';
 import { bindHands } from './effects/tool-effects.js';
 import { faultOf, sessionError } from './failures.js';
-import { HeldHands } from './held-hands.js';
 import { Run } from './run.js';
 import { awaitVerdict, isGrading, waitsForCopies } from './team/grading.js';
 import { Toolbox, type ToolboxParts } from './toolbox.js';
 
 export interface RuntimeParts extends ModelParts, ProxyParts, ToolboxParts {
   config: ModelParts['config'];
-  judge: Judge;
   /** The first is the default. */
   harnesses: readonly Harness[];
   handOf(hand: HeldHand, bearer: Bearer): Hand;
@@ -124,7 +121,8 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
   if (thread.verdict) return;
   if (!thread.origin && isGrading(run)) return awaitVerdict(run);
   const wanted = agent.metadata[HARNESS_KEY];
-  const harness = parts.harnesses.find(({ name }) => name === (wanted ?? name));
+  const harness =
+    wanted === undefined ? parts.harnesses[0] : parts.harnesses.find(({ name }) => name === wanted);
   if (!harness) throw new Error(`This server has no harness named "${wanted}".`);
 
   const proxy = new ProxyCalls(run, parts);
@@ -133,11 +131,10 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
     search: await parts.proxy.canSearch(agent.model.id),
   });
   await toolbox.refresh();
-  const permissions = new Permissions(run, toolbox, parts.judge, parts.config);
   await harness.run({
     session: bindSession(run),
-    hands: bindHands(run, permissions, { hand: hands, proxy }),
-    model: new ModelEffects(run, permissions, parts),
+    hands: bindHands(run, toolbox, { hands, proxy }),
+    model: new ModelEffects(run, toolbox, parts),
     signal,
   });
 }

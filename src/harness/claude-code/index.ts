@@ -1,6 +1,6 @@
 import { latestTurn } from '../../session/events.js';
+import { answerCalls, wantsMore } from '../answer-calls.js';
 import type { Harness } from '../harness.js';
-import { answerCalls, wantsMore } from '../native/calls.js';
 import { checkInstalled } from './package.js';
 
 /**

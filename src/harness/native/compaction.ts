@@ -2,13 +2,14 @@
 
 import { hash } from 'node:crypto';
 import { ModelError, type ModelRequest } from '../../model/model.js';
+import { DENSE } from '../../model/token-estimate.js';
 import { firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textOfEvent } from '../../session/event-text.js';
 import { type Compaction, isResult, type LoggedEvent, latestCompaction } from '../../session/events.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
 import { refusedTools } from '../context/tools.js';
 import type { Model } from '../harness.js';
-import { BYTES_PER_TOKEN, sum } from './context-size.js';
+import { sum } from './context-size.js';
 import type { CompactionPlan } from './shrink.js';
 
 /** In bytes: the most of each, in any window. A small window allows the fraction of its room that follows. */
@@ -81,7 +82,7 @@ function isRequest(event: LoggedEvent): boolean {
 
 function limitsFor(room: number): Limits {
   const limit = (name: keyof Limits): number =>
-    Math.floor(Math.min(LIMITS[name][0], LIMITS[name][1] * room * BYTES_PER_TOKEN));
+    Math.floor(Math.min(LIMITS[name][0], LIMITS[name][1] * room * DENSE.bytesPerToken));
   return {
     piece: limit('piece'),
     notes: limit('notes'),

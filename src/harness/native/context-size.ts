@@ -1,13 +1,11 @@
-// How many tokens a context takes. No tokenizer is at hand, so this guesses, and corrects itself by what the provider counts.
+// How many tokens a context takes: an estimate, corrected by what the provider has counted.
 
+import { DENSE, estimateTokens } from '../../model/token-estimate.js';
 import type { LoggedEvent } from '../../session/events.js';
 import type { Context } from '../context/context.js';
 import type { Group, Passage } from '../context/groups.js';
 import { isMedia } from '../context/media.js';
 
-/** Of UTF-8. That is a little pessimistic for English, and about right for code, Chinese and Japanese. */
-export const BYTES_PER_TOKEN = 3;
-const MEDIA_TOKENS = 1600;
 /** For what wraps a result or a message. */
 const FRAME_TOKENS = 25;
 
@@ -15,7 +13,7 @@ const FRAME_TOKENS = 25;
 const weights = new WeakMap<object, number>();
 
 function weigh(value: object): number {
-  const weight = weights.get(value) ?? Buffer.byteLength(JSON.stringify(value)) / BYTES_PER_TOKEN;
+  const weight = weights.get(value) ?? estimateTokens(value, DENSE);
   weights.set(value, weight);
   return weight;
 }
@@ -25,21 +23,21 @@ export function sum(numbers: number[]): number {
 }
 
 export function guessInputs({ system, tools }: Context): number {
-  return Buffer.byteLength(system) / BYTES_PER_TOKEN + sum(tools.map((tool) => weigh(tool)));
+  return estimateTokens(system, DENSE) + sum(tools.map((tool) => weigh(tool)));
 }
 
 export function guessGroup({ reply, results, input, system }: Group): number {
   let tokens = 0;
   for (const block of reply?.blocks ?? []) tokens += weigh(block);
   for (const block of system) tokens += weigh(block);
-  for (const said of results) tokens += guessSaid(said);
-  for (const said of input) tokens += guessSaid(said);
+  for (const said of results) tokens += guessPassage(said);
+  for (const said of input) tokens += guessPassage(said);
   return tokens;
 }
 
-function guessSaid({ blocks }: Passage): number {
+function guessPassage({ blocks }: Passage): number {
   return blocks.reduce(
-    (tokens, block) => tokens + (isMedia(block) ? MEDIA_TOKENS : weigh(block)),
+    (tokens, block) => tokens + (isMedia(block) ? DENSE.tokensPerMedia : weigh(block)),
     FRAME_TOKENS,
   );
 }

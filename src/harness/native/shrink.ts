@@ -1,12 +1,13 @@
 // When the context needs room, and how to make it. Pure. Each way breaks the provider's cache, so each frees a lot at once.
 
+import { DENSE } from '../../model/token-estimate.js';
 import type { Trim } from '../../session/events.js';
 import { textIn } from '../../wire/content.js';
 import type { Context } from '../context/context.js';
 import type { Group } from '../context/groups.js';
 import type { ContextSettings } from '../context/settings.js';
 import { withoutResults, withoutThinking } from '../context/steps.js';
-import { BYTES_PER_TOKEN, guessGroup, guessInputs, sum } from './context-size.js';
+import { guessGroup, guessInputs, sum } from './context-size.js';
 
 // Fractions of the room, which is what the system prompt and the tools leave of the window.
 /** The rest is for the model's answer. */
@@ -56,7 +57,7 @@ export function planShrink(
   if (used <= full) return undefined;
 
   if ((sizes.at(-1) ?? 0) > TOO_LARGE && used > FULL) {
-    const characters = Math.floor(CUT_TO * room * BYTES_PER_TOKEN * charactersPerByte(groups.at(-1)));
+    const characters = Math.floor(CUT_TO * room * DENSE.bytesPerToken * charactersPerByte(groups.at(-1)));
     const isNew = !tried.some((plan) => 'characters' in plan && plan.characters <= characters * 1.1);
     if (isNew) return { type: 'context.trimmed', drop: 'excess', characters };
   }

@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { Mutex } from '../../base/mutex.js';
 import { readUpTo } from '../../base/size-limits.js';
+import { TYPICAL } from '../../model/token-estimate.js';
 import { decodedBody } from '../../net/bodies.js';
 import { firstCharacters } from '../../runner/shorten.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
@@ -15,7 +16,6 @@ const require = createRequire(import.meta.url);
 
 const MAX_MEDIA_BYTES = 20 * 1024 * 1024;
 const MAX_TEXT_BYTES = 5 * 1024 * 1024;
-const CHARACTERS_PER_TOKEN = 4;
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|[/+-](json|jsonl|ndjson|xml|javascript|yaml|toml|sh|sql)$/;
 
@@ -49,7 +49,7 @@ export async function readPage(
     { bytes: bytes.subarray(0, MAX_TEXT_BYTES), mediaType, charset, url: url.href },
     signal,
   );
-  const kept = firstCharacters(text, maxTokens * CHARACTERS_PER_TOKEN);
+  const kept = firstCharacters(text, maxTokens * TYPICAL.bytesPerToken);
   const whole = kept === text && bytes.length <= MAX_TEXT_BYTES;
   return textContent(`From ${url.href}\n\n${kept}${whole ? '' : '\n[The rest was cut.]'}`);
 }

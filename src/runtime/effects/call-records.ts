@@ -17,7 +17,7 @@ const WITHHELD =
 const SHELL_KEPT = "Your shell's folder and variables were restored with them.";
 const SHELL_LOST = "Your shell's folder and variables may not be what your last command left.";
 
-/** A note for the model, and the key under which the log shows that it was given. */
+/** What the model is told of a repository's skills, and the key under which the log shows that it was given. */
 export interface SkillsNote {
   key: string;
   text: string;
@@ -30,7 +30,7 @@ interface Start {
   sandbox: StartingSandbox;
   /** Whether this sandbox lacks the thread's shell, and whether the call would run in that. */
   shell: { isLost: boolean; isNeeded: boolean };
-  news: SkillsNote | undefined;
+  skills: SkillsNote | undefined;
 }
 
 export function isCommand({ name }: { name: string }): boolean {
@@ -38,10 +38,13 @@ export function isCommand({ name }: { name: string }): boolean {
 }
 
 /** Says whether the call may run. If not, it has its result. */
-export function startCall(thread: ThreadDraft, { hand, call, writes, sandbox, shell, news }: Start): boolean {
+export function startCall(
+  thread: ThreadDraft,
+  { hand, call, writes, sandbox, shell, skills }: Start,
+): boolean {
   const { generation, checkpointId, provisioned } = sandbox;
   const use = useOf(thread.state, hand);
-  const replaced = generation !== (use.generation ?? generation);
+  const replaced = use.generation !== null && use.generation !== generation;
   const allSaved = sandbox.savedGeneration === use.generation;
   const lost = use.unsaved.filter(({ id }) => !allSaved && !sandbox.saved.includes(id));
   const notice = replaced
@@ -56,7 +59,7 @@ export function startCall(thread: ThreadDraft, { hand, call, writes, sandbox, sh
   const problems = generation === use.generation ? [] : sandbox.problems;
   for (const error of problems) thread.append({ type: 'session.error', error });
   const note =
-    [notice, ...problems.map(({ message }) => message), news?.text].filter(Boolean).join('\n') || undefined;
+    [notice, ...problems.map(({ message }) => message), skills?.text].filter(Boolean).join('\n') || undefined;
   const mayRun = !(shell.isLost && shell.isNeeded);
   thread.append({
     type: 'call.started',
@@ -66,7 +69,7 @@ export function startCall(thread: ThreadDraft, { hand, call, writes, sandbox, sh
     note,
     provisioned,
     keeps_shell: sandbox.keepsShells || undefined,
-    key: news?.key,
+    key: skills?.key,
   });
   if (shell.isLost) thread.append({ type: 'hand.shell_lost', hand });
   if (!mayRun) withholdCall(thread, call);

@@ -10,7 +10,6 @@ import type { OpenCall } from '../../session/state/open-calls.js';
 import { isLoss } from '../../store/damage.js';
 import { splitToolName } from '../../wire/hands.js';
 import type { Run } from '../run.js';
-import { CallOrder } from './call-order.js';
 import {
   checkpointRecord,
   faultKey,
@@ -25,10 +24,50 @@ import {
 /** Keeps a hand from running a call that has been given its result instead. */
 class Withheld extends Error {}
 
+/** A run's calls on all its hands. Each hand keeps its own order, and waits for no other. */
+export class HeldHands {
+  private readonly inUse = new Map<string, HandCalls>();
+
+  constructor(
+    private readonly run: Run,
+    private readonly handOf: (hand: HeldHand) => Hand,
+  ) {
+    // A crash may have left a call running, or have come between a result and its checkpoint.
+    const { thread, hands } = run;
+    for (const hand of hands) {
+      const isStarted = thread.calls.some((call) => call.hand === hand.name && call.generation !== undefined);
+      const { unsaved, hasJobs } = useOf(thread, hand.name);
+      if (isStarted || unsaved.length > 0 || hasJobs) this.callsOn(hand);
+    }
+  }
+
+  /** Nothing if the session has let go of that hand. */
+  named(name: string | undefined): HandCalls | undefined {
+    const hand = this.run.hands.find((each) => each.name === name);
+    return hand && this.callsOn(hand);
+  }
+
+  async settle(): Promise<void> {
+    // The start of a call may still be on its way to the disk.
+    if (this.run.thread.calls.length > 0) await this.run.claim.refresh();
+    await Promise.all([...this.inUse.values()].map((calls) => calls.settle()));
+  }
+
+  idle(): void {
+    for (const hand of this.run.hands) this.handOf(hand).idle();
+  }
+
+  private callsOn(hand: HeldHand): HandCalls {
+    const calls = this.inUse.get(hand.id) ?? new HandCalls(this.run, hand, this.handOf(hand));
+    this.inUse.set(hand.id, calls);
+    return calls;
+  }
+}
+
 /** A run's calls on one hand: intent before effect, a checkpoint after it, and word of anything that was lost. */
-export class HandCalls {
+class HandCalls {
   private readonly order = new CallOrder();
-  /** The key of news that may not be in the log yet. */
+  /** The key of a note on skills that may not be in the log yet. */
   private told: string | undefined;
   private wasCalled = false;
 
@@ -53,18 +92,12 @@ export class HandCalls {
     const { run } = this;
     const writes = canWrite(splitToolName(event.name).tool);
     return new Promise((logged, failed) => {
-      const perform = async (): Promise<void> => {
-        run.signal.throwIfAborted();
-        const isStale =
-          isCommand(call) &&
-          !event.input.restart &&
-          run.thread.calls.find(({ id }) => id === call.id)?.shellLost;
-        if (isStale) await run.stage((thread) => withholdCall(thread, call));
-        else await this.perform(event, call, writes);
+      const inOrder = async (): Promise<void> => {
+        await this.perform(event, call, writes);
         logged();
         if (writes) await this.checkpoint();
       };
-      this.order.run(writes, perform).catch((error: unknown) => {
+      this.order.run(writes, inOrder).catch((error: unknown) => {
         // A hand turns its own troubles into results. What is left is the store's, and the turn resumes when that is back.
         if (!run.signal.aborted) run.claim.release(error);
         failed(error);
@@ -74,22 +107,27 @@ export class HandCalls {
 
   private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
     const { run } = this;
+    run.signal.throwIfAborted();
+    const needsShell = isCommand(call) && !input.restart;
+    if (needsShell && run.thread.calls.find(({ id }) => id === call.id)?.shellLost)
+      return run.stage((thread) => withholdCall(thread, call));
+
     // The files of a disposable copy are not the session's, so the log has no word of them.
     const isKept = !isDisposable(this.held);
     const known = run.claim.head.state.checkpoints[this.name];
     const starting: Execution['starting'] = async (given) => {
       const mayRun = await run.commit((thread) => {
         // Another thread may have logged a later checkpoint than the one that the hand had just read.
-        const isNews = isKept && thread.session.state.checkpoints[this.name] === known;
-        const sandbox = isNews ? given : { ...given, checkpointId: undefined };
-        const shell = { isLost: this.losesShell(given), isNeeded: isCommand(call) && !input.restart };
+        const isLatest = isKept && thread.session.state.checkpoints[this.name] === known;
+        const sandbox = isLatest ? given : { ...given, checkpointId: undefined };
+        const shell = { isLost: this.losesShell(given), isNeeded: needsShell };
         return startCall(thread, {
           hand: this.name,
           call,
           writes: writes && isKept,
           sandbox,
           shell,
-          news: this.news(given),
+          skills: this.skillsNote(given),
         });
       });
       if (!mayRun) throw new Withheld();
@@ -167,13 +205,13 @@ export class HandCalls {
     const saved = await this.hand.checkpoint(generation, calls);
 
     const key = 'failed' in saved ? unsavedKey(calls.at(-1)) : `too deep ${hand} ${generation}`;
-    const isNews = ('failed' in saved || saved.tooDeep) && !this.run.everLogged(key);
+    const mustTell = ('failed' in saved || saved.tooDeep) && !this.run.everLogged(key);
     // The call's own result may already have said that the sandbox is lost.
     const quietly = this.run.everLogged(faultKey(calls.at(-1)));
     await claim.stage((draft) => {
       const thread = draft.thread(threadId);
       if ('checkpointId' in saved) thread.append(checkpointRecord(hand, saved, calls));
-      if (!isNews) return;
+      if (!mustTell) return;
       const message =
         'failed' in saved
           ? `The files could not be checkpointed: ${saved.failed}. Until a checkpoint succeeds, losing the sandbox loses the changes since the last.`
@@ -186,7 +224,7 @@ export class HandCalls {
   }
 
   /** A thread is told of a repository's skills once, and again when a summary or a trim has taken that away. */
-  private news({ skills: text }: StartingSandbox): SkillsNote | undefined {
+  private skillsNote({ skills: text }: StartingSandbox): SkillsNote | undefined {
     const { run } = this;
     if (text === undefined || !canRead(run.agent)) return undefined;
     const trim = run
@@ -216,4 +254,20 @@ export class HandCalls {
 /** Nobody knows how far a command got before its sandbox was lost, so those that were written with it cannot count on its shell. */
 function leavesDoubt({ fault }: HandResult, input: CallEvent['input']): boolean {
   return fault !== undefined && mayChangeShell(input.command);
+}
+
+/**
+ * Orders the calls of one thread. Those that only read run together. One that can write waits for
+ * all before it, and all after it wait for it, so parallel calls act as if run in the order given.
+ */
+class CallOrder {
+  private lastWrite: Promise<unknown> = Promise.resolve();
+  private everything: Promise<unknown> = Promise.resolve();
+
+  run<Result>(writes: boolean, call: () => Promise<Result>): Promise<Result> {
+    const result = (writes ? this.everything : this.lastWrite).then(call);
+    this.everything = Promise.allSettled([this.everything, result]).then(() => {});
+    if (writes) this.lastWrite = this.everything;
+    return result;
+  }
 }

@@ -26,9 +26,9 @@ import { nextTryOf } from '../../session/state/state.js';
 import type { SessionError } from '../../wire/events.js';
 import { checkRunaway } from '../failures.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
+import type { Toolbox } from '../toolbox.js';
 import { chargeUnfinished } from './charges.js';
 import { ModelOutput } from './model-output.js';
-import type { Permissions } from './permissions.js';
 import { scheduleRetry } from './retries.js';
 
 export interface ModelParts {
@@ -51,7 +51,7 @@ export class ModelEffects implements Model {
 
   constructor(
     private readonly run: Run,
-    private readonly permissions: Permissions,
+    private readonly toolbox: Toolbox,
     private readonly parts: ModelParts,
   ) {}
 
@@ -73,7 +73,7 @@ export class ModelEffects implements Model {
   };
 
   private readonly conversation: RequestBuilder = (events) => {
-    const { definitions: tools, instructions } = this.permissions.toolbox;
+    const { definitions: tools, instructions } = this.toolbox;
     return contextOf(events, this.run.agent, { tools, instructions });
   };
 
@@ -104,7 +104,7 @@ export class ModelEffects implements Model {
     const { run, parts } = this;
     for (;;) {
       await this.prepare(readsLog);
-      await this.permissions.toolbox.refresh();
+      await this.toolbox.refresh();
       this.checkBudget();
       checkRunaway(run.thread, parts.config.turns);
       try {
@@ -194,7 +194,7 @@ export class ModelEffects implements Model {
 
     // The request does not wait for its start span. Everything that comes of it does.
     const started = this.logStart(request, omitted);
-    const output = new ModelOutput(run, this.permissions, request);
+    const output = new ModelOutput(run, this.toolbox, request);
     const onProgress = (progress: ResponseProgress): void => {
       if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
       askedAt = null;

@@ -12,7 +12,7 @@ import type { Preview } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { toolInput } from '../agent-tools.js';
 import { asLogged, type Run } from '../run.js';
-import type { Permissions } from './permissions.js';
+import type { Toolbox } from '../toolbox.js';
 
 /** What clients see of one response: its previews, and then its events under the same ids. */
 export class ModelOutput {
@@ -21,7 +21,7 @@ export class ModelOutput {
 
   constructor(
     private readonly run: Run,
-    private readonly permissions: Permissions,
+    private readonly toolbox: Toolbox,
     private readonly request: ModelRequest,
   ) {}
 
@@ -69,7 +69,7 @@ export class ModelOutput {
     const calls = toolUses(response).filter((call) => !this.isHarnessOwn(call));
     const announced = await Promise.all(
       calls.map(({ id, name, input }, index) =>
-        this.permissions.announce(name, toolInput(input), id, calls.slice(0, index)),
+        this.toolbox.announce(name, toolInput(input), id, calls.slice(0, index)),
       ),
     );
     return [...events, ...announced.flat()];
@@ -77,7 +77,7 @@ export class ModelOutput {
 
   /** A tool that the harness offered beside the agent's is the harness's to answer. */
   private isHarnessOwn({ name, input }: ToolUse): boolean {
-    const { toolbox } = this.permissions;
+    const { toolbox } = this;
     if (toolbox.team.has(name)) return unreadableIn(input) === undefined;
     const offered = this.request.tools?.some((tool) => tool.name === name) ?? false;
     return offered && !toolbox.find(name);

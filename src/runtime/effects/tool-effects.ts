@@ -5,24 +5,23 @@ import { unreadableIn } from '../../model/model.js';
 import { type CallEvent, isCall } from '../../session/events.js';
 import { closeCall } from '../../session/rules/turns.js';
 import { awaitsClient, type OpenCall } from '../../session/state/open-calls.js';
+import { quote } from '../../wire/errors.js';
 import { splitToolName } from '../../wire/hands.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
 import { isCallOf, toolInput } from '../agent-tools.js';
-import { type HeldHands, noSuchHand } from '../held-hands.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 import type { Toolbox } from '../toolbox.js';
-import type { Permissions } from './permissions.js';
+import type { HeldHands } from './hand-calls.js';
 import type { ProxyCalls } from './proxy-calls.js';
 
 /** Who runs the calls that the server runs. */
 interface Runners {
-  hand: HeldHands;
+  hands: HeldHands;
   proxy: ProxyCalls;
 }
 
 /** The hands, as a harness sees them: each call is logged, permitted, and run at most once. */
-export function bindHands(run: Run, permissions: Permissions, runners: Runners): Hands {
-  const { toolbox } = permissions;
+export function bindHands(run: Run, toolbox: Toolbox, runners: Runners): Hands {
   return {
     get tools() {
       return toolbox.definitions.map(frozen);
@@ -40,12 +39,12 @@ export function bindHands(run: Run, permissions: Permissions, runners: Runners):
         const known = run.logged(key);
         if (team && known?.type === 'harness.result') return toolResult(known.content, known.is_error);
         if (!known) {
-          const events = await permissions.announce(name, input, key);
+          const events = await toolbox.announce(name, input, key);
           await run.stage((thread) => events.map((event) => thread.append(event)));
         }
         const call = run.logged(key);
         if (!(call && isCall(call) && isCallOf(call, name, input))) throw new KeyConflictError(key);
-        return resolve(run, toolbox, runners, call);
+        return resultOf(run, toolbox, runners, call);
       });
     },
   };
@@ -65,7 +64,12 @@ function claimCall(
 }
 
 /** Takes a call from wherever the log has it to its result. */
-async function resolve(run: Run, toolbox: Toolbox, runners: Runners, call: CallEvent): Promise<ToolResult> {
+async function resultOf(
+  run: Run,
+  toolbox: Toolbox,
+  { hands, proxy }: Runners,
+  call: CallEvent,
+): Promise<ToolResult> {
   for (;;) {
     const open = run.thread.calls.find(({ id }) => id === call.id);
     if (!open) {
@@ -76,9 +80,21 @@ async function resolve(run: Run, toolbox: Toolbox, runners: Runners, call: CallE
       await run.awaitClient();
       continue;
     }
-    if (open.permission === 'deny')
-      await run.stage((thread) => closeCall(thread, open, denial(run, toolbox, call)));
-    else await runners[open.runsOn === 'hand' ? 'hand' : 'proxy'].execute(call, open);
+    const refuse = (result: ToolResult): Promise<void> =>
+      run.stage((thread) => closeCall(thread, open, result));
+    if (open.permission === 'deny') await refuse(denial(run, toolbox, call));
+    else if (open.runsOn !== 'hand') await proxy.execute(call, open);
+    else {
+      const hand = hands.named(open.hand);
+      if (hand) await hand.execute(call, open);
+      else
+        await refuse(
+          noSuchHand(
+            open.hand ?? '',
+            run.hands.map(({ name }) => name),
+          ),
+        );
+    }
   }
 }
 
@@ -107,4 +123,8 @@ function denial(run: Run, toolbox: Toolbox, call: CallEvent): ToolResult {
   return failure(
     `Permission to use ${call.name} has been denied.${reason ? ` The user said: ${reason}` : ''}`,
   );
+}
+
+function noSuchHand(name: string, others: string[]): ToolResult {
+  return failure(`There is no hand named ${quote(name)}. There are: ${others.join(', ')}.`);
 }

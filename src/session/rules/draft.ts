@@ -166,6 +166,6 @@ export class ThreadDraft {
 /** With no thread named, for any. */
 export function waitingFor({ inbox }: { inbox: InboxEntry[] }, threadId?: string): WaitingEvent['type'][] {
   return inbox
-    .filter((entry) => entry.threadId === (threadId ?? entry.threadId))
+    .filter((entry) => threadId === undefined || entry.threadId === threadId)
     .map(({ event }) => event.type);
 }

@@ -1,6 +1,6 @@
-import { type ModelResponse, toolUses, wasCutShort } from '../../model/model.js';
-import { isRecall, recall } from '../context/recall.js';
-import type { HarnessContext } from '../harness.js';
+import { type ModelResponse, toolUses, wasCutShort } from '../model/model.js';
+import { isRecall, recall } from './context/recall.js';
+import type { HarnessContext } from './harness.js';
 
 export function wantsMore(response: ModelResponse): boolean {
   return toolUses(response).length > 0 || wasCutShort(response);
