@@ -51,6 +51,13 @@ module.exports = {
       to: { path: '^src/base/cipher\\.ts$' },
     },
     {
+      name: 'context-is-shared',
+      comment: 'The steps that make a context serve every harness, so they import from none.',
+      severity: 'error',
+      from: { path: within(['harness/context']) },
+      to: { path: '^src/harness/[^/]+/', pathNot: within(['harness/context']) },
+    },
+    {
       name: 'archives-hold-no-secret',
       comment: 'What makes an archive has no way to read a secret.',
       severity: 'error',

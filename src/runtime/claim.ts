@@ -93,7 +93,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
 
   /** Changes the session, and resolves once that is on disk. */
   async commit<Result>(decide: (draft: Draft) => Result): Promise<Result> {
-    const { result, durable } = await this.apply(decide);
+    const { result, durable } = await this.stage(decide);
     await durable;
     return result;
   }
@@ -101,9 +101,31 @@ export class Claim extends EventEmitter<{ change: [] }> {
   /**
    * Changes the session, and may resolve before that is on disk, so that the next change can share
    * its sync. That is safe while nothing leaves the process: a later `commit` covers all before it.
+   * If `decide` throws, nothing has changed and the store is well, so the claim stands and the caller gets the error.
    */
-  async stage<Result>(decide: (draft: Draft) => Result): Promise<Result> {
-    return (await this.apply(decide)).result;
+  async stage<Result>(decide: (draft: Draft) => Result): Promise<Staged<Result>> {
+    let refused: { error: unknown } | undefined;
+    const ifStillHeld = (draft: Draft): Result => {
+      // While this waited for the store, a change that it builds on may have failed to reach the disk.
+      this.signal.throwIfAborted();
+      try {
+        return decide(draft);
+      } catch (error) {
+        refused = { error };
+        throw error;
+      }
+    };
+    const change = await this.inTurn(async () => {
+      const staged = await this.log
+        .stage(this.head.id, ifStillHeld, this.access)
+        .catch((error: unknown) => (refused && refused.error === error ? undefined : Promise.reject(error)));
+      if (!staged) return undefined;
+      this.awaitDisk(staged);
+      await this.follow(staged);
+      return staged;
+    });
+    if (!change) throw refused?.error;
+    return change;
   }
 
   /** Resolves when all its changes so far are on disk, where other processes can see them. */
@@ -165,32 +187,6 @@ export class Claim extends EventEmitter<{ change: [] }> {
 
   release(reason: unknown): void {
     this.released.abort(reason);
-  }
-
-  /** If `decide` throws, nothing has changed and the store is well, so the claim stands and the caller gets the error. */
-  private async apply<Result>(decide: (draft: Draft) => Result): Promise<Staged<Result>> {
-    let refused: { error: unknown } | undefined;
-    const ifStillHeld = (draft: Draft): Result => {
-      // While this waited for the store, a change that it builds on may have failed to reach the disk.
-      this.signal.throwIfAborted();
-      try {
-        return decide(draft);
-      } catch (error) {
-        refused = { error };
-        throw error;
-      }
-    };
-    const change = await this.inTurn(async () => {
-      const staged = await this.log
-        .stage(this.head.id, ifStillHeld, this.access)
-        .catch((error: unknown) => (refused && refused.error === error ? undefined : Promise.reject(error)));
-      if (!staged) return undefined;
-      this.awaitDisk(staged);
-      await this.follow(staged);
-      return staged;
-    });
-    if (!change) throw refused?.error;
-    return change;
   }
 
   private inTurn<Result>(step: () => Promise<Result>): Promise<Result> {

@@ -110,8 +110,8 @@ export class Run {
     return this.claim.commit((draft) => decide(this.threadIfRunning(draft)));
   }
 
-  stage<Result>(decide: (thread: ThreadDraft) => Result): Promise<Result> {
-    return this.claim.stage((draft) => decide(this.threadIfRunning(draft)));
+  async stage(decide: (thread: ThreadDraft) => unknown): Promise<void> {
+    await this.claim.stage((draft) => decide(this.threadIfRunning(draft)));
   }
 
   /**

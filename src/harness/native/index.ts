@@ -4,11 +4,11 @@ import { answerCalls, wantsMore } from '../answer-calls.js';
 import type { Context, ContextStep } from '../context/context.js';
 import { toRequest } from '../context/messages.js';
 import { buildContext } from '../context/pipeline.js';
+import { repairsFor, withoutNewPdfs } from '../context/repair.js';
 import { contextSettingsOf } from '../context/settings.js';
 import type { BuiltRequest, Harness, HarnessContext } from '../harness.js';
 import { compact } from './compaction.js';
 import { guessGroup, guessInputs, measuredScale, sum } from './context-size.js';
-import { repairsFor, withoutNewPdfs } from './repair.js';
 import { keepsLatest, planShrink, type ShrinkPlan } from './shrink.js';
 
 export const nativeHarness = nativeHarnessWith('native', []);

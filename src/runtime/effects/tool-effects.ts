@@ -80,21 +80,9 @@ async function resultOf(
       await run.awaitClient();
       continue;
     }
-    const refuse = (result: ToolResult): Promise<void> =>
-      run.stage((thread) => closeCall(thread, open, result));
-    if (open.permission === 'deny') await refuse(denial(run, toolbox, call));
-    else if (open.runsOn !== 'hand') await proxy.execute(call, open);
-    else {
-      const hand = hands.named(open.hand);
-      if (hand) await hand.execute(call, open);
-      else
-        await refuse(
-          noSuchHand(
-            open.hand ?? '',
-            run.hands.map(({ name }) => name),
-          ),
-        );
-    }
+    const runner = open.permission === 'allow' && (open.runsOn === 'hand' ? hands.named(open.hand) : proxy);
+    if (runner) await runner.execute(call, open);
+    else await run.stage((thread) => closeCall(thread, open, whyNotRun(run, toolbox, call, open)));
   }
 }
 
@@ -108,7 +96,12 @@ function isHeldBack(call: OpenCall, calls: OpenCall[]): boolean {
   );
 }
 
-function denial(run: Run, toolbox: Toolbox, call: CallEvent): ToolResult {
+/** It was denied, or the session has let go of its hand since it was allowed. */
+function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall): ToolResult {
+  if (open.permission === 'allow') {
+    const held = run.hands.map(({ name }) => name);
+    return noSuchHand(open.hand ?? '', held);
+  }
   const unreadable = unreadableIn(call.input);
   if (unreadable) return failure(unreadable);
   if (call.evaluation === undefined) {

@@ -4,9 +4,9 @@
 import type { ModelError, ToolDefinition } from '../../model/model.js';
 import type { Logged, LoggedEvent, Trim } from '../../session/events.js';
 import type { ResultBlock } from '../../wire/content.js';
-import { toGroups } from '../context/groups.js';
-import { isMedia } from '../context/media.js';
-import { isRecallTool } from '../context/recall.js';
+import { toGroups } from './groups.js';
+import { isMedia } from './media.js';
+import { isRecallTool } from './recall.js';
 
 /** The trims that may get a refused request accepted, unless they have been tried. */
 export function repairsFor(error: ModelError, events: readonly LoggedEvent[]): Trim[] {
