@@ -13,7 +13,7 @@ import { failure, type ToolResult } from '../../wire/tool-result.js';
 import type { Extensions } from '../extensions.js';
 import { startServer } from '../server.js';
 import { provision } from './provision.js';
-import type { Provisioned, Provisioning } from './provisioned.js';
+import type { Provisioned, ProvisionParams } from './provisioned.js';
 
 /** Each setting of `cuttle serve`, by the name of its flag in camel case. One that is left out is read from its variable. */
 export type CuttleOptions = Extensions & {
@@ -36,7 +36,7 @@ export interface Cuttle {
   /** Has some harness continue from the last event. Always safe to call again. */
   wake(sessionId: string): Promise<void>;
   /** A hand of its own. Its sandbox is built when its first call needs it. */
-  provision(recipe?: Provisioning): Promise<Provisioned>;
+  provision(recipe?: ProvisionParams): Promise<Provisioned>;
   /** Runs a tool on one hand that lasts until `close`. A dead hand is an error result, never a throw. */
   execute(name: string, input: unknown): Promise<ToolResult>;
   /** Sessions and their commands go on when a server next opens the same data. Safe to call again. */

@@ -14,7 +14,7 @@ import { parse } from '../../wire/parse.js';
 import { sessionCreate } from '../../wire/sessions.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
 import type { Serving } from '../core.js';
-import type { Provisioned, Provisioning } from './provisioned.js';
+import type { Provisioned, ProvisionParams } from './provisioned.js';
 
 const AGENT = {
   name: 'provision',
@@ -25,7 +25,7 @@ const AGENT = {
 
 export async function provision(
   { services, log, workspaceId }: NonNullable<Serving['api']>,
-  recipe: Provisioning,
+  recipe: ProvisionParams,
   closed: AbortSignal,
 ): Promise<Provisioned> {
   const { agents, environments, sessions, conversations } = services;

@@ -3,7 +3,7 @@
 import type { ToolResult } from '../../wire/tool-result.js';
 
 /** As for a new session. With no environment, it is a sandbox with the default settings. */
-export interface Provisioning {
+export interface ProvisionParams {
   resources?: object[];
   environment_id?: string;
   vault_ids?: string[];

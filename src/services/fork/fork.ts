@@ -22,9 +22,9 @@ import type { SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { checkMcpHosts } from '../sessions/definition.js';
 import { copyTokens } from '../sessions/repository-tokens.js';
-import { saveUploads, withMounted } from '../sessions/uploads.js';
+import { replaceMountedFiles, saveUploads } from '../sessions/uploads.js';
 import { lateCheckpoints } from './files.js';
-import { copyOf, copyUploads, refuseFilesOnWorkers } from './hands.js';
+import { copyOfHand, copyUploads, refuseFilesOnWorkers } from './hands.js';
 import { openFork } from './opening.js';
 import { awaitsModel, headAt } from './point.js';
 
@@ -59,8 +59,8 @@ export async function fork(
   const own = async (hand: HeldHand): Promise<HeldHand> => {
     const copies = await copyUploads(database.read, hand);
     uploads.push(...copies);
-    return withMounted(
-      copyOf(hand, agent, skills),
+    return replaceMountedFiles(
+      copyOfHand(hand, agent, skills),
       copies.map(({ resource }) => resource),
     );
   };

@@ -12,7 +12,7 @@ import { mcpHostsOf } from '../sessions/definition.js';
 import { resourceFor } from '../sessions/uploads.js';
 
 /** A fork's own copy of a hand. Its repositories have new ids, since a token is sealed to its id. */
-export function copyOf({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
+export function copyOfHand({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
   const resources = recipe.resources.map((resource) => ({ ...resource, id: newId('sesrsc') }));
   return { name, id: newId('hand'), recipe: { ...recipe, resources, skills, mcpHosts: mcpHostsOf(agent) } };
 }

@@ -2,7 +2,14 @@ import type { Logger } from 'pino';
 import { Mutex } from '../../base/mutex.js';
 import type { Feed } from '../../session/log/feed.js';
 import type { Wake } from '../../session/log/log.js';
-import { available, itemOf, liveItems, RECLAIM_MS, saveItem, stopped } from '../../session/log/work-items.js';
+import {
+  availableItems,
+  itemOf,
+  liveItems,
+  RECLAIM_MS,
+  saveItem,
+  stoppedItem,
+} from '../../session/log/work-items.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Sql } from '../../store/database.js';
 import type { WorkRow } from '../../store/schema.js';
@@ -81,10 +88,10 @@ export class HandOver {
   private async take({ id, session_id, workspace_id }: WorkRow): Promise<boolean> {
     const { database, log, wake } = this.parts;
     const end = async (sql: Sql): Promise<void> => {
-      const item = available(sql, this.environmentId, RECLAIM_MS).where('id', '=', id);
+      const item = availableItems(sql, this.environmentId, RECLAIM_MS).where('id', '=', id);
       const row = await database.locking(item).executeTakeFirst();
       if (!row) throw new ApiError(409, 'Another worker has taken it.');
-      await saveItem(sql, stopped(itemOf(row)));
+      await saveItem(sql, stoppedItem(itemOf(row)));
     };
     try {
       const { head } = await log.commit(session_id, takeFromWorkers, { workspaceId: workspace_id }, end);

@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.js';
 import type { SessionLog } from '../../session/log/log.js';
-import { itemOf, liveItems, offer, saveItem, stopped } from '../../session/log/work-items.js';
+import { itemOf, liveItems, offerItem, saveItem, stoppedItem } from '../../session/log/work-items.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import type { Database, Sql } from '../../store/database.js';
 import type { WorkRow } from '../../store/schema.js';
@@ -128,8 +128,8 @@ export class Leases {
       async (sql, { head }) => {
         const current = await this.find(sql, ref);
         if (!isDue(current)) return;
-        await saveItem(sql, stopped(itemOf(current)));
-        if (isNeeded(head.state)) await offer(sql, head);
+        await saveItem(sql, stoppedItem(itemOf(current)));
+        if (isNeeded(head.state)) await offerItem(sql, head);
       },
     );
   }

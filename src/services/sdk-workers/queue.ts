@@ -2,7 +2,13 @@ import { LRUCache } from 'lru-cache';
 import type { Environments } from '../../catalog/environments.js';
 import { hashOf, newKey } from '../../catalog/keys.js';
 import type { Workers } from '../../hands/workers/workers.js';
-import { available, itemOf, RECLAIM_MS, saveItem, unacknowledged } from '../../session/log/work-items.js';
+import {
+  availableItems,
+  itemOf,
+  RECLAIM_MS,
+  saveItem,
+  unacknowledgedItems,
+} from '../../session/log/work-items.js';
 import type { Sql } from '../../store/database.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
 import type { WorkRow } from '../../store/schema.js';
@@ -77,7 +83,7 @@ export class WorkQueue {
   async stats(workspaceId: string, environmentId: string): Promise<WorkStats> {
     await this.open(workspaceId, environmentId);
     const { read } = this.parts.database;
-    const queued = await unacknowledged(read, environmentId)
+    const queued = await unacknowledgedItems(read, environmentId)
       .clearSelect()
       .select(['created_at', 'offered_at'])
       .execute();
@@ -117,7 +123,7 @@ export class WorkQueue {
 
   private async reserve({ environmentId, keyId }: Poller, reclaimMs: number): Promise<WorkItem | null> {
     const { database } = this.parts;
-    const oldest = (sql: Sql) => available(sql, environmentId, reclaimMs).limit(1);
+    const oldest = (sql: Sql) => availableItems(sql, environmentId, reclaimMs).limit(1);
     if (!(await oldest(database.read).executeTakeFirst())) return null;
     return database.write(async (sql) => {
       const row: WorkRow | undefined = await database.locking(oldest(sql)).executeTakeFirst();

@@ -14,7 +14,7 @@ import { invalid, quote } from '../../wire/errors.js';
 import type { EventListQuery, InputEvent, LogQuery, PreviewType, PublicEvent } from '../../wire/events.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';
 import { listEvents } from './event-list.js';
-import { withFiles } from './file-sources.js';
+import { withFileContents } from './file-sources.js';
 import { digestOf, type SendAttempt, SendAttempts } from './send-attempts.js';
 import { findThread } from './threads.js';
 
@@ -64,7 +64,7 @@ export class Conversations {
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
     const { workspaceId, receipt } = caller;
-    const events = await withFiles(files, workspaceId, sent, 'events');
+    const events = await withFileContents(files, workspaceId, sent, 'events');
     const ids = answeredIds(events);
     const calls = ids.length > 0 ? await log.findEvents(await log.getHead(id, { workspaceId }), ids) : [];
     const asked = events.map(asSent);

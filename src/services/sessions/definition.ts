@@ -82,7 +82,7 @@ export async function defineSession(
 }
 
 export async function usableVaults(
-  { vaults }: SessionCatalog,
+  { vaults }: Pick<SessionCatalog, 'vaults'>,
   workspaceId: string,
   given: string[] | null | undefined,
 ): Promise<string[]> {
@@ -92,7 +92,7 @@ export async function usableVaults(
 }
 
 export async function newHand(
-  catalog: SessionCatalog,
+  catalog: Pick<SessionCatalog, 'environments' | 'outbound'>,
   workspaceId: string,
   holder: Holder,
   params: HandParams,

@@ -24,7 +24,7 @@ export function namesFiles(events: readonly InputEvent[]): boolean {
 }
 
 /** Puts the files' bytes into the events. A block whose file is missing stays as it is, and the turn reports it. */
-export async function withFiles(
+export async function withFileContents(
   files: Pick<Files, 'open'>,
   workspaceId: string,
   events: readonly InputEvent[],

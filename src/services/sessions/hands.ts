@@ -16,7 +16,7 @@ import { repositoryPath } from '../../wire/resources.js';
 import { newHand, type SessionCatalog } from './definition.js';
 import { type RepositoryTokens, sealTokens } from './repository-tokens.js';
 
-interface Parts extends SessionCatalog {
+interface Parts extends Pick<SessionCatalog, 'environments' | 'outbound'> {
   database: Database;
   log: SessionLog;
   secrets: SecretWriter;

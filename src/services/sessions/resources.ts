@@ -13,7 +13,7 @@ import type { AttachedStore } from '../../wire/memory.js';
 import { decodeCursor, encodeCursor, type Page } from '../../wire/paging.js';
 import type { Repository } from '../../wire/resources.js';
 import { now, toTimestamp } from '../../wire/time.js';
-import { newUpload, saveUploads, withMounted, withMountedFile } from './uploads.js';
+import { newUpload, replaceMountedFiles, saveUploads, withMountedFile } from './uploads.js';
 
 type Resource = Repository | MountedFile;
 
@@ -138,7 +138,7 @@ function find({ hands }: SessionDefinition, id: string): Found {
 
 function unmountFile(draft: Draft, fileId: string): void {
   changeMain(draft, (main) =>
-    withMounted(main, main.recipe.files?.filter((file) => file.file_id !== fileId) ?? []),
+    replaceMountedFiles(main, main.recipe.files?.filter((file) => file.file_id !== fileId) ?? []),
   );
 }
 

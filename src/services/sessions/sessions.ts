@@ -29,7 +29,7 @@ import { checkServers } from '../../wire/tools.js';
 import { fork } from '../fork/fork.js';
 import { resumeFork } from '../fork/opening.js';
 import { type AssumedResources, checkMcpHosts, defineSession, type SessionCatalog } from './definition.js';
-import { requireFilled, withFiles } from './file-sources.js';
+import { requireFilled, withFileContents } from './file-sources.js';
 import { checkMountable } from './memory-stores.js';
 import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js';
 import { saveUploads } from './uploads.js';
@@ -60,7 +60,7 @@ export class Sessions {
     definition.deploymentId = deploymentId;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
     checkMountable(definition.hands[0].recipe, hasOwnWorker);
-    const events = await withFiles(
+    const events = await withFileContents(
       this.parts.files,
       workspaceId,
       params.initial_events ?? [],

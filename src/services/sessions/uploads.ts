@@ -70,10 +70,10 @@ export function withMountedFile(hand: HeldHand, resource: MountedFile, where = '
   );
   if (other) throw invalid(`${where}mount_path: It clashes with the file at ${quote(other.mount_path)}.`);
   const time = nowAfter(files.at(-1)?.created_at ?? resource.created_at);
-  return withMounted(hand, [...files, { ...resource, created_at: time, updated_at: time }]);
+  return replaceMountedFiles(hand, [...files, { ...resource, created_at: time, updated_at: time }]);
 }
 
-export function withMounted(hand: HeldHand, files: MountedFile[]): HeldHand {
+export function replaceMountedFiles(hand: HeldHand, files: MountedFile[]): HeldHand {
   return { ...hand, recipe: { ...hand.recipe, files } };
 }
 

@@ -64,7 +64,7 @@ export function openSpans({ brains, calls }: TimelineState): Span[] {
 }
 
 /** Advances `progress` by one event, and adds whatever that completes to `drawn`. */
-export function draw(progress: TimelineState, drawn: TimelineItems, event: Outlined): void {
+export function addToTimeline(progress: TimelineState, drawn: TimelineItems, event: Outlined): void {
   new Step(progress, drawn, event).take();
   const { is } = event.outline;
   if (is === 'confirmed') return;

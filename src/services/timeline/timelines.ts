@@ -7,7 +7,7 @@ import type { Database } from '../../store/database.js';
 import { invalid } from '../../wire/errors.js';
 import type { TimelinePage } from '../../wire/timeline.js';
 import {
-  draw,
+  addToTimeline,
   emptyTimelineState,
   noTimelineItems,
   openSpans,
@@ -64,7 +64,7 @@ export class Timelines {
       const slice = { from: progress.length, to: Math.min(progress.length + BATCH, to) };
       const target = drawn ?? noTimelineItems();
       for (const event of await selectOutlines(this.database.read, head, slice))
-        draw(progress, target, event);
+        addToTimeline(progress, target, event);
       progress.length = slice.to;
       // SQLite answers without giving other requests a turn.
       if (progress.length < to) await breathe();

@@ -36,7 +36,7 @@ const MAX_HAND_BYTES = 16 * MB;
 /** What an archive may hold beyond a full disk and a full history of checkpoints. */
 const LOG_MB = 4096;
 
-interface Parts extends SessionCatalog {
+interface Parts extends Omit<SessionCatalog, 'memoryStores'> {
   database: Database;
   checkpoints: Checkpoints;
   contents: Contents;

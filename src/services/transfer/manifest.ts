@@ -109,7 +109,7 @@ export interface ImportBinding {
 
 /** An id in an archive is only ever looked up in the caller's workspace. Whatever is made gets a new one. */
 export async function bindToWorkspace(
-  catalog: SessionCatalog,
+  catalog: Omit<SessionCatalog, 'files' | 'memoryStores'>,
   workspaceId: string,
   { agent: named, ...session }: ArchiveManifest,
   query: ImportQuery,

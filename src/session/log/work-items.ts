@@ -35,7 +35,7 @@ export function liveItems(sql: Sql) {
   return sql.selectFrom('work_items').selectAll().where('live', '=', 1);
 }
 
-export function unacknowledged(sql: Sql, environmentId: string) {
+export function unacknowledgedItems(sql: Sql, environmentId: string) {
   return liveItems(sql)
     .where('environment_id', '=', environmentId)
     .where('expires_at', 'is', null)
@@ -43,8 +43,8 @@ export function unacknowledged(sql: Sql, environmentId: string) {
 }
 
 /** Those that no poll has been given, or none lately. */
-export function available(sql: Sql, environmentId: string, reclaimMs: number) {
-  return unacknowledged(sql, environmentId).where((row) =>
+export function availableItems(sql: Sql, environmentId: string, reclaimMs: number) {
+  return unacknowledgedItems(sql, environmentId).where((row) =>
     row.or([row('offered_at', 'is', null), row('offered_at', '<', fromNow(-reclaimMs))]),
   );
 }
@@ -55,7 +55,7 @@ export async function saveItem(sql: Sql, item: WorkItem, lease: Lease = {}): Pro
   return item;
 }
 
-export function stopped(item: WorkItem): WorkItem {
+export function stoppedItem(item: WorkItem): WorkItem {
   const time = now();
   return { ...item, state: 'stopped', stop_requested_at: item.stop_requested_at ?? time, stopped_at: time };
 }
@@ -66,14 +66,14 @@ export async function keepOffered(sql: Sql, draft: Draft): Promise<void> {
   if (state.servedBy !== 'client') return;
   if (state.archivedAt !== null) {
     const row = await liveItems(sql).where('session_id', '=', base.id).executeTakeFirst();
-    if (row) await saveItem(sql, stopped(itemOf(row)));
+    if (row) await saveItem(sql, stoppedItem(itemOf(row)));
   } else if (appended.some(({ type }) => WANT_A_WORKER.has(type)) || inbox.length > base.inbox.length) {
-    await offer(sql, draft.head);
+    await offerItem(sql, draft.head);
   }
 }
 
 /** Queues an item, unless the session has one. Call it with the session's row locked. */
-export async function offer(sql: Sql, { id, workspaceId, definition }: SessionHead): Promise<void> {
+export async function offerItem(sql: Sql, { id, workspaceId, definition }: SessionHead): Promise<void> {
   if (await liveItems(sql).where('session_id', '=', id).executeTakeFirst()) return;
   const item: WorkItem = {
     type: 'work',
