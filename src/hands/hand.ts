@@ -1,5 +1,5 @@
 import type { ToolDefinition } from '../model/model.js';
-import type { Provisioning } from '../session/events.js';
+import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
 import type { SessionError } from '../wire/events.js';
 import type { ToolResult } from '../wire/tool-result.js';
@@ -98,7 +98,7 @@ export interface StartingSandbox {
   /** Whether the checkpoints of this one hold its shells. */
   keepsShells?: boolean;
   /** Set if it was made for this call. */
-  provisioned?: Provisioning;
+  provisioned?: ProvisionedSandbox;
   /** What went wrong in setting it up. */
   problems: SessionError[];
   /** What to tell a model of the skills that its repositories bring. */

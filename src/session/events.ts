@@ -23,7 +23,7 @@ export type Forked = Body<'session.forked'>;
 export type ThreadOrigin = Body<'thread.opened'>['origin'];
 export type Verdict = Body<'outcome.verdict'>['verdict'];
 export type FailedRequest = NonNullable<Body<'model.retry'>['after']>;
-export type Provisioning = NonNullable<Body<'call.started'>['provisioned']>;
+export type ProvisionedSandbox = NonNullable<Body<'call.started'>['provisioned']>;
 export type RequestFingerprint = NonNullable<Body<'span.model_request_start'>['sent']>;
 
 export type CallEvent = Logged<'agent.tool_use' | 'agent.custom_tool_use' | 'agent.mcp_tool_use'>;

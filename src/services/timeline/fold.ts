@@ -1,6 +1,6 @@
 // Turns the outlines of a log into lanes, spans and marks. It keeps only what is open, so it can go on from anywhere.
 
-import type { Provisioning } from '../../session/events.js';
+import type { ProvisionedSandbox } from '../../session/events.js';
 import type { CallOutline, Outline, Outlined } from '../../session/log/outline.js';
 import { ROLES } from '../../session/state/roles.js';
 import { MAIN_HAND } from '../../wire/hands.js';
@@ -179,7 +179,7 @@ class Step {
     call.span = this.firstStage(call);
   }
 
-  private start(id: string, provisioned: Provisioning | undefined): void {
+  private start(id: string, provisioned: ProvisionedSandbox | undefined): void {
     const { calls, lost } = this.progress;
     const { at } = this.event;
     const call = calls.get(id);

@@ -10,7 +10,7 @@ import {
   isCall,
   isResult,
   type LoggedEvent,
-  type Provisioning,
+  type ProvisionedSandbox,
 } from '../events.js';
 import { type OpenCall, openCall } from '../state/open-calls.js';
 
@@ -33,7 +33,7 @@ export type Outline =
   | { is: 'answered'; failed: boolean }
   | { is: 'call'; call: CallOutline }
   | { is: 'confirmed'; id: string; allowed: boolean }
-  | { is: 'started'; id: string; provisioned?: Provisioning }
+  | { is: 'started'; id: string; provisioned?: ProvisionedSandbox }
   | { is: 'result'; id: string; failed: boolean }
   | { is: 'served'; by: 'client' | 'server' }
   | { is: 'took_over'; epoch: number }

@@ -14,7 +14,7 @@ import type { SessionState } from '../state/state.js';
 import type { Draft, ThreadDraft } from './draft.js';
 
 export const END_TURN: StopReason = { type: 'end_turn' };
-export const BUDGET_REACHED: StopReason = { type: 'budget_reached' };
+const BUDGET_REACHED: StopReason = { type: 'budget_reached' };
 
 /** Input that asks for an answer. A system message does not. */
 export const PROMPTS = ['user.message', 'agent.thread_message_received', 'outcome.briefing'] as const;
