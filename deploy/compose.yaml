@@ -21,14 +21,37 @@ x-trusted: &trusted
   CUTTLE_MASTER_KEY: ${CUTTLE_MASTER_KEY:?Set it to the output of openssl rand -base64 32}
   CUTTLE_BLOB_URL: file:///var/lib/cuttle-blobs
 
+# Each of these is passed on if it is set, in .env or in your shell. See docs/reference/server/models.md.
+x-models: &models
+  CUTTLE_MODEL_API_KEY:
+  CUTTLE_MODEL_BASE_URL:
+  CUTTLE_MODEL_WORKSPACE_ID:
+  ANTHROPIC_API_KEY:
+  ANTHROPIC_WORKSPACE_ID:
+  OPENAI_API_KEY:
+  OPENAI_BASE_URL:
+  AZURE_OPENAI_API_KEY:
+  AZURE_API_KEY:
+  AZURE_OPENAI_ENDPOINT:
+  GEMINI_API_KEY:
+  GOOGLE_API_KEY:
+  GOOGLE_GENERATIVE_AI_API_KEY:
+  GOOGLE_GEMINI_BASE_URL:
+  DEEPSEEK_API_KEY:
+  MISTRAL_API_KEY:
+  XAI_API_KEY:
+  GROQ_API_KEY:
+  GROQ_BASE_URL:
+  OPENROUTER_API_KEY:
+  OLLAMA_HOST:
+
 services:
   api:
     <<: *node
     environment:
-      <<: *trusted
+      <<: [*trusted, *models]
       CUTTLE_ROLES: api
       CUTTLE_API_KEY: ${CUTTLE_API_KEY:?Set it to the output of openssl rand -hex 24}
-      CUTTLE_MODEL_API_KEY: ${CUTTLE_MODEL_API_KEY:?Set it to your Anthropic key}
     ports: ["127.0.0.1:4747:4747"]
     volumes: [blobs:/var/lib/cuttle-blobs]
 

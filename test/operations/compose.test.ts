@@ -3,11 +3,12 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { clusterOf, readSettings } from '../../src/config/settings.js';
+import { VENDORS } from '../../src/model/vendors.js';
 import { MASTER_KEY } from '../support/cluster.js';
 import { programPath, skipWithout } from '../support/programs.js';
-import { API_KEY, MODEL_KEY, ROOT } from '../support/server.js';
+import { API_KEY, ROOT } from '../support/server.js';
 
-const KEYS = { CUTTLE_MASTER_KEY: MASTER_KEY, CUTTLE_API_KEY: API_KEY, CUTTLE_MODEL_API_KEY: MODEL_KEY };
+const KEYS = { CUTTLE_MASTER_KEY: MASTER_KEY, CUTTLE_API_KEY: API_KEY };
 const SECRETS = { ...KEYS, POSTGRES_PASSWORD: 'password' };
 
 function servicesWith(env) {
@@ -28,8 +29,19 @@ describe.skipIf(skipWithout('docker-compose'))('the Compose file', () => {
     ['harness', []],
   ])('gives %s the settings of its role, and only the keys that it needs', (role, keys) => {
     const { environment } = servicesWith(SECRETS)[role];
-    expect(clusterOf(readSettings({}, environment)).roles).toEqual([role]);
+    const given = Object.fromEntries(Object.entries(environment).filter(([, value]) => value !== null));
+    expect(clusterOf(readSettings({}, given)).roles).toEqual([role]);
     expect(Object.keys(KEYS).filter((name) => name in environment)).toEqual(keys);
+  });
+
+  test("gives every vendor's key and address to the api node alone", () => {
+    const names = Object.values(VENDORS)
+      .flatMap(({ keyVariables, urlVariable = [] }) => keyVariables.concat(urlVariable))
+      .concat('CUTTLE_MODEL_API_KEY', 'CUTTLE_MODEL_BASE_URL');
+    const variables = Object.fromEntries(names.map((name) => [name, `the ${name}`]));
+    const { api, ...others } = servicesWith({ ...SECRETS, ...variables });
+    expect(api.environment).toMatchObject(variables);
+    expect(names.filter((name) => JSON.stringify(others).includes(name))).toEqual([]);
   });
 
   test.each(Object.keys(SECRETS))('has no default for %s', (name) => {
