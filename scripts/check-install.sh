@@ -13,6 +13,7 @@ try() {
   mkdir "$work/$1" && cd "$work/$1"
   echo '{ "private": true, "type": "module", "allowScripts": { "better-sqlite3": true } }' > package.json
   npm install --no-audit --no-fund "$2" @anthropic-ai/sdk @types/node@20
+  echo "Installed: $(du -sm node_modules | cut -f1) MB, of which Cuttle itself is $(du -sm node_modules/cuttle | cut -f1) MB"
   cp "$checkout/test/harness/modules/typed-program.ts" .
   "$checkout/node_modules/.bin/tsc" --strict --noEmit --module nodenext --target es2022 typed-program.ts
 

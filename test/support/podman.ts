@@ -48,17 +48,20 @@ const CLEAR_AWAY = `
   for _ in {1..100}; do pgrep -f "$PWD/storage" >/dev/null || break; sleep 0.1; done
   umount storage/overlay`;
 
+/** What makes the `podman` command use the engine whose socket is in this folder. */
+export const podmanEnv = (folder: string) => ({
+  PATH: `${process.env.PATH}:/usr/sbin:/sbin`,
+  HOME: folder,
+  TMPDIR: folder,
+  CONTAINERS_CONF: join(folder, 'containers.conf'),
+  CONTAINERS_STORAGE_CONF: join(folder, 'storage.conf'),
+});
+
 /** Vitest's global setup. It names the socket in CUTTLE_TEST_ENGINE, unless Podman cannot run here. */
 export default async function startPodman() {
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-podman-'));
   const [socket, cgroup] = [join(folder, 'api.sock'), basename(folder)];
-  const env = {
-    PATH: `${process.env.PATH}:/usr/sbin:/sbin`,
-    HOME: folder,
-    TMPDIR: folder,
-    CONTAINERS_CONF: join(folder, 'containers.conf'),
-    CONTAINERS_STORAGE_CONF: join(folder, 'storage.conf'),
-  };
+  const env = podmanEnv(folder);
   writeFileSync(env.CONTAINERS_CONF, settings(folder));
   writeFileSync(env.CONTAINERS_STORAGE_CONF, storage(folder));
   const bash = (script: string, ...args: string[]) =>
