@@ -6,7 +6,7 @@ const remote = process.env.CUTTLE_TEST_URL !== undefined;
 
 /** What both bubblewrap and Docker sandboxes must pass. */
 const SHARED_SUITE = [
-  'test/sandbox/{tools,isolation}.test.ts',
+  'test/sandbox/{tools,isolation,provider-suite}.test.ts',
   'test/mounts/providers.test.ts',
   'test/memory/mount.test.ts',
   'test/egress/clients.test.ts',
@@ -34,7 +34,7 @@ const kubernetes = {
   name: 'kubernetes',
   // Pods are slow to start, and the rest of the shared suite is about the runner, which is as in Docker.
   include: [
-    'test/sandbox/isolation.test.ts',
+    'test/sandbox/{isolation,provider-suite}.test.ts',
     'test/mounts/providers.test.ts',
     'test/memory/mount.test.ts',
     KUBERNETES_ONLY,

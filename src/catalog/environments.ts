@@ -4,6 +4,7 @@ import type { Database, Sql } from '../store/database.js';
 import type { PageQuery } from '../store/pages.js';
 import {
   type CloudConfig,
+  DEFAULT_CLOUD_CONFIG,
   type Environment,
   type EnvironmentConfig,
   type EnvironmentCreate,
@@ -18,12 +19,6 @@ import type { Page } from '../wire/paging.js';
 import { newResource, patched, Resources, unarchived } from './resources.js';
 
 const ARCHIVED = 'environment_archived';
-
-const DEFAULT_CONFIG: CloudConfig = {
-  type: 'cloud',
-  networking: { type: 'unrestricted' },
-  packages: { type: 'packages', apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] },
-};
 
 /** Environments: the templates that sandboxes are made from. */
 export class Environments {
@@ -49,7 +44,7 @@ export class Environments {
   /** A new environment, checked and not yet stored. */
   async build(params: EnvironmentCreate): Promise<Environment> {
     const config = configured(
-      params.config?.type === 'self_hosted' ? { type: 'self_hosted' } : DEFAULT_CONFIG,
+      params.config?.type === 'self_hosted' ? { type: 'self_hosted' } : DEFAULT_CLOUD_CONFIG,
       params.config,
     );
     await this.checkBuildable(config);
@@ -133,7 +128,7 @@ function configured(before: EnvironmentConfig, params: EnvironmentCreate['config
 type CloudParams = Extract<EnvironmentCreate['config'], { type: 'cloud' }>;
 
 function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
-  const packages = { ...(params.packages === null ? DEFAULT_CONFIG : config).packages };
+  const packages = { ...(params.packages === null ? DEFAULT_CLOUD_CONFIG : config).packages };
   for (const manager of PACKAGE_MANAGERS)
     packages[manager] = patched(packages[manager], params.packages?.[manager], []);
   const setup = patched(config.setup, params.setup, undefined);

@@ -15,6 +15,12 @@ export type Environment = Sdk.BetaEnvironment & { config: EnvironmentConfig };
 /** In the order in which they are installed. */
 export const PACKAGE_MANAGERS = ['apt', 'cargo', 'gem', 'go', 'npm', 'pip'] as const;
 
+export const DEFAULT_CLOUD_CONFIG: CloudConfig = {
+  type: 'cloud',
+  networking: { type: 'unrestricted' },
+  packages: { type: 'packages', apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] },
+};
+
 /** The server does not govern a user's own network. */
 export function networkingOf(config: EnvironmentConfig): Networking {
   return config.type === 'cloud' ? config.networking : { type: 'unrestricted' };

@@ -1,8 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync, statSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
@@ -82,20 +80,6 @@ describe.each(
     ]);
   });
 
-  check("cannot reach the host's network, but has a loopback of its own", async () => {
-    let connections = 0;
-    const listener = createServer((socket) => socket.end(String(++connections))).listen(0, '127.0.0.1');
-    await once(listener, 'listening');
-    onTestFinished(() => void listener.close());
-    const { port } = listener.address();
-
-    const { bash } = await cuttle.workbench();
-    expect((await bash(`cat < /dev/tcp/127.0.0.1/${port}`)).text).toContain('Connection refused');
-    const serve = `net.createServer((s) => s.end('own')).listen(${port}, () => net.connect(${port}, 'localhost').on('data', (d) => { console.log('' + d); process.exit(); }))`;
-    expect((await bash(`node -e "${serve}"`)).text).toBe('own');
-    expect(connections).toBe(0);
-  });
-
   check('has no privilege, and can get none', async () => {
     const { bash } = await cuttle.workbench();
     expect(
@@ -121,13 +105,6 @@ describe.each(
     const [path] = sandboxes.map(({ workspace }) => join(workspace, name)).filter(existsSync);
     expect(statSync(path).uid).not.toBe(0);
     expect(statSync(path).gid).not.toBe(0);
-  });
-
-  check("sees nothing of another session's sandbox", async () => {
-    const [one, other] = [await cuttle.workbench(), await cuttle.workbench()];
-    const everywhere = '/workspace/x /tmp/x /dev/shm/x ~/x /mnt/session/x';
-    expect((await one.bash(`touch ${everywhere}; sleep 600 &`)).isError).toBe(false);
-    expect((await other.bash(`ls ${everywhere} 2>/dev/null; pgrep sleep`)).text).toBe('[exit code 1]');
   });
 
   check('has its outputs listed, following no link that it planted', async () => {

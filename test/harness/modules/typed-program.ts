@@ -7,8 +7,9 @@ import {
   type Harness,
   type ModelProvider,
   nativeHarnessWith,
+  type SandboxProvider,
 } from 'cuttle';
-import { harnessSuite, startStandIn } from 'cuttle/testing';
+import { harnessSuite, sandboxProviderSuite, startStandIn } from 'cuttle/testing';
 
 const harness: Harness = {
   name: 'typed',
@@ -33,4 +34,6 @@ await cuttle.emitEvent('id', { type: 'user.message', content: [{ type: 'text', t
 await (await cuttle.provision({ resources: [] })).release();
 await cuttle.getEvents('id', { from: -1 });
 for (const { run } of harnessSuite({ harness: 'typed', module: './typed.mjs' })) await run();
+declare const provider: SandboxProvider;
+for (const { run } of sandboxProviderSuite({ open: () => provider })) await run();
 await (await startStandIn()).close();
