@@ -76,7 +76,8 @@ export async function startStandIn(options: StandInOptions = {}): Promise<StandI
         'The stand-in serves POST /v1/messages and GET /v1/models/{id} only',
       );
     }
-    if (!key || key !== (apiKey ?? key)) return refuse(401, 'authentication_error', 'invalid x-api-key');
+    if (!key || (apiKey !== undefined && key !== apiKey))
+      return refuse(401, 'authentication_error', 'invalid x-api-key');
     if (described) return sendModel(response, described, options.statesWindow ? contextWindow : null);
     if (body.length > MAX_REQUEST_BYTES)
       return refuse(413, 'request_too_large', 'Request exceeds the maximum size');

@@ -56,8 +56,10 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
   await database.write((sql) => insertHolder(sql, workspaceId));
 
   const audit = new Audit(database);
+  const { secrets, cipher } = await unlock({ database, dataDir, workspaceId });
   const network = new Egress({
-    ...(await unlock({ database, dataDir, workspaceId })),
+    secrets,
+    cipher,
     outbound: new Outbound(settings.allowPrivateHosts),
     env: process.env,
     database,

@@ -63,6 +63,14 @@ test('every page that the code names exists', () => {
   );
 });
 
+test('every file of the source that the docs name exists', () => {
+  expectAllToResolve(
+    [...pages.keys()].flatMap((from) =>
+      [...read(from).matchAll(/`(src\/[\w/-]+\.ts)`/g)].map(([, link]) => ({ from, link })),
+    ),
+  );
+});
+
 test("the manual's contents list every page", () => {
   const listed = ['docs/README.md', ...linksOf('docs/README.md')];
   expect([...pages.keys()].filter((page) => page.startsWith('docs/') && !listed.includes(page))).toEqual([]);

@@ -10,6 +10,7 @@ vi.mock('node:timers/promises', () => import('./clock.js'));
 
 const chosen = process.env.CUTTLE_TEST_SEEDS;
 const [first, last = first] = (chosen ?? '8-15').split('-').map(Number);
+if (!(first <= last)) throw new Error('CUTTLE_TEST_SEEDS must be one seed, or a range such as 1-500.');
 const range = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 const seeds = chosen ? range : [...range, ...TEAM_SEEDS];
 /** Unless seeds are chosen, faults other than a crash strike at only one point in this many. */

@@ -51,7 +51,8 @@ export class Workers {
   /** Whether the hand's worker is connected here; or, if it has none yet, any that could take it. */
   async serves({ id, recipe }: HeldHand): Promise<boolean> {
     const own = (await placeOf(this.database.read, id))?.worker_id;
-    return this.connectedHere(recipe.environmentId).some((worker) => worker === (own ?? worker));
+    const connected = this.connectedHere(recipe.environmentId);
+    return own ? connected.includes(own) : connected.length > 0;
   }
 
   async untilAway(hand: HeldHand, signal: AbortSignal): Promise<void> {
