@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DATA, isLocked } from '../store/data-dir.js';
+import { codeOf } from '../wire/errors.js';
 
 export interface ServerAddress {
   url: string;
@@ -26,7 +27,7 @@ export function addressIn(dataDir: string): ServerAddress | undefined {
   try {
     return existsSync(path) && isLocked(dataDir) ? JSON.parse(readFileSync(path, 'utf8')) : undefined;
   } catch (error) {
-    if (Object(error).code === 'ENOENT') return undefined;
+    if (codeOf(error) === 'ENOENT') return undefined;
     throw error;
   }
 }

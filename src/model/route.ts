@@ -10,7 +10,7 @@ import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions 
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
 import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
-import { estimateTokens, usageOf } from './token-estimate.js';
+import { countedOrEstimated, estimateTokens } from './token-estimate.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
 
@@ -70,7 +70,7 @@ export class ModelRoute {
       this.checkFit(request);
     }
     const content = response.content.map((block) => stamped(block, this.stamp));
-    return { ...response, content, usage: usageOf(request, response) };
+    return { ...response, content, usage: countedOrEstimated(request, response) };
   }
 
   private async attempt(

@@ -39,7 +39,7 @@ export function usageSoFar(request: ModelRequest, { usage, characters }: SpentSo
 }
 
 /** Some servers count nothing. A budget must hold for those too. */
-export function usageOf(request: ModelRequest, { usage, content }: ModelResponse): ModelUsage {
+export function countedOrEstimated(request: ModelRequest, { usage, content }: ModelResponse): ModelUsage {
   const counts = [
     usage.input_tokens,
     usage.output_tokens,

@@ -234,7 +234,7 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
       reply({ type: 'result', id, result });
     } catch (error) {
       const kind = Object.entries(this.options.errors ?? {}).find(([, Kind]) => error instanceof Kind)?.[0];
-      reply({ type: 'error', id, kind, message: brief(messageOf(error)) });
+      reply({ type: 'error', id, kind, message: this.bounded(messageOf(error)) });
     } finally {
       this.answering.delete(id);
     }
@@ -253,7 +253,11 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
 
   private errorOf(kind: string | undefined, text: string): Error {
     const Kind = Object.entries(this.options.errors ?? {}).find(([name]) => name === kind)?.[1] ?? Error;
-    return new Kind(brief(text));
+    return new Kind(this.bounded(text));
+  }
+
+  private bounded(message: string): string {
+    return this.options.schemas === 'trusted' ? message : brief(message);
   }
 
   private send(outgoing: Outgoing): void {

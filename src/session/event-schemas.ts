@@ -4,7 +4,7 @@
 import * as z from 'zod';
 import type { CacheMark, ModelResponse, ModelUsage, ToolDefinition } from '../model/model.js';
 import { refusal, responseWith, usage } from '../model/response-shape.js';
-import { checkpointId, counter, idOf, time } from '../wire/archive-values.js';
+import { checkpointId, counter, idSchema, time } from '../wire/archive-values.js';
 import {
   loggedMessage,
   loggedResultBlock,
@@ -15,7 +15,7 @@ import {
 } from '../wire/content.js';
 import { invalid, messageOf } from '../wire/errors.js';
 import {
-  defineOutcome,
+  defineOutcomeEvent,
   type InputEvent,
   type PublicEvent,
   type StopReason,
@@ -32,7 +32,7 @@ const sdkValue = <Value>(check: z.ZodType): z.ZodType<Value> => check.pipe(z.cus
 /** The API bounds the blocks of one request. The runtime's own lists may be longer. */
 const many = <Item extends z.ZodType>(item: Item) => list(item, 0, 10_000);
 
-const eventId = idOf('sevt');
+const eventId = idSchema('sevt');
 const word = z.string().max(4096);
 const note = z.string().max(2 ** 20);
 const explanation = z.string().max(100_000);
@@ -127,7 +127,7 @@ const RECORDS = {
   'hand.ended': { hand: handName, reason: note },
   /** A trouble with checkpoints. The model is given its text with the result of its next call. */
   'hand.advice': { hand: handName, text: note.optional() },
-  'hand.attached': { hand: handName, hand_id: idOf('hand') },
+  'hand.attached': { hand: handName, hand_id: idSchema('hand') },
   /** Who runs the main hand's calls from here on: an SDK worker, through the event API, or the server. */
   'hand.served': { by: z.enum(['client', 'server']) },
   'hand.released': { hand: handName },
@@ -192,7 +192,7 @@ const RECORDS = {
     /** The thread as the API shows it from here on, if it shows it. */
     resource: sdkValue<ThreadResource>(
       z.looseObject({
-        id: idOf('sthr'),
+        id: idSchema('sthr'),
         created_at: time,
         stats: z.looseObject({ active_seconds: amount }).nullable(),
       }),
@@ -208,7 +208,7 @@ const RECORDS = {
   'session.archived': {},
   /** The log up to here is that of another session, up to one of its events. */
   'session.forked': {
-    session_id: idOf('sesn'),
+    session_id: idSchema('sesn'),
     event_id: eventId.nullable(),
     /** Whether the model was to speak next. */
     unfinished: z.boolean(),
@@ -238,7 +238,7 @@ const stamp = {
   processed_at: time,
   /** Dense from 0. */
   position: counter,
-  thread_id: idOf('sthr'),
+  thread_id: idSchema('sthr'),
   /** The key of the effect that wrote it. */
   key: z.string().optional(),
   /** Set if the primary thread's view shows it too. */
@@ -299,9 +299,9 @@ const call = {
   session_thread_id: absent,
 };
 const result = { content: blocks.optional(), is_error: z.boolean().nullish() };
-const thread = { session_thread_id: idOf('sthr'), agent_name: word };
+const thread = { session_thread_id: idSchema('sthr'), agent_name: word };
 const stop = { stop_reason: stopReason, stop_details: refusal.nullable() };
-const grading = { outcome_id: idOf('outc'), iteration: counter };
+const grading = { outcome_id: idSchema('outc'), iteration: counter };
 
 const PUBLIC_EVENTS: PublicTable = {
   ...waitingInput,
@@ -348,18 +348,18 @@ const PUBLIC_EVENTS: PublicTable = {
   'session.thread_status_terminated': thread,
   'agent.thread_message_sent': {
     content: texts,
-    to_session_thread_id: idOf('sthr'),
+    to_session_thread_id: idSchema('sthr'),
     to_agent_name: word.optional(),
   },
   'agent.thread_message_received': {
     content: texts,
-    from_session_thread_id: idOf('sthr'),
+    from_session_thread_id: idSchema('sthr'),
     from_agent_name: word.optional(),
   },
   'user.define_outcome': {
-    ...defineOutcome.omit({ type: true }).shape,
+    ...defineOutcomeEvent.omit({ type: true }).shape,
     rubric: textRubric,
-    outcome_id: idOf('outc'),
+    outcome_id: idSchema('outc'),
   },
   'span.outcome_evaluation_start': grading,
   'span.outcome_evaluation_ongoing': grading,

@@ -11,7 +11,7 @@ import { fromNow, normalizeTime } from './time.js';
 const LIMITS = { depth: 512, values: 1_000_000 };
 const DAY_MS = 86_400_000;
 
-export const idOf = (prefix: IdPrefix) =>
+export const idSchema = (prefix: IdPrefix) =>
   z
     .string()
     .refine((text) => isId(text) && text.startsWith(`${prefix}_`), `Must be an id that begins ${prefix}_`);

@@ -66,6 +66,11 @@ export function quote(text: string): string {
 }
 
 /** Users' code may throw anything. */
+/** Such as `ENOENT`, for an error from the system. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error ? String(error.code) : undefined;
+}
+
 export function messageOf(error: unknown): string {
   const said = error instanceof Error ? error.message : error;
   return typeof said === 'string' ? said : inspect(said);

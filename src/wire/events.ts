@@ -80,7 +80,7 @@ export const textRubric = z.strictObject({
   type: z.literal('text'),
   content: text(1, MAX_RUBRIC_CHARACTERS),
 });
-export const defineOutcome = z.strictObject({
+export const defineOutcomeEvent = z.strictObject({
   type: z.literal('user.define_outcome'),
   description: text(1, 32_768),
   rubric: z.discriminatedUnion('type', [textRubric, fileSource]),
@@ -114,15 +114,15 @@ const inputEvent = z.discriminatedUnion('type', [
     ...result,
   }),
   z.strictObject({ type: z.literal('user.tool_result'), tool_use_id: reference, ...result }),
-  defineOutcome,
+  defineOutcomeEvent,
 ]);
 
 export type InputEvent = z.output<typeof inputEvent>;
 
-export const initialEvents = list(z.discriminatedUnion('type', [userMessage, defineOutcome]), 0, 50);
+export const initialEvents = list(z.discriminatedUnion('type', [userMessage, defineOutcomeEvent]), 0, 50);
 
 export const deploymentEvents = list(
-  z.discriminatedUnion('type', [userMessage, defineOutcome, systemMessage]),
+  z.discriminatedUnion('type', [userMessage, defineOutcomeEvent, systemMessage]),
   1,
   50,
 ).refine((events) => events.some(({ type }) => type !== 'system.message'), {

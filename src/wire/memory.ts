@@ -90,7 +90,7 @@ const idFilter = z
   .regex(/^\w{1,80}$/, 'Not an id')
   .optional();
 
-export const versionListQuery = z.strictObject({
+export const memoryVersionListQuery = z.strictObject({
   ...listParams,
   ...timeBounds,
   memory_id: idFilter,
@@ -123,7 +123,7 @@ export type StoreUpdate = z.output<typeof storeUpdate>;
 export type MemoryCreate = z.output<typeof memoryCreate>;
 export type MemoryUpdate = z.output<typeof memoryUpdate>;
 export type MemoryListQuery = z.output<typeof memoryListQuery>;
-export type VersionListQuery = z.output<typeof versionListQuery>;
+export type VersionListQuery = z.output<typeof memoryVersionListQuery>;
 
 export function pageSize(query: { limit: number; view: MemoryView }): number {
   return query.view === 'full' ? Math.min(query.limit, MAX_FULL_PAGE) : query.limit;

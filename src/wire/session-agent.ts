@@ -2,14 +2,14 @@
 
 import * as z from 'zod';
 import { agentCreate, version } from './agents.js';
-import { idOf } from './archive-values.js';
+import { idSchema } from './archive-values.js';
 import { list, text } from './parse.js';
 import { toolsParams } from './tools.js';
 
 /** Its tools may be of any size, as they could be when an older server made the archive. */
 const member = agentCreate
   .omit({ multiagent: true })
-  .extend({ type: z.literal('agent'), id: idOf('agent'), version, tools: toolsParams.nullish() });
+  .extend({ type: z.literal('agent'), id: idSchema('agent'), version, tools: toolsParams.nullish() });
 const model = text(1, 256);
 const disabled = z.strictObject({ type: z.literal('disabled') });
 const enabled = z.literal('enabled');

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Config } from '../config/config.js';
 import type { Settings } from '../config/settings.js';
-import { type LinkToServer, PROTOCOL } from '../hands/workers/protocol.js';
+import { type LinkToServer, WORKER_PROTOCOL } from '../hands/workers/protocol.js';
 import { lockDataDir, savedSecret } from '../store/data-dir.js';
 import { messageOf } from '../wire/errors.js';
 import { dial, TurnedAwayError } from './dial.js';
@@ -90,7 +90,7 @@ export class Worker {
   }
 
   private async join(link: LinkToServer): Promise<void> {
-    const { environmentId } = await link.ask('identify', { protocol: PROTOCOL });
+    const { environmentId } = await link.ask('identify', { protocol: WORKER_PROTOCOL });
     this.home ??= await this.open(environmentId).catch((error: unknown) => {
       throw new TurnedAwayError(messageOf(error));
     });

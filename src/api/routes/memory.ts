@@ -48,7 +48,7 @@ export function memoryRoutes({
       memories.delete(authorOf(call), call.id, call.innerId, call.query.expected_content_sha256),
     ),
 
-    route(`GET ${STORE}/memory_versions`, { query: wire.versionListQuery }, (call) =>
+    route(`GET ${STORE}/memory_versions`, { query: wire.memoryVersionListQuery }, (call) =>
       versions.list(call.workspaceId, call.id, call.query),
     ),
     route(`GET ${VERSION}`, { query: wire.readQuery }, (call) =>

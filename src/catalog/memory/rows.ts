@@ -25,6 +25,6 @@ export async function textsOf(sql: Sql, versionIds: string[]): Promise<Map<strin
   );
 }
 
-export async function textOf(sql: Sql, versionId: string): Promise<string | undefined> {
+export async function memoryTextOf(sql: Sql, versionId: string): Promise<string | undefined> {
   return (await textsOf(sql, [versionId])).get(versionId);
 }

@@ -6,7 +6,7 @@ import { newId } from '../../wire/ids.js';
 import { MAX_MEMORIES, type MemoryActor, MemoryConflict, type MemoryStore } from '../../wire/memory.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import { unarchived } from '../resources.js';
-import { lastChange, memoriesOf, textOf } from './rows.js';
+import { lastChange, memoriesOf, memoryTextOf } from './rows.js';
 import type { MemoryStores } from './stores.js';
 
 export interface MemoryAuthor {
@@ -51,7 +51,7 @@ export class MemoryWriter {
 
   /** The text of a memory as it stands, which cannot have been redacted. */
   async read({ version_id }: MemoryRow): Promise<string> {
-    return (await textOf(this.sql, version_id)) ?? '';
+    return (await memoryTextOf(this.sql, version_id)) ?? '';
   }
 
   async create(path: string, content: string): Promise<MemoryRow> {

@@ -3,7 +3,7 @@ import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
 import { err } from '../client/terminal.js';
-import { TranscriptPrinter, textOf } from '../client/transcript.js';
+import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
 import { sessionNamed } from '../sessions/lookup.js';
 import { Answers } from './answers.js';
@@ -12,7 +12,7 @@ import { Keyboard } from './keyboard.js';
 import { OutputSaver } from './outputs.js';
 import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { costOf, finishTurn, printSessionHeading, STOPS, sayHowToResume } from './turn-report.js';
+import { printSessionHeading, reportTurn, STOPS, sayHowToResume, shownCost } from './turn-report.js';
 
 /** How many of a session's latest messages are shown again, with what followed them. */
 const RECALLED_MESSAGES = 3;
@@ -71,7 +71,7 @@ class Chat {
     const conversation = new Conversation(client, session.id, (item) => this.show(item), lastStatus);
     const answers = new Answers(conversation, Boolean(this.flags.yes), () => this.keyboard);
     let isFirst = messages.length === 0;
-    let rest = await finishTurn(conversation, answers);
+    let rest = await reportTurn(conversation, answers);
     while (rest.type !== 'ended' && rest.type !== 'requires_action') {
       const { stirred } = conversation;
       await this.outputs.saveNew();
@@ -80,10 +80,10 @@ class Chat {
       if (text === null) break;
       const saying = text === undefined ? undefined : this.say(conversation, text, isFirst);
       isFirst &&= text === undefined;
-      [rest] = await Promise.all([finishTurn(conversation, answers), saying]);
+      [rest] = await Promise.all([reportTurn(conversation, answers), saying]);
     }
     if (rest.type === 'ended') throw new Failure(`${STOPS.ended}.`);
-    for (const cost of costOf(await client.beta.sessions.retrieve(session.id)))
+    for (const cost of shownCost(await client.beta.sessions.retrieve(session.id)))
       err.line(err.paint('dim', `This session has cost ${cost}.`));
     if (rest.type === 'requires_action') process.exitCode = EXIT.waiting;
     else if (rest.type !== 'end_turn' || this.outputs.hasFailed) process.exitCode = EXIT.failed;
@@ -120,7 +120,7 @@ class Chat {
 
   private show(item: FollowedItem): void {
     if ('id' in item && item.id === this.showFrom) this.showFrom = undefined;
-    if (item.type === 'user.message' && textOf(item.content) === this.typed) this.typed = undefined;
+    if (item.type === 'user.message' && shownText(item.content) === this.typed) this.typed = undefined;
     else if (!this.showFrom) this.transcript.show(item);
   }
 

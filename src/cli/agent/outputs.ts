@@ -4,7 +4,7 @@ import { type FileHandle, lstat, mkdir, open, rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
-import { messageOf } from '../../wire/errors.js';
+import { codeOf, messageOf } from '../../wire/errors.js';
 import { err, withProgress } from '../client/terminal.js';
 import { onExit } from '../exit.js';
 import { safe, safeLine } from '../safe-text.js';
@@ -101,7 +101,7 @@ async function firstFree<T>(parent: string, wanted: string, take: (path: string)
     try {
       return await take(join(parent, number === 1 ? wanted : `${name}-${number}${ext}`));
     } catch (error) {
-      if (Object(error).code !== 'EEXIST') throw error;
+      if (codeOf(error) !== 'EEXIST') throw error;
     }
   }
 }

@@ -12,7 +12,7 @@ import { Keyboard } from './keyboard.js';
 import { OutputSaver } from './outputs.js';
 import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { costOf, finishTurn, printSessionHeading, STOPS, sayHowToResume } from './turn-report.js';
+import { printSessionHeading, reportTurn, STOPS, sayHowToResume, shownCost } from './turn-report.js';
 
 const MAX_STDIN_BYTES = 4 * 2 ** 20;
 
@@ -47,7 +47,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   );
   const [, rest] = await Promise.all([
     conversation.say(withFilesNamed(task, session)),
-    finishTurn(conversation, answers),
+    reportTurn(conversation, answers),
   ]);
 
   const outputs = new OutputSaver(client, session.id, flags.output);
@@ -58,7 +58,9 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     code === EXIT.ok
       ? err.paint('green', `✓ ${verdict}`)
       : err.paint(code === EXIT.failed ? 'red' : 'yellow', `■ ${verdict}`);
-  err.line(`\n${mark}${err.paint('dim', ['', duration(Date.now() - began), ...costOf(final)].join(' · '))}`);
+  err.line(
+    `\n${mark}${err.paint('dim', ['', duration(Date.now() - began), ...shownCost(final)].join(' · '))}`,
+  );
   if (rest.type !== 'ended') sayHowToResume(session);
   if (flags.json)
     printJsonLine({

@@ -17,7 +17,7 @@ export const STOPS: Record<Exclude<StoppingPoint['type'], 'end_turn'>, string> =
 };
 
 /** Waits for the end of the turn, or for a question that gets no answer. The first Ctrl-C interrupts, and the second leaves. */
-export async function finishTurn(conversation: Conversation, answers: Answers): Promise<StoppingPoint> {
+export async function reportTurn(conversation: Conversation, answers: Answers): Promise<StoppingPoint> {
   let isInterrupting = false;
   const interrupt = (): void => {
     if (isInterrupting) return void exit(EXIT.interrupted);
@@ -39,7 +39,7 @@ export function printSessionHeading({ id, agent }: SessionResource): void {
   err.line(err.paint('dim', safeLine(`${agent.name} · ${agent.model.id} · ${id}`)));
 }
 
-export function costOf({ usage }: SessionResource): string[] {
+export function shownCost({ usage }: SessionResource): string[] {
   return usage.list_cost && Number(usage.list_cost.amount) > 0 ? [dollars(usage.list_cost)] : [];
 }
 

@@ -5,7 +5,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readWhole } from '../../base/size-limits.js';
 import { isMapping, readDocuments, type YamlPart } from '../../config/yaml-file.js';
-import { messageOf, quote } from '../../wire/errors.js';
+import { codeOf, messageOf, quote } from '../../wire/errors.js';
 
 const MAX_MB = 10;
 /** Each may refer to those before it. */
@@ -78,9 +78,7 @@ async function partsOf(file: string): Promise<YamlPart[]> {
   const source = file === '-' ? process.stdin : createReadStream(file);
   const tooLarge = (): Error => new Error(`It is over ${MAX_MB} MB. Split it into several files.`);
   const bytes = await readWhole(source, MAX_MB * 2 ** 20, tooLarge).catch((error: unknown) => {
-    throw new Error(
-      `${name}: ${Object(error).code === 'ENOENT' ? 'There is no such file.' : messageOf(error)}`,
-    );
+    throw new Error(`${name}: ${codeOf(error) === 'ENOENT' ? 'There is no such file.' : messageOf(error)}`);
   });
   return readDocuments(name, bytes).flatMap((document) =>
     Array.isArray(document.value) ? document.items() : document,

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import Anthropic from '@anthropic-ai/sdk';
+import { codeOf } from '../../wire/errors.js';
 import { EXIT, Failure, translateErrors } from '../exit.js';
 import { addressIn, type ServerAddress } from '../server-address.js';
 import { settingsFromFlags } from '../settings.js';
@@ -89,7 +90,7 @@ function explained(error: unknown, url: string): Failure | undefined {
     while (cause.cause instanceof Error) cause = cause.cause;
     if (cause instanceof Failure) return cause;
     return new Failure(
-      `Cannot reach the server at ${url} (${cause.message || Object(cause).code}). Check that it is running, and CUTTLE_URL.`,
+      `Cannot reach the server at ${url} (${cause.message || codeOf(cause)}). Check that it is running, and CUTTLE_URL.`,
       EXIT.unreachable,
     );
   }

@@ -1,6 +1,7 @@
 // All that client commands print goes through here. Others' text goes through `safe` first.
 
 import { styleText } from 'node:util';
+import { codeOf } from '../../wire/errors.js';
 import { EXIT, exit, onExit } from '../exit.js';
 import { safeJson, safeLine } from '../safe-text.js';
 import { fit } from './format.js';
@@ -19,7 +20,7 @@ class Output {
 
   constructor(private readonly stream: NodeJS.WriteStream) {
     // Its reader has gone, as `head` does.
-    stream.on('error', (error) => exit(Object(error).code === 'EPIPE' ? EXIT.brokenPipe : EXIT.failed));
+    stream.on('error', (error) => exit(codeOf(error) === 'EPIPE' ? EXIT.brokenPipe : EXIT.failed));
   }
 
   get isTerminal(): boolean {

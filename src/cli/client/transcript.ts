@@ -43,11 +43,11 @@ export class TranscriptPrinter {
         this.showDelta(item.event_id, item.delta.content.text);
         break;
       case 'agent.message':
-        this.showMessage(item.id, textOf(item.content, ''));
+        this.showMessage(item.id, shownText(item.content, ''));
         break;
       case 'user.message':
         this.paragraph();
-        for (const line of safe(textOf(item.content)).split('\n')) this.say('bold', `› ${line}`);
+        for (const line of safe(shownText(item.content)).split('\n')) this.say('bold', `› ${line}`);
         break;
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':
@@ -124,7 +124,7 @@ export class TranscriptPrinter {
       this.paragraph();
       this.say('dim', fit(`○ ${nameOf(call)} ${safeLine(gistOf(call))}`, this.width));
     }
-    const text = safe(textOf(result.content).replace(COLOURS, '')).trimEnd() || '(no output)';
+    const text = safe(shownText(result.content).replace(COLOURS, '')).trimEnd() || '(no output)';
     for (const line of this.folded(text, 4))
       this.say(result.is_error ? 'red' : 'dim', `  ${result.is_error ? '✗' : '│'} ${line}`);
     this.lastCall = undefined;
@@ -172,7 +172,7 @@ interface Block {
   text?: string;
 }
 
-export function textOf(content: Block[] = [], between = '\n'): string {
+export function shownText(content: Block[] = [], between = '\n'): string {
   return content.map(({ type, text }) => text ?? `[${type}]`).join(between);
 }
 
@@ -189,13 +189,13 @@ function remarkOn(item: FollowedItem): [Style, string] | undefined {
     case 'user.interrupt':
       return ['yellow', '■ Interrupted'];
     case 'system.message':
-      return ['dim', `System: ${textOf(item.content)}`];
+      return ['dim', `System: ${shownText(item.content)}`];
     case 'agent.thread_context_compacted':
       return ['dim', '· The context was compacted'];
     case 'agent.thread_message_sent':
-      return ['dim', `→ ${item.to_agent_name ?? item.to_session_thread_id}: ${textOf(item.content)}`];
+      return ['dim', `→ ${item.to_agent_name ?? item.to_session_thread_id}: ${shownText(item.content)}`];
     case 'agent.thread_message_received':
-      return ['dim', `← ${item.from_agent_name ?? item.from_session_thread_id}: ${textOf(item.content)}`];
+      return ['dim', `← ${item.from_agent_name ?? item.from_session_thread_id}: ${shownText(item.content)}`];
     case 'user.define_outcome':
       return ['bold', `› Outcome: ${item.description}`];
     case 'span.outcome_evaluation_end':

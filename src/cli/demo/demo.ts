@@ -5,7 +5,7 @@ import type { LoggedEvent } from '../../session/events.js';
 import { Conversation } from '../agent/conversation.js';
 import { wrap } from '../client/format.js';
 import { out, type Style, showStatus, withProgress } from '../client/terminal.js';
-import { textOf } from '../client/transcript.js';
+import { shownText } from '../client/transcript.js';
 import { EXIT, exit, exitOnSignals, Failure, isExiting } from '../exit.js';
 import { safe } from '../safe-text.js';
 import { DemoServer } from './demo-server.js';
@@ -139,14 +139,14 @@ class Performance {
         }),
       );
     const { content, is_error } = this.results[index] ?? {};
-    say(is_error ? 'yellow' : 'green', textOf(content?.slice(0, 1)).trim(), is_error ? '  ! ' : '  ✓ ');
+    say(is_error ? 'yellow' : 'green', shownText(content?.slice(0, 1)).trim(), is_error ? '  ! ' : '  ✓ ');
   }
 
   /** Gives up if the task ends first. */
   private during<T>(awaited: Promise<T>): Promise<T> {
     const tooSoon = this.finished.then(() => {
       throw new Failure(
-        `The task ended too soon. ${textOf(this.results.at(-1)?.content)}\n\`cuttle doctor\` checks the sandbox.`,
+        `The task ended too soon. ${shownText(this.results.at(-1)?.content)}\n\`cuttle doctor\` checks the sandbox.`,
       );
     });
     return Promise.race([awaited, tooSoon]);

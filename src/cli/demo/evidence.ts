@@ -1,7 +1,7 @@
 // What the demo claims, each worked out from what was recorded.
 
 import type { LoggedEvent } from '../../session/events.js';
-import { textOf } from '../client/transcript.js';
+import { shownText } from '../client/transcript.js';
 import { STEPS } from './shop.js';
 
 export interface Evidence {
@@ -53,12 +53,12 @@ export function findingsFrom({
       holds:
         began < lengthAtKill &&
         ended >= lengthAtKill &&
-        textOf(charge?.result?.content).includes('charge: done'),
+        shownText(charge?.result?.content).includes('charge: done'),
       seen: `in the log, one server started "charge" at ${began}, and another has its result at ${ended}`,
     },
     {
       claim: 'The model was told of the lost sandbox',
-      holds: ship?.result?.is_error === true && /unknown/.test(textOf(ship.result.content)),
+      holds: ship?.result?.is_error === true && /unknown/.test(shownText(ship.result.content)),
       seen: `in the log, "ship" has ${ship?.result?.is_error ? 'an error' : 'no error'} at ${ship?.result?.position}`,
     },
     {

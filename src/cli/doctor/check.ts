@@ -1,4 +1,4 @@
-import { messageOf } from '../../wire/errors.js';
+import { codeOf, messageOf } from '../../wire/errors.js';
 
 export interface Check {
   name: string;
@@ -24,7 +24,7 @@ export async function check(name: string, fix: string, examine: () => Promise<st
     return { name, status: 'ok', detail: await examine(), fix: null };
   } catch (error) {
     // A refused connection to a name with several addresses has no message.
-    const detail = messageOf(error) || String(Object(error).code);
+    const detail = messageOf(error) || String(codeOf(error));
     return { name, status: 'failed', detail, fix: error instanceof CheckFailure ? error.fix : fix };
   }
 }

@@ -5,7 +5,7 @@ import type { SessionResource } from '../../wire/sessions.js';
 import { ago, dollars, duration } from '../client/format.js';
 import { listOf } from '../client/lists.js';
 import { out, printJson } from '../client/terminal.js';
-import { TranscriptPrinter, textOf } from '../client/transcript.js';
+import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { safe, safeLine } from '../safe-text.js';
 import { openSession } from './lookup.js';
 import { describeWait } from './waits.js';
@@ -25,7 +25,7 @@ export async function show(given: string, { json }: { json?: boolean }): Promise
   const [said] = await latest(client, session, ['agent.message'], 1);
   if (said?.type === 'agent.message')
     out.line(
-      `\n${out.paint('dim', "The agent's last message")}\n${safe(textOf(said.content, '')).trimEnd()}`,
+      `\n${out.paint('dim', "The agent's last message")}\n${safe(shownText(said.content, '')).trimEnd()}`,
     );
 }
 

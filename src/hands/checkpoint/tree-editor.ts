@@ -1,6 +1,6 @@
 import { inSteps, pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
-import { type PageRef, readPage, type Tree, type TreeEntry } from './trees.js';
+import { type PageRef, readListingPage, type Tree, type TreeEntry } from './trees.js';
 
 /** The most files and folders that one checkpoint may change. It bounds what a sandbox can make the server hold. */
 const MAX_CHANGES = 1_000_000;
@@ -71,7 +71,8 @@ export class TreeEditor {
 
   /** Gives the pages that take the place of one. `names` are those of the changes that fall in it, in order. */
   private async editPage(hash: string | null, names: string[], changes: Changes): Promise<PageRef[]> {
-    const { entries, parts } = hash === null ? { entries: [], parts: [] } : await readPage(this.store, hash);
+    const { entries, parts } =
+      hash === null ? { entries: [], parts: [] } : await readListingPage(this.store, hash);
     if (parts.length === 0)
       return this.writePages(await this.merge(entries, names, changes), (items) => `[${items}]`);
     const edited: PageRef[][] = [];

@@ -39,7 +39,7 @@ export async function* eachPage(
     yield [hash, bytes && (await parsePage(bytes))];
 }
 
-export async function readPage(source: ObjectSource, hash: string): Promise<ListingPage> {
+export async function readListingPage(source: ObjectSource, hash: string): Promise<ListingPage> {
   for await (const [, page] of eachPage(source, [hash])) if (page) return page;
   throw new DamagedError("a folder's listing");
 }
@@ -76,7 +76,7 @@ export async function findEntry(
   name: string,
 ): Promise<TreeEntry | undefined> {
   if (tree === null) return undefined;
-  const { entries, parts } = await readPage(source, tree);
+  const { entries, parts } = await readListingPage(source, tree);
   const part = parts.findLast(([first]) => first <= name);
   return part ? findEntry(source, part[1], name) : entries.find(([each]) => each === name)?.[1];
 }
@@ -84,7 +84,7 @@ export async function findEntry(
 /** One folder's entries, by name. */
 export async function* listingOf(source: ObjectSource, tree: string | null): AsyncGenerator<Tree[number]> {
   if (tree === null) return;
-  const { entries, parts } = await readPage(source, tree);
+  const { entries, parts } = await readListingPage(source, tree);
   yield* entries;
   for (const [, page] of parts) yield* listingOf(source, page);
 }

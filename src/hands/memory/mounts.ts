@@ -1,4 +1,4 @@
-import { memoriesOf, textOf } from '../../catalog/memory/rows.js';
+import { memoriesOf, memoryTextOf } from '../../catalog/memory/rows.js';
 import type { Sql } from '../../store/database.js';
 import type { MemoryRow } from '../../store/schema.js';
 import type { AttachedStore } from '../../wire/memory.js';
@@ -22,7 +22,7 @@ export function memoryMounts(sql: Sql): MountSource {
         form: 'file',
         contentId: version_id,
         async *read() {
-          yield Buffer.from((await textOf(sql, version_id)) ?? '');
+          yield Buffer.from((await memoryTextOf(sql, version_id)) ?? '');
         },
       }),
     );

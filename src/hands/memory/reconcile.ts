@@ -1,7 +1,7 @@
 // From a changed file to a change of its store, which loses nobody else's.
 
 import { posix } from 'node:path';
-import { textOf } from '../../catalog/memory/rows.js';
+import { memoryTextOf } from '../../catalog/memory/rows.js';
 import { type MemoryWriter, sha256 } from '../../catalog/memory/writer.js';
 import { MAX_MEMORY_BYTES, type MemoryChange } from '../../runner/protocol.js';
 import type { Sql } from '../../store/database.js';
@@ -93,7 +93,7 @@ export class Reconciler {
 
   private async knownText(memory: MemoryRow): Promise<string | undefined> {
     const id = await this.readings.knownVersion(memory);
-    return id === undefined ? undefined : textOf(this.sql, id);
+    return id === undefined ? undefined : memoryTextOf(this.sql, id);
   }
 
   private async textWithHash({ store_id }: MemoryRow, hash: string): Promise<string | undefined> {

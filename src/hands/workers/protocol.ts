@@ -10,7 +10,7 @@ import { MAX_SKILLS } from '../../wire/skills.js';
 
 export const LINK_PATH = '/v1/worker_link';
 /** Rises with any change that the other end could not follow. */
-export const PROTOCOL = 1;
+export const WORKER_PROTOCOL = 1;
 
 const MAX_TOOLS_BYTES = 1024 * 1024;
 

@@ -10,7 +10,7 @@ import type { WorkerResource } from '../../wire/work.js';
 import type { Hand } from '../hand.js';
 import { usableTools } from '../mcp-tools.js';
 import { WorkerConnection, WorkerConnections } from './connections.js';
-import { type LinkToWorker, PROTOCOL, type ServerMethods } from './protocol.js';
+import { type LinkToWorker, type ServerMethods, WORKER_PROTOCOL } from './protocol.js';
 import { WorkerHand } from './worker-hand.js';
 import { deleteWorker, handsOn, placeOf, saveWorker, toolsFor, type WorkerRef } from './worker-rows.js';
 
@@ -69,7 +69,7 @@ export class Workers {
   accept(link: LinkToWorker, owner: Omit<WorkerRef, 'id'>): void {
     let hasJoined = false;
     link.handle('identify', async ({ protocol }) => {
-      if (protocol !== PROTOCOL)
+      if (protocol !== WORKER_PROTOCOL)
         link.dismiss("This worker's version does not fit the server's. Install the same.");
       return { environmentId: owner.environmentId };
     });

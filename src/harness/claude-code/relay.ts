@@ -41,7 +41,7 @@ export class ClaudeCodeRelay {
   private readonly breaker = new AbortController();
   private readonly running = new Set<Promise<unknown>>();
   private results: (() => Promise<Context>) | undefined;
-  private readonly untold = new Set<string>();
+  private readonly awaitingResults = new Set<string>();
   private isAsking = false;
   private summarising: { replies: number } | undefined;
 
@@ -56,7 +56,7 @@ export class ClaudeCodeRelay {
   answer(body: Messages.MessageCreateParams): Promise<GatewayAnswer> {
     return this.attend(async () => {
       // It has given up on a request or a call, or has answered a call itself.
-      if (this.isAsking || this.untold.size > 0) throw new Outdated();
+      if (this.isAsking || this.awaitingResults.size > 0) throw new Outdated();
       this.isAsking = true;
       // It may give up on a summary, and go on without.
       if (!asksForSummary(body)) this.summarising = undefined;
@@ -80,7 +80,7 @@ export class ClaudeCodeRelay {
       const all = JSON.stringify(results.map(({ blocks }) => blocks));
       if (content.length !== result?.blocks.length || all.length > LONGEST.results) throw new Outdated();
       if (result.isError && JSON.stringify(content).length > LONGEST.error) throw new Outdated();
-      this.untold.delete(id);
+      this.awaitingResults.delete(id);
       const said = content.filter(({ text }) => text.trim() !== '');
       return { content: said.length > 0 ? said : textContent('(no output)'), isError: result.isError };
     });
@@ -140,7 +140,7 @@ export class ClaudeCodeRelay {
     this.hasProgressed = true;
     this.overflow = undefined;
     if (wasCutShort(response) || response.refusal) throw new Outdated();
-    for (const { id } of toolUses(response)) this.untold.add(id);
+    for (const { id } of toolUses(response)) this.awaitingResults.add(id);
     let results: Promise<Context> | undefined;
     this.results = () => {
       results ??= answerCalls(this.context, response).then(() => this.conversation());

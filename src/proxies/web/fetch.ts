@@ -7,7 +7,7 @@ import { messageOf } from '../../wire/errors.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
 import { builtInConfig } from '../../wire/tools.js';
 import { refusalOf, webUrl } from './domains.js';
-import { readPage } from './page.js';
+import { readWebPage } from './page.js';
 
 const TIMEOUT_SECONDS = 60;
 const MAX_REDIRECTS = 10;
@@ -55,7 +55,7 @@ export class WebFetch {
       const { statusCode = 0, headers } = response;
       if (statusCode < 300)
         return toolResult(
-          await readPage(response, url, config?.max_content_tokens ?? Infinity, signal),
+          await readWebPage(response, url, config?.max_content_tokens ?? Infinity, signal),
           false,
         );
       response.destroy();

@@ -19,7 +19,7 @@ const MAX_TEXT_BYTES = 5 * 1024 * 1024;
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|[/+-](json|jsonl|ndjson|xml|javascript|yaml|toml|sh|sql)$/;
 
-export async function readPage(
+export async function readWebPage(
   response: IncomingMessage,
   url: URL,
   maxTokens: number,

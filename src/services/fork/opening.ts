@@ -18,7 +18,7 @@ export function openFork(
   draft: Draft,
   forked: Forked,
   files: CheckpointRecord[],
-  untold: LoggedEvent[],
+  undelivered: LoggedEvent[],
 ): void {
   const before = draft.state;
   for (const record of files) draft.append(record);
@@ -27,7 +27,7 @@ export function openFork(
     for (const [hand, use] of Object.entries(was.hands))
       if (hadSandbox(use)) draft.append({ type: 'hand.advice', hand, text: NEW_SANDBOX }, id);
   }
-  haltCopiedWork(draft, before, untold, UNKNOWN);
+  haltCopiedWork(draft, before, undelivered, UNKNOWN);
 }
 
 /** Has the model take the step that a fork cut off, or read what was on its way, unless a turn has begun since. */

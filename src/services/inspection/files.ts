@@ -13,7 +13,7 @@ import { decodeCursor, encodeCursor } from '../../wire/paging.js';
 import { lateCheckpoints } from '../fork/files.js';
 import { headAt } from '../fork/point.js';
 import { findMoment } from './moment.js';
-import { namesIn, SavedTree, textOf } from './saved-tree.js';
+import { nameAsText, namesIn, SavedTree } from './saved-tree.js';
 
 const REASONS = {
   no_checkpoint: 'No call had changed a file on this hand yet, so it has no checkpoint',
@@ -73,7 +73,7 @@ export class EventFiles {
     if (typeof saved === 'string') throw invalid(REASONS[saved], saved);
     const file = await this.treeOf(saved).file(path);
     return {
-      filename: textOf(namesIn(path).at(-1) ?? '').replace(/[\p{Cc}\\]/gu, '_'),
+      filename: nameAsText(namesIn(path).at(-1) ?? '').replace(/[\p{Cc}\\]/gu, '_'),
       size_bytes: file.size,
       bytes: this.parts.checkpoints.readOutput(workspaceId, file, quote(path)),
     };

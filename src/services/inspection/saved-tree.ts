@@ -89,21 +89,21 @@ function naming(folder: string, error: unknown): unknown {
 function describe(folder: string, name: string, entry: TreeEntry): SavedFile {
   const { mtime } = entry;
   const common = {
-    name: textOf(name),
+    name: nameAsText(name),
     path: `${folder}/${escaped(name)}`,
     modified_at: mtime >= 0 && mtime <= LAST_TIME ? normalizeTime(new Date(mtime).toISOString()) : null,
     mode: entry.mode & 0o7777,
   };
   if (entry.type === 'file') return { type: 'file', ...common, size_bytes: entry.size };
   return entry.type === 'symlink'
-    ? { type: 'symlink', ...common, target: textOf(entry.target) }
+    ? { type: 'symlink', ...common, target: nameAsText(entry.target) }
     : { type: 'folder', ...common };
 }
 
 function mistaken(path: string, entry: TreeEntry): ApiError {
   if (entry.type === 'symlink')
     return invalid(
-      `path: ${quote(path)} is a link to ${quote(textOf(entry.target))}, and links are not followed.`,
+      `path: ${quote(path)} is a link to ${quote(nameAsText(entry.target))}, and links are not followed.`,
     );
   return invalid(
     entry.type === 'file'
@@ -114,7 +114,7 @@ function mistaken(path: string, entry: TreeEntry): ApiError {
 
 // A checkpoint's names are bytes, one to a character. The API's paths are text, in which `%XX` stands for a byte.
 
-export function textOf(name: string): string {
+export function nameAsText(name: string): string {
   return Buffer.from(name, 'latin1').toString();
 }
 
@@ -122,7 +122,7 @@ export function textOf(name: string): string {
 function escaped(name: string): string {
   const unambiguous = name.replace(/%(?=[0-9a-f]{2})/gi, '%25');
   return isUtf8(Buffer.from(name, 'latin1'))
-    ? textOf(unambiguous)
+    ? nameAsText(unambiguous)
     : unambiguous.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 

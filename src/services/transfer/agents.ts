@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import type { Agents } from '../../catalog/agents.js';
-import { idOf } from '../../wire/archive-values.js';
+import { idSchema } from '../../wire/archive-values.js';
 import { type Metadata, metadataParams } from '../../wire/metadata.js';
 import { rosterOf, type SessionMultiagent } from '../../wire/multiagent.js';
 import type { RosterMember, sessionAgent } from '../../wire/session-agent.js';
@@ -10,7 +10,7 @@ import type { AgentSnapshot, SessionAgent, ThreadAgent } from '../../wire/sessio
 import { threadAgentOf } from '../../wire/sessions.js';
 import type { SkillReference } from '../../wire/skills.js';
 
-export const rosterMetadata = z.record(idOf('agent'), metadataParams).optional();
+export const rosterMetadata = z.record(idSchema('agent'), metadataParams).optional();
 
 type Named = z.output<typeof sessionAgent>;
 

@@ -6,7 +6,7 @@ import type { SessionHead } from '../../session/session.js';
 import { useOf } from '../../session/state/hand-use.js';
 import { inBatches } from '../../store/batches.js';
 import type { Sql } from '../../store/database.js';
-import { checkpointId, counter, idOf, originalOf, time } from '../../wire/archive-values.js';
+import { checkpointId, counter, idSchema, originalOf, time } from '../../wire/archive-values.js';
 import { handName } from '../../wire/hands.js';
 import { list } from '../../wire/parse.js';
 
@@ -19,7 +19,7 @@ const checkpoint = z.strictObject({
   replaced_at: time.nullable(),
   root: z.string().nullable(),
   kilobytes: counter,
-  calls: list(idOf('sevt'), 0, 10_000),
+  calls: list(idSchema('sevt'), 0, 10_000),
 });
 
 export const handEntry = z.strictObject({

@@ -6,7 +6,7 @@ import type { HeldHand } from '../../session/held-hand.js';
 import type { SessionDefinition, SessionHead } from '../../session/session.js';
 import { firstBudget } from '../../session/state/budget.js';
 import type { Sql } from '../../store/database.js';
-import { counter, idOf, readJson } from '../../wire/archive-values.js';
+import { counter, idSchema, readJson } from '../../wire/archive-values.js';
 import type { Environment } from '../../wire/environments.js';
 import { environmentCreate } from '../../wire/environments.js';
 import { ApiError, invalid } from '../../wire/errors.js';
@@ -33,7 +33,7 @@ const format = z.object({
 });
 
 const place = z.strictObject({
-  environment: environmentCreate.extend({ id: idOf('env') }),
+  environment: environmentCreate.extend({ id: idSchema('env') }),
   resources: sessionCreate.shape.resources,
 });
 
@@ -42,7 +42,7 @@ const manifest = z.strictObject({
   ...sessionCreate.pick({ title: true, metadata: true, budget: true }).shape,
   ...place.shape,
   events: counter,
-  thread_id: idOf('sthr'),
+  thread_id: idSchema('sthr'),
   agent: sessionAgent,
   roster_metadata: rosterMetadata,
   uploads: list(listedUpload, 0, MAX_HANDS * MAX_MOUNTED_FILES).default([]),

@@ -66,7 +66,7 @@ export async function insertEvents(sql: Sql, log: LogRef, events: LoggedEvent[])
 
 export async function selectEvents(sql: Sql, log: LogRef, filter: EventFilter): Promise<LoggedEvent[]> {
   const found: LoggedEvent[][] = [];
-  for (const piece of await piecesOf(sql, log, filter)) {
+  for (const piece of await logPiecesOf(sql, log, filter)) {
     const rows = await matching(sql, piece, filter).select('body').execute();
     found.push(rows.map(({ body }) => fromJson<LoggedEvent>(body)));
   }
@@ -76,7 +76,7 @@ export async function selectEvents(sql: Sql, log: LogRef, filter: EventFilter): 
 /** Reads no event's body, so it takes no longer for large ones. */
 export async function selectOutlines(sql: Sql, log: LogRef, slice: Required<Slice>): Promise<Outlined[]> {
   const found: Outlined[][] = [];
-  for (const piece of await piecesOf(sql, log, slice)) {
+  for (const piece of await logPiecesOf(sql, log, slice)) {
     const rows = await matching(sql, piece, slice)
       .where('outline', 'is not', null)
       .select(['position', 'thread_id', 'processed_at', 'outline'])
@@ -102,7 +102,7 @@ export async function selectPage(
   limit: number,
 ): Promise<{ events: LoggedEvent[]; more: boolean }> {
   const candidates: { position: number; size: number }[] = [];
-  for (const piece of await piecesOf(sql, log, filter)) {
+  for (const piece of await logPiecesOf(sql, log, filter)) {
     const wanted = limit + 1 - candidates.length;
     candidates.push(
       ...(await matching(sql, piece, filter).select(['position', 'size']).limit(wanted).execute()),
@@ -129,7 +129,7 @@ export async function selectPage(
 
 /** Makes the first `length` events of `source` the start of `log`, copying none. */
 export async function sharePrefix(sql: Sql, log: LogRef, source: LogRef, length: number): Promise<void> {
-  for (const piece of await piecesOf(sql, source, { from: 0, to: length })) {
+  for (const piece of await logPiecesOf(sql, source, { from: 0, to: length })) {
     await sql
       .insertInto('log_prefixes')
       .values({ workspace_id: log.workspaceId, session_id: log.id, ...piece })
@@ -140,7 +140,7 @@ export async function sharePrefix(sql: Sql, log: LogRef, source: LogRef, length:
 /** The length of the events of a slice together. It reads none of their bodies. */
 export async function sizeOfSlice(sql: Sql, log: LogRef, slice: Required<Slice>): Promise<number> {
   let total = 0;
-  for (const piece of await piecesOf(sql, log, slice)) {
+  for (const piece of await logPiecesOf(sql, log, slice)) {
     const sum = matching(sql, piece, slice)
       .clearOrderBy()
       .select(({ fn }) => fn.sum('size').as('size'));
@@ -149,7 +149,7 @@ export async function sizeOfSlice(sql: Sql, log: LogRef, slice: Required<Slice>)
   return total;
 }
 
-export async function piecesOf(sql: Sql, log: LogRef, { from, to, order }: EventFilter): Promise<Piece[]> {
+export async function logPiecesOf(sql: Sql, log: LogRef, { from, to, order }: EventFilter): Promise<Piece[]> {
   const prefix =
     from >= log.tailStart
       ? []

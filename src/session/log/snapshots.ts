@@ -5,7 +5,7 @@ import { fromJson } from '../../store/schema.js';
 import type { Draft } from '../rules/draft.js';
 import type { SessionDefinition, SessionHead } from '../session.js';
 import { fold, initialState, type SessionState } from '../state/state.js';
-import { piecesOf, selectPage } from './event-rows.js';
+import { logPiecesOf, selectPage } from './event-rows.js';
 
 /** Events from one snapshot to the next. */
 const INTERVAL = 500;
@@ -62,7 +62,7 @@ export async function definitionAt(sql: Sql, head: SessionHead, length: number):
 }
 
 async function lastSnapshot(sql: Sql, head: SessionHead, length: number): Promise<SessionState | undefined> {
-  for (const piece of await piecesOf(sql, head, { from: 0, to: length, order: 'desc' })) {
+  for (const piece of await logPiecesOf(sql, head, { from: 0, to: length, order: 'desc' })) {
     const row = await sql
       .selectFrom('snapshots')
       .select('state')
