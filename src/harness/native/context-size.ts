@@ -12,8 +12,9 @@ const FRAME_TOKENS = 25;
 /** Every request weighs every block again. */
 const weights = new WeakMap<object, number>();
 
+/** As text, since what looks like an image in a call's input is text to the model. */
 function weigh(value: object): number {
-  const weight = weights.get(value) ?? estimateTokens(value, DENSE);
+  const weight = weights.get(value) ?? estimateTokens(JSON.stringify(value), DENSE);
   weights.set(value, weight);
   return weight;
 }
