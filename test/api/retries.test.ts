@@ -107,8 +107,9 @@ test("the SDK's retry of the latest send is that send while its turn is going, a
   await send('a', { headers: { ...RETRY.headers, ...keyed().headers } });
   open();
   expect(await messagesIn(conversation)).toEqual(['a', 'a', 'b', 'a', 'a']);
-  await send('a', RETRY);
-  expect(await messagesIn(conversation)).toHaveLength(6);
+  // Another node learns a moment later that the last send was answered. That must not take the 10 seconds of a recent send.
+  const retried = () => send('a', RETRY).then(() => messagesIn(conversation));
+  await expect.poll(retried, { timeout: 8000 }).toHaveLength(6);
 });
 
 test('creates are never folded, since equal bodies there are different callers', async () => {

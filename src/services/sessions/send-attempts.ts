@@ -13,7 +13,8 @@ import { now, secondsBetween } from '../../wire/time.js';
 
 /** An answer that left the server can still be lost on its way. The SDK's retries then come within this time. */
 const RECENT_SECONDS = 10;
-const FLUSH_MS = 1000;
+/** Other nodes learn of an answer this late. The SDK waits at least 375 ms before it retries. */
+const FLUSH_MS = 200;
 
 /** What the headers of a send say. */
 export interface SendAttempt {
