@@ -7,6 +7,7 @@ import { delimiter, dirname, join, relative, resolve } from 'node:path';
 import type { Config } from '../../../config/config.js';
 import { HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { adviceFor } from './advice.js';
+import { seccompFilter } from './seccomp.js';
 
 export interface BindMount {
   source: string;
@@ -57,14 +58,18 @@ export const ETC_FILES = {
   '/etc/hosts': '127.0.0.1 localhost sandbox\n::1 localhost\n',
 };
 
+const FILTER_FD = 5;
+
+/** Takes the seccomp filter, as escapes for printf, and then the command. */
 const PREPARE = [
   '/bin/bash',
   '-pc',
   [
     // If memory runs out, the kernel ends a sandbox's process before any other.
     'echo 1000 > /proc/self/oom_score_adj',
-    // Descriptors that the server was itself started with would pass through Node and bubblewrap. Ours end at 4.
-    'cd /proc/self/fd; for fd in *; do ((fd > 4)) && exec {fd}>&-; done; cd /',
+    `exec ${FILTER_FD}< <(printf "$1"); shift`,
+    // Descriptors that the server was itself started with would pass through Node and bubblewrap. Ours end at the filter's.
+    `cd /proc/self/fd; for fd in *; do ((fd > ${FILTER_FD})) && exec {fd}>&-; done; cd /`,
     'exec "$@"',
   ].join('\n'),
   'bash',
@@ -83,6 +88,8 @@ const BESIDE_USR = ['/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 const OWN_FOLDERS = [
   ...['--proc', '/proc', '--dev', '/dev', '--size', String(8 * 2 ** 20), '--tmpfs', SETTINGS_DIR],
   ...['/tmp', '/dev/shm'].flatMap((path) => ['--perms', '1777', '--size', TMPFS_BYTES, '--tmpfs', path]),
+  // It would list the names of the keys that the server's user has.
+  ...(existsSync('/proc/keys') ? ['--ro-bind', '/dev/null', '/proc/keys'] : []),
 ];
 
 const ENVIRONMENT = {
@@ -107,6 +114,7 @@ export function bubblewrapCommand({
   options,
   command,
 }: Launch): [string, ...string[]] {
+  const filter = seccompFilter(process.arch).toString('hex').replace(/../g, '\\x$&');
   const bwrap = findProgram('bwrap');
   const owner = sandboxOwner();
   const all = [...nodeMounts(), ...mounts];
@@ -116,6 +124,7 @@ export function bubblewrapCommand({
   const sandbox = [
     ...['--unshare-all', '--unshare-user', '--disable-userns', '--new-session', '--as-pid-1'],
     ...['--cap-drop', 'ALL', '--uid', '1000', '--gid', '1000', '--hostname', 'sandbox', '--clearenv'],
+    ...['--seccomp', String(FILTER_FD)],
     ...Object.entries(ENVIRONMENT).flatMap((variable) => ['--setenv', ...variable]),
     ...(overlay
       ? overlaidSystem({ ...overlay, rootfs: staged(overlay.rootfs), changes: staged(overlay.changes) })
@@ -145,12 +154,13 @@ export function bubblewrapCommand({
       ...command,
     ],
   ];
-  if (owner === undefined) return [...PREPARE, bwrap, ...sandbox];
+  if (owner === undefined) return [...PREPARE, filter, bwrap, ...sandbox];
 
   // Started by root, the sandbox's user would be root to the host's files. So it is started by another
   // user, who cannot reach the data folder: root first lays out just these mounts, in a namespace of its own.
   return [
     ...PREPARE,
+    filter,
     bwrap,
     ...['--dev-bind', '/', '/', '--tmpfs', '/mnt', '--ro-bind', bwrap, '/mnt/bwrap'],
     ...sources.flatMap((source) => ['--bind', source, staged(source)]),
