@@ -7,13 +7,14 @@ import { textOf } from '../ui/form.js';
 
 export const PLACES = { cloud: "This server's sandboxes", self_hosted: 'Your own workers' };
 const NETWORKS = { unrestricted: 'Any public host', limited: 'Only the hosts that I list' };
-const EXAMPLE = 'packages:\n  pip: [pandas]\n  npm: [typescript]\nsetup:\n  - mkdir -p /workspace/data';
+const EXAMPLE =
+  'packages:\n  pip: [pandas]\n  npm: [typescript]\nenv:\n  TZ: UTC\nsetup:\n  - mkdir -p /workspace/data';
 
 /** An update keeps whatever it leaves out, so what the user has taken out must be cleared by name. */
 const NO_PACKAGES = { apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] };
 
-export function installsOf({ packages: { type, ...packages }, setup, image }: CloudConfig): object {
-  return { packages: withoutBlanks(packages), setup, image };
+export function installsOf({ packages: { type, ...packages }, env, setup, image }: CloudConfig): object {
+  return { packages: withoutBlanks(packages), env, setup, image };
 }
 
 function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: object }): ReactNode {
@@ -50,9 +51,20 @@ function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: ob
         label="Packages and more"
         settings={{ ...(config && installsOf(config)), metadata }}
         example={EXAMPLE}
-        hint="Takes packages (apt, cargo, gem, go, npm, pip), setup, image and metadata."
+        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image and metadata."
       />
     </>
+  );
+}
+
+function WorkerFields({ env }: { env?: object }): ReactNode {
+  return (
+    <Settings
+      label="Variables"
+      settings={{ env }}
+      example={'env:\n  TZ: UTC'}
+      hint="Takes env, the variables of each shell. Keep secrets out of them."
+    />
   );
 }
 
@@ -71,19 +83,24 @@ export const environmentEditor: Editor<Environment> = {
     <>
       <NameFields value={value} />
       {value ? (
-        value.config.type === 'cloud' && <CloudFields config={value.config} metadata={value.metadata} />
+        value.config.type === 'cloud' ? (
+          <CloudFields config={value.config} metadata={value.metadata} />
+        ) : (
+          <WorkerFields env={value.config.env} />
+        )
       ) : (
         <Switch label="Runs on" name="type" options={PLACES} hint="This cannot be changed later.">
-          {(type) => type === 'cloud' && <CloudFields />}
+          {(type) => (type === 'cloud' ? <CloudFields /> : <WorkerFields />)}
         </Switch>
       )}
     </>
   ),
   paramsOf(form, environment) {
     const type = environment?.config.type ?? textOf(form, 'type');
-    if (type === 'self_hosted') return { ...namesOf(form), config: { type } };
+    if (type === 'self_hosted') return { ...namesOf(form), config: { type, env: null, ...settingsOf(form) } };
     const { metadata, packages, ...settings } = settingsOf(form);
     const installs = {
+      env: null,
       setup: null,
       image: null,
       packages: { ...NO_PACKAGES, ...Object(packages) },

@@ -16,6 +16,7 @@ import { invalid } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
 import { patchMetadata } from '../wire/metadata.js';
 import type { Page } from '../wire/paging.js';
+import type { Variables } from '../wire/variables.js';
 import { newResource, patched, Resources, unarchived } from './resources.js';
 
 const ARCHIVED = 'environment_archived';
@@ -111,7 +112,12 @@ export class Environments {
 function configured(before: EnvironmentConfig, params: EnvironmentCreate['config']): EnvironmentConfig {
   if (before.type === 'self_hosted' && params?.type === 'self_hosted') {
     const hand = patched(before.hand, params.hand, undefined);
-    return { type: 'self_hosted', ...(hand && { hand }) };
+    const env = patchVariables(before.env, params.env);
+    if (hand && env)
+      throw invalid(
+        'config.env: Cuttle starts no shell on a hand of your own, so it can set no variables there.',
+      );
+    return { type: 'self_hosted', ...(env && { env }), ...(hand && { hand }) };
   }
   if (params && params.type !== before.type)
     throw invalid(
@@ -131,15 +137,23 @@ function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
   const packages = { ...(params.packages === null ? DEFAULT_CLOUD_CONFIG : config).packages };
   for (const manager of PACKAGE_MANAGERS)
     packages[manager] = patched(packages[manager], params.packages?.[manager], []);
+  const env = patchVariables(config.env, params.env);
   const setup = patched(config.setup, params.setup, undefined);
   const image = patched(config.image, params.image, undefined);
   return {
     type: 'cloud',
     networking: patchNetworking(config.networking, params.networking),
     packages,
+    ...(env && { env }),
     ...(setup?.length && { setup }),
     ...(image && { image }),
   };
+}
+
+/** An update replaces them all. */
+function patchVariables(before: Variables | undefined, params: CloudParams['env']): Variables | undefined {
+  const variables = patched(before, params, undefined);
+  return variables && Object.keys(variables).length > 0 ? variables : undefined;
 }
 
 function patchNetworking(before: Networking, params: CloudParams['networking']): Networking {

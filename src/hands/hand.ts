@@ -80,6 +80,8 @@ export interface HandCall {
 export interface Execution extends HandCall {
   /** Stops the waiting, and rejects. The call itself goes on. */
   signal: AbortSignal;
+  /** The environment's variables, on a worker, whose own recipes have none. */
+  env?: Record<string, string>;
   /** Commits the intent. The call has no effect before this resolves. */
   starting(sandbox: StartingSandbox): Promise<void>;
 }

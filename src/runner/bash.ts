@@ -7,7 +7,7 @@ import type { Output } from './output.js';
 import { markCommand } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
 import { shellQuote } from './quoting.js';
-import { type ShellState, STATE_BUILTINS, stateFrom } from './shell-state.js';
+import { type ShellState, STATE_BUILTINS, stateFrom, variablesIn } from './shell-state.js';
 
 export interface CommandEnding {
   code: number;
@@ -38,7 +38,9 @@ export class Bash {
   private readonly process: ChildProcess;
   private readonly stdout: Pipe;
   private readonly stderr: Pipe;
-  private readonly exported: Record<string, string> = {};
+  /** How the shell printed each variable that it was given, and the names that it has yet to print, by report. */
+  private readonly exported = new Map<string, string | undefined>();
+  private readonly unreported: string[][] = [];
   /** The parts of the report that is arriving, and of the first, from before any command. */
   private report = [''];
   private fresh: string[] | undefined;
@@ -69,11 +71,12 @@ export class Bash {
 
   /** Each name is set once, so a command may then change it for good. */
   export(env: Record<string, string>): void {
-    for (const [name, value] of Object.entries(env)) {
-      if (Object.hasOwn(this.exported, name)) continue;
-      this.process.stdin?.write(`builtin export ${shellQuote(`${name}=${value}`)}\n`);
-      this.exported[name] = value;
-    }
+    const names = Object.keys(env).filter((name) => !this.exported.has(name));
+    if (names.length === 0) return;
+    for (const name of names) this.exported.set(name, undefined);
+    this.unreported.push(names);
+    const assignments = names.map((name) => shellQuote(`${name}=${env[name]}`));
+    this.process.stdin?.write(`builtin export ${assignments.join(' ')}\n${REPORT}\n`);
   }
 
   async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<CommandEnding> {
@@ -119,13 +122,16 @@ export class Bash {
     this.report.push(`${this.report.pop()}${more}`, ...begun);
     while (this.report.length > STATE_BUILTINS.length + 1) {
       const [code, ...printed] = this.report.splice(0, STATE_BUILTINS.length + 1);
-      if (this.fresh)
+      if (!this.fresh) this.fresh = printed;
+      else if (this.unreported.length > 0) {
+        const lines = variablesIn(printed[1] ?? '');
+        for (const name of this.unreported.shift() ?? []) this.exported.set(name, lines.get(name));
+      } else
         this.ended?.({
           code: Number(code),
           shellEnded: false,
           state: stateFrom(this.folder(), printed, this.fresh, this.exported),
         });
-      this.fresh ??= printed;
     }
   }
 }

@@ -23,12 +23,12 @@ export interface ShellState {
   script: string | null;
 }
 
-/** Nothing, if it is as a new shell is. `given` are the variables that the runner itself has exported. */
+/** Nothing, if it is as a new shell is. `given` has the lines of the variables that the runner itself has exported. */
 export function stateFrom(
   realFolder: string | undefined,
   printed: string[],
   fresh: string[],
-  given: Record<string, string>,
+  given: ReadonlyMap<string, string | undefined>,
 ): ShellState | undefined {
   const [dirs = '', declared = '', definitions = '', umask = ''] = printed;
   const stack = dirs.split('\n').slice(0, -1);
@@ -36,7 +36,7 @@ export function stateFrom(
   if (declared.length + definitions.length > MAX_BYTES) return { folder, stack, script: null };
   const [now, before] = [variablesIn(declared), variablesIn(fresh[1] ?? '')];
   const isOurs = (name: string): boolean =>
-    VOLATILE.test(name) || now.get(name) === `declare -x ${name}="${given[name]}"\n`;
+    VOLATILE.test(name) || (given.has(name) && now.get(name) === given.get(name));
   const options = (variable: string, on: string, off: string): string[] => {
     const [set, usual] = [optionsIn(now.get(variable)), optionsIn(before.get(variable))];
     return [
@@ -72,7 +72,8 @@ export function restoring({ folder, stack, script }: ShellState): string {
   return `{ builtin cd -P -- ${shellQuote(folder)} && { ${steps.join('; ')}; }; } &>/dev/null`;
 }
 
-function variablesIn(declared: string): Map<string, string> {
+/** The line that `declare -p` printed for each name. */
+export function variablesIn(declared: string): Map<string, string> {
   const lines = declared.split(/^(?=declare -\S+ \w+(?:=|$))/m);
   return new Map(lines.map((line) => [/^declare \S+ (\w+)/.exec(line)?.[1] ?? '_', line]));
 }

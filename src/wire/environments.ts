@@ -4,12 +4,13 @@ import { hostPattern } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
 import { list, text } from './parse.js';
+import { plainVariables, type Variables } from './variables.js';
 
 export type Networking = Sdk.BetaCloudConfig['networking'];
 
-/** `setup`, `image` and `hand` are Cuttle's own, and are shown only if they are set. */
-export type CloudConfig = Sdk.BetaCloudConfig & { setup?: string[]; image?: string };
-export type EnvironmentConfig = CloudConfig | (Sdk.BetaSelfHostedConfig & { hand?: string });
+/** `env`, `setup`, `image` and `hand` are Cuttle's own, and are shown only if they are set. */
+export type CloudConfig = Sdk.BetaCloudConfig & { env?: Variables; setup?: string[]; image?: string };
+export type EnvironmentConfig = CloudConfig | (Sdk.BetaSelfHostedConfig & { env?: Variables; hand?: string });
 export type Environment = Sdk.BetaEnvironment & { config: EnvironmentConfig };
 
 /** In the order in which they are installed. */
@@ -56,6 +57,7 @@ const cloudConfig = z.strictObject({
       pip: packageList,
     })
     .nullish(),
+  env: plainVariables.nullish(),
   setup: list(text(1, 65_536).regex(/^[^\0]*$/, 'Must hold no NUL'), 0, 100).nullish(),
   image: text(1, 512).nullish(),
 });
@@ -68,7 +70,11 @@ export const environmentCreate = z.strictObject({
   config: z
     .discriminatedUnion('type', [
       cloudConfig,
-      z.strictObject({ type: z.literal('self_hosted'), hand: text(1, 256).nullish() }),
+      z.strictObject({
+        type: z.literal('self_hosted'),
+        env: plainVariables.nullish(),
+        hand: text(1, 256).nullish(),
+      }),
     ])
     .nullish(),
 });

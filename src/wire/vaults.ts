@@ -5,6 +5,7 @@ import { hostPattern, httpUrl } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
 import { list, text } from './parse.js';
+import { variableName } from './variables.js';
 
 export type Vault = BetaManagedAgentsVault;
 export type Validation = Sdk.BetaManagedAgentsCredentialValidation;
@@ -43,14 +44,6 @@ const header = z
     (name) => !/^(host|connection|content-.*|transfer-encoding|accept.*|mcp-.*)$/i.test(name),
     'The protocol needs this header',
   );
-
-/** What makes a sandbox and its proxy work. */
-const RESERVED =
-  /^(PATH|HOME|USER|SHELL|IFS|E?UID|PPID|PWD|BASH.*|SHELLOPTS|(HTTPS?|NO|ALL)_PROXY|NODE_OPTIONS)$/i;
-const variableName = z
-  .string()
-  .regex(/^[A-Za-z_]\w{0,254}$/, 'Must be letters, digits and underscores, and not begin with a digit')
-  .refine((name) => !RESERVED.test(name), 'The sandbox needs this variable');
 
 const expiry = z.iso
   .datetime({ offset: true })

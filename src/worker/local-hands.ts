@@ -15,16 +15,17 @@ export interface LocalHands {
 /** Answers the server's requests. A call that has started goes on when the link is lost. */
 export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void {
   const handOf: LocalHands['of'] = async (handId) => (await ready).of(handId);
-  link.handle('execute', async ({ request, handId, name, input, call }) => {
+  link.handle('execute', async ({ request, handId, name, input, env, call }) => {
     const hand = await handOf(handId);
     const result = await hand.execute(name, input, {
       ...call,
+      env,
       signal: new AbortController().signal,
       async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells, problems }) {
         const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
         await link.ask('starting', {
           request,
-          sandbox: { ...sandbox, problems: problems.map(({ message }) => message) },
+          sandbox: { ...sandbox, setsVariables: true, problems: problems.map(({ message }) => message) },
         });
       },
     });

@@ -101,7 +101,15 @@ describe('apply', () => {
       { type: 'deployment', name, agent: 'full', environment: 'full', initial_events: [message('Go.')] },
     ];
     const full = [
-      { config: { type: 'cloud', networking: limited, packages: { npm: ['left-pad'] }, setup: ['true'] } },
+      {
+        config: {
+          type: 'cloud',
+          networking: limited,
+          packages: { npm: ['left-pad'] },
+          env: { PORT: '8080' },
+          setup: ['true'],
+        },
+      },
       {
         model: { id: MODEL, effort: 'low' },
         system: 'Be brief.',
@@ -119,6 +127,7 @@ describe('apply', () => {
       },
     ].map((more, index) => ({ ...bare('full')[index], ...more, description: 'Full', metadata: { a: 'b' } }));
     await json('apply', '-f', file('full.json', full));
+    expect(await named('environments', 'full')).toMatchObject([{ config: { env: { PORT: '8080' } } }]);
     expect(await named('deployments', 'full')).toMatchObject([
       { vault_ids: [expect.stringMatching(/^vlt_/)] },
     ]);

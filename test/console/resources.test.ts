@@ -112,7 +112,13 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
       networking: { ...networking, allowed_hosts: ['a.example', 'b.example'] },
       packages: { pip: [], npm: ['b'] },
     });
+    const variables = async () => (await cuttle.beta.environments.retrieve(id)).config.env;
+    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080", TZ: UTC}' });
+    expect(await variables()).toEqual({ PORT: '8080', TZ: 'UTC' });
+    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080"}' });
+    expect(await variables()).toEqual({ PORT: '8080' });
     await act(page, 'Edit', { [SETTINGS]: '' });
+    expect(await variables()).toBeUndefined();
 
     const agent = await cuttle.agent();
     await go(page, 'Deployments');

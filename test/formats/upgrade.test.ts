@@ -121,6 +121,15 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     allowStaleThinking(cuttle, 4);
   });
 
+  test("its worker cannot set an environment's variables, and the client is told so", async () => {
+    const cuttle = await ownDeployment();
+    const office = await site(cuttle);
+    await cuttle.beta.environments.update(office.id, { config: { type: 'self_hosted', env: { A: '1' } } });
+    await office.worker({ build });
+    const { errors } = await (await office.session()).run(bash('true'));
+    expect(errors).toMatchObject([{ error: { message: expect.stringContaining('Upgrade the worker') } }]);
+  });
+
   test('its worker goes on serving this server, until it is removed', async () => {
     const cuttle = await ownDeployment();
     const office = await site(cuttle);

@@ -39,11 +39,11 @@ function wholeRoster(multiagent: Fields): Fields {
 }
 
 function wholeConfig(config: Fields): Fields {
-  if (config.type === 'self_hosted') return { hand: null, ...config };
+  if (config.type === 'self_hosted') return { env: null, hand: null, ...config };
   const given = fieldsOf(config.networking);
   return {
     type: 'cloud',
-    ...cleared(['setup', 'image']),
+    ...cleared(['env', 'setup', 'image']),
     ...config,
     packages: { ...cleared(PACKAGE_MANAGERS), ...fieldsOf(config.packages) },
     networking:

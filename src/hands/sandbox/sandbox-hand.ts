@@ -5,6 +5,7 @@ import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
 import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { readHand } from '../hand-rows.js';
+import { variablesOf } from '../setup/search-paths.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 import { FencedError } from './runner-client.js';
 import { parseToolCall } from './tools.js';
@@ -34,7 +35,10 @@ export class SandboxHand implements Hand {
         generation === undefined ? await this.start(lifecycle, call) : await lifecycle.findAt(generation);
       if (!live) return lost(await this.ending());
       if ('isError' in live) return live;
-      const env = tool.name === 'bash' ? await live.network.placeholders() : {};
+      const env =
+        tool.name === 'bash'
+          ? { ...call.env, ...variablesOf(live.hand.recipe), ...(await live.network.placeholders()) }
+          : {};
       const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
       return live.memory
         .around(call, tool, () => {

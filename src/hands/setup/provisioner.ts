@@ -18,6 +18,7 @@ import { runSetup } from './commands.js';
 import { connectRunner, withinLimits } from './connect-runner.js';
 import type { PackageCache } from './package-cache.js';
 import { cloneRepositories } from './repositories.js';
+import { variablesOf } from './search-paths.js';
 
 export interface ProvisionerParts {
   database: Database;
@@ -107,6 +108,11 @@ async function cloneAndSetUp(made: ConnectedSandbox, signal: AbortSignal): Promi
   return [
     ...(await cloneRepositories(made, resources, signal)),
     ...(await network.warnings()),
-    ...(setup ? await runSetup(runner, setup, { env: await network.placeholders(), signal }) : []),
+    ...(setup
+      ? await runSetup(runner, setup, {
+          env: { ...variablesOf(hand.recipe), ...(await network.placeholders()) },
+          signal,
+        })
+      : []),
   ];
 }

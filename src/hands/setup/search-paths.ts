@@ -1,16 +1,24 @@
 // What lets programs in a sandbox find a layer's packages. Whatever the agent installs itself comes first.
 
-import { SETTINGS_DIR } from '../../runner/protocol.js';
+import { HOME, SETTINGS_DIR } from '../../runner/protocol.js';
+import type { Recipe } from '../../session/held-hand.js';
+import type { Variables } from '../../wire/variables.js';
 import type { NetworkSettings } from '../network.js';
 import { PACKAGES_DIR } from '../sandbox/provider.js';
-import type { PackageList } from './managers.js';
+import { type PackageList, packageLists } from './managers.js';
+
+const LIBRARY_PATHS = {
+  NODE_PATH: `${HOME}/.local/lib/node_modules:${PACKAGES_DIR}/lib/node_modules`,
+  GEM_PATH: `${PACKAGES_DIR}/gems`,
+  PYTHONPATH: SETTINGS_DIR,
+};
 
 /** Only the runner's shells read it, so a script that they start keeps the PATH that it is given. */
 const PROFILE = `unset BASH_ENV
 export PATH="$HOME/.local/bin:${PACKAGES_DIR}/bin:$PATH"
-export NODE_PATH="$HOME/.local/lib/node_modules:${PACKAGES_DIR}/lib/node_modules\${NODE_PATH:+:$NODE_PATH}"
-export GEM_PATH="${PACKAGES_DIR}/gems:$GEM_PATH"
-export PYTHONPATH="${SETTINGS_DIR}\${PYTHONPATH:+:$PYTHONPATH}" PIP_BREAK_SYSTEM_PACKAGES=1
+export NODE_PATH="${LIBRARY_PATHS.NODE_PATH}\${NODE_PATH:+:$NODE_PATH}"
+export GEM_PATH="${LIBRARY_PATHS.GEM_PATH}:$GEM_PATH"
+export PYTHONPATH="${LIBRARY_PATHS.PYTHONPATH}\${PYTHONPATH:+:$PYTHONPATH}" PIP_BREAK_SYSTEM_PACKAGES=1
 `;
 
 /** PYTHONPATH would hide the agent's own. Python runs this unless it is in a virtual environment, which so stays clean. */
@@ -63,6 +71,15 @@ export async function resolve(specifier, context, next) {
   throw missing;
 }
 `;
+
+/** An environment's own variables. A search path among them goes on to its packages, which it would otherwise hide. */
+export function variablesOf(recipe: Recipe): Variables {
+  const variables = { ...recipe.config.env };
+  if (packageLists(recipe).length === 0) return variables;
+  for (const [name, path] of Object.entries(LIBRARY_PATHS))
+    if (name in variables) variables[name] = variables[name] ? `${variables[name]}:${path}` : path;
+  return variables;
+}
 
 /** A runner's settings, with those added that these lists need. */
 export function withSearchPaths({ files, env }: NetworkSettings, lists: PackageList[]): NetworkSettings {

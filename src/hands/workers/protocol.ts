@@ -52,6 +52,8 @@ const sandbox = z.object({
   savedGeneration: generation.nullish(),
   ending: z.string().max(10_000).optional(),
   keepsShells: z.boolean().optional(),
+  /** Unset by a worker that is too old to know of a call's `env`. */
+  setsVariables: z.boolean().optional(),
   /** What went wrong in setting it up. */
   problems: z.array(z.string().max(100_000)).max(20).optional(),
   provisioned: z.object({ ms: z.int().min(0), restored: z.boolean(), after_loss: z.boolean() }).optional(),
@@ -87,6 +89,7 @@ const WORKER_METHODS = {
       handId: id,
       name: z.string(),
       input: z.record(z.string(), z.unknown()),
+      env: z.record(z.string(), z.string()).optional(),
       call,
     }),
     result: outcome,

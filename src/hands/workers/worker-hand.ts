@@ -7,6 +7,7 @@ import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure, toolResult } from '../../wire/tool-result.js';
+import type { Variables } from '../../wire/variables.js';
 import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
 import type { WorkerConnection, WorkerConnections } from './connections.js';
@@ -26,6 +27,8 @@ import {
 const PATIENCE_SECONDS = 5;
 const REMOVED = 'its worker was removed';
 const AWAY = 'its worker is away';
+const NO_VARIABLES =
+  "The environment's variables are not set, because its worker is too old. Upgrade the worker.";
 const never = new AbortController().signal;
 
 export class WorkerHand implements Hand {
@@ -34,6 +37,7 @@ export class WorkerHand implements Hand {
     private readonly environmentId: string,
     private readonly database: Database,
     private readonly connections: WorkerConnections,
+    private readonly env?: Variables,
   ) {}
 
   /** After a lost link the call is sent again. Once it has started, that only collects it. */
@@ -44,10 +48,11 @@ export class WorkerHand implements Hand {
       const { connection, count } = await this.reach(call.generation, signal);
       if (!connection) return unknown(REMOVED);
       let admitted = Promise.resolve(true);
-      const start = async (sandbox: WorkerSandbox): Promise<boolean> => {
+      const start = async ({ setsVariables, ...sandbox }: WorkerSandbox): Promise<boolean> => {
         signal.throwIfAborted();
         const place = await this.place(connection, sandbox.generation);
         if (!place) return false;
+        if (this.env && !setsVariables) sandbox.problems = [...(sandbox.problems ?? []), NO_VARIABLES];
         await starting(startingSandbox(place, sandbox));
         call.generation = place.generation;
         return true;
@@ -55,7 +60,7 @@ export class WorkerHand implements Hand {
       const attempt = async (): Promise<WorkerResult> => {
         await this.deliverCancels(connection);
         signal.throwIfAborted();
-        const params = { handId: this.id, name, input, call: { ...call, generation: count } };
+        const params = { handId: this.id, name, input, env: this.env, call: { ...call, generation: count } };
         return connection.execute(params, async (sandbox) => {
           admitted = start(sandbox);
           if (!(await admitted.catch(() => false))) throw new Error('The call is not to start here.');

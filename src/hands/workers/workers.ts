@@ -32,7 +32,7 @@ export class Workers {
   ) {}
 
   of({ id, recipe }: HeldHand): Hand {
-    return new WorkerHand(id, recipe.environmentId, this.database, this.connections);
+    return new WorkerHand(id, recipe.environmentId, this.database, this.connections, recipe.config.env);
   }
 
   async toolsOf({ id, recipe }: HeldHand): Promise<ToolDefinition[] | undefined> {
