@@ -1,23 +1,24 @@
 import { mappedInodes, runningJobs } from './jobs.js';
 import { decodeRecords, encodeRecords, type Framed } from './records.js';
 import { restoreFiles } from './restore.js';
-import { Scan, type ScanIndex } from './scan.js';
+import { NO_FILES, type ScanIndex } from './scan.js';
+import { Scanner } from './scanner.js';
 import type { WriteGate } from './write-gate.js';
 
 /** The runner's half of checkpoints. It remembers how the files looked at the last one, which it knows by its root. */
 export class FileTracker {
   /** A sandbox that has had nothing restored or saved has no root. */
-  private saved: { root: string | null; index: Promise<ScanIndex> } = {
-    root: null,
-    index: new Scan().adopt(),
-  };
+  private saved: { root: string | null; index: Promise<ScanIndex> };
+  private readonly scanner = new Scanner();
   private links = new Map<number, string>();
   private scanned: ScanIndex | undefined;
 
   constructor(
     private readonly writers: WriteGate,
     private readonly saveNotes: () => void,
-  ) {}
+  ) {
+    this.saved = { root: null, index: this.adopt() };
+  }
 
   /** What has changed since `base`; or everything, if that is not the checkpoint that this runner remembers. */
   scan(base: string | null): AsyncIterable<Buffer> {
@@ -38,7 +39,7 @@ export class FileTracker {
   async restore(root: string, stream: AsyncIterable<Buffer>): Promise<void> {
     await this.saved.index;
     this.links = await restoreFiles(decodeRecords(stream, JSON.parse));
-    this.saved = { root, index: new Scan().adopt() };
+    this.saved = { root, index: this.adopt() };
     await this.saved.index;
   }
 
@@ -52,24 +53,27 @@ export class FileTracker {
    * written meanwhile, all is then paused, and what has changed since is sent too.
    */
   private async *changesSince(base: string | null): AsyncGenerator<Framed> {
-    const { writers, links } = this;
-    const known = this.saved.root === base;
+    const { writers, links, scanner, saved } = this;
+    const known = saved.root === base;
     if (!known) yield [{ type: 'reset' }];
-    const before = known ? await this.saved.index : new Map();
+    const before = known ? await saved.index : NO_FILES;
     this.saveNotes();
-    const { turns } = writers;
-    // Asked first, so that the walk sees all that a job wrote before it ended.
-    const atRest = writers.isIdle && runningJobs().length === 0;
-    let scan = new Scan({ atRest, isRough: !atRest, mapped: atRest ? undefined : mappedInodes() });
-    yield* scan.records(before, links);
+    // Asked first, so that the scan sees all that a job wrote before it ended.
+    const isStill = this.stillness();
+    const atRest = isStill();
+    const mapped = atRest ? undefined : mappedInodes();
+    let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped }, isStill);
+    yield* scan.records(links);
 
-    if (scan.foundChanges && !(atRest && writers.turns === turns)) {
+    if (!scan.foundChanges) {
+      // The server does not confirm a scan that is empty.
+      if (known) saved.index = Promise.resolve(scan.index);
+    } else if (!isStill()) {
       const pause = await writers.pause();
       try {
         this.saveNotes();
-        const rough = scan.index;
-        scan = new Scan({ mapped: mappedInodes() });
-        for await (const record of scan.records(rough, links)) {
+        scan = await scanner.scan(scan.index, { mapped: mappedInodes() }, () => true);
+        for await (const record of scan.records(links)) {
           pause.extend();
           yield record;
         }
@@ -80,5 +84,17 @@ export class FileTracker {
     }
     this.scanned = scan.index;
     yield [{ type: 'end' }];
+  }
+
+  private async adopt(): Promise<ScanIndex> {
+    return (await this.scanner.scan(NO_FILES, {}, this.stillness())).adopt();
+  }
+
+  /** Gives a test of whether nothing runs now, and no call has begun to write since. */
+  private stillness(): () => boolean {
+    const { writers } = this;
+    const { turns } = writers;
+    const atRest = writers.isIdle && runningJobs().length === 0;
+    return () => atRest && writers.turns === turns;
   }
 }

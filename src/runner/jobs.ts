@@ -1,6 +1,6 @@
 // The processes that commands have started: which there are, and holding them still.
 
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 
 /** A process stops only once it is out of the kernel, which a large write or a sync can take this long to leave. */
@@ -9,6 +9,9 @@ const QUICK_LOOKS = 5;
 
 /** The pids of the shells that wait for a command. */
 export const idleShells = new Set<number | undefined>();
+
+/** The pids of the runner's own helpers, which are no jobs and must work during a pause. */
+export const ownHelpers = new Set<number | undefined>();
 
 interface Process {
   pid: number;
@@ -65,7 +68,7 @@ function generations(): Process[][] {
 }
 
 function processOf(pid: number): Process | undefined {
-  if (!(pid > 1) || pid === process.pid) return undefined;
+  if (!(pid > 1) || pid === process.pid || ownHelpers.has(pid)) return undefined;
   const [, name, parent] = /\((.*)\) \S (\d+) [^)]*$/s.exec(statOf(`${pid}`)) ?? [];
   return name === undefined ? undefined : { pid, name, parent: Number(parent) };
 }
@@ -107,6 +110,57 @@ export function mappedInodes(): Set<number> {
     }
   }
   return inodes;
+}
+
+export interface HeldFile {
+  /** One byte to a character. */
+  path: string;
+  /** Whether the file may live on under some other path than this. */
+  isMisnamed: boolean;
+}
+
+const DELETED = ' (deleted)';
+
+/** The files that processes have open, or have mapped and share. Gives nothing if a process hides them. */
+export function heldFiles(): HeldFile[] | undefined {
+  try {
+    return generations()
+      .flat()
+      .flatMap(({ pid }) => [...openFilesOf(pid), ...(idleShells.has(pid) ? [] : mappedFilesOf(pid))]);
+  } catch {
+    return undefined;
+  }
+}
+
+function openFilesOf(pid: number): HeldFile[] {
+  return unlessEnded(pid, () => readdirSync(`/proc/${pid}/fd`)).flatMap((descriptor) =>
+    unlessEnded(pid, () => {
+      const link = `/proc/${pid}/fd/${descriptor}`;
+      const path = readlinkSync(link, 'latin1');
+      const isMisnamed = path.endsWith(DELETED);
+      return isMisnamed && statSync(link).nlink === 0 ? [] : [{ path, isMisnamed }];
+    }),
+  );
+}
+
+function mappedFilesOf(pid: number): HeldFile[] {
+  return unlessEnded(pid, () =>
+    [...readFileSync(`/proc/${pid}/maps`, 'latin1').matchAll(/^\S+ ...s \S+ \S+ \d+ +(\/[^\n]*)/gm)].map(
+      // The kernel writes a line break in a name as an escape, and a backslash as itself.
+      ([, path = '']) => ({ path, isMisnamed: path.endsWith(DELETED) || path.includes('\\012') }),
+    ),
+  );
+}
+
+/** A descriptor may be closed, or its process end, while it is being read. */
+function unlessEnded<Item>(pid: number, read: () => Item[]): Item[] {
+  try {
+    return read();
+  } catch (error) {
+    const isClosed = error instanceof Error && 'code' in error && error.code === 'ENOENT';
+    if (isClosed || statesOf(pid).every((state) => 'ZX'.includes(state))) return [];
+    throw error;
+  }
 }
 
 function signal(pid: number, name: NodeJS.Signals): void {

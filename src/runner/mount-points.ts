@@ -1,7 +1,8 @@
 // The mount points within the saved folders. What is in a read-only one is neither saved nor restored.
 
-import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { onDisk } from './paths.js';
+import { SAVED_FOLDERS } from './protocol.js';
 
 const [UPLOADS, SKILLS] = ['session/uploads', 'workspace/skills'];
 
@@ -23,4 +24,32 @@ export const READ_ONLY = new Set([UPLOADS, ...skills.map((name) => `${SKILLS}/${
 export function isCovered(path: string): boolean {
   if (path === SKILLS) return skills.length > 0;
   return [2, 3].some((depth) => READ_ONLY.has(path.split('/', depth).join('/')));
+}
+
+/**
+ * Whether a saved file can be written only by a path in its saved folder. A hard link cannot cross from one mount to
+ * another. So that holds if each is a mount, and no other writable mount lies within it or shows the same files.
+ */
+export function areSavedFoldersSealed(): boolean {
+  const mounts = readFileSync('/proc/self/mountinfo', 'latin1')
+    .split('\n')
+    .map((line) => line.split(' '))
+    .flatMap(([, , device, source = '', target = '', options]) =>
+      options?.startsWith('rw') ? [{ device, source, target }] : [],
+    );
+  return Object.values(SAVED_FOLDERS).every((folder) => {
+    const own = mounts.find(({ target }) => target === folder);
+    if (!own) return false;
+    const overlaps = (source: string): boolean =>
+      isWithin(source, own.source) || isWithin(own.source, source);
+    return !mounts.some(
+      (other) =>
+        other !== own &&
+        (isWithin(other.target, folder) || (other.device === own.device && overlaps(other.source))),
+    );
+  });
+}
+
+function isWithin(path: string, folder: string): boolean {
+  return folder === '/' || `${path}/`.startsWith(`${folder}/`);
 }

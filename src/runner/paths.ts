@@ -3,11 +3,22 @@ import { SAVED_FOLDERS } from './protocol.js';
 
 const roots = new Map(Object.entries(SAVED_FOLDERS));
 
-/** Where a record's path is in this sandbox. Strings are much the faster, and exact for ASCII. */
-export function onDisk(path: string): PathLike {
+/** Where a record's path is in this sandbox, with one byte to a character. */
+export function inSandbox(path: string): string {
   const slash = path.indexOf('/');
-  const whole =
-    slash === -1 ? `${roots.get(path)}` : `${roots.get(path.slice(0, slash))}${path.slice(slash)}`;
+  return slash === -1 ? `${roots.get(path)}` : `${roots.get(path.slice(0, slash))}${path.slice(slash)}`;
+}
+
+/** The reverse, for a path within the saved folders. */
+export function recordPathOf(whole: string): string | undefined {
+  for (const [name, root] of roots)
+    if (whole === root || whole.startsWith(`${root}/`)) return name + whole.slice(root.length);
+  return undefined;
+}
+
+/** A record's path, as `fs` takes it. Strings are much the faster, and exact for ASCII. */
+export function onDisk(path: string): PathLike {
+  const whole = inSandbox(path);
   return /[\x80-\xff]/.test(whole) ? Buffer.from(whole, 'latin1') : whole;
 }
 

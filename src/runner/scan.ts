@@ -3,6 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { type Entry, Listing } from './listing.js';
 import { READ_ONLY } from './mount-points.js';
 import { lendPermissions, onDisk } from './paths.js';
 import { SAVED_FOLDERS } from './protocol.js';
@@ -19,21 +20,16 @@ const SANDBOX = randomBytes(6).toString('base64url');
 const ZEROS = Buffer.alloc(CHUNK_BYTES);
 const MAX_PATH_BYTES = 4000;
 
-interface Seen {
-  ctime: number;
-  mtime: number;
-  size: number;
-  inode: number;
-  /** Set if equal metadata would not prove that it is unchanged. */
-  unsure: boolean;
-  children?: ScanIndex;
+export interface ScanIndex {
+  /** Lists the saved folders. */
+  top: Listing;
+  /** The paths of the files for which equal metadata would not prove that they are unchanged. */
+  unsure: Set<string>;
 }
 
-export type ScanIndex = Map<string, Seen>;
+export const NO_FILES: ScanIndex = { top: Listing.EMPTY, unsure: new Set() };
 
-type Change = { path: string; stats: fs.Stats; seen: Seen } | { path: string; stats?: undefined };
-
-interface Conditions {
+export interface Conditions {
   /** Whether nothing runs in the sandbox. */
   atRest?: boolean;
   /** Whether another scan is to follow if this one finds changes. Busy files are then left to that. */
@@ -42,89 +38,132 @@ interface Conditions {
   mapped?: ReadonlySet<number>;
 }
 
+/** The names to look at in a folder, each with those to look at within it. */
+type Suspects = Map<string, Suspects>;
+
+/** The names that changed in one folder. Those that its listing lacks were removed. */
+interface Changes {
+  prefix: string;
+  names: string[];
+  listing: Listing;
+}
+
 export class Scan {
-  readonly index: ScanIndex = new Map();
-  private readonly changes: Change[] = [];
+  readonly index: ScanIndex = { top: Listing.EMPTY, unsure: new Set() };
+  isTooDeep = false;
+  /** A folder comes before what is in it. */
+  private readonly changes: Changes[] = [];
   private readonly loans: (() => void)[] = [];
   private entries = 0;
-  private readonly usage = { bytes: 0, tooDeep: false };
+  /** Set by a change that may reach beyond its own path. */
+  private needsWalk = false;
 
-  constructor(private readonly conditions: Conditions = {}) {}
+  private constructor(
+    private readonly before: ScanIndex,
+    private readonly conditions: Conditions,
+  ) {}
+
+  static async ofEverything(before: ScanIndex, conditions: Conditions): Promise<Scan> {
+    const scan = new Scan(before, conditions);
+    await scan.compare();
+    return scan;
+  }
+
+  /** Takes all other paths to be unchanged. Gives nothing if what it finds puts that in doubt. */
+  static async ofPaths(
+    paths: string[],
+    before: ScanIndex,
+    conditions: Conditions,
+  ): Promise<Scan | undefined> {
+    const scan = new Scan(before, conditions);
+    await scan.compare(treeOf([...Object.keys(SAVED_FOLDERS), ...paths, ...before.unsure]));
+    if (!scan.needsWalk && !scan.isTooDeep) return scan;
+    scan.giveBack();
+    return undefined;
+  }
 
   get foundChanges(): boolean {
     return this.changes.length > 0;
   }
 
   /** The records that turn `before` into the present. `index` is complete once they have all been taken. */
-  async *records(before: ScanIndex, links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
+  async *records(links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
     try {
       const { atRest = false, isRough, mapped } = this.conditions;
-      await this.walk('', Object.keys(SAVED_FOLDERS), before, this.index);
-      yield [{ type: 'usage', atRest, ...this.usage }];
+      const { top, unsure } = this.index;
+      yield [{ type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep }];
       const sent = new Map<string, string>();
-      for (const change of this.changes) {
-        const isMapped = change.stats?.isFile() && mapped?.has(change.stats.ino);
-        const isLeft =
-          isRough && change.stats?.isFile() && (isMapped || Date.now() - change.stats.ctimeMs < BUSY_MS);
-        if (isLeft) yield [{ type: 'removed', path: change.path }];
-        else yield* describe(change, links, sent);
-        if (change.stats && (isLeft || isMapped)) change.seen.unsure = true;
-      }
+      for (const { prefix, names, listing } of this.changes)
+        for (const name of names) {
+          const [path, entry] = [prefix + name, listing.get(name)];
+          const isMapped = entry && isFile(entry) && mapped?.has(entry.inode);
+          const isLeft =
+            isRough && entry && isFile(entry) && (isMapped || Date.now() - entry.ctime < BUSY_MS);
+          if (!entry || isLeft) yield [{ type: 'removed', path }];
+          else yield* describe(path, entry, { links, sent, unsure });
+          if (isLeft || isMapped) unsure.add(path);
+        }
     } finally {
       this.giveBack();
     }
   }
 
   /** The present, taken to be saved already. */
-  async adopt(): Promise<ScanIndex> {
-    await this.walk('', Object.keys(SAVED_FOLDERS), new Map(), this.index);
+  adopt(): ScanIndex {
     this.giveBack();
     return this.index;
   }
 
-  private async walk(
-    prefix: string,
-    names: Iterable<string>,
-    before: ScanIndex,
-    now: ScanIndex,
-  ): Promise<void> {
-    for (const name of names) {
+  private async compare(suspects?: Suspects): Promise<void> {
+    try {
+      const names = Object.keys(SAVED_FOLDERS);
+      this.index.top = await this.visit('', this.before.top, { names, suspects, isCertain: false });
+    } catch (error) {
+      this.giveBack();
+      throw error;
+    }
+  }
+
+  private async visit(prefix: string, before: Listing, plan: Plan): Promise<Listing> {
+    const edits = new Map<string, Entry | undefined>();
+    const changes: Changes = { prefix, names: [], listing: before };
+    const noteChange = (name: string, old: Entry | undefined, entry?: Entry): void => {
+      if (changes.names.push(name) === 1) this.changes.push(changes);
+      edits.set(name, entry);
+      this.needsWalk ||= reachesFurther(old, entry);
+    };
+
+    for (const name of plan.gone ?? []) noteChange(name, before.get(name));
+    for (const name of plan.names) {
       // Calls of other threads are served in the breaks.
       if (++this.entries % ENTRIES_BETWEEN_BREAKS === 0) await setImmediate();
       const path = prefix + name;
       if (READ_ONLY.has(path)) continue;
-      this.usage.tooDeep ||= path.length > MAX_PATH_BYTES;
-      const stats = path.length > MAX_PATH_BYTES ? undefined : statOf(path);
-      if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) continue;
-
-      this.usage.bytes += (stats.blocks * 512) / (stats.isDirectory() ? 1 : stats.nlink);
-      const old = before.get(name);
-      const same = old !== undefined && looksSame(old, stats);
-      const certain = same && !old.unsure && !this.conditions.mapped?.has(stats.ino);
-      if (certain && !old.children) {
-        now.set(name, old);
+      this.isTooDeep ||= path.length > MAX_PATH_BYTES;
+      const [old, entry] = [before.get(name), path.length > MAX_PATH_BYTES ? undefined : entryAt(path)];
+      if (!entry) {
+        if (old) noteChange(name, old);
         continue;
       }
-      const seen: Seen = {
-        ctime: stats.ctimeMs,
-        mtime: stats.mtimeMs,
-        size: stats.size,
-        inode: stats.ino,
-        unsure: false,
-      };
-      now.set(name, seen);
-      if (!same || !stats.isDirectory()) this.changes.push({ path, stats, seen });
-      if (!stats.isDirectory()) continue;
 
-      const loan = lendPermissions(path, stats.mode, 0o500);
-      if (loan) this.loans.push(loan);
-      // Names that are left out are not in the index, so such a folder is listed every time.
-      seen.unsure = isFresh(stats) || path.length > MAX_PATH_BYTES - 256;
-      seen.children = new Map();
-      const known = old?.children ?? new Map();
-      await this.walk(`${path}/`, certain ? known.keys() : namesIn(path), known, seen.children);
+      const isSame = old !== undefined && looksSame(old, entry) && !this.isUnsure(path, entry);
+      if (!isSame) noteChange(name, old, entry);
+      if (isFolder(entry)) {
+        const loan = lendPermissions(path, entry.mode, 0o500);
+        if (loan) this.loans.push(loan);
+        const known = old?.listing ?? Listing.EMPTY;
+        const inner = planFor(path, entry, known, { isSame, suspects: plan.suspects?.get(name) });
+        entry.listing = await this.visit(`${path}/`, known, inner);
+      }
+      if (entry.listing !== old?.listing || entry.bytes !== old?.bytes) edits.set(name, entry);
     }
-    for (const name of before.keys()) if (!now.has(name)) this.changes.push({ path: prefix + name });
+    changes.listing = before.edited(edits, plan.isCertain);
+    return changes.listing;
+  }
+
+  private isUnsure(path: string, entry: Entry): boolean {
+    if (isFolder(entry)) return false;
+    return this.before.unsure.has(path) || (this.conditions.mapped?.has(entry.inode) ?? false);
   }
 
   private giveBack(): void {
@@ -132,45 +171,87 @@ export class Scan {
   }
 }
 
-/** `links` has the ids that restored files came with, by inode, and `sent` the first path of each id in this scan. */
+/** What to look at in one folder. */
+interface Plan {
+  names: Iterable<string>;
+  /** Names that it is known to have lost. */
+  gone?: string[];
+  /** Unset if everything within those names is to be looked at. */
+  suspects?: Suspects;
+  /** Whether the listing that results will be certain. */
+  isCertain: boolean;
+}
+
+function planFor(
+  path: string,
+  folder: Entry,
+  known: Listing,
+  { isSame, suspects }: { isSame: boolean; suspects?: Suspects },
+): Plan {
+  const isCertain = isSame && known.isCertain;
+  if (suspects) return { names: suspects.keys(), suspects, isCertain };
+  if (isCertain) return { names: known.names, isCertain };
+  // Names that are left out are not in a listing, so a folder that may have any is listed every time.
+  const willBeCertain = !isFresh(folder) && path.length <= MAX_PATH_BYTES - 256;
+  const names = new Set(namesIn(path));
+  return { names, gone: known.names.filter((name) => !names.has(name)), isCertain: willBeCertain };
+}
+
+/** Whether a change involves a file with other names, or a folder whose contents are not known. */
+function reachesFurther(old: Entry | undefined, entry: Entry | undefined): boolean {
+  if (entry && isFolder(entry)) return !old?.listing || old.inode !== entry.inode;
+  return [old, entry].some((each) => each && (each.links > 1 || each.listing?.hasHardLinks));
+}
+
+function treeOf(paths: string[]): Suspects {
+  const top: Suspects = new Map();
+  for (const path of paths) {
+    let folder = top;
+    for (const name of path.split('/')) {
+      const inner = folder.get(name) ?? new Map();
+      folder.set(name, inner);
+      folder = inner;
+    }
+  }
+  return top;
+}
+
+interface Sending {
+  /** The ids that restored files came with, by inode. */
+  links: ReadonlyMap<number, string>;
+  /** The first path of each id in this scan. */
+  sent: Map<string, string>;
+  unsure: Set<string>;
+}
+
 async function* describe(
-  change: Change,
-  links: ReadonlyMap<number, string>,
-  sent: Map<string, string>,
+  path: string,
+  entry: Entry,
+  { links, sent, unsure }: Sending,
 ): AsyncGenerator<Framed> {
-  const { path } = change;
-  if (!change.stats) return yield [{ type: 'removed', path }];
-  const { stats, seen } = change;
-  const described = { path, mode: stats.mode & 0o7777, mtime: stats.mtimeMs };
-  if (stats.isDirectory()) return yield [{ type: 'folder', ...described }];
+  const { size, inode } = entry;
+  const described = { path, mode: entry.mode & 0o7777, mtime: entry.mtime };
+  if (isFolder(entry)) return yield [{ type: 'folder', ...described }];
 
   // For a large file, the rest of a tick costs less than sending it all again.
-  if (stats.size > CHUNK_BYTES && isFresh(stats)) await setTimeout(TICK_MS);
-  seen.unsure = isFresh(stats);
-  const target = stats.isSymbolicLink()
-    ? unlessGone(() => fs.readlinkSync(onDisk(path), 'latin1'))
-    : undefined;
+  if (size > CHUNK_BYTES && isFresh(entry)) await setTimeout(TICK_MS);
+  if (isFresh(entry)) unsure.add(path);
+  const target = isFile(entry) ? undefined : unlessGone(() => fs.readlinkSync(onDisk(path), 'latin1'));
   if (target !== undefined) return yield [{ type: 'symlink', ...described, target }];
 
-  const link = stats.nlink > 1 ? (links.get(stats.ino) ?? `${SANDBOX}${stats.ino}`) : undefined;
-  const file = {
-    type: 'file',
-    ...described,
-    size: stats.size,
-    link,
-    sameAs: link && sent.get(link),
-  } as const;
+  const link = entry.links > 1 ? (links.get(inode) ?? `${SANDBOX}${inode}`) : undefined;
+  const file = { type: 'file', ...described, size, link, sameAs: link && sent.get(link) } as const;
   if (file.sameAs) return yield [file];
 
-  const descriptor = stats.isFile() ? open(path, stats.mode) : undefined;
+  const descriptor = isFile(entry) ? open(path, entry.mode) : undefined;
   if (descriptor === undefined) {
-    seen.unsure = true;
+    unsure.add(path);
     return yield [{ type: 'removed', path }];
   }
   try {
     if (link) sent.set(link, path);
-    for (let offset = 0; offset === 0 || offset < stats.size; offset += CHUNK_BYTES) {
-      const chunk = Buffer.allocUnsafe(Math.min(stats.size - offset, CHUNK_BYTES));
+    for (let offset = 0; offset === 0 || offset < size; offset += CHUNK_BYTES) {
+      const chunk = Buffer.allocUnsafe(Math.min(size - offset, CHUNK_BYTES));
       const body = chunk.subarray(0, fs.readSync(descriptor, chunk, 0, chunk.length, offset));
       yield [
         offset === 0 ? file : { type: 'more' },
@@ -182,21 +263,37 @@ async function* describe(
   }
 }
 
-function looksSame(old: Seen, stats: fs.Stats): boolean {
+function looksSame(old: Entry, entry: Entry): boolean {
   return (
-    old.ctime === stats.ctimeMs &&
-    old.mtime === stats.mtimeMs &&
-    old.size === stats.size &&
-    old.inode === stats.ino
+    old.ctime === entry.ctime &&
+    old.mtime === entry.mtime &&
+    old.size === entry.size &&
+    old.inode === entry.inode &&
+    old.mode === entry.mode &&
+    old.links === entry.links
   );
 }
 
-function isFresh(stats: fs.Stats): boolean {
-  return Date.now() - stats.ctimeMs < TICK_MS;
+function isFresh({ ctime }: Entry): boolean {
+  return Date.now() - ctime < TICK_MS;
 }
 
-function statOf(path: string): fs.Stats | undefined {
-  return unlessGone(() => fs.lstatSync(onDisk(path)));
+function isFolder({ mode }: Entry): boolean {
+  return (mode & fs.constants.S_IFMT) === fs.constants.S_IFDIR;
+}
+
+function isFile({ mode }: Entry): boolean {
+  return (mode & fs.constants.S_IFMT) === fs.constants.S_IFREG;
+}
+
+/** Only files, folders and symbolic links are saved. */
+function entryAt(path: string): Entry | undefined {
+  const stats = unlessGone(() => fs.lstatSync(onDisk(path), { throwIfNoEntry: false }));
+  if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
+  // A file that is being deleted can show no names at all.
+  const links = stats.isDirectory() ? 1 : Math.max(stats.nlink, 1);
+  const { ctimeMs: ctime, mtimeMs: mtime, size, ino: inode, mode } = stats;
+  return { ctime, mtime, size, inode, mode, links, bytes: (stats.blocks * 512) / links, listing: undefined };
 }
 
 function namesIn(path: string): string[] {

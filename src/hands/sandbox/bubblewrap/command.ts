@@ -46,7 +46,9 @@ export function runnerCommand({ memory_mb, disk_mb, processes }: Config['sandbox
     `--fsize=${disk_mb * 2 ** 20}`,
     '--core=0',
   ];
-  return ['prlimit', ...limits, 'nice', '/bin/sh', '-c', `${NODE_PREFIX}/bin/node ${RUNNER_SCRIPT}; exit`];
+  // Left alone, Node's young heap grows to 48 MB in a walk through many files.
+  const runner = `${NODE_PREFIX}/bin/node --max-semi-space-size=4 ${RUNNER_SCRIPT}`;
+  return ['prlimit', ...limits, 'nice', '/bin/sh', '-c', `${runner}; exit`];
 }
 
 export const AGENT = { user: `agent:x:1000:1000::${HOME}:/bin/bash\n`, group: 'agent:x:1000:\n' };
