@@ -20,6 +20,9 @@ const FIXES = {
     'Check the namespace, the service account and the image: see docs/reference/server/kubernetes.md.',
 };
 
+/** A container whose image has no git does not start, so this is for bubblewrap. */
+const INSTALL_GIT = 'Install git under /usr, such as with: sudo apt-get install git';
+
 /** Runs a command as an agent would, under a server of its own, which shares nothing with any other. */
 export function checkSandbox({ sandbox }: Settings, { sandboxes }: Config): Promise<Check> {
   return check('sandbox', FIXES[sandbox], async () => {
@@ -40,7 +43,10 @@ export function checkSandbox({ sandbox }: Settings, { sandboxes }: Config): Prom
     const [word, started] = [randomUUID(), performance.now()];
     const { text, isError } = await hand.execute('bash', { command: `echo ${word} > doctor && cat doctor` });
     if (isError || text.trim() !== word) throw advised(text);
-    return `${sandbox} made a sandbox and ran a command in ${duration(performance.now() - started)}`;
+    const took = duration(performance.now() - started);
+    if ((await hand.execute('bash', { command: 'git --version' })).isError)
+      throw new CheckFailure('Sandboxes have no git, so no repository can be cloned.', INSTALL_GIT);
+    return `${sandbox} made a sandbox and ran a command in ${took}`;
   });
 }
 
