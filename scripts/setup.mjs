@@ -45,6 +45,7 @@ const TESTS = [
   { met: existsSync('/usr/bin/python3'), all: 'python3', pacman: 'python', optional: true },
   { met: has('pip3'), all: 'python3-pip', pacman: 'python-pip', optional: true },
   { met: has('chromium') || has('chromium-browser'), all: 'chromium', optional: true },
+  { met: has('fc-match'), all: 'fontconfig', optional: true },
   { met: has('strace'), all: 'strace', optional: true },
   { met: has('openssl'), all: 'openssl', optional: true },
   { met: has('pgrep'), all: 'procps-ng', 'apt-get': 'procps', zypper: 'procps', optional: true },

@@ -6,7 +6,7 @@ import http from 'node:http';
 import https from 'node:https';
 import net, { type Socket } from 'node:net';
 import tls from 'node:tls';
-import { PROXY_PORT } from './protocol.js';
+import { isOwnHost, PROXY_PORT } from './protocol.js';
 
 type Done = (error: Error | null, socket?: Socket) => unknown;
 type Options = {
@@ -20,10 +20,7 @@ type Options = {
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
 
 function isLocal({ hostname, host, socketPath }: Options): boolean {
-  return (
-    socketPath !== undefined ||
-    /^(localhost|127\.0\.0\.1|\[?::1\]?|0\.0\.0\.0|sandbox)$/.test(hostname ?? host ?? 'localhost')
-  );
+  return socketPath !== undefined || isOwnHost(hostname ?? host ?? 'localhost');
 }
 
 function connect(options: Options, secure: boolean, done: Done): void {

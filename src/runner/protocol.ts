@@ -19,6 +19,15 @@ export const MEMORY_DIR = '/mnt/memory';
 /** Where the files of `hello` go. */
 export const SETTINGS_DIR = '/run/cuttle';
 export const PROXY_PORT = 3128;
+/** The one of those files that names Cargo's mirror. */
+export const CARGO_CONFIG = 'cargo.toml';
+
+/** A sandbox's names for itself, which never go to the proxy. */
+export const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0', '::', 'sandbox'];
+
+export function isOwnHost(host: string): boolean {
+  return OWN_HOSTS.includes(host.replace(/^\[|\]$/g, ''));
+}
 
 /** The checkpoint that a scan starts from, or that a restore brings. */
 export const ROOT_HEADER = 'checkpoint-root';

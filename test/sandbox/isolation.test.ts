@@ -43,7 +43,7 @@ describe.each(
     // A container's /etc is its image's.
     if (!IN_CONTAINERS)
       expect((await bash("printf ' %s' /etc/*")).text).toMatch(
-        /^( \/etc\/(alternatives|group|hosts|ld\.so\.cache|passwd|ssl))+$/,
+        /^( \/etc\/(alternatives|chromium\.d|debian_version|fonts|group|hosts|java\S*|ld\.so\.cache|maven|mime\.types|os-release|passwd|protocols|services|ssl))+$/,
       );
   });
 

@@ -4,17 +4,26 @@ import { rootCertificates } from 'node:tls';
 import type { Audit } from '../../catalog/audit.js';
 import type { HandRecord } from '../../hands/hand.js';
 import type { HandNetwork, Network } from '../../hands/network.js';
-import { PROXY_PORT, SETTINGS_DIR, SKILLS_DIR } from '../../runner/protocol.js';
+import { OWN_HOSTS, PROXY_PORT, SETTINGS_DIR, SKILLS_DIR } from '../../runner/protocol.js';
 import { Authority } from './authority.js';
 import { type GrantParts, Grants } from './grants.js';
-import { type PackageSources, packageSources } from './package-hosts.js';
+import { type Mirrors, mirrorsOf } from './mirrors.js';
+import { PACKAGE_HOSTS } from './package-hosts.js';
 import { EgressProxy } from './proxy.js';
 
 const require = createRequire(import.meta.url);
 
 const PROXY = `http://127.0.0.1:${PROXY_PORT}`;
-const DIRECT = 'localhost,127.0.0.1,::1';
+const DIRECT = OWN_HOSTS.join(',');
 const [OWN_ROOTS, ALL_ROOTS] = [`${SETTINGS_DIR}/added-ca.pem`, `${SETTINGS_DIR}/ca.pem`];
+
+/** Java reads none of the usual variables. */
+const JAVA_OPTIONS = [
+  ...['http', 'https'].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${PROXY_PORT}`),
+  `-Dhttp.nonProxyHosts=${OWN_HOSTS.map((host) => (host.includes(':') ? `[${host}]` : host)).join('|')}`,
+  // From 3.9 on, Maven heeds those only if it is asked to.
+  '-Daether.connector.http.useSystemProperties=true',
+];
 
 /** What makes curl, git, npm, pip and Node use the proxy and trust it, unasked. */
 const ENVIRONMENT = {
@@ -31,6 +40,7 @@ const ENVIRONMENT = {
   no_proxy: DIRECT,
   NODE_EXTRA_CA_CERTS: OWN_ROOTS,
   NODE_OPTIONS: `--require ${SETTINGS_DIR}/node-proxy.cjs`,
+  JAVA_TOOL_OPTIONS: JAVA_OPTIONS.join(' '),
   GIT_CONFIG_SYSTEM: `${SETTINGS_DIR}/gitconfig`,
   GIT_TERMINAL_PROMPT: '0',
 };
@@ -52,22 +62,22 @@ interface Parts extends Omit<GrantParts, 'packageHosts'> {
 export class Egress implements Network {
   private readonly authority: Authority;
   private readonly proxy: EgressProxy;
-  private readonly packages: PackageSources;
+  private readonly mirrors: Mirrors;
   private files: Record<string, string> | undefined;
 
   constructor(private readonly parts: Parts) {
     this.authority = new Authority(parts.secrets, parts.workspaceId);
     this.proxy = new EgressProxy({ ...parts, authority: this.authority });
-    this.packages = packageSources(parts.env);
+    this.mirrors = mirrorsOf(parts.env);
   }
 
   async of(hand: HandRecord): Promise<HandNetwork> {
-    const { hosts, npmRegistry } = this.packages;
-    const grants = new Grants(hand, { ...this.parts, packageHosts: hosts });
+    const { hosts, env } = this.mirrors;
+    const grants = new Grants(hand, { ...this.parts, packageHosts: [...PACKAGE_HOSTS, ...hosts] });
     this.files ??= this.settings(await this.authority.certificate());
     return {
       files: this.files,
-      env: { ...ENVIRONMENT, ...(npmRegistry && { NPM_CONFIG_REGISTRY: npmRegistry }) },
+      env: { ...ENVIRONMENT, ...env },
       accept: (connection) => this.proxy.accept(connection, { grants }),
       placeholders: () => grants.placeholders(),
       warnings: () => grants.warnings(),
@@ -89,6 +99,7 @@ export class Egress implements Network {
       'ca.pem': `${[...added, ...rootCertificates].join('\n')}\n`,
       'node-proxy.cjs': readFileSync(require.resolve('#node-proxy'), 'utf8'),
       gitconfig: GIT_CONFIG,
+      ...this.mirrors.files,
     };
   }
 }

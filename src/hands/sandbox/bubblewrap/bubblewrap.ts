@@ -17,9 +17,9 @@ import type { MountPoint } from '../../mounts/mount.js';
 import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
 import { adviceFor, NO_ROOTFS } from './advice.js';
 import {
+  addedFiles,
   type BindMount,
   bubblewrapCommand,
-  ETC_FILES,
   RUNNER_SCRIPT,
   runnerCommand,
   sandboxOwner,
@@ -177,7 +177,7 @@ export class Bubblewrap implements SandboxProvider {
     saved: BindMount[],
     { mounts: added, overlay }: Additions,
   ): Promise<ChildProcess> {
-    const files = writeFiles(folder, { ...(!overlay && ETC_FILES), [RUNNER_SCRIPT]: this.runner });
+    const files = writeFiles(folder, { ...addedFiles(overlay), [RUNNER_SCRIPT]: this.runner });
     const info = fs.openSync(join(folder, INFO), 'w');
     const control = await listenIn(folder);
     try {
@@ -233,7 +233,7 @@ function writeFiles(folder: string, files: Record<string, string | Buffer>): Bin
   return Object.entries(files).map(([target, content]) => {
     const source = join(folder, basename(target));
     fs.writeFileSync(source, content);
-    fs.chmodSync(source, 0o444);
+    fs.chmodSync(source, 0o555);
     return { source, target };
   });
 }

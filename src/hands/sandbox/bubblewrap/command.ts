@@ -5,8 +5,9 @@ import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, relative, resolve } from 'node:path';
 import type { Config } from '../../../config/config.js';
-import { HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { adviceFor } from './advice.js';
+import { CHROMIUM_FLAGS, hostHasPython, shownInEtc } from './host-programs.js';
 import { seccompFilter } from './seccomp.js';
 
 export interface BindMount {
@@ -35,6 +36,7 @@ export interface Launch {
 }
 
 const NODE_PREFIX = '/opt/node';
+const WRAPPERS = '/opt/cuttle/bin';
 export const RUNNER_SCRIPT = '/opt/cuttle/runner.cjs';
 
 /** The shell is process 1: it reaps orphans, and when the runner ends it ends, and the whole sandbox with it. */
@@ -60,6 +62,24 @@ export const ETC_FILES = {
   '/etc/hosts': '127.0.0.1 localhost sandbox\n::1 localhost\n',
 };
 
+const NODE_PROXY = `${SETTINGS_DIR}/node-proxy.cjs`;
+
+/** Scripts set NODE_OPTIONS without a thought for what was in it. It is bash because sh drops variables with unusual names. */
+const NODE_WRAPPER = `#!/bin/bash -p
+[[ $NODE_OPTIONS == *${NODE_PROXY}* || ! -e ${NODE_PROXY} ]] || export NODE_OPTIONS="--require ${NODE_PROXY} $NODE_OPTIONS"
+exec ${NODE_PREFIX}/bin/node "$@"
+`;
+const PYTHON_WRAPPER = '#!/bin/bash -p\nexec python3 "$@"\n';
+
+/** The files that Cuttle adds to a sandbox's system, by their paths there. */
+export function addedFiles(overlay: Overlay | undefined): Record<string, string> {
+  return {
+    ...(!overlay && { ...ETC_FILES, ...CHROMIUM_FLAGS }),
+    ...((overlay || !hostHasPython()) && { [`${WRAPPERS}/python`]: PYTHON_WRAPPER }),
+    [`${WRAPPERS}/node`]: NODE_WRAPPER,
+  };
+}
+
 const FILTER_FD = 5;
 
 /** Takes the seccomp filter, as escapes for printf, and then the command. */
@@ -83,7 +103,6 @@ const TMPFS_BYTES = String(1024 ** 3);
 
 /** Where programs under /usr keep settings, sources and state, any of which may hold a secret. */
 const PRIVATE_IN_USR = ['/usr/etc', '/usr/src', '/usr/local/etc', '/usr/local/src', '/usr/local/var'];
-const NEEDED_IN_ETC = ['/etc/alternatives', '/etc/ld.so.cache', '/etc/ssl/certs'];
 
 const BESIDE_USR = ['/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 
@@ -98,10 +117,12 @@ const ENVIRONMENT = {
   HOME,
   USER: 'agent',
   SHELL: '/bin/bash',
-  PATH: `${HOME}/.local/bin:${NODE_PREFIX}/bin:/usr/local/bin:/usr/bin:/bin`,
+  PATH: `${HOME}/.local/bin:${WRAPPERS}:${NODE_PREFIX}/bin:/usr/local/bin:/usr/bin:/bin`,
   LANG: 'C.UTF-8',
   TERM: 'dumb',
   NPM_CONFIG_PREFIX: `${HOME}/.local`,
+  // The system is read-only, so pip installs in the home folder.
+  PIP_BREAK_SYSTEM_PACKAGES: '1',
 };
 
 /** Who owns a sandbox's processes and files on the host, if not the server's own user. */
@@ -142,6 +163,8 @@ export function bubblewrapCommand({
       `../lib/node_modules/npm/bin/${name}-cli.js`,
       `${NODE_PREFIX}/bin/${name}`,
     ]),
+    // Cargo looks in every folder above a project, and above its own home.
+    ...['--symlink', `${SETTINGS_DIR}/${CARGO_CONFIG}`, '/.cargo/config.toml'],
     ...options,
     ...[
       '--dir',
@@ -212,7 +235,7 @@ function hostSystem(hidden: string[]): string[] {
       lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
     ),
     ...covered.flatMap((path) => ['--tmpfs', path, '--remount-ro', path]),
-    ...NEEDED_IN_ETC.flatMap((path) => ['--ro-bind-try', path, path]),
+    ...shownInEtc().flatMap((path) => ['--ro-bind-try', path, path]),
   ];
 }
 

@@ -79,7 +79,7 @@ export function startScript(role: ContainerRole, { disk_mb }: Config['sandboxes'
     done
     ulimit -c 0; ulimit -f ${(disk_mb * MEGABYTE) / 512}
     export HOME=${HOME} USER=agent SHELL=/bin/bash LANG=C.UTF-8 TERM=dumb
-    export PATH="$HOME/.local/bin:$PATH" NPM_CONFIG_PREFIX="$HOME/.local"
+    export PATH="$HOME/.local/bin:$PATH" NPM_CONFIG_PREFIX="$HOME/.local" PIP_BREAK_SYSTEM_PACKAGES=1
     ${role === 'sandbox' ? '' : `: > ${BUILDER_MARK}`}
     cd ${WORKSPACE} && node ${RUNNER_SCRIPT} ${SOCKET}; exit`;
 }
