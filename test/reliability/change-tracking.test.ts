@@ -100,7 +100,7 @@ test('with no watches left it walks, and it watches again once there are some', 
   const { bash, checkpoint, watcher, untilWatched } = await watchedSandbox();
   expect(Number(await bash('hog; mkdir new; echo $refused'))).toBeGreaterThan(0);
   await checkpoint();
-  expect(await watcher()).toBeUndefined();
+  await expect.poll(watcher).toBeUndefined();
   await bash('echo new > new/a; stop');
   await untilWatched();
 });
