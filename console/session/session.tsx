@@ -17,6 +17,7 @@ import { Composer, Queued } from './composer.js';
 import { Details } from './details.js';
 import { Find } from './find.js';
 import { type Live, useLiveLog } from './live-log.js';
+import { Preparing } from './preparing.js';
 import { type SessionSearch, TABS } from './search.js';
 import { Selected } from './selected.js';
 import { type Standing, useStanding } from './standing.js';
@@ -69,6 +70,7 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
       <div>
         <div className="top">
           <Summary session={session} isCutOff={live.isCutOff} />
+          <Preparing hands={session.diagnosis.preparing} />
           <div className="toolbar">
             <Tabs label="Views" tabs={TABS} selected={tab} onSelect={turnTo} />
             {tab === 'Transcript' && (

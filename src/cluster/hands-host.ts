@@ -13,7 +13,7 @@ import { inBatches } from '../store/batches.js';
 import { AS_SYSTEM } from '../store/caller.js';
 import type { Database } from '../store/database.js';
 import { liveNodes } from './membership.js';
-import { ElsewhereError, type Handlers } from './methods.js';
+import { ElsewhereError, type Handlers, relayedSteps } from './methods.js';
 import type { Peers } from './peers.js';
 
 const RECONCILE_MS = 10_000;
@@ -45,10 +45,10 @@ export class HandsHost {
   }
 
   readonly handlers: Handlers = {
-    'hand.execute': ({ name, input, call, ...about }, { signal, confirm }) =>
+    'hand.execute': ({ name, input, call, ...about }, answering) =>
       this.use(about, call.generation === undefined, (hand, tenure) =>
-        anyOf([signal, tenure], (either) =>
-          hand.execute(name, input, { ...call, signal: either, starting: confirm }),
+        anyOf([answering.signal, tenure], (either) =>
+          hand.execute(name, input, { ...call, signal: either, ...relayedSteps(answering) }),
         ),
       ),
     'hand.cancel': ({ call, ...about }) => this.use(about, false, (hand) => hand.cancel(call)),

@@ -1,6 +1,13 @@
 // Everything that one node can ask of another.
 
-import type { HandCall, HandResult, SaveResult, StartingSandbox } from '../hands/hand.js';
+import type {
+  Execution,
+  HandCall,
+  HandResult,
+  SaveResult,
+  StartingSandbox,
+  StepUnderWay,
+} from '../hands/hand.js';
 import type {
   ModelError,
   ModelRequest,
@@ -8,7 +15,7 @@ import type {
   ResponseProgress,
   SpentSoFar,
 } from '../model/model.js';
-import type { Link, LinkHandlers, Method } from '../net/link.js';
+import type { Answering, Link, LinkHandlers, Method } from '../net/link.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
@@ -23,10 +30,13 @@ export const PROTOCOL = '3';
 type ForSession<Input> = Input & { token: string };
 type ForHand<Input> = ForSession<Input & { handId: string }>;
 
+export type ExecutionStep =
+  { type: 'preparing'; step: StepUnderWay | undefined } | { type: 'starting'; sandbox: StartingSandbox };
+
 type Execute = Method<
   ForHand<{ name: string; input: Record<string, unknown>; call: HandCall }>,
   HandResult,
-  StartingSandbox
+  ExecutionStep
 >;
 type Cancel = Method<ForHand<{ call: HandCall }>, HandResult>;
 type Checkpoint = Method<ForHand<{ generation: number; calls: string[] }>, SaveResult>;
@@ -81,6 +91,17 @@ export interface NodeMethods {
 
 export type NodeLink = Link<NodeMethods, NodeMethods>;
 export type Handlers = LinkHandlers<NodeMethods, NodeMethods>;
+
+/** For a call that another node asked for: passes on to that node what the hand says before the result. */
+export function relayedSteps({
+  report,
+  confirm,
+}: Answering<NodeMethods, ExecutionStep>): Pick<Execution, 'preparing' | 'starting'> {
+  return {
+    preparing: (step) => report({ type: 'preparing', step }),
+    starting: (sandbox) => confirm({ type: 'starting', sandbox }),
+  };
+}
 
 /** The request had no effect there, and another node may take it. */
 export class ElsewhereError extends Error {}

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { withDeadline } from '../base/deadline.js';
-import type { Hand, HandResult, StartingSandbox } from '../hands/hand.js';
+import type { Hand, HandResult } from '../hands/hand.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
 import { type HeldHand, traitsOf } from '../session/held-hand.js';
 import type { Bearer } from '../session/session.js';
@@ -9,6 +9,7 @@ import type { Sql } from '../store/database.js';
 import { messageOf } from '../wire/errors.js';
 import { failure } from '../wire/tool-result.js';
 import type { Member } from './membership.js';
+import type { ExecutionStep } from './methods.js';
 import type { Peers } from './peers.js';
 
 /** How long a cancel or a checkpoint looks for a node. A call looks for as long as its turn lasts. */
@@ -33,21 +34,27 @@ export class RemoteHands {
         this.follow(hand, signal, (node) => ask(node, signal), true),
       );
     return {
-      execute: async (name, input, { signal, starting, ...call }) => {
+      execute: async (name, input, { signal, starting, preparing, ...call }) => {
         let started: Promise<number | undefined> = Promise.resolve(call.generation);
-        const onStep = (sandbox: StartingSandbox): Promise<unknown> => {
-          started = starting(sandbox).then(() => sandbox.generation);
+        const onStep = (told: ExecutionStep): unknown => {
+          if (told.type === 'preparing') return preparing?.(told.step);
+          started = starting(told.sandbox).then(() => told.sandbox.generation);
           return started;
         };
         const attempt = async (node: Member): Promise<HandResult | undefined> => {
           const generation = await started.catch(() => null);
           if (generation === null) return undefined;
-          return peers.ask(
-            node,
-            `${kind}.execute`,
-            { ...about(), name, input, call: { ...call, generation } },
-            { signal, onStep },
-          );
+          return peers
+            .ask(
+              node,
+              `${kind}.execute`,
+              { ...about(), name, input, call: { ...call, generation } },
+              { signal, onStep },
+            )
+            .catch((error: unknown) => {
+              preparing?.(undefined);
+              throw error;
+            });
         };
         const result = await this.follow(hand, signal, attempt).catch((error: unknown) => {
           signal.throwIfAborted();

@@ -3,13 +3,13 @@
 import { anyOf } from '../base/deadline.js';
 import type { OtherNodes, Workers } from '../hands/workers/workers.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
-import { ElsewhereError, type Handlers } from './methods.js';
+import { ElsewhereError, type Handlers, relayedSteps } from './methods.js';
 import type { Peers } from './peers.js';
 
 export function workerHandlers({ workers, tokens }: { workers: Workers; tokens: SessionTokens }): Handlers {
   return {
     'worker.serves': (hand) => workers.serves(hand),
-    async 'worker.execute'({ token, handId, name, input, call }, { signal, confirm }) {
+    async 'worker.execute'({ token, handId, name, input, call }, answering) {
       const hand = await tokens.handOf(token, handId);
       // The worker may come back at another node, so the call does not wait for it here.
       const watch = new AbortController();
@@ -17,8 +17,8 @@ export function workerHandlers({ workers, tokens }: { workers: Workers; tokens: 
         () => watch.abort(new ElsewhereError('Its worker has left this node.')),
         () => {},
       );
-      return anyOf([signal, watch.signal], (either) =>
-        workers.of(hand).execute(name, input, { ...call, signal: either, starting: confirm }),
+      return anyOf([answering.signal, watch.signal], (either) =>
+        workers.of(hand).execute(name, input, { ...call, signal: either, ...relayedSteps(answering) }),
       ).finally(() => watch.abort());
     },
     'worker.cancel': async ({ token, handId, call }) =>

@@ -1,6 +1,7 @@
 import type { ToolDefinition } from '../model/model.js';
 import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
+import type { PreparationStep } from '../wire/diagnosis.js';
 import type { SessionError } from '../wire/events.js';
 import type { ToolResult } from '../wire/tool-result.js';
 
@@ -84,6 +85,16 @@ export interface Execution extends HandCall {
   env?: Record<string, string>;
   /** Commits the intent. The call has no effect before this resolves. */
   starting(sandbox: StartingSandbox): Promise<void>;
+  /** Until then, is told what the call waits for, and is given nothing if that work is broken off. */
+  preparing?(step: StepUnderWay | undefined): void;
+}
+
+/** A step in getting a sandbox ready. */
+export interface StepUnderWay {
+  step: PreparationStep;
+  description: string;
+  /** How long it has lasted. Another machine's clock may not agree with ours, so no time of day is given. */
+  ms: number;
 }
 
 /** The sandbox that a call is about to run in. */

@@ -40,7 +40,7 @@ export interface Asker<Theirs extends Methods<Theirs>> {
   tell<Name extends NameIn<Theirs>>(method: Name, params: Theirs[Name]['params']): void;
 }
 
-interface Answering<Theirs extends Methods<Theirs>, Step> {
+export interface Answering<Theirs extends Methods<Theirs>, Step> {
   asker: Asker<Theirs>;
   /** Aborts if the asker gives up, or is gone. */
   signal: AbortSignal;

@@ -5,7 +5,7 @@ import { isAtBudget } from '../session/state/budget.js';
 import { awaitsClient } from '../session/state/open-calls.js';
 import { roleOf } from '../session/state/roles.js';
 import { hasWork, threadOf } from '../session/state/state.js';
-import type { Diagnosis, LastError, Wait } from '../wire/diagnosis.js';
+import type { Diagnosis, HandPreparation, LastError, Wait } from '../wire/diagnosis.js';
 
 /** What only the server that runs a session knows of it. */
 export interface Observed {
@@ -29,9 +29,18 @@ export function diagnose(head: SessionHead, observed: Observed): Diagnosis {
     waiting_on,
     awaited_event_ids: awaitedCalls(state),
     since: (hasWork(state) && threadOf(state, threadId).steppedAt) || state.statusSince,
+    preparing: preparationsIn(head),
     last_error: (waiting_on && errors[waiting_on.part]) ?? null,
     errors,
   };
+}
+
+function preparationsIn({ state }: SessionHead): HandPreparation[] {
+  const byHand = new Map<string, HandPreparation>();
+  for (const { calls } of Object.values(state.threads).filter(hasWork))
+    for (const { hand, preparation } of calls)
+      if (hand !== undefined && preparation) byHand.set(hand, { hand, ...preparation });
+  return [...byHand.values()].sort((a, b) => a.since.localeCompare(b.since));
 }
 
 /** The thread that holds the session up: an aide that the primary one waits for, or the one longest without a step. */
@@ -68,6 +77,8 @@ function waitOf(
   if (sent[0]) return { part: 'hand', name: sent[0].runsOn, reason: 'call', event_ids: ids(sent) };
   if (waitsForRoom) return { part: 'hand', name: waitsForRoom, reason: 'room' };
   if (unsaved) return { part: 'hand', name: unsaved, reason: 'checkpoint' };
+  if (due?.preparation)
+    return { part: 'hand', name: due.hand, reason: due.preparation.step === 'room' ? 'room' : 'sandbox' };
   if (due) {
     const isRemote = definition.hands.some(
       ({ name, recipe }) => name === due.hand && traitsOf(recipe).runsOn !== 'sandbox',

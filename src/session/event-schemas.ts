@@ -13,6 +13,7 @@ import {
   type TextBlock,
   textBlock,
 } from '../wire/content.js';
+import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../wire/diagnosis.js';
 import { invalid, messageOf } from '../wire/errors.js';
 import {
   defineOutcomeEvent,
@@ -93,6 +94,17 @@ const RECORDS = {
 
   /** Committed before an MCP or web call goes to the proxy. */
   'call.sent': { call_id: eventId },
+  /** What is being done to the sandbox that a call waits for. With no `preparation`, that work was broken off. */
+  'call.preparing': {
+    call_id: eventId,
+    preparation: z
+      .strictObject({
+        step: z.enum(PREPARATION_STEPS),
+        description: z.string().max(MAX_STEP_DESCRIPTION),
+        since: time,
+      })
+      .optional(),
+  },
   /** Committed before a hand is given the call. From here on the call may have had its effect. */
   'call.started': {
     call_id: eventId,

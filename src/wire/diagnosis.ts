@@ -16,7 +16,22 @@ export interface Wait {
   retry_at?: Timestamp;
 }
 
-/** What a session waits on. It holds ids, times and Cuttle's own words, so an operator can read it without reading the session. */
+/** In the order in which a sandbox goes through them. */
+export const PREPARATION_STEPS = ['room', 'packages', 'start', 'restore', 'mount', 'clone', 'setup'] as const;
+export type PreparationStep = (typeof PREPARATION_STEPS)[number];
+export const MAX_STEP_DESCRIPTION = 300;
+
+/** What is being done to get a hand's sandbox ready. */
+export interface HandPreparation {
+  hand: string;
+  step: PreparationStep;
+  /** For a person to read. It may name packages, a repository or a program. */
+  description: string;
+  /** When the step began. */
+  since: Timestamp;
+}
+
+/** What a session waits on. It holds no message and no call's content, so an operator can read it without reading the session. */
 export interface Diagnosis {
   type: 'session_diagnosis';
   session_id: string;
@@ -25,6 +40,8 @@ export interface Diagnosis {
   /** The calls, on any thread, that are the client's to answer. */
   awaited_event_ids: string[];
   since: Timestamp;
+  /** For each hand that a call has waited a while for. The step that has lasted longest is first. */
+  preparing: HandPreparation[];
   /** Of the part that is waited on. */
   last_error: LastError | null;
   errors: Partial<Record<Part, LastError>>;

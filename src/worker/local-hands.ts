@@ -21,6 +21,7 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
       ...call,
       env,
       signal: new AbortController().signal,
+      preparing: (step) => link.tell('preparing', { request, step }),
       async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells, problems }) {
         const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
         await link.ask('starting', {

@@ -4,8 +4,10 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsEventParams as EventParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
+import type { HandPreparation } from '../../wire/diagnosis.js';
 import type { StopReason } from '../../wire/events.js';
 import { type FollowedItem, follow } from '../client/follow.js';
+import { showPreparation } from '../client/preparations.js';
 import { showStatus } from '../client/terminal.js';
 import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 
@@ -29,6 +31,9 @@ export class Conversation {
   lacksRepository = false;
   private rest: StoppingPoint | undefined;
   private failure: { error: unknown } | undefined;
+  /** What the spinner says, unless a sandbox is being prepared. */
+  private activity = 'Working';
+  private isPreparing = false;
   private change = new AbortController();
   private sending: Promise<unknown> = Promise.resolve();
   /** Calls with no result yet, and whether each has been answered. */
@@ -101,7 +106,8 @@ export class Conversation {
   }
 
   private async listen(): Promise<void> {
-    for await (const item of follow(this.client, this.id, { previews: true })) {
+    const onPreparation = (preparation?: HandPreparation): void => this.takePreparation(preparation);
+    for await (const item of follow(this.client, this.id, { previews: true, onPreparation })) {
       if ('id' in item && item.id === this.catchUpTo) this.catchUpTo = undefined;
       // Whoever is being asked for input makes way before anything is shown.
       if (this.rest && !QUIET.test(item.type)) this.change.abort();
@@ -154,7 +160,16 @@ export class Conversation {
         this.settle({ type: 'ended' });
         break;
     }
-    if (this.isBusy) showStatus(this.activityAfter(item));
+    if (!this.isBusy) return;
+    this.activity = this.activityAfter(item);
+    if (!this.isPreparing) showStatus(this.activity);
+  }
+
+  private takePreparation(preparation: HandPreparation | undefined): void {
+    this.isPreparing = preparation !== undefined;
+    if (!this.isBusy) return;
+    if (preparation) showPreparation(preparation);
+    else showStatus(this.activity);
   }
 
   /** A call that a worker is to answer is no rest for this client. */

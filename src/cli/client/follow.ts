@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import type { Preview, PublicEvent } from '../../wire/events.js';
 import { Failure } from '../exit.js';
+import { type PreparationListener, watchPreparations } from './preparations.js';
 
 /** Said when the server is lost, and when it is back. It is no part of the log. */
 export interface LinkChange {
@@ -15,6 +16,7 @@ export interface FollowOptions {
   /** The id of the last event that is not wanted. By default the whole history comes first. */
   after?: string;
   previews?: boolean;
+  onPreparation?: PreparationListener;
   signal?: AbortSignal;
 }
 
@@ -26,12 +28,13 @@ const LONGEST_PAUSE_MS = 2000;
 export async function* follow(
   client: Anthropic,
   sessionId: string,
-  { after = sessionId, previews = false, signal }: FollowOptions = {},
+  { after = sessionId, previews = false, onPreparation, signal }: FollowOptions = {},
 ): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
   let lostAt: number | undefined;
   while (!signal?.aborted) {
+    const connection = new AbortController();
     try {
       // A stream ends in the same way at a shutdown as at an archiving. Only one that was opened after the end is whole.
       const isOver =
@@ -43,6 +46,7 @@ export async function* follow(
       );
       if (lostAt !== undefined) yield { type: 'link', isUp: true };
       [lostAt, hasConnected] = [undefined, true];
+      if (onPreparation) void watchPreparations(client, sessionId, onPreparation, connection.signal);
       for await (const item of stream) {
         if ('id' in item) last = item.id;
         yield item;
@@ -56,6 +60,8 @@ export async function* follow(
       if (lostAt === undefined) yield { type: 'link', isUp: false };
       lostAt ??= Date.now();
       await sleep(Math.min(LONGEST_PAUSE_MS, 100 + (Date.now() - lostAt) / 4));
+    } finally {
+      connection.abort();
     }
   }
 }

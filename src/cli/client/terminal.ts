@@ -70,12 +70,14 @@ export function printJsonLine(value: unknown): void {
   out.line(safeJson(value));
 }
 
-/** Shows a spinner, on a terminal only, until it is called with no label. */
-export function showStatus(label?: string): void {
+/** Shows a spinner, on a terminal only, until it is called with no label. Its time is counted from `since`. */
+export function showStatus(label?: string, since = Date.now()): void {
   if (label === status?.label || !err.isTerminal) return;
   clearInterval(status?.timer);
   eraseStatus();
-  status = label ? { label, since: Date.now(), timer: setInterval(drawStatus, FRAME_MS).unref() } : undefined;
+  status = label
+    ? { label, since: Math.min(since, Date.now()), timer: setInterval(drawStatus, FRAME_MS).unref() }
+    : undefined;
 }
 
 export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
@@ -88,7 +90,7 @@ function drawStatus(): void {
   const elapsed = Date.now() - status.since;
   const frame = FRAMES[Math.floor(elapsed / FRAME_MS) % FRAMES.length];
   const seconds = elapsed < 2000 ? '' : ` ${Math.floor(elapsed / 1000)}s`;
-  const text = fit(`${frame} ${safeLine(status.label)}${seconds}`, err.columns - 1);
+  const text = fit(`${frame} ${safeLine(status.label)}`, err.columns - 1 - seconds.length) + seconds;
   process.stderr.write(`${ERASE_LINE}${err.paint('dim', text)}`);
   isStatusDrawn = true;
 }

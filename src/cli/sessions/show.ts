@@ -4,6 +4,7 @@ import type { PublicEvent } from '../../wire/events.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { ago, dollars, duration } from '../client/format.js';
 import { listOf } from '../client/lists.js';
+import { describePreparation, diagnosisOf } from '../client/preparations.js';
 import { out, printJson } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { safe, safeLine } from '../safe-text.js';
@@ -16,7 +17,7 @@ const RECENT_CALLS = 200;
 
 export async function show(given: string, { json }: { json?: boolean }): Promise<void> {
   const { client, session } = await openSession(given);
-  const diagnosis = await diagnosisOf(client, session);
+  const diagnosis = await diagnosisOf(client, session.id);
   if (json) return printJson({ ...session, diagnosis });
 
   out.line(out.paint('bold', safeLine(session.title || session.id)));
@@ -46,6 +47,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
       'Status',
       `${session.archived_at ? 'archived' : session.status}${wait ? `, waiting for ${wait.what}` : ''}`,
     ],
+    ...preparationsIn(diagnosis).map((line): [string, string] => ['Sandbox', line]),
     ['Agent', `${agent.name} (${agent.id}, version ${agent.version})`],
     ['Model', agent.model.id],
     ['Environment', session.environment_id],
@@ -71,18 +73,27 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
   ];
 }
 
+/** An earlier server's diagnosis has none. */
+function preparationsIn({ preparing = [] }: Diagnosis): string[] {
+  return preparing.map((step) => `${describePreparation(step)} (${durationSince(step.since)} so far)`);
+}
+
+function durationSince(time: string): string {
+  return duration(Math.max(0, Date.now() - Date.parse(time)));
+}
+
 export async function why(given: string, { json }: { json?: boolean }): Promise<void> {
   const { client, session } = await openSession(given);
-  const diagnosis = await diagnosisOf(client, session);
+  const diagnosis = await diagnosisOf(client, session.id);
   if (json) return printJson(diagnosis);
 
   const { status, since, waiting_on: wait, errors } = diagnosis;
   const words = describeWait(diagnosis);
-  const waited = duration(Math.max(0, Date.now() - Date.parse(since)));
   const state = words
-    ? `is ${status}, and has waited ${waited} for ${words.what}`
+    ? `is ${status}, and has waited ${durationSince(since)} for ${words.what}`
     : `${session.archived_at ? 'was archived' : 'ended'} ${ago(since)}`;
   out.line(safeLine(`${session.id} ${state}.`));
+  for (const line of preparationsIn(diagnosis)) out.line(line);
   if (wait?.session_thread_id) out.line(safeLine(`It is the thread ${wait.session_thread_id} that waits.`));
   if (wait?.retry_at)
     out.line(`The next try is in ${duration(Math.max(0, Date.parse(wait.retry_at) - Date.now()))}.`);
@@ -129,8 +140,4 @@ function latest(
   most: number,
 ): Promise<PublicEvent[]> {
   return listOf(client, `/v1/sessions/${id}/events`, { types, order: 'desc' }, most);
-}
-
-function diagnosisOf(client: Anthropic, { id }: SessionResource): Promise<Diagnosis> {
-  return client.get(`/v1/sessions/${id}/diagnosis`);
 }

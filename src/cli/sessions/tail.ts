@@ -1,6 +1,7 @@
 import type { PublicEvent } from '../../wire/events.js';
 import { type FollowedItem, follow } from '../client/follow.js';
 import { listOf } from '../client/lists.js';
+import { type PreparationListener, showPreparation } from '../client/preparations.js';
 import { err, printJsonLine, showStatus, withProgress } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
 import { openSession } from './lookup.js';
@@ -46,7 +47,9 @@ export async function tail(
   // A message that still waits has no place in the log yet, and comes on the stream when it gets one.
   const logged = history.filter(({ processed_at }) => processed_at);
   logged.forEach(show);
-  for await (const item of follow(client, session.id, { after: logged.at(-1)?.id, previews: !json })) {
+  const onPreparation: PreparationListener = (step) => (step ? showPreparation(step) : showStatus());
+  const options = { after: logged.at(-1)?.id, previews: !json, onPreparation };
+  for await (const item of follow(client, session.id, options)) {
     show(item);
     if (item.type === 'session.status_idle' && !keepsOn) break;
   }

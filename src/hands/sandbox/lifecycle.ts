@@ -7,6 +7,7 @@ import { MemorySync } from '../memory/sync.js';
 import { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import { stopJobs } from '../setup/commands.js';
 import { connectRunner } from '../setup/connect-runner.js';
+import { type BeginStep, Preparation } from '../setup/preparation.js';
 import type { ConnectedSandbox, Provisioner, ProvisionerParts } from '../setup/provisioner.js';
 import { cloneRepositories, refusedRepositories } from '../setup/repositories.js';
 import { skillsIn } from '../skills/in-repositories.js';
@@ -47,6 +48,7 @@ export class SandboxLifecycle {
   lastUsed = 0;
   /** How many calls are using it, or waiting to. */
   users = 0;
+  readonly preparation = new Preparation();
   private readonly steps = new Mutex();
   /** Apart from `steps`, so that one thread's checkpoint does not hold up another's call. */
   private readonly saves = new Mutex();
@@ -82,16 +84,19 @@ export class SandboxLifecycle {
    * Each `turn` tries refused clones once more.
    */
   need(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
-    return this.steps.run(async () => {
+    const prepare = async (begin: BeginStep): Promise<LiveSandbox> => {
       const isNewTurn = turn !== this.turn;
       this.turn = turn;
       const running = await this.reconnect();
       const live =
-        (running && (await this.bringUpToDate(running, isNewTurn, signal))) ??
-        this.adopt(await this.provisioner.provision(this.handId, signal, () => this.requireAttached()));
+        (running && (await this.bringUpToDate(running, isNewTurn, signal, begin))) ??
+        this.adopt(
+          await this.provisioner.provision(this.handId, signal, begin, () => this.requireAttached()),
+        );
       live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
       return live;
-    });
+    };
+    return this.steps.run(() => this.preparation.run(prepare));
   }
 
   /** One that has to be replaced is saved and ended instead, and then this gives nothing. */
@@ -99,6 +104,7 @@ export class SandboxLifecycle {
     live: LiveSandbox,
     isNewTurn: boolean,
     signal: AbortSignal,
+    begin: BeginStep,
   ): Promise<LiveSandbox | undefined> {
     const mounts = await this.provisioner.mountsOf(await readHand(this.parts.database.read, this.handId));
     const misfit = live.runner.isOutdated
@@ -113,7 +119,7 @@ export class SandboxLifecycle {
     if (loss) throw new Error(loss.message);
     const { recipe, problems } = live.hand;
     const refused = isNewTurn ? refusedRepositories(recipe.resources, problems) : [];
-    await cloneRepositories(live, refused);
+    await cloneRepositories(live, refused, begin);
     if (refused.length > 0) live.skills = undefined;
     return live;
   }

@@ -93,11 +93,13 @@ export class SandboxHand implements Hand {
 
   private async start(
     lifecycle: SandboxLifecycle,
-    { sessionId, epoch, signal, starting }: Execution,
+    { sessionId, epoch, signal, starting, preparing }: Execution,
   ): Promise<LiveSandbox | HandResult> {
     let live: LiveSandbox;
     try {
-      live = await lifecycle.need(`${sessionId} ${epoch}`, signal);
+      live = await lifecycle.preparation.watch(preparing, () =>
+        lifecycle.need(`${sessionId} ${epoch}`, signal),
+      );
     } catch (error) {
       signal.throwIfAborted();
       this.parts.logger.error({ hand: this.id, err: error }, 'provisioning failed');

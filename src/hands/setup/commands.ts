@@ -5,6 +5,7 @@ import { shellQuote } from '../../runner/quoting.js';
 import type { SessionError } from '../../wire/events.js';
 import type { ToolResult } from '../../wire/tool-result.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
+import { type BeginStep, describeSetup } from './preparation.js';
 
 const SHOWN_CHARACTERS = 4000;
 const COMMAND_MS = 10 * 60_000;
@@ -52,9 +53,11 @@ export function setupProblem(what: string, output: string): SessionError {
 export async function runSetup(
   runner: RunnerClient,
   commands: string[],
+  begin: BeginStep,
   options: Omit<CommandOptions, 'timeoutMs'>,
 ): Promise<SessionError[]> {
   for (const [index, command] of commands.entries()) {
+    begin('setup', describeSetup(command, index, commands.length));
     const { isError, text } = await runCommand(runner, command, { ...options, timeoutMs: COMMAND_MS });
     if (!isError) continue;
     const rest = index + 1 < commands.length ? ', so those after it did not run' : '';

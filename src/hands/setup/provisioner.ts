@@ -16,9 +16,13 @@ import type { RunnerClient } from '../sandbox/runner-client.js';
 import type { Spares } from '../sandbox/spares.js';
 import { runSetup } from './commands.js';
 import { connectRunner, withinLimits } from './connect-runner.js';
+import { packageLists } from './managers.js';
 import type { PackageCache } from './package-cache.js';
+import { type BeginStep, describeInstall } from './preparation.js';
 import { cloneRepositories } from './repositories.js';
 import { variablesOf } from './search-paths.js';
+
+const STARTING = 'Starting a sandbox';
 
 export interface ProvisionerParts {
   database: Database;
@@ -57,11 +61,15 @@ export class Provisioner {
   async provision(
     handId: string,
     signal: AbortSignal,
+    begin: BeginStep,
     beforeStarting: () => void,
   ): Promise<ConnectedSandbox> {
     const { database, provider, checkpoints, config, node, metrics, logger } = this.parts;
     const orderedAt = performance.now();
-    await this.capacity.acquire(await readHand(database.read, handId), signal);
+    const admitted = this.capacity.acquire(await readHand(database.read, handId), signal);
+    if (this.capacity.isWaiting(handId)) begin('room', 'Waiting for a free place for a sandbox');
+    await admitted;
+    begin('start', STARTING);
     let sandbox: Sandbox | undefined;
     try {
       return await metrics.time('provision', async () => {
@@ -73,16 +81,21 @@ export class Provisioner {
         beforeStarting();
         const spare = await this.spares.take(before.recipe, points, network);
         sandbox = spare?.sandbox;
+        const lists = packageLists(before.recipe);
+        if (!spare && lists.length > 0) begin('packages', describeInstall(lists));
         sandbox ??= await this.packages.provide(before, signal, (installed) => {
+          if (lists.length > 0) begin('start', STARTING);
           problems.push(...installed.problems);
           return provider.provision(before.recipe, installed.layer, points);
         });
         const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
         if (!runner) throw new Error('It stopped as soon as it had started.');
+        if (await checkpoints.latest(handId)) begin('restore', 'Restoring files');
         problems.push(...(await checkpoints.restore(before, runner)));
         const made = { hand: before, sandbox, runner, network, mounted: new SandboxMounts(sandbox, true) };
+        if (mounts.length > 0) begin('mount', 'Mounting files');
         problems.push(...(await made.mounted.update(mounts, signal, points)));
-        problems.push(...(await withinLimits(provider, made, () => cloneAndSetUp(made, signal))));
+        problems.push(...(await withinLimits(provider, made, () => cloneAndSetUp(made, begin, signal))));
         const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
         logger.info({ hand: handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
         return { ...made, orderedAt, hand: { ...before, generation, problems } };
@@ -101,15 +114,19 @@ export class Provisioner {
 }
 
 /** Clones the repositories into a new sandbox, and then runs the environment's setup commands. */
-async function cloneAndSetUp(made: ConnectedSandbox, signal: AbortSignal): Promise<SessionError[]> {
+async function cloneAndSetUp(
+  made: ConnectedSandbox,
+  begin: BeginStep,
+  signal: AbortSignal,
+): Promise<SessionError[]> {
   const { hand, runner, network } = made;
   const { resources } = hand.recipe;
   const setup = traitsOf(hand.recipe).sandbox?.setup;
   return [
-    ...(await cloneRepositories(made, resources, signal)),
+    ...(await cloneRepositories(made, resources, begin, signal)),
     ...(await network.warnings()),
     ...(setup
-      ? await runSetup(runner, setup, {
+      ? await runSetup(runner, setup, begin, {
           env: { ...variablesOf(hand.recipe), ...(await network.placeholders()) },
           signal,
         })

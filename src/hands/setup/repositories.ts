@@ -9,6 +9,7 @@ import type { Repository } from '../../wire/resources.js';
 import type { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { runCommand } from './commands.js';
+import type { BeginStep } from './preparation.js';
 
 const CLONE_MS = 10 * 60_000;
 const ASIDE = '.cuttle-clone';
@@ -27,11 +28,14 @@ const FAILURES = [
 export async function cloneRepositories(
   { runner, mounted }: { runner: RunnerClient; mounted: SandboxMounts },
   repositories: Repository[],
+  begin: BeginStep,
   signal?: AbortSignal,
 ): Promise<SessionError[]> {
   const errors: SessionError[] = [];
   // A repository that is mounted inside another must come after it.
   for (const repository of repositories.toSorted((a, b) => a.mount_path.length - b.mount_path.length)) {
+    // The API takes no URL that has credentials or a query.
+    begin('clone', `Cloning ${repository.url}`);
     const inside = (await mounted.points())
       .filter(({ path, writable }) => !writable && path.startsWith(`${repository.mount_path}/`))
       .map(({ path }) => posix.relative(repository.mount_path, path));

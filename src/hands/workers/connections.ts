@@ -1,12 +1,19 @@
 import { EventEmitter, once } from 'node:events';
+import type { Execution } from '../hand.js';
 import type { LinkToWorker, WorkerMethods, WorkerResult, WorkerSandbox } from './protocol.js';
 import type { WorkerRef } from './worker-rows.js';
 
-type Starting = (sandbox: WorkerSandbox) => Promise<void>;
+/** Each is logged, so a worker may not report them without end. */
+const MAX_STEPS_OF_A_CALL = 100;
+
+/** What a worker can say of a call before its result. */
+interface CallListener extends Pick<Execution, 'preparing'> {
+  starting(sandbox: WorkerSandbox): Promise<void>;
+}
 
 /** A worker, for as long as one link to it lasts. */
 export class WorkerConnection {
-  private readonly unstarted = new Map<number, Starting>();
+  private readonly unstarted = new Map<number, CallListener & { steps: number }>();
   private requests = 0;
 
   /** `hands` are those that it may have files of. */
@@ -15,11 +22,16 @@ export class WorkerConnection {
     readonly link: LinkToWorker,
     readonly hands: Set<string>,
   ) {
+    link.handle('preparing', ({ request, step }) => {
+      const listener = this.unstarted.get(request);
+      if (listener && ++listener.steps <= MAX_STEPS_OF_A_CALL) listener.preparing?.(step);
+      return {};
+    });
     link.handle('starting', async ({ request, sandbox }) => {
-      const starting = this.unstarted.get(request);
-      if (!starting) throw new Error('No such call is waiting to start.');
+      const listener = this.unstarted.get(request);
+      if (!listener) throw new Error('No such call is waiting to start.');
       this.unstarted.delete(request);
-      await starting(sandbox);
+      await listener.starting(sandbox);
       return {};
     });
   }
@@ -27,11 +39,11 @@ export class WorkerConnection {
   /** The worker can have `starting` called only once, and only for a call that has not started. */
   execute(
     params: Omit<WorkerMethods['execute']['params'], 'request'>,
-    starting: Starting,
+    listener: CallListener,
   ): Promise<WorkerResult> {
     const request = ++this.requests;
     this.hands.add(params.handId);
-    if (params.call.generation === undefined) this.unstarted.set(request, starting);
+    if (params.call.generation === undefined) this.unstarted.set(request, { ...listener, steps: 0 });
     return this.link.ask('execute', { ...params, request }).finally(() => this.unstarted.delete(request));
   }
 

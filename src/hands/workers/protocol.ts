@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { Link, type MethodsOf } from '../../net/link.js';
 import type { Channel } from '../../net/link-channels.js';
 import { resultContent } from '../../wire/content.js';
+import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js';
 import { isId } from '../../wire/ids.js';
 import { list, text } from '../../wire/parse.js';
 import { MAX_SKILLS } from '../../wire/skills.js';
@@ -13,6 +14,7 @@ export const LINK_PATH = '/v1/worker_link';
 export const WORKER_PROTOCOL = 1;
 
 const MAX_TOOLS_BYTES = 1024 * 1024;
+const YEAR_MS = 365 * 86_400_000;
 
 const id = z.string().refine(isId);
 const ids = list(id, 0, 100_000);
@@ -59,6 +61,12 @@ const sandbox = z.object({
   provisioned: z.object({ ms: z.int().min(0), restored: z.boolean(), after_loss: z.boolean() }).optional(),
 });
 
+const stepUnderWay = z.object({
+  step: z.enum(PREPARATION_STEPS),
+  description: z.string().max(MAX_STEP_DESCRIPTION),
+  ms: z.int().min(0).max(YEAR_MS),
+});
+
 const SERVER_METHODS = {
   identify: { params: z.object({ protocol: z.int() }), result: z.object({ environmentId: id }) },
   /** A worker with no `tools` runs sandboxes. `gone` are those of its hands that it should erase. */
@@ -78,6 +86,8 @@ const SERVER_METHODS = {
     params: z.object({ handId: id, contentId: id, index: z.int().min(0) }),
     result: z.union([z.object({ base64: z.string() }), z.object({ damaged: z.literal(true) })]),
   },
+  /** What a call waits for. A worker need not say, and waits for no answer. */
+  preparing: { params: z.object({ request: z.int(), step: stepUnderWay.optional() }), result: nothing },
   /** The call has no effect before this is answered. */
   starting: { params: z.object({ request: z.int(), sandbox }), result: nothing },
 };

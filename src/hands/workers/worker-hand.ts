@@ -42,7 +42,7 @@ export class WorkerHand implements Hand {
 
   /** After a lost link the call is sent again. Once it has started, that only collects it. */
   async execute(name: string, input: Record<string, unknown>, execution: Execution): Promise<HandResult> {
-    const { signal, starting, ...call } = execution;
+    const { signal, starting, preparing, ...call } = execution;
     for (;;) {
       signal.throwIfAborted();
       const { connection, count } = await this.reach(call.generation, signal);
@@ -61,14 +61,18 @@ export class WorkerHand implements Hand {
         await this.deliverCancels(connection);
         signal.throwIfAborted();
         const params = { handId: this.id, name, input, env: this.env, call: { ...call, generation: count } };
-        return connection.execute(params, async (sandbox) => {
-          admitted = start(sandbox);
-          if (!(await admitted.catch(() => false))) throw new Error('The call is not to start here.');
+        return connection.execute(params, {
+          preparing,
+          async starting(sandbox) {
+            admitted = start(sandbox);
+            if (!(await admitted.catch(() => false))) throw new Error('The call is not to start here.');
+          },
         });
       };
       const result = await unlessAborted(signal, attempt().then(resultOf, failed));
       if (!(await admitted)) connection.erase(this.id);
       else if (result) return result;
+      preparing?.(undefined);
     }
   }
 

@@ -1,6 +1,6 @@
-// What the log says as a call on a hand starts and ends, and what the model is told with it. All are changes to a draft.
+// What the log says as a call on a hand waits, starts and ends, and what the model is told with it. All are changes to a draft.
 
-import type { HandResult, StartingSandbox } from '../../hands/hand.js';
+import type { HandResult, StartingSandbox, StepUnderWay } from '../../hands/hand.js';
 import { WORKSPACE } from '../../runner/protocol.js';
 import type { CheckpointRecord } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
@@ -9,6 +9,7 @@ import { useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
 import { textContent } from '../../wire/content.js';
 import { MAIN_HAND, splitToolName } from '../../wire/hands.js';
+import { fromNow } from '../../wire/time.js';
 import { failure } from '../../wire/tool-result.js';
 
 const WITHHELD =
@@ -35,6 +36,21 @@ interface Start {
 
 export function isCommand({ name }: { name: string }): boolean {
   return splitToolName(name).tool === 'bash';
+}
+
+/** Word that comes once the call has started or ended is dropped. */
+export function notePreparation(
+  thread: ThreadDraft,
+  callId: string,
+  underWay: StepUnderWay | undefined,
+): void {
+  if (!thread.state.calls.some(({ id, generation }) => id === callId && generation === undefined)) return;
+  const preparation = underWay && {
+    step: underWay.step,
+    description: underWay.description.toWellFormed(),
+    since: fromNow(-underWay.ms),
+  };
+  thread.append({ type: 'call.preparing', call_id: callId, preparation });
 }
 
 /** Says whether the call may run. If not, it has its result. */

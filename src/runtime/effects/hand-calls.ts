@@ -15,6 +15,7 @@ import {
   faultKey,
   finishCall,
   isCommand,
+  notePreparation,
   type SkillsNote,
   startCall,
   warnClient,
@@ -132,14 +133,33 @@ class HandCalls {
       });
       if (!mayRun) throw new Withheld();
     };
+    const execution = {
+      ...this.describe(call),
+      signal: run.signal,
+      starting,
+      preparing: this.preparationLogger(call),
+    };
     const result = await this.hand
-      .execute(splitToolName(name).tool, input, { ...this.describe(call), signal: run.signal, starting })
+      .execute(splitToolName(name).tool, input, execution)
       .catch((error: unknown) => (error instanceof Withheld ? undefined : Promise.reject(error)));
     if (!result) return;
     await run.stage((thread) =>
       finishCall(thread, call, leavesDoubt(result, input) ? { ...result, shellLost: true } : result),
     );
     this.wasCalled = true;
+  }
+
+  /** Logs what a call waits for. A step that an earlier harness logged was broken off when that one went. */
+  private preparationLogger({ id, preparation }: OpenCall): Execution['preparing'] {
+    let isUnderWay = preparation !== undefined;
+    const log: Execution['preparing'] = (step) => {
+      if (!step && !isUnderWay) return;
+      isUnderWay = step !== undefined;
+      // This fails only if the run is over, which the call learns from its signal.
+      this.run.stage((thread) => notePreparation(thread, id, step)).catch(() => {});
+    };
+    log(undefined);
+    return log;
   }
 
   /** Whether a sandbox that is new to this thread lacks the shell that the model believes it has. */

@@ -15,6 +15,8 @@ export interface OpenCall {
   permission: 'allow' | 'ask' | 'deny';
   /** Set once an MCP or web call may have been sent. */
   started?: boolean;
+  /** Until a call on a hand starts, what is being done to its sandbox, if that takes a while. */
+  preparation?: Logged<'call.preparing'>['preparation'];
   /** Set once a call on a hand has started: the generation of the sandbox that it was given to. */
   generation?: number;
   writes?: boolean;

@@ -88,7 +88,9 @@ export function foldThread(thread: ThreadState, event: LoggedEvent, servedBy: Se
   if (!change && !hands && !charge) return thread;
   const at = event.processed_at;
   const time = change?.status && timed(thread, change.status === 'running', at);
-  return { ...thread, ...change, ...charge, ...time, hands: hands ?? thread.hands, steppedAt: at };
+  // Word of a wait does not end it.
+  const steppedAt = event.type === 'call.preparing' ? thread.steppedAt : at;
+  return { ...thread, ...change, ...charge, ...time, hands: hands ?? thread.hands, steppedAt };
 }
 
 function changeBy(
@@ -160,8 +162,12 @@ function changeBy(
       return { verdict: event.verdict };
     case 'user.tool_confirmation':
       return amend(event.tool_use_id, { permission: event.result });
-    case 'call.started':
-      return amend(event.call_id, { generation: event.generation, writes: event.writes, note: event.note });
+    case 'call.preparing':
+      return amend(event.call_id, { preparation: event.preparation });
+    case 'call.started': {
+      const { call_id, generation, writes, note } = event;
+      return amend(call_id, { generation, writes, note, preparation: undefined });
+    }
     case 'hand.shell_lost':
       return {
         calls: thread.calls.map((call) => (call.hand === event.hand ? { ...call, shellLost: true } : call)),
