@@ -9,7 +9,7 @@ import { firstCharacters } from './shorten.js';
 const MAX_CHARACTERS = 100_000;
 const NOTE_CHARACTERS = 200;
 
-const context = { workdir: WORKSPACE, allowedRoots: ['/mnt', '/tmp', HOME] };
+const context = { workdir: WORKSPACE, allowedRoots: ['/mnt', '/tmp', '/var/tmp', HOME] };
 
 const TOOLS = {
   read: toolset.betaReadTool(context),

@@ -2,7 +2,7 @@
 
 import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { onDisk } from './paths.js';
-import { SAVED_FOLDERS } from './protocol.js';
+import { HOME, KEPT_IN_HOME, SAVED_FOLDERS } from './protocol.js';
 
 const [UPLOADS, SKILLS] = ['session/uploads', 'workspace/skills'];
 
@@ -29,6 +29,7 @@ export function isCovered(path: string): boolean {
 /**
  * Whether a saved file can be written only by a path in its saved folder. A hard link cannot cross from one mount to
  * another. So that holds if each is a mount, and no other writable mount lies within it or shows the same files.
+ * The folders that are kept in the home folder are no leak: all that is in them has a path there, which `recordPathOf` knows.
  */
 export function areSavedFoldersSealed(): boolean {
   const mounts = readFileSync('/proc/self/mountinfo', 'latin1')
@@ -42,9 +43,15 @@ export function areSavedFoldersSealed(): boolean {
     if (!own) return false;
     const overlaps = (source: string): boolean =>
       isWithin(source, own.source) || isWithin(own.source, source);
+    const isKept = ({ source, target }: typeof own): boolean =>
+      folder === HOME &&
+      Object.entries(KEPT_IN_HOME).some(
+        ([path, name]) => source === `${own.source}/${name}` && [path, `${HOME}/${name}`].includes(target),
+      );
     return !mounts.some(
       (other) =>
         other !== own &&
+        !isKept(other) &&
         (isWithin(other.target, folder) || (other.device === own.device && overlaps(other.source))),
     );
   });

@@ -1,7 +1,11 @@
 import { chmodSync, type PathLike } from 'node:fs';
-import { SAVED_FOLDERS } from './protocol.js';
+import { KEPT_IN_HOME, SAVED_FOLDERS } from './protocol.js';
 
 const roots = new Map(Object.entries(SAVED_FOLDERS));
+const places = [
+  ...roots,
+  ...Object.entries(KEPT_IN_HOME).map(([path, name]) => [`home/${name}`, path] as const),
+];
 
 /** Where a record's path is in this sandbox, with one byte to a character. */
 export function inSandbox(path: string): string {
@@ -9,9 +13,9 @@ export function inSandbox(path: string): string {
   return slash === -1 ? `${roots.get(path)}` : `${roots.get(path.slice(0, slash))}${path.slice(slash)}`;
 }
 
-/** The reverse, for a path within the saved folders. */
+/** The reverse, for a path within the saved folders or those kept in the home folder. */
 export function recordPathOf(whole: string): string | undefined {
-  for (const [name, root] of roots)
+  for (const [name, root] of places)
     if (whole === root || whole.startsWith(`${root}/`)) return name + whole.slice(root.length);
   return undefined;
 }

@@ -11,6 +11,9 @@ export const HOME = '/home/agent';
 /** What checkpoints cover, by the names that they have there. */
 export const SAVED_FOLDERS = { workspace: WORKSPACE, session: SESSION_DIR, home: HOME };
 
+/** Folders that a bubblewrap sandbox keeps in its home folder, so that checkpoints cover them too. */
+export const KEPT_IN_HOME = { '/mnt': '.mnt', '/var/tmp': '.var-tmp' };
+
 /** Where mounts go. */
 export const UPLOADS_DIR = `${SESSION_DIR}/uploads`;
 export const SKILLS_DIR = `${WORKSPACE}/skills`;

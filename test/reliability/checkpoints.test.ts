@@ -18,7 +18,7 @@ const AWKWARD_TREE = String.raw`
 /** Every name, kind, mode, link count, target, time and content. */
 const LISTING = String.raw`
   stat -c %a locked locked/in; chmod u+rx locked/in; stat -c %a locked/in/file; chmod u+r locked/in/file
-  find /workspace /mnt/session ~ -mindepth 1 ! -path /mnt/session/outputs ! -path /mnt/session/uploads -printf '%p %y %m %n %l %Ts\n' -type f -exec md5sum {} \; | LC_ALL=C sort | tee /tmp/listing | md5sum
+  find /workspace /mnt/session ~ -mindepth 1 ! -path /mnt/session/outputs ! -path /mnt/session/uploads ! -path '*/.mnt*' ! -name .var-tmp -printf '%p %y %m %n %l %Ts\n' -type f -exec md5sum {} \; | LC_ALL=C sort | tee /tmp/listing | md5sum
   wc -l < /tmp/listing; chmod 0 locked/in/file locked/in`;
 
 test.each(USERS)(

@@ -39,7 +39,9 @@ describe.each(
       expect((await call('read', { file_path: path })).isError).toBe(true);
       expect((await call('read', { file_path: 'link' })).isError).toBe(true);
     }
-    expect((await bash('echo /home/* /mnt/*')).text).toBe('/home/agent /mnt/session');
+    expect((await bash('echo /home/* /mnt/*')).text).toBe(
+      `/home/agent ${IN_CONTAINERS ? '' : '/mnt/memory '}/mnt/session`,
+    );
     // A container's /etc is its image's.
     if (!IN_CONTAINERS)
       expect((await bash("printf ' %s' /etc/*")).text).toMatch(
@@ -50,8 +52,9 @@ describe.each(
   check('can write only its own folders', async () => {
     const { bash } = await cuttle.workbench();
     const places =
-      '/ /usr /usr/bin /etc /opt/cuttle /dev /mnt /home /workspace /mnt/session/outputs ~ /tmp /dev/shm';
+      '/ /usr /usr/bin /etc /opt/cuttle /dev /mnt /mnt/memory /home /workspace /mnt/session/outputs ~ /tmp /dev/shm';
     expect((await bash(`for d in ${places}; do [ -w $d ] && echo $d; done`)).text.split('\n')).toEqual([
+      ...(IN_CONTAINERS ? [] : ['/mnt']),
       '/workspace',
       '/mnt/session/outputs',
       '/home/agent',

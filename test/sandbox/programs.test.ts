@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { shownInEtc } from '../../src/hands/sandbox/bubblewrap/host-programs.js';
 import { NAMING, named } from '../egress/names.js';
 import { sandbox } from '../egress/sandbox.js';
+import { forkOf, obey, run } from '../forks/forking.js';
 import { registry } from '../packages/registry.js';
 import { useDeployment } from '../support/deployment.js';
 import { skipWithout } from '../support/programs.js';
@@ -50,6 +51,34 @@ test("of Java's and Maven's files in /etc, none that may hold a secret is shown"
       .map((path) => relative(etc, path))
       .sort(),
   ).toEqual(shown);
+});
+
+test('what is written in /mnt and /var/tmp is saved, even through a mapping', async () => {
+  const session = await cuttle.converse(obey);
+  const writer = `import mmap, os
+files = [os.open(path, os.O_RDWR) for path in ("/mnt/user/a", "/var/tmp/x/b")]
+pages = [mmap.mmap(file, 0) for file in files]
+while True:
+    word = open("/tmp/word", "rb").read()
+    for page in pages: page[:] = word
+    open("/tmp/done", "w").close()`;
+  const write = (word: string) => `echo ${word} > /tmp/word; cat /tmp/done`;
+  await run(
+    session,
+    'mkdir /mnt/user /var/tmp/x; echo nil | tee /mnt/user/a /var/tmp/x/b; mkfifo /tmp/{word,done}',
+  );
+  await run(session, `python3 -c '${writer}' & ${write('one')}`);
+  // With this many files, changes are found from notifications, which a mapping does not send.
+  await run(session, 'touch {1..3000}');
+  const watchers = async () =>
+    (await run(session, 'touch 1; grep -hs ^cuttle-watcher /proc/[0-9]*/comm')).text;
+  await expect.poll(watchers).toBe('cuttle-watcher');
+  await run(session, 'echo plain | tee /mnt/user/c /var/tmp/x/d');
+  await run(session, write('two'));
+  expect((await run(session, 'mv ~/.mnt ~/moved')).text).toContain('busy');
+  expect((await run(await forkOf(session), 'cat /mnt/user/* /var/tmp/x/*')).text).toBe(
+    'two\nplain\ntwo\nplain',
+  );
 });
 
 test('Node finds the proxy after a script sets NODE_OPTIONS, and keeps those options', async () => {

@@ -55,7 +55,9 @@ test('a spare has nothing of another session, and takes on the network and secre
   const [allowed, other] = [await upstream(), await upstream(undefined, { host: OTHER_HOST })];
   const first = await sandbox(cuttle, { networking: limitedTo(HOST), variables: [variable()] });
 
-  expect(await first.sh('echo "$PWD$LEFT"; find . /tmp ~ -mindepth 1; touch mine')).toBe('/workspace');
+  expect(await first.sh('echo "$PWD$LEFT"; find . /tmp /var/tmp ~ -mindepth 1 ! -type d; touch mine')).toBe(
+    '/workspace',
+  );
   expect(spare.holds('mine')).toBe(true);
   expect(await first.sh('echo $TOKEN')).toMatch(PLACEHOLDER);
   expect(await first.curl(`-H "x-key: $TOKEN" ${allowed.url}`)).toBe('ok');

@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import type { Config } from '../../../config/config.js';
 import { takeKeeperStep } from '../../../runner/keeper.js';
-import { SAVED_FOLDERS } from '../../../runner/protocol.js';
+import { HOME, KEPT_IN_HOME, MEMORY_DIR, SAVED_FOLDERS } from '../../../runner/protocol.js';
 import { type Recipe, traitsOf } from '../../../session/held-hand.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
@@ -20,6 +20,8 @@ import {
   addedFiles,
   type BindMount,
   bubblewrapCommand,
+  OVERLAID,
+  type Overlay,
   RUNNER_SCRIPT,
   runnerCommand,
   sandboxOwner,
@@ -34,6 +36,8 @@ const run = promisify(execFile);
 const SOCKET = 'control.sock';
 const INFO = 'info.json';
 const MOUNTS = 'mounts';
+/** Has an empty folder for each memory store to be mounted on. */
+const STORE_POINTS = 'store-points';
 
 /** Sandboxes in Linux namespaces. Each has a private folder under `root`, of which it sees only `SAVED_FOLDERS` and its mount points. */
 export class Bubblewrap implements SandboxProvider {
@@ -156,7 +160,8 @@ export class Bubblewrap implements SandboxProvider {
     const sandbox = this.sandbox(newId('sbx'));
     const folder = join(this.root, sandbox.id);
     try {
-      const child = await this.launch(folder, makeFolders(folder), add(folder));
+      makeFolders(folder);
+      const child = await this.launch(folder, add(folder));
       const ended = new Promise((resolve) => child.once('exit', resolve));
       // The runner prints a line once it listens. If it never gets that far, stderr says why.
       const complaints = child.stderr ? text(child.stderr).catch(() => '') : '';
@@ -172,17 +177,13 @@ export class Bubblewrap implements SandboxProvider {
     }
   }
 
-  private async launch(
-    folder: string,
-    saved: BindMount[],
-    { mounts: added, overlay }: Additions,
-  ): Promise<ChildProcess> {
+  private async launch(folder: string, { mounts: added, overlay }: Additions): Promise<ChildProcess> {
     const files = writeFiles(folder, { ...addedFiles(overlay), [RUNNER_SCRIPT]: this.runner });
     const info = fs.openSync(join(folder, INFO), 'w');
     const control = await listenIn(folder);
     try {
       const [program, ...args] = bubblewrapCommand({
-        mounts: [...saved, ...files, ...added],
+        mounts: [...ownMounts(folder, overlay), ...files, ...added],
         overlay,
         hidden: [join(this.root, '..')],
         options: ['--info-fd', '4'],
@@ -205,18 +206,36 @@ function hostRelease(): string {
   return fs.existsSync('/etc/os-release') ? fs.readFileSync('/etc/os-release', 'utf8') : '';
 }
 
-function makeFolders(folder: string): BindMount[] {
+function makeFolders(folder: string): void {
   const owner = sandboxOwner();
   fs.mkdirSync(folder, { mode: 0o700 });
-  for (const name of [...Object.keys(SAVED_FOLDERS), 'session/outputs']) {
+  const inHome = Object.values(KEPT_IN_HOME).map((name) => `home/${name}`);
+  for (const name of [...Object.keys(SAVED_FOLDERS), 'session/outputs', ...inHome]) {
     fs.mkdirSync(join(folder, name), { mode: 0o755 });
     if (owner !== undefined) fs.chownSync(join(folder, name), owner, owner);
   }
-  return Object.entries(SAVED_FOLDERS).map(([name, target]) => ({
+  fs.mkdirSync(join(folder, STORE_POINTS));
+  fs.chmodSync(join(folder, STORE_POINTS), 0o755);
+}
+
+/** Outermost first. */
+function ownMounts(folder: string, overlay: Overlay | undefined): BindMount[] {
+  const bind = (name: string, target: string): BindMount => ({
     source: join(folder, name),
     target,
     writable: true,
-  }));
+  });
+  const kept = Object.entries(KEPT_IN_HOME);
+  return [
+    ...kept
+      .filter(([path]) => !(overlay && OVERLAID.some((name) => path.startsWith(`/${name}/`))))
+      .map(([path, name]) => bind(`home/${name}`, path)),
+    ...Object.entries(SAVED_FOLDERS).map(([name, path]) => bind(name, path)),
+    // As mount points they cannot be moved or replaced, so every checkpoint has them as folders.
+    ...kept.map(([, name]) => bind(`home/${name}`, `${HOME}/${name}`)),
+    // Read-only, so that nothing which is written there can pass for a memory.
+    { source: join(folder, STORE_POINTS), target: MEMORY_DIR },
+  ];
 }
 
 /** A writable one is kept apart, since the keeper must not work where a sandbox can plant a link. */
@@ -225,6 +244,7 @@ function makePoint(folder: string, { path, writable }: MountPoint): BindMount {
   const owner = sandboxOwner();
   fs.mkdirSync(source, { recursive: true });
   fs.chmodSync(source, 0o755);
+  if (dirname(path) === MEMORY_DIR) fs.mkdirSync(join(folder, STORE_POINTS, basename(path)));
   if (writable && owner !== undefined) fs.chownSync(source, owner, owner);
   return { source, target: path, writable };
 }
