@@ -82,8 +82,9 @@ export class Toolbox {
     const tool = this.find(name);
     if (!tool || unreadableIn(input))
       return [{ type: 'agent.tool_use', name, input, evaluated_permission: 'deny', key }];
-    const announce = (decision: Decision): NewEvent => ({ ...eventFor(tool, input), ...decision, key });
-    const { hand } = splitToolName(eventFor(tool, input).name);
+    const call = eventFor(tool, input);
+    const announce = (decision: Decision): NewEvent => ({ ...call, ...decision, key });
+    const { hand } = splitToolName(call.name);
     if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];
     if (tool.policy !== 'auto') {
       return [

@@ -1,5 +1,6 @@
 import { ApiError } from '../wire/errors.js';
 import type { SessionError } from '../wire/events.js';
+import { sessionWarning } from '../wire/events.js';
 
 const MISSING = "These are missing from the sandbox, because the server's stored copy is damaged";
 
@@ -45,7 +46,7 @@ export function someOf(names: string[]): string {
 export function lossesOf(paths: string[]): SessionError[] {
   if (paths.length === 0) return [];
   const message = `${MISSING}: ${someOf(paths)}.`;
-  return [{ type: 'unknown_error', message, retry_status: { type: 'retrying' } }];
+  return [sessionWarning(message)];
 }
 
 export function isLoss({ message }: SessionError): boolean {

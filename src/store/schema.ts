@@ -295,7 +295,7 @@ export interface Schema {
     access: string;
     session_created_at: Timestamp;
   };
-  /** The version of a memory that a hand's agent last read or wrote. */
+  /** The version of a memory that a thread last read or wrote on a hand. */
   memory_readings: Owned & { hand_id: string; reader: string; memory_id: string; version_id: string };
   memory_saves: MemorySaveRow;
   vaults: ResourceRow;

@@ -65,12 +65,12 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > 100 ? `${text.slice(0, 100).toWellFormed()}…` : text);
 }
 
-/** Users' code may throw anything. */
 /** Such as `ENOENT`, for an error from the system. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined;
 }
 
+/** Users' code may throw anything. */
 export function messageOf(error: unknown): string {
   const said = error instanceof Error ? error.message : error;
   return typeof said === 'string' ? said : inspect(said);

@@ -16,6 +16,15 @@ export type StopReason = Sdk.BetaManagedAgentsSessionStatusIdleEvent['stop_reaso
 export type StopDetails = Sdk.BetaManagedAgentsSessionRefusalStopDetails;
 export type SessionError = Sdk.BetaManagedAgentsSessionErrorEvent['error'];
 
+/** An error that the session goes on in spite of, where the API has no type of its own for it. */
+export function sessionWarning(message: string): SessionError {
+  return { type: 'unknown_error', message, retry_status: { type: 'retrying' } };
+}
+
+export function isToolResult({ type }: InputEvent): boolean {
+  return type === 'user.tool_result' || type === 'user.custom_tool_result';
+}
+
 /** What `events.list` and streams show. Every other type in a log is internal. */
 export const PUBLIC_TYPES = [
   'agent.custom_tool_use',

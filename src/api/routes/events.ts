@@ -8,6 +8,7 @@ import {
   eventSend,
   eventStreamQuery,
   type InputEvent,
+  isToolResult,
   logQuery,
 } from '../../wire/events.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
@@ -62,7 +63,7 @@ function attemptOf({ header }: Pick<ApiCall<unknown, unknown>, 'header'>): SendA
 
 /** A worker runs calls. It neither approves them nor gives the agent work. */
 function requireOnlyResults(events: InputEvent[]): void {
-  const other = events.find(({ type }) => type !== 'user.tool_result' && type !== 'user.custom_tool_result');
+  const other = events.find((event) => !isToolResult(event));
   if (other)
     throw new ApiError(
       403,

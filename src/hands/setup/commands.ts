@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { shellQuote } from '../../runner/quoting.js';
 import type { SessionError } from '../../wire/events.js';
+import { sessionWarning } from '../../wire/events.js';
 import type { ToolResult } from '../../wire/tool-result.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { type BeginStep, describeSetup } from './preparation.js';
@@ -42,11 +43,7 @@ export function setupProblem(what: string, output: string): SessionError {
   const half = SHOWN_CHARACTERS / 2;
   const shown =
     output.length > SHOWN_CHARACTERS ? `${output.slice(0, half)}\n[...]\n${output.slice(-half)}` : output;
-  return {
-    type: 'unknown_error',
-    message: `${what}\n${shown}`.toWellFormed(),
-    retry_status: { type: 'retrying' },
-  };
+  return sessionWarning(`${what}\n${shown}`.toWellFormed());
 }
 
 /** Runs an environment's `setup`, up to the first command that fails. */

@@ -1,6 +1,7 @@
 // Where a hand is, and its generation there. Each worker counts its own, so a hand's is that count above a base. Pure.
 
 import type { WorkerHandRow } from '../../store/schema.js';
+import { sessionWarning } from '../../wire/events.js';
 import type { StartingSandbox } from '../hand.js';
 import type { WorkerSandbox } from './protocol.js';
 import type { WorkerRef } from './worker-rows.js';
@@ -49,10 +50,6 @@ export function startingSandbox(
     generation,
     savedGeneration: savedGeneration ? base + savedGeneration : undefined,
     replacement: notice ?? undefined,
-    problems: problems.map((message) => ({
-      type: 'unknown_error',
-      message,
-      retry_status: { type: 'retrying' },
-    })),
+    problems: problems.map(sessionWarning),
   };
 }

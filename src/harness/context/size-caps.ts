@@ -45,7 +45,7 @@ function cap(group: Group, trims: StepSource['trims']): Group {
   };
 }
 
-function lengthOf({ blocks }: Passage): number {
+export function lengthOf({ blocks }: Passage): number {
   return blocks.reduce((total, block) => total + textIn(block).length, 0);
 }
 

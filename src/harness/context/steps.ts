@@ -3,10 +3,11 @@
 import { fastSpread } from '../../base/fast-spread.js';
 import { type CacheMark, isThinking } from '../../model/model.js';
 import { latestCompaction } from '../../session/events.js';
-import { textContent, textIn } from '../../wire/content.js';
+import { textContent } from '../../wire/content.js';
 import type { ContextStep } from './context.js';
 import { type CallResult, type Group, toGroups } from './groups.js';
 import { isMedia } from './media.js';
+import { lengthOf } from './size-caps.js';
 
 /** Puts the latest summary in place of all that it covers. */
 export const applySummary: ContextStep = ({ rewrittenAt }, { events }) => {
@@ -39,8 +40,8 @@ export function withoutResults(group: Group): Group {
   return { ...group, results: group.results.map((result) => (isLong(result) ? pointerTo(result) : result)) };
 }
 
-function isLong({ blocks }: CallResult): boolean {
-  return blocks.some(isMedia) || blocks.reduce((total, block) => total + textIn(block).length, 0) > SHORT;
+function isLong(result: CallResult): boolean {
+  return result.blocks.some(isMedia) || lengthOf(result) > SHORT;
 }
 
 function pointerTo(result: CallResult): CallResult {

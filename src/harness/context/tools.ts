@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ToolDefinition } from '../../model/model.js';
 import { type LoggedEvent, latestCompaction } from '../../session/events.js';
-import type { SessionError } from '../../wire/events.js';
+import { sessionWarning } from '../../wire/events.js';
 import type { ContextStep } from './context.js';
 import { recallTool } from './recall.js';
 
@@ -19,9 +19,7 @@ export const checkTools: ContextStep = (context, { events }) => {
     if (problem) notes.push(`The tool ${tool.name} is not available, because ${problem}.`);
     return !problem;
   });
-  const errors = notes.map(
-    (message): SessionError => ({ type: 'unknown_error', message, retry_status: { type: 'retrying' } }),
-  );
+  const errors = notes.map(sessionWarning);
   return {
     tools,
     system: [context.system, ...notes].filter(Boolean).join('\n\n'),

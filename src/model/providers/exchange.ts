@@ -4,7 +4,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { createParser } from 'eventsource-parser';
 import { atMost, readUpTo } from '../../base/size-limits.js';
-import { messageOf } from '../../wire/errors.js';
+import { codeOf, messageOf } from '../../wire/errors.js';
 import { ModelError, type ResponseListener } from '../model.js';
 import { refusal } from './refusals.js';
 import { malformed } from './response.js';
@@ -110,8 +110,9 @@ function redacted(text: string, { secrets }: Pick<Exchange, 'secrets'>): string 
 
 function outage(error: unknown, { url }: Exchange): ModelError {
   if (error instanceof ModelError) return error;
-  const code = error instanceof Error && 'code' in error ? ` (${error.code})` : '';
-  return new ModelError('unavailable', `The request to the model at ${url.origin} failed${code}`, {
+  const code = codeOf(error);
+  const failed = code === undefined ? 'failed' : `failed (${code})`;
+  return new ModelError('unavailable', `The request to the model at ${url.origin} ${failed}`, {
     said: messageOf(error),
   });
 }

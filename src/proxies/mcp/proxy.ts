@@ -7,6 +7,7 @@ import type { ToolList } from '../../hands/mcp-tools.js';
 import type { SessionHead } from '../../session/session.js';
 import { invalid } from '../../wire/errors.js';
 import type { SessionError } from '../../wire/events.js';
+import { sessionWarning } from '../../wire/events.js';
 import { serverKey } from '../../wire/hosts.js';
 import { now } from '../../wire/time.js';
 import { failure } from '../../wire/tool-result.js';
@@ -214,11 +215,9 @@ function mayYetRefresh(refresh: Validation['refresh']): boolean {
 function omission({ name }: McpServer, leftOut: string[]): SessionError | undefined {
   if (leftOut.length === 0) return undefined;
   const tools = leftOut.join('; ').slice(0, 4000).toWellFormed();
-  return {
-    type: 'unknown_error',
-    message: `These tools of the MCP server ${name} cannot be offered to the model, and were left out: ${tools}.`,
-    retry_status: { type: 'retrying' },
-  };
+  return sessionWarning(
+    `These tools of the MCP server ${name} cannot be offered to the model, and were left out: ${tools}.`,
+  );
 }
 
 function sessionError({ name }: McpServer, error: McpFailure): SessionError {

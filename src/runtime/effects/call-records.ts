@@ -8,6 +8,7 @@ import { closeCall } from '../../session/rules/turns.js';
 import { useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
 import { textContent } from '../../wire/content.js';
+import { sessionWarning } from '../../wire/events.js';
 import { MAIN_HAND, splitToolName } from '../../wire/hands.js';
 import { fromNow } from '../../wire/time.js';
 import { failure } from '../../wire/tool-result.js';
@@ -140,7 +141,7 @@ export function warnClient(thread: ThreadDraft, hand: string, text: string): voi
   const message = hand === MAIN_HAND ? text : `On the hand ${hand}: ${text}`;
   thread.append({
     type: 'session.error',
-    error: { type: 'unknown_error', message, retry_status: { type: 'retrying' } },
+    error: sessionWarning(message),
   });
 }
 

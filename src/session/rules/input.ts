@@ -4,6 +4,7 @@ import { fastSpread } from '../../base/fast-spread.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { InputEvent } from '../../wire/events.js';
+import { isToolResult } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { isCall, type LoggedEvent } from '../events.js';
 import { isAtBudget } from '../state/budget.js';
@@ -101,10 +102,6 @@ function interrupt(
 
 function isAnswer<Event extends InputEvent>(event: Event): event is Event & Answer {
   return event.type === 'user.tool_confirmation' || isToolResult(event);
-}
-
-function isToolResult({ type }: InputEvent): boolean {
-  return type === 'user.tool_result' || type === 'user.custom_tool_result';
 }
 
 function callIdOf(event: Answer): string {
