@@ -10,6 +10,7 @@ export const SETTINGS = {
   host: setting('HOST', 'address to listen on (default: 127.0.0.1)'),
   port: setting('PORT', 'port to listen on; 0 takes any free one (default: 4747)'),
   dataDir: setting('DATA_DIR', "where everything is stored (default: the user's data folder)"),
+  cacheDir: setting('CACHE_DIR', "where built systems are kept (default: the user's cache folder)"),
   apiKey: setting('API_KEY', 'the admin key (default: made on first start, and saved)'),
   modelBaseUrl: setting(
     'MODEL_BASE_URL',

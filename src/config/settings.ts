@@ -40,6 +40,10 @@ const schema = z.object({
     .string()
     .transform((path) => resolve(path))
     .default(() => envPaths('cuttle', { suffix: '' }).data),
+  cacheDir: z
+    .string()
+    .transform((path) => resolve(path))
+    .default(() => envPaths('cuttle', { suffix: '' }).cache),
   apiKey: key.optional(),
   modelBaseUrl: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
   modelApiKey: key.optional(),

@@ -1,0 +1,57 @@
+// A whole system has many users, so it needs a range of the host's ids that no one else has.
+
+import { existsSync, readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+
+/** How many users, and groups, a system can have. */
+export const ID_COUNT = 65_536;
+
+/** The host's ids for a system's root. Its other users and groups follow in order. */
+export interface IdRange {
+  uid: number;
+  gid: number;
+}
+
+/** Above what shadow and systemd hand out. */
+const FOR_ROOT = 0x7000_0000;
+
+/** This user's range. Throws, saying how to get one, if it has none. */
+export function ownIdRange(): IdRange {
+  if (process.getuid?.() === 0) {
+    if (['uid_map', 'gid_map'].every(coversRangeForRoot)) return { uid: FOR_ROOT, gid: FOR_ROOT };
+    throw new Error('This container has too few user ids for a whole system. Use CUTTLE_SANDBOX=docker.');
+  }
+  const [uid, gid] = ['/etc/subuid', '/etc/subgid'].map(firstSubordinateId);
+  if (uid === undefined || gid === undefined)
+    throw new Error(
+      `This user has no ${ID_COUNT} subordinate ids. Give it some that /etc/subuid and /etc/subgid do not list yet:\n` +
+        `  sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 ${userInfo().username}`,
+    );
+  if (!existsSync('/usr/bin/newuidmap'))
+    throw new Error('This machine has no newuidmap. Install it: sudo apt-get install uidmap');
+  return { uid, gid };
+}
+
+/** What the kernel's `uid_map` or `gid_map` is given, so that id 0 is the host's `own` and the range follows from 1. */
+export function idMap(own: number, first: number): number[][] {
+  return [
+    [0, own, 1],
+    [1, first, ID_COUNT],
+  ];
+}
+
+function coversRangeForRoot(map: string): boolean {
+  return readFileSync(`/proc/self/${map}`, 'utf8')
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/).map(Number))
+    .some(([first = 0, , count = 0]) => first <= FOR_ROOT && first + count >= FOR_ROOT + ID_COUNT);
+}
+
+function firstSubordinateId(file: string): number | undefined {
+  const names = [userInfo().username, String(process.getuid?.())];
+  const range = (existsSync(file) ? readFileSync(file, 'utf8') : '')
+    .split('\n')
+    .map((line) => line.split(':'))
+    .find(([name = '', , count]) => names.includes(name) && Number(count) >= ID_COUNT);
+  return range && Number(range[1]);
+}
