@@ -190,15 +190,11 @@ export class SandboxLifecycle {
       });
   }
 
-  private async saveAndEnd(live: LiveSandbox, why: string, jobs: string[]): Promise<void> {
+  private async saveAndEnd(live: LiveSandbox, reason: string, jobs: string[]): Promise<void> {
     if (live.runner.isOutdated) await stopJobs(live.runner);
     const { checkpointId } = await this.save(live, [], true);
-    const names = [...new Set(jobs)]
-      .slice(0, NAMED_JOBS)
-      .map((name) => name.slice(0, 16).toWellFormed().replace(/\p{C}/gu, '?'));
-    const reason = jobs.length > 0 ? `${why}, though it was still running ${names.join(', ')}` : why;
     const hadJobs = live.runner.isOutdated ? undefined : jobs.length > 0;
-    await this.discard(live.sandbox, { reason, checkpointId, hadJobs }, live.hand.generation);
+    await this.discard(live.sandbox, { reason, jobs, checkpointId, hadJobs }, live.hand.generation);
   }
 
   /** Ends the sandbox, saving nothing. */
@@ -257,9 +253,13 @@ export class SandboxLifecycle {
   }
 
   /** The sandbox goes first: it may be what filled the disk, and a row that names a dead one misleads nobody. */
-  private async discard(sandbox: Sandbox, ending: SandboxEnding, savedGeneration?: number): Promise<void> {
+  private async discard(
+    sandbox: Sandbox,
+    { jobs = [], ...ending }: SandboxEnding & { jobs?: string[] },
+    savedGeneration?: number,
+  ): Promise<void> {
     const { database, holders, logger } = this.parts;
-    const { reason } = ending;
+    const reason = withJobsNamed(ending.reason, jobs);
     this.requireAttached();
     const runner = this.live?.runner;
     [this.live, this.discarding] = [undefined, true];
@@ -269,13 +269,10 @@ export class SandboxLifecycle {
     try {
       await sandbox.destroy().finally(() => this.capacity.release(this.handId));
       // The names of its processes are the session's content.
-      logger.info(
-        { hand: this.handId, sandbox: sandbox.id, reason: reason.split(', though')[0] },
-        'sandbox ended',
-      );
+      logger.info({ hand: this.handId, sandbox: sandbox.id, reason: ending.reason }, 'sandbox ended');
       if (await forgetSandbox(database, sandbox.id, reason, savedGeneration))
         await holders
-          ?.tell(this.handId, ending)
+          ?.tell(this.handId, { ...ending, reason })
           .catch((error: unknown) =>
             logger.warn({ hand: this.handId, err: error }, "could not log a sandbox's end"),
           );
@@ -284,4 +281,11 @@ export class SandboxLifecycle {
       this.onEnded();
     }
   }
+}
+
+function withJobsNamed(reason: string, jobs: string[]): string {
+  const names = [...new Set(jobs)]
+    .slice(0, NAMED_JOBS)
+    .map((name) => name.slice(0, 16).toWellFormed().replace(/\p{C}/gu, '?'));
+  return jobs.length > 0 ? `${reason}, though it was still running ${names.join(', ')}` : reason;
 }
