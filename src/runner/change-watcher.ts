@@ -1,117 +1,190 @@
-// Says which paths may have changed since the last scan, or that it cannot be sure.
+// Says what may have changed since the last scan, or that it cannot be sure.
 //
 // The kernel reports a write under the name that the writer used, and says nothing to the folders of the file's other
-// names. So a name that came and went unseen could have been a hard link to any file. The rules below follow from that.
+// names. So a name that came and went could have been a hard link to any file. Where the kernel also reports the inode,
+// that settles it. Where it does not, such a name ends the watcher, and so does a new folder.
+//
+// A new folder is watched as soon as it is heard of, and then walked. A link that was made there, written and removed
+// before the watch began leaves no report. So an audit of all files follows, off the path of any call.
 
-import { closeSync, constants, openSync, readFileSync, statfsSync, writeSync } from 'node:fs';
-import { type FileEvent, IN, Inotify } from './inotify.js';
+import * as fs from 'node:fs';
+import { ARRIVALS, IN, Inotify } from './inotify.js';
 import { heldFiles } from './jobs.js';
 import type { Listing } from './listing.js';
-import { areSavedFoldersSealed } from './mount-points.js';
-import { inSandbox, recordPathOf } from './paths.js';
+import { areSavedFoldersSealed, READ_ONLY } from './mount-points.js';
+import { inSandbox, onDisk, recordPathOf } from './paths.js';
 import { SAVED_FOLDERS } from './protocol.js';
+import { type Suspects, stalePaths, unlessGone } from './scan.js';
 
 /** ext4, XFS, Btrfs, F2FS, ZFS and tmpfs. Others, such as network mounts, can change without this kernel's knowing. */
 const LOCAL_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0xf2f52010, 0x2fc12fc1, 0x01021994];
 /** All sandboxes, and the programs in them, draw on the watches of one user of the host. */
 const SHARE_OF_WATCHES = 1 / 4;
-const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;
+/** To remember more would cost more than a walk. */
+const MAX_SUSPECTS = 50_000;
+const O_TMPFILE = 0o20000000 | fs.constants.O_DIRECTORY;
 
 export class ChangeWatcher {
-  private touched = new Set<string>();
-  /** The names that have been given to a file that no scan has seen under them. */
+  private readonly inotify: Inotify;
+  private suspects = noSuspects();
+  /** The names that have been given to a file that no scan has seen under them. Kept only where inodes are not reported. */
   private arrivals = new Set<string>();
   private arrivalsInScan = new Set<string>();
   private isSure = true;
+  private isAuditing = false;
+  /** The files that the next audit is to go through. */
+  private unaudited: Listing | undefined;
 
-  private constructor(private readonly inotify: Inotify) {}
+  private constructor(
+    private readonly knowsInodes: boolean,
+    maxWatches: number,
+  ) {
+    const onInode = knowsInodes ? (inode: number) => this.suspectInodes([inode]) : undefined;
+    this.inotify = new Inotify({ onPath: (kind, path) => this.note(kind, path), onInode }, maxWatches);
+  }
 
   /** Nothing may write from the start of the walk that made `top` until this resolves. Gives nothing if it cannot watch. */
   static async start(top: Listing): Promise<ChangeWatcher | undefined> {
-    let inotify: Inotify | undefined;
-    try {
-      const folders = [...top.folders()].map(inSandbox);
-      if (!canWatch(folders.length) || !heldPaths()) return undefined;
-      inotify = new Inotify(folders);
-      await probe(inotify);
-      return new ChangeWatcher(inotify);
-    } catch {
-      inotify?.close();
-      return undefined;
+    const folders = [...top.folders()].map(inSandbox);
+    for (const knowsInodes of [true, false]) {
+      let watcher: ChangeWatcher | undefined;
+      try {
+        const maxWatches = allowedWatches();
+        if (folders.length > maxWatches || !heldPaths()) return undefined;
+        watcher = new ChangeWatcher(knowsInodes, maxWatches);
+        await watcher.probe();
+        if ((await watcher.inotify.watch(folders)).length === folders.length) return watcher;
+      } catch {
+        // The kernel may lack fanotify, or refuse it.
+      }
+      watcher?.close();
     }
+    return undefined;
   }
 
-  /** Every path that a scan must look at. Once this has given nothing, the watcher is of no more use. */
-  async beginScan(): Promise<string[] | undefined> {
+  /**
+   * All that a scan must look at, and whether an audit may yet find more. Once this has given nothing, the watcher is
+   * of no more use.
+   */
+  async beginScan(): Promise<(Suspects & { isProvisional: boolean }) | undefined> {
     // Asked first, so that a file is either still held, or its closing is among the events.
     const held = heldPaths();
-    await this.catchUp();
-    if (!held || !this.isSure) return undefined;
-    const { touched } = this;
-    this.touched = new Set();
+    await this.inotify.catchUp().catch(() => this.close());
+    const { suspects } = this;
+    const isProvisional = this.isAuditing || suspects.folders.size > 0;
+    this.suspects = noSuspects();
     this.arrivalsInScan = new Set();
-    return [...touched, ...held];
+    await this.follow([...suspects.folders]);
+    if (!held || !this.isSure) return undefined;
+    for (const path of held) suspects.paths.add(path);
+    return { ...suspects, isProvisional };
   }
 
   /** The scan has seen the earlier arrivals, unless one went before it got there. */
-  async endScan(): Promise<void> {
-    if (this.arrivals.size > 0) await this.catchUp();
+  async endScan({ folders }: Suspects, top: Listing): Promise<void> {
+    if (this.arrivals.size > 0) await this.inotify.catchUp().catch(() => this.close());
     this.arrivals = new Set(this.arrivalsInScan);
+    if (folders.size > 0 || this.unaudited) this.unaudited = top;
+    if (!this.isAuditing) this.audit().catch(() => this.close());
+  }
+
+  /** Has the next scan look at every name of these files. */
+  suspectInodes(inodes: Iterable<number>): void {
+    for (const inode of inodes) this.suspects.inodes.add(inode);
   }
 
   close(): void {
+    this.isSure = false;
     this.inotify.close();
   }
 
-  private async catchUp(): Promise<void> {
-    try {
-      for (const event of await this.inotify.read()) this.note(event);
-    } catch {
-      this.isSure = false;
-    }
-  }
-
-  private note({ kind, path: whole }: FileEvent): void {
+  private note(kind: number, whole: string): void {
     const path = recordPathOf(whole);
-    const isArrival = kind & (IN.CREATE | IN.MOVED_TO);
+    const { paths, folders, inodes } = this.suspects;
     if (
       path === undefined ||
-      kind & (IN.Q_OVERFLOW | IN.UNMOUNT) ||
-      // Nothing was watching what happened in a new folder, and a moved one reports under its old path.
-      (isArrival && kind & IN.ISDIR) ||
-      (kind & (IN.DELETE | IN.MOVED_TO) && this.arrivals.has(path))
+      Math.max(paths.size, inodes.size) > MAX_SUSPECTS ||
+      this.mayHideLink(kind, path)
     ) {
-      this.isSure = false;
+      this.close();
       return;
     }
-    this.touched.add(path);
-    if (isArrival) for (const names of [this.arrivals, this.arrivalsInScan]) names.add(path);
+    paths.add(path);
+    if (!(kind & ARRIVALS)) return;
+    if (!this.knowsInodes) for (const names of [this.arrivals, this.arrivalsInScan]) names.add(path);
+    if (!(kind & IN.ISDIR)) return;
+    folders.add(path);
+    void this.follow([path]);
   }
-}
 
-function canWatch(folders: number): boolean {
-  const watches = Number(readFileSync('/proc/sys/fs/inotify/max_user_watches', 'utf8'));
-  return (
-    folders <= watches * SHARE_OF_WATCHES &&
-    Object.values(SAVED_FOLDERS).every((path) => LOCAL_FILE_SYSTEMS.includes(statfsSync(path).type)) &&
-    areSavedFoldersSealed()
-  );
-}
+  private mayHideLink(kind: number, path: string): boolean {
+    if (this.knowsInodes) return false;
+    if (kind & IN.ISDIR && kind & ARRIVALS) return true;
+    return (kind & (IN.DELETE | IN.MOVED_TO)) !== 0 && this.arrivals.has(path);
+  }
 
-/** Throws unless a write in each saved folder is reported. The file has no name, so it leaves no trace. */
-async function probe(inotify: Inotify): Promise<void> {
-  await inotify.read();
-  for (const folder of Object.values(SAVED_FOLDERS)) {
-    const descriptor = openSync(folder, O_TMPFILE | constants.O_WRONLY, 0o600);
+  /** Watches folders and all within them, under the paths that they have. Each is watched before it is listed. */
+  private async follow(folders: string[]): Promise<void> {
+    const given = new Set(folders);
     try {
-      writeSync(descriptor, 'probe');
-    } finally {
-      closeSync(descriptor);
+      for (let level = folders; level.length > 0; ) {
+        const watched = await this.inotify.watch(level.map(inSandbox));
+        level = watched
+          .flatMap((whole) => recordPathOf(whole) ?? [])
+          .flatMap(foldersIn)
+          .filter((path) => !given.has(path) && !READ_ONLY.has(path));
+      }
+    } catch {
+      this.close();
     }
-    const kinds = (await inotify.read()).map(({ kind }) => kind);
-    if (!kinds.includes(IN.MODIFY) || !kinds.includes(IN.CLOSE_WRITE))
-      throw new Error(`Writes in ${folder} are not reported.`);
   }
+
+  private async audit(): Promise<void> {
+    for (let top = this.unaudited; top; top = this.unaudited) {
+      [this.isAuditing, this.unaudited] = [true, undefined];
+      for await (const paths of stalePaths(top)) {
+        if (!this.isSure) return;
+        for (const path of paths) this.suspects.paths.add(path);
+      }
+    }
+    this.isAuditing = false;
+  }
+
+  /** Throws unless a write in each saved folder is reported. The file has no name, so it leaves no trace. */
+  private async probe(): Promise<void> {
+    const changes: ((descriptor: number) => void)[] = [
+      (descriptor) => fs.writeSync(descriptor, 'probe'),
+      (descriptor) => fs.fchmodSync(descriptor, 0o400),
+      fs.closeSync,
+    ];
+    for (const folder of await this.inotify.watch(Object.values(SAVED_FOLDERS))) {
+      const descriptor = fs.openSync(folder, O_TMPFILE | fs.constants.O_WRONLY, 0o600);
+      const inode = fs.fstatSync(descriptor).ino >>> 0;
+      for (const change of changes) {
+        change(descriptor);
+        await this.inotify.catchUp().catch(() => this.close());
+        const { paths, inodes } = this.suspects;
+        if (paths.size === 0 || (this.knowsInodes && !inodes.has(inode))) this.close();
+        this.suspects = noSuspects();
+      }
+    }
+    if (!this.isSure) throw new Error('Writes are not reported.');
+  }
+}
+
+function noSuspects(): Suspects {
+  return { paths: new Set(), folders: new Set(), inodes: new Set() };
+}
+
+function allowedWatches(): number {
+  const isLocal = (path: string): boolean => LOCAL_FILE_SYSTEMS.includes(fs.statfsSync(path).type);
+  if (!Object.values(SAVED_FOLDERS).every(isLocal) || !areSavedFoldersSealed()) return 0;
+  return Number(fs.readFileSync('/proc/sys/fs/inotify/max_user_watches', 'utf8')) * SHARE_OF_WATCHES;
+}
+
+function foldersIn(path: string): string[] {
+  const entries = unlessGone(() => fs.readdirSync(onDisk(path), { encoding: 'latin1', withFileTypes: true }));
+  return (entries ?? []).filter((entry) => entry.isDirectory()).map(({ name }) => `${path}/${name}`);
 }
 
 /** What processes have open or mapped, and so can change with no event. Gives nothing if some of it cannot be named. */

@@ -21,8 +21,8 @@ export class FileTracker {
   }
 
   /** What has changed since `base`; or everything, if that is not the checkpoint that this runner remembers. */
-  scan(base: string | null): AsyncIterable<Buffer> {
-    return encodeRecords(this.changesSince(base));
+  scan(base: string | null, allowed: string[]): AsyncIterable<Buffer> {
+    return encodeRecords(this.changesSince(base, allowed));
   }
 
   /** The server has stored the last scan. */
@@ -52,7 +52,7 @@ export class FileTracker {
    * The result is the files as they were at one moment. Most is sent while the sandbox works on. If anything may have
    * written meanwhile, all is then paused, and what has changed since is sent too.
    */
-  private async *changesSince(base: string | null): AsyncGenerator<Framed> {
+  private async *changesSince(base: string | null, allowed: string[]): AsyncGenerator<Framed> {
     const { writers, links, scanner, saved } = this;
     const known = saved.root === base;
     if (!known) yield [{ type: 'reset' }];
@@ -62,7 +62,8 @@ export class FileTracker {
     const isStill = this.stillness();
     const atRest = isStill();
     const mapped = atRest ? undefined : mappedInodes();
-    let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped }, isStill);
+    const mayBeProvisional = allowed.includes('provisional');
+    let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped, mayBeProvisional }, isStill);
     yield* scan.records(links);
 
     if (!scan.foundChanges) {
@@ -72,7 +73,7 @@ export class FileTracker {
       const pause = await writers.pause();
       try {
         this.saveNotes();
-        scan = await scanner.scan(scan.index, { mapped: mappedInodes() }, () => true);
+        scan = await scanner.scan(scan.index, { mapped: mappedInodes(), mayBeProvisional }, () => true);
         for await (const record of scan.records(links)) {
           pause.extend();
           yield record;

@@ -1,7 +1,7 @@
-// The kernel's notifications of changes in folders.
+// The kernel's notifications of changes in folders. inotify names the paths, and fanotify the inodes that were written.
 //
 // `fs.watch` will not do. It hides an overflow of the queue, and it does not report the closing of a file, which is the
-// only sign of a write through a memory mapping. Node cannot make the system calls itself, so a few lines of Perl do.
+// only sign of a write through a memory mapping. Node cannot make the system calls itself, so some lines of Perl do.
 
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
@@ -19,64 +19,109 @@ export const IN = {
   DELETE: 0x200,
   UNMOUNT: 0x2000,
   Q_OVERFLOW: 0x4000,
-  ONLYDIR: 0x100_0000,
-  DONT_FOLLOW: 0x200_0000,
+  IGNORED: 0x8000,
   ISDIR: 0x4000_0000,
 };
 
-const CHANGES = IN.MODIFY | IN.ATTRIB | IN.CLOSE_WRITE | IN.MOVED_FROM | IN.MOVED_TO | IN.CREATE | IN.DELETE;
+/** fanotify has the same bits for these. */
+const WRITES = IN.MODIFY | IN.ATTRIB | IN.CLOSE_WRITE;
+export const ARRIVALS = IN.CREATE | IN.MOVED_TO;
 const ANSWER_WITHIN_MS = 10_000;
 
-/** The numbers of `inotify_init1` and `inotify_add_watch`. */
-const SYSTEM_CALLS: Partial<Record<NodeJS.Architecture, number[]>> = { x64: [294, 254], arm64: [26, 27] };
+/** The numbers of `inotify_init1`, `inotify_add_watch`, `fanotify_init` and `fanotify_mark`. */
+const SYSTEM_CALLS: Partial<Record<NodeJS.Architecture, number[]>> = {
+  x64: [294, 254, 300, 301],
+  arm64: [26, 27, 262, 263],
+};
 
 /**
- * Each line of input is a folder to watch, in hex. An empty line asks for the events so far, which are printed with an
- * empty line after them. Until then they wait in the kernel. Any failure ends the program, as does an overfull read.
+ * Each line of input lists folders to watch, in hex. The answer is every event so far, and then a digit for each
+ * folder: 0 if no folder has that path. A folder's arrival is printed unasked. Any failure ends the program.
  */
 const PROGRAM = String.raw`
-  my ($init, $add_watch, $mask) = map { $_ + 0 } @ARGV;
-  my ($NONBLOCK, $EAGAIN, $ROOM, $LONGEST_EVENT) = (04000, 11, 1 << 21, 272);
+  my ($inotify_init, $add_watch, $fanotify_init, $mark, $wants_inodes, $max_watches) = map { $_ + 0 } @ARGV;
+  my ($NONBLOCK, $FAN_NONBLOCK, $FAN_REPORT_FID, $FAN_MARK_ADD, $FAN_EVENT_ON_CHILD) = (04000, 2, 0x200, 1, 0x8000000);
+  my ($ENOENT, $EAGAIN, $ENOTDIR, $ELOOP, $ROOM, $LONGEST_EVENT) = (2, 11, 20, 40, 1 << 21, 272);
   $0 = 'cuttle-watcher';
   $| = 1;
-  my $descriptor = syscall($init, $NONBLOCK);
-  $descriptor >= 0 and open(my $queue, '<&=', $descriptor) or exit 1;
-  my (%folders, $events);
-  while (my $line = <STDIN>) {
-    chomp $line;
-    if ($line ne '') {
-      my $folder = pack('H*', $line);
-      my $watch = syscall($add_watch, $descriptor, $folder, $mask);
-      exit 1 if $watch < 0 or exists $folders{$watch};
-      $folders{$watch} = $folder;
-      next;
-    }
-    my $size = sysread($queue, $events, $ROOM);
+  my $names = queue(syscall($inotify_init, $NONBLOCK));
+  my $inodes = $wants_inodes && queue(syscall($fanotify_init, $FAN_REPORT_FID | $FAN_NONBLOCK, 0));
+  my ($input, $output, $is_resting, $events, %folders) = ('', '');
+
+  sub queue {
+    $_[0] >= 0 and open(my $queue, '<&=', $_[0]) or exit 1;
+    return $queue;
+  }
+  sub take {
+    my $size = sysread($_[0], $events, $ROOM);
     exit 1 if defined $size ? $size > $ROOM - $LONGEST_EVENT : $! != $EAGAIN;
-    my @fields = $size ? unpack('(l L x4 L/Z)*', $events) : ();
-    my $answer = '';
-    while (my ($watch, $kind, $name) = splice(@fields, 0, 3)) {
-      $answer .= "$kind " . unpack('H*', $folders{$watch} . ($name eq '' ? '' : "/$name")) . "\n";
+    return $size // 0;
+  }
+  sub watch {
+    my ($path) = @_;
+    opendir(my $folder, $path) or return(($! == $ENOENT || $! == $ENOTDIR || $! == $ELOOP) ? 0 : exit 1);
+    my $opened = '/proc/self/fd/' . fileno $folder;
+    return 0 if (readlink($opened) // exit 1) ne $path;
+    exit 1 if $inodes and syscall($mark, fileno $inodes, $FAN_MARK_ADD, ${WRITES} | $FAN_EVENT_ON_CHILD, fileno $folder, 0) < 0;
+    my $watch = syscall($add_watch, fileno $names, $opened, ${WRITES | ARRIVALS | IN.MOVED_FROM | IN.DELETE});
+    $folders{$watch} = $path;
+    exit 1 if $watch < 0 or keys %folders > $max_watches;
+    return 1;
+  }
+  # Says whether a folder has arrived.
+  sub collect {
+    for (my ($at, $size) = (0, $inodes && take($inodes)); $at < $size; ) {
+      my ($length, $handle_bytes, $handle_type, $first, $second) = unpack('L x32 L l L L', substr($events, $at, 52));
+      # An overflow has no file handle. A handle begins with its inode, except on tmpfs.
+      exit 1 if $length < 52;
+      $output .= 'inode ' . ($handle_type == 1 && $handle_bytes == 12 ? $second : $first) . "\n";
+      $at += $length;
     }
-    print "$answer\n";
+    my @fields = take($names) ? unpack('(l L x4 L/Z)*', $events) : ();
+    my $has_folder;
+    while (my ($watch, $kind, $name) = splice(@fields, 0, 3)) {
+      exit 1 if $kind & ${IN.Q_OVERFLOW | IN.UNMOUNT};
+      if ($kind & ${IN.IGNORED}) { delete $folders{$watch}; next }
+      $output .= "path $kind " . unpack('H*', $folders{$watch} . ($name eq '' ? '' : "/$name")) . "\n";
+      $has_folder ||= $kind & ${IN.ISDIR} && $kind & ${ARRIVALS};
+    }
+    return $has_folder;
+  }
+
+  while (1) {
+    # A millisecond's rest after other events keeps a busy writer from waking this at every write.
+    my $ready = '';
+    vec($ready, $_, 1) = 1 for 0, $is_resting ? () : fileno $names;
+    next if select($ready, undef, undef, $is_resting ? 0.001 : undef) < 0;
+    if (vec($ready, 0, 1)) { sysread(STDIN, $input, 1 << 16, length $input) or exit }
+    my $earlier = length $output;
+    my $is_urgent = collect();
+    while ($input =~ s/^(.*)\n//) {
+      my @wanted = split ' ', $1;
+      $output .= 'watched ' . join('', map { watch(pack 'H*', $_) } @wanted) . "\n";
+      $is_urgent = 1;
+    }
+    $is_resting = !$is_urgent && length $output > $earlier;
+    if ($is_urgent or length $output > 1 << 16) { print $output; $output = '' }
   }`;
 
-export interface FileEvent {
-  /** Bits of `IN`. */
-  kind: number;
-  /** In the sandbox, with one byte to a character. */
-  path: string;
+export interface Listener {
+  /** `kind` has bits of `IN`. The path is in the sandbox, with one byte to a character, as the folder was last watched. */
+  onPath(kind: number, path: string): void;
+  /** Gets the low 32 bits of each inode that is written by a name in a watched folder. Without it, fanotify is not used. */
+  onInode?(inode: number): void;
 }
 
 export class Inotify {
   private readonly helper: ChildProcessByStdio<Writable, Readable, null>;
-  private readonly lines: AsyncIterator<string>;
+  /** Those who wait for an answer, in order. They get none if the helper has ended. */
+  private readonly waiting: ((digits?: string) => void)[] = [];
+  private hasEnded = false;
 
-  /** Throws, here or at the first `read`, unless every one of the folders is watched. */
-  constructor(folders: string[]) {
+  constructor(listener: Listener, maxWatches: number) {
     const calls = SYSTEM_CALLS[process.arch];
     if (!calls) throw new Error(`The system calls of ${process.arch} are not known.`);
-    const numbers = [...calls, CHANGES | IN.ONLYDIR | IN.DONT_FOLLOW].map(String);
+    const numbers = [...calls, listener.onInode ? 1 : 0, maxWatches].map(String);
     this.helper = spawn('/usr/bin/perl', ['-e', PROGRAM, ...numbers], {
       cwd: '/',
       env: {},
@@ -84,33 +129,41 @@ export class Inotify {
     });
     const { pid } = this.helper;
     ownHelpers.add(pid);
-    // However it fails, its output ends, and `read` reports that.
+    // However it fails, its output ends, and `watch` reports that.
     this.helper.on('error', () => {}).on('exit', () => ownHelpers.delete(pid));
     this.helper.stdin.on('error', () => {});
-    this.lines = createInterface(this.helper.stdout)[Symbol.asyncIterator]();
-    this.helper.stdin.write(
-      folders.map((path) => `${Buffer.from(path, 'latin1').toString('hex')}\n`).join(''),
-    );
+    createInterface(this.helper.stdout)
+      .on('line', (line) => {
+        const [type, value = '', hex = ''] = line.split(' ');
+        if (type === 'path') listener.onPath(Number(value), Buffer.from(hex, 'hex').toString('latin1'));
+        else if (type === 'inode') listener.onInode?.(Number(value));
+        else if (type === 'watched' && !this.hasEnded) this.waiting.shift()?.(value);
+      })
+      .on('close', () => this.close());
   }
 
-  /** The events of all that has happened since the last call. */
-  async read(): Promise<FileEvent[]> {
+  /** Gives those of the folders that exist, which are then watched. Throws if any event may have been lost. */
+  async watch(folders: string[]): Promise<string[]> {
     const deadline = setTimeout(() => this.close(), ANSWER_WITHIN_MS);
-    try {
-      this.helper.stdin.write('\n');
-      const events: FileEvent[] = [];
-      for (let line = await this.lines.next(); !line.done; line = await this.lines.next()) {
-        if (line.value === '') return events;
-        const [kind, hex = ''] = line.value.split(' ');
-        events.push({ kind: Number(kind), path: Buffer.from(hex, 'hex').toString('latin1') });
-      }
-      throw new Error('The watching of folders has ended.');
-    } finally {
-      clearTimeout(deadline);
-    }
+    this.helper.stdin.write(
+      `${folders.map((path) => Buffer.from(path, 'latin1').toString('hex')).join(' ')}\n`,
+    );
+    const digits = this.hasEnded
+      ? undefined
+      : await new Promise<string | undefined>((resolve) => this.waiting.push(resolve));
+    clearTimeout(deadline);
+    if (digits?.length !== folders.length) throw new Error('The watching of folders has ended.');
+    return folders.filter((_, index) => digits[index] === '1');
+  }
+
+  /** Resolves once the listener has heard of all that happened before the call. */
+  async catchUp(): Promise<void> {
+    await this.watch([]);
   }
 
   close(): void {
+    this.hasEnded = true;
     if (this.helper.pid !== undefined) this.helper.kill('SIGKILL');
+    for (const answer of this.waiting.splice(0)) answer();
   }
 }

@@ -20,10 +20,12 @@ const [CTIME, MTIME, SIZE, INODE, MODE, LINKS, BYTES, FIELDS] = [0, 1, 2, 3, 4, 
 export class Listing {
   static readonly EMPTY = new Listing([], new Float64Array(), [], false);
 
-  /** These three cover the folders within it too. */
+  /** These cover the folders within it too. */
   readonly bytes: number = 0;
   readonly count: number = 0;
-  readonly hasHardLinks: boolean = false;
+  /** The range of its files' inodes, by their low 32 bits. */
+  private readonly lowest: number = 2 ** 32;
+  private readonly highest: number = 0;
 
   private constructor(
     /** In order. */
@@ -37,7 +39,9 @@ export class Listing {
       const inner = listings[row];
       this.bytes += this.number(row, BYTES) + (inner?.bytes ?? 0);
       this.count += 1 + (inner?.count ?? 0);
-      this.hasHardLinks ||= inner?.hasHardLinks ?? this.number(row, LINKS) > 1;
+      const inode = this.number(row, INODE) >>> 0;
+      this.lowest = Math.min(this.lowest, inner?.lowest ?? inode);
+      this.highest = Math.max(this.highest, inner?.highest ?? inode);
     }
   }
 
@@ -63,6 +67,33 @@ export class Listing {
       yield prefix + this.names[row];
       yield* inner.folders(`${prefix}${this.names[row]}/`);
     }
+  }
+
+  /** All within it that is not a folder. */
+  *files(prefix = ''): Generator<[path: string, entry: Entry]> {
+    for (const name of this.names) {
+      const entry = this.get(name);
+      if (entry?.listing) yield* entry.listing.files(`${prefix}${name}/`);
+      else if (entry) yield [prefix + name, entry];
+    }
+  }
+
+  /** The paths of the files within it whose inodes have these low 32 bits. */
+  pathsOf(inodes: ReadonlySet<number>): string[] {
+    const sorted = Uint32Array.from(inodes).sort();
+    const paths: string[] = [];
+    const search = (listing: Listing, prefix: string): void => {
+      for (let row = 0; row < listing.names.length; row++) {
+        const inner = listing.listings[row];
+        if (!inner) {
+          if (inodes.has(listing.number(row, INODE) >>> 0)) paths.push(prefix + listing.names[row]);
+        } else if ((sorted[placeOf(inner.lowest, sorted)] ?? Number.POSITIVE_INFINITY) <= inner.highest) {
+          search(inner, `${prefix}${listing.names[row]}/`);
+        }
+      }
+    };
+    search(this, '');
+    return paths;
   }
 
   /** A name with no entry is removed. */
@@ -105,14 +136,18 @@ export class Listing {
     return this.numbers[row * FIELDS + field] ?? 0;
   }
 
-  /** Where the name is, or would go. */
   private rowFor(name: string): number {
-    let [low, high] = [0, this.names.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.names[middle] ?? '') < name) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return placeOf(name, this.names);
   }
+}
+
+/** Where the value is, or would go. */
+function placeOf<Value extends string | number>(value: Value, sorted: ArrayLike<Value>): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle] ?? value) < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

@@ -11,6 +11,7 @@ import { FileTracker } from './file-tracker.js';
 import { runningJobs } from './jobs.js';
 import { memoryAt } from './memory-folder.js';
 import {
+  ALLOWS_HEADER,
   CONTROL_FD,
   HTTP2_OPTIONS,
   type Requests,
@@ -69,7 +70,7 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
   if (name === 'tunnel') return tunnels.offer(stream);
   if (name === 'scan') {
     stream.respond(UNDATED);
-    return pipeline(files.scan(root), stream);
+    return pipeline(files.scan(root, headers[ALLOWS_HEADER]?.toString().split(' ') ?? []), stream);
   }
   const result =
     name === 'restore'

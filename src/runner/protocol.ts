@@ -34,6 +34,9 @@ export function isOwnHost(host: string): boolean {
 
 /** The checkpoint that a scan starts from, or that a restore brings. */
 export const ROOT_HEADER = 'checkpoint-root';
+/** Lists what the server allows a scan. An older server sends none, and an older runner ignores it. */
+export const ALLOWS_HEADER = 'checkpoint-allows';
+export type ScanAllowance = 'provisional';
 /** The listening socket, which the provider passes in unless it gives the runner a path to listen at. */
 export const CONTROL_FD = 3;
 /** The status that refuses a session's older epoch. */

@@ -19,8 +19,11 @@ export type FileRecord =
   | { type: 'reset' }
   | ({ type: 'folder' } & Described)
   | ({ type: 'symlink'; target: string } & Described)
-  /** What the saved folders take on disk, whether they hold paths that are too long to be saved, and that no job runs. */
-  | { type: 'usage'; bytes: number; tooDeep: boolean; atRest: boolean }
+  /**
+   * What the saved folders take on disk, whether they hold paths that are too long to be saved, and that no job runs.
+   * A provisional scan may lack a change that an audit has yet to find.
+   */
+  | { type: 'usage'; bytes: number; tooDeep: boolean; atRest: boolean; provisional?: boolean }
   /**
    * Carries the first chunk. A chunk with no bytes is all zeros. Files with the same `link` are one
    * file under several names, and one that is the `sameAs` an earlier path carries nothing.

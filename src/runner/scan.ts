@@ -14,6 +14,8 @@ const TICK_MS = 20;
 /** A file that has changed this lately is likely to change again before the pause. */
 const BUSY_MS = 250;
 const ENTRIES_BETWEEN_BREAKS = 4000;
+/** About a fifth of a millisecond's work, so that no call notices an audit. */
+const AUDITED_AT_ONCE = 50;
 /** Inode numbers mean something only within one sandbox. */
 const SANDBOX = randomBytes(6).toString('base64url');
 
@@ -36,10 +38,21 @@ export interface Conditions {
   isRough?: boolean;
   /** The inodes of the files that are being written through memory. */
   mapped?: ReadonlySet<number>;
+  /** Whether the scan need not wait for an audit. */
+  mayBeProvisional?: boolean;
+}
+
+/** What may have changed. */
+export interface Suspects {
+  paths: Set<string>;
+  /** Those of the paths where a folder has arrived, so that nothing within it is known. */
+  folders: Set<string>;
+  /** The low 32 bits of the inodes of files that may have changed under any name. */
+  inodes: Set<number>;
 }
 
 /** The names to look at in a folder, each with those to look at within it. */
-type Suspects = Map<string, Suspects>;
+type NameTree = Map<string, NameTree>;
 
 /** The names that changed in one folder. Those that its listing lacks were removed. */
 interface Changes {
@@ -51,16 +64,19 @@ interface Changes {
 export class Scan {
   readonly index: ScanIndex = { top: Listing.EMPTY, unsure: new Set() };
   isTooDeep = false;
+  /** Whether an audit may yet find a change that this lacks. */
+  isProvisional = false;
+  /** The low 32 bits of the inodes of the changed files that have, or had, other names. */
+  readonly linked = new Set<number>();
   /** A folder comes before what is in it. */
   private readonly changes: Changes[] = [];
   private readonly loans: (() => void)[] = [];
   private entries = 0;
-  /** Set by a change that may reach beyond its own path. */
-  private needsWalk = false;
 
   private constructor(
     private readonly before: ScanIndex,
     private readonly conditions: Conditions,
+    private readonly arrivedFolders?: ReadonlySet<string>,
   ) {}
 
   static async ofEverything(before: ScanIndex, conditions: Conditions): Promise<Scan> {
@@ -69,17 +85,23 @@ export class Scan {
     return scan;
   }
 
-  /** Takes all other paths to be unchanged. Gives nothing if what it finds puts that in doubt. */
-  static async ofPaths(
-    paths: string[],
+  /** Takes all else to be unchanged, but for the other names of what it finds. Gives nothing if paths are too long. */
+  static async ofSuspects(
+    suspects: Suspects,
     before: ScanIndex,
     conditions: Conditions,
   ): Promise<Scan | undefined> {
-    const scan = new Scan(before, conditions);
-    await scan.compare(treeOf([...Object.keys(SAVED_FOLDERS), ...paths, ...before.unsure]));
-    if (!scan.needsWalk && !scan.isTooDeep) return scan;
-    scan.giveBack();
-    return undefined;
+    const written = before.top.pathsOf(suspects.inodes);
+    const paths = new Set([...Object.keys(SAVED_FOLDERS), ...suspects.paths, ...written, ...before.unsure]);
+    for (;;) {
+      const scan = new Scan(before, conditions, suspects.folders);
+      await scan.compare(treeOf(paths));
+      const otherNames = before.top.pathsOf(scan.linked).filter((path) => !paths.has(path));
+      if (otherNames.length === 0 && !scan.isTooDeep) return scan;
+      scan.giveBack();
+      if (scan.isTooDeep) return undefined;
+      for (const path of otherNames) paths.add(path);
+    }
   }
 
   get foundChanges(): boolean {
@@ -91,7 +113,9 @@ export class Scan {
     try {
       const { atRest = false, isRough, mapped } = this.conditions;
       const { top, unsure } = this.index;
-      yield [{ type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep }];
+      yield [
+        { type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep, provisional: this.isProvisional },
+      ];
       const sent = new Map<string, string>();
       for (const { prefix, names, listing } of this.changes)
         for (const name of names) {
@@ -114,7 +138,7 @@ export class Scan {
     return this.index;
   }
 
-  private async compare(suspects?: Suspects): Promise<void> {
+  private async compare(suspects?: NameTree): Promise<void> {
     try {
       const names = Object.keys(SAVED_FOLDERS);
       this.index.top = await this.visit('', this.before.top, { names, suspects, isCertain: false });
@@ -130,7 +154,7 @@ export class Scan {
     const noteChange = (name: string, old: Entry | undefined, entry?: Entry): void => {
       if (changes.names.push(name) === 1) this.changes.push(changes);
       edits.set(name, entry);
-      this.needsWalk ||= reachesFurther(old, entry);
+      if (this.arrivedFolders) this.noteLinks(old, entry);
     };
 
     for (const name of plan.gone ?? []) noteChange(name, before.get(name));
@@ -152,13 +176,21 @@ export class Scan {
         const loan = lendPermissions(path, entry.mode, 0o500);
         if (loan) this.loans.push(loan);
         const known = old?.listing ?? Listing.EMPTY;
-        const inner = planFor(path, entry, known, { isSame, suspects: plan.suspects?.get(name) });
+        const isKnown = old?.listing && old.inode === entry.inode && !this.arrivedFolders?.has(path);
+        const suspects = isKnown ? plan.suspects?.get(name) : undefined;
+        const inner = planFor(path, entry, known, { isSame, suspects });
         entry.listing = await this.visit(`${path}/`, known, inner);
       }
       if (entry.listing !== old?.listing || entry.bytes !== old?.bytes) edits.set(name, entry);
     }
     changes.listing = before.edited(edits, plan.isCertain);
     return changes.listing;
+  }
+
+  private noteLinks(old: Entry | undefined, entry: Entry | undefined): void {
+    for (const each of [old, entry]) if (each && each.links > 1) this.linked.add(each.inode >>> 0);
+    if (!old?.listing || (entry && isFolder(entry))) return;
+    for (const [, removed] of old.listing.files()) this.noteLinks(removed, undefined);
   }
 
   private isUnsure(path: string, entry: Entry): boolean {
@@ -177,7 +209,7 @@ interface Plan {
   /** Names that it is known to have lost. */
   gone?: string[];
   /** Unset if everything within those names is to be looked at. */
-  suspects?: Suspects;
+  suspects?: NameTree;
   /** Whether the listing that results will be certain. */
   isCertain: boolean;
 }
@@ -186,7 +218,7 @@ function planFor(
   path: string,
   folder: Entry,
   known: Listing,
-  { isSame, suspects }: { isSame: boolean; suspects?: Suspects },
+  { isSame, suspects }: { isSame: boolean; suspects?: NameTree },
 ): Plan {
   const isCertain = isSame && known.isCertain;
   if (suspects) return { names: suspects.keys(), suspects, isCertain };
@@ -197,14 +229,27 @@ function planFor(
   return { names, gone: known.names.filter((name) => !names.has(name)), isCertain: willBeCertain };
 }
 
-/** Whether a change involves a file with other names, or a folder whose contents are not known. */
-function reachesFurther(old: Entry | undefined, entry: Entry | undefined): boolean {
-  if (entry && isFolder(entry)) return !old?.listing || old.inode !== entry.inode;
-  return [old, entry].some((each) => each && (each.links > 1 || each.listing?.hasHardLinks));
+/** Goes through all files at a gentle pace, and gives those that differ from their entries. It reads only metadata. */
+export async function* stalePaths(top: Listing): AsyncGenerator<string[]> {
+  let [stale, count]: [string[], number] = [[], 0];
+  for (const [path, old] of top.files()) {
+    try {
+      const entry = entryAt(path);
+      if (!entry || !looksSame(old, entry)) stale.push(path);
+    } catch {
+      // A folder on the way is locked, and a scan can open it.
+      stale.push(path);
+    }
+    if (++count % AUDITED_AT_ONCE !== 0) continue;
+    yield stale;
+    stale = [];
+    await setTimeout(1);
+  }
+  yield stale;
 }
 
-function treeOf(paths: string[]): Suspects {
-  const top: Suspects = new Map();
+function treeOf(paths: Iterable<string>): NameTree {
+  const top: NameTree = new Map();
   for (const path of paths) {
     let folder = top;
     for (const name of path.split('/')) {
@@ -311,7 +356,7 @@ function open(path: string, mode: number): number | undefined {
 }
 
 /** Background jobs go on during a scan, so a path may vanish or turn into something else. Other failures fail the scan. */
-function unlessGone<Result>(access: () => Result): Result | undefined {
+export function unlessGone<Result>(access: () => Result): Result | undefined {
   try {
     return access();
   } catch (error) {

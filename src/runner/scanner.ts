@@ -14,7 +14,7 @@ export class Scanner {
 
   /** `isStill` says whether nothing can have written since this was called. */
   async scan(before: ScanIndex, conditions: Conditions, isStill: () => boolean): Promise<Scan> {
-    const partial = await this.scanSuspects(before, conditions);
+    const partial = await this.scanSuspects(before, conditions, isStill);
     if (partial) return partial;
 
     const scan = await Scan.ofEverything(before, conditions);
@@ -27,15 +27,24 @@ export class Scanner {
     return scan;
   }
 
-  private async scanSuspects(before: ScanIndex, conditions: Conditions): Promise<Scan | undefined> {
+  private async scanSuspects(
+    before: ScanIndex,
+    conditions: Conditions,
+    isStill: () => boolean,
+  ): Promise<Scan | undefined> {
     if (!this.watched) return undefined;
     const { watcher, index } = this.watched;
     this.watched = undefined;
     let scan: Scan | undefined;
     try {
       const suspects = index === before ? await watcher.beginScan() : undefined;
-      scan = suspects && (await Scan.ofPaths(suspects, before, conditions));
-      if (scan) await watcher.endScan();
+      if (!suspects || (suspects.isProvisional && !conditions.mayBeProvisional)) return undefined;
+      scan = await Scan.ofSuspects(suspects, before, conditions);
+      if (!scan) return undefined;
+      scan.isProvisional = suspects.isProvisional;
+      // A file may have gained or lost a name between the looks at two of its others.
+      if (!isStill()) watcher.suspectInodes(scan.linked);
+      await watcher.endScan(suspects, scan.index.top);
       return scan;
     } finally {
       if (scan) this.keep(watcher, scan.index);

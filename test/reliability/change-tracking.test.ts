@@ -25,7 +25,10 @@ stop() { exec 7>&- 8<&-; wait; }
 start() { stop; python3 -S "$@" </tmp/in >/tmp/out & exec 7>/tmp/in 8</tmp/out; }
 poke() { (echo >&7) && read <&8; }
 hog() { start /tmp/hog.py; read refused <&8; }
-flood() { perl -e 'utime undef, undef, "many/" . (1 + $_ % 2) for 0 .. $ARGV[0]' $(cat /proc/sys/fs/inotify/max_queued_events); }
+watcher() { kill -$1 $(grep -ls ^cuttle-watcher /proc/[0-9]*/comm | cut -d/ -f3); }
+unseen() { watcher STOP; eval "$1"; watcher CONT; }
+flood() { unseen overflow; }
+overflow() { perl -e 'utime undef, undef, "many/" . (1 + $_ % 2) for 0 .. $ARGV[0]' $(cat /proc/sys/fs/inotify/max_queued_events); }
 fill() { for name in a b d/a e/a ~/a ${ODD}; do [ -e "$name" ] || echo first > "$name"; done; }
 fill`;
 
@@ -67,27 +70,80 @@ test('changes to files are found with no walk', async () => {
   expect(await watcher()).toBe(first);
 });
 
-test('what notifications do not show is found all the same', async () => {
-  const { bash, checkpoint, settle, untilWatched } = await watchedSandbox();
-  for (const commands of [
-    ['ln a d/link', 'echo more >> d/link', 'rm d/link'],
-    ['ln a brief; echo more >> brief; rm brief'],
-    ['ln a brief; echo more >> brief; mv brief b; echo other > c; mv c b'],
-    ['mkdir new; ln a new/brief; echo more >> new/brief; rm new/brief'],
-    ['ln a new/link', 'echo more >> new/link; rm -r new'],
-    ['ln a brief; exec 5>>brief; rm brief', 'echo more >&5', 'echo more >&5; exec 5>&-'],
-    ['mkdir -p x/y; echo new > x/y/z', 'mv x d/x', 'echo more >> d/x/y/z'],
-    ['flood; echo more >> a'],
-    ['kill -9 $(grep -ls ^cuttle-watcher /proc/[0-9]*/comm | cut -d/ -f3); echo more >> a'],
+test('folders, hard links, passing files and git need no walk', async () => {
+  const { bash, checkpoint, settle, watcher, untilAudited } = await watchedSandbox();
+  const first = await watcher();
+  for (const command of [
+    `unseen 'mkdir -p x/y/z; echo new > x/y/z/a'`,
+    'echo more >> x/y/z/a',
+    `unseen 'mv x d/x; echo more >> d/x/y/z/a; mkdir d/x/w'`,
+    'echo more >> d/x/y/z/a; echo new > d/x/w/a',
+    `unseen 'mv d/x x; echo more >> x/y/z/a; echo new > x/y/b; mv x d/x'`,
+    `unseen 'rm -r e; mkdir e; echo new > e/b'`,
+    'ln a brief; echo more >> brief; rm brief',
+    'ln a brief; chmod 600 brief; rm brief',
+    'ln a d/x/w/brief; map d/x/w/brief; rm d/x/w/brief',
+    'ln a d/x/w/brief; exec 5>>d/x/w/brief; rm -r d/x/w; echo more >&5; exec 5>&-',
+    'ln a d/link',
+    'echo more >> d/link',
+    'rm d/link',
+    `unseen 'mkdir store; ln a b store; echo more >> store/a'`,
+    'mv store d/store',
+    'rm -r d/store',
+    'git init -q r; cd r; git config user.name a; git config user.email a@b; echo 1 > a; git add a; git commit -qm 1',
+    'git checkout -qb other; mkdir s; echo 2 > s/a; git add s; git commit -qm 2; git status',
+    'git checkout -q -; git status',
   ]) {
-    await untilWatched();
-    for (const command of commands) {
-      await bash(command);
-      expect(await checkpoint(), command).toBe(true);
-      await settle();
-    }
+    await bash(command);
+    expect(await checkpoint(), command).toBe(true);
+    await settle();
+    expect(await watcher(), command).toBe(first);
+    // An audit could make up for a miss in the next step.
+    await untilAudited();
   }
 });
+
+test('a write through a link that came and went before its folder was watched is found', async () => {
+  const { bash, checkpoint, watcher, settle, untilAudited } = await watchedSandbox();
+  const hide = (folder) =>
+    bash(`unseen 'mkdir ${folder}; ln a ${folder}/brief; echo more >> ${folder}/brief; rm ${folder}/brief'`);
+  const first = await watcher();
+  await hide('audited');
+  expect(await untilAudited()).toBe(true);
+  await settle();
+  expect(await watcher()).toBe(first);
+
+  await hide('walked');
+  expect(await checkpoint({ allowed: [] })).toBe(true);
+});
+
+test.each([true, false])(
+  'what notifications do not show is found all the same (fanotify: %s)',
+  async (fanotify) => {
+    const { bash, checkpoint, settle, untilWatched } = await watchedSandbox({ fanotify });
+    for (const commands of [
+      ['ln a d/link', 'echo more >> d/link', 'rm d/link'],
+      ['ln a brief; echo more >> brief; rm brief'],
+      ['ln a brief; echo more >> brief; mv brief b; echo other > c; mv c b'],
+      [
+        ...(fanotify ? ['mkdir new'] : []),
+        'mkdir -p new; ln a new/brief; echo more >> new/brief; rm new/brief',
+      ],
+      ['ln a new/link', 'echo more >> new/link; rm -r new'],
+      ['ln a brief; exec 5>>brief; rm brief', 'echo more >&5', 'echo more >&5; exec 5>&-'],
+      ['mkdir -p x/y; echo new > x/y/z', 'mv x d/x', 'echo more >> d/x/y/z'],
+      ['flood; echo more >> a'],
+      ['watcher KILL; echo more >> a'],
+    ]) {
+      await untilWatched();
+      for (const command of commands) {
+        await bash(command);
+        expect(await checkpoint(), command).toBe(true);
+        await settle();
+      }
+    }
+  },
+);
 
 test('a checkpoint that was not confirmed is made up for', async () => {
   const { bash, checkpoint } = await watchedSandbox();
@@ -133,15 +189,25 @@ const change = fc.oneof(
       (one, other) => `mv ${one} ${other}`,
       (one, other) => `ln -f ${one} ${other}`,
       (one) => `ln ${one} brief; map brief; rm brief`,
+      (one) => `ln ${one} brief; chmod 604 brief; rm brief`,
+      (one, other) => `ln ${one} brief; echo more >> brief; mv brief ${other}`,
+      (one) => `echo new > lock; ln lock ${one}; rm lock`,
     ),
   },
   { weight: 4, arbitrary: fc.constantFrom('poke', 'stop', 'echo more >&5', 'exec 5>&-', 'fill') },
   {
-    weight: 2,
+    weight: 6,
     arbitrary: fc
       .tuple(folder, folder)
       .chain(([one, other]) =>
-        fc.constantFrom(`mkdir -p ${one}; echo new > ${one}/a`, `mv -T ${one} ${other}`, `rm -r ${one}`),
+        fc.constantFrom(
+          `mkdir -p ${one}; echo new > ${one}/a`,
+          `mv -T ${one} ${other}`,
+          `rm -r ${one}`,
+          `unseen 'mkdir -p ${one}/f; echo new > ${one}/f/a'`,
+          `unseen 'mv -T ${one} aside && { echo more >> aside/a; mv -T aside ${one}; }'`,
+          `mkdir -p ${one}/store; ln -f b ${one}/store/b`,
+        ),
       ),
   },
   { weight: 1, arbitrary: fc.constantFrom('flood', 'hog; mkdir -p g') },
@@ -152,17 +218,24 @@ const step = fc.record({
   isConfirmed: fc.nat(9).map((number) => number > 0),
 });
 
-test.each([1, 2])('every checkpoint equals a full walk, after random changes from seed %i', async (seed) => {
-  const { bash, checkpoint, watcher, settle } = await watchedSandbox();
-  const watchers = [];
-  for (const { changes, isConfirmed } of fc.sample(step, { seed, numRuns: 50, unbiased: true })) {
-    const command = changes.join('; ');
-    await bash(`[ "$PWD" = /workspace ] && { ${command}; }`);
-    await expect(checkpoint({ isConfirmed }), command).resolves.toBeTypeOf('boolean');
-    // A file that was new at one checkpoint is looked at again by the next, which could hide a miss.
-    if (isConfirmed && (await bash('jobs -r')) === '(no output)') await settle();
-    watchers.push(await watcher());
-  }
-  const withNoWalk = watchers.filter((pid, index) => pid && pid === watchers[index - 1]);
-  expect(withNoWalk.length).toBeGreaterThan(0);
-});
+test.each([
+  [1, true],
+  [2, true],
+  [3, false],
+])(
+  'every checkpoint equals a full walk, after random changes from seed %i (fanotify: %s)',
+  async (seed, fanotify) => {
+    const { bash, checkpoint, watcher, settle } = await watchedSandbox({ fanotify });
+    const watchers = [];
+    for (const { changes, isConfirmed } of fc.sample(step, { seed, numRuns: 50, unbiased: true })) {
+      const command = changes.join('; ');
+      await bash(`[ "$PWD" = /workspace ] && { ${command}; }`);
+      await expect(checkpoint({ isConfirmed }), command).resolves.toBeTypeOf('boolean');
+      // A file that was new at one checkpoint is looked at again by the next, which could hide a miss.
+      if (isConfirmed && (await bash('jobs -r')) === '(no output)') await settle();
+      watchers.push(await watcher());
+    }
+    const withNoWalk = watchers.filter((pid, index) => pid && pid === watchers[index - 1]);
+    expect(withNoWalk.length).toBeGreaterThan(0);
+  },
+);

@@ -14,8 +14,8 @@ import { decodeRecords } from '../../src/runner/records.js';
 /** The limit of the sandbox's own user namespace, so that using up its watches leaves the machine's alone. */
 const MAX_WATCHES = 100;
 
-/** With `sharesMount`, /tmp/all/workspace shows the same files as /workspace. */
-export async function trackedSandbox({ sharesMount = false } = {}) {
+/** With `sharesMount`, /tmp/all/workspace shows the same files as /workspace. With no `fanotify`, the kernel refuses that. */
+export async function trackedSandbox({ sharesMount = false, fanotify = true } = {}) {
   const folder = fs.mkdtempSync(join(tmpdir(), 'cuttle-tracked-'));
   for (const name of [...Object.keys(SAVED_FOLDERS), 'control']) fs.mkdirSync(join(folder, name));
   const prefix = dirname(dirname(process.execPath));
@@ -23,7 +23,9 @@ export async function trackedSandbox({ sharesMount = false } = {}) {
     'unshare',
     [
       ...['--user', '--map-root-user', 'sh', '-ec'],
-      `echo ${MAX_WATCHES} > /proc/sys/user/max_inotify_watches; exec "$@"`,
+      `echo ${MAX_WATCHES} > /proc/sys/user/max_inotify_watches
+      ${fanotify ? '' : 'echo 0 > /proc/sys/user/max_fanotify_groups'}
+      exec "$@"`,
       ...['sh', 'bwrap', '--unshare-all', '--die-with-parent', '--cap-drop', 'ALL', '--uid', '1000'],
       ...['/usr', '/bin', '/lib', '/lib64', prefix].flatMap((path) => ['--ro-bind-try', path, path]),
       ...['--proc', '/proc', '--dev', '/dev', '--tmpfs', '/tmp', '--tmpfs', '/run/cuttle'],
@@ -54,9 +56,9 @@ export async function trackedSandbox({ sharesMount = false } = {}) {
   }
 
   /** Fails unless the result equals a full walk. Says whether it held any change. */
-  async function checkpoint({ isConfirmed = true } = {}) {
+  async function checkpoint({ isConfirmed = true, allowed = ['provisional'] } = {}) {
     const files = new Map(saved);
-    const { changed, bytes } = await runner.scan(`${root}`, (stream) => apply(stream, files));
+    const { changed, bytes } = await runner.scan(`${root}`, (stream) => apply(stream, files), allowed);
     const walked = walk(folder);
     const differences = [...new Set([...files.keys(), ...walked.files.keys()])]
       .map((path) => ({ path, saved: files.get(path), found: walked.files.get(path) }))
@@ -68,6 +70,17 @@ export async function trackedSandbox({ sharesMount = false } = {}) {
       await runner.ask('confirm', { root: `${++root}` });
     }
     return changed;
+  }
+
+  /** Confirms checkpoints, with no comparison, until one is not provisional. Says whether any was. */
+  async function untilAudited() {
+    for (let count = 0; ; count++) {
+      const { changed, provisional } = await runner.scan(`${root}`, (stream) => apply(stream, saved), [
+        'provisional',
+      ]);
+      if (changed) await runner.ask('confirm', { root: `${++root}` });
+      if (!provisional) return count > 0;
+    }
   }
 
   /** The pid of the process that watches the folders. A full walk ends it. */
@@ -84,14 +97,14 @@ export async function trackedSandbox({ sharesMount = false } = {}) {
     while (!(await watcher()));
   }
 
-  return { bash, checkpoint, watcher, settle, untilWatched };
+  return { bash, checkpoint, watcher, settle, untilWatched, untilAudited };
 }
 
 async function apply(stream, files) {
-  const outcome = { changed: false, bytes: 0 };
+  const outcome = { changed: false, bytes: 0, provisional: false };
   for await (const [record, body] of decodeRecords(stream, JSON.parse)) {
     const { type, path, mode, mtime } = record;
-    if (type === 'usage') outcome.bytes = record.bytes;
+    if (type === 'usage') [outcome.bytes, outcome.provisional] = [record.bytes, record.provisional];
     else outcome.changed = true;
     if (type === 'reset') files.clear();
     if (path === undefined) continue;

@@ -1,5 +1,6 @@
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
+import type { ScanAllowance } from '../../runner/protocol.js';
 import { encodeRecords } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
 import type { Blobs } from '../../store/blobs.js';
@@ -35,6 +36,8 @@ export interface StoredCheckpoint {
   tooDeep: boolean;
   /** Whether nothing ran in the sandbox, so that only another call can change its files. */
   atRest: boolean;
+  /** Whether the runner is still making sure that it missed nothing. If it did, the next checkpoint has that. */
+  isProvisional: boolean;
 }
 
 interface HandRef {
@@ -75,8 +78,10 @@ export class Checkpoints {
     isLast = false,
   ): Promise<StoredCheckpoint> {
     const isWhole = !isLast || (await this.isWhole(hand));
+    // Only a checkpoint that a step waits for may be provisional.
+    const allowed: ScanAllowance[] = calls.length > 0 && !isLast ? ['provisional'] : [];
     return this.storing(hand.workspaceId, (writer, commit) =>
-      this.write(hand, runner, { calls, isWhole }, writer, commit),
+      this.write(hand, runner, { calls, isWhole, allowed }, writer, commit),
     );
   }
 
@@ -157,7 +162,7 @@ export class Checkpoints {
   private async write(
     hand: HandRef,
     runner: RunnerClient,
-    { calls, isWhole }: { calls: string[]; isWhole: boolean },
+    { calls, isWhole, allowed }: { calls: string[]; isWhole: boolean; allowed: ScanAllowance[] },
     writer: ObjectWriter,
     commit: Commit,
   ): Promise<StoredCheckpoint> {
@@ -166,10 +171,10 @@ export class Checkpoints {
     const base = before?.root ?? null;
     const target = { store: this.storeOf(hand), writer, maxBytes: config.sandboxes.disk_mb * 2 ** 20 };
     const scanFrom = (from: string | null): Promise<AppliedScan> =>
-      runner.scan(from, (records) => applyRecords({ ...target, base: from }, records));
+      runner.scan(from, (records) => applyRecords({ ...target, base: from }, records), allowed);
     // Nothing is built on damage. The sandbox then sends all that it has, which also mends the store.
     const changes = isWhole ? await scanFrom(base).catch(unlessDamaged) : undefined;
-    const { root, changed, changedOutputs, tooDeep, atRest } = changes ?? (await scanFrom(null));
+    const { root, changed, changedOutputs, ...found } = changes ?? (await scanFrom(null));
 
     let checkpointId = before?.id ?? null;
     if (root !== base) {
@@ -189,7 +194,7 @@ export class Checkpoints {
     if (changed) await runner.ask('confirm', { root }).catch(() => {});
     // If this fails, the next request for a session's files does it.
     if (changedOutputs) await this.listOutputsOfHolders(hand).catch(() => {});
-    return { checkpointId, tooDeep, atRest };
+    return { checkpointId, ...found };
   }
 
   private async listOutputsOfHolders({ id, workspaceId }: HandRef): Promise<void> {

@@ -31,7 +31,13 @@ const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
     sameAs: innerPath.optional(),
     ...modeAndTime,
   }),
-  z.object({ type: z.literal('usage'), bytes: z.number(), tooDeep: z.boolean(), atRest: z.boolean() }),
+  z.object({
+    type: z.literal('usage'),
+    bytes: z.number(),
+    tooDeep: z.boolean(),
+    atRest: z.boolean(),
+    provisional: z.boolean().optional(),
+  }),
   z.object({ type: z.literal('removed'), path: innerPath }),
   z.object({ type: z.enum(['reset', 'more', 'end']) }),
 ]);
@@ -60,6 +66,7 @@ export interface AppliedScan {
   changedOutputs: boolean;
   tooDeep: boolean;
   atRest: boolean;
+  isProvisional: boolean;
 }
 
 /** Stores what a scan found, and gives the root of the result. */
@@ -70,7 +77,13 @@ export async function applyRecords(
   let editor = new TreeEditor(store, writer, base);
   let file: File | undefined;
   const linked = new Map<string, File>();
-  const outcome = { changed: false, changedOutputs: false, tooDeep: false, atRest: false };
+  const outcome = {
+    changed: false,
+    changedOutputs: false,
+    tooDeep: false,
+    atRest: false,
+    isProvisional: false,
+  };
   let received = 0;
 
   for await (const [header, body] of decodeRecords(stream, readRecord)) {
@@ -82,7 +95,12 @@ export async function applyRecords(
     if (Math.max(received / 2, header.type === 'usage' ? header.bytes : 0) > maxBytes)
       throw new Error("The files are larger than a sandbox's disk limit");
     if (header.type !== 'more') file = undefined;
-    if (header.type === 'usage') [outcome.tooDeep, outcome.atRest] = [header.tooDeep, header.atRest];
+    if (header.type === 'usage')
+      Object.assign(outcome, {
+        tooDeep: header.tooDeep,
+        atRest: header.atRest,
+        isProvisional: header.provisional ?? false,
+      });
     else outcome.changed = true;
     if (header.type === 'reset' || ('path' in header && header.path.startsWith(OUTPUTS_PATH)))
       outcome.changedOutputs = true;

@@ -5,10 +5,12 @@ import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
 import { readWhole } from '../../base/size-limits.js';
 import {
+  ALLOWS_HEADER,
   HTTP2_OPTIONS,
   type Requests,
   ROOT_HEADER,
   RUNNER_VERSION,
+  type ScanAllowance,
   STALE_EPOCH,
 } from '../../runner/protocol.js';
 import { resultContent } from '../../wire/content.js';
@@ -122,10 +124,10 @@ export class RunnerClient {
   async scan<Result>(
     root: string | null,
     read: (records: AsyncIterable<Buffer>) => Promise<Result>,
+    allowed: ScanAllowance[] = [],
   ): Promise<Result> {
-    const stream = this.open('scan', root === null ? {} : { [ROOT_HEADER]: root }, {
-      workMs: this.unresponsiveMs * 3,
-    });
+    const headers = { [ROOT_HEADER]: root ?? undefined, [ALLOWS_HEADER]: allowed.join(' ') };
+    const stream = this.open('scan', headers, { workMs: this.unresponsiveMs * 3 });
     return read(stream.end()).catch((error: NodeJS.ErrnoException) => {
       throw error.code === 'ERR_HTTP2_STREAM_ERROR'
         ? new Error('The sandbox could not read its files')
