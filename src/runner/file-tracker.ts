@@ -38,8 +38,9 @@ export class FileTracker {
 
   async restore(root: string, stream: AsyncIterable<Buffer>): Promise<void> {
     await this.saved.index;
-    this.links = await restoreFiles(decodeRecords(stream, JSON.parse));
-    this.saved = { root, index: this.adopt() };
+    const { links, fingerprints } = await restoreFiles(decodeRecords(stream, JSON.parse));
+    this.links = links;
+    this.saved = { root, index: this.adopt(fingerprints) };
     await this.saved.index;
   }
 
@@ -57,6 +58,7 @@ export class FileTracker {
     const known = saved.root === base;
     if (!known) yield [{ type: 'reset' }];
     const before = known ? await saved.index : NO_FILES;
+    const stored = (allowed.includes('kept') ? before : NO_FILES).fingerprints;
     this.saveNotes();
     // Asked first, so that the scan sees all that a job wrote before it ended.
     const isStill = this.stillness();
@@ -64,7 +66,7 @@ export class FileTracker {
     const mapped = atRest ? undefined : mappedInodes();
     const mayBeProvisional = allowed.includes('provisional');
     let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped, mayBeProvisional }, isStill);
-    yield* scan.records(links);
+    yield* scan.records(links, stored);
 
     if (!scan.foundChanges) {
       // The server does not confirm a scan that is empty.
@@ -74,7 +76,7 @@ export class FileTracker {
       try {
         this.saveNotes();
         scan = await scanner.scan(scan.index, { mapped: mappedInodes(), mayBeProvisional }, () => true);
-        for await (const record of scan.records(links)) {
+        for await (const record of scan.records(links, stored)) {
           pause.extend();
           yield record;
         }
@@ -87,8 +89,8 @@ export class FileTracker {
     yield [{ type: 'end' }];
   }
 
-  private async adopt(): Promise<ScanIndex> {
-    return (await this.scanner.scan(NO_FILES, {}, this.stillness())).adopt();
+  private async adopt(fingerprints = NO_FILES.fingerprints): Promise<ScanIndex> {
+    return (await this.scanner.scan({ ...NO_FILES, fingerprints }, {}, this.stillness())).adopt();
   }
 
   /** Gives a test of whether nothing runs now, and no call has begun to write since. */

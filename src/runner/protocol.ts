@@ -36,7 +36,7 @@ export function isOwnHost(host: string): boolean {
 export const ROOT_HEADER = 'checkpoint-root';
 /** Lists what the server allows a scan. An older server sends none, and an older runner ignores it. */
 export const ALLOWS_HEADER = 'checkpoint-allows';
-export type ScanAllowance = 'provisional';
+export type ScanAllowance = 'provisional' | 'kept';
 /** The listening socket, which the provider passes in unless it gives the runner a path to listen at. */
 export const CONTROL_FD = 3;
 /** The status that refuses a session's older epoch. */

@@ -26,11 +26,12 @@ export type FileRecord =
   | { type: 'usage'; bytes: number; tooDeep: boolean; atRest: boolean; provisional?: boolean }
   /**
    * Carries the first chunk. A chunk with no bytes is all zeros. Files with the same `link` are one
-   * file under several names, and one that is the `sameAs` an earlier path carries nothing.
+   * file under several names, and one that is the `sameAs` an earlier path carries nothing. A chunk that is
+   * `kept` is not sent: the checkpoint that the scan starts from has it at the same path and offset.
    */
-  | ({ type: 'file'; size: number; link?: string; sameAs?: string } & Described)
+  | ({ type: 'file'; size: number; link?: string; sameAs?: string; kept?: true } & Described)
   /** Carries the next chunk of the last file. */
-  | { type: 'more' }
+  | { type: 'more'; kept?: true }
   | { type: 'removed'; path: string }
   /** Without this, the stream was cut short. */
   | { type: 'end' };

@@ -1,4 +1,5 @@
 import * as fs from 'node:fs';
+import { type Fingerprints, fingerprintOf } from './chunks.js';
 import { isCovered } from './mount-points.js';
 import { onDisk } from './paths.js';
 import { CHUNK_BYTES, type FileRecord, type Framed } from './records.js';
@@ -8,8 +9,15 @@ type Described = Extract<FileRecord, { mode: number }>;
 /** A file is made without the bits of the umask, and a write clears its set-id bits. */
 const UNSURE_BITS = process.umask() | 0o7000;
 
-/** Writes a checkpoint's records into the folders of a new sandbox. Gives the ids of the files that have several names, by inode. */
-export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Promise<Map<number, string>> {
+interface Restored {
+  /** The ids of the files that have several names, by inode. */
+  links: Map<number, string>;
+  fingerprints: Fingerprints;
+}
+
+/** Writes a checkpoint's records into the folders of a new sandbox. */
+export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Promise<Restored> {
+  const fingerprints = new Map<string, (string | undefined)[]>();
   const folders: Described[] = [];
   const links = new Map<number, string>();
   let writing: (Described & { size: number; descriptor: number; offset: number; end: number }) | undefined;
@@ -41,6 +49,8 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
       fs.lutimesSync(onDisk(record.path), seconds(record.mtime), seconds(record.mtime));
     } else if (record.type === 'file' && record.sameAs) {
       link(record.sameAs, record.path);
+      const ofTwin = fingerprints.get(record.sameAs);
+      if (ofTwin) fingerprints.set(record.path, ofTwin);
     } else if (record.type === 'file') {
       // The spread is last for speed: see `base/fast-spread.ts`.
       writing = {
@@ -49,9 +59,11 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
         end: 0,
         ...record,
       };
+      if (record.size > CHUNK_BYTES) fingerprints.set(record.path, []);
       if (record.link) links.set(fs.fstatSync(writing.descriptor).ino, record.link);
     }
     if (!writing) continue;
+    fingerprints.get(writing.path)?.push(fingerprintOf(body));
     for (let done = 0; done < body.length; writing.end = writing.offset + done) {
       done += fs.writeSync(writing.descriptor, body, done, body.length - done, writing.offset + done);
     }
@@ -64,7 +76,7 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
     fs.utimesSync(onDisk(path), seconds(mtime), seconds(mtime));
     fs.chmodSync(onDisk(path), mode);
   }
-  return links;
+  return { links, fingerprints };
 }
 
 /** A mount point may have come between the two names, or over the first. */

@@ -3,6 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { chunksOf, type Fingerprints, fingerprintOf, soleChunkOf, unlessZeros } from './chunks.js';
 import { type Entry, Listing } from './listing.js';
 import { READ_ONLY } from './mount-points.js';
 import { lendPermissions, onDisk } from './paths.js';
@@ -19,7 +20,6 @@ const AUDITED_AT_ONCE = 50;
 /** Inode numbers mean something only within one sandbox. */
 const SANDBOX = randomBytes(6).toString('base64url');
 
-const ZEROS = Buffer.alloc(CHUNK_BYTES);
 const MAX_PATH_BYTES = 4000;
 
 export interface ScanIndex {
@@ -27,9 +27,11 @@ export interface ScanIndex {
   top: Listing;
   /** The paths of the files for which equal metadata would not prove that they are unchanged. */
   unsure: Set<string>;
+  /** Of the chunks as they were sent. */
+  fingerprints: Fingerprints;
 }
 
-export const NO_FILES: ScanIndex = { top: Listing.EMPTY, unsure: new Set() };
+export const NO_FILES: ScanIndex = { top: Listing.EMPTY, unsure: new Set(), fingerprints: new Map() };
 
 export interface Conditions {
   /** Whether nothing runs in the sandbox. */
@@ -62,7 +64,7 @@ interface Changes {
 }
 
 export class Scan {
-  readonly index: ScanIndex = { top: Listing.EMPTY, unsure: new Set() };
+  readonly index: ScanIndex;
   isTooDeep = false;
   /** Whether an audit may yet find a change that this lacks. */
   isProvisional = false;
@@ -71,13 +73,17 @@ export class Scan {
   /** A folder comes before what is in it. */
   private readonly changes: Changes[] = [];
   private readonly loans: (() => void)[] = [];
+  private readonly fingerprints: Sending['fingerprints'];
   private entries = 0;
 
   private constructor(
     private readonly before: ScanIndex,
     private readonly conditions: Conditions,
     private readonly arrivedFolders?: ReadonlySet<string>,
-  ) {}
+  ) {
+    this.fingerprints = new Map(before.fingerprints);
+    this.index = { top: Listing.EMPTY, unsure: new Set(), fingerprints: this.fingerprints };
+  }
 
   static async ofEverything(before: ScanIndex, conditions: Conditions): Promise<Scan> {
     const scan = new Scan(before, conditions);
@@ -108,15 +114,18 @@ export class Scan {
     return this.changes.length > 0;
   }
 
-  /** The records that turn `before` into the present. `index` is complete once they have all been taken. */
-  async *records(links: ReadonlyMap<number, string>): AsyncGenerator<Framed> {
+  /**
+   * The records that turn `before` into the present, without the chunks that are `stored`. `index` is complete once
+   * they have all been taken.
+   */
+  async *records(links: ReadonlyMap<number, string>, stored: Fingerprints): AsyncGenerator<Framed> {
     try {
       const { atRest = false, isRough, mapped } = this.conditions;
       const { top, unsure } = this.index;
       yield [
         { type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep, provisional: this.isProvisional },
       ];
-      const sent = new Map<string, string>();
+      const sending: Sending = { links, sent: new Map(), unsure, stored, fingerprints: this.fingerprints };
       for (const { prefix, names, listing } of this.changes)
         for (const name of names) {
           const [path, entry] = [prefix + name, listing.get(name)];
@@ -124,7 +133,7 @@ export class Scan {
           const isLeft =
             isRough && entry && isFile(entry) && (isMapped || Date.now() - entry.ctime < BUSY_MS);
           if (!entry || isLeft) yield [{ type: 'removed', path }];
-          else yield* describe(path, entry, { links, sent, unsure });
+          else yield* describe(path, entry, sending);
           if (isLeft || isMapped) unsure.add(path);
         }
     } finally {
@@ -154,7 +163,10 @@ export class Scan {
     const noteChange = (name: string, old: Entry | undefined, entry?: Entry): void => {
       if (changes.names.push(name) === 1) this.changes.push(changes);
       edits.set(name, entry);
-      if (this.arrivedFolders) this.noteLinks(old, entry);
+      this.noteLinks(entry);
+      if (!old?.listing) this.forget(prefix + name, old);
+      else if (!entry || !isFolder(entry))
+        for (const [path, file] of old.listing.files(`${prefix}${name}/`)) this.forget(path, file);
     };
 
     for (const name of plan.gone ?? []) noteChange(name, before.get(name));
@@ -187,10 +199,15 @@ export class Scan {
     return changes.listing;
   }
 
-  private noteLinks(old: Entry | undefined, entry: Entry | undefined): void {
-    for (const each of [old, entry]) if (each && each.links > 1) this.linked.add(each.inode >>> 0);
-    if (!old?.listing || (entry && isFolder(entry))) return;
-    for (const [, removed] of old.listing.files()) this.noteLinks(removed, undefined);
+  private forget(path: string, file: Entry | undefined): void {
+    if (!file) return;
+    this.fingerprints.delete(path);
+    this.noteLinks(file);
+  }
+
+  /** A scan of everything comes to the other names by itself. */
+  private noteLinks(entry: Entry | undefined): void {
+    if (this.arrivedFolders && entry && entry.links > 1) this.linked.add(entry.inode >>> 0);
   }
 
   private isUnsure(path: string, entry: Entry): boolean {
@@ -267,12 +284,15 @@ interface Sending {
   /** The first path of each id in this scan. */
   sent: Map<string, string>;
   unsure: Set<string>;
+  /** Those of the checkpoint that the server builds on. */
+  stored: Fingerprints;
+  fingerprints: Map<string, readonly (string | undefined)[]>;
 }
 
 async function* describe(
   path: string,
   entry: Entry,
-  { links, sent, unsure }: Sending,
+  { links, sent, unsure, stored, fingerprints }: Sending,
 ): AsyncGenerator<Framed> {
   const { size, inode } = entry;
   const described = { path, mode: entry.mode & 0o7777, mtime: entry.mtime };
@@ -286,7 +306,11 @@ async function* describe(
 
   const link = entry.links > 1 ? (links.get(inode) ?? `${SANDBOX}${inode}`) : undefined;
   const file = { type: 'file', ...described, size, link, sameAs: link && sent.get(link) } as const;
-  if (file.sameAs) return yield [file];
+  if (file.sameAs) {
+    const ofTwin = fingerprints.get(file.sameAs);
+    if (ofTwin) fingerprints.set(path, ofTwin);
+    return yield [file];
+  }
 
   const descriptor = isFile(entry) ? open(path, entry.mode) : undefined;
   if (descriptor === undefined) {
@@ -295,14 +319,17 @@ async function* describe(
   }
   try {
     if (link) sent.set(link, path);
-    for (let offset = 0; offset === 0 || offset < size; offset += CHUNK_BYTES) {
-      const chunk = Buffer.allocUnsafe(Math.min(size - offset, CHUNK_BYTES));
-      const body = chunk.subarray(0, fs.readSync(descriptor, chunk, 0, chunk.length, offset));
-      yield [
-        offset === 0 ? file : { type: 'more' },
-        body.equals(ZEROS.subarray(0, body.length)) ? undefined : body,
-      ];
+    if (size <= CHUNK_BYTES) return yield [file, unlessZeros(soleChunkOf(descriptor, size))];
+    const found: (string | undefined)[] = [];
+    for await (const chunk of chunksOf(descriptor, size)) {
+      const header = found.length === 0 ? file : ({ type: 'more' } as const);
+      const body = unlessZeros(chunk);
+      const fingerprint = fingerprintOf(body);
+      if (fingerprint && fingerprint === stored.get(path)?.[found.length]) yield [{ ...header, kept: true }];
+      else yield [header, body && Buffer.from(body)];
+      found.push(fingerprint);
     }
+    fingerprints.set(path, found);
   } finally {
     fs.closeSync(descriptor);
   }

@@ -65,6 +65,29 @@ test('a stream that is too long, cut short or falsely framed is refused', async 
   await expect(save([Buffer.alloc(8, 0xff)])).rejects.toThrow('malformed');
 });
 
+test('a piece can be kept only from the same place in the base checkpoint', async () => {
+  const store = { database, blobs: new FolderBlobs(join(folder, 'blobs')), workspaceId: 'one' };
+  const apply = async (base, ...records) => {
+    const writer = new ObjectWriter(store);
+    const { root } = await applyRecords(
+      { store, writer, base, maxBytes: 1e7 },
+      encodeRecords([...records, END]),
+    );
+    await writer.commit(async () => {});
+    return root;
+  };
+  const kept = (path) => [{ ...file(path)[0], kept: true }];
+  const base = await apply(null, file('home/a'));
+  expect(await apply(base, kept('home/a'))).toBe(base);
+  for (const [from, ...records] of [
+    [null, kept('home/a')],
+    [base, kept('home/b')],
+    [base, kept('home/a/b')],
+    [base, kept('home/a'), [{ type: 'more', kept: true }]],
+  ])
+    await expect(apply(from, ...records)).rejects.toThrow('last checkpoint does not have');
+});
+
 test('what a refused checkpoint stored goes with the next collection', async () => {
   const blobs = join(folder, 'refused');
   const checkpoints = new Checkpoints(database, new FolderBlobs(blobs), configFrom({}));

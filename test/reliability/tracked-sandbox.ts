@@ -97,7 +97,7 @@ export async function trackedSandbox({ sharesMount = false, fanotify = true } = 
     while (!(await watcher()));
   }
 
-  return { bash, checkpoint, watcher, settle, untilWatched, untilAudited };
+  return { runner, bash, checkpoint, watcher, settle, untilWatched, untilAudited };
 }
 
 async function apply(stream, files) {

@@ -79,7 +79,7 @@ export class Checkpoints {
   ): Promise<StoredCheckpoint> {
     const isWhole = !isLast || (await this.isWhole(hand));
     // Only a checkpoint that a step waits for may be provisional.
-    const allowed: ScanAllowance[] = calls.length > 0 && !isLast ? ['provisional'] : [];
+    const allowed: ScanAllowance[] = calls.length > 0 && !isLast ? ['kept', 'provisional'] : ['kept'];
     return this.storing(hand.workspaceId, (writer, commit) =>
       this.write(hand, runner, { calls, isWhole, allowed }, writer, commit),
     );

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
-import { decodeRecords, type FileRecord } from '../../runner/records.js';
+import { CHUNK_BYTES, decodeRecords, type FileRecord } from '../../runner/records.js';
 import { pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { OUTPUTS_PATH } from './outputs.js';
 import { TreeEditor } from './tree-editor.js';
-import type { TreeEntry } from './trees.js';
+import { findPath, type TreeEntry } from './trees.js';
 
 export const pathBytes = z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/);
 
@@ -29,6 +29,7 @@ const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
     size: z.int().min(0),
     link: z.string().max(64).optional(),
     sameAs: innerPath.optional(),
+    kept: z.literal(true).optional(),
     ...modeAndTime,
   }),
   z.object({
@@ -39,7 +40,8 @@ const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
     provisional: z.boolean().optional(),
   }),
   z.object({ type: z.literal('removed'), path: innerPath }),
-  z.object({ type: z.enum(['reset', 'more', 'end']) }),
+  z.object({ type: z.literal('more'), kept: z.literal(true).optional() }),
+  z.object({ type: z.enum(['reset', 'end']) }),
 ]);
 
 function readRecord(json: string): FileRecord {
@@ -51,6 +53,13 @@ function readRecord(json: string): FileRecord {
 }
 
 type File = Extract<TreeEntry, { type: 'file' }>;
+
+function chunkOf(entry: TreeEntry | undefined, index: number): string {
+  const chunk = entry?.type === 'file' && entry.chunks[index];
+  if (!chunk)
+    throw new Error('The sandbox left out a piece of a file that its last checkpoint does not have.');
+  return chunk;
+}
 
 interface Target {
   store: ObjectStore;
@@ -76,6 +85,8 @@ export async function applyRecords(
 ): Promise<AppliedScan> {
   let editor = new TreeEditor(store, writer, base);
   let file: File | undefined;
+  /** The last file's path, and what the base has there once that is needed. */
+  let earlier: { path: string; entry?: TreeEntry } = { path: '' };
   const linked = new Map<string, File>();
   const outcome = {
     changed: false,
@@ -88,8 +99,9 @@ export async function applyRecords(
 
   for await (const [header, body] of decodeRecords(stream, readRecord)) {
     await pace();
+    const isKept = 'kept' in header;
     // A record costs something even when it is empty, so the stream cannot go on for ever.
-    received += body.length + 256;
+    received += (isKept ? CHUNK_BYTES : body.length) + 256;
     // A checkpoint over the limit could never be restored into a sandbox that lasts.
     // A scan may go over the files twice.
     if (Math.max(received / 2, header.type === 'usage' ? header.bytes : 0) > maxBytes)
@@ -110,7 +122,8 @@ export async function applyRecords(
     } else if (header.type === 'removed') {
       editor.set(header.path, undefined);
     } else if (header.type === 'file') {
-      const { path, sameAs, ...described } = header;
+      const { path, sameAs, kept, ...described } = header;
+      earlier = { path };
       const twin = linked.get(sameAs ?? '');
       file = twin ? undefined : { ...described, chunks: [] };
       if (file?.link) linked.set(path, file);
@@ -119,7 +132,12 @@ export async function applyRecords(
       const { path, ...described } = header;
       editor.set(path, described.type === 'folder' ? { ...described, tree: null } : described);
     }
-    file?.chunks.push(body.length > 0 ? await writer.add(body) : null);
+    if (file && isKept) {
+      earlier.entry ??= await findPath(store, base, earlier.path);
+      file.chunks.push(chunkOf(earlier.entry, file.chunks.length));
+    } else {
+      file?.chunks.push(body.length > 0 ? await writer.add(body) : null);
+    }
   }
   return { ...outcome, root: await editor.save() };
 }

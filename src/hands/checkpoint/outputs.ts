@@ -12,7 +12,7 @@ import { mimeTypeOf } from '../../wire/files.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import { latestOfSession } from '../hand-rows.js';
 import { eachObject, type ObjectStore, readSound } from './objects.js';
-import { entriesOf, findEntry, type TreeEntry } from './trees.js';
+import { entriesOf, findPath, type TreeEntry } from './trees.js';
 
 export const OUTPUTS_PATH = 'session/outputs';
 const MAX_OUTPUTS = 10_000;
@@ -101,12 +101,8 @@ async function outputsIn(store: ObjectStore, roots: Roots, lost: Set<string>): P
 }
 
 async function folderAt(store: ObjectStore, root: string, path: string): Promise<string | null> {
-  let tree: string | null = root;
-  for (const step of path.split('/')) {
-    const entry: TreeEntry | undefined = await findEntry(store, tree, step);
-    tree = entry?.type === 'folder' ? entry.tree : null;
-  }
-  return tree;
+  const entry = await findPath(store, root, path);
+  return entry?.type === 'folder' ? entry.tree : null;
 }
 
 /** A checkpoint's paths are bytes. What could steer a terminal, or leave a folder on Windows, is replaced. */

@@ -81,6 +81,17 @@ export async function findEntry(
   return part ? findEntry(source, part[1], name) : entries.find(([each]) => each === name)?.[1];
 }
 
+export async function findPath(
+  source: ObjectSource,
+  root: string | null,
+  path: string,
+): Promise<TreeEntry | undefined> {
+  let entry: TreeEntry | undefined = { type: 'folder', mode: 0, mtime: 0, tree: root };
+  for (const name of path.split('/'))
+    entry = entry?.type === 'folder' ? await findEntry(source, entry.tree, name) : undefined;
+  return entry;
+}
+
 /** One folder's entries, by name. */
 export async function* listingOf(source: ObjectSource, tree: string | null): AsyncGenerator<Tree[number]> {
   if (tree === null) return;

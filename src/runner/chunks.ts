@@ -1,0 +1,59 @@
+// A file's content as chunks, and the fingerprints by which the runner knows those that a checkpoint has already.
+
+import { createCipheriv, randomBytes } from 'node:crypto';
+import { read, readSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { CHUNK_BYTES } from './records.js';
+
+/** For each file of several chunks, by its path: a fingerprint for each chunk that is full and not all zeros. */
+export type Fingerprints = ReadonlyMap<string, readonly (string | undefined)[]>;
+
+const KEY = randomBytes(16);
+const NONCE = Buffer.alloc(12);
+const ZEROS = Buffer.alloc(CHUNK_BYTES);
+const readAt = promisify(read);
+
+/**
+ * It is a GMAC, which is several times as fast as SHA-256. Under a secret key, two chunks have the same one with a
+ * chance of 2^-112. One nonce serves for all, because no fingerprint is shown to anyone.
+ */
+export function fingerprintOf(chunk: Buffer | undefined): string | undefined {
+  if (chunk?.length !== CHUNK_BYTES) return undefined;
+  const cipher = createCipheriv('aes-128-gcm', KEY, NONCE).setAAD(chunk);
+  cipher.final();
+  return cipher.getAuthTag().toString('latin1');
+}
+
+export function unlessZeros(chunk: Buffer): Buffer | undefined {
+  return chunk.equals(ZEROS.subarray(0, chunk.length)) ? undefined : chunk;
+}
+
+/** All of a file that has one chunk. */
+export function soleChunkOf(descriptor: number, size: number): Buffer {
+  const chunk = Buffer.allocUnsafe(size);
+  return chunk.subarray(0, readSync(descriptor, chunk, 0, size, 0));
+}
+
+/** The next are read while one is in use. Each is overwritten once another is asked for. */
+export async function* chunksOf(descriptor: number, size: number): AsyncGenerator<Buffer> {
+  const reads: Promise<{ buffer: Buffer; bytesRead: number }>[] = [];
+  let offset = 0;
+  const readInto = (buffer: Buffer): void => {
+    if (offset >= size) return;
+    const reading = readAt(descriptor, buffer, 0, Math.min(size - offset, CHUNK_BYTES), offset);
+    // If it fails, that is thrown in its turn.
+    reading.catch(() => {});
+    reads.push(reading);
+    offset += CHUNK_BYTES;
+  };
+  try {
+    while (reads.length < 3 && offset < size) readInto(Buffer.allocUnsafe(CHUNK_BYTES));
+    for (let next = reads.shift(); next; next = reads.shift()) {
+      const { buffer, bytesRead } = await next;
+      yield buffer.subarray(0, bytesRead);
+      readInto(buffer);
+    }
+  } finally {
+    await Promise.allSettled(reads);
+  }
+}
