@@ -13,8 +13,15 @@ const EXAMPLE =
 /** An update keeps whatever it leaves out, so what the user has taken out must be cleared by name. */
 const NO_PACKAGES = { apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] };
 
-export function installsOf({ packages: { type, ...packages }, env, setup, image }: CloudConfig): object {
-  return { packages: withoutBlanks(packages), env, setup, image };
+export function installsOf({
+  packages: { type, ...packages },
+  env,
+  setup,
+  image,
+  memory_mb,
+  cpus,
+}: CloudConfig): object {
+  return { packages: withoutBlanks(packages), env, setup, image, memory_mb, cpus };
 }
 
 function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: object }): ReactNode {
@@ -51,7 +58,7 @@ function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: ob
         label="Packages and more"
         settings={{ ...(config && installsOf(config)), metadata }}
         example={EXAMPLE}
-        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image and metadata."
+        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image, memory_mb, cpus and metadata."
       />
     </>
   );
@@ -103,6 +110,8 @@ export const environmentEditor: Editor<Environment> = {
       env: null,
       setup: null,
       image: null,
+      memory_mb: null,
+      cpus: null,
       packages: { ...NO_PACKAGES, ...Object(packages) },
       ...settings,
     };

@@ -140,6 +140,8 @@ function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
   const env = patchVariables(config.env, params.env);
   const setup = patched(config.setup, params.setup, undefined);
   const image = patched(config.image, params.image, undefined);
+  const memory_mb = patched(config.memory_mb, params.memory_mb, undefined);
+  const cpus = patched(config.cpus, params.cpus, undefined);
   return {
     type: 'cloud',
     networking: patchNetworking(config.networking, params.networking),
@@ -147,6 +149,8 @@ function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
     ...(env && { env }),
     ...(setup?.length && { setup }),
     ...(image && { image }),
+    ...(memory_mb && { memory_mb }),
+    ...(cpus && { cpus }),
   };
 }
 

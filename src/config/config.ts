@@ -13,6 +13,8 @@ export const DEFAULT_IMAGE = 'cuttle-sandbox';
 const seconds = (byDefault: number) => z.number().positive().max(2_000_000).default(byDefault);
 const count = (byDefault: number, least = 1) => z.int().min(least).default(byDefault);
 
+const cpus = z.number().min(0.01).optional();
+
 const imageName = z.string().regex(/^\w[\w.:/@-]*$/, 'Must be the name of an image');
 const dnsLabel = (longest: number) =>
   z
@@ -48,13 +50,18 @@ const schema = section({
     unresponsive_seconds: seconds(30),
     unclaimed_seconds: seconds(600),
     memory_mb: count(Math.min(8192, Math.max(256, Math.floor(totalmem() / 2 ** 21))), 256),
+    max_memory_mb: z.int().min(256).optional(),
+    total_memory_mb: z.int().min(256).optional(),
+    cpus,
+    max_cpus: cpus,
     disk_mb: count(10_240),
     processes: count(1024, 32),
+    total_processes: z.int().min(64).max(4_194_304).optional(),
     docker: section({
       image: imageName.default(DEFAULT_IMAGE),
       other_images: z.array(imageName).default([]),
       runtime: z.string().min(1).optional(),
-      cpus: z.number().min(0.01).optional(),
+      cpus,
       cgroup_parent: z.string().min(1).optional(),
       disk_check_seconds: seconds(30),
     }),
@@ -66,7 +73,7 @@ const schema = section({
       image_pull_secrets: z.array(z.string().min(1)).default([]),
       runtime_class: z.string().min(1).optional(),
       node_selector: z.record(z.string(), z.string()).default({}),
-      cpus: z.number().min(0.01).default(2),
+      cpus,
       reserved_cpus: z.number().min(0).default(0.1),
       reserved_memory_mb: count(256),
       start_seconds: seconds(300),

@@ -40,7 +40,7 @@ function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
   const { sandbox } = traitsOf({ config });
   if (!sandbox)
     return "on a machine of the user's. Give paths relative to the working directory, or find it with pwd.";
-  const { networking } = sandbox;
+  const { networking, memory_mb, cpus } = sandbox;
   const allowed = networking.type === 'limited' && [
     ...networking.allowed_hosts,
     ...(networking.allow_package_managers ? ['package registries'] : []),
@@ -48,6 +48,8 @@ function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
   return [
     `in a Linux sandbox, as an ordinary user. ${SANDBOX.join('\n')}`,
     allowed && `That reaches only: ${allowed.join(', ') || 'no host'}.`,
+    memory_mb && `It has up to ${memory_mb} MB of memory, whatever \`free\` says.`,
+    cpus && `Its CPU time is limited to that of ${cpus} ${cpus === 1 ? 'core' : 'cores'}.`,
     ...packageLists({ config }).map(
       ({ manager, names }) => `It comes with these ${manager} packages: ${names.join(', ').slice(0, 2000)}`,
     ),

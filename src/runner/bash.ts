@@ -1,8 +1,9 @@
-import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { idleShells } from './jobs.js';
+import { spawnLimited } from './limits.js';
 import type { Output } from './output.js';
 import { markCommand } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
@@ -48,7 +49,7 @@ export class Bash {
 
   constructor() {
     [this.stdout, this.stderr] = Pipe.pair();
-    this.process = spawn('/bin/bash', ['--noprofile', '--norc', '-s'], {
+    this.process = spawnLimited('/bin/bash', ['--noprofile', '--norc', '-s'], {
       argv0: 'bash',
       cwd: '/',
       detached: true,

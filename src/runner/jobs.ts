@@ -78,7 +78,7 @@ function isStill(pid: number): boolean {
 }
 
 /** One letter for each of its threads. */
-function statesOf(pid: number): string[] {
+export function statesOf(pid: number): string[] {
   try {
     return readdirSync(`/proc/${pid}/task`).map(
       (thread) => /\) (\S) [^)]*$/.exec(statOf(`${pid}/task/${thread}`))?.[1] ?? 'X',
@@ -163,7 +163,7 @@ function unlessEnded<Item>(pid: number, read: () => Item[]): Item[] {
   }
 }
 
-function signal(pid: number, name: NodeJS.Signals): void {
+export function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch {

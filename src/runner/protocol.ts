@@ -39,6 +39,18 @@ export const ALLOWS_HEADER = 'checkpoint-allows';
 export type ScanAllowance = 'provisional' | 'kept';
 /** The listening socket, which the provider passes in unless it gives the runner a path to listen at. */
 export const CONTROL_FD = 3;
+/** Where the provider has made a cgroup for commands, this variable has its `CommandLimits`, as JSON. */
+export const CGROUP_VARIABLE = 'SANDBOX_CGROUP';
+/** That group's open files. Node keeps descriptors below 16 from its children. */
+export const CGROUP_FDS = { memoryEvents: 10, processEvents: 11, processCount: 12, firstEntrance: 13 };
+
+export interface CommandLimits {
+  memory_mb: number;
+  processes: number;
+  /** A process enters the group by writing 0 to this many descriptors, one for each hierarchy. */
+  entrances: number;
+}
+
 /** The status that refuses a session's older epoch. */
 export const STALE_EPOCH = 409;
 export const HTTP2_OPTIONS = { maxSessionMemory: 256, settings: { initialWindowSize: 1024 * 1024 } };

@@ -1,4 +1,5 @@
 import { Bash, type CommandEnding } from './bash.js';
+import { followLimits, makeRoomForCommand } from './limits.js';
 import { Output } from './output.js';
 import { killMarked, newMark } from './process-marks.js';
 import {
@@ -24,6 +25,7 @@ export class Shell {
   private isRestored = true;
   private keep: ((state: ShellState | undefined) => void) | undefined;
   private readonly marks = new Set<number>();
+  private readonly limitsHit = followLimits();
 
   /** Takes up the state that was saved under this name, in whichever sandbox. */
   resume(notes: SavedNotes, name: string): void {
@@ -59,6 +61,7 @@ export class Shell {
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
     signal.throwIfAborted();
 
+    const madeRoom = makeRoomForCommand();
     const bash = this.bash?.alive ? this.bash : new Bash();
     const wanted = bash === this.bash && this.isRestored ? undefined : this.state;
     [this.bash, this.isRestored] = [bash, true];
@@ -88,7 +91,8 @@ export class Shell {
       const failed = stoppedBecause !== undefined || ending.code !== 0;
       const note = stoppedBecause ? `${stoppedBecause} ${NEW_SHELL}` : describe(ending);
       const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
-      const outcome = textResult([...texts, note && `[${note}]`].filter(Boolean).join('\n'), failed);
+      const notes = [...this.limitsHit(), madeRoom, note].map((each) => each && `[${each}]`);
+      const outcome = textResult([...texts, ...notes].filter(Boolean).join('\n'), failed);
       return isLost ? { ...outcome, shellLost: true } : outcome;
     } finally {
       clearTimeout(timer);

@@ -13,6 +13,8 @@ export const DATA = {
   clusterApiKey: 'cluster-api-key',
   nodeId: 'node-id',
   masterKey: 'master-key',
+  /** What holds the running server's sandboxes to their limits. */
+  limits: 'limits.json',
   sandboxes: 'sandboxes',
   layers: 'layers',
   rootfs: 'rootfs',

@@ -8,8 +8,14 @@ import { plainVariables, type Variables } from './variables.js';
 
 export type Networking = Sdk.BetaCloudConfig['networking'];
 
-/** `env`, `setup`, `image` and `hand` are Cuttle's own, and are shown only if they are set. */
-export type CloudConfig = Sdk.BetaCloudConfig & { env?: Variables; setup?: string[]; image?: string };
+/** `env`, `setup`, `image`, `memory_mb`, `cpus` and `hand` are Cuttle's own, and are shown only if they are set. */
+export type CloudConfig = Sdk.BetaCloudConfig & {
+  env?: Variables;
+  setup?: string[];
+  image?: string;
+  memory_mb?: number;
+  cpus?: number;
+};
 export type EnvironmentConfig = CloudConfig | (Sdk.BetaSelfHostedConfig & { env?: Variables; hand?: string });
 export type Environment = Sdk.BetaEnvironment & { config: EnvironmentConfig };
 
@@ -60,6 +66,12 @@ const cloudConfig = z.strictObject({
   env: plainVariables.nullish(),
   setup: list(text(1, 65_536).regex(/^[^\0]*$/, 'Must hold no NUL'), 0, 100).nullish(),
   image: text(1, 512).nullish(),
+  memory_mb: z.int('Must be a whole number of megabytes').min(256, 'Must be at least 256').nullish(),
+  cpus: z
+    .number('Must be a number of cores, such as 2 or 0.5')
+    .min(0.1, 'Must be at least 0.1')
+    .max(4096)
+    .nullish(),
 });
 
 export const environmentCreate = z.strictObject({

@@ -107,6 +107,7 @@ describe('apply', () => {
           networking: limited,
           packages: { npm: ['left-pad'] },
           env: { PORT: '8080' },
+          memory_mb: 256,
           setup: ['true'],
         },
       },
@@ -127,7 +128,9 @@ describe('apply', () => {
       },
     ].map((more, index) => ({ ...bare('full')[index], ...more, description: 'Full', metadata: { a: 'b' } }));
     await json('apply', '-f', file('full.json', full));
-    expect(await named('environments', 'full')).toMatchObject([{ config: { env: { PORT: '8080' } } }]);
+    expect(await named('environments', 'full')).toMatchObject([
+      { config: { env: { PORT: '8080' }, memory_mb: 256 } },
+    ]);
     expect(await named('deployments', 'full')).toMatchObject([
       { vault_ids: [expect.stringMatching(/^vlt_/)] },
     ]);

@@ -115,10 +115,13 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     const variables = async () => (await cuttle.beta.environments.retrieve(id)).config.env;
     await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080", TZ: UTC}' });
     expect(await variables()).toEqual({ PORT: '8080', TZ: 'UTC' });
-    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080"}' });
+    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080"}\nmemory_mb: 256' });
+    const memory = async () => (await cuttle.beta.environments.retrieve(id)).config.memory_mb;
+    await act(page, 'Edit', {});
+    expect(await memory()).toBe(256);
     expect(await variables()).toEqual({ PORT: '8080' });
     await act(page, 'Edit', { [SETTINGS]: '' });
-    expect(await variables()).toBeUndefined();
+    expect([await variables(), await memory()]).toEqual([undefined, undefined]);
 
     const agent = await cuttle.agent();
     await go(page, 'Deployments');

@@ -49,6 +49,22 @@ describe.skipIf(!KUBECONFIG)('a server', () => {
     await expect.poll(() => podOf(id)).toBeUndefined();
   });
 
+  test('gives a pod the memory and CPU that its environment asks for', async () => {
+    const create = (config) =>
+      cuttle.beta.environments.create({ name: 'test', config: { type: 'cloud', ...config } });
+    await expectRefusal(create({ cpus: 2 }), 400, /config.cpus: Must be at most 1.5/);
+    const environment = await create({ memory_mb: 300, cpus: 0.5 });
+    const { bash, conversation } = await cuttle.workbench({}, { environment_id: environment.id });
+    await bash('true');
+    const [id] = await cuttle.server.sandboxes().list();
+    expect((await podOf(id)).spec.containers[0].resources.limits).toMatchObject({
+      cpu: '500m',
+      memory: '300Mi',
+    });
+    await cuttle.beta.sessions.delete(conversation.id);
+    await expect.poll(() => podOf(id)).toBeUndefined();
+  });
+
   test('replaces a pod that is deleted with one that has its files, and its way out through the proxy', async () => {
     const site = await upstream(() => 'heard');
     const { bash } = await cuttle.workbench();

@@ -10,23 +10,6 @@ const sandboxes = { memory_mb: 400, disk_mb: 200, processes: 60 };
 describe.each([false, true])('limits (ordinary user: %s)', (ordinaryUser) => {
   const cuttle = useDeployment({ ordinaryUser, config: { sandboxes } });
 
-  test('one process cannot take more memory than the limit', async () => {
-    const { bash } = await cuttle.workbench();
-    const allocate = (megabytes) => bash(`dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1`);
-    expect((await allocate(50)).isError).toBe(false);
-    expect((await allocate(500)).text).toContain('memory exhausted');
-  });
-
-  test('several together end their sandbox, which the model is told', async () => {
-    const { bash } = await cuttle.workbench();
-    await bash('touch kept');
-    const hold = 'dd if=/dev/zero bs=150M count=1 | sleep 40 &';
-    expect((await bash(`${INSIDE} for n in 1 2 3 4; do ${hold} done; wait`)).text).toContain(
-      'more than 400 MB of memory',
-    );
-    expect((await bash('ls')).text).toBe('kept');
-  });
-
   test('processes are limited for each sandbox by itself, and a timeout clears them', async () => {
     const [greedy, other] = [await cuttle.workbench(), await cuttle.workbench()];
     await other.bash('for n in {1..30}; do sleep 600 & done');

@@ -136,6 +136,18 @@ describe('a container', () => {
     expect((await bash('echo noise > /proc/1/fd/1; echo $kept')).text).toMatch(/yes$/);
   });
 
+  test('has the memory and CPU that its environment asks for', async () => {
+    const create = (config) =>
+      cuttle.beta.environments.create({ name: 'test', config: { type: 'cloud', ...config } });
+    await expect(create({ memory_mb: 301 })).rejects.toThrow('config.memory_mb: Must be at most 300');
+    const { id } = await create({ memory_mb: 256, cpus: 0.5 });
+    const before = await cuttle.server.usedSandboxes();
+    await (await cuttle.workbench({}, { environment_id: id })).bash('true');
+    const made = (await cuttle.server.usedSandboxes()).find((each) => !before.includes(each));
+    const { HostConfig } = await (await containerOf(made)).inspect();
+    expect(HostConfig).toMatchObject({ Memory: 256 * 2 ** 20, NanoCpus: 5e8 });
+  });
+
   test('cannot pass its limit on memory or processes', async () => {
     const { bash } = await cuttle.workbench();
     const allocate = (megabytes) => bash(`${INSIDE} dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1`);

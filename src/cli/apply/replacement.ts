@@ -43,7 +43,7 @@ function wholeConfig(config: Fields): Fields {
   const given = fieldsOf(config.networking);
   return {
     type: 'cloud',
-    ...cleared(['env', 'setup', 'image']),
+    ...cleared(['env', 'setup', 'image', 'memory_mb', 'cpus']),
     ...config,
     packages: { ...cleared(PACKAGE_MANAGERS), ...fieldsOf(config.packages) },
     networking:

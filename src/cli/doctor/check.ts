@@ -4,7 +4,7 @@ export interface Check {
   name: string;
   status: 'ok' | 'failed' | 'skipped';
   detail: string;
-  /** Set if it failed. */
+  /** Set if it failed, or could be better. */
   fix: string | null;
 }
 

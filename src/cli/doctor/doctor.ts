@@ -9,6 +9,7 @@ import { EXIT, exitOnSignals, Failure, failureOf } from '../exit.js';
 import { safe } from '../safe-text.js';
 import { addressIn } from '../server-address.js';
 import { type Check, CheckFailure, check, skipped } from './check.js';
+import { checkLimits } from './limits.js';
 import { checkModelsHere, checkModelsOf } from './models.js';
 import { checkSandbox } from './sandbox.js';
 import { checkBlobs, checkFolder, checkPostgres, checkQueue, checkSqlite, checkStore } from './storage.js';
@@ -93,6 +94,8 @@ async function examineMachine(
       ? checkSandbox(settings, config)
       : skipped('sandbox', 'This node does not have the role hands'),
   );
+  if (settings.roles.includes('hands') && settings.sandbox === 'bubblewrap')
+    await step('limits', async () => checkLimits(config, isRunning ? settings.dataDir : undefined));
   await step('model', async () => {
     if (!settings.roles.includes('api')) return skipped('model', 'This node does not have the role api');
     return server ? checkModelsOf(server, models) : checkModelsHere(settings, config, models);

@@ -6,6 +6,7 @@ import type { Recipe } from '../../session/held-hand.js';
 import { type MountPoint, pointsFor } from '../mounts/mount.js';
 import type { HandNetwork, NetworkSettings } from '../network.js';
 import { packageLists } from '../setup/managers.js';
+import { limitsFor } from './allowance.js';
 import type { Capacity } from './capacity.js';
 import type { Sandbox, SandboxProvider } from './provider.js';
 import { RunnerClient } from './runner-client.js';
@@ -45,7 +46,9 @@ export class Spares {
 
   /** For a hand that has just got a place. If no spare will do, they leave room for the sandbox that it must make. */
   async take(recipe: Recipe, points: MountPoint[], network: HandNetwork): Promise<Spare | undefined> {
-    if (packageLists(recipe).length === 0 && isDeepStrictEqual(points, BARE)) {
+    const { config } = this.parts;
+    const hasUsualLimits = isDeepStrictEqual(limitsFor(recipe, config), config);
+    if (hasUsualLimits && packageLists(recipe).length === 0 && isDeepStrictEqual(points, BARE)) {
       this.noteDemand(network);
       while (this.stock.length > 0) {
         const spare = await this.stock.shift();

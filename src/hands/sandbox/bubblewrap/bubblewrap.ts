@@ -28,6 +28,7 @@ import {
 } from './command.js';
 import { removeFolder } from './folders.js';
 import { type Additions, LayerFolders } from './layers.js';
+import { type Confinement, Limiter } from './limiter.js';
 import { watchLimits } from './watch.js';
 
 const require = createRequire(import.meta.url);
@@ -44,6 +45,7 @@ export class Bubblewrap implements SandboxProvider {
   /** Read once, so that an upgrade on disk cannot give this server a runner of another version. */
   private readonly runner = fs.readFileSync(require.resolve('#runner'));
   private readonly folders: LayerFolders;
+  private readonly limiter: Limiter;
 
   readonly layers: Layers = {
     baseOf: async (recipe) => `${this.rootfsFor(recipe) ?? hostRelease()} node ${process.versions.modules}`,
@@ -57,6 +59,7 @@ export class Bubblewrap implements SandboxProvider {
     private readonly limits: Config['sandboxes'],
   ) {
     this.folders = new LayerFolders(dirname(root));
+    this.limiter = new Limiter(root, limits);
   }
 
   async check(): Promise<void> {
@@ -70,22 +73,24 @@ export class Bubblewrap implements SandboxProvider {
     await run(program, args, { env: {} }).catch((error: { stderr?: string; message: string }) => {
       throw new Error(adviceFor(error.stderr || error.message));
     });
+    await this.limiter.open();
   }
 
-  refusalOf({ image, packages }: CloudConfig): string | undefined {
+  refusalOf(config: CloudConfig): string | undefined {
+    const { image, packages } = config;
     if (image) return 'config.image: Images need a server with CUTTLE_SANDBOX=docker or kubernetes.';
     if (packages.apt.length > 0 && !this.folders.newestRootfs()) return `config.packages.apt: ${NO_ROOTFS}`;
-    return undefined;
+    return this.limiter.refusalOf(config);
   }
 
-  async provision(_recipe: Recipe, layer?: string, points: MountPoint[] = []): Promise<Sandbox> {
+  async provision(recipe: Recipe, layer?: string, points: MountPoint[] = []): Promise<Sandbox> {
     const { sandbox } = await this.start((folder) => {
       const packages = layer ? this.folders.use(folder, layer) : { mounts: [] };
       return {
         ...packages,
         mounts: [...packages.mounts, ...points.map((point) => makePoint(folder, point))],
       };
-    });
+    }, recipe);
     return sandbox;
   }
 
@@ -108,9 +113,9 @@ export class Bubblewrap implements SandboxProvider {
           throw error;
         }),
       keeper: async () => ({ take: (step) => takeKeeperStep(join(folder, MOUNTS), step), close() {} }),
-      async destroy() {
+      destroy: async () => {
         kill(id, folder);
-        await removeFolder(folder);
+        await Promise.all([this.limiter.release(folder), removeFolder(folder)]);
       },
     };
   }
@@ -127,8 +132,10 @@ export class Bubblewrap implements SandboxProvider {
         id,
         folder: join(root, id),
         pid: firstProcess(id, join(root, id)),
+        memory_mb: this.limiter.watchedMemoryOf(join(root, id)),
       }));
-    return watchLimits(root, sandboxes, this.limits, onExcess);
+    const total_memory_mb = this.limiter.enforcement.totals.memory_mb;
+    return watchLimits(root, sandboxes, { ...this.limits, total_memory_mb }, onExcess);
   }
 
   /** Only apt needs one. Other sandboxes have the host's programs. */
@@ -156,12 +163,13 @@ export class Bubblewrap implements SandboxProvider {
 
   private async start(
     add: (folder: string) => Additions,
+    recipe?: Recipe,
   ): Promise<{ sandbox: Sandbox; ended: Promise<unknown> }> {
     const sandbox = this.sandbox(newId('sbx'));
     const folder = join(this.root, sandbox.id);
     try {
       makeFolders(folder);
-      const child = await this.launch(folder, add(folder));
+      const child = await this.launch(folder, add(folder), this.limiter.confine(folder, recipe));
       const ended = new Promise((resolve) => child.once('exit', resolve));
       // The runner prints a line once it listens. If it never gets that far, stderr says why.
       const complaints = child.stderr ? text(child.stderr).catch(() => '') : '';
@@ -177,7 +185,11 @@ export class Bubblewrap implements SandboxProvider {
     }
   }
 
-  private async launch(folder: string, { mounts: added, overlay }: Additions): Promise<ChildProcess> {
+  private async launch(
+    folder: string,
+    { mounts: added, overlay }: Additions,
+    confinement: Confinement,
+  ): Promise<ChildProcess> {
     const files = writeFiles(folder, { ...addedFiles(overlay), [RUNNER_SCRIPT]: this.runner });
     const info = fs.openSync(join(folder, INFO), 'w');
     const control = await listenIn(folder);
@@ -186,8 +198,9 @@ export class Bubblewrap implements SandboxProvider {
         mounts: [...ownMounts(folder, overlay), ...files, ...added],
         overlay,
         hidden: [join(this.root, '..')],
+        confinement,
         options: ['--info-fd', '4'],
-        command: runnerCommand(this.limits),
+        command: runnerCommand(confinement),
       });
       const stdio: StdioOptions = ['ignore', 'pipe', 'pipe', descriptorOf(control), info];
       const child = spawn(program, args, { stdio, env: {}, cwd: '/', detached: true });

@@ -4,10 +4,10 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, relative, resolve } from 'node:path';
-import type { Config } from '../../../config/config.js';
 import { CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { adviceFor } from './advice.js';
 import { CHROMIUM_FLAGS, hostHasPython, shownInEtc } from './host-programs.js';
+import type { Confinement } from './limiter.js';
 import { seccompFilter } from './seccomp.js';
 
 export interface BindMount {
@@ -31,6 +31,7 @@ export interface Launch {
   overlay?: Overlay;
   /** Host folders to cover if they lie within what a sandbox sees. */
   hidden: string[];
+  confinement?: Confinement;
   options: string[];
   command: string[];
 }
@@ -40,17 +41,10 @@ const WRAPPERS = '/opt/cuttle/bin';
 export const RUNNER_SCRIPT = '/opt/cuttle/runner.cjs';
 
 /** The shell is process 1: it reaps orphans, and when the runner ends it ends, and the whole sandbox with it. */
-export function runnerCommand({ memory_mb, disk_mb, processes }: Config['sandboxes']): string[] {
-  // Set in here, the limit on processes counts this sandbox's alone.
-  const limits = [
-    `--nproc=${processes}`,
-    `--data=${memory_mb * 2 ** 20}`,
-    `--fsize=${disk_mb * 2 ** 20}`,
-    '--core=0',
-  ];
+export function runnerCommand({ rlimits }: Confinement): string[] {
   // Left alone, Node's young heap grows to 48 MB in a walk through many files.
   const runner = `${NODE_PREFIX}/bin/node --max-semi-space-size=4 ${RUNNER_SCRIPT}`;
-  return ['prlimit', ...limits, 'nice', '/bin/sh', '-c', `${runner}; exit`];
+  return ['prlimit', ...rlimits, 'nice', '/bin/sh', '-c', `${runner}; exit`];
 }
 
 export const AGENT = { user: `agent:x:1000:1000::${HOME}:/bin/bash\n`, group: 'agent:x:1000:\n' };
@@ -82,16 +76,17 @@ export function addedFiles(overlay: Overlay | undefined): Record<string, string>
 
 const FILTER_FD = 5;
 
-/** Takes the seccomp filter, as escapes for printf, and then the command. */
+/** Takes the seccomp filter, as escapes for printf, then the way into the sandbox's cgroups, and then the command. */
 const PREPARE = [
   '/bin/bash',
   '-pc',
   [
-    // If memory runs out, the kernel ends a sandbox's process before any other.
-    'echo 1000 > /proc/self/oom_score_adj',
+    // If memory runs out, the kernel ends a sandbox's process before any other. Commands raise theirs to 1000.
+    'echo 800 > /proc/self/oom_score_adj',
     `exec ${FILTER_FD}< <(printf "$1"); shift`,
     // Descriptors that the server was itself started with would pass through Node and bubblewrap. Ours end at the filter's.
     `cd /proc/self/fd; for fd in *; do ((fd > ${FILTER_FD})) && exec {fd}>&-; done; cd /`,
+    'eval "$1"; shift',
     'exec "$@"',
   ].join('\n'),
   'bash',
@@ -99,7 +94,14 @@ const PREPARE = [
 
 /** Unassigned by Debian, Fedora and systemd, and within what a container is given. */
 const UNPRIVILEGED_ID = 65531;
-const TMPFS_BYTES = String(1024 ** 3);
+
+/** Their files count as memory, and cannot be killed. So when both are full, a quarter is left for a command that empties them. */
+function foldersInMemory(memoryMb = Number.POSITIVE_INFINITY): string[] {
+  return Object.entries({ '/tmp': memoryMb / 2, '/dev/shm': memoryMb / 4 }).flatMap(([path, megabytes]) => {
+    const bytes = Math.min(megabytes, 1024) * 2 ** 20;
+    return ['--perms', '1777', '--size', String(bytes), '--tmpfs', path];
+  });
+}
 
 /** Where programs under /usr keep settings, sources and state, any of which may hold a secret. */
 const PRIVATE_IN_USR = ['/usr/etc', '/usr/src', '/usr/local/etc', '/usr/local/src', '/usr/local/var'];
@@ -108,7 +110,6 @@ const BESIDE_USR = ['/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 
 const OWN_FOLDERS = [
   ...['--proc', '/proc', '--dev', '/dev', '--size', String(8 * 2 ** 20), '--tmpfs', SETTINGS_DIR],
-  ...['/tmp', '/dev/shm'].flatMap((path) => ['--perms', '1777', '--size', TMPFS_BYTES, '--tmpfs', path]),
   // It would list the names of the keys that the server's user has.
   ...(existsSync('/proc/keys') ? ['--ro-bind', '/dev/null', '/proc/keys'] : []),
 ];
@@ -134,6 +135,7 @@ export function bubblewrapCommand({
   mounts,
   overlay,
   hidden,
+  confinement,
   options,
   command,
 }: Launch): [string, ...string[]] {
@@ -153,6 +155,8 @@ export function bubblewrapCommand({
       ? overlaidSystem({ ...overlay, rootfs: staged(overlay.rootfs), changes: staged(overlay.changes) })
       : hostSystem([...PRIVATE_IN_USR, homedir(), ...hidden])),
     ...OWN_FOLDERS,
+    ...foldersInMemory(confinement?.memory_mb),
+    ...(confinement?.options ?? []),
     ...all.flatMap(({ source, target, writable }) => [
       writable ? '--bind' : '--ro-bind',
       staged(source),
@@ -179,13 +183,13 @@ export function bubblewrapCommand({
       ...command,
     ],
   ];
-  if (owner === undefined) return [...PREPARE, filter, bwrap, ...sandbox];
+  const prepare = [...PREPARE, filter, confinement?.enter ?? ''] as const;
+  if (owner === undefined) return [...prepare, bwrap, ...sandbox];
 
   // Started by root, the sandbox's user would be root to the host's files. So it is started by another
   // user, who cannot reach the data folder: root first lays out just these mounts, in a namespace of its own.
   return [
-    ...PREPARE,
-    filter,
+    ...prepare,
     bwrap,
     ...['--dev-bind', '/', '/', '--tmpfs', '/mnt', '--ro-bind', bwrap, '/mnt/bwrap'],
     ...sources.flatMap((source) => ['--bind', source, staged(source)]),

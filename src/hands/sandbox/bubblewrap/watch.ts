@@ -1,5 +1,5 @@
-// Nothing that an ordinary user can set caps a sandbox's total memory or disk, so those are watched. Looking at
-// every sandbox is costly, so it is done when the machine's own free memory or disk has dropped, and seldom otherwise.
+// Nothing caps a sandbox's total disk, nor its memory if it has no cgroup, so those are watched. Looking at every
+// sandbox is costly, so it is done when the machine's own free memory or disk has dropped, and seldom otherwise.
 
 import { execFile } from 'node:child_process';
 import { readdir, readFile, statfs } from 'node:fs/promises';
@@ -17,27 +17,42 @@ export interface Watched {
   folder: string;
   /** Of its first process, if that is running. */
   pid: number | undefined;
+  /** Its limit, unless the kernel enforces that. */
+  memory_mb: number | undefined;
 }
 
-type Limits = Pick<Config['sandboxes'], 'memory_mb' | 'disk_mb'>;
+type Limits = Pick<Config['sandboxes'], 'memory_mb' | 'disk_mb'> & { total_memory_mb: number };
 
 /** Reports each sandbox that is over a limit. Returns the way to stop. */
 export function watchLimits(
   root: string,
   sandboxes: () => Promise<Watched[]>,
-  { memory_mb, disk_mb }: Limits,
+  { memory_mb, total_memory_mb, disk_mb }: Limits,
   report: (id: string, reason: string) => void,
 ): () => void {
-  const memoryDropped = dropDetector((memory_mb * MEGABYTE) / 10, 5000);
+  const memoryDropped = dropDetector((Math.min(memory_mb, total_memory_mb) * MEGABYTE) / 10, 5000);
   const diskDropped = dropDetector(Math.min((disk_mb * MEGABYTE) / 10, DISK_RESERVE / 2), 300_000);
   const diskCreeps = dropDetector(DISK_RESERVE / 8, 300_000);
   let diskBefore = new Map<string, number>();
 
   const checkMemory = async (): Promise<void> => {
     if (!memoryDropped(freemem())) return;
-    for (const { id, pid } of await sandboxes()) {
-      if (pid && (await memoryOf(pid)) > memory_mb * MEGABYTE)
-        report(id, `it used more than ${memory_mb} MB of memory`);
+    const within: { id: string; bytes: number }[] = [];
+    for (const { id, pid, memory_mb: limit } of await sandboxes()) {
+      if (!pid || !limit) continue;
+      const bytes = await memoryOf(pid);
+      if (bytes > limit * MEGABYTE) report(id, `it used more than ${limit} MB of memory`);
+      else within.push({ id, bytes });
+    }
+    // Smallest first, so that as few as possible are ended.
+    let total = 0;
+    for (const { id, bytes } of within.sort((a, b) => a.bytes - b.bytes)) {
+      total += bytes;
+      if (total > total_memory_mb * MEGABYTE)
+        report(
+          id,
+          `the server's sandboxes together used more than ${total_memory_mb} MB of memory, and it was among the largest`,
+        );
     }
   };
 

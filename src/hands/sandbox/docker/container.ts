@@ -41,7 +41,7 @@ export function containerOptions(
   points: MountPoint[],
   limits: Config['sandboxes'],
 ): Dockerode.ContainerCreateOptions {
-  const { runtime, cpus, cgroup_parent } = limits.docker;
+  const { runtime, cgroup_parent } = limits.docker;
   // What a builder leaves in its own folders must not get into the layer.
   const inMemory = ['/tmp', ...(role === 'sandbox' ? [] : Object.values(SAVED_FOLDERS))];
   const [writable, readOnly] = [
@@ -67,7 +67,7 @@ export function containerOptions(
       Memory: limits.memory_mb * MEGABYTE,
       MemorySwap: limits.memory_mb * MEGABYTE,
       PidsLimit: limits.processes,
-      NanoCpus: cpus && Math.round(cpus * 1e9),
+      NanoCpus: limits.cpus && Math.round(limits.cpus * 1e9),
       OomScoreAdj: 1000,
       ShmSize: 1024 * MEGABYTE,
       Tmpfs: {

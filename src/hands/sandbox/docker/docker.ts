@@ -8,6 +8,7 @@ import { savedSecret } from '../../../store/data-dir.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
+import { allowanceRefusal, limitsFor } from '../allowance.js';
 import { keeperOver } from '../container/channels.js';
 import {
   BUILDER_MARK,
@@ -34,14 +35,12 @@ export class Docker implements SandboxProvider {
   private readonly programs = readPrograms();
   private readonly installation: string;
   private readonly engine: Dockerode;
+  private readonly limits: Config['sandboxes'];
   private takesQuotas = true;
 
   /** With no `connection`, the engine is the one that DOCKER_HOST and its TLS variables name. */
-  constructor(
-    folder: string,
-    private readonly limits: Config['sandboxes'],
-    connection: Dockerode.DockerOptions = {},
-  ) {
+  constructor(folder: string, limits: Config['sandboxes'], connection: Dockerode.DockerOptions = {}) {
+    this.limits = { ...limits, cpus: limits.docker.cpus ?? limits.cpus };
     this.installation = installationOf(folder);
     this.engine = new Dockerode({ timeout: SILENCE_MS, ...connection });
   }
@@ -58,13 +57,18 @@ export class Docker implements SandboxProvider {
     if (!usable.includes(runtime)) throw noRuntime(runtime, usable);
   }
 
-  refusalOf({ image }: Pick<CloudConfig, 'image'>): string | undefined {
-    return imageRefusal(image, 'docker', this.limits);
+  refusalOf(config: CloudConfig): string | undefined {
+    return imageRefusal(config.image, 'docker', this.limits) ?? allowanceRefusal(config, this.limits);
   }
 
   async provision(recipe: Recipe, layer?: string, points?: MountPoint[]): Promise<Sandbox> {
     const image = this.imageOf(recipe);
-    return this.launch('sandbox', layer === undefined ? image : `${this.repository}:${layer}`, points);
+    return this.launch(
+      'sandbox',
+      layer === undefined ? image : `${this.repository}:${layer}`,
+      points,
+      recipe,
+    );
   }
 
   readonly layers: Layers = {
@@ -157,11 +161,19 @@ export class Docker implements SandboxProvider {
     };
   }
 
-  private async launch(role: ContainerRole, image: string, points: MountPoint[] = []): Promise<Sandbox> {
+  private async launch(
+    role: ContainerRole,
+    image: string,
+    points: MountPoint[] = [],
+    recipe?: Recipe,
+  ): Promise<Sandbox> {
+    const limits = limitsFor(recipe, this.limits);
+    // Docker refuses a limit above the cores that its machine has.
+    limits.cpus &&= Math.min(limits.cpus, (await this.engine.info()).NCPU);
     const sandbox = this.sandbox(newId('sbx'));
     try {
       const container = await this.create({
-        ...containerOptions(this.nameOf(sandbox.id), role, points, this.limits),
+        ...containerOptions(this.nameOf(sandbox.id), role, points, limits),
         Image: await this.idOf(image),
         Labels: { [INSTALLATION_LABEL]: this.installation, [SANDBOX_LABEL]: sandbox.id },
       });

@@ -5,6 +5,7 @@ import type { Config } from '../../../config/config.js';
 import type { Recipe } from '../../../session/held-hand.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import type { MountPoint } from '../../mounts/mount.js';
+import { allowanceRefusal, limitsFor } from '../allowance.js';
 import { keeperOver } from '../container/channels.js';
 import {
   containerFiles,
@@ -15,7 +16,7 @@ import {
 } from '../container/container.js';
 import type { Sandbox, SandboxProvider } from '../provider.js';
 import { CONFLICT, hasStatus, kubeConfigOf, NOT_FOUND, Pods, reasonOf } from './api.js';
-import { folderOf, KEEPER, podSpec, relayFor, SANDBOX } from './pod.js';
+import { DEFAULT_CPUS, folderOf, KEEPER, podSpec, relayFor, SANDBOX } from './pod.js';
 import {
   CLAIM,
   claimOf,
@@ -39,6 +40,7 @@ const SEE_DOCS = 'See docs/reference/server/kubernetes.md.';
 export class Kubernetes implements SandboxProvider {
   readonly isShared = true;
   private readonly programs = readPrograms();
+  private readonly limits: Config['sandboxes'];
   private readonly pods: Pods;
   /** The open channels, by sandbox. */
   private readonly attached = new Map<string, Duplex>();
@@ -46,10 +48,11 @@ export class Kubernetes implements SandboxProvider {
   private sweeping: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly limits: Config['sandboxes'],
+    limits: Config['sandboxes'],
     env: NodeJS.ProcessEnv,
     private readonly holdsLease = (): boolean => true,
   ) {
+    this.limits = { ...limits, cpus: limits.kubernetes.cpus ?? limits.cpus ?? DEFAULT_CPUS };
     this.pods = new Pods(kubeConfigOf(env), limits.kubernetes.namespace);
   }
 
@@ -68,10 +71,10 @@ export class Kubernetes implements SandboxProvider {
     }
   }
 
-  refusalOf({ image, packages }: CloudConfig): string | undefined {
-    if (Object.values(packages).some((names) => Array.isArray(names) && names.length > 0))
+  refusalOf(config: CloudConfig): string | undefined {
+    if (Object.values(config.packages).some((names) => Array.isArray(names) && names.length > 0))
       return `config.packages: Kubernetes sandboxes keep no packages. Put them in an image and name that in config.image, or install them in config.setup. ${SEE_DOCS}`;
-    return imageRefusal(image, 'kubernetes', this.limits);
+    return imageRefusal(config.image, 'kubernetes', this.limits) ?? allowanceRefusal(config, this.limits);
   }
 
   async provision(recipe: Recipe, _layer?: string, points: MountPoint[] = []): Promise<Sandbox> {
@@ -80,7 +83,7 @@ export class Kubernetes implements SandboxProvider {
     try {
       await this.checkNetwork();
       const archive = await containerFiles('sandbox', this.programs, points.map(folderOf));
-      await this.pods.create(this.podOf(sandbox.id, image, archive.length, points));
+      await this.pods.create(this.podOf(sandbox.id, image, archive.length, points, recipe));
       const { start_seconds } = this.limits.kubernetes;
       await startRunner(this.pods, this.nameOf(sandbox.id), archive, start_seconds);
       return sandbox;
@@ -188,7 +191,13 @@ export class Kubernetes implements SandboxProvider {
       );
   }
 
-  private podOf(id: string, image: string, archiveBytes: number, points: MountPoint[]): V1Pod {
+  private podOf(
+    id: string,
+    image: string,
+    archiveBytes: number,
+    points: MountPoint[],
+    recipe?: Recipe,
+  ): V1Pod {
     const { installation, start_seconds } = this.limits.kubernetes;
     return {
       metadata: {
@@ -196,7 +205,7 @@ export class Kubernetes implements SandboxProvider {
         labels: { [INSTALLATION_LABEL]: installation, [SANDBOX_LABEL]: id },
         annotations: this.expiry(start_seconds * 1000),
       },
-      spec: podSpec(image, archiveBytes, points, this.limits),
+      spec: podSpec(image, archiveBytes, points, limitsFor(recipe, this.limits)),
     };
   }
 

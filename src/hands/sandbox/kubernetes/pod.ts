@@ -25,6 +25,7 @@ const IN_MEMORY = [
   { name: 'shm', mountPath: '/dev/shm', sizeLimit: '1Gi' },
   { name: 'settings', mountPath: SETTINGS_DIR, sizeLimit: '8Mi' },
 ];
+export const DEFAULT_CPUS = 2;
 const RESERVED_DISK_MB = 256;
 const KEEPER_RESOURCES = {
   requests: { cpu: '1m', memory: '16Mi', 'ephemeral-storage': '1Mi' },
@@ -108,15 +109,20 @@ export function podSpec(
   };
 }
 
-function resourcesOf({ memory_mb, disk_mb, kubernetes }: Config['sandboxes']): V1Container['resources'] {
-  const amounts = (cpus: number, memoryMb: number, diskMb: number): Record<string, string> => ({
-    cpu: `${Math.round(Math.min(cpus, kubernetes.cpus) * 1000)}m`,
+function resourcesOf({
+  memory_mb,
+  cpus = DEFAULT_CPUS,
+  disk_mb,
+  kubernetes,
+}: Config['sandboxes']): V1Container['resources'] {
+  const amounts = (cores: number, memoryMb: number, diskMb: number): Record<string, string> => ({
+    cpu: `${Math.round(Math.min(cores, cpus) * 1000)}m`,
     memory: `${Math.min(memoryMb, memory_mb)}Mi`,
     'ephemeral-storage': `${Math.min(diskMb, disk_mb)}Mi`,
   });
   return {
     requests: amounts(kubernetes.reserved_cpus, kubernetes.reserved_memory_mb, RESERVED_DISK_MB),
-    limits: amounts(kubernetes.cpus, memory_mb, disk_mb),
+    limits: amounts(cpus, memory_mb, disk_mb),
   };
 }
 
