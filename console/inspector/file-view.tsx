@@ -66,7 +66,7 @@ async function preview(url: string, extension: string, signal: AbortSignal): Pro
   const size = content.length;
   if (size === 0) return { type: 'none', size, why: 'This file is empty' };
   if (type === 'image') return { type, size, image: new Blob([content], { type: `image/${extension}` }) };
-  const text = decodeTextFile(content);
+  const text = await decodeTextFile(content);
   return text === undefined ? { type: 'none', size, why: 'This file is not text' } : { type, size, text };
 }
 

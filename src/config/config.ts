@@ -143,7 +143,7 @@ export async function readConfig(path: string | undefined): Promise<Config> {
   if (path === undefined) return configFrom({});
   const { parseYaml } = await import('./yaml-file.js');
   try {
-    return parseYaml(path, await readFile(path), schema);
+    return await parseYaml(path, await readFile(path), schema);
   } catch (error) {
     throw new Error(`CUTTLE_CONFIG: ${messageOf(error)}`);
   }

@@ -13,8 +13,8 @@ export interface YamlPart {
 }
 
 /** The documents of a YAML or JSON file that are not empty. An error gives the file and the line. */
-export function readDocuments(path: string, bytes: Buffer): YamlPart[] {
-  const text = decodeTextFile(bytes);
+export async function readDocuments(path: string, bytes: Buffer): Promise<YamlPart[]> {
+  const text = await decodeTextFile(bytes);
   if (text === undefined) throw new Error(`${path}: This is not text in UTF-8. Save it as that.`);
   const lineCounter = new LineCounter();
   const place = (offset: number): string => `${path}:${Math.max(lineCounter.linePos(offset).line, 1)}`;
@@ -48,13 +48,13 @@ function hintAt(text: string, offset: number): string {
 }
 
 /** Reads a file whose documents together make one mapping. An error gives the file, the line and the field. */
-export function parseYaml<Schema extends z.ZodType>(
+export async function parseYaml<Schema extends z.ZodType>(
   path: string,
   bytes: Buffer,
   schema: Schema,
-): z.output<Schema> {
+): Promise<z.output<Schema>> {
   const sections = new Map<string, { value: unknown; document: YamlPart }>();
-  for (const document of readDocuments(path, bytes)) {
+  for (const document of await readDocuments(path, bytes)) {
     if (!isMapping(document.value))
       throw new Error(`${document.placeOf()}: Expected lines like "name: value".`);
     for (const [name, value] of Object.entries(document.value)) {

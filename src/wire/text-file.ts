@@ -1,15 +1,21 @@
+/** The longest byte-order mark. Beyond it the library would look for HTML's own declarations. */
+const MARK_BYTES = 3;
+
 /** A text file as people save it: in UTF-8, or with a byte-order mark, and any line ends. Gives nothing if it is not one. */
-export function decodeTextFile(bytes: Uint8Array): string | undefined {
+export async function decodeTextFile(bytes: Uint8Array): Promise<string | undefined> {
+  const text = decodeAs('utf-8', bytes) ?? decodeAs(await markedEncoding(bytes), bytes);
+  return text?.includes('\0') ? undefined : text?.replace(/\r\n?/g, '\n');
+}
+
+function decodeAs(encoding: string, bytes: Uint8Array): string | undefined {
   try {
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-    return text.includes('\0') ? undefined : text.replace(/\r\n?/g, '\n');
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
 }
 
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff && second === 0xfe) return 'utf-16le';
-  if (first === 0xfe && second === 0xff) return 'utf-16be';
-  return 'utf-8';
+async function markedEncoding(bytes: Uint8Array): Promise<string> {
+  const { getEncoding } = await import('encoding-sniffer/sniffer');
+  return getEncoding(bytes, { maxBytes: MARK_BYTES, defaultEncoding: 'utf-8' });
 }

@@ -106,7 +106,7 @@ function showText({ verbose }: WorkFlags): (item: FollowedItem) => void {
 
 async function stdinText(): Promise<string> {
   const tooLarge = (): Error => new Failure('stdin is over 4 MB. Give it as a --file.', EXIT.usage);
-  const text = decodeTextFile(await readWhole(process.stdin, MAX_STDIN_BYTES, tooLarge));
+  const text = await decodeTextFile(await readWhole(process.stdin, MAX_STDIN_BYTES, tooLarge));
   if (text === undefined)
     throw new Failure('stdin is not text in UTF-8 or UTF-16. Give it as a --file.', EXIT.usage);
   return text;

@@ -80,7 +80,7 @@ async function partsOf(file: string): Promise<YamlPart[]> {
   const bytes = await readWhole(source, MAX_MB * 2 ** 20, tooLarge).catch((error: unknown) => {
     throw new Error(`${name}: ${codeOf(error) === 'ENOENT' ? 'There is no such file.' : messageOf(error)}`);
   });
-  return readDocuments(name, bytes).flatMap((document) =>
+  return (await readDocuments(name, bytes)).flatMap((document) =>
     Array.isArray(document.value) ? document.items() : document,
   );
 }

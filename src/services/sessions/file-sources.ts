@@ -73,7 +73,7 @@ class Reader {
     if (!opened) return block;
     const bytes = await this.read(opened, field);
     if (block.type === 'document' && bytes.toString('latin1', 0, 5) !== '%PDF-') {
-      const data = decodeTextFile(bytes);
+      const data = await decodeTextFile(bytes);
       if (data !== undefined)
         return { ...block, file_id, source: { type: 'text', media_type: 'text/plain', data } };
     }
@@ -93,7 +93,7 @@ class Reader {
     const tooLong = `is over ${MAX_RUBRIC_CHARACTERS.toLocaleString('en')} characters`;
     if (opened.file.size_bytes > 4 * (MAX_RUBRIC_CHARACTERS + 1)) throw refusal(tooLong);
     const bytes = await this.read(opened, field);
-    const text = decodeTextFile(bytes);
+    const text = await decodeTextFile(bytes);
     if (text === undefined || text.startsWith('%PDF-'))
       throw refusal('is not plain text in UTF-8. Save it as that');
     if (text.trim() === '') throw refusal('is empty');
