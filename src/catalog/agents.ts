@@ -20,6 +20,20 @@ import { pinSkills, resolveSkills } from './skills/pins.js';
 
 export const HARNESS_KEY = 'cuttle.harness';
 
+/** The harness that an agent's metadata names, or else the first. */
+export function harnessFor<Named extends Pick<Harness, 'name'>>(
+  metadata: Metadata,
+  harnesses: readonly Named[],
+): Named {
+  const wanted = metadata[HARNESS_KEY];
+  const harness = wanted === undefined ? harnesses[0] : harnesses.find(({ name }) => name === wanted);
+  if (harness) return harness;
+  const names = harnesses.map(({ name }) => name).join(', ');
+  throw invalid(
+    `metadata.${HARNESS_KEY}: No harness is named ${quote(wanted ?? '')}. This server has: ${names}.`,
+  );
+}
+
 /** Agents, and every version that each has had. */
 export class Agents {
   private readonly current: Resources<Agent>;
@@ -158,16 +172,7 @@ export class Agents {
   }
 
   private checked(metadata: Metadata): Metadata {
-    const wanted = metadata[HARNESS_KEY];
-    const harness =
-      wanted === undefined ? this.harnesses[0] : this.harnesses.find(({ name }) => name === wanted);
-    if (!harness) {
-      const names = this.harnesses.map(({ name }) => name).join(', ');
-      throw invalid(
-        `metadata.${HARNESS_KEY}: No harness is named ${quote(wanted ?? '')}. This server has: ${names}.`,
-      );
-    }
-    harness.checkMetadata?.(metadata);
+    harnessFor(metadata, this.harnesses).checkMetadata?.(metadata);
     return metadata;
   }
 }

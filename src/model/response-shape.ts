@@ -1,14 +1,12 @@
 // What the log takes as a model's response. A provider's answer, a program's own model's and an archive's are all held to it.
 
 import * as z from 'zod';
-import { list } from '../wire/parse.js';
+import { many, word } from '../wire/archive-values.js';
 import type { ModelResponse, ModelUsage } from './model.js';
 
 type Shape<Value> = { [Field in keyof Value]-?: z.ZodType };
 
-const word = z.string().max(4096);
 const tokens = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
-const many = (item: z.ZodType) => list(item, 0, 10_000);
 
 export const refusal = z.strictObject({
   type: z.literal('refusal'),

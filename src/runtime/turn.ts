@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { HARNESS_KEY } from '../catalog/agents.js';
+import { harnessFor } from '../catalog/agents.js';
 import type { DisposableHands } from '../hands/disposable-hands.js';
 import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
@@ -120,10 +120,7 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
   signal.throwIfAborted();
   if (thread.verdict) return;
   if (!thread.origin && isGrading(run)) return awaitVerdict(run);
-  const wanted = agent.metadata[HARNESS_KEY];
-  const harness =
-    wanted === undefined ? parts.harnesses[0] : parts.harnesses.find(({ name }) => name === wanted);
-  if (!harness) throw new Error(`This server has no harness named "${wanted}".`);
+  const harness = harnessFor(agent.metadata, parts.harnesses);
 
   const proxy = new ProxyCalls(run, parts);
   const toolbox = new Toolbox(run, parts, {

@@ -33,8 +33,8 @@ export class Administration {
     return workspace;
   }
 
-  async revokeKey(caller: Caller, id: string): Promise<RevokedKey> {
-    await this.parts.keys.revoke(caller, id);
+  async revokeKey(caller: Caller, id: string, environmentId?: string): Promise<RevokedKey> {
+    await this.parts.keys.revoke(caller, id, environmentId);
     this.disconnect(id);
     return { type: 'api_key_deleted', id };
   }
@@ -58,9 +58,7 @@ export class Administration {
 
   async revokeWorkerKey(caller: Caller, environmentId: string, id: string): Promise<RevokedKey> {
     const environment = await this.parts.environments.get(caller.workspaceId, environmentId);
-    await this.parts.keys.revoke(caller, id, environment.id);
-    this.disconnect(id);
-    return { type: 'api_key_deleted', id };
+    return this.revokeKey(caller, id, environment.id);
   }
 
   /** Ends the streams and workers' links of a key or a workspace, on every node. */

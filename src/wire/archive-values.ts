@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { invalid } from './errors.js';
 import { type IdPrefix, isId } from './ids.js';
 import { JsonGauge } from './json-limits.js';
-import { parse } from './parse.js';
+import { list, parse } from './parse.js';
 import { fromNow, normalizeTime } from './time.js';
 
 /** Room for a request's own depth and values, and for the records around it. */
@@ -15,6 +15,12 @@ export const idSchema = (prefix: IdPrefix) =>
   z
     .string()
     .refine((text) => isId(text) && text.startsWith(`${prefix}_`), `Must be an id that begins ${prefix}_`);
+
+export const word = z.string().max(4096);
+
+/** The API bounds the blocks of one request. The runtime's own lists may be longer. */
+export const many = <Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> =>
+  list(item, 0, 10_000);
 
 /** Leaves room to go on counting in any database's integer. */
 export const counter = z

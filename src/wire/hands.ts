@@ -1,6 +1,7 @@
 // Cuttle's own routes for the hands of a session.
 
 import * as z from 'zod';
+import { quote } from './errors.js';
 import { type Repository, resourcesParams } from './resources.js';
 
 /** The name by which a session holds its own hand. */
@@ -13,6 +14,11 @@ export const handName = z
     /^[a-z\d][\w-]{0,39}$/i,
     'Must be up to 40 letters, digits, "_" and "-", and begin with a letter or digit',
   );
+
+/** What a model is told when it names a hand that it does not hold. */
+export function noSuchHand(name: string, held: string[]): string {
+  return `There is no hand named ${quote(name)}. There are: ${held.join(', ')}.`;
+}
 
 export const handAdd = z
   .strictObject({

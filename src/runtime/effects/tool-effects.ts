@@ -5,8 +5,7 @@ import { unreadableIn } from '../../model/model.js';
 import { type CallEvent, isCall } from '../../session/events.js';
 import { closeCall } from '../../session/rules/turns.js';
 import { awaitsClient, type OpenCall } from '../../session/state/open-calls.js';
-import { quote } from '../../wire/errors.js';
-import { splitToolName } from '../../wire/hands.js';
+import { noSuchHand, splitToolName } from '../../wire/hands.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';
 import { isCallOf, toolInput } from '../agent-tools.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
@@ -100,14 +99,14 @@ function isHeldBack(call: OpenCall, calls: OpenCall[]): boolean {
 function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall): ToolResult {
   if (open.permission === 'allow') {
     const held = run.hands.map(({ name }) => name);
-    return noSuchHand(open.hand ?? '', held);
+    return failure(noSuchHand(open.hand ?? '', held));
   }
   const unreadable = unreadableIn(call.input);
   if (unreadable) return failure(unreadable);
   if (call.evaluation === undefined) {
     const { hand, tool } = splitToolName(call.name);
     const others = toolbox.find(tool)?.hands;
-    return others ? noSuchHand(hand, others) : failure(`This agent has no tool named ${call.name}.`);
+    return others ? failure(noSuchHand(hand, others)) : failure(`This agent has no tool named ${call.name}.`);
   }
   const reason = run
     .events()
@@ -116,8 +115,4 @@ function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall):
   return failure(
     `Permission to use ${call.name} has been denied.${reason ? ` The user said: ${reason}` : ''}`,
   );
-}
-
-function noSuchHand(name: string, others: string[]): ToolResult {
-  return failure(`There is no hand named ${quote(name)}. There are: ${others.join(', ')}.`);
 }

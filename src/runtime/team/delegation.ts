@@ -6,6 +6,7 @@ import { roleOf } from '../../session/state/roles.js';
 import { membersByName } from '../../session/state/thread-agents.js';
 import { textContent } from '../../wire/content.js';
 import { quote } from '../../wire/errors.js';
+import { noSuchHand } from '../../wire/hands.js';
 import { ADVISOR_NAME, rosterOf } from '../../wire/multiagent.js';
 import { atomicTool, type TeamTool, ToolRefusal } from './team-tool.js';
 
@@ -77,8 +78,7 @@ function sendToAgent(
     throw new ToolRefusal('Give either agent or thread_id.');
   const held = session.definition.hands.map(({ name }) => name);
   const stray = hands?.find((name) => !held.includes(name));
-  if (stray !== undefined)
-    throw new ToolRefusal(`There is no hand named ${quote(stray)}. There are: ${held.join(', ')}.`);
+  if (stray !== undefined) throw new ToolRefusal(noSuchHand(stray, held));
 
   const child =
     agent === undefined
