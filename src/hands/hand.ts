@@ -1,6 +1,7 @@
 import type { ToolDefinition } from '../model/model.js';
 import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
+import type { SetupProblem } from '../store/damage.js';
 import type { PreparationStep } from '../wire/diagnosis.js';
 import type { SessionError } from '../wire/events.js';
 import type { ToolResult } from '../wire/tool-result.js';
@@ -29,7 +30,7 @@ export interface HandRecord {
   /** Why its last sandbox ended. */
   ending: string | null;
   sandboxId: string | null;
-  problems: SessionError[];
+  problems: SetupProblem[];
 }
 
 /** How a sandbox ended. All but the reason is known only if it was saved first. */
@@ -110,6 +111,8 @@ export interface StartingSandbox {
   ending?: string;
   /** Whether the checkpoints of this one hold its shells. */
   keepsShells?: boolean;
+  /** Whether it has to do without files whose stored copy is damaged. */
+  lacksFiles?: boolean;
   /** Set if it was made for this call. */
   provisioned?: ProvisionedSandbox;
   /** What went wrong in setting it up. */

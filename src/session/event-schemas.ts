@@ -4,7 +4,7 @@
 import * as z from 'zod';
 import type { CacheMark, ModelResponse, ModelUsage, ToolDefinition } from '../model/model.js';
 import { refusal, responseWith, usage } from '../model/response-shape.js';
-import { checkpointId, counter, idSchema, time } from '../wire/archive-values.js';
+import { checkpointId, counter, idSchema, many, time, word } from '../wire/archive-values.js';
 import {
   loggedMessage,
   loggedResultBlock,
@@ -30,11 +30,8 @@ import type { ThreadResource } from '../wire/sessions.js';
 
 /** For a value that has one of the SDK's types, and is kept as it came. `check` covers what Cuttle reads of it. */
 const sdkValue = <Value>(check: z.ZodType): z.ZodType<Value> => check.pipe(z.custom<Value>());
-/** The API bounds the blocks of one request. The runtime's own lists may be longer. */
-const many = <Item extends z.ZodType>(item: Item) => list(item, 0, 10_000);
 
 const eventId = idSchema('sevt');
-const word = z.string().max(4096);
 const note = z.string().max(2 ** 20);
 const explanation = z.string().max(100_000);
 const amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
@@ -124,6 +121,8 @@ const RECORDS = {
       .optional(),
     /** Absent if the sandbox's checkpoints do not hold its shells. */
     keeps_shell: z.literal(true).optional(),
+    /** Set if the sandbox is a replacement, and is to bring back the thread's shell. */
+    restores_shell: z.literal(true).optional(),
   },
 
   /** The checkpoint that holds these calls' changes. There is none until some call has changed a file. */

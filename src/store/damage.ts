@@ -42,13 +42,12 @@ export function someOf(names: string[]): string {
   return names.slice(0, MOST_NAMED).join(', ') + (others > 0 ? ` and ${others} more` : '');
 }
 
+/** What went wrong in setting up a sandbox. The mark is Cuttle's own, and no client sees it. */
+export type SetupProblem = SessionError & { isLoss?: true };
+
 /** What the model and the client are told of paths that a sandbox has to do without. */
-export function lossesOf(paths: string[]): SessionError[] {
+export function lossesOf(paths: string[]): SetupProblem[] {
   if (paths.length === 0) return [];
   const message = `${MISSING}: ${someOf(paths)}.`;
-  return [sessionWarning(message)];
-}
-
-export function isLoss({ message }: SessionError): boolean {
-  return message.startsWith(MISSING);
+  return [{ ...sessionWarning(message), isLoss: true }];
 }

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { Hand, HandResult } from '../hands/hand.js';
 import type { LinkToServer, WorkerResult } from '../hands/workers/protocol.js';
 
@@ -12,18 +13,33 @@ export interface LocalHands {
   close(): Promise<void>;
 }
 
-/** Answers the server's requests. A call that has started goes on when the link is lost. */
+/** Answers the server's requests. When the link is lost, a call that has started goes on. Any other is dropped, and sent again. */
 export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void {
   const handOf: LocalHands['of'] = async (handId) => (await ready).of(handId);
-  link.handle('execute', async ({ request, handId, name, input, env, call }) => {
+  link.handle('execute', async ({ request, handId, name, input, env, call }, { signal }) => {
+    const dropped = new AbortController();
+    const untilStarted =
+      call.generation === undefined
+        ? addAbortListener(signal, () => dropped.abort(signal.reason))
+        : undefined;
     const hand = await handOf(handId);
     const result = await hand.execute(name, input, {
       ...call,
       env,
-      signal: new AbortController().signal,
+      signal: dropped.signal,
       preparing: (step) => link.tell('preparing', { request, step }),
-      async starting({ generation, saved, savedGeneration, provisioned, ending, keepsShells, problems }) {
-        const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells };
+      async starting({
+        generation,
+        saved,
+        savedGeneration,
+        provisioned,
+        ending,
+        keepsShells,
+        lacksFiles,
+        problems,
+      }) {
+        untilStarted?.[Symbol.dispose]();
+        const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells, lacksFiles };
         await link.ask('starting', {
           request,
           sandbox: { ...sandbox, setsVariables: true, problems: problems.map(({ message }) => message) },

@@ -156,6 +156,27 @@ it('says that a call is lost if its sandbox went down with the machine', async (
   expect((await session.run(bash('ls'))).text).toMatch(/^saved\s+\[.*did not survive/);
 });
 
+it('joins again while a new hand waits for a place, and then runs both calls once', async () => {
+  const [office, link] = [await site(cuttle), await cable(cuttle.url)];
+  const config = join(cuttle.server.folder, 'one-place.yaml');
+  writeFileSync(config, 'sandboxes: { max_live: 1 }');
+  const worker = await office.worker({ url: link.url, env: { CUTTLE_CONFIG: config } });
+  const [running, waiting] = [await office.session(), await office.session()];
+  await running.begin(bash('echo first >> runs; until [ -e go ]; do sleep 0.05; done; cat runs'));
+  await appears(() => worker.path('runs'));
+  await waiting.begin(bash('echo second >> runs; cat runs'));
+  const diagnosis = () => cuttle.client.get(`/v1/sessions/${waiting.conversation.id}/diagnosis`);
+  await expect.poll(async () => JSON.stringify(await diagnosis())).toContain('free place');
+
+  const joined = worker.joined();
+  link.cut();
+  link.mend();
+  await joined;
+  writeFileSync(worker.path('go'), '');
+  expect(await running.finish()).toEqual({ text: 'first', isError: false, errors: [] });
+  expect(await waiting.finish()).toEqual({ text: 'second', isError: false, errors: [] });
+});
+
 it('keeps a hand on the worker that has its files, until that worker is removed', async () => {
   const office = await site(cuttle);
   const first = await office.worker();

@@ -54,6 +54,7 @@ const sandbox = z.object({
   savedGeneration: generation.nullish(),
   ending: z.string().max(10_000).optional(),
   keepsShells: z.boolean().optional(),
+  lacksFiles: z.boolean().optional(),
   /** Unset by a worker that is too old to know of a call's `env`. */
   setsVariables: z.boolean().optional(),
   /** What went wrong in setting it up. */

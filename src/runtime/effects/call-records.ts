@@ -16,7 +16,7 @@ import { failure } from '../../wire/tool-result.js';
 const WITHHELD =
   'This command did not run, because the shell that it was written for is gone, and the one in its place may be in another folder or ' +
   `lack its variables. Check where you are (a new shell starts in ${WORKSPACE}), and then send it again.`;
-const SHELL_KEPT = "Your shell's folder and variables were restored with them.";
+const SHELL_KEPT = "Your shell's folder and variables were restored from the checkpoint.";
 const SHELL_LOST = "Your shell's folder and variables may not be what your last command left.";
 
 /** What the model is told of a repository's skills, and the key under which the log shows that it was given. */
@@ -86,6 +86,7 @@ export function startCall(
     note,
     provisioned,
     keeps_shell: sandbox.keepsShells || undefined,
+    restores_shell: (replaced && sandbox.replacement === undefined && !shell.isLost) || undefined,
     key: skills?.key,
   });
   if (shell.isLost) thread.append({ type: 'hand.shell_lost', hand });
@@ -108,9 +109,9 @@ export function finishCall(thread: ThreadDraft, call: OpenCall, result: HandResu
       message: result.fault,
       key: faultKey(id),
     });
-  const told = thread.state.calls.find((open) => open.id === id)?.note;
-  // The note was written before the sandbox had tried to bring the shell back.
-  const note = result.shellLost ? told?.replace(`${SHELL_KEPT} `, '') : told;
+  const started = thread.state.calls.find((open) => open.id === id);
+  // Only now is it known whether the sandbox could bring the shell back.
+  const note = started?.restoresShell && !result.shellLost ? `${started.note} ${SHELL_KEPT}` : started?.note;
   closeCall(
     thread,
     call,
@@ -168,6 +169,6 @@ function replacementNote(
       : `Any changes to them by the last ${lost.length === 1 ? 'call' : `${lost.length} calls`} that could write did not survive: ${calls}.`;
   return (
     `The sandbox was replaced before this call${ending ? `, because ${ending}` : ''}. /workspace, /mnt/session and the home folder were restored from the last ` +
-    `checkpoint. ${files}${others} ${isShellLost ? SHELL_LOST : SHELL_KEPT} Running processes, what they wrote since, and /tmp are gone.`
+    `checkpoint. ${files}${others}${isShellLost ? ` ${SHELL_LOST}` : ''} Running processes, what they wrote since, and /tmp are gone.`
   );
 }

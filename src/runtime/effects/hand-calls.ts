@@ -7,7 +7,6 @@ import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
 import { type HeldHand, isDisposable, traitsOf } from '../../session/held-hand.js';
 import { type HandUse, useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
-import { isLoss } from '../../store/damage.js';
 import { splitToolName } from '../../wire/hands.js';
 import type { Run } from '../run.js';
 import {
@@ -168,7 +167,7 @@ class HandCalls {
     saved,
     savedGeneration,
     replacement,
-    problems,
+    lacksFiles,
   }: StartingSandbox): boolean {
     const { run, use } = this;
     if (generation === use.generation) return false;
@@ -187,7 +186,7 @@ class HandCalls {
     const starts = events
       .filter((event) => event.type === 'call.started')
       .filter(({ call_id }) => commands.has(call_id));
-    const wasKept = replacement === undefined && !problems.some(isLoss) && starts.at(-1)?.keeps_shell;
+    const wasKept = replacement === undefined && !lacksFiles && starts.at(-1)?.keeps_shell;
     return !wasKept && starts.some(({ call_id }) => mayChangeShell(commands.get(call_id)));
   }
 

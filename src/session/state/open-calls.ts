@@ -24,6 +24,8 @@ export interface OpenCall {
   shellLost?: boolean;
   /** To go with its result, if it is the first call in a new sandbox and there is something to say. */
   note?: string;
+  /** Set if that sandbox is to bring back the thread's shell. */
+  restoresShell?: boolean;
 }
 
 export function openCall(event: CallEvent, servedBy: Server): OpenCall {

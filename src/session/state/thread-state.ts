@@ -165,8 +165,14 @@ function changeBy(
     case 'call.preparing':
       return amend(event.call_id, { preparation: event.preparation });
     case 'call.started': {
-      const { call_id, generation, writes, note } = event;
-      return amend(call_id, { generation, writes, note, preparation: undefined });
+      const { call_id, generation, writes, note, restores_shell } = event;
+      return amend(call_id, {
+        generation,
+        writes,
+        note,
+        restoresShell: restores_shell,
+        preparation: undefined,
+      });
     }
     case 'hand.shell_lost':
       return {
