@@ -133,6 +133,18 @@ withSettings(program.command('rootfs'), [SETTINGS.dataDir])
   )
   .action(async (flags) => (await import('./rootfs.js')).buildRootfs(flags));
 
+// Commander's own looks only at the first name.
+program
+  .command('help [command...]')
+  .helpGroup('Commands:')
+  .description("print a command's options, with examples")
+  .action((names: string[]) => {
+    const subcommand = (parent: Command, name: string): Command =>
+      parent.commands.find((each) => [each.name(), ...each.aliases()].includes(name)) ??
+      parent.error(`error: unknown command '${names.join(' ')}'`);
+    names.reduce(subcommand, program).help();
+  });
+
 /** A command fails by throwing, or by setting `process.exitCode` if it has said why itself. */
 async function main(): Promise<number> {
   try {

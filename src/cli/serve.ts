@@ -38,9 +38,10 @@ export async function serve(flags: Flags, tellParent?: (address: ServerAddress) 
 
   await asUsageError(() => clusterOf(settings));
   const config = await asUsageError(() => readConfig(settings.config));
-  const server = await startServer(settings, logger, { config });
+  const isTemporary = tellParent !== undefined;
+  const server = await startServer(settings, logger, { config, isTemporary });
   const { url, keyFile, roles } = server;
-  const address = { url, keyFile, isTemporary: tellParent !== undefined };
+  const address = { url, keyFile, isTemporary };
   const withdraw = roles ? undefined : publishAddress(settings.dataDir, address);
   tellParent?.(address);
   console.log(banner(server, await signInLink(server)));

@@ -32,6 +32,8 @@ export interface Startup extends Pick<Extensions, 'models' | 'sandboxProvider'> 
   /** The first is the default. */
   harnesses: Harness[];
   ownHands: OwnHands;
+  /** Whether it serves one command, so that no other server can be expected to follow it. */
+  isTemporary: boolean;
   /** What is registered last is closed first. */
   onClose(closer: () => unknown): void;
 }

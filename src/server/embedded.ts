@@ -9,6 +9,7 @@ import { SessionTokens } from '../proxies/session-tokens.js';
 import { Scheduler } from '../services/deployments/scheduler.js';
 import { traitsOf } from '../session/held-hand.js';
 import { Feed } from '../session/log/feed.js';
+import { hasWork } from '../session/state/state.js';
 import { FolderBlobs } from '../store/blobs.js';
 import { DATA, lockDataDir, savedSecret } from '../store/data-dir.js';
 import { writeProbe } from '../store/readiness.js';
@@ -38,6 +39,11 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
 
   const sandboxProvider = await checking;
   const pool = openSandboxPool(core, trusted, sandboxProvider);
+  if (startup.isTemporary) {
+    const endIfIdle = (id: string): Promise<void> =>
+      pool.reap(id, 'its temporary server stopped', async (session) => !hasWork(session));
+    onClose(() => Promise.all(pool.inUse.map(endIfIdle)));
+  }
   const workers = new Workers(store, logger);
   const orchestrator = openOrchestrator(core, {
     provider: proxies.provider,

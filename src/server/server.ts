@@ -1,7 +1,7 @@
 // Parts are constructed and joined in this folder, and nowhere else. Each is handed what it needs by name.
 
 import type { Logger } from 'pino';
-import { type Config, readConfig } from '../config/config.js';
+import { readConfig } from '../config/config.js';
 import { clusterOf, type Settings } from '../config/settings.js';
 import { OwnHands } from '../hands/own-hands.js';
 import type { Serving, Startup } from './core.js';
@@ -15,7 +15,7 @@ export interface Server extends Serving {
 export async function startServer(
   settings: Settings,
   logger: Logger,
-  extensions: Extensions & { config?: Config } = {},
+  extensions: Extensions & Partial<Pick<Startup, 'config' | 'isTemporary'>> = {},
 ): Promise<Server> {
   const { harnesses, hands, models, sandboxProvider } = checkExtensions(extensions);
   const ownHands = new OwnHands(hands);
@@ -30,6 +30,7 @@ export async function startServer(
       logger,
       config: extensions.config ?? (await readConfig(settings.config)),
       harnesses: await loadHarnesses(settings.harnesses, harnesses),
+      isTemporary: extensions.isTemporary ?? false,
       ownHands,
       models,
       sandboxProvider,

@@ -181,6 +181,18 @@ describe('cuttle run', () => {
     expect(JSON.parse(list.stdout)).toMatchObject([{ title: 'Go' }, { title: null }]);
   });
 
+  it('saves and ends its sandbox when its temporary server stops', async () => {
+    const env = { CUTTLE_DATA_DIR: join(newFolder(), 'data') };
+    const first = new Command(['run', '$ echo kept > file'], { env });
+    expect(await first.exited, first.stderr).toBe(0);
+    expect(readdirSync(join(env.CUTTLE_DATA_DIR, 'sandboxes'))).toEqual([]);
+
+    const second = new Command(['chat', sessionIn(first.stderr)], { env });
+    second.process.stdin.end('$ tr a-z A-Z < file\n');
+    expect(await second.exited, second.stderr).toBe(0);
+    expect(second.stdout).toContain('KEPT');
+  });
+
   it('refuses bad input before it starts anything', async () => {
     const run = new Command(['run', 'Go', '--file', 'gone\x1b.csv']);
     expect(await run.exited).toBe(2);

@@ -80,3 +80,11 @@ describe('sessions', () => {
     ]);
   });
 });
+
+test('help names a subcommand, and refuses one that there is not', async () => {
+  expect(await run('help', 'sessions', 'tail')).toEqual(await run('sessions', 'tail', '--help'));
+  expect(await run('help', 'sessions', 'tale')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("unknown command 'sessions tale'"),
+  });
+});
