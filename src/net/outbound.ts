@@ -36,6 +36,13 @@ export class Outbound {
   /** `privateHosts` are those that may be reached though they are not public. `any` is for addresses that the operator gave. */
   constructor(private readonly privateHosts: readonly string[] | 'any') {}
 
+  /** The hosts that the operator has listed, without their ports. */
+  get listedHosts(): string[] {
+    return this.privateHosts === 'any'
+      ? []
+      : this.privateHosts.map((entry) => entry.replace(/^([^:]+|\[.+\]):\d+$/, '$1'));
+  }
+
   /** Whether a secret may be sent there: only over HTTPS, or to a host that the operator has listed. */
   isSecure(url: URL): boolean {
     return (

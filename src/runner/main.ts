@@ -1,6 +1,6 @@
 // The one program that Cuttle runs inside every sandbox.
 
-import { existsSync, writeFileSync, writeSync } from 'node:fs';
+import { writeSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import * as net from 'node:net';
 import { json } from 'node:stream/consumers';
@@ -17,10 +17,10 @@ import {
   type Requests,
   ROOT_HEADER,
   RUNNER_VERSION,
-  SETTINGS_DIR,
   STALE_EPOCH,
   UNDATED,
 } from './protocol.js';
+import { writeSettings } from './settings-files.js';
 import { Tunnels } from './tunnels.js';
 import { WriteGate } from './write-gate.js';
 
@@ -43,10 +43,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
   hello: async ({ unclaimedMs, files: settings, env, spare = false }) => {
     isSpare = spare;
     Object.assign(process.env, env);
-    for (const [name, text] of Object.entries(settings)) {
-      const path = `${SETTINGS_DIR}/${name}`;
-      if (!existsSync(path)) writeFileSync(path, text);
-    }
+    writeSettings(settings);
     clearTimeout(unclaimed);
     unclaimed = setTimeout(() => process.exit(), unclaimedMs);
     await files.ready();

@@ -6,7 +6,7 @@ import http from 'node:http';
 import https from 'node:https';
 import net, { type Socket } from 'node:net';
 import tls from 'node:tls';
-import { isOwnHost, PROXY_PORT } from './protocol.js';
+import { isInLoopbackRange, isOwnHost, LOOPBACK_RANGE, OWN_DOMAIN, PROXY_PORT } from './protocol.js';
 
 type Done = (error: Error | null, socket?: Socket) => unknown;
 type Options = {
@@ -18,9 +18,16 @@ type Options = {
 };
 
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
+const OWNS_RANGE = (process.env.no_proxy ?? '').includes(LOOPBACK_RANGE);
 
 function isLocal({ hostname, host, socketPath }: Options): boolean {
-  return socketPath !== undefined || isOwnHost(hostname ?? host ?? 'localhost');
+  const name = hostname ?? host ?? 'localhost';
+  return socketPath !== undefined || isOwnHost(name) || (OWNS_RANGE && isInLoopbackRange(name));
+}
+
+/** A sandbox has no resolver that knows the names under `localhost`. */
+function resolvable(host = 'localhost'): string {
+  return host.endsWith(OWN_DOMAIN) ? 'localhost' : host;
 }
 
 function connect(options: Options, secure: boolean, done: Done): void {
@@ -33,7 +40,7 @@ function connect(options: Options, secure: boolean, done: Done): void {
     return wrapped.once('error', done).once('secureConnect', () => done(null, wrapped.off('error', done)));
   };
   if (isLocal(options)) {
-    const socket = net.connect(port, host);
+    const socket = net.connect(port, resolvable(host));
     socket.once('error', done).once('connect', () => finish(socket.off('error', done)));
     return;
   }
@@ -52,7 +59,11 @@ function connect(options: Options, secure: boolean, done: Done): void {
 for (const { prototype } of [http.Agent, https.Agent]) {
   const direct = Reflect.get(prototype, 'createConnection');
   Reflect.set(prototype, 'createConnection', function (this: http.Agent, options: Options, done?: Done) {
-    if (isLocal(options) || !done) return Reflect.apply(direct, this, [options, done]);
+    if (isLocal(options) || !done)
+      return Reflect.apply(direct, this, [
+        options.host ? { ...options, host: resolvable(options.host) } : options,
+        done,
+      ]);
     return connect(options, prototype === https.Agent.prototype, done);
   });
 }

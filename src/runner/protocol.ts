@@ -19,17 +19,27 @@ export const UPLOADS_DIR = `${SESSION_DIR}/uploads`;
 export const SKILLS_DIR = `${WORKSPACE}/skills`;
 export const MEMORY_DIR = '/mnt/memory';
 
-/** Where the files of `hello` go. */
+/** Where the files of `hello` go. Each name is a URI-encoded path, since an earlier runner makes no folders. */
 export const SETTINGS_DIR = '/run/cuttle';
+/** A file whose name ends so is decoded, and loses the ending. */
+export const BASE64_ENDING = '.base64';
 export const PROXY_PORT = 3128;
 /** The one of those files that names Cargo's mirror. */
 export const CARGO_CONFIG = 'cargo.toml';
 
 /** A sandbox's names for itself, which never go to the proxy. */
 export const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0', '::', 'sandbox'];
+/** So are the names that end in this. */
+export const OWN_DOMAIN = '.localhost';
+/** And these addresses, unless the operator has listed one of them as a way to the server's machine. */
+export const LOOPBACK_RANGE = '127.0.0.0/8';
 
 export function isOwnHost(host: string): boolean {
-  return OWN_HOSTS.includes(host.replace(/^\[|\]$/g, ''));
+  return OWN_HOSTS.includes(host.replace(/^\[|\]$/g, '')) || host.endsWith(OWN_DOMAIN);
+}
+
+export function isInLoopbackRange(host: string): boolean {
+  return /^127(\.\d+){3}$/.test(host);
 }
 
 /** The checkpoint that a scan starts from, or that a restore brings. */

@@ -1,11 +1,13 @@
+import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { useDeployment } from '../support/deployment.js';
+import { ownDeployment, useDeployment } from '../support/deployment.js';
 import { HOST } from '../support/upstream.js';
 import { NAMING, named } from './names.js';
 import { registry } from './registry.js';
 import { limitedTo, SECRET, sandbox, variable } from './sandbox.js';
 
 const cuttle = useDeployment({ env: { ...NAMING, CUTTLE_ALLOW_PRIVATE_HOSTS: `${HOST},api.example.test` } });
+const APT_HELPER = '/usr/lib/apt/apt-helper';
 const credential = variable({ networking: limitedTo('*.example.test') });
 
 describe.each([
@@ -42,4 +44,32 @@ describe.each([
     expect(await sh(`git ls-remote ${git.url}/repo.git main`)).toBe(`${commit}\trefs/heads/main`);
     expect(await sh(`${npm.install} --registry ${npm.url} && node -p "require('greeting')"`)).toBe('hello');
   });
+
+  test.skipIf(!existsSync(APT_HELPER))('apt works', async () => {
+    const archive = await named('apt.example.test', undefined, { tls });
+    const { sh } = await sandbox(cuttle, { variables });
+    expect(await sh(`${APT_HELPER} -qq download-file ${archive.url}/Release got && cat got`)).toMatch(
+      /^ok$/m,
+    );
+  });
+});
+
+test("every user can read the settings, whatever the server's umask", async () => {
+  const umask = process.umask(0o077);
+  const strict = await ownDeployment().finally(() => process.umask(umask));
+  const { sh } = await sandbox(strict);
+  expect(await sh('stat -c %a /run/cuttle/{ca.pem,ca.jks,apt.conf}')).toBe('644\n644\n644');
+});
+
+test("the loopback range and the names under localhost are the sandbox's own", async () => {
+  const { sh } = await sandbox(await ownDeployment({ env: { CUTTLE_ALLOW_PRIVATE_HOSTS: '127.0.0.1:1' } }));
+  const serve = "http.createServer((_, answer) => answer.end('own')).listen(8000, () => console.log())";
+  await sh(`read < <(node -e "${serve}")`);
+  const clients = [
+    'curl -sS $url',
+    `node -e "fetch('$url').then(async (answer) => process.stdout.write(await answer.text()))"`,
+    `node -e "http.get('$url', (answer) => answer.pipe(process.stdout))"`,
+  ];
+  const urls = 'http://{127.0.0.2,127.9.8.7,app.localhost}:8000';
+  expect(await sh(`for url in ${urls}; do ${clients.join('; ')}; done`)).toBe('own'.repeat(9));
 });

@@ -21,8 +21,7 @@ interface Installer {
   script: string;
 }
 
-const APT =
-  'apt-get -qq -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0 -o Acquire::https::CaInfo="$SSL_CERT_FILE"';
+const APT = 'apt-get -qq -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0';
 
 const INSTALLERS: Record<Manager, Installer> = {
   apt: {
@@ -34,7 +33,7 @@ const INSTALLERS: Record<Manager, Installer> = {
   cargo: {
     probe: 'cargo --version',
     from: 'cargo',
-    script: `CARGO_HTTP_CAINFO="$SSL_CERT_FILE" cargo install --quiet --root ${PACKAGES_DIR} -- "$@"`,
+    script: `cargo install --quiet --root ${PACKAGES_DIR} -- "$@"`,
   },
   gem: {
     probe: 'gem --version',
