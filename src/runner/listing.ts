@@ -31,6 +31,7 @@ export class Listing {
     /** In order. */
     readonly names: readonly string[],
     private readonly numbers: Float64Array,
+    /** Empty if it has no folders. */
     private readonly listings: readonly (Listing | undefined)[],
     /** Whether the folder has just these names for as long as its metadata stays the same. */
     readonly isCertain: boolean,
@@ -129,7 +130,7 @@ export class Listing {
       listings[to++] = entry.listing;
     }
     keepUntil(this.names.length);
-    return new Listing(names, numbers, listings, isCertain);
+    return new Listing(names, numbers, listings.some(Boolean) ? listings : Listing.EMPTY.listings, isCertain);
   }
 
   private number(row: number, field: number): number {

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, relative, resolve } from 'node:path';
-import { CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { CARGO_CONFIG, HOME, RUNNER_FLAGS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { adviceFor } from './advice.js';
 import { CHROMIUM_FLAGS, hostHasPython, shownInEtc } from './host-programs.js';
 import type { Confinement } from './limiter.js';
@@ -42,8 +42,7 @@ export const RUNNER_SCRIPT = '/opt/cuttle/runner.cjs';
 
 /** The shell is process 1: it reaps orphans, and when the runner ends it ends, and the whole sandbox with it. */
 export function runnerCommand({ rlimits }: Confinement): string[] {
-  // Left alone, Node's young heap grows to 48 MB in a walk through many files.
-  const runner = `${NODE_PREFIX}/bin/node --max-semi-space-size=4 ${RUNNER_SCRIPT}`;
+  const runner = `${NODE_PREFIX}/bin/node ${RUNNER_FLAGS} ${RUNNER_SCRIPT}`;
   return ['prlimit', ...rlimits, 'nice', '/bin/sh', '-c', `${runner}; exit`];
 }
 
