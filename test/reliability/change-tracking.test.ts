@@ -206,6 +206,8 @@ const change = fc.oneof(
           `rm -r ${one}`,
           `unseen 'mkdir -p ${one}/f; echo new > ${one}/f/a'`,
           `unseen 'mv -T ${one} aside && { echo more >> aside/a; mv -T aside ${one}; }'`,
+          `mv -T ${one} aside && { map b; touch aside/$((++made)); mv -T aside ${one}; }`,
+          `unseen 'rm -r ${one}; mkdir ${one}; touch ${one}/$((++made))'`,
           `mkdir -p ${one}/store; ln -f b ${one}/store/b`,
         ),
       ),
