@@ -36,7 +36,11 @@ test('only the damaged file is lost, everyone is told its name, and the session 
   const { content } = await bash('cat kept; ls /mnt/session/outputs');
   const told = expect.stringContaining(`damaged: "${big}", "${big}2".`);
   expect(content).toMatchObject([{ text: 'sound' }, { text: told }]);
-  expect(await errorsOf(conversation)).toContainEqual(told);
+  expect(ofType(await conversation.history(), 'session.error').map(({ error }) => error)).toContainEqual({
+    type: 'unknown_error',
+    message: told,
+    retry_status: { type: 'retrying' },
+  });
 
   const archive = await exportOf(cuttle, conversation.id);
   expect(JSON.parse((await entriesOf(archive)).at(-1).body).damaged).toContain(big);

@@ -65,7 +65,9 @@ test('if its folder is gone, no command that was written for it runs', async () 
   const bench = await cuttle.workbench();
   await bench.bash('mkdir /tmp/scratch; cd /tmp/scratch');
   await replaceSandbox(cuttle.server);
-  expect(await bench.run(bash('touch one'), bash('touch two'))).toMatchObject([
+  const results = await bench.run(bash('touch one'), bash('touch two'));
+  expect(results[0].content[1].text).toMatch(/^\[The sandbox was replaced.*are gone\.\]$/);
+  expect(results).toMatchObject([
     { isError: true, text: expect.stringContaining('its folder, /tmp/scratch, is gone') },
     { isError: true, text: expect.stringMatching(DID_NOT_RUN) },
   ]);
