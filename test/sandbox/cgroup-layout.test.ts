@@ -7,14 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Cgroups } from '../../src/hands/sandbox/bubblewrap/cgroups.js';
 import { makeRoomIn, ownCgroups, tightestLimit } from '../../src/hands/sandbox/bubblewrap/own-cgroups.js';
 
-const FILES = [
-  'memory.max',
-  'memory.swap.max',
-  'pids.max',
-  'cpu.max',
-  'cpu.weight',
-  'cgroup.subtree_control',
-];
+const FILES = ['memory.max', 'memory.swap.max', 'pids.max', 'cpu.max', 'cgroup.subtree_control'];
 
 /** A tree of version 2, in which the process is in the first of `groups`. */
 function tree(groups: string[], processes = `${process.pid}\n`) {
@@ -49,9 +42,9 @@ test("in a service's subgroup, the sandboxes' groups go beside the server's", ()
     { memory_mb: 2, processes: 200 },
   );
   const settings = (group: string) => FILES.map((file) => read(`cuttle.service/${group}/${file}`));
-  expect(settings('')).toEqual(['', '', '', '', '', '+memory +pids +cpu']);
-  expect(settings('all')).toEqual(['3145728', '0', '300', '', '25', '+memory +pids +cpu']);
-  expect(settings('all/sbx')).toEqual(['1048576', '0', '100', '50000 100000', '', '']);
+  expect(settings('')).toEqual(['', '', '', '', '+memory +pids +cpu']);
+  expect(settings('all')).toEqual(['3145728', '0', '300', '', '+memory +pids +cpu']);
+  expect(settings('all/sbx')).toEqual(['1048576', '0', '100', '50000 100000', '']);
   expect(enter).toContain(`echo 0 > '${path('cuttle.service/all/sbx.runner/cgroup.procs')}'`);
 
   write('cuttle.service/cuttle-server/memory.max', 'max\n');

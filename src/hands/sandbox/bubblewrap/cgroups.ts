@@ -109,10 +109,7 @@ export class Cgroups {
   }
 
   private setUp(parent: Cgroup): void {
-    // When the CPU is short, all sandboxes together get a quarter of what one of the server's threads gets.
-    const priority: Setting = parent.version === 1 ? ['cpu.shares', 256] : ['cpu.weight', 25];
     const settings = settingsFor(parent, this.totals);
-    if (parent.controllers.includes('cpu')) settings.push(priority);
     if (parent.version === 1 && parent.controllers.includes('memory')) {
       // Before Linux 5.11, a limit does not cover the groups beneath unless this is set.
       settings.unshift(['memory.use_hierarchy', 1]);
