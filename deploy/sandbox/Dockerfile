@@ -4,10 +4,11 @@
 ARG BASE=docker.io/library/node:22-bookworm-slim
 FROM ${BASE}
 
+COPY apt-packages.txt python-packages.txt install-python-packages.sh /tmp/recipe/
 RUN apt-get update \
- && apt-get install -y --no-install-recommends \
-      build-essential ca-certificates curl git jq less procps python3 python3-pip python3-venv ripgrep unzip xz-utils zip \
- && rm -rf /var/lib/apt/lists/*
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(sed 's/#.*//' /tmp/recipe/apt-packages.txt) \
+ && sh /tmp/recipe/install-python-packages.sh \
+ && rm -rf /var/lib/apt/lists/* /tmp/recipe
 
 # Sandboxes run as uid 1000, which Node's images give to a user of their own.
 RUN if id node >/dev/null 2>&1; then userdel --remove node; fi \

@@ -122,16 +122,25 @@ withSettings(program.command('migrate').option(...ALLOW_DAMAGE), [
   )
   .action(async ({ allowDamage, ...flags }) => (await import('./migrate.js')).migrate(flags, allowDamage));
 
-withSettings(program.command('rootfs'), [SETTINGS.dataDir])
-  .description('build the root filesystem that bubblewrap sandboxes need for apt packages')
+withSettings(program.command('rootfs [file]'), [SETTINGS.cacheDir, SETTINGS.dataDir])
+  .description('build the standard system for bubblewrap sandboxes, or make one from an image')
+  .option('--from <image>', 'pull this image, or load this file')
+  .option('--name <name>', 'what environments call it, in config.image')
+  .option('--max-gb <number>', 'refuse an image that takes more, downloaded and unpacked', '50')
+  .addOption(new Option('--list', 'list the builds').conflicts(['from', 'save', 'remove']))
+  .addOption(new Option('--save <id>', 'write a build to the file, for another machine').conflicts('from'))
+  .addOption(new Option('--remove <id>', 'delete a build').conflicts(['from', 'save']))
+  .option('--force', 'delete it even if a sandbox is running on it')
+  .addOption(new Option('--bootstrapped <tar>').hideHelp())
   .addHelpText(
     'after',
-    examples([
-      'Let environments install apt packages',
-      'sudo cuttle rootfs --data-dir ~/.local/share/cuttle',
-    ]),
+    examples(
+      ['Build the standard system, or bring it up to date', 'cuttle rootfs'],
+      ['Make a system from an image', 'cuttle rootfs --from docker.io/library/golang:1.24 --name go'],
+      ['Copy a build for another node', 'cuttle rootfs --save standard standard.tar'],
+    ),
   )
-  .action(async (flags) => (await import('./rootfs.js')).buildRootfs(flags));
+  .action(async (file, options) => (await import('./rootfs.js')).rootfs(file, options));
 
 // Commander's own looks only at the first name.
 program

@@ -6,6 +6,7 @@ import { rootCertificates } from 'node:tls';
 import type { NetworkSettings } from '../../hands/network.js';
 import {
   BASE64_ENDING,
+  CA_BUNDLE,
   isInLoopbackRange,
   isOwnHost,
   LOOPBACK_RANGE,
@@ -21,7 +22,7 @@ import type { Mirrors } from './mirrors.js';
 const require = createRequire(import.meta.url);
 
 const PROXY = `http://127.0.0.1:${PROXY_PORT}`;
-const [OWN_ROOTS, ALL_ROOTS] = [`${SETTINGS_DIR}/added-ca.pem`, `${SETTINGS_DIR}/ca.pem`];
+const OWN_ROOTS = `${SETTINGS_DIR}/added-ca.pem`;
 
 const JAVA_OWN_HOSTS = [
   ...OWN_HOSTS.map((host) => (host.includes(':') ? `[${host}]` : host)),
@@ -49,7 +50,7 @@ const ENVIRONMENT = {
       'REQUESTS_CA_BUNDLE',
       'PIP_CERT',
       'CARGO_HTTP_CAINFO',
-    ].map((name) => [name, ALL_ROOTS]),
+    ].map((name) => [name, CA_BUNDLE]),
   ),
   APT_CONFIG: `${SETTINGS_DIR}/apt.conf`,
   NODE_EXTRA_CA_CERTS: OWN_ROOTS,
@@ -88,7 +89,7 @@ export function programSettings({
       'added-ca.pem': `${added.join('\n')}\n`,
       'ca.pem': `${trusted.join('\n')}\n`,
       [`ca.jks${BASE64_ENDING}`]: javaTrustStore(trusted).toString('base64'),
-      'apt.conf': `Acquire::https::CaInfo "${ALL_ROOTS}";\n`,
+      'apt.conf': `Acquire::https::CaInfo "${CA_BUNDLE}";\n`,
       'node-proxy.cjs': readFileSync(require.resolve('#node-proxy'), 'utf8'),
       gitconfig: GIT_CONFIG,
       ...mirrors.files,

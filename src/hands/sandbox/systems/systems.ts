@@ -45,7 +45,15 @@ export class Systems {
   }
 
   names(): string[] {
+    return this.entries().filter((name) => !name.includes('@'));
+  }
+
+  builds(): System[] {
+    return this.entries().flatMap((name) => (name.includes('@') && this.find(name)) || []);
+  }
+
+  private entries(): string[] {
     const all = existsSync(this.folder) ? readdirSync(this.folder) : [];
-    return all.filter((name) => SYSTEM_ID.test(name) && !name.includes('@')).sort();
+    return all.filter((name) => SYSTEM_ID.test(name)).sort();
   }
 }
