@@ -1,5 +1,4 @@
-import { giveRootfs, reachingMirrors } from '../test/packages/mirrors.js';
-import { isRoot } from '../test/support/server.js';
+import { reachingMirrors } from '../test/packages/mirrors.js';
 import { againstFloor, type Figure, median } from './measure.js';
 import { startRig } from './rig.js';
 
@@ -32,9 +31,7 @@ export async function packages(): Promise<Figure[]> {
   };
   try {
     const figures = await measure('npm', ['typescript@5', 'lodash'], 'tsc');
-    if (!isRoot) return figures;
-    await giveRootfs(rig.server);
-    return [...figures, ...(await measure('apt', ['jq', 'sqlite3'], 'jq'))];
+    return [...figures, ...(await measure('apt', ['hello', 'cowsay'], 'hello'))];
   } finally {
     await rig.stop();
   }

@@ -25,11 +25,15 @@ const ARCHIVED = 'environment_archived';
 export class Environments {
   private readonly stored: Resources<Environment>;
 
-  /** `refusalOf` says why this server could not build such a sandbox, if it could not. */
+  /**
+   * `refusalOf` says why this server could not build such a sandbox, if it could not.
+   * `systemFor` gives the system that a hand which is made now would keep.
+   */
   constructor(
     database: Database,
     private readonly refusalOf: (config: EnvironmentConfig) => Promise<string | undefined> = async () =>
       undefined,
+    readonly systemFor: (config: EnvironmentConfig) => Promise<string | undefined> = async () => undefined,
   ) {
     this.stored = new Resources(database, 'environments', 'environment', ({ id }, change) => ({
       type: `environment.${change}`,

@@ -44,7 +44,7 @@ export async function serve(flags: Flags, tellParent?: (address: ServerAddress) 
   const address = { url, keyFile, isTemporary };
   const withdraw = roles ? undefined : publishAddress(settings.dataDir, address);
   tellParent?.(address);
-  console.log(banner(server, await signInLink(server)));
+  console.log([banner(server, await signInLink(server)), server.shortfall].filter(Boolean).join('\n'));
   logger.info({ url, dataDir: settings.dataDir }, 'listening');
 
   logger.info({ signal: await stopping }, 'shutting down');

@@ -78,6 +78,7 @@ export interface NodeMethods {
   'hands.rest': Method<HeldHand[]>;
   'hands.destroy': Method<string[]>;
   'sandbox.refusal': Method<CloudConfig, string | undefined>;
+  'sandbox.system': Method<CloudConfig, string | undefined>;
 
   /** Whether the `cuttle worker` that this hand needs is connected there. */
   'worker.serves': Method<HeldHand, boolean>;

@@ -3,6 +3,7 @@
 import { UPLOADS_DIR } from '../runner/protocol.js';
 import { type Recipe, traitsOf } from '../session/held-hand.js';
 import type { AttachedStore } from '../wire/memory.js';
+import { HOST_SYSTEM, STANDARD_SYSTEM, systemName } from '../wire/systems.js';
 import type { HandOffer } from './hand.js';
 import { packageLists } from './setup/managers.js';
 
@@ -10,6 +11,11 @@ const SANDBOX = [
   'The working directory is /workspace. Put deliverables in /mnt/session/outputs.',
   'Its only way out is an HTTP proxy, which curl, git, npm, pip and Node use by themselves.',
 ];
+
+const OWN_SYSTEM =
+  'The system is yours alone: sudo needs no password, and what you install is kept. There is no init, so start a service with `sudo service`.';
+const STANDARD_TOOLS =
+  'It has apt, Python with the usual data, chart and office libraries, Node, a C and C++ toolchain, and git with LFS.';
 
 const MEMORY =
   'Each folder below is a memory store, which outlasts this session and which others may change too. Look there for ' +
@@ -36,7 +42,7 @@ function whereabouts(recipe: Recipe): string {
   return placeOf(recipe) + memoryInstructions(recipe.memoryStores);
 }
 
-function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
+function placeOf({ config, system = HOST_SYSTEM, resources, files = [], vaultIds }: Recipe): string {
   const { sandbox } = traitsOf({ config });
   if (!sandbox)
     return "on a machine of the user's. Give paths relative to the working directory, or find it with pwd.";
@@ -47,6 +53,8 @@ function placeOf({ config, resources, files = [], vaultIds }: Recipe): string {
   ];
   return [
     `in a Linux sandbox, as an ordinary user. ${SANDBOX.join('\n')}`,
+    system !== HOST_SYSTEM && OWN_SYSTEM,
+    systemName(system) === STANDARD_SYSTEM && STANDARD_TOOLS,
     allowed && `That reaches only: ${allowed.join(', ') || 'no host'}.`,
     memory_mb && `It has up to ${memory_mb} MB of memory, whatever \`free\` says.`,
     cpus && `Its CPU time is limited to that of ${cpus} ${cpus === 1 ? 'core' : 'cores'}.`,

@@ -2,8 +2,9 @@ import { type ChildProcess, execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
-import { idleShells } from './jobs.js';
-import { spawnLimited } from './limits.js';
+import { spawnAsAgent } from './agent-process.js';
+import { idleShells, signal } from './jobs.js';
+import { AS_RUNNER, SCRATCH } from './machine.js';
 import type { Output } from './output.js';
 import { markCommand } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
@@ -13,12 +14,14 @@ import { type ShellState, STATE_BUILTINS, stateFrom, variablesIn } from './shell
 export interface CommandEnding {
   code: number;
   shellEnded: boolean;
+  /** Set if there never was a shell to run it. */
+  neverBegan?: boolean;
   state?: ShellState;
 }
 
 // The shell keeps its channels on high descriptors, and no command inherits them.
 // It starts in /, so that there is a shell even if the agent has made /workspace impossible to enter.
-const SETUP = `exec 201>&3 202>&4 203>&5 3>&- 4>&- 5>&-; cd ${WORKSPACE}`;
+const SETUP = `exec 201>&3 202>&4 203>&5 3>&- 4>&- 5>&- 6>&-; BASH_ARGV0=bash; cd ${WORKSPACE}; builtin printf '%s\\0' $$ >&201`;
 const REDIRECTIONS = '</dev/null >&202 2>&203 201>&- 202>&- 203>&-';
 // After a command that ends inside `$(`, bash 5.2's parser is left so that the next quote corrupts its memory.
 // Any other syntax error puts that right.
@@ -37,6 +40,9 @@ const REST = Buffer.allocUnsafe(1024 * 1024);
 export class Bash {
   alive = true;
   private readonly process: ChildProcess;
+  /** Its own, which in a machine is not that of `process`. It says it first of all, and is given no command until then. */
+  private pid: number | undefined;
+  private begin: (() => void) | undefined;
   private readonly stdout: Pipe;
   private readonly stderr: Pipe;
   /** How the shell printed each variable that it was given, and the names that it has yet to print, by report. */
@@ -49,22 +55,20 @@ export class Bash {
 
   constructor() {
     [this.stdout, this.stderr] = Pipe.pair();
-    this.process = spawnLimited('/bin/bash', ['--noprofile', '--norc', '-s'], {
-      argv0: 'bash',
-      cwd: '/',
-      detached: true,
-      stdio: ['pipe', 'ignore', 'ignore', 'pipe', this.stdout.writeEnd, this.stderr.writeEnd],
-    });
+    this.process = spawnAsAgent(
+      ['/bin/bash', '--noprofile', '--norc', '-s'],
+      ['pipe', 'ignore', 'ignore', 'pipe', this.stdout.writeEnd, this.stderr.writeEnd],
+    );
     fs.closeSync(this.stdout.writeEnd);
     fs.closeSync(this.stderr.writeEnd);
 
     const died = (code: number): void => {
-      this.alive = false;
-      idleShells.delete(this.process.pid);
-      this.ended?.({ code, shellEnded: true });
+      this.kill();
+      for (const pid of [this.pid, this.process.pid]) idleShells.delete(pid);
+      this.ended?.({ code, shellEnded: true, neverBegan: this.pid === undefined });
     };
     this.process.on('error', () => died(126));
-    this.process.on('exit', (code, signal) => died(code ?? 128 + (signal ? constants.signals[signal] : 0)));
+    this.process.on('exit', (code, name) => died(code ?? 128 + (name ? constants.signals[name] : 0)));
     this.process.stdio[3]?.on('data', (chunk: Buffer) => this.hear(chunk.toString('latin1')));
     for (const stream of this.process.stdio) stream?.on('error', () => {});
     this.process.stdin?.write(`${SETUP}\n${REPORT}\n`);
@@ -81,38 +85,38 @@ export class Bash {
   }
 
   async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<CommandEnding> {
-    idleShells.delete(this.process.pid);
+    idleShells.delete(this.pid);
     this.stdout.output = stdout;
     this.stderr.output = stderr;
     // `&& :` keeps `set -e` from ending the shell over eval's own status. Through `builtin`, it still holds inside.
     const ending = await new Promise<CommandEnding>((resolve) => {
       this.ended = resolve;
       const quoted = shellQuote(command.toString('latin1'));
-      this.process.stdin?.write(
-        `${markCommand(mark)}; builtin eval -- ${quoted} ${REDIRECTIONS} && :\n${REPORT}\n`,
-        'latin1',
-      );
+      const line = `${markCommand(mark)}; builtin eval -- ${quoted} ${REDIRECTIONS} && :\n${REPORT}\n`;
+      this.begin = () => this.alive && this.process.stdin?.write(line, 'latin1');
+      if (this.pid !== undefined) this.begin();
     });
-    if (this.alive) idleShells.add(this.process.pid);
+    if (this.alive) idleShells.add(this.pid);
     this.stdout.finish();
     this.stderr.finish();
     return ending;
   }
 
   kill(): void {
+    if (this.alive && this.pid !== undefined) signal(this.pid, 'SIGKILL');
     this.alive = false;
     this.process.kill('SIGKILL');
   }
 
   /** Nothing while a command runs, which may be anywhere for the moment. */
   idleFolder(): string | undefined {
-    return this.alive && idleShells.has(this.process.pid) ? this.folder() : undefined;
+    return this.alive && idleShells.has(this.pid) ? this.folder() : undefined;
   }
 
   /** Where it really is. The shell itself knows only the name that it came by, which may since lead elsewhere. */
   private folder(): string | undefined {
     try {
-      return fs.readlinkSync(`/proc/${this.process.pid}/cwd`, 'latin1');
+      return fs.readlinkSync(`/proc/${this.pid}/cwd`, 'latin1');
     } catch {
       return undefined;
     }
@@ -121,6 +125,11 @@ export class Bash {
   private hear(text: string): void {
     const [more, ...begun] = text.split('\0');
     this.report.push(`${this.report.pop()}${more}`, ...begun);
+    if (this.pid === undefined && this.report.length > 1) {
+      this.pid = Number(this.report.shift());
+      if (this.pid !== this.process.pid) idleShells.add(this.process.pid);
+      this.begin?.();
+    }
     while (this.report.length > STATE_BUILTINS.length + 1) {
       const [code, ...printed] = this.report.splice(0, STATE_BUILTINS.length + 1);
       if (!this.fresh) this.fresh = printed;
@@ -153,9 +162,13 @@ class Pipe {
   }
 
   static pair(): [Pipe, Pipe] {
-    const folder = fs.mkdtempSync('/dev/shm/pipes-');
+    const folder = fs.mkdtempSync(`${SCRATCH}/pipes-`);
     try {
-      execFileSync('/usr/bin/mkfifo', ['out', 'err'], { cwd: folder, stdio: 'ignore' });
+      execFileSync('/usr/bin/mkfifo', ['-m', '666', 'out', 'err'], {
+        cwd: folder,
+        stdio: 'ignore',
+        ...AS_RUNNER,
+      });
       return [new Pipe(`${folder}/out`), new Pipe(`${folder}/err`)];
     } finally {
       fs.rmSync(folder, { recursive: true });

@@ -11,9 +11,10 @@ import * as fs from 'node:fs';
 import { ARRIVALS, IN, Inotify } from './inotify.js';
 import { heldFiles } from './jobs.js';
 import type { Listing } from './listing.js';
-import { areSavedFoldersSealed, READ_ONLY } from './mount-points.js';
-import { inSandbox, onDisk, recordPathOf } from './paths.js';
-import { SAVED_FOLDERS } from './protocol.js';
+import { hasMachine } from './machine.js';
+import { areSavedFoldersSealed, READ_ONLY, UNDER_PROC } from './mount-points.js';
+import { inSandbox, onDisk, recordPathOf, recordPathOfAgents, toWrite } from './paths.js';
+import { SAVED_FOLDERS, SYSTEM_CHANGES } from './protocol.js';
 import { type Suspects, stalePaths, unlessGone } from './scan.js';
 
 /** ext4, XFS, Btrfs, F2FS, ZFS and tmpfs. Others, such as network mounts, can change without this kernel's knowing. */
@@ -32,6 +33,8 @@ export class ChangeWatcher {
   private arrivalsInScan = new Set<string>();
   private isSure = true;
   private isAuditing = false;
+  /** Before Linux 6.5, a write through an overlay is not reported in its upper folder. The system is then walked. */
+  private seesSystem = true;
   /** The files that the next audit is to go through. */
   private unaudited: Listing | undefined;
 
@@ -77,7 +80,7 @@ export class ChangeWatcher {
     await this.follow([...suspects.folders]);
     if (!held || !this.isSure) return undefined;
     for (const path of held) suspects.paths.add(path);
-    return { ...suspects, isProvisional };
+    return { ...suspects, isProvisional, unwatched: this.seesSystem ? [] : [SYSTEM_CHANGES] };
   }
 
   /** The scan has seen the earlier arrivals, unless one went before it got there. */
@@ -150,25 +153,40 @@ export class ChangeWatcher {
     this.isAuditing = false;
   }
 
-  /** Throws unless a write in each saved folder is reported. The file has no name, so it leaves no trace. */
+  /** Throws unless a write in each saved folder is reported. The files leave no trace where a scan looks. */
   private async probe(): Promise<void> {
-    const changes: ((descriptor: number) => void)[] = [
-      (descriptor) => fs.writeSync(descriptor, 'probe'),
-      (descriptor) => fs.fchmodSync(descriptor, 0o400),
-      fs.closeSync,
-    ];
-    for (const folder of await this.inotify.watch(Object.values(SAVED_FOLDERS))) {
-      const descriptor = fs.openSync(folder, O_TMPFILE | fs.constants.O_WRONLY, 0o600);
-      const inode = fs.fstatSync(descriptor).ino >>> 0;
-      for (const change of changes) {
-        change(descriptor);
-        await this.inotify.catchUp().catch(() => this.close());
-        const { paths, inodes } = this.suspects;
-        if (paths.size === 0 || (this.knowsInodes && !inodes.has(inode))) this.close();
-        this.suspects = noSuspects();
-      }
+    for (const folder of await this.inotify.watch(Object.values(SAVED_FOLDERS)))
+      if (!(await this.hearsOf(fs.openSync(folder, O_TMPFILE | fs.constants.O_WRONLY, 0o600)))) this.close();
+    if (hasMachine && this.isSure) {
+      await this.inotify.watch([inSandbox(UNDER_PROC)]);
+      this.seesSystem = await this.hearsOf(fs.openSync(toWrite(`${UNDER_PROC}/probe`), 'w'));
     }
     if (!this.isSure) throw new Error('Writes are not reported.');
+  }
+
+  /** Whether each kind of change to an open file is reported. It closes the file. */
+  private async hearsOf(descriptor: number): Promise<boolean> {
+    const inode = fs.fstatSync(descriptor).ino >>> 0;
+    const changes = [
+      () => fs.writeSync(descriptor, 'probe'),
+      () => fs.fchmodSync(descriptor, 0o400),
+      () => fs.closeSync(descriptor),
+    ];
+    let isHeard = true;
+    await this.takeSuspects();
+    for (const change of changes) {
+      change();
+      const { paths, inodes } = await this.takeSuspects();
+      isHeard &&= paths.size > 0 && (!this.knowsInodes || inodes.has(inode));
+    }
+    return isHeard;
+  }
+
+  private async takeSuspects(): Promise<Suspects> {
+    await this.inotify.catchUp().catch(() => this.close());
+    const { suspects } = this;
+    this.suspects = noSuspects();
+    return suspects;
   }
 }
 
@@ -190,7 +208,7 @@ function foldersIn(path: string): string[] {
 /** What processes have open or mapped, and so can change with no event. Gives nothing if some of it cannot be named. */
 function heldPaths(): string[] | undefined {
   const held = heldFiles()?.flatMap(({ path, isMisnamed }) => {
-    const saved = recordPathOf(path);
+    const saved = recordPathOfAgents(path);
     return saved === undefined ? [] : [{ saved, isMisnamed }];
   });
   return held?.some(({ isMisnamed }) => isMisnamed) ? undefined : held?.map(({ saved }) => saved);

@@ -7,6 +7,7 @@ import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { ownHelpers } from './jobs.js';
+import { AS_RUNNER } from './machine.js';
 
 /** From inotify(7). */
 export const IN = {
@@ -125,6 +126,7 @@ export class Inotify {
     this.helper = spawn('/usr/bin/perl', ['-e', PROGRAM, ...numbers], {
       cwd: '/',
       env: {},
+      ...AS_RUNNER,
       stdio: ['pipe', 'pipe', 'ignore'],
     });
     const { pid } = this.helper;

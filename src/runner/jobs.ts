@@ -1,13 +1,14 @@
 // The processes that commands have started: which there are, and holding them still.
 
-import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { isInSystem, onDisk, recordPathOfAgents } from './paths.js';
 
 /** A process stops only once it is out of the kernel, which a large write or a sync can take this long to leave. */
 const STOP_WITHIN_MS = 20_000;
 const QUICK_LOOKS = 5;
 
-/** The pids of the shells that wait for a command. */
+/** The pids of the shells that wait for a command, and of the processes that only wait for a shell. */
 export const idleShells = new Set<number | undefined>();
 
 /** The pids of the runner's own helpers, which are no jobs and must work during a pause. */
@@ -101,10 +102,14 @@ export function mappedInodes(): Set<number> {
   const inodes = new Set<number>();
   for (const { pid } of generations().flat()) {
     try {
-      for (const [, inode] of readFileSync(`/proc/${pid}/maps`, 'latin1').matchAll(
-        /^\S+ .w.s \S+ \S+ (\d+) +\//gm,
-      ))
+      const maps = readFileSync(`/proc/${pid}/maps`, 'latin1');
+      for (const [, inode, whole = ''] of maps.matchAll(/^\S+ .w.s \S+ \S+ (\d+) +(\/.*)/gm)) {
         inodes.add(Number(inode));
+        // An overlay may show a file under the inode that it had before it was copied up.
+        const path = recordPathOfAgents(whole);
+        const copy = path && isInSystem(path) && lstatSync(onDisk(path), { throwIfNoEntry: false });
+        if (copy) inodes.add(copy.ino);
+      }
     } catch {
       // It has ended, or hides its memory.
     }

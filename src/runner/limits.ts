@@ -20,15 +20,15 @@ const LARGE_JOB = 0.25;
 export function spawnLimited(
   program: string,
   args: string[],
-  { argv0 = program, stdio, ...options }: SpawnOptions & { stdio: (IOType | number)[] },
+  { stdio, ...options }: SpawnOptions & { stdio: (IOType | number)[] },
 ): ChildProcess {
   const entrances = Array.from({ length: limits?.entrances ?? 0 }, (_, n) => CGROUP_FDS.firstEntrance + n);
   const script = [
     ...entrances.map((_, n) => `echo 0 >&${stdio.length + n} && exec ${stdio.length + n}>&- || exit 126`),
     'echo 1000 > /proc/self/oom_score_adj',
-    'exec -a "$0" "$@"',
+    'exec "$0" "$@"',
   ].join('\n');
-  return spawn('/bin/bash', ['--norc', '-pc', script, argv0, program, ...args], {
+  return spawn('/bin/bash', ['--norc', '-pc', script, program, ...args], {
     ...options,
     stdio: [...stdio, ...entrances],
   });

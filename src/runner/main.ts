@@ -9,6 +9,7 @@ import { CallJournal, OlderEpochError } from './call-journal.js';
 import { eagerChannel } from './eager-channel.js';
 import { FileTracker } from './file-tracker.js';
 import { runningJobs } from './jobs.js';
+import { agentVariables, hasMachine, settleIn } from './machine.js';
 import { memoryAt } from './memory-folder.js';
 import {
   ALLOWS_HEADER,
@@ -29,6 +30,7 @@ const FIRST_CLAIM_MS = 60_000;
 
 // An agent that runs `pkill node` means its own server, not this one.
 process.title = 'cuttle-runner';
+settleIn();
 
 const writers = new WriteGate();
 const calls = new CallJournal(writers);
@@ -42,13 +44,13 @@ let isSpare = false;
 const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } = {
   hello: async ({ unclaimedMs, files: settings, env, spare = false }) => {
     isSpare = spare;
-    Object.assign(process.env, env);
+    Object.assign(agentVariables, env);
     writeSettings(settings);
     clearTimeout(unclaimed);
     unclaimed = setTimeout(() => process.exit(), unclaimedMs);
     await files.ready();
     if (spare) await calls.rehearse();
-    return { version: RUNNER_VERSION };
+    return { version: RUNNER_VERSION, hasMachine };
   },
   jobs: () => ({ names: runningJobs() }),
   execute: (body) => calls.execute(body),

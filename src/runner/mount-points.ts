@@ -1,10 +1,14 @@
 // The mount points within the saved folders. What is in a read-only one is neither saved nor restored.
 
 import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { onDisk } from './paths.js';
-import { HOME, KEPT_IN_HOME, SAVED_FOLDERS } from './protocol.js';
+import { hasMachine } from './machine.js';
+import { MACHINE } from './machine-layout.js';
+import { isInSystem, onDisk, withinSystem } from './paths.js';
+import { HOME, KEPT_IN_HOME, SAVED_FOLDERS, SYSTEM_CHANGES } from './protocol.js';
 
 const [UPLOADS, SKILLS] = ['session/uploads', 'workspace/skills'];
+/** The agent has a mount over it, so the runner may try things there. */
+export const UNDER_PROC = `${SYSTEM_CHANGES}/proc`;
 
 function isReadOnly(path: string): boolean {
   try {
@@ -18,10 +22,21 @@ function isReadOnly(path: string): boolean {
 const skills = existsSync(onDisk(SKILLS)) ? readdirSync(onDisk(SKILLS), 'latin1') : [];
 
 /** Found as the runner starts, before any call can have made such a folder. */
-export const READ_ONLY = new Set([UPLOADS, ...skills.map((name) => `${SKILLS}/${name}`)].filter(isReadOnly));
+export const READ_ONLY = new Set([
+  ...[UPLOADS, ...skills.map((name) => `${SKILLS}/${name}`)].filter(isReadOnly),
+  UNDER_PROC,
+]);
+
+let mountedInMachine: string[] | undefined;
 
 /** Whether mounts are in the way of a checkpoint's entry, as when a fork has skills that its parent had not. */
 export function isCovered(path: string): boolean {
+  if (isInSystem(path)) {
+    mountedInMachine ??= mounts()
+      .filter(({ target }) => target.startsWith(`${MACHINE.root}/`))
+      .map(({ target }) => target.slice(MACHINE.root.length));
+    return !hasMachine || ['/proc', ...mountedInMachine].some((point) => isWithin(withinSystem(path), point));
+  }
   if (path === SKILLS) return skills.length > 0;
   return [2, 3].some((depth) => READ_ONLY.has(path.split('/', depth).join('/')));
 }
@@ -32,14 +47,10 @@ export function isCovered(path: string): boolean {
  * The folders that are kept in the home folder are no leak: all that is in them has a path there, which `recordPathOf` knows.
  */
 export function areSavedFoldersSealed(): boolean {
-  const mounts = readFileSync('/proc/self/mountinfo', 'latin1')
-    .split('\n')
-    .map((line) => line.split(' '))
-    .flatMap(([, , device, source = '', target = '', options]) =>
-      options?.startsWith('rw') ? [{ device, source, target }] : [],
-    );
+  // The machine has the same mounts again.
+  const writable = mounts().filter(({ isWritable, target }) => isWritable && !isWithin(target, MACHINE.root));
   return Object.values(SAVED_FOLDERS).every((folder) => {
-    const own = mounts.find(({ target }) => target === folder);
+    const own = writable.find(({ target }) => target === folder);
     if (!own) return false;
     const overlaps = (source: string): boolean =>
       isWithin(source, own.source) || isWithin(own.source, source);
@@ -48,13 +59,25 @@ export function areSavedFoldersSealed(): boolean {
       Object.entries(KEPT_IN_HOME).some(
         ([path, name]) => source === `${own.source}/${name}` && [path, `${HOME}/${name}`].includes(target),
       );
-    return !mounts.some(
+    return !writable.some(
       (other) =>
         other !== own &&
         !isKept(other) &&
         (isWithin(other.target, folder) || (other.device === own.device && overlaps(other.source))),
     );
   });
+}
+
+function mounts(): { device?: string; source: string; target: string; isWritable: boolean }[] {
+  return readFileSync('/proc/self/mountinfo', 'latin1')
+    .split('\n')
+    .map((line) => line.split(' '))
+    .map(([, , device, source = '', target = '', options = '']) => ({
+      device,
+      source,
+      target,
+      isWritable: options.startsWith('rw'),
+    }));
 }
 
 function isWithin(path: string, folder: string): boolean {

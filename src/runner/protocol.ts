@@ -14,6 +14,10 @@ export const HOME = '/home/agent';
 /** What checkpoints cover, by the names that they have there. */
 export const SAVED_FOLDERS = { workspace: WORKSPACE, session: SESSION_DIR, home: HOME };
 
+/** Beside those, a checkpoint has under this name what was changed in a sandbox's own system. */
+export const SYSTEM_CHANGES = 'system';
+export const CHECKPOINT_FOLDERS = [...Object.keys(SAVED_FOLDERS), SYSTEM_CHANGES];
+
 /** Folders that a bubblewrap sandbox keeps in its home folder, so that checkpoints cover them too. */
 export const KEPT_IN_HOME = { '/mnt': '.mnt', '/var/tmp': '.var-tmp' };
 

@@ -6,18 +6,26 @@ const MAX_HEADER_BYTES = 64 * 1024;
 const LENGTHS_BYTES = 8;
 const WRITE_BYTES = 256 * 1024;
 
+/** The ids of a user and a group, in the machine. */
+export type Owner = [user: number, group: number];
+
 /** Paths and link targets are bytes, one to a character, since a name need not be UTF-8. */
 interface Described {
   /** Begins with the name of one of the saved folders. */
   path: string;
   mode: number;
   mtime: number;
+  /** Unset for the usual one, which is root in the system and the agent elsewhere. */
+  owner?: Owner;
 }
 
 export type FileRecord =
   /** The first record of a scan that lists everything, and not just what changed. */
   | { type: 'reset' }
-  | ({ type: 'folder' } & Described)
+  /** One that `replaces` the system's own folder has none of that one's contents. */
+  | ({ type: 'folder'; replaces?: true } & Described)
+  /** Something that the system came with, and that was deleted. */
+  | ({ type: 'hidden' } & Described)
   | ({ type: 'symlink'; target: string } & Described)
   /**
    * What the saved folders take on disk, whether they hold paths that are too long to be saved, and that no job runs.

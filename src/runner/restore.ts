@@ -1,12 +1,13 @@
 import * as fs from 'node:fs';
 import { type Fingerprints, fingerprintOf } from './chunks.js';
 import { isCovered } from './mount-points.js';
-import { onDisk } from './paths.js';
+import { isInSystem, toWrite } from './paths.js';
 import { CHUNK_BYTES, type FileRecord, type Framed } from './records.js';
+import { idsToRestore } from './system-changes.js';
 
 type Described = Extract<FileRecord, { mode: number }>;
 
-/** A file is made without the bits of the umask, and a write clears its set-id bits. */
+/** A file is made without the bits of the umask, and a write or a new owner clears its set-id bits. */
 const UNSURE_BITS = process.umask() | 0o7000;
 
 interface Restored {
@@ -25,8 +26,10 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
   const finishFile = (): void => {
     if (!writing) return;
     const { descriptor, mode, mtime, size, end } = writing;
+    const ids = idsToRestore(writing);
     writing = undefined;
     if (end !== size) fs.ftruncateSync(descriptor, size);
+    if (ids) fs.fchownSync(descriptor, ...ids);
     if (mode & UNSURE_BITS) fs.fchmodSync(descriptor, mode);
     fs.futimesSync(descriptor, seconds(mtime), seconds(mtime));
     fs.closeSync(descriptor);
@@ -35,18 +38,17 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
   for await (const [record, body] of records) {
     if (record.type !== 'more') finishFile();
     if ('mode' in record && isCovered(record.path)) continue;
-    // A new sandbox comes with this folder, and the agent may have put something else in its place.
-    if ('mode' in record && record.path === 'session/outputs' && record.type !== 'folder')
-      fs.rmdirSync(onDisk(record.path));
+    if ('mode' in record) makeWayFor(record);
 
     if (record.type === 'folder') {
-      fs.mkdirSync(onDisk(record.path), { recursive: true });
+      fs.mkdirSync(toWrite(record.path), { recursive: true });
       folders.push(record);
     } else if (record.type === 'removed') {
-      if (!isCovered(record.path)) fs.rmSync(onDisk(record.path), { force: true });
+      if (!isCovered(record.path)) fs.rmSync(toWrite(record.path), { force: true });
     } else if (record.type === 'symlink') {
-      fs.symlinkSync(Buffer.from(record.target, 'latin1'), onDisk(record.path));
-      fs.lutimesSync(onDisk(record.path), seconds(record.mtime), seconds(record.mtime));
+      fs.symlinkSync(Buffer.from(record.target, 'latin1'), toWrite(record.path));
+      fs.lutimesSync(toWrite(record.path), seconds(record.mtime), seconds(record.mtime));
+      giveOwner(record);
     } else if (record.type === 'file' && record.sameAs) {
       link(record.sameAs, record.path);
       const ofTwin = fingerprints.get(record.sameAs);
@@ -54,7 +56,7 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
     } else if (record.type === 'file') {
       // The spread is last for speed: see `base/fast-spread.ts`.
       writing = {
-        descriptor: fs.openSync(onDisk(record.path), 'wx', record.mode),
+        descriptor: fs.openSync(toWrite(record.path), 'wx', record.mode),
         offset: 0,
         end: 0,
         ...record,
@@ -72,20 +74,36 @@ export async function restoreFiles(records: AsyncIterable<Required<Framed>>): Pr
   finishFile();
 
   // Last, and innermost first, since a folder's mode may forbid the writing, and the writing changes its time.
-  for (const { path, mode, mtime } of folders.reverse()) {
-    fs.utimesSync(onDisk(path), seconds(mtime), seconds(mtime));
-    fs.chmodSync(onDisk(path), mode);
+  for (const folder of folders.reverse()) {
+    const { path, mode, mtime } = folder;
+    giveOwner(folder);
+    fs.utimesSync(toWrite(path), seconds(mtime), seconds(mtime));
+    fs.chmodSync(toWrite(path), mode);
   }
   return { links, fingerprints };
+}
+
+/** A new sandbox comes with its system and a folder for outputs, and the agent may have put other things in their place. */
+function makeWayFor(record: Described): void {
+  if (!isInSystem(record.path) && record.path !== 'session/outputs') return;
+  const there = fs.lstatSync(toWrite(record.path), { throwIfNoEntry: false });
+  const stays = there?.isDirectory() && record.type === 'folder' && !record.replaces;
+  if (there?.isDirectory() && !stays) fs.rmSync(toWrite(record.path), { recursive: true });
+  else if (there && !stays) fs.unlinkSync(toWrite(record.path));
+}
+
+function giveOwner(record: Described): void {
+  const ids = idsToRestore(record);
+  if (ids) fs.lchownSync(toWrite(record.path), ...ids);
 }
 
 /** A mount point may have come between the two names, or over the first. */
 function link(first: string, path: string): void {
   if (isCovered(first)) return;
   try {
-    fs.linkSync(onDisk(first), onDisk(path));
+    fs.linkSync(toWrite(first), toWrite(path));
   } catch {
-    fs.copyFileSync(onDisk(first), onDisk(path), fs.constants.COPYFILE_EXCL);
+    fs.copyFileSync(toWrite(first), toWrite(path), fs.constants.COPYFILE_EXCL);
   }
 }
 

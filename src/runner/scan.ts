@@ -6,9 +6,9 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import { chunksOf, type Fingerprints, fingerprintOf, soleChunkOf, unlessZeros } from './chunks.js';
 import { type Entry, Listing } from './listing.js';
 import { READ_ONLY } from './mount-points.js';
-import { lendPermissions, onDisk } from './paths.js';
-import { SAVED_FOLDERS } from './protocol.js';
+import { isInSystem, lendPermissions, onDisk, ROOTS } from './paths.js';
 import { CHUNK_BYTES, type Framed } from './records.js';
+import { isWhiteout, ownerOf, replacesFolder } from './system-changes.js';
 
 /** File times move in ticks, so a file read this soon after a change could change again and look the same. */
 const TICK_MS = 20;
@@ -21,6 +21,18 @@ const AUDITED_AT_ONCE = 50;
 const SANDBOX = randomBytes(6).toString('base64url');
 
 const MAX_PATH_BYTES = 4000;
+
+/** They all share one inode, whose metadata says nothing of any of them. */
+const WHITEOUT: Entry = {
+  ctime: 0,
+  mtime: 0,
+  size: 0,
+  inode: 0,
+  mode: fs.constants.S_IFCHR,
+  links: 1,
+  bytes: 0,
+  listing: undefined,
+};
 
 export interface ScanIndex {
   /** Lists the saved folders. */
@@ -51,6 +63,8 @@ export interface Suspects {
   folders: Set<string>;
   /** The low 32 bits of the inodes of files that may have changed under any name. */
   inodes: Set<number>;
+  /** Saved folders of which nothing is heard. */
+  unwatched?: string[];
 }
 
 /** The names to look at in a folder, each with those to look at within it. */
@@ -98,9 +112,13 @@ export class Scan {
     conditions: Conditions,
   ): Promise<Scan | undefined> {
     const written = before.top.pathsOf(suspects.inodes);
-    const paths = new Set([...Object.keys(SAVED_FOLDERS), ...suspects.paths, ...written, ...before.unsure]);
+    const paths = new Set([...ROOTS, ...suspects.paths, ...written, ...before.unsure]);
     for (;;) {
-      const scan = new Scan(before, conditions, suspects.folders);
+      const scan = new Scan(
+        before,
+        conditions,
+        new Set([...suspects.folders, ...(suspects.unwatched ?? [])]),
+      );
       await scan.compare(treeOf(paths));
       const otherNames = before.top.pathsOf(scan.linked).filter((path) => !paths.has(path));
       if (otherNames.length === 0 && !scan.isTooDeep) return scan;
@@ -149,8 +167,7 @@ export class Scan {
 
   private async compare(suspects?: NameTree): Promise<void> {
     try {
-      const names = Object.keys(SAVED_FOLDERS);
-      this.index.top = await this.visit('', this.before.top, { names, suspects, isCertain: false });
+      this.index.top = await this.visit('', this.before.top, { names: ROOTS, suspects, isCertain: false });
     } catch (error) {
       this.giveBack();
       throw error;
@@ -295,8 +312,17 @@ async function* describe(
   { links, sent, unsure, stored, fingerprints }: Sending,
 ): AsyncGenerator<Framed> {
   const { size, inode } = entry;
-  const described = { path, mode: entry.mode & 0o7777, mtime: entry.mtime };
-  if (isFolder(entry)) return yield [{ type: 'folder', ...described }];
+  const described = {
+    path,
+    mode: entry.mode & 0o7777,
+    mtime: entry.mtime,
+    owner: unlessGone(() => ownerOf(path)),
+  };
+  if (entry.mode === WHITEOUT.mode) return yield [{ type: 'hidden', path, mode: 0, mtime: 0 }];
+  if (isFolder(entry)) {
+    const replaces = isInSystem(path) && unlessGone(() => replacesFolder(path));
+    return yield [{ type: 'folder', ...described, replaces: replaces || undefined }];
+  }
 
   // For a large file, the rest of a tick costs less than sending it all again.
   if (size > CHUNK_BYTES && isFresh(entry)) await setTimeout(TICK_MS);
@@ -358,9 +384,10 @@ function isFile({ mode }: Entry): boolean {
   return (mode & fs.constants.S_IFMT) === fs.constants.S_IFREG;
 }
 
-/** Only files, folders and symbolic links are saved. */
+/** Only files, folders, symbolic links and the system's whiteouts are saved. */
 function entryAt(path: string): Entry | undefined {
   const stats = unlessGone(() => fs.lstatSync(onDisk(path), { throwIfNoEntry: false }));
+  if (stats && isWhiteout(stats) && isInSystem(path)) return { ...WHITEOUT };
   if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
   // A file that is being deleted can show no names at all.
   const links = stats.isDirectory() ? 1 : Math.max(stats.nlink, 1);

@@ -15,6 +15,8 @@ import type { SavedNotes } from './saved-notes.js';
 import { FOLDER_GONE, restoring, type ShellState } from './shell-state.js';
 
 const NEW_SHELL = `The next command gets a new shell, in ${WORKSPACE}.`;
+const NO_SHELL =
+  'The command did not run, because /bin/bash could not be started. If the system has been damaged, a fork from before that has it whole.';
 
 /** A thread's shell. Its state outlasts its process and its sandbox, unless one of its own commands ends it. */
 export class Shell {
@@ -124,7 +126,8 @@ async function restore(bash: Bash, state: ShellState, mark: number): Promise<str
   return code === 0 ? undefined : 'its functions could not be read again';
 }
 
-function describe({ code, shellEnded }: CommandEnding): string {
+function describe({ code, shellEnded, neverBegan }: CommandEnding): string {
+  if (neverBegan) return NO_SHELL;
   if (shellEnded) return `The shell ended with exit code ${code}. ${NEW_SHELL}`;
   return code === 0 ? '' : `exit code ${code}`;
 }

@@ -62,6 +62,8 @@ export interface Serving {
   roles?: NodeRole[];
   /** Where the admin key is saved, unless it was given as a setting. */
   keyFile?: string;
+  /** What its sandboxes lack, if anything, and how to mend that. */
+  shortfall?: string;
   /** Set if it serves the API. */
   api?: { key: string; services: Services; log: SessionLog; workspaceId: string };
 }

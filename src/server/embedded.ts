@@ -61,6 +61,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
       return { held, failure, waitsForRoom: pool.waitingForRoom(definition.hands) };
     },
     refusalOf: async (wanted) => sandboxProvider.refusalOf(wanted),
+    systemFor: async (wanted) => sandboxProvider.systemFor?.(wanted),
     rest: (held) => pool.rest(held),
     destroy(ids) {
       workers.erase(ids);
@@ -92,6 +93,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
   return {
     url,
     keyFile: settings.apiKey ? undefined : keyFile,
+    shortfall: await sandboxProvider.shortfall?.(),
     api: { key: adminKey, services, log, workspaceId: core.defaultWorkspaceId },
   };
 }

@@ -19,7 +19,7 @@ export async function openSandboxProvider(
   holdsLease?: () => boolean,
 ): Promise<SandboxProvider> {
   const builtIn = (): Promise<SandboxProvider> =>
-    openProvider({ sandbox: settings.sandbox, dataDir }, config.sandboxes, holdsLease);
+    openProvider({ ...settings, dataDir }, config.sandboxes, holdsLease);
   if (!sandboxProvider) return builtIn();
   const provider = await sandboxProvider(builtIn);
   await provider.check();

@@ -37,10 +37,10 @@ export async function startServer(
       onClose: (closer) => closers.push(closer),
     };
     const cluster = clusterOf(settings);
-    const { url, roles, keyFile, api } = await (cluster
+    const serving = await (cluster
       ? (await import('./node/node.js')).startNode(startup, cluster)
       : startEmbedded(startup));
-    return { url, roles, keyFile, api, close };
+    return { ...serving, close };
   } catch (error) {
     await close();
     throw error;

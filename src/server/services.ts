@@ -46,6 +46,8 @@ export interface RuntimeControl extends HandEnds {
   observe(head: SessionHead): Promise<Observed>;
   /** Why the sandboxes cannot serve this environment, if they cannot. */
   refusalOf(config: CloudConfig): Promise<string | undefined>;
+  /** The system that a new hand of this environment is to keep. */
+  systemFor(config: CloudConfig): Promise<string | undefined>;
 }
 
 interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'contents'> {
@@ -69,8 +71,10 @@ export function openServices(core: Core, parts: Parts): Services {
   const agents = new Agents(database, harnesses, (sql, workspaceId, id) =>
     archiveWithAgent({ database, secrets }, sql, workspaceId, id),
   );
-  const environments = new Environments(database, async (wanted) =>
-    wanted.type === 'cloud' ? control.refusalOf(wanted) : ownHands.refusalOf(wanted),
+  const environments = new Environments(
+    database,
+    async (wanted) => (wanted.type === 'cloud' ? control.refusalOf(wanted) : ownHands.refusalOf(wanted)),
+    async (wanted) => (wanted.type === 'cloud' ? control.systemFor(wanted) : undefined),
   );
   const files = new Files({ database, contents, checkpoints });
   const skills = new Skills(database, contents);

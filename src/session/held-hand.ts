@@ -22,6 +22,8 @@ export interface Recipe {
   /** The environment's name and description, for the model. */
   description: string;
   config: EnvironmentConfig;
+  /** The build of a system that its sandboxes are made from, where the provider has such things. */
+  system?: string;
   mcpHosts: string[];
   vaultIds: string[];
   skills?: PinnedSkill[];

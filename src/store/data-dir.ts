@@ -17,7 +17,6 @@ export const DATA = {
   limits: 'limits.json',
   sandboxes: 'sandboxes',
   layers: 'layers',
-  rootfs: 'rootfs',
 };
 
 export class DataDirInUseError extends Error {}

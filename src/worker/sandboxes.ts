@@ -16,6 +16,7 @@ import { insertHand, releaseHands } from '../hands/hand-rows.js';
 import type { MountSource } from '../hands/mounts/mount.js';
 import { openProvider } from '../hands/sandbox/open-provider.js';
 import { SandboxPool } from '../hands/sandbox/pool.js';
+import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { Outbound } from '../net/outbound.js';
 import { Egress } from '../proxies/egress/egress.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
@@ -23,6 +24,7 @@ import { FolderBlobs } from '../store/blobs.js';
 import { DATA } from '../store/data-dir.js';
 import type { Database, Sql } from '../store/database.js';
 import { openSqlite } from '../store/sqlite.js';
+import { DEFAULT_CLOUD_CONFIG } from '../wire/environments.js';
 import { now } from '../wire/time.js';
 import type { LocalHands } from './local-hands.js';
 
@@ -42,6 +44,7 @@ export interface SandboxOptions {
 interface Parts extends SandboxOptions {
   database: Database;
   workspaceId: string;
+  provider: SandboxProvider;
   hands: SandboxPool;
   checkpoints: Checkpoints;
   stopChores(): void;
@@ -86,7 +89,15 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
     audit: () => audit.expire(0),
   });
   await hands.recover();
-  const sandboxes = new Sandboxes({ ...options, database, workspaceId, hands, checkpoints, stopChores });
+  const sandboxes = new Sandboxes({
+    ...options,
+    database,
+    workspaceId,
+    provider,
+    hands,
+    checkpoints,
+    stopChores,
+  });
   for (const id of await sandboxes.list()) await sandboxes.of(id);
   return sandboxes;
 }
@@ -146,11 +157,13 @@ class Sandboxes implements LocalHands {
   }
 
   private async adopt(held: HeldHand): Promise<void> {
-    const { database, hands, workspaceId, config, isLinked } = this.parts;
+    const { database, provider, hands, workspaceId, config, isLinked } = this.parts;
     const { id } = held;
     if (this.idleTimers.has(id)) return;
-    if (!(await database.read.selectFrom('hands').select('id').where('id', '=', id).executeTakeFirst()))
-      await database.write((sql) => insertHand(sql, { id: HOLDER, workspaceId }, held));
+    if (!(await database.read.selectFrom('hands').select('id').where('id', '=', id).executeTakeFirst())) {
+      const recipe = { ...held.recipe, system: await provider.systemFor?.(DEFAULT_CLOUD_CONFIG) };
+      await database.write((sql) => insertHand(sql, { id: HOLDER, workspaceId }, { ...held, recipe }));
+    }
     const timer: NodeJS.Timeout = setTimeout(async () => {
       if (isLinked()) await hands.expire(id);
       if (hands.has(id)) timer.refresh();

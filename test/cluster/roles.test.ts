@@ -99,8 +99,8 @@ describe.skipIf(skipPostgres)('with each role on nodes of its own', () => {
   });
 
   test('an api node asks a hands node what it can build', async () => {
-    const config = { type: 'cloud', packages: { apt: ['jq'] } };
-    await expectRefusal(cuttle.beta.environments.create({ name: 'apt', config }), 400, 'cuttle rootfs');
+    const config = { type: 'cloud', image: 'absent' };
+    await expectRefusal(cuttle.beta.environments.create({ name: 'absent', config }), 400, 'cuttle rootfs');
   });
 
   test('every role answers for its health, and only an api node serves the API', async () => {

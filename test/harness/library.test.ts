@@ -8,13 +8,14 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { configFrom } from '../../src/config/config.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
+import { CACHE_DIR } from '../support/server.js';
 import { EXTENDING, exampleIn } from './examples.js';
 
 async function run(program: string) {
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-library-'));
   onTestFinished(async () => {
     mkdirSync(join(folder, 'sandboxes'), { recursive: true });
-    const provider = new Bubblewrap(join(folder, 'sandboxes'), configFrom({}).sandboxes);
+    const provider = new Bubblewrap(join(folder, 'sandboxes'), configFrom({}).sandboxes, CACHE_DIR);
     for (const id of await provider.list()) await provider.sandbox(id).destroy();
     rmSync(folder, { recursive: true });
   });

@@ -1,63 +1,44 @@
-import { describe, expect, test } from 'vitest';
-import { sourcesOf } from '../../src/hands/sandbox/bubblewrap/debootstrap.js';
-import { cli } from '../support/cli.js';
-import { expectRefusal, ownDeployment } from '../support/deployment.js';
-import { isRoot } from '../support/server.js';
-import { giveRootfs, reachingMirrors } from './mirrors.js';
+import { expect, test } from 'vitest';
+import { ownDeployment } from '../support/deployment.js';
+import { INSIDE } from '../support/sandboxes.js';
+import { USERS } from '../support/server.js';
+import { reachingMirrors } from './mirrors.js';
 import { environmentOf, layersOf, sessionIn } from './sessions.js';
 
-describe.skipIf(!isRoot && !process.env.CI).each([
-  { user: 'root', ordinaryUser: false },
-  { user: 'an ordinary user', ordinaryUser: true },
-])('a server run by $user (the root filesystem needs root)', ({ ordinaryUser }) => {
-  test('refuses apt until it has a root filesystem, and then installs real packages once', {
-    timeout: 900_000,
-  }, async () => {
+test.each(USERS)(
+  'apt packages are installed once, and only add (ordinary user: %s)',
+  async (ordinaryUser) => {
     const cuttle = await ownDeployment({ ordinaryUser, env: reachingMirrors() });
-    const config = {
+    const environment = await environmentOf(cuttle, {
       networking: { type: 'limited', allow_package_managers: true },
       // ssl-cert makes a group, and hands it files.
       packages: { apt: ['hello', 'ssl-cert'], npm: ['semver@7.6.0'] },
-    };
-    await expectRefusal(environmentOf(cuttle, config), 400, 'sudo cuttle rootfs');
-    await giveRootfs(cuttle.server);
-    const environment = await environmentOf(cuttle, config);
+    });
 
-    const use = `hello; semver 1.2.3; node -p "require('semver/package.json').version"; whoami`;
-    const expected = { text: 'Hello, world!\n1.2.3\n7.6.0\nagent', errors: [] };
+    const use = `hello; node -p "require('semver/package.json').version"; stat -c %G /etc/ssl/private
+    type -P make rg jq unzip | wc -l`;
+    const expected = { text: 'Hello, world!\n7.6.0\nssl-cert\n4', errors: [] };
     const [first, second] = [await sessionIn(cuttle, environment), await sessionIn(cuttle, environment)];
     expect(await first.run(use)).toEqual(expected);
+    await first.run(
+      `${INSIDE} sudo rm /usr/bin/hello; sudo rm -r /etc/ssl/private; sudo mkdir /etc/ssl/private`,
+    );
     expect(await second.run(use)).toEqual(expected);
     expect(cuttle.server.stderr.match(/packages installed/g)).toHaveLength(1);
     expect(layersOf(cuttle)).toHaveLength(1);
+    expect((await second.run('sudo touch /opt/packages/new')).text).toContain('Read-only file system');
 
-    const { text } = await second.run('touch /usr/bin/new /etc/new /var/new /opt/packages/new');
-    expect(text.match(/Read-only file system/g)).toHaveLength(4);
+    for (const id of await cuttle.server.usedSandboxes())
+      await cuttle.server.sandboxes().sandbox(id).destroy();
+    await expect.poll(() => cuttle.server.stderr.match(/sandbox ended/g)).toHaveLength(2);
+    expect((await first.run('command -v hello; sudo ls /etc/ssl/private; semver 1.2.3')).text).toBe('1.2.3');
+  },
+);
 
-    const lacking = await environmentOf(cuttle, { packages: { apt: ['hello'], go: ['example.test/tool'] } });
-    expect(await (await sessionIn(cuttle, lacking)).run('hello')).toEqual({
-      text: 'Hello, world!',
-      errors: [expect.stringContaining('The sandbox has no go. Add golang-go')],
-    });
-  });
-});
-
-test('`cuttle rootfs` says what it needs', async () => {
-  const failure = cli({}, 'rootfs', '--data-dir', '/nonexistent/cuttle');
-  await expect(failure).rejects.toThrow(isRoot ? 'Start the server once' : 'needs root');
-});
-
-test("the root filesystem takes the release's own mirrors, without their passwords", () => {
-  const targets = [
-    'https://vendor.test/apt/ trixie stable',
-    'http://security.test/ trixie-security main',
-    'https://user:secret@mirror.test/debian/ trixie main',
-    'https://user:secret@mirror.test/debian/ trixie main',
-    'http://mirror.test/debian/ sid main',
-  ];
-  expect(sourcesOf(targets.join('\n'), 'trixie')).toEqual([
-    { url: 'https://mirror.test/debian/', suite: 'trixie', component: 'main' },
-    { url: 'http://security.test/', suite: 'trixie-security', component: 'main' },
+test('a list whose manager is missing names the apt package that has it', async () => {
+  const cuttle = await ownDeployment();
+  const lacking = await environmentOf(cuttle, { packages: { go: ['example.test/tool'] } });
+  expect((await (await sessionIn(cuttle, lacking)).run('true')).errors).toEqual([
+    expect.stringContaining('The sandbox has no go. Add golang-go'),
   ]);
-  expect(() => sourcesOf(targets[1], 'trixie')).toThrow('no http or https mirror');
 });

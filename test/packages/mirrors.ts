@@ -1,11 +1,6 @@
-import envPaths from 'env-paths';
 // The mirrors that this machine's own npm and apt use.
 
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { cli } from '../support/cli.js';
-import { NOBODY, type TestServer } from '../support/server.js';
 
 const output = (program: string, ...args: string[]) =>
   execFileSync(program, args, { encoding: 'utf8' }).trim();
@@ -21,15 +16,4 @@ export function reachingMirrors() {
     ].join(),
     NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
   };
-}
-
-/** Gives a server what `cuttle rootfs` builds. That takes minutes, so it is run once for a checkout. */
-export async function giveRootfs({ dataDir, options }: TestServer) {
-  const cache = join(envPaths('cuttle-tests', { suffix: '' }).cache, 'rootfs');
-  const built = join(cache, 'rootfs');
-  mkdirSync(cache, { recursive: true });
-  if (!existsSync(built) || !readdirSync(built).some((name) => /^\d+$/.test(name)))
-    await cli({ PATH: '/usr/sbin:/usr/bin:/sbin:/bin' }, 'rootfs', '--data-dir', cache);
-  output('cp', '-a', built, dataDir);
-  if (options.ordinaryUser) output('chown', '-hR', `${NOBODY}:${NOBODY}`, join(dataDir, 'rootfs'));
 }

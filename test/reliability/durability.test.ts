@@ -8,7 +8,7 @@ import { configFrom } from '../../src/config/config.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { bash, type Conversation, forever, gate, message, ofType, text } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
-import { isRoot, type TestServer } from '../support/server.js';
+import { CACHE_DIR, isRoot, type TestServer } from '../support/server.js';
 
 /** -D leaves the server as the process that was started, and -y names the file behind each descriptor. */
 const STRACE = 'strace -D -y -s 65536 -o trace -e trace=write,writev,pwrite64,fsync,fdatasync'.split(' ');
@@ -66,7 +66,7 @@ describe('when the disk is full', () => {
     expect(blocks * bsize, 'the size of the disk to fill').toBe(DISK_BYTES);
     const sandboxes = join(root, 'sandboxes');
     onTestFinished(async () => {
-      const provider = new Bubblewrap(sandboxes, configFrom({}).sandboxes);
+      const provider = new Bubblewrap(sandboxes, configFrom({}).sandboxes, CACHE_DIR);
       for (const id of await provider.list()) await provider.sandbox(id).destroy();
     });
     const ballast = join(root, 'ballast');

@@ -1,5 +1,6 @@
 import { insertHand } from '../../src/hands/hand-rows.js';
 import { AS_SYSTEM } from '../../src/store/caller.js';
+import { CACHE_DIR } from '../support/server.js';
 // The runtime around a harness, with small harnesses written for the purpose, and real sandboxes.
 
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -33,7 +34,7 @@ async function runtimeWith(run) {
   const model = await startStandIn({ script: () => ({ text: 'An answer.' }) });
   const logger = pino({ level: 'silent' });
   const config = configFrom({});
-  const provider = new Bubblewrap(join(folder, 'sandboxes'), config.sandboxes);
+  const provider = new Bubblewrap(join(folder, 'sandboxes'), config.sandboxes, CACHE_DIR);
   await provider.check();
   const checkpoints = new Checkpoints(database, new FolderBlobs(join(folder, 'blobs')), config);
   const hands = new SandboxPool({

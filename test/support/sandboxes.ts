@@ -6,7 +6,7 @@ import { kubectl } from './kubernetes.js';
 import { ENGINE, KUBECONFIG, type TestServer } from './server.js';
 
 /** Put before a command that does harm, so that it can do it nowhere else. */
-export const INSIDE = '[ "$HOSTNAME" = sandbox ] && [ -f /opt/cuttle/runner.cjs ] &&';
+export const INSIDE = '[ "$HOSTNAME" = sandbox ] && [ -d /run/cuttle ] &&';
 
 /** The tests' own Podman. */
 export const engine = () => new Dockerode({ host: undefined, socketPath: ENGINE });

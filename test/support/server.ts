@@ -4,13 +4,17 @@ import { chmodSync, chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, write
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { configFrom } from '../../src/config/config.js';
+import { readSettings } from '../../src/config/settings.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { Docker } from '../../src/hands/sandbox/docker/docker.js';
+import { ID_COUNT, ownIdRange } from '../../src/hands/sandbox/systems/ids.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const API_KEY = 'test-admin-key';
 export const MODEL_KEY = 'test-model-key';
 export const NOBODY = 65534;
+/** Where the set-up script has built the system `standard`. */
+export const CACHE_DIR = readSettings({}, { CUTTLE_CACHE_DIR: process.env.CUTTLE_CACHE_DIR }).cacheDir;
 export const isRoot = process.getuid?.() === 0;
 /** The socket of the tests' own Podman, in a run whose servers use Docker sandboxes. */
 export const ENGINE =
@@ -40,6 +44,8 @@ export interface ServerOptions {
   config?: object;
   /** Drops root, if the tests have it. */
   ordinaryUser?: boolean;
+  /** For an ordinary user who cannot have a whole system. */
+  noSubordinateIds?: boolean;
   /** The folder of another build of Cuttle, to run in place of this one. */
   build?: string;
   /** A command to run the server under. */
@@ -70,6 +76,7 @@ export class TestServer {
       HOME: this.folder,
       CUTTLE_PORT: this.url ? new URL(this.url).port : '0',
       CUTTLE_DATA_DIR: this.dataDir,
+      CUTTLE_CACHE_DIR: this.options.ordinaryUser && isRoot ? join(this.folder, 'cache') : CACHE_DIR,
       CUTTLE_API_KEY: API_KEY,
       // Nothing listens here, so a test that forgets its stand-in reaches no model.
       CUTTLE_MODEL_BASE_URL: 'http://127.0.0.1:1',
@@ -105,7 +112,7 @@ export class TestServer {
   sandboxes() {
     if (kubernetes) return new kubernetes.Kubernetes(configFrom(this.config()).sandboxes, { KUBECONFIG });
     const folder = join(this.dataDir, 'sandboxes');
-    if (!ENGINE) return new Bubblewrap(folder, configFrom({}).sandboxes);
+    if (!ENGINE) return new Bubblewrap(folder, configFrom({}).sandboxes, CACHE_DIR);
     return new Docker(folder, configFrom(this.config()).sandboxes, { host: undefined, socketPath: ENGINE });
   }
 
@@ -140,13 +147,24 @@ export class TestServer {
   private command() {
     const { build = ROOT, ordinaryUser } = this.options;
     if (!(ordinaryUser && isRoot)) return [process.execPath, join(build, 'dist/cli.js'), 'serve'];
-    // The checkout may be somewhere that only root can enter, so it is mounted where this user can.
-    const app = join(this.folder, 'app');
-    mkdirSync(app, { recursive: true });
+    // The checkout and the systems may be where only root can enter, so they are mounted where this user can.
+    const [app, cache, ids] = ['app', 'cache', 'ids'].map((name) => join(this.folder, name));
+    for (const folder of [app, join(cache, 'systems'), join(CACHE_DIR, 'systems')])
+      mkdirSync(folder, { recursive: true });
+    // It is given root's range of ids, to which the systems' files belong.
+    writeFileSync(ids, this.options.noSubordinateIds ? '' : `${NOBODY}:${ownIdRange().uid}:${ID_COUNT}\n`);
     chownSync(this.folder, NOBODY, NOBODY);
     chmodSync(this.folder, 0o700);
-    const asNobody = `setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups`;
-    const script = `mount --bind "$1" "$2" && shift 2 && exec ${asNobody} "$@"`;
+    const mounts = [
+      [build, app],
+      [join(CACHE_DIR, 'systems'), join(cache, 'systems')],
+      [ids, '/etc/subuid'],
+      [ids, '/etc/subgid'],
+    ];
+    const script = [
+      ...mounts.map(() => 'mount --bind "$1" "$2" && shift 2'),
+      `exec setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups "$@"`,
+    ].join(' && ');
     return [
       'unshare',
       '--mount',
@@ -154,8 +172,7 @@ export class TestServer {
       '-c',
       script,
       'sh',
-      build,
-      app,
+      ...mounts.flat(),
       process.execPath,
       `${app}/dist/cli.js`,
       'serve',

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { configFrom } from '../../src/config/config.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
-import { ROOT, withoutSpares } from '../support/server.js';
+import { CACHE_DIR, ROOT, withoutSpares } from '../support/server.js';
 
 export interface WorkerOptions {
   env?: Record<string, string>;
@@ -38,6 +38,7 @@ export class TestWorker {
     const env = {
       PATH: process.env.PATH,
       HOME: this.folder,
+      CUTTLE_CACHE_DIR: CACHE_DIR,
       CUTTLE_DATA_DIR: join(this.folder, 'data'),
       CUTTLE_URL: this.url,
       CUTTLE_ENVIRONMENT_KEY: this.key,
@@ -80,7 +81,7 @@ export class TestWorker {
   }
 
   async endSandboxes() {
-    const provider = new Bubblewrap(join(this.home, 'sandboxes'), configFrom({}).sandboxes);
+    const provider = new Bubblewrap(join(this.home, 'sandboxes'), configFrom({}).sandboxes, CACHE_DIR);
     await Promise.all(this.holds('sandboxes').map((id) => provider.sandbox(id).destroy()));
   }
 

@@ -24,18 +24,21 @@ const FIXES = {
 const INSTALL_GIT = 'Install git under /usr, such as with: sudo apt-get install git';
 
 /** Runs a command as an agent would, under a server of its own, which shares nothing with any other. */
-export function checkSandbox({ sandbox }: Settings, { sandboxes }: Config): Promise<Check> {
-  return check('sandbox', FIXES[sandbox], async () => {
+export async function checkSandbox({ sandbox, cacheDir }: Settings, { sandboxes }: Config): Promise<Check[]> {
+  const shortfalls: Check[] = [];
+  const made = await check('sandbox', FIXES[sandbox], async () => {
     const dataDir = await mkdtemp(join(tmpdir(), 'cuttle-doctor-'));
     onExit(() => removeFolder(dataDir));
     // Servers of one installation remove the pods that they do not know.
     const kubernetes = { ...sandboxes.kubernetes, installation: `doctor-${randomUUID().slice(0, 8)}` };
-    const { api, close } = await startServer(
-      readSettings({ dataDir, sandbox, port: '0' }, {}),
+    const { api, shortfall, close } = await startServer(
+      readSettings({ dataDir, cacheDir, sandbox, port: '0' }, {}),
       stderrLogger('silent'),
       { config: { ...configFrom({}), sandboxes: { ...sandboxes, kubernetes } } },
     ).catch((error: unknown) => Promise.reject(advised(messageOf(error))));
     onExit(close);
+    const [detail, ...fix] = shortfall?.split('\n') ?? [];
+    if (detail) shortfalls.push({ name: 'system', status: 'skipped', detail, fix: fix.join('\n') });
     if (!api) throw new Error('The server has no API.');
 
     const hand = await provision(api, {}, new AbortController().signal);
@@ -48,6 +51,7 @@ export function checkSandbox({ sandbox }: Settings, { sandboxes }: Config): Prom
       throw new CheckFailure('Sandboxes have no git, so no repository can be cloned.', INSTALL_GIT);
     return `${sandbox} made a sandbox and ran a command in ${took}`;
   });
+  return [made, ...shortfalls];
 }
 
 /** A provider says what went wrong on one line, and what to do about it on the next. */

@@ -1,6 +1,7 @@
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
 import type { ScanAllowance } from '../../runner/protocol.js';
+import { SYSTEM_CHANGES } from '../../runner/protocol.js';
 import { encodeRecords } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
 import type { Blobs } from '../../store/blobs.js';
@@ -8,7 +9,7 @@ import { lossesOf, unlessDamaged, withDamageNamed } from '../../store/damage.js'
 import type { Database, Sql } from '../../store/database.js';
 import { prepared } from '../../store/prepared.js';
 import { fromJson } from '../../store/schema.js';
-import type { SessionError } from '../../wire/events.js';
+import { type SessionError, sessionWarning } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
@@ -19,7 +20,10 @@ import { type ObjectStore, ObjectWriter, underWorkspaceLock } from './objects.js
 import { listOutputs, readStored, type StoredBytes } from './outputs.js';
 import { ReachableObjects } from './reachable-objects.js';
 import { recordsOf } from './to-records.js';
-import { shownPath } from './trees.js';
+import { findPath, shownPath } from './trees.js';
+
+const NO_SYSTEM =
+  'This sandbox has no system of its own, so it lacks what was installed or changed outside /workspace, /mnt and the home folder.';
 
 export interface Checkpoint {
   id: string;
@@ -136,7 +140,10 @@ export class Checkpoints {
     await runner.restore(root, encodeRecords(recordsOf(this.storeOf(hand), root, lost)));
     // The next scan then sends everything, so the next checkpoint holds just what the sandbox does.
     if (lost.size > 0) await runner.ask('forget', {});
-    return lossesOf([...lost].map(shownPath));
+    const losses = lossesOf([...lost].map(shownPath));
+    if (runner.hasMachine) return losses;
+    const system = await findPath(this.storeOf(hand), root, SYSTEM_CHANGES).catch(unlessDamaged);
+    return system?.type === 'folder' && system.tree ? [...losses, sessionWarning(NO_SYSTEM)] : losses;
   }
 
   listOutputs(workspaceId: string, sessionId: string): Promise<void> {

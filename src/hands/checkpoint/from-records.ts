@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { SAVED_FOLDERS } from '../../runner/protocol.js';
+import { CHECKPOINT_FOLDERS } from '../../runner/protocol.js';
 import { CHUNK_BYTES, decodeRecords, type FileRecord } from '../../runner/records.js';
 import { pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
@@ -12,17 +12,23 @@ export const pathBytes = z.string().regex(/^[^\0\u0100-\uffff]{1,4095}$/);
 const path = pathBytes.refine((value) => {
   const names = value.split('/');
   return (
-    Object.hasOwn(SAVED_FOLDERS, names[0] ?? '') &&
+    CHECKPOINT_FOLDERS.includes(names[0] ?? '') &&
     names.every((name) => !/^\.{0,2}$/.test(name) && name.length <= 255)
   );
 });
 /** The saved folders themselves can only be folders. */
 const innerPath = path.refine((value) => value.includes('/'));
-export const modeAndTime = { mode: z.int().min(0).max(0o7777), mtime: z.number().min(-8e15).max(8e15) };
+const id = z.int().min(0).max(65_535);
+export const attributes = {
+  mode: z.int().min(0).max(0o7777),
+  mtime: z.number().min(-8e15).max(8e15),
+  owner: z.tuple([id, id]).optional(),
+};
 
 const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('folder'), path, ...modeAndTime }),
-  z.object({ type: z.literal('symlink'), path: innerPath, target: pathBytes, ...modeAndTime }),
+  z.object({ type: z.literal('folder'), path, replaces: z.literal(true).optional(), ...attributes }),
+  z.object({ type: z.literal('hidden'), path: innerPath, ...attributes }),
+  z.object({ type: z.literal('symlink'), path: innerPath, target: pathBytes, ...attributes }),
   z.object({
     type: z.literal('file'),
     path: innerPath,
@@ -30,7 +36,7 @@ const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
     link: z.string().max(64).optional(),
     sameAs: innerPath.optional(),
     kept: z.literal(true).optional(),
-    ...modeAndTime,
+    ...attributes,
   }),
   z.object({
     type: z.literal('usage'),

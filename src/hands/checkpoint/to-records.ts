@@ -77,8 +77,10 @@ export function linkIdentity({
 }
 
 function plan(path: string, entry: TreeEntry, firstNames: Map<string, string>): Planned[] {
-  const described = { path, mode: entry.mode, mtime: entry.mtime };
-  if (entry.type === 'folder') return [{ record: { type: 'folder', ...described }, size: 0 }];
+  const described = { path, mode: entry.mode, mtime: entry.mtime, owner: entry.owner };
+  if (entry.type === 'hidden') return [{ record: { type: 'hidden', ...described }, size: 0 }];
+  if (entry.type === 'folder')
+    return [{ record: { type: 'folder', replaces: entry.replaces, ...described }, size: 0 }];
   if (entry.type === 'symlink')
     return [{ record: { type: 'symlink', target: entry.target, ...described }, size: 0 }];
   const { link, size } = entry;

@@ -2,17 +2,19 @@
 // A long listing is cut into pages under an index, which is itself a page, so a change stores only a few of them.
 // The server makes every one. A sandbox only says what changed, and never names a hash.
 
-import { SAVED_FOLDERS } from '../../runner/protocol.js';
+import { SAVED_FOLDERS, SYSTEM_CHANGES } from '../../runner/protocol.js';
+import type { Owner } from '../../runner/records.js';
 import { groupBy, inBatches, pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
 import { fromJson } from '../../store/schema.js';
 import { eachObject, type ObjectSource } from './objects.js';
 
-/** A file's chunk that is null is all zeros. */
-export type TreeEntry = { mode: number; mtime: number } & (
+/** A file's chunk that is null is all zeros. The other fields are as in runner/records.ts. */
+export type TreeEntry = { mode: number; mtime: number; owner?: Owner } & (
   | { type: 'file'; size: number; chunks: (string | null)[]; link?: string }
   | { type: 'symlink'; target: string }
-  | { type: 'folder'; tree: string | null }
+  | { type: 'folder'; tree: string | null; replaces?: true }
+  | { type: 'hidden' }
 );
 
 export type Tree = [name: string, entry: TreeEntry][];
@@ -132,7 +134,8 @@ export async function* entriesOf(
 export function shownPath(path: string): string {
   if (path === '') return 'every saved file';
   const [top, ...names] = Buffer.from(path, 'latin1').toString().split('/');
-  const folder = Object.entries(SAVED_FOLDERS).find(([name]) => name === top)?.[1] ?? top;
-  const quoted = JSON.stringify([folder, ...names].join('/'));
+  const folder =
+    Object.entries({ ...SAVED_FOLDERS, [SYSTEM_CHANGES]: '' }).find(([name]) => name === top)?.[1] ?? top;
+  const quoted = JSON.stringify([folder, ...names].join('/') || '/');
   return path.endsWith('/') ? `files in ${quoted}` : quoted;
 }

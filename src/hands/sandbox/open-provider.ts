@@ -7,13 +7,13 @@ import type { SandboxProvider } from './provider.js';
 
 /** The provider that the settings name, once it is known to work here. A node of a cluster gives `holdsLease`. */
 export async function openProvider(
-  settings: Pick<Settings, 'dataDir' | 'sandbox'>,
+  settings: Pick<Settings, 'dataDir' | 'cacheDir' | 'sandbox'>,
   config: Config['sandboxes'],
   holdsLease?: () => boolean,
 ): Promise<SandboxProvider> {
   const folder = join(settings.dataDir, DATA.sandboxes);
   const providers = {
-    bubblewrap: () => new Bubblewrap(folder, config),
+    bubblewrap: () => new Bubblewrap(folder, config, settings.cacheDir),
     docker: async () => new (await import('./docker/docker.js')).Docker(folder, config),
     kubernetes: async () =>
       new (await import('./kubernetes/kubernetes.js')).Kubernetes(config, process.env, holdsLease),

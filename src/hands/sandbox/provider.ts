@@ -10,10 +10,14 @@ export interface SandboxProvider {
   check(): Promise<void>;
   /** Why it cannot build such a sandbox, if it cannot, and what to do about that. */
   refusalOf(config: CloudConfig): string | undefined;
+  /** What a new hand of this environment is to keep as its recipe's `system`. Absent if it has no use for one. */
+  systemFor?(config: CloudConfig): Promise<string> | undefined;
+  /** What its sandboxes lack on this machine, if anything, and on the next line how to mend that. */
+  shortfall?(): Promise<string | undefined>;
   /** Builds a sandbox from a recipe, and starts its runner. It sees the packages of `layer`, and cannot change them. */
   provision(recipe: Recipe, layer?: string, points?: MountPoint[]): Promise<Sandbox>;
-  /** Builds one with no layer, for whichever recipe comes. Absent if its sandboxes depend on their recipes. */
-  spare?(points: MountPoint[]): Promise<Sandbox>;
+  /** Builds one with no layer, for any recipe with that `system`. Absent if its sandboxes depend on more of their recipes. */
+  spare?(points: MountPoint[], system?: string): Promise<Sandbox>;
   /** Set if every node sees the same sandboxes, so that one can take over another's. */
   isShared?: boolean;
   /** Absent if it cannot keep packages. */
@@ -28,6 +32,8 @@ export interface SandboxProvider {
 
 export interface Sandbox {
   id: string;
+  /** For the user, if it was not built quite as its recipe says. */
+  warning?: string;
   /** A channel to the runner, or nothing if the sandbox is dead. */
   connect(): Promise<Duplex | undefined>;
   /** The way to fill its read-only mount points. Absent if it has none, and then nothing can be mounted. */

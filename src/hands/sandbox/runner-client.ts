@@ -29,7 +29,7 @@ const outcome = z.object({
   isError: z.boolean(),
   shellLost: z.literal(true).optional(),
 });
-const greeting = z.object({ version: z.int().default(1) });
+const greeting = z.object({ version: z.int().default(1), hasMachine: z.boolean().default(false) });
 const jobs = z.object({ names: z.array(z.string()) });
 
 /** The runner has heard from a newer harness of this session. Nothing is wrong with the sandbox. */
@@ -48,6 +48,8 @@ export class RunnerClient {
   readonly closed: Promise<string>;
   /** Whether another version of Cuttle started it. It still finishes its calls, and can be saved. */
   isOutdated = false;
+  /** Whether its sandbox has a system of its own. */
+  hasMachine = false;
   private reason = 'it stopped';
   private isClosing = false;
   private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
@@ -106,7 +108,9 @@ export class RunnerClient {
   }
 
   async hello(body: Requests['hello']): Promise<void> {
-    this.isOutdated = greeting.parse(await this.ask('hello', body)).version !== RUNNER_VERSION;
+    const { version, hasMachine } = greeting.parse(await this.ask('hello', body));
+    this.isOutdated = version !== RUNNER_VERSION;
+    this.hasMachine = hasMachine;
   }
 
   /** The names of the processes that commands have left running. An outdated runner cannot say. */

@@ -21,6 +21,8 @@ interface Parts {
   logger: Logger;
 }
 
+type SpareSettings = NetworkSettings & Pick<Recipe, 'system'>;
+
 interface Spare {
   sandbox: Sandbox;
   runner: RunnerClient;
@@ -34,8 +36,8 @@ export class Spares {
   /** Oldest first. One that could not be started gives nothing. */
   private readonly stock: Promise<Spare | undefined>[] = [];
   private readonly endings = new Set<Promise<void>>();
-  /** What every spare in stock was given. Unset while there is no demand. */
-  private settings: NetworkSettings | undefined;
+  /** What every spare in stock was made with. Unset while there is no demand. */
+  private settings: SpareSettings | undefined;
   private refilling: NodeJS.Timeout | undefined;
   private quiet: NodeJS.Timeout | undefined;
 
@@ -49,7 +51,7 @@ export class Spares {
     const { config } = this.parts;
     const hasUsualLimits = isDeepStrictEqual(limitsFor(recipe, config), config);
     if (hasUsualLimits && packageLists(recipe).length === 0 && isDeepStrictEqual(points, BARE)) {
-      this.noteDemand(network);
+      this.noteDemand({ files: network.files, env: network.env, system: recipe.system });
       while (this.stock.length > 0) {
         const spare = await this.stock.shift();
         if (spare && (await this.claim(spare, network))) return spare;
@@ -75,10 +77,10 @@ export class Spares {
     return Math.max(Math.min(spares, max_live - this.capacity.taken), 0);
   }
 
-  private noteDemand({ files, env }: NetworkSettings): void {
-    if (isDeepStrictEqual(this.settings, { files, env })) this.refillSoon();
+  private noteDemand(settings: SpareSettings): void {
+    if (isDeepStrictEqual(this.settings, settings)) this.refillSoon();
     else void this.clear();
-    this.settings = { files, env };
+    this.settings = settings;
     clearTimeout(this.quiet);
     this.quiet = setTimeout(() => this.clear(), this.parts.config.idle_seconds * 1000).unref();
   }
@@ -98,11 +100,11 @@ export class Spares {
     this.refilling = timer.unref();
   }
 
-  private async start(settings: NetworkSettings): Promise<Spare | undefined> {
+  private async start({ system, ...settings }: SpareSettings): Promise<Spare | undefined> {
     const { provider, config, logger } = this.parts;
     let sandbox: Sandbox | undefined;
     try {
-      sandbox = await provider.spare?.(BARE);
+      sandbox = await provider.spare?.(BARE, system);
       if (!sandbox) return undefined;
       const channel = await sandbox.connect();
       if (!channel) throw new Error('It stopped as soon as it had started.');

@@ -21,7 +21,8 @@ interface Installer {
   script: string;
 }
 
-const APT = 'apt-get -qq -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0';
+/** A container's builder is root already. */
+const APT = '$( ((EUID == 0)) || echo sudo) apt-get -qq -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0';
 
 const INSTALLERS: Record<Manager, Installer> = {
   apt: {

@@ -110,7 +110,7 @@ export class PackageCache {
     const { provider, config, logger } = this.parts;
     this.collect().catch((error: unknown) => logger.warn({ err: error }, 'could not remove old packages'));
     // Other sessions get the layer, so nothing of this one's may reach it.
-    const recipe = bareRecipe(hand.recipe.environmentId, hand.recipe.config);
+    const recipe = bareRecipe(hand.recipe);
     const network = await this.parts.network.of({ ...hand, recipe });
     const sandbox = await layers.builder(recipe);
     try {
@@ -141,7 +141,9 @@ export class PackageCache {
       if (!owners.has(ownerOf(workspace_id, id))) continue;
       const row = await environments.select('body').where('id', '=', id).executeTakeFirst();
       if (!row) continue;
-      const recipe = bareRecipe(id, fromJson<Environment>(row.body).config);
+      const { config } = fromJson<Environment>(row.body);
+      const system = config.type === 'cloud' ? await this.parts.provider.systemFor?.(config) : undefined;
+      const recipe = bareRecipe({ environmentId: id, config, system });
       // With no base to stand on, it wants no layer.
       keys.add(await keyOf(layers, workspace_id, recipe).catch(() => ''));
     }
@@ -158,8 +160,12 @@ async function keyOf(layers: Layers, workspaceId: string, recipe: Recipe): Promi
   return (ownerOf(workspaceId, recipe.environmentId) + content).slice(0, KEY_LENGTH);
 }
 
-function bareRecipe(environmentId: string, config: Recipe['config']): Recipe {
-  return { environmentId, description: '', config, mcpHosts: [], vaultIds: [], resources: [] };
+function bareRecipe({
+  environmentId,
+  config,
+  system,
+}: Pick<Recipe, 'environmentId' | 'config' | 'system'>): Recipe {
+  return { environmentId, description: '', config, system, mcpHosts: [], vaultIds: [], resources: [] };
 }
 
 function nothingInstalled(cause: unknown): Installed {

@@ -3,7 +3,7 @@ import type { Metrics } from '../../base/metrics.js';
 import type { Config } from '../../config/config.js';
 import { traitsOf } from '../../session/held-hand.js';
 import type { Database } from '../../store/database.js';
-import type { SessionError } from '../../wire/events.js';
+import { type SessionError, sessionWarning } from '../../wire/events.js';
 import type { Checkpoints } from '../checkpoint/checkpoints.js';
 import type { HandRecord } from '../hand.js';
 import { readHand, recordSandbox } from '../hand-rows.js';
@@ -88,6 +88,7 @@ export class Provisioner {
           problems.push(...installed.problems);
           return provider.provision(before.recipe, installed.layer, points);
         });
+        if (sandbox.warning) problems.push(sessionWarning(sandbox.warning));
         const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
         if (!runner) throw new Error('It stopped as soon as it had started.');
         if (await checkpoints.latest(handId)) begin('restore', 'Restoring files');

@@ -49,10 +49,8 @@ export async function startNode(startup: Startup, cluster: ClusterSettings): Pro
   // In the order in which they drain: each may need those after it.
   const started: StartedRole[] = [];
   if (roles.includes('harness')) started.push(harnessRole(node, proxies));
-  if (home && trusted) {
-    const provider = await openSandboxProvider(startup, home.dataDir, () => membership.holdsLease);
-    started.push(handsRole(node, trusted, provider));
-  }
+  const provider = home && (await openSandboxProvider(startup, home.dataDir, () => membership.holdsLease));
+  if (provider && trusted) started.push(handsRole(node, trusted, provider));
   if (api) started.push(api);
 
   onClose(() => drain(http.server.fastify));
@@ -70,6 +68,7 @@ export async function startNode(startup: Startup, cluster: ClusterSettings): Pro
     url,
     roles,
     keyFile: admin?.file,
+    shortfall: await provider?.shortfall?.(),
     api: api && { key: adminKey, services: api.services, log, workspaceId },
   };
 }

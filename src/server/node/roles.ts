@@ -10,6 +10,7 @@ import { RemoteHands } from '../../cluster/remote-hands.js';
 import { workerHandlers } from '../../cluster/worker-host.js';
 import type { SandboxProvider } from '../../hands/sandbox/provider.js';
 import { Scheduler } from '../../services/deployments/scheduler.js';
+import { HOST_SYSTEM, STANDARD_SYSTEM } from '../../wire/systems.js';
 import { type Chores, openApi, SWEEP_MS } from '../api.js';
 import type { Trusted } from '../core.js';
 import type { HttpParts } from '../http.js';
@@ -124,6 +125,12 @@ function remoteControl({ peers, wakes }: ClusterNode): RuntimeControl {
     },
     refusalOf: async (wanted) =>
       (await peers.askAll(['hands'], 'sandbox.refusal', wanted)).find(([, why]) => why)?.[1],
+    async systemFor(wanted) {
+      const offers = (await peers.askAll(['hands'], 'sandbox.system', wanted)).map(([, system]) => system);
+      if (offers.length === 0) return wanted.image ?? STANDARD_SYSTEM;
+      // Any node may get the hand, and every node has the host's programs.
+      return offers.includes(HOST_SYSTEM) ? HOST_SYSTEM : offers[0];
+    },
     rest: async (held) => void (await peers.askAll(['hands'], 'hands.rest', held)),
     async destroy(ids) {
       if (ids.length === 0) return;

@@ -8,7 +8,7 @@ import { checkOneOfEachName } from '../../catalog/skills/pins.js';
 import type { Vaults } from '../../catalog/vaults/vaults.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import type { Outbound } from '../../net/outbound.js';
-import { type HeldHand, traitsOf } from '../../session/held-hand.js';
+import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
 import type { Agent } from '../../wire/agents.js';
@@ -62,11 +62,12 @@ export async function defineSession(
   const { agent } = snapshot;
   const vaultIds = await usableVaults(catalog, workspaceId, params.vault_ids);
   const memoryStores = await attachStores(catalog.memoryStores, workspaceId, params.resources);
-  const { hand: bare, tokens } = handIn(
-    assumed.environment ?? (await catalog.environments.snapshot(workspaceId, params.environment_id)),
+  const { hand: bare, tokens } = await newHand(
     catalog,
+    workspaceId,
     { agent, vaultIds, skills },
     { ...params, name: MAIN_HAND, memoryStores, takesFiles: true },
+    assumed.environment,
   );
   const { hand, uploads } = await withUploads(catalog.files, workspaceId, bare, params.resources);
   const definition = checkMcpHosts({
@@ -96,20 +97,19 @@ export async function newHand(
   workspaceId: string,
   holder: Holder,
   params: HandParams,
+  assumed?: Environment,
 ): Promise<{ hand: HeldHand; tokens: RepositoryTokens }> {
-  return handIn(
-    await catalog.environments.snapshot(workspaceId, params.environment_id),
-    catalog,
-    holder,
-    params,
-  );
+  const { environments } = catalog;
+  const environment = assumed ?? (await environments.snapshot(workspaceId, params.environment_id));
+  const system = await environments.systemFor(environment.config);
+  return handIn(environment, catalog, holder, { ...params, system });
 }
 
 export function handIn(
   { id: environmentId, name, description, config }: Environment,
   { outbound }: Pick<SessionCatalog, 'outbound'>,
   { agent, vaultIds, skills }: Holder,
-  params: Omit<HandParams, 'environment_id'>,
+  params: Omit<HandParams, 'environment_id'> & Pick<Recipe, 'system'>,
 ): { hand: HeldHand; tokens: RepositoryTokens } {
   const { serverMounts, serverProxiesTraffic } = traitsOf({ config });
   if (!serverMounts && params.name === MAIN_HAND) checkOneOfEachName(skills);
@@ -138,6 +138,7 @@ export function handIn(
     environmentId,
     description: description ? `${name}: ${description}` : name,
     config,
+    system: params.system,
     resources,
     memoryStores: params.memoryStores,
     vaultIds: serverProxiesTraffic ? vaultIds : [],

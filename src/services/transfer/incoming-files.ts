@@ -2,11 +2,11 @@
 // archive. So no hash reaches anything that is already stored, and no tree holds itself.
 
 import * as z from 'zod';
-import { modeAndTime, pathBytes as nameBytes } from '../../hands/checkpoint/from-records.js';
+import { attributes, pathBytes as nameBytes } from '../../hands/checkpoint/from-records.js';
 import type { ObjectWriter } from '../../hands/checkpoint/objects.js';
 import { linkIdentity } from '../../hands/checkpoint/to-records.js';
 import { isIndex, type Tree, type TreeEntry } from '../../hands/checkpoint/trees.js';
-import { SAVED_FOLDERS } from '../../runner/protocol.js';
+import { CHECKPOINT_FOLDERS } from '../../runner/protocol.js';
 import { CHUNK_BYTES } from '../../runner/records.js';
 import { read } from '../../wire/archive-values.js';
 import { invalid } from '../../wire/errors.js';
@@ -25,12 +25,18 @@ const tree: z.ZodType<Tree> = list(
   z.tuple([
     name,
     z.discriminatedUnion('type', [
-      z.strictObject({ type: z.literal('folder'), ...modeAndTime, tree: hash }),
-      z.strictObject({ type: z.literal('symlink'), ...modeAndTime, target: nameBytes }),
+      z.strictObject({
+        type: z.literal('folder'),
+        ...attributes,
+        tree: hash,
+        replaces: z.literal(true).optional(),
+      }),
+      z.strictObject({ type: z.literal('hidden'), ...attributes }),
+      z.strictObject({ type: z.literal('symlink'), ...attributes, target: nameBytes }),
       z
         .strictObject({
           type: z.literal('file'),
-          ...modeAndTime,
+          ...attributes,
           size: z.int().min(0),
           chunks: list(hash, 1, MAX_LISTED),
           link: z.string().max(64).optional(),
@@ -89,7 +95,7 @@ export class IncomingFiles {
 
   checkRoot(root: string): void {
     if (!earlier(this.trees, root).isRoot)
-      throw invalid(`A checkpoint may hold only the folders ${Object.keys(SAVED_FOLDERS).join(', ')}.`);
+      throw invalid(`A checkpoint may hold only the folders ${CHECKPOINT_FOLDERS.join(', ')}.`);
   }
 
   private readEntries(bytes: Buffer): KnownPage {
@@ -98,7 +104,7 @@ export class IncomingFiles {
       const inner = this.extentOf(entry);
       whole.bytes += OVERHEAD + inner.bytes;
       whole.longestPath = Math.max(whole.longestPath, each.length + inner.longestPath);
-      whole.isRoot &&= entry.type === 'folder' && Object.hasOwn(SAVED_FOLDERS, each);
+      whole.isRoot &&= entry.type === 'folder' && CHECKPOINT_FOLDERS.includes(each);
       whole.first ||= each;
       whole.last = each;
     }
@@ -122,7 +128,7 @@ export class IncomingFiles {
 
   private extentOf(entry: TreeEntry): Extent {
     if (entry.type === 'file') return { bytes: this.bytesOf(entry), longestPath: 0 };
-    if (entry.type === 'symlink' || entry.tree === null) return { bytes: 0, longestPath: 0 };
+    if (entry.type !== 'folder' || entry.tree === null) return { bytes: 0, longestPath: 0 };
     const { bytes, longestPath } = earlier(this.trees, entry.tree);
     return { bytes, longestPath: longestPath + 1 };
   }

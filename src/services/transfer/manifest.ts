@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { HeldHand } from '../../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition, SessionHead } from '../../session/session.js';
 import { firstBudget } from '../../session/state/budget.js';
 import type { Sql } from '../../store/database.js';
@@ -17,6 +17,7 @@ import { repeated } from '../../wire/paging.js';
 import { list, parse } from '../../wire/parse.js';
 import { sessionAgent } from '../../wire/session-agent.js';
 import { sessionCreate } from '../../wire/sessions.js';
+import { SYSTEM_ID } from '../../wire/systems.js';
 import { checkMcpHosts, handIn, type SessionCatalog, usableVaults } from '../sessions/definition.js';
 import { rosterIn, rosterMetadata, withSkills } from './agents.js';
 import type { IncomingSkills } from './skills.js';
@@ -34,6 +35,7 @@ const format = z.object({
 
 const place = z.strictObject({
   environment: environmentCreate.extend({ id: idSchema('env') }),
+  system: z.string().regex(SYSTEM_ID).optional(),
   resources: sessionCreate.shape.resources,
 });
 
@@ -66,10 +68,11 @@ export async function manifestOf(
   { workspaceId, definition, state }: SessionHead,
   uploads: ListedUpload[],
 ): Promise<Record<keyof ArchiveManifest, unknown>> {
-  const placeOf = async ({ recipe: { environmentId: id, config, resources } }: HeldHand) => {
+  const placeOf = async ({ recipe: { environmentId: id, config, system, resources } }: HeldHand) => {
     const { name = id, description, metadata } = (await ifFound(environments.get(workspaceId, id))) ?? {};
     return {
       environment: { id, name, description, metadata, config },
+      system,
       resources: resources.map(({ type, url, checkout, mount_path }) => ({
         type,
         url,
@@ -145,7 +148,11 @@ export async function bindToWorkspace(
     const environment = await (chosen
       ? environments.snapshot(workspaceId, chosen)
       : environmentFor(from.environment));
-    const { hand, tokens } = handIn(environment, catalog, { agent, vaultIds, skills: skills.pinned }, from);
+    // It keeps its system, unless it is moved to an environment that names another.
+    const image = traitsOf(environment).sandbox?.image;
+    const system = chosen && image ? await environments.systemFor(environment.config) : from.system;
+    const holder = { agent, vaultIds, skills: skills.pinned };
+    const { hand, tokens } = handIn(environment, catalog, holder, { ...from, system });
     if (tokens.size > 0) throw invalid('resources: An archive may hold no token.');
     return hand;
   };

@@ -11,15 +11,12 @@ Elsewhere, switch them on:
 In a container, its seccomp and AppArmor profiles must allow them too.`;
 
 const OVERLAYS =
-  'apt packages need bubblewrap 0.11 and Linux 5.11 or later, and a data folder that is not itself on an overlay or on NFS.';
-
-export const NO_ROOTFS =
-  'apt packages need a root filesystem, and this server has none. On its machine, run: sudo cuttle rootfs --data-dir <its data folder>';
+  'A system of its own needs Linux 5.11 or later, and a data folder that is not itself on an overlay or on NFS.';
 
 /** What bubblewrap said, and what to do about it. */
 export function adviceFor(complaint: string): string {
   const said = `Cuttle cannot start a sandbox, and never runs an agent without one: ${complaint.trim().slice(0, 1000)}`;
-  if (/Unknown option --overlay|overlay mount/.test(complaint)) return `${said}\n${OVERLAYS}`;
+  if (/^mount: /m.test(complaint)) return `${said}\n${OVERLAYS}`;
   if (/bwrap is not on the PATH|Unknown option/.test(complaint)) return `${said}\n${INSTALL}`;
   if (/namespace|uid map|RTM_NEW|not permitted/.test(complaint)) return `${said}\n${ALLOW_NAMESPACES}`;
   return said;

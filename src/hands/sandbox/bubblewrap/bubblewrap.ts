@@ -1,34 +1,30 @@
-import { type ChildProcess, execFile, type StdioOptions, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { connect, createServer, type Server, type Socket } from 'node:net';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import type { Config } from '../../../config/config.js';
 import { takeKeeperStep } from '../../../runner/keeper.js';
-import { HOME, KEPT_IN_HOME, MEMORY_DIR, SAVED_FOLDERS } from '../../../runner/protocol.js';
-import { type Recipe, traitsOf } from '../../../session/held-hand.js';
-import type { CloudConfig } from '../../../wire/environments.js';
+import type { Recipe } from '../../../session/held-hand.js';
+import { type CloudConfig, DEFAULT_CLOUD_CONFIG } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
 import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
-import { adviceFor, NO_ROOTFS } from './advice.js';
-import {
-  addedFiles,
-  type BindMount,
-  bubblewrapCommand,
-  OVERLAID,
-  type Overlay,
-  RUNNER_SCRIPT,
-  runnerCommand,
-  sandboxOwner,
-} from './command.js';
+import { Systems } from '../systems/systems.js';
+import { adviceFor } from './advice.js';
+import { BLOCK_FD, bubblewrapCommand, INFO_FD, RUNNER_SCRIPT, runnerCommand, STATUS_FD } from './command.js';
 import { removeFolder } from './folders.js';
-import { type Additions, LayerFolders } from './layers.js';
+import { hostPlan } from './host-plan.js';
+import { LayerFolders } from './layers.js';
+import { type Contents, layOut, MOUNTS, UPPER, writeFiles } from './layout.js';
 import { type Confinement, Limiter } from './limiter.js';
+import { giveIds } from './many-users.js';
+import type { Plan } from './plan.js';
+import { type ChosenSystem, SystemChoice } from './system-choice.js';
 import { watchLimits } from './watch.js';
 
 const require = createRequire(import.meta.url);
@@ -36,9 +32,13 @@ const run = promisify(execFile);
 
 const SOCKET = 'control.sock';
 const INFO = 'info.json';
-const MOUNTS = 'mounts';
-/** Has an empty folder for each memory store to be mounted on. */
-const STORE_POINTS = 'store-points';
+
+/** What goes into one sandbox. */
+interface Order extends ChosenSystem, Contents {
+  recipe?: Recipe;
+  /** In place of the runner. It must print something. */
+  command?: string[];
+}
 
 /** Sandboxes in Linux namespaces. Each has a private folder under `root`, of which it sees only `SAVED_FOLDERS` and its mount points. */
 export class Bubblewrap implements SandboxProvider {
@@ -46,9 +46,11 @@ export class Bubblewrap implements SandboxProvider {
   private readonly runner = fs.readFileSync(require.resolve('#runner'));
   private readonly folders: LayerFolders;
   private readonly limiter: Limiter;
+  private readonly choice: SystemChoice;
 
   readonly layers: Layers = {
-    baseOf: async (recipe) => `${this.rootfsFor(recipe) ?? hostRelease()} node ${process.versions.modules}`,
+    baseOf: async (recipe) =>
+      this.choice.of(recipe).system?.id ?? `${hostRelease()} node ${process.versions.modules}`,
     builder: (recipe) => this.builder(recipe),
     list: () => this.folders.list(),
     remove: (layer) => this.folders.remove(layer),
@@ -57,45 +59,52 @@ export class Bubblewrap implements SandboxProvider {
   constructor(
     private readonly root: string,
     private readonly limits: Config['sandboxes'],
+    cacheDir: string,
   ) {
     this.folders = new LayerFolders(dirname(root));
     this.limiter = new Limiter(root, limits);
+    this.choice = new SystemChoice(new Systems(cacheDir), async (system) => {
+      const { sandbox } = await this.start({ system, command: ['/bin/echo'] });
+      await sandbox.destroy();
+    });
   }
 
   async check(): Promise<void> {
     fs.mkdirSync(this.root, { recursive: true, mode: 0o700 });
     const [program, ...args] = bubblewrapCommand({
-      mounts: [],
+      ...hostPlan(),
       hidden: [],
-      options: [],
       command: ['/bin/true'],
     });
     await run(program, args, { env: {} }).catch((error: { stderr?: string; message: string }) => {
       throw new Error(adviceFor(error.stderr || error.message));
     });
     await this.limiter.open();
+    await this.choice.whyHost();
   }
 
   refusalOf(config: CloudConfig): string | undefined {
-    const { image, packages } = config;
-    if (image) return 'config.image: Images need a server with CUTTLE_SANDBOX=docker or kubernetes.';
-    if (packages.apt.length > 0 && !this.folders.newestRootfs()) return `config.packages.apt: ${NO_ROOTFS}`;
-    return this.limiter.refusalOf(config);
+    return this.choice.refusalOf(config) ?? this.limiter.refusalOf(config);
   }
 
-  async provision(recipe: Recipe, layer?: string, points: MountPoint[] = []): Promise<Sandbox> {
-    const { sandbox } = await this.start((folder) => {
-      const packages = layer ? this.folders.use(folder, layer) : { mounts: [] };
-      return {
-        ...packages,
-        mounts: [...packages.mounts, ...points.map((point) => makePoint(folder, point))],
-      };
-    }, recipe);
-    return sandbox;
+  systemFor(config: CloudConfig): Promise<string> {
+    return this.choice.forNewHand(config);
   }
 
-  async spare(points: MountPoint[]): Promise<Sandbox> {
-    return (await this.start((folder) => ({ mounts: points.map((point) => makePoint(folder, point)) })))
+  async shortfall(): Promise<string | undefined> {
+    const why = await this.choice.whyHost();
+    return (
+      why && `Sandboxes have only this machine's programs (the system host), with no sudo or apt.\n${why}`
+    );
+  }
+
+  async provision(recipe: Recipe, layer?: string, points?: MountPoint[]): Promise<Sandbox> {
+    const use = layer === undefined ? undefined : (folder: string) => this.folders.use(folder, layer);
+    return (await this.start({ ...this.choice.of(recipe), recipe, points, layer: use })).sandbox;
+  }
+
+  async spare(points: MountPoint[], system?: string): Promise<Sandbox> {
+    return (await this.start({ ...this.choice.of({ config: DEFAULT_CLOUD_CONFIG, system }), points }))
       .sandbox;
   }
 
@@ -138,43 +147,38 @@ export class Bubblewrap implements SandboxProvider {
     return watchLimits(root, sandboxes, { ...this.limits, total_memory_mb }, onExcess);
   }
 
-  /** Only apt needs one. Other sandboxes have the host's programs. */
-  private rootfsFor(recipe: Recipe): string | undefined {
-    if (!traitsOf(recipe).sandbox?.packages.apt.length) return undefined;
-    const rootfs = this.folders.newestRootfs();
-    if (!rootfs) throw new Error(NO_ROOTFS);
-    return rootfs;
-  }
-
   private async builder(recipe: Recipe): Promise<Builder> {
-    const { sandbox, ended } = await this.start((folder) =>
-      this.folders.draft(folder, this.rootfsFor(recipe)),
-    );
+    const { system } = this.choice.of(recipe);
+    const { sandbox, ended } = await this.start({ system, layer: (folder) => this.folders.draft(folder) });
     const folder = join(this.root, sandbox.id);
     return {
       ...sandbox,
       keep: async (layer) => {
         kill(sandbox.id, folder);
         await ended;
-        await this.folders.keep(folder, layer);
+        await this.folders.keep(folder, layer, system && join(folder, UPPER));
       },
     };
   }
 
-  private async start(
-    add: (folder: string) => Additions,
-    recipe?: Recipe,
-  ): Promise<{ sandbox: Sandbox; ended: Promise<unknown> }> {
-    const sandbox = this.sandbox(newId('sbx'));
+  private async start(order: Order): Promise<{ sandbox: Sandbox; ended: Promise<unknown> }> {
+    const sandbox = { ...this.sandbox(newId('sbx')), warning: order.warning };
     const folder = join(this.root, sandbox.id);
     try {
-      makeFolders(folder);
-      const child = await this.launch(folder, add(folder), this.limiter.confine(folder, recipe));
+      const plan = layOut(folder, order);
+      const child = await this.launch(
+        folder,
+        plan,
+        this.limiter.confine(folder, order.recipe),
+        order.command,
+      );
       const ended = new Promise((resolve) => child.once('exit', resolve));
       // The runner prints a line once it listens. If it never gets that far, stderr says why.
       const complaints = child.stderr ? text(child.stderr).catch(() => '') : '';
-      const greeting =
-        child.stdout && (await Promise.race([once(child.stdout, 'data'), once(child, 'close')]));
+      const [greeting] = await Promise.all([
+        child.stdout && Promise.race([once(child.stdout, 'data'), once(child.stdout, 'close')]),
+        plan.hasManyUsers && giveIds(child, STATUS_FD, BLOCK_FD),
+      ]);
       if (!Buffer.isBuffer(greeting?.[0])) throw new Error(adviceFor(await complaints));
       for (const stream of child.stdio) stream?.destroy();
       child.unref();
@@ -187,23 +191,29 @@ export class Bubblewrap implements SandboxProvider {
 
   private async launch(
     folder: string,
-    { mounts: added, overlay }: Additions,
+    plan: Plan,
     confinement: Confinement,
+    command = runnerCommand(confinement),
   ): Promise<ChildProcess> {
-    const files = writeFiles(folder, { ...addedFiles(overlay), [RUNNER_SCRIPT]: this.runner });
+    const files = writeFiles(folder, { ...plan.files, [RUNNER_SCRIPT]: this.runner });
     const info = fs.openSync(join(folder, INFO), 'w');
     const control = await listenIn(folder);
     try {
       const [program, ...args] = bubblewrapCommand({
-        mounts: [...ownMounts(folder, overlay), ...files, ...added],
-        overlay,
+        ...plan,
+        mounts: [...plan.mounts, ...files],
         hidden: [join(this.root, '..')],
         confinement,
-        options: ['--info-fd', '4'],
-        command: runnerCommand(confinement),
+        options: [...plan.options, '--info-fd', String(INFO_FD)],
+        command: [...plan.prefix, ...command],
       });
-      const stdio: StdioOptions = ['ignore', 'pipe', 'pipe', descriptorOf(control), info];
-      const child = spawn(program, args, { stdio, env: {}, cwd: '/', detached: true });
+      const forIds = plan.hasManyUsers ? (['pipe', 'pipe'] as const) : [];
+      const child = spawn(program, args, {
+        stdio: ['ignore', 'pipe', 'pipe', descriptorOf(control), info, ...forIds],
+        env: {},
+        cwd: '/',
+        detached: true,
+      });
       // With no pid it could not be started, and this rejects with the reason.
       if (child.pid === undefined) await once(child, 'spawn');
       return child;
@@ -217,58 +227,6 @@ export class Bubblewrap implements SandboxProvider {
 /** What is compiled for one release of the host's system may not run on the next. */
 function hostRelease(): string {
   return fs.existsSync('/etc/os-release') ? fs.readFileSync('/etc/os-release', 'utf8') : '';
-}
-
-function makeFolders(folder: string): void {
-  const owner = sandboxOwner();
-  fs.mkdirSync(folder, { mode: 0o700 });
-  const inHome = Object.values(KEPT_IN_HOME).map((name) => `home/${name}`);
-  for (const name of [...Object.keys(SAVED_FOLDERS), 'session/outputs', ...inHome]) {
-    fs.mkdirSync(join(folder, name), { mode: 0o755 });
-    if (owner !== undefined) fs.chownSync(join(folder, name), owner, owner);
-  }
-  fs.mkdirSync(join(folder, STORE_POINTS));
-  fs.chmodSync(join(folder, STORE_POINTS), 0o755);
-}
-
-/** Outermost first. */
-function ownMounts(folder: string, overlay: Overlay | undefined): BindMount[] {
-  const bind = (name: string, target: string): BindMount => ({
-    source: join(folder, name),
-    target,
-    writable: true,
-  });
-  const kept = Object.entries(KEPT_IN_HOME);
-  return [
-    ...kept
-      .filter(([path]) => !(overlay && OVERLAID.some((name) => path.startsWith(`/${name}/`))))
-      .map(([path, name]) => bind(`home/${name}`, path)),
-    ...Object.entries(SAVED_FOLDERS).map(([name, path]) => bind(name, path)),
-    // As mount points they cannot be moved or replaced, so every checkpoint has them as folders.
-    ...kept.map(([, name]) => bind(`home/${name}`, `${HOME}/${name}`)),
-    // Read-only, so that nothing which is written there can pass for a memory.
-    { source: join(folder, STORE_POINTS), target: MEMORY_DIR },
-  ];
-}
-
-/** A writable one is kept apart, since the keeper must not work where a sandbox can plant a link. */
-function makePoint(folder: string, { path, writable }: MountPoint): BindMount {
-  const source = writable ? fs.mkdtempSync(join(folder, 'writable-')) : join(folder, MOUNTS, path);
-  const owner = sandboxOwner();
-  fs.mkdirSync(source, { recursive: true });
-  fs.chmodSync(source, 0o755);
-  if (dirname(path) === MEMORY_DIR) fs.mkdirSync(join(folder, STORE_POINTS, basename(path)));
-  if (writable && owner !== undefined) fs.chownSync(source, owner, owner);
-  return { source, target: path, writable };
-}
-
-function writeFiles(folder: string, files: Record<string, string | Buffer>): BindMount[] {
-  return Object.entries(files).map(([target, content]) => {
-    const source = join(folder, basename(target));
-    fs.writeFileSync(source, content);
-    fs.chmodSync(source, 0o555);
-    return { source, target };
-  });
 }
 
 /** The socket is made where the sandbox cannot see it, so it cannot be swapped for a link to another's. */

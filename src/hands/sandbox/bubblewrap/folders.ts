@@ -1,18 +1,31 @@
 // What is done to folders that a sandbox has written. None of it follows a link within them.
 
 import { execFile } from 'node:child_process';
+import { chmodSync, chownSync, mkdirSync } from 'node:fs';
 import { readdir, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { syncPath } from '../../../store/blobs.js';
+import { runOverSandboxFiles } from './many-users.js';
+import { sandboxOwner } from './plan.js';
 
 const run = promisify(execFile);
 const env = { PATH: '/usr/bin:/bin' };
 
-/** Takes any depth. The sandbox may have left folders that even their owner cannot enter. */
+/** For a sandbox to write in. */
+export function makeFolder(path: string): void {
+  const owner = sandboxOwner();
+  mkdirSync(path, { recursive: true });
+  chmodSync(path, 0o755);
+  if (owner !== undefined) chownSync(path, owner, owner);
+}
+
+/** Takes any depth. A sandbox may have left folders that are locked, or that belong to its other users. */
 export async function removeFolder(folder: string): Promise<void> {
-  const script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }';
-  await run('/bin/sh', ['-c', script, 'sh', folder], { env });
+  await run('rm', ['-rf', '--', folder], { env }).catch(async () => {
+    const { problem } = await runOverSandboxFiles(['rm', '-rf', '--', folder]);
+    if (problem !== undefined) throw new Error(`${folder} could not be removed: ${problem.slice(0, 1000)}`);
+  });
 }
 
 /** Even after a power cut, `target` is whole or absent. */

@@ -1,11 +1,10 @@
 // Nothing caps a sandbox's total disk, nor its memory if it has no cgroup, so those are watched. Looking at every
 // sandbox is costly, so it is done when the machine's own free memory or disk has dropped, and seldom otherwise.
 
-import { execFile } from 'node:child_process';
 import { readdir, readFile, statfs } from 'node:fs/promises';
 import { freemem } from 'node:os';
 import type { Config } from '../../../config/config.js';
-import { diskUseCommand } from './command.js';
+import { runOverSandboxFiles } from './many-users.js';
 
 const MEGABYTE = 1024 * 1024;
 const TICK_MS = 500;
@@ -122,9 +121,7 @@ async function memoryOf(pid: number): Promise<number> {
 }
 
 /** `du` follows no link. It complains of files that vanish as it goes, and still gives the total. */
-function diskUseOf(folder: string): Promise<number> {
-  const [program, ...args] = diskUseCommand(folder);
-  return new Promise((resolve) => {
-    execFile(program, args, { env: {} }, (_, stdout) => resolve((Number.parseInt(stdout, 10) || 0) * 1024));
-  });
+async function diskUseOf(folder: string): Promise<number> {
+  const { output } = await runOverSandboxFiles(['du', '-skx', folder]);
+  return (Number.parseInt(output, 10) || 0) * 1024;
 }
