@@ -1,7 +1,7 @@
 // What makes an image's files a system that a sandbox can run on. Done twice, it changes nothing more.
 
 import { posix } from 'node:path';
-import { CA_BUNDLE, HOME, WORKSPACE } from '../../../runner/protocol.js';
+import { CA_BUNDLE, CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { PACKAGES_DIR } from '../provider.js';
 import { type Attributes, type FileTree, newFile, newFolder, newSymlink } from './file-tree.js';
 import { lendPrograms, USUAL_PATH } from './lent-programs.js';
@@ -52,6 +52,8 @@ export function adapt(tree: FileTree): void {
   tree.set('/etc/hosts', newFile('127.0.0.1 localhost sandbox\n::1 localhost\n'));
   tree.set('/etc/hostname', newFile('sandbox\n'));
   tree.remove('/etc/resolv.conf');
+  // Cargo looks in every folder above a project, and above its own home.
+  tree.set('/.cargo/config.toml', newSymlink(`${SETTINGS_DIR}/${CARGO_CONFIG}`));
   if (tree.find('/usr/bin/apt-get')) for (const [path, file] of Object.entries(FOR_APT)) tree.set(path, file);
 }
 
