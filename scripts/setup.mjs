@@ -1,6 +1,6 @@
-// Gets a checkout ready to run: system programs, npm packages, the build. It says what it runs, and
-// skips what is already there. `--tests` adds what only the tests need, and `--live` what the live tests need
-// when they have no key. It may import nothing from npm.
+// Gets a checkout ready to run: system programs, npm packages, the build, the sandboxes' system.
+// It says what it runs, and skips what is already there. `--tests` adds what only the tests need, and `--live`
+// what the live tests need when they have no key. It may import nothing from npm.
 
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -9,6 +9,7 @@ import { delimiter, join } from 'node:path';
 import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
 import { buildRelease, hasReleaseCommit } from './release.mjs';
+import { startStandard, wantsStandard } from './standard-system.mjs';
 
 const has = (program) =>
   process.env.PATH.split(delimiter).some((folder) => existsSync(join(folder, program)));
@@ -22,6 +23,10 @@ const BUBBLEWRAP = [
   { met: has('rg'), all: 'ripgrep', optional: true },
   { met: has('git'), all: 'git', optional: true },
   { met: has('curl'), all: 'curl', optional: true },
+];
+const SYSTEM_BUILDER = [
+  { met: has('mmdebstrap') || !has('apt-get'), all: 'mmdebstrap', optional: true },
+  { met: has('newuidmap') || !has('apt-get'), all: 'uidmap', optional: true },
 ];
 const COMPILER = [
   { met: has('python3'), all: 'python3', pacman: 'python', optional: true },
@@ -38,6 +43,9 @@ const TESTS = [
   },
   { met: has('pgbouncer') || existsSync('/usr/sbin/pgbouncer'), all: 'pgbouncer', optional: true },
   { met: existsSync('/usr/sbin/debootstrap'), all: 'debootstrap', optional: true },
+  { met: has('docker-registry') || !has('apt-get'), all: 'docker-registry', optional: true },
+  { met: has('busybox'), all: 'busybox', 'apt-get': 'busybox-static', optional: true },
+  { met: has('zstd'), all: 'zstd', optional: true },
   { met: has('podman'), all: 'podman', optional: true },
   { met: has('runc') || existsSync('/usr/sbin/runc'), all: 'runc', optional: true },
   { met: has('ip') || existsSync('/usr/sbin/ip'), all: 'iproute2', dnf: 'iproute', optional: true },
@@ -107,16 +115,21 @@ function buildImage() {
 
 if (process.platform === 'win32')
   fail('On Windows, run Cuttle in WSL 2. See docs/reference/server/docker.md.');
-if (process.argv.includes('--tests')) {
+const forTests = process.argv.includes('--tests');
+const usesSystems = forTests || (onLinux && (process.env.CUTTLE_SANDBOX || 'bubblewrap') === 'bubblewrap');
+const buildsStandard = usesSystems && wantsStandard(forTests);
+if (forTests) {
   if (!onLinux) fail('The tests need Linux.');
-  installPrograms([...BUBBLEWRAP, ...TESTS]);
+  installPrograms([...BUBBLEWRAP, ...SYSTEM_BUILDER, ...TESTS]);
   // This goes on beside the other installs, and the script ends after it. If it fails, the tests that need it say why.
   if (process.getuid() === 0) debianTarball().catch(() => {});
   installCondaPrograms({ has, run, fail });
 } else if (usesDocker) buildImage();
-else installPrograms(BUBBLEWRAP);
+else installPrograms([...BUBBLEWRAP, ...(buildsStandard ? SYSTEM_BUILDER : [])]);
+const finishStandard = buildsStandard && startStandard();
 if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
   installLlama({ has, run, fail });
 installPackages();
-if (process.argv.includes('--tests') && hasReleaseCommit()) buildRelease();
+if (forTests && hasReleaseCommit()) buildRelease();
 if (!run('node', 'scripts/build.mjs')) fail('The build failed. Its output is above.');
+if (finishStandard && !(await finishStandard()) && forTests && process.env.CI) fail('The tests need it.');
