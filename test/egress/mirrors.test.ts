@@ -7,6 +7,7 @@ import { mirrorsOf } from '../../src/proxies/egress/mirrors.js';
 import { registry } from '../packages/registry.js';
 import { ownDeployment } from '../support/deployment.js';
 import { skipWithout } from '../support/programs.js';
+import { ON_HOST } from '../support/server.js';
 import { NAMING, named } from './names.js';
 import { limitedTo, SECRET, sandbox, variable } from './sandbox.js';
 
@@ -105,7 +106,7 @@ test.skipIf(!existsSync('/usr/bin/mvn'))(
     const HOME = homeWith({
       '.m2/settings.xml': mavenSettings(`${mirror.url.replace('//', '//me:hunter2@')}/all`),
     });
-    const cuttle = await ownDeployment({ env: { ...NAMING, HOME } });
+    const cuttle = await ownDeployment({ env: { ...NAMING, ...ON_HOST, HOME } });
     const networking = { ...limitedTo(), allow_package_managers: true };
     const child = project(`<parent>${name}</parent><artifactId>child</artifactId>`);
     const build = `echo '${child}' > pom.xml; mvn -B validate`;

@@ -4,6 +4,7 @@ import { bash, Conversation, message, ofType } from '../support/conversation.js'
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';
 import { INSIDE } from '../support/sandboxes.js';
+import { ON_HOST } from '../support/server.js';
 import { REACHING, upstream } from '../support/upstream.js';
 import { exportOf, imported } from '../transfer/archives.js';
 import { addHand, handsOf, removeHand } from './hands.js';
@@ -37,6 +38,8 @@ test('each hand has its own files and network, is named in events, and is made o
 });
 
 test('hands work at once, and one that dies takes no other with it', async () => {
+  // There a command can end its own sandbox.
+  const cuttle = await ownDeployment({ env: { ...REACHING, ...ON_HOST } });
   const held = [];
   const meeting = await upstream((_, response) => {
     if (held.push(response) === 2) for (const each of held) each.end('met');

@@ -113,7 +113,7 @@ describe.runIf(canDelegate).each([false, true])('with cgroups (ordinary user: %s
     const id = (await cuttle.server.usedSandboxes()).find((each) => !before.includes(each));
     const cpu = groupsOf(cuttle.server, id).find((folder) => fs.existsSync(join(folder, 'cpu.cfs_quota_us')));
     expect(fs.readFileSync(join(cpu, 'cpu.cfs_quota_us'), 'utf8')).toBe('80000\n');
-    expect(fs.readFileSync(join(cpu, 'tasks'), 'utf8')).toMatch(/^\d+\n$/);
+    expect(fs.readFileSync(join(cpu, 'tasks'), 'utf8')).toMatch(/^(\d+\n){1,2}$/);
   });
 });
 

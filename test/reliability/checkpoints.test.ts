@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { bash, message, ofType } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { INSIDE, noSandboxes, replaceSandbox, soleSandbox } from '../support/sandboxes.js';
-import { USERS } from '../support/server.js';
+import { ON_HOST, USERS } from '../support/server.js';
 
 const AWKWARD_TREE = String.raw`
   mkdir -p empty/nested locked/in 'a b' ~/.config
@@ -111,7 +111,8 @@ test('a sandbox that dies in a call gives an unknown outcome, and the next call 
 });
 
 test('a sandbox that hangs is given up on', async () => {
-  const cuttle = await ownDeployment({ config: { sandboxes: { unresponsive_seconds: 3 } } });
+  // There a command can stop the runner.
+  const cuttle = await ownDeployment({ env: ON_HOST, config: { sandboxes: { unresponsive_seconds: 3 } } });
   const { bash } = await cuttle.workbench();
   await bash('echo kept > kept');
   expect((await bash(`${INSIDE} pkill -STOP cuttle-runner`)).text).toMatch(/stopped responding.*unknown/);

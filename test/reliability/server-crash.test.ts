@@ -3,7 +3,7 @@ import { TOOLSET } from '../support/client.js';
 import { bash, type Conversation, forever, message, ofType, text, typesOf } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { INSIDE, soleSandbox } from '../support/sandboxes.js';
-import { ENGINE, type TestServer } from '../support/server.js';
+import { ENGINE, ON_HOST, type TestServer } from '../support/server.js';
 
 /** Holds a command until the test writes the file `go`. */
 const HOLD = 'touch /workspace/held; until [ -e /workspace/go ]; do sleep 0.02; done';
@@ -129,7 +129,10 @@ describe.each(SIGNALS)('after %s and a restart', (signal) => {
 
   test('an interrupt that was acknowledged, but not yet applied, ends the command and the turn', async () => {
     // While the runner is frozen it can end no command, so the interrupt has to wait. A shutdown must not.
-    const cuttle = await ownDeployment({ config: { sandboxes: { unresponsive_seconds: 600 } } });
+    const cuttle = await ownDeployment({
+      env: ON_HOST,
+      config: { sandboxes: { unresponsive_seconds: 600 } },
+    });
     const runner = (action: string) => `${INSIDE} kill -${action} $PPID`;
     const conversation = await cuttle.converse([
       { calls: [bash(`${runner('STOP')}; ${HOLD}; ${runner('CONT')}; sleep 600`)] },

@@ -7,14 +7,14 @@ import { expect, test } from 'vitest';
 import { environmentOf, sessionIn } from '../packages/sessions.js';
 import { useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';
-import { isRoot, ROOT } from '../support/server.js';
+import { isRoot, ON_HOST, ROOT } from '../support/server.js';
 import { REACHING } from '../support/upstream.js';
 
 const skip = !isRoot && !process.env.CI;
 const gits = ['/usr/bin/git', '/usr/local/bin/git'].filter((path) => existsSync(path));
 const hide = `${gits.map((path) => `mount --bind /dev/null ${path} && `).join('')}exec "$@"`;
 const wrapper = skip ? [] : ['unshare', '--mount', 'sh', '-c', hide, 'sh'];
-const cuttle = useDeployment({ wrapper, env: REACHING });
+const cuttle = useDeployment({ wrapper, env: { ...REACHING, ...ON_HOST } });
 
 test.skipIf(skip)('the doctor says that there is no git (needs root)', async () => {
   const [program, ...args] = [...wrapper, process.execPath, join(ROOT, 'dist/cli.js'), 'doctor', '--json'];

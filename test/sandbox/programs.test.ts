@@ -11,8 +11,9 @@ import { forkOf, obey, run } from '../forks/forking.js';
 import { registry } from '../packages/registry.js';
 import { useDeployment } from '../support/deployment.js';
 import { skipWithout } from '../support/programs.js';
+import { ON_HOST } from '../support/server.js';
 
-const cuttle = useDeployment({ env: NAMING });
+const cuttle = useDeployment({ env: { ...NAMING, ...ON_HOST } });
 
 test.skipIf(skipWithout('pip3'))('pip installs a wheel, and `python` imports it', async () => {
   const wheel = (await registry()).wheel('1.0.0');

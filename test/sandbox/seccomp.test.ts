@@ -46,7 +46,10 @@ describe.each([false, true])('with ordinaryUser %s', (ordinaryUser) => {
     const { bash } = await cuttle.workbench();
     expect((await bash("grep -h '^Seccomp:' /proc/[0-9]*/status | sort -u")).text).toBe('Seccomp:\t2');
     expect((await bash('test -f /proc/keys || echo covered')).text).toBe('covered');
-    expect((await bash('strace -e trace=exit_group true')).text).toContain('exit_group(0)');
+    const PTRACE_TRACEME = 0;
+    expect(await python(`import ctypes; print(ctypes.CDLL(None).ptrace(${PTRACE_TRACEME}, 0, 0, 0))`)).toBe(
+      '0',
+    );
   });
 });
 

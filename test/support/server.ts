@@ -15,6 +15,8 @@ export const MODEL_KEY = 'test-model-key';
 export const NOBODY = 65534;
 /** Where the set-up script has built the system `standard`. */
 export const CACHE_DIR = readSettings({}, { CUTTLE_CACHE_DIR: process.env.CUTTLE_CACHE_DIR }).cacheDir;
+/** For the environment of a server that has no system built, so that its sandboxes get the host's programs. */
+export const ON_HOST = { CUTTLE_CACHE_DIR: '/nonexistent' };
 export const isRoot = process.getuid?.() === 0;
 /** The socket of the tests' own Podman, in a run whose servers use Docker sandboxes. */
 export const ENGINE =
