@@ -5,17 +5,19 @@
 // that settles it. Where it does not, such a name ends the watcher, and so does a new folder.
 //
 // A new folder is watched as soon as it is heard of, and then walked. A link that was made there, written and removed
-// before the watch began leaves no report. So an audit of all files follows, off the path of any call.
+// before the watch began leaves no report. So every file that such a link could lead to is compared, which is all in the
+// same saved folder: a hard link cannot leave its mount.
 
 import * as fs from 'node:fs';
+import { unlessGone } from './entries.js';
 import { ARRIVALS, IN, Inotify } from './inotify.js';
 import { heldFiles } from './jobs.js';
 import type { Listing } from './listing.js';
 import { hasMachine } from './machine.js';
 import { areSavedFoldersSealed, READ_ONLY, UNDER_PROC } from './mount-points.js';
-import { inSandbox, onDisk, recordPathOf, recordPathOfAgents, toWrite } from './paths.js';
+import { inSandbox, isInSystem, onDisk, recordPathOf, recordPathOfAgents, rootOf, toWrite } from './paths.js';
 import { SAVED_FOLDERS, SYSTEM_CHANGES } from './protocol.js';
-import { type Suspects, stalePaths, unlessGone } from './scan.js';
+import type { Suspects } from './scan.js';
 
 /** ext4, XFS, Btrfs, F2FS, ZFS and tmpfs. Others, such as network mounts, can change without this kernel's knowing. */
 const LOCAL_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0xf2f52010, 0x2fc12fc1, 0x01021994];
@@ -32,11 +34,10 @@ export class ChangeWatcher {
   private arrivals = new Set<string>();
   private arrivalsInScan = new Set<string>();
   private isSure = true;
-  private isAuditing = false;
+  /** Whether no folder has been made since a scan during which nothing ran. One that moves then takes its watches along. */
+  private isAllWatched = true;
   /** Before Linux 6.5, a write through an overlay is not reported in its upper folder. The system is then walked. */
   private seesSystem = true;
-  /** The files that the next audit is to go through. */
-  private unaudited: Listing | undefined;
 
   private constructor(
     private readonly knowsInodes: boolean,
@@ -65,30 +66,26 @@ export class ChangeWatcher {
     return undefined;
   }
 
-  /**
-   * All that a scan must look at, and whether an audit may yet find more. Once this has given nothing, the watcher is
-   * of no more use.
-   */
-  async beginScan(): Promise<(Suspects & { isProvisional: boolean }) | undefined> {
+  /** All that a scan must look at. Once this has given nothing, the watcher is of no more use. */
+  async beginScan(): Promise<Suspects | undefined> {
     // Asked first, so that a file is either still held, or its closing is among the events.
     const held = heldPaths();
     await this.inotify.catchUp().catch(() => this.close());
     const { suspects } = this;
-    const isProvisional = this.isAuditing || suspects.folders.size > 0;
     this.suspects = noSuspects();
     this.arrivalsInScan = new Set();
     await this.follow([...suspects.folders]);
     if (!held || !this.isSure) return undefined;
     for (const path of held) suspects.paths.add(path);
-    return { ...suspects, isProvisional, unwatched: this.seesSystem ? [] : [SYSTEM_CHANGES] };
+    if (!this.seesSystem) suspects.roots.add(SYSTEM_CHANGES);
+    return suspects;
   }
 
   /** The scan has seen the earlier arrivals, unless one went before it got there. */
-  async endScan({ folders }: Suspects, top: Listing): Promise<void> {
+  async endScan(wasStill: boolean): Promise<void> {
+    this.isAllWatched ||= wasStill;
     if (this.arrivals.size > 0) await this.inotify.catchUp().catch(() => this.close());
     this.arrivals = new Set(this.arrivalsInScan);
-    if (folders.size > 0 || this.unaudited) this.unaudited = top;
-    if (!this.isAuditing) this.audit().catch(() => this.close());
   }
 
   /** Has the next scan look at every name of these files. */
@@ -103,7 +100,7 @@ export class ChangeWatcher {
 
   private note(kind: number, whole: string): void {
     const path = recordPathOf(whole);
-    const { paths, folders, inodes } = this.suspects;
+    const { paths, folders, inodes, roots } = this.suspects;
     if (
       path === undefined ||
       Math.max(paths.size, inodes.size) > MAX_SUSPECTS ||
@@ -117,6 +114,9 @@ export class ChangeWatcher {
     if (!this.knowsInodes) for (const names of [this.arrivals, this.arrivalsInScan]) names.add(path);
     if (!(kind & IN.ISDIR)) return;
     folders.add(path);
+    // An overlay makes some folders elsewhere, and moves them in.
+    if (kind & IN.CREATE || isInSystem(path)) this.isAllWatched = false;
+    if (!this.isAllWatched) roots.add(rootOf(path));
     void this.follow([path]);
   }
 
@@ -140,17 +140,6 @@ export class ChangeWatcher {
     } catch {
       this.close();
     }
-  }
-
-  private async audit(): Promise<void> {
-    for (let top = this.unaudited; top; top = this.unaudited) {
-      [this.isAuditing, this.unaudited] = [true, undefined];
-      for await (const paths of stalePaths(top)) {
-        if (!this.isSure) return;
-        for (const path of paths) this.suspects.paths.add(path);
-      }
-    }
-    this.isAuditing = false;
   }
 
   /** Throws unless a write in each saved folder is reported. The files leave no trace where a scan looks. */
@@ -191,7 +180,7 @@ export class ChangeWatcher {
 }
 
 function noSuspects(): Suspects {
-  return { paths: new Set(), folders: new Set(), inodes: new Set() };
+  return { paths: new Set(), folders: new Set(), inodes: new Set(), roots: new Set() };
 }
 
 function allowedWatches(): number {

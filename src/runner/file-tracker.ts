@@ -64,8 +64,7 @@ export class FileTracker {
     const isStill = this.stillness();
     const atRest = isStill();
     const mapped = atRest ? undefined : mappedInodes();
-    const mayBeProvisional = allowed.includes('provisional');
-    let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped, mayBeProvisional }, isStill);
+    let scan = await scanner.scan(before, { atRest, isRough: !atRest, mapped }, isStill);
     yield* scan.records(links, stored);
 
     if (!scan.foundChanges) {
@@ -75,7 +74,7 @@ export class FileTracker {
       const pause = await writers.pause();
       try {
         this.saveNotes();
-        scan = await scanner.scan(scan.index, { mapped: mappedInodes(), mayBeProvisional }, () => true);
+        scan = await scanner.scan(scan.index, { mapped: mappedInodes() }, () => true);
         for await (const record of scan.records(links, stored)) {
           pause.extend();
           yield record;

@@ -35,6 +35,11 @@ export function recordPathOfAgents(whole: string): string | undefined {
   return whole.startsWith('/') && !NEVER_SAVED.test(whole) ? SYSTEM_CHANGES + whole : undefined;
 }
 
+/** The name of the saved folder that a record's path is in. */
+export function rootOf(path: string): string {
+  return path.split('/', 1)[0] ?? path;
+}
+
 export function isInSystem(path: string): boolean {
   return path === SYSTEM_CHANGES || path.startsWith(`${SYSTEM_CHANGES}/`);
 }

@@ -55,7 +55,7 @@ export function isInLoopbackRange(host: string): boolean {
 export const ROOT_HEADER = 'checkpoint-root';
 /** Lists what the server allows a scan. An older server sends none, and an older runner ignores it. */
 export const ALLOWS_HEADER = 'checkpoint-allows';
-export type ScanAllowance = 'provisional' | 'kept';
+export type ScanAllowance = 'kept';
 /** The listening socket, which the provider passes in unless it gives the runner a path to listen at. */
 export const CONTROL_FD = 3;
 /** Where the provider has made a cgroup for commands, this variable has its `CommandLimits`, as JSON. */

@@ -27,11 +27,8 @@ export type FileRecord =
   /** Something that the system came with, and that was deleted. */
   | ({ type: 'hidden' } & Described)
   | ({ type: 'symlink'; target: string } & Described)
-  /**
-   * What the saved folders take on disk, whether they hold paths that are too long to be saved, and that no job runs.
-   * A provisional scan may lack a change that an audit has yet to find.
-   */
-  | { type: 'usage'; bytes: number; tooDeep: boolean; atRest: boolean; provisional?: boolean }
+  /** What the saved folders take on disk, whether they hold paths that are too long to be saved, and that no job runs. */
+  | { type: 'usage'; bytes: number; tooDeep: boolean; atRest: boolean }
   /**
    * Carries the first chunk. A chunk with no bytes is all zeros. Files with the same `link` are one
    * file under several names, and one that is the `sameAs` an earlier path carries nothing. A chunk that is

@@ -1,38 +1,19 @@
 // Finds what changed by comparing each file's metadata with what it was. Only changed files are read.
 
-import { randomBytes } from 'node:crypto';
-import * as fs from 'node:fs';
-import { setImmediate, setTimeout } from 'node:timers/promises';
-import { chunksOf, type Fingerprints, fingerprintOf, soleChunkOf, unlessZeros } from './chunks.js';
+import { setImmediate } from 'node:timers/promises';
+import type { Fingerprints } from './chunks.js';
+import { describe, type Sending } from './describe.js';
+import { entryAt, isFile, isFolder, isFresh, looksSame, namesIn } from './entries.js';
 import { type Entry, Listing } from './listing.js';
 import { READ_ONLY } from './mount-points.js';
-import { isInSystem, lendPermissions, onDisk, ROOTS } from './paths.js';
-import { CHUNK_BYTES, type Framed } from './records.js';
-import { isWhiteout, ownerOf, replacesFolder } from './system-changes.js';
+import { lendPermissions, ROOTS, rootOf } from './paths.js';
+import type { Framed } from './records.js';
 
-/** File times move in ticks, so a file read this soon after a change could change again and look the same. */
-const TICK_MS = 20;
 /** A file that has changed this lately is likely to change again before the pause. */
 const BUSY_MS = 250;
 const ENTRIES_BETWEEN_BREAKS = 4000;
-/** About a fifth of a millisecond's work, so that no call notices an audit. */
-const AUDITED_AT_ONCE = 50;
-/** Inode numbers mean something only within one sandbox. */
-const SANDBOX = randomBytes(6).toString('base64url');
 
 const MAX_PATH_BYTES = 4000;
-
-/** They all share one inode, whose metadata says nothing of any of them. */
-const WHITEOUT: Entry = {
-  ctime: 0,
-  mtime: 0,
-  size: 0,
-  inode: 0,
-  mode: fs.constants.S_IFCHR,
-  links: 1,
-  bytes: 0,
-  listing: undefined,
-};
 
 export interface ScanIndex {
   /** Lists the saved folders. */
@@ -52,8 +33,6 @@ export interface Conditions {
   isRough?: boolean;
   /** The inodes of the files that are being written through memory. */
   mapped?: ReadonlySet<number>;
-  /** Whether the scan need not wait for an audit. */
-  mayBeProvisional?: boolean;
 }
 
 /** What may have changed. */
@@ -63,8 +42,8 @@ export interface Suspects {
   folders: Set<string>;
   /** The low 32 bits of the inodes of files that may have changed under any name. */
   inodes: Set<number>;
-  /** Saved folders of which nothing is heard. */
-  unwatched?: string[];
+  /** The saved folders in which any file may have changed unheard. */
+  roots: Set<string>;
 }
 
 /** The names to look at in a folder, each with those to look at within it. */
@@ -80,8 +59,6 @@ interface Changes {
 export class Scan {
   readonly index: ScanIndex;
   isTooDeep = false;
-  /** Whether an audit may yet find a change that this lacks. */
-  isProvisional = false;
   /** The low 32 bits of the inodes of the changed files that have, or had, other names. */
   readonly linked = new Set<number>();
   /** A folder comes before what is in it. */
@@ -114,13 +91,11 @@ export class Scan {
     const written = before.top.pathsOf(suspects.inodes);
     const paths = new Set([...ROOTS, ...suspects.paths, ...written, ...before.unsure]);
     for (;;) {
-      const scan = new Scan(
-        before,
-        conditions,
-        new Set([...suspects.folders, ...(suspects.unwatched ?? [])]),
-      );
+      const scan = new Scan(before, conditions, new Set([...suspects.folders, ...suspects.roots]));
       await scan.compare(treeOf(paths));
-      const otherNames = before.top.pathsOf(scan.linked).filter((path) => !paths.has(path));
+      const otherNames = before.top
+        .pathsOf(scan.linked)
+        .filter((path) => !paths.has(path) && !suspects.roots.has(rootOf(path)));
       if (otherNames.length === 0 && !scan.isTooDeep) return scan;
       scan.giveBack();
       if (scan.isTooDeep) return undefined;
@@ -140,9 +115,7 @@ export class Scan {
     try {
       const { atRest = false, isRough, mapped } = this.conditions;
       const { top, unsure } = this.index;
-      yield [
-        { type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep, provisional: this.isProvisional },
-      ];
+      yield [{ type: 'usage', atRest, bytes: top.bytes, tooDeep: this.isTooDeep }];
       const sending: Sending = { links, sent: new Map(), unsure, stored, fingerprints: this.fingerprints };
       for (const { prefix, names, listing } of this.changes)
         for (const name of names) {
@@ -263,25 +236,6 @@ function planFor(
   return { names, gone: known.names.filter((name) => !names.has(name)), isCertain: willBeCertain };
 }
 
-/** Goes through all files at a gentle pace, and gives those that differ from their entries. It reads only metadata. */
-export async function* stalePaths(top: Listing): AsyncGenerator<string[]> {
-  let [stale, count]: [string[], number] = [[], 0];
-  for (const [path, old] of top.files()) {
-    try {
-      const entry = entryAt(path);
-      if (!entry || !looksSame(old, entry)) stale.push(path);
-    } catch {
-      // A folder on the way is locked, and a scan can open it.
-      stale.push(path);
-    }
-    if (++count % AUDITED_AT_ONCE !== 0) continue;
-    yield stale;
-    stale = [];
-    await setTimeout(1);
-  }
-  yield stale;
-}
-
 function treeOf(paths: Iterable<string>): NameTree {
   const top: NameTree = new Map();
   for (const path of paths) {
@@ -293,129 +247,4 @@ function treeOf(paths: Iterable<string>): NameTree {
     }
   }
   return top;
-}
-
-interface Sending {
-  /** The ids that restored files came with, by inode. */
-  links: ReadonlyMap<number, string>;
-  /** The first path of each id in this scan. */
-  sent: Map<string, string>;
-  unsure: Set<string>;
-  /** Those of the checkpoint that the server builds on. */
-  stored: Fingerprints;
-  fingerprints: Map<string, readonly (string | undefined)[]>;
-}
-
-async function* describe(
-  path: string,
-  entry: Entry,
-  { links, sent, unsure, stored, fingerprints }: Sending,
-): AsyncGenerator<Framed> {
-  const { size, inode } = entry;
-  const described = {
-    path,
-    mode: entry.mode & 0o7777,
-    mtime: entry.mtime,
-    owner: unlessGone(() => ownerOf(path)),
-  };
-  if (entry.mode === WHITEOUT.mode) return yield [{ type: 'hidden', path, mode: 0, mtime: 0 }];
-  if (isFolder(entry)) {
-    const replaces = isInSystem(path) && unlessGone(() => replacesFolder(path));
-    return yield [{ type: 'folder', ...described, replaces: replaces || undefined }];
-  }
-
-  // For a large file, the rest of a tick costs less than sending it all again.
-  if (size > CHUNK_BYTES && isFresh(entry)) await setTimeout(TICK_MS);
-  if (isFresh(entry)) unsure.add(path);
-  const target = isFile(entry) ? undefined : unlessGone(() => fs.readlinkSync(onDisk(path), 'latin1'));
-  if (target !== undefined) return yield [{ type: 'symlink', ...described, target }];
-
-  const link = entry.links > 1 ? (links.get(inode) ?? `${SANDBOX}${inode}`) : undefined;
-  const file = { type: 'file', ...described, size, link, sameAs: link && sent.get(link) } as const;
-  if (file.sameAs) {
-    const ofTwin = fingerprints.get(file.sameAs);
-    if (ofTwin) fingerprints.set(path, ofTwin);
-    return yield [file];
-  }
-
-  const descriptor = isFile(entry) ? open(path, entry.mode) : undefined;
-  if (descriptor === undefined) {
-    unsure.add(path);
-    return yield [{ type: 'removed', path }];
-  }
-  try {
-    if (link) sent.set(link, path);
-    if (size <= CHUNK_BYTES) return yield [file, unlessZeros(soleChunkOf(descriptor, size))];
-    const found: (string | undefined)[] = [];
-    for await (const chunk of chunksOf(descriptor, size)) {
-      const header = found.length === 0 ? file : ({ type: 'more' } as const);
-      const body = unlessZeros(chunk);
-      const fingerprint = fingerprintOf(body);
-      if (fingerprint && fingerprint === stored.get(path)?.[found.length]) yield [{ ...header, kept: true }];
-      else yield [header, body && Buffer.from(body)];
-      found.push(fingerprint);
-    }
-    fingerprints.set(path, found);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-function looksSame(old: Entry, entry: Entry): boolean {
-  return (
-    old.ctime === entry.ctime &&
-    old.mtime === entry.mtime &&
-    old.size === entry.size &&
-    old.inode === entry.inode &&
-    old.mode === entry.mode &&
-    old.links === entry.links
-  );
-}
-
-function isFresh({ ctime }: Entry): boolean {
-  return Date.now() - ctime < TICK_MS;
-}
-
-function isFolder({ mode }: Entry): boolean {
-  return (mode & fs.constants.S_IFMT) === fs.constants.S_IFDIR;
-}
-
-function isFile({ mode }: Entry): boolean {
-  return (mode & fs.constants.S_IFMT) === fs.constants.S_IFREG;
-}
-
-/** Only files, folders, symbolic links and the system's whiteouts are saved. */
-function entryAt(path: string): Entry | undefined {
-  const stats = unlessGone(() => fs.lstatSync(onDisk(path), { throwIfNoEntry: false }));
-  if (stats && isWhiteout(stats) && isInSystem(path)) return { ...WHITEOUT };
-  if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return undefined;
-  // A file that is being deleted can show no names at all.
-  const links = stats.isDirectory() ? 1 : Math.max(stats.nlink, 1);
-  const { ctimeMs: ctime, mtimeMs: mtime, size, ino: inode, mode } = stats;
-  return { ctime, mtime, size, inode, mode, links, bytes: (stats.blocks * 512) / links, listing: undefined };
-}
-
-function namesIn(path: string): string[] {
-  return unlessGone(() => fs.readdirSync(onDisk(path), 'latin1')) ?? [];
-}
-
-function open(path: string, mode: number): number | undefined {
-  const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
-  const giveBack = lendPermissions(path, mode, 0o400);
-  try {
-    return unlessGone(() => fs.openSync(onDisk(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
-  } finally {
-    giveBack?.();
-  }
-}
-
-/** Background jobs go on during a scan, so a path may vanish or turn into something else. Other failures fail the scan. */
-export function unlessGone<Result>(access: () => Result): Result | undefined {
-  try {
-    return access();
-  } catch (error) {
-    const code = error instanceof Error && 'code' in error ? error.code : undefined;
-    if (code === 'ENOENT' || code === 'ENOTDIR' || code === 'ELOOP' || code === 'EINVAL') return undefined;
-    throw error;
-  }
 }

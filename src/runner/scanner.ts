@@ -38,13 +38,12 @@ export class Scanner {
     let scan: Scan | undefined;
     try {
       const suspects = index === before ? await watcher.beginScan() : undefined;
-      if (!suspects || (suspects.isProvisional && !conditions.mayBeProvisional)) return undefined;
+      if (!suspects) return undefined;
       scan = await Scan.ofSuspects(suspects, before, conditions);
       if (!scan) return undefined;
-      scan.isProvisional = suspects.isProvisional;
       // A file may have gained or lost a name between the looks at two of its others.
       if (!isStill()) watcher.suspectInodes(scan.linked);
-      await watcher.endScan(suspects, scan.index.top);
+      await watcher.endScan(isStill());
       return scan;
     } finally {
       if (scan) this.keep(watcher, scan.index);

@@ -27,6 +27,7 @@ poke() { (echo >&7) && read <&8; }
 hog() { start /tmp/hog.py; read refused <&8; }
 watcher() { kill -$1 $(grep -ls ^cuttle-watcher /proc/[0-9]*/comm | cut -d/ -f3); }
 unseen() { watcher STOP; eval "$1"; watcher CONT; }
+through() { ln $2 $1/brief && echo more >> $1/brief; rm $1/brief; }
 flood() { unseen overflow; }
 overflow() { perl -e 'utime undef, undef, "many/" . (1 + $_ % 2) for 0 .. $ARGV[0]' $(cat /proc/sys/fs/inotify/max_queued_events); }
 fill() { for name in a b d/a e/a ~/a ${ODD}; do [ -e "$name" ] || echo first > "$name"; done; }
@@ -70,8 +71,8 @@ test('changes to files are found with no walk', async () => {
   expect(await watcher()).toBe(first);
 });
 
-test('folders, hard links, passing files and git need no walk', async () => {
-  const { bash, checkpoint, settle, watcher, untilAudited } = await watchedSandbox();
+test('folders, hard links, passing files and git leave the watcher running', async () => {
+  const { bash, checkpoint, settle, watcher } = await watchedSandbox();
   const first = await watcher();
   for (const command of [
     `unseen 'mkdir -p x/y/z; echo new > x/y/z/a'`,
@@ -98,23 +99,24 @@ test('folders, hard links, passing files and git need no walk', async () => {
     expect(await checkpoint(), command).toBe(true);
     await settle();
     expect(await watcher(), command).toBe(first);
-    // An audit could make up for a miss in the next step.
-    await untilAudited();
   }
 });
 
-test('a write through a link that came and went before its folder was watched is found', async () => {
-  const { bash, checkpoint, watcher, settle, untilAudited } = await watchedSandbox();
-  const hide = (folder) =>
-    bash(`unseen 'mkdir ${folder}; ln a ${folder}/brief; echo more >> ${folder}/brief; rm ${folder}/brief'`);
+test('a write through a link that came and went before its folder was watched is in the next checkpoint', async () => {
+  const { bash, checkpoint, watcher, settle } = await watchedSandbox();
   const first = await watcher();
-  await hide('audited');
-  expect(await untilAudited()).toBe(true);
-  await settle();
-  expect(await watcher()).toBe(first);
-
-  await hide('walked');
-  expect(await checkpoint({ allowed: [] })).toBe(true);
+  for (const command of [
+    'mkdir new; through new a',
+    'mkdir gone; through gone d/a; rmdir gone',
+    'mkdir -p one/deep; mv one other; through other/deep e/a',
+    'mkdir ~/new; through ~/new ~/a',
+    'mv d moved; through moved a',
+  ]) {
+    await bash(`unseen '${command}'`);
+    expect(await checkpoint(), command).toBe(true);
+    await settle();
+    expect(await watcher(), command).toBe(first);
+  }
 });
 
 test.each([true, false])(
@@ -208,6 +210,8 @@ const change = fc.oneof(
           `unseen 'mv -T ${one} aside && { echo more >> aside/a; mv -T aside ${one}; }'`,
           `mv -T ${one} aside && { map b; touch aside/$((++made)); mv -T aside ${one}; }`,
           `unseen 'rm -r ${one}; mkdir ${one}; touch ${one}/$((++made))'`,
+          `unseen 'mkdir -p ${one}/new; through ${one}/new b; rmdir ${one}/new'`,
+          `unseen 'mv -T ${one} ${other}; through ${other} a'`,
           `mkdir -p ${one}/store; ln -f b ${one}/store/b`,
         ),
       ),

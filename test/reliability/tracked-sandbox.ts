@@ -56,9 +56,9 @@ export async function trackedSandbox({ sharesMount = false, fanotify = true } = 
   }
 
   /** Fails unless the result equals a full walk. Says whether it held any change. */
-  async function checkpoint({ isConfirmed = true, allowed = ['provisional'] } = {}) {
+  async function checkpoint({ isConfirmed = true } = {}) {
     const files = new Map(saved);
-    const { changed, bytes } = await runner.scan(`${root}`, (stream) => apply(stream, files), allowed);
+    const { changed, bytes } = await runner.scan(`${root}`, (stream) => apply(stream, files));
     const walked = walk(folder);
     const differences = [...new Set([...files.keys(), ...walked.files.keys()])]
       .map((path) => ({ path, saved: files.get(path), found: walked.files.get(path) }))
@@ -72,18 +72,7 @@ export async function trackedSandbox({ sharesMount = false, fanotify = true } = 
     return changed;
   }
 
-  /** Confirms checkpoints, with no comparison, until one is not provisional. Says whether any was. */
-  async function untilAudited() {
-    for (let count = 0; ; count++) {
-      const { changed, provisional } = await runner.scan(`${root}`, (stream) => apply(stream, saved), [
-        'provisional',
-      ]);
-      if (changed) await runner.ask('confirm', { root: `${++root}` });
-      if (!provisional) return count > 0;
-    }
-  }
-
-  /** The pid of the process that watches the folders. A full walk ends it. */
+  /** The pid of the process that watches the folders. It is replaced if it may have missed anything. */
   const watcher = async () =>
     /\d+/.exec(await bash("grep -ls '^cuttle-watcher' /proc/[0-9]*/comm; true"))?.[0];
 
@@ -97,14 +86,14 @@ export async function trackedSandbox({ sharesMount = false, fanotify = true } = 
     while (!(await watcher()));
   }
 
-  return { runner, bash, checkpoint, watcher, settle, untilWatched, untilAudited };
+  return { runner, bash, checkpoint, watcher, settle, untilWatched };
 }
 
 async function apply(stream, files) {
-  const outcome = { changed: false, bytes: 0, provisional: false };
+  const outcome = { changed: false, bytes: 0 };
   for await (const [record, body] of decodeRecords(stream, JSON.parse)) {
     const { type, path, mode, mtime } = record;
-    if (type === 'usage') [outcome.bytes, outcome.provisional] = [record.bytes, record.provisional];
+    if (type === 'usage') outcome.bytes = record.bytes;
     else outcome.changed = true;
     if (type === 'reset') files.clear();
     if (path === undefined) continue;

@@ -1,6 +1,5 @@
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
-import type { ScanAllowance } from '../../runner/protocol.js';
 import { SYSTEM_CHANGES } from '../../runner/protocol.js';
 import { encodeRecords } from '../../runner/records.js';
 import { inBatches } from '../../store/batches.js';
@@ -40,8 +39,6 @@ export interface StoredCheckpoint {
   tooDeep: boolean;
   /** Whether nothing ran in the sandbox, so that only another call can change its files. */
   atRest: boolean;
-  /** Whether the runner is still making sure that it missed nothing. If it did, the next checkpoint has that. */
-  isProvisional: boolean;
 }
 
 interface HandRef {
@@ -82,10 +79,8 @@ export class Checkpoints {
     isLast = false,
   ): Promise<StoredCheckpoint> {
     const isWhole = !isLast || (await this.isWhole(hand));
-    // Only a checkpoint that a step waits for may be provisional.
-    const allowed: ScanAllowance[] = calls.length > 0 && !isLast ? ['kept', 'provisional'] : ['kept'];
     return this.storing(hand.workspaceId, (writer, commit) =>
-      this.write(hand, runner, { calls, isWhole, allowed }, writer, commit),
+      this.write(hand, runner, { calls, isWhole }, writer, commit),
     );
   }
 
@@ -169,7 +164,7 @@ export class Checkpoints {
   private async write(
     hand: HandRef,
     runner: RunnerClient,
-    { calls, isWhole, allowed }: { calls: string[]; isWhole: boolean; allowed: ScanAllowance[] },
+    { calls, isWhole }: { calls: string[]; isWhole: boolean },
     writer: ObjectWriter,
     commit: Commit,
   ): Promise<StoredCheckpoint> {
@@ -178,7 +173,7 @@ export class Checkpoints {
     const base = before?.root ?? null;
     const target = { store: this.storeOf(hand), writer, maxBytes: config.sandboxes.disk_mb * 2 ** 20 };
     const scanFrom = (from: string | null): Promise<AppliedScan> =>
-      runner.scan(from, (records) => applyRecords({ ...target, base: from }, records), allowed);
+      runner.scan(from, (records) => applyRecords({ ...target, base: from }, records), ['kept']);
     // Nothing is built on damage. The sandbox then sends all that it has, which also mends the store.
     const changes = isWhole ? await scanFrom(base).catch(unlessDamaged) : undefined;
     const { root, changed, changedOutputs, ...found } = changes ?? (await scanFrom(null));

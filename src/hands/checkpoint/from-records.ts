@@ -43,7 +43,6 @@ const record: z.ZodType<FileRecord> = z.discriminatedUnion('type', [
     bytes: z.number(),
     tooDeep: z.boolean(),
     atRest: z.boolean(),
-    provisional: z.boolean().optional(),
   }),
   z.object({ type: z.literal('removed'), path: innerPath }),
   z.object({ type: z.literal('more'), kept: z.literal(true).optional() }),
@@ -81,7 +80,6 @@ export interface AppliedScan {
   changedOutputs: boolean;
   tooDeep: boolean;
   atRest: boolean;
-  isProvisional: boolean;
 }
 
 /** Stores what a scan found, and gives the root of the result. */
@@ -94,13 +92,7 @@ export async function applyRecords(
   /** The last file's path, and what the base has there once that is needed. */
   let earlier: { path: string; entry?: TreeEntry } = { path: '' };
   const linked = new Map<string, File>();
-  const outcome = {
-    changed: false,
-    changedOutputs: false,
-    tooDeep: false,
-    atRest: false,
-    isProvisional: false,
-  };
+  const outcome = { changed: false, changedOutputs: false, tooDeep: false, atRest: false };
   let received = 0;
 
   for await (const [header, body] of decodeRecords(stream, readRecord)) {
@@ -113,12 +105,7 @@ export async function applyRecords(
     if (Math.max(received / 2, header.type === 'usage' ? header.bytes : 0) > maxBytes)
       throw new Error("The files are larger than a sandbox's disk limit");
     if (header.type !== 'more') file = undefined;
-    if (header.type === 'usage')
-      Object.assign(outcome, {
-        tooDeep: header.tooDeep,
-        atRest: header.atRest,
-        isProvisional: header.provisional ?? false,
-      });
+    if (header.type === 'usage') Object.assign(outcome, { tooDeep: header.tooDeep, atRest: header.atRest });
     else outcome.changed = true;
     if (header.type === 'reset' || ('path' in header && header.path.startsWith(OUTPUTS_PATH)))
       outcome.changedOutputs = true;

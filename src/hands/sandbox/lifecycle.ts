@@ -139,7 +139,7 @@ export class SandboxLifecycle {
       const stored = await metrics.time('checkpoint', () =>
         checkpoints.save(live.hand, live.runner, calls, isLast),
       );
-      if (stored.atRest && !stored.isProvisional) live.rest = { stored, calls: callsBefore };
+      if (stored.atRest) live.rest = { stored, calls: callsBefore };
       return stored;
     });
   }
