@@ -20,6 +20,7 @@ import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
 import { packages } from './packages.js';
 import { protocols } from './protocols.js';
+import { resumes } from './resumes.js';
 import { soak } from './soak.js';
 import { stalls } from './stalls.js';
 import { threads } from './threads.js';
@@ -33,6 +34,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   protocols,
   footprint,
   checkpoints,
+  resumes,
   listings,
   egress,
   context,

@@ -45,6 +45,7 @@ const schema = section({
   sandboxes: section({
     max_live: count(64),
     spares: count(2, 0),
+    kept_mb: count(4096, 0),
     idle_seconds: seconds(900),
     working_seconds: seconds(14_400),
     unresponsive_seconds: seconds(30),

@@ -14,7 +14,7 @@ import { ARRIVALS, IN, Inotify } from './inotify.js';
 import { heldFiles } from './jobs.js';
 import type { Listing } from './listing.js';
 import { hasMachine } from './machine.js';
-import { areSavedFoldersSealed, READ_ONLY, UNDER_PROC } from './mount-points.js';
+import { areSavedFoldersSealed, READ_ONLY, UNDER_PROC, WRITABLE_MOUNTS } from './mount-points.js';
 import { inSandbox, isInSystem, onDisk, recordPathOf, recordPathOfAgents, rootOf, toWrite } from './paths.js';
 import { SAVED_FOLDERS, SYSTEM_CHANGES } from './protocol.js';
 import type { Suspects } from './scan.js';
@@ -185,7 +185,7 @@ function noSuspects(): Suspects {
 
 function allowedWatches(): number {
   const isLocal = (path: string): boolean => LOCAL_FILE_SYSTEMS.includes(fs.statfsSync(path).type);
-  if (!Object.values(SAVED_FOLDERS).every(isLocal) || !areSavedFoldersSealed()) return 0;
+  if (!WRITABLE_MOUNTS.every(isLocal) || !areSavedFoldersSealed()) return 0;
   return Number(fs.readFileSync('/proc/sys/fs/inotify/max_user_watches', 'utf8')) * SHARE_OF_WATCHES;
 }
 

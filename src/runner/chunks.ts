@@ -1,14 +1,14 @@
 // A file's content as chunks, and the fingerprints by which the runner knows those that a checkpoint has already.
 
-import { createCipheriv, randomBytes } from 'node:crypto';
+import { createCipheriv } from 'node:crypto';
 import { read, readSync } from 'node:fs';
 import { promisify } from 'node:util';
+import { FINGERPRINT_KEY } from './handover.js';
 import { CHUNK_BYTES } from './records.js';
 
 /** For each file of several chunks, by its path: a fingerprint for each chunk that is full and not all zeros. */
 export type Fingerprints = ReadonlyMap<string, readonly (string | undefined)[]>;
 
-const KEY = randomBytes(16);
 const NONCE = Buffer.alloc(12);
 const ZEROS = Buffer.alloc(CHUNK_BYTES);
 const readAt = promisify(read);
@@ -19,7 +19,7 @@ const readAt = promisify(read);
  */
 export function fingerprintOf(chunk: Buffer | undefined): string | undefined {
   if (chunk?.length !== CHUNK_BYTES) return undefined;
-  const cipher = createCipheriv('aes-128-gcm', KEY, NONCE).setAAD(chunk);
+  const cipher = createCipheriv('aes-128-gcm', FINGERPRINT_KEY, NONCE).setAAD(chunk);
   cipher.final();
   return cipher.getAuthTag().toString('latin1');
 }

@@ -1,17 +1,14 @@
 // The records that describe one entry, with its content.
 
-import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { chunksOf, type Fingerprints, fingerprintOf, soleChunkOf, unlessZeros } from './chunks.js';
 import { isFile, isFolder, isFresh, TICK_MS, unlessGone, WHITEOUT } from './entries.js';
+import { FOLDERS_ID } from './handover.js';
 import type { Entry } from './listing.js';
 import { isInSystem, lendPermissions, onDisk } from './paths.js';
 import { CHUNK_BYTES, type Framed } from './records.js';
 import { ownerOf, replacesFolder } from './system-changes.js';
-
-/** Inode numbers mean something only within one sandbox. */
-const SANDBOX = randomBytes(6).toString('base64url');
 
 export interface Sending {
   /** The ids that restored files came with, by inode. */
@@ -48,7 +45,7 @@ export async function* describe(
   const target = isFile(entry) ? undefined : unlessGone(() => fs.readlinkSync(onDisk(path), 'latin1'));
   if (target !== undefined) return yield [{ type: 'symlink', ...described, target }];
 
-  const link = entry.links > 1 ? (links.get(inode) ?? `${SANDBOX}${inode}`) : undefined;
+  const link = entry.links > 1 ? (links.get(inode) ?? `${FOLDERS_ID}${inode}`) : undefined;
   const file = { type: 'file', ...described, size, link, sameAs: link && sent.get(link) } as const;
   if (file.sameAs) {
     const ofTwin = fingerprints.get(file.sameAs);

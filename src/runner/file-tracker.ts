@@ -1,9 +1,22 @@
+import { deserialize, serialize } from 'node:v8';
+import { handoverWith, isResumed, takeInheritedIndex } from './handover.js';
 import { mappedInodes, runningJobs } from './jobs.js';
+import { Listing, type PackedListing } from './listing.js';
 import { decodeRecords, encodeRecords, type Framed } from './records.js';
 import { restoreFiles } from './restore.js';
 import { NO_FILES, type ScanIndex } from './scan.js';
 import { Scanner } from './scanner.js';
 import type { WriteGate } from './write-gate.js';
+
+/** Less than either of these is restored into a spare sooner than a new sandbox starts. */
+const WORTH_KEEPING = { count: 1000, bytes: 32 * 2 ** 20 };
+
+/** What the next runner needs, to go on from the same folders. */
+interface Memory extends Omit<ScanIndex, 'top'> {
+  root: string | null;
+  top: PackedListing;
+  links: Map<number, string>;
+}
 
 /** The runner's half of checkpoints. It remembers how the files looked at the last one, which it knows by its root. */
 export class FileTracker {
@@ -17,7 +30,7 @@ export class FileTracker {
     private readonly writers: WriteGate,
     private readonly saveNotes: () => void,
   ) {
-    this.saved = { root: null, index: this.adopt() };
+    this.saved = { root: null, index: isResumed ? Promise.resolve(NO_FILES) : this.adopt() };
   }
 
   /** What has changed since `base`; or everything, if that is not the checkpoint that this runner remembers. */
@@ -44,6 +57,14 @@ export class FileTracker {
     await this.saved.index;
   }
 
+  /** Empty, if the files are not worth keeping. */
+  async handover(): Promise<Buffer> {
+    const { root } = this.saved;
+    const { top, ...index } = await this.saved.index;
+    if (top.count < WORTH_KEEPING.count && top.bytes < WORTH_KEEPING.bytes) return Buffer.alloc(0);
+    return handoverWith(serialize({ ...index, root, top: top.pack(), links: this.links } satisfies Memory));
+  }
+
   /** No call may change a file before the first index is taken. */
   async ready(): Promise<void> {
     await this.saved.index;
@@ -54,6 +75,7 @@ export class FileTracker {
    * written meanwhile, all is then paused, and what has changed since is sent too.
    */
   private async *changesSince(base: string | null, allowed: string[]): AsyncGenerator<Framed> {
+    this.recall();
     const { writers, links, scanner, saved } = this;
     const known = saved.root === base;
     if (!known) yield [{ type: 'reset' }];
@@ -86,6 +108,15 @@ export class FileTracker {
     }
     this.scanned = scan.index;
     yield [{ type: 'end' }];
+  }
+
+  /** No command waits for this. The first scan compares every file with that index, so it finds all that happened meanwhile. */
+  private recall(): void {
+    const inherited = takeInheritedIndex();
+    if (!inherited) return;
+    const { root, top, links, ...index }: Memory = deserialize(inherited);
+    this.links = links;
+    this.saved = { root, index: Promise.resolve({ ...index, top: Listing.unpack(top) }) };
   }
 
   private async adopt(fingerprints = NO_FILES.fingerprints): Promise<ScanIndex> {

@@ -16,6 +16,14 @@ export interface Entry {
 
 const [CTIME, MTIME, SIZE, INODE, MODE, LINKS, BYTES, FIELDS] = [0, 1, 2, 3, 4, 5, 6, 7];
 
+/** A listing as plain data. */
+export type PackedListing = [
+  names: readonly string[],
+  numbers: Float64Array,
+  listings: (PackedListing | undefined)[],
+  isCertain: boolean,
+];
+
 /** It never changes, so one scan shares with the last every folder in which nothing happened. */
 export class Listing {
   static readonly EMPTY = new Listing([], new Float64Array(), [], false);
@@ -44,6 +52,16 @@ export class Listing {
       this.lowest = Math.min(this.lowest, inner?.lowest ?? inode);
       this.highest = Math.max(this.highest, inner?.highest ?? inode);
     }
+  }
+
+  static unpack([names, numbers, listings, isCertain]: PackedListing): Listing {
+    const inner = listings.map((packed) => packed && Listing.unpack(packed));
+    // A copy, since a view would keep alive all that it was read from.
+    return new Listing(names, numbers.slice(), inner, isCertain);
+  }
+
+  pack(): PackedListing {
+    return [this.names, this.numbers, this.listings.map((inner) => inner?.pack()), this.isCertain];
   }
 
   get(name: string): Entry | undefined {

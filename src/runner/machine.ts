@@ -1,6 +1,7 @@
 // What differs for a runner whose sandbox has a machine.
 
 import { chownSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { isResumed } from './handover.js';
 import { AGENT_ID, ID_SHIFT, MACHINE } from './machine-layout.js';
 import { HOME, KEPT_IN_HOME, MEMORY_DIR, SAVED_FOLDERS, SKILLS_DIR } from './protocol.js';
 
@@ -21,9 +22,9 @@ export const SCRATCH = hasMachine ? MACHINE.scratch : '/dev/shm';
 export function settleIn(): void {
   if (!hasMachine) return;
   const [root, agent] = [ID_SHIFT, AGENT_ID + ID_SHIFT];
-  for (const path of ['', '/proc', '/tmp', '/run', '/run/lock', '/dev/shm'])
+  for (const path of [...(isResumed ? [] : ['', '/proc']), '/tmp', '/run', '/run/lock', '/dev/shm'])
     chownSync(MACHINE.root + path, root, root);
-  for (const path of agentsFolders()) {
+  for (const path of [...(isResumed ? [] : savedFolders()), ...otherFolders()]) {
     try {
       chownSync(path, agent, agent);
     } catch {
@@ -34,13 +35,15 @@ export function settleIn(): void {
   process.seteuid?.(agent);
 }
 
-function agentsFolders(): string[] {
+function savedFolders(): string[] {
   return [
     ...Object.values(SAVED_FOLDERS),
     ...Object.values(KEPT_IN_HOME).map((name) => `${HOME}/${name}`),
-    ...readdirSync(MEMORY_DIR).map((name) => `${MEMORY_DIR}/${name}`),
     `${SAVED_FOLDERS.session}/outputs`,
     SKILLS_DIR,
-    '/opt/packages',
   ];
+}
+
+function otherFolders(): string[] {
+  return [...readdirSync(MEMORY_DIR).map((name) => `${MEMORY_DIR}/${name}`), '/opt/packages'];
 }

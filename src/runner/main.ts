@@ -71,6 +71,10 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
     stream.respond(UNDATED);
     return pipeline(files.scan(root, headers[ALLOWS_HEADER]?.toString().split(' ') ?? []), stream);
   }
+  if (name === 'handover') {
+    stream.respond(UNDATED);
+    return void stream.end(await files.handover());
+  }
   const result =
     name === 'restore'
       ? await files.restore(root ?? '', stream.iterator({ destroyOnReturn: false }))

@@ -1,10 +1,11 @@
 // The mount points within the saved folders. What is in a read-only one is neither saved nor restored.
 
-import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { hasMachine } from './machine.js';
 import { MACHINE } from './machine-layout.js';
 import { isInSystem, onDisk, withinSystem } from './paths.js';
-import { HOME, KEPT_IN_HOME, SAVED_FOLDERS, SYSTEM_CHANGES } from './protocol.js';
+import { HOME, KEPT_IN_HOME, SAVED_FOLDERS, SKILLS_DIR, SYSTEM_CHANGES } from './protocol.js';
 
 const [UPLOADS, SKILLS] = ['session/uploads', 'workspace/skills'];
 /** The agent has a mount over it, so the runner may try things there. */
@@ -19,13 +20,17 @@ function isReadOnly(path: string): boolean {
   }
 }
 
-const skills = existsSync(onDisk(SKILLS)) ? readdirSync(onDisk(SKILLS), 'latin1') : [];
+const skills = mounts()
+  .filter(({ target }) => dirname(target) === SKILLS_DIR)
+  .map(({ target }) => basename(target));
 
-/** Found as the runner starts, before any call can have made such a folder. */
 export const READ_ONLY = new Set([
   ...[UPLOADS, ...skills.map((name) => `${SKILLS}/${name}`)].filter(isReadOnly),
   UNDER_PROC,
 ]);
+
+/** Where saved files can be written. The folder of skills is a mount of its own, if it has any. */
+export const WRITABLE_MOUNTS = [...Object.values(SAVED_FOLDERS), ...(skills.length > 0 ? [SKILLS_DIR] : [])];
 
 let mountedInMachine: string[] | undefined;
 
@@ -49,7 +54,7 @@ export function isCovered(path: string): boolean {
 export function areSavedFoldersSealed(): boolean {
   // The machine has the same mounts again.
   const writable = mounts().filter(({ isWritable, target }) => isWritable && !isWithin(target, MACHINE.root));
-  return Object.values(SAVED_FOLDERS).every((folder) => {
+  return WRITABLE_MOUNTS.every((folder) => {
     const own = writable.find(({ target }) => target === folder);
     if (!own) return false;
     const overlaps = (source: string): boolean =>
@@ -63,7 +68,8 @@ export function areSavedFoldersSealed(): boolean {
       (other) =>
         other !== own &&
         !isKept(other) &&
-        (isWithin(other.target, folder) || (other.device === own.device && overlaps(other.source))),
+        ((isWithin(other.target, folder) && !WRITABLE_MOUNTS.includes(other.target)) ||
+          (other.device === own.device && overlaps(other.source))),
     );
   });
 }
@@ -71,13 +77,17 @@ export function areSavedFoldersSealed(): boolean {
 function mounts(): { device?: string; source: string; target: string; isWritable: boolean }[] {
   return readFileSync('/proc/self/mountinfo', 'latin1')
     .split('\n')
-    .map((line) => line.split(' '))
+    .map((line) => line.split(' ').map(unescaped))
     .map(([, , device, source = '', target = '', options = '']) => ({
       device,
       source,
       target,
       isWritable: options.startsWith('rw'),
     }));
+}
+
+function unescaped(field: string): string {
+  return field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
 }
 
 function isWithin(path: string, folder: string): boolean {

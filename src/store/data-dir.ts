@@ -16,6 +16,8 @@ export const DATA = {
   /** What holds the running server's sandboxes to their limits. */
   limits: 'limits.json',
   sandboxes: 'sandboxes',
+  /** The files of sandboxes that were reaped. */
+  kept: 'kept',
   layers: 'layers',
 };
 

@@ -130,6 +130,7 @@ export class TestServer {
     if (KUBECONFIG || existsSync(join(this.dataDir, 'sandboxes'))) {
       const provider = this.sandboxes();
       await Promise.all((await provider.list()).map((id) => provider.sandbox(id).destroy()));
+      await provider.kept?.remove(() => true);
     }
     rmSync(this.folder, { recursive: true, force: true });
   }

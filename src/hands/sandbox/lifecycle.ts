@@ -12,7 +12,7 @@ import type { ConnectedSandbox, Provisioner, ProvisionerParts } from '../setup/p
 import { cloneRepositories, refusedRepositories } from '../setup/repositories.js';
 import { skillsIn } from '../skills/in-repositories.js';
 import type { Capacity } from './capacity.js';
-import type { Sandbox } from './provider.js';
+import type { FilesToKeep, Sandbox } from './provider.js';
 
 const REAP_ATTEMPTS = 3;
 const NAMED_JOBS = 5;
@@ -194,7 +194,17 @@ export class SandboxLifecycle {
     if (live.runner.isOutdated) await stopJobs(live.runner);
     const { checkpointId } = await this.save(live, [], true);
     const hadJobs = live.runner.isOutdated ? undefined : jobs.length > 0;
-    await this.discard(live.sandbox, { reason, jobs, checkpointId, hadJobs }, live.hand.generation);
+    const keep = await this.filesToKeep(live).catch(() => undefined);
+    await this.discard(live.sandbox, { reason, jobs, checkpointId, hadJobs, keep }, live.hand.generation);
+  }
+
+  /** Only if nothing can have written since the last checkpoint, so that they are just what a restore would give. */
+  private async filesToKeep(live: LiveSandbox): Promise<FilesToKeep | undefined> {
+    const { provider, checkpoints, config } = this.parts;
+    if (!provider.kept || config.kept_mb === 0 || live.runner.isOutdated) return undefined;
+    const [latest, handover] = await Promise.all([checkpoints.latest(this.handId), live.runner.handover()]);
+    if (!latest?.root || handover.length === 0 || live.rest?.calls !== live.calls) return undefined;
+    return { handId: this.handId, root: latest.root, handover };
   }
 
   /** Ends the sandbox, saving nothing. */
@@ -255,7 +265,7 @@ export class SandboxLifecycle {
   /** The sandbox goes first: it may be what filled the disk, and a row that names a dead one misleads nobody. */
   private async discard(
     sandbox: Sandbox,
-    { jobs = [], ...ending }: SandboxEnding & { jobs?: string[] },
+    { jobs = [], keep, ...ending }: SandboxEnding & { jobs?: string[]; keep?: FilesToKeep },
     savedGeneration?: number,
   ): Promise<void> {
     const { database, holders, logger } = this.parts;
@@ -267,7 +277,7 @@ export class SandboxLifecycle {
     this.idleTimer = undefined;
     runner?.close(reason);
     try {
-      await sandbox.destroy().finally(() => this.capacity.release(this.handId));
+      await sandbox.destroy(keep).finally(() => this.capacity.release(this.handId));
       // The names of its processes are the session's content.
       logger.info({ hand: this.handId, sandbox: sandbox.id, reason: ending.reason }, 'sandbox ended');
       if (await forgetSandbox(database, sandbox.id, reason, savedGeneration))

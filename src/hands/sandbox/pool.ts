@@ -12,6 +12,7 @@ import { Spares } from './spares.js';
 
 /** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
 const JOBS_GRACE_MS = 5000;
+const SWEEP_MS = 30_000;
 
 /** The sandboxes of every hand on this node. Only a hand that has one, or is being used, takes any memory. */
 export class SandboxPool implements Lifecycles {
@@ -22,6 +23,7 @@ export class SandboxPool implements Lifecycles {
   private readonly provisioner: Provisioner;
   private readonly evictions = new Mutex();
   private nextEviction: NodeJS.Timeout | undefined;
+  private readonly sweeping = setInterval(() => this.sweep(), SWEEP_MS).unref();
   private readonly stopWatching: () => void;
 
   constructor(private readonly parts: SandboxParts) {
@@ -88,6 +90,7 @@ export class SandboxPool implements Lifecycles {
 
   async destroy(handIds: string[]): Promise<void> {
     for (const id of handIds) if (this.has(id)) await this.use(id, (lifecycle) => lifecycle.destroy());
+    await this.parts.provider.kept?.remove(({ handId }) => handIds.includes(handId));
   }
 
   /** Saves and ends a hand's sandbox, unless a call is using it or one of its sessions cannot do without. */
@@ -125,6 +128,7 @@ export class SandboxPool implements Lifecycles {
       if (handId !== undefined) return this.use(handId, (lifecycle) => lifecycle.find());
       return provider.isShared ? undefined : provider.sandbox(sandboxId).destroy();
     };
+    void this.sweep();
     for (const sandboxId of await provider.list()) {
       claim(sandboxId, await handOfSandbox(database.read, sandboxId, node?.id)).catch((error: unknown) =>
         logger.error({ sandbox: sandboxId, err: error }, 'could not recover a sandbox'),
@@ -144,8 +148,21 @@ export class SandboxPool implements Lifecycles {
 
   async close(): Promise<void> {
     this.stopWatching();
+    clearInterval(this.sweeping);
     this.detach();
     await this.spares.clear();
+  }
+
+  /** Removes the kept files of hands that were deleted or have moved on, of which only another node may have heard. */
+  private async sweep(): Promise<void> {
+    const { provider, checkpoints, logger } = this.parts;
+    try {
+      for (const { handId, root } of provider.kept?.list() ?? [])
+        if ((await checkpoints.latest(handId))?.root !== root)
+          await provider.kept?.remove((kept) => kept.handId === handId && kept.root === root);
+    } catch (error) {
+      logger.warn({ err: error }, 'could not remove the kept files of a sandbox');
+    }
   }
 
   private forget(id: string): void {

@@ -15,13 +15,15 @@ export interface SandboxProvider {
   /** What its sandboxes lack on this machine, if anything, and on the next line how to mend that. */
   shortfall?(): Promise<string | undefined>;
   /** Builds a sandbox from a recipe, and starts its runner. It sees the packages of `layer`, and cannot change them. */
-  provision(recipe: Recipe, layer?: string, points?: MountPoint[]): Promise<Sandbox>;
+  provision(recipe: Recipe, layer?: string, points?: MountPoint[], files?: SavedFiles): Promise<Sandbox>;
   /** Builds one with no layer, for any recipe with that `system`. Absent if its sandboxes depend on more of their recipes. */
   spare?(points: MountPoint[], system?: string): Promise<Sandbox>;
   /** Set if every node sees the same sandboxes, so that one can take over another's. */
   isShared?: boolean;
   /** Absent if it cannot keep packages. */
   layers?: Layers;
+  /** Absent if it cannot keep the files of a sandbox that has ended. */
+  kept?: KeptFiles;
   /** A handle on a sandbox that was provisioned earlier, alive or not. */
   sandbox(id: string): Sandbox;
   /** The ids of all that are provisioned and not yet destroyed. */
@@ -34,12 +36,31 @@ export interface Sandbox {
   id: string;
   /** For the user, if it was not built quite as its recipe says. */
   warning?: string;
+  /** Set if it has the `files` that it was provisioned with, so that they need no restoring. */
+  isResumed?: boolean;
   /** A channel to the runner, or nothing if the sandbox is dead. */
   connect(): Promise<Duplex | undefined>;
   /** The way to fill its read-only mount points. Absent if it has none, and then nothing can be mounted. */
   keeper?(): Promise<Keeper>;
-  /** Ends its processes and removes its files. Harmless to repeat. */
-  destroy(): Promise<void>;
+  /** Ends its processes and removes its files, unless its provider can `keep` them. Harmless to repeat. */
+  destroy(keep?: FilesToKeep): Promise<void>;
+}
+
+/** A hand's files, as of the checkpoint with this root. */
+export interface SavedFiles {
+  handId: string;
+  root: string;
+}
+
+export interface FilesToKeep extends SavedFiles {
+  /** From the runner, for the next one's standard input. */
+  handover: Buffer;
+}
+
+/** Any of them may go at any time, since a checkpoint has the same. */
+export interface KeptFiles {
+  list(): SavedFiles[];
+  remove(isUnwanted: (files: SavedFiles) => boolean): Promise<void>;
 }
 
 export interface Keeper {

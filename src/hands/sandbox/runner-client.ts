@@ -18,6 +18,8 @@ import { toolResult } from '../../wire/tool-result.js';
 import type { HandResult } from '../hand.js';
 
 const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
+/** Enough for the most files that a checkpoint can take. */
+const MAX_HANDOVER_BYTES = 128 * 1024 * 1024;
 const PINGS_BEFORE_GIVING_UP = 6;
 const UNUSED_TUNNELS = 8;
 /** Further connections of one sandbox wait. */
@@ -137,6 +139,12 @@ export class RunnerClient {
         ? new Error('The sandbox could not read its files')
         : error;
     });
+  }
+
+  /** What the next runner needs to go on from the same folders. Empty, if they are not worth keeping. */
+  handover(): Promise<Buffer> {
+    const stream = this.open('handover', {}).end();
+    return readWhole(stream, MAX_HANDOVER_BYTES, () => new Error('The runner has too large an index.'));
   }
 
   async restore(root: string, records: AsyncIterable<Buffer>): Promise<void> {

@@ -58,8 +58,12 @@ export class Spares {
         this.end(spare);
       }
     }
+    return this.makeWay();
+  }
+
+  /** Leaves room for a sandbox that a hand must make. */
+  async makeWay(): Promise<undefined> {
     await Promise.all(this.stock.splice(this.wanted).map((spare) => this.end(spare)));
-    return undefined;
   }
 
   /** Ends them all, and forgets the demand. */

@@ -78,21 +78,31 @@ export class Provisioner {
         const problems: SessionError[] = [];
         const mounts = await this.mountsOf(before);
         const points = pointsFor(mounts);
+        const latest = await checkpoints.latest(handId);
+        const files = provider.kept
+          ?.list()
+          .find((kept) => kept.handId === handId && kept.root === latest?.root);
         beforeStarting();
-        const spare = await this.spares.take(before.recipe, points, network);
+        const spare = await (files
+          ? this.spares.makeWay()
+          : this.spares.take(before.recipe, points, network));
         sandbox = spare?.sandbox;
         const lists = packageLists(before.recipe);
         if (!spare && lists.length > 0) begin('packages', describeInstall(lists));
         sandbox ??= await this.packages.provide(before, signal, (installed) => {
           if (lists.length > 0) begin('start', STARTING);
           problems.push(...installed.problems);
-          return provider.provision(before.recipe, installed.layer, points);
+          return provider.provision(before.recipe, installed.layer, points, files);
         });
         if (sandbox.warning) problems.push(sessionWarning(sandbox.warning));
         const runner = spare?.runner ?? (await connectRunner(sandbox, before.recipe, network, config));
         if (!runner) throw new Error('It stopped as soon as it had started.');
-        if (await checkpoints.latest(handId)) begin('restore', 'Restoring files');
-        problems.push(...(await checkpoints.restore(before, runner)));
+        if (!sandbox.isResumed) {
+          if (latest) begin('restore', 'Restoring files');
+          problems.push(...(await checkpoints.restore(before, runner)));
+        }
+        // Any that are left are outdated, or do not fit. What cannot be removed goes at the server's next start.
+        provider.kept?.remove((kept) => kept.handId === handId).catch(() => {});
         const made = { hand: before, sandbox, runner, network, mounted: new SandboxMounts(sandbox, true) };
         if (mounts.length > 0) begin('mount', 'Mounting files');
         problems.push(...(await made.mounted.update(mounts, signal, points)));

@@ -1,24 +1,28 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { readdir } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Config } from '../../../config/config.js';
 import { takeKeeperStep } from '../../../runner/keeper.js';
 import type { Recipe } from '../../../session/held-hand.js';
+import { DATA } from '../../../store/data-dir.js';
 import { type CloudConfig, DEFAULT_CLOUD_CONFIG } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
-import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
+import type { Builder, Layers, Sandbox, SandboxProvider, SavedFiles } from '../provider.js';
 import { Systems } from '../systems/systems.js';
 import { adviceFor } from './advice.js';
 import { BLOCK_FD, bubblewrapCommand, INFO_FD, RUNNER_SCRIPT, runnerCommand, STATUS_FD } from './command.js';
 import { removeFolder } from './folders.js';
 import { hostPlan } from './host-plan.js';
+import { KeptFolders } from './kept-folders.js';
 import { LayerFolders } from './layers.js';
 import { type Contents, layOut, MOUNTS, UPPER, writeFiles } from './layout.js';
 import { type Confinement, Limiter } from './limiter.js';
@@ -32,10 +36,14 @@ const run = promisify(execFile);
 
 const SOCKET = 'control.sock';
 const INFO = 'info.json';
+const END_WITHIN_MS = 5000;
 
 /** What goes into one sandbox. */
 interface Order extends ChosenSystem, Contents {
   recipe?: Recipe;
+  layerName?: string;
+  /** To start from, if they were kept. */
+  files?: SavedFiles;
   /** In place of the runner. It must print something. */
   command?: string[];
 }
@@ -44,6 +52,9 @@ interface Order extends ChosenSystem, Contents {
 export class Bubblewrap implements SandboxProvider {
   /** Read once, so that an upgrade on disk cannot give this server a runner of another version. */
   private readonly runner = fs.readFileSync(require.resolve('#runner'));
+  /** Kept files are for the same runner alone. They may not have reached the disk, so they are void once the host restarts. */
+  private readonly era = [hash('sha256', this.runner), process.version, bootId()];
+  readonly kept: KeptFolders;
   private readonly folders: LayerFolders;
   private readonly limiter: Limiter;
   private readonly choice: SystemChoice;
@@ -62,6 +73,7 @@ export class Bubblewrap implements SandboxProvider {
     cacheDir: string,
   ) {
     this.folders = new LayerFolders(dirname(root));
+    this.kept = new KeptFolders(join(dirname(root), DATA.kept), limits.kept_mb * 2 ** 20);
     this.limiter = new Limiter(root, limits);
     this.choice = new SystemChoice(new Systems(cacheDir), async (system) => {
       const { sandbox } = await this.start({ system, command: ['/bin/echo'] });
@@ -80,6 +92,7 @@ export class Bubblewrap implements SandboxProvider {
       throw new Error(adviceFor(error.stderr || error.message));
     });
     await this.limiter.open();
+    await this.kept.open();
     await this.choice.whyHost();
   }
 
@@ -98,9 +111,17 @@ export class Bubblewrap implements SandboxProvider {
     );
   }
 
-  async provision(recipe: Recipe, layer?: string, points?: MountPoint[]): Promise<Sandbox> {
+  async provision(
+    recipe: Recipe,
+    layer?: string,
+    points?: MountPoint[],
+    files?: SavedFiles,
+  ): Promise<Sandbox> {
     const use = layer === undefined ? undefined : (folder: string) => this.folders.use(folder, layer);
-    return (await this.start({ ...this.choice.of(recipe), recipe, points, layer: use })).sandbox;
+    const order = { ...this.choice.of(recipe), recipe, points, layer: use, layerName: layer };
+    // The last sandbox may have left its folders so that none can start in them.
+    const resumed = files && (await this.start({ ...order, files }).catch(() => undefined));
+    return (resumed ?? (await this.start(order))).sandbox;
   }
 
   async spare(points: MountPoint[], system?: string): Promise<Sandbox> {
@@ -122,9 +143,14 @@ export class Bubblewrap implements SandboxProvider {
           throw error;
         }),
       keeper: async () => ({ take: (step) => takeKeeperStep(join(folder, MOUNTS), step), close() {} }),
-      destroy: async () => {
-        kill(id, folder);
-        await Promise.all([this.limiter.release(folder), removeFolder(folder)]);
+      destroy: async (keep) => {
+        const pid = kill(id, folder);
+        const clear = async (): Promise<void> => {
+          // If this fails, the next sandbox is restored from the checkpoint.
+          if (keep && pid && (await hasEnded(pid))) await this.kept.keep(folder, keep).catch(() => {});
+          await removeFolder(folder);
+        };
+        await Promise.all([this.limiter.release(folder), clear()]);
       },
     };
   }
@@ -144,7 +170,9 @@ export class Bubblewrap implements SandboxProvider {
         memory_mb: this.limiter.watchedMemoryOf(join(root, id)),
       }));
     const total_memory_mb = this.limiter.enforcement.totals.memory_mb;
-    return watchLimits(root, sandboxes, { ...this.limits, total_memory_mb }, onExcess);
+    return watchLimits(root, sandboxes, { ...this.limits, total_memory_mb }, onExcess, () =>
+      this.kept.trim(),
+    );
   }
 
   private async builder(recipe: Recipe): Promise<Builder> {
@@ -164,12 +192,18 @@ export class Bubblewrap implements SandboxProvider {
   private async start(order: Order): Promise<{ sandbox: Sandbox; ended: Promise<unknown> }> {
     const sandbox = { ...this.sandbox(newId('sbx')), warning: order.warning };
     const folder = join(this.root, sandbox.id);
+    const fit = JSON.stringify([this.era, order.system?.id, order.layerName, order.points]);
+    let handover: number | undefined;
     try {
-      const plan = layOut(folder, order);
+      handover = order.files && this.kept.take(order.files, fit, folder);
+      const isResumed = handover !== undefined;
+      const plan = layOut(folder, order, isResumed);
+      this.kept.noteFit(folder, fit);
       const child = await this.launch(
         folder,
         plan,
         this.limiter.confine(folder, order.recipe),
+        handover,
         order.command,
       );
       const ended = new Promise((resolve) => child.once('exit', resolve));
@@ -182,10 +216,12 @@ export class Bubblewrap implements SandboxProvider {
       if (!Buffer.isBuffer(greeting?.[0])) throw new Error(adviceFor(await complaints));
       for (const stream of child.stdio) stream?.destroy();
       child.unref();
-      return { sandbox, ended };
+      return { sandbox: { ...sandbox, isResumed }, ended };
     } catch (error) {
       await sandbox.destroy();
       throw error;
+    } finally {
+      if (handover !== undefined) fs.closeSync(handover);
     }
   }
 
@@ -193,6 +229,7 @@ export class Bubblewrap implements SandboxProvider {
     folder: string,
     plan: Plan,
     confinement: Confinement,
+    handover: number | undefined,
     command = runnerCommand(confinement),
   ): Promise<ChildProcess> {
     const files = writeFiles(folder, { ...plan.files, [RUNNER_SCRIPT]: this.runner });
@@ -209,7 +246,7 @@ export class Bubblewrap implements SandboxProvider {
       });
       const forIds = plan.hasManyUsers ? (['pipe', 'pipe'] as const) : [];
       const child = spawn(program, args, {
-        stdio: ['ignore', 'pipe', 'pipe', descriptorOf(control), info, ...forIds],
+        stdio: [handover ?? 'ignore', 'pipe', 'pipe', descriptorOf(control), info, ...forIds],
         env: {},
         cwd: '/',
         detached: true,
@@ -227,6 +264,10 @@ export class Bubblewrap implements SandboxProvider {
 /** What is compiled for one release of the host's system may not run on the next. */
 function hostRelease(): string {
   return fs.existsSync('/etc/os-release') ? fs.readFileSync('/etc/os-release', 'utf8') : '';
+}
+
+function bootId(): string {
+  return fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8');
 }
 
 /** The socket is made where the sandbox cannot see it, so it cannot be swapped for a link to another's. */
@@ -268,12 +309,22 @@ function firstProcess(id: string, folder: string): number | undefined {
   }
 }
 
-/** Ending the first process ends them all. */
-function kill(id: string, folder: string): void {
+/** Ending the first process ends them all. Gives its pid, if it ran. */
+function kill(id: string, folder: string): number | undefined {
   const pid = firstProcess(id, folder);
   try {
     if (pid !== undefined) process.kill(pid, 'SIGKILL');
   } catch {
     // It has just ended.
   }
+  return pid;
+}
+
+/** Waits for a first process that has been killed. The kernel lets it end only after all the others. */
+async function hasEnded(pid: number): Promise<boolean> {
+  for (const deadline = Date.now() + END_WITHIN_MS; Date.now() < deadline; await setTimeout(2)) {
+    const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => undefined);
+    if (status === undefined || /^State:\s+[ZX]/m.test(status)) return true;
+  }
+  return false;
 }

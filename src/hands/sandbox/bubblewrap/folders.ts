@@ -42,3 +42,9 @@ export function namesIn(folder: string): Promise<string[]> {
     throw error;
   });
 }
+
+/** `du` follows no link. It complains of files that vanish as it goes, and still gives the total. */
+export async function diskUseOf(folder: string): Promise<number> {
+  const { output } = await runOverSandboxFiles(['du', '-skx', folder]);
+  return (Number.parseInt(output, 10) || 0) * 1024;
+}

@@ -4,7 +4,7 @@
 import { readdir, readFile, statfs } from 'node:fs/promises';
 import { freemem } from 'node:os';
 import type { Config } from '../../../config/config.js';
-import { runOverSandboxFiles } from './many-users.js';
+import { diskUseOf } from './folders.js';
 
 const MEGABYTE = 1024 * 1024;
 const TICK_MS = 500;
@@ -22,12 +22,13 @@ export interface Watched {
 
 type Limits = Pick<Config['sandboxes'], 'memory_mb' | 'disk_mb'> & { total_memory_mb: number };
 
-/** Reports each sandbox that is over a limit. Returns the way to stop. */
+/** Reports each sandbox that is over a limit. `makeRoom` is called as the disk fills. Returns the way to stop. */
 export function watchLimits(
   root: string,
   sandboxes: () => Promise<Watched[]>,
   { memory_mb, total_memory_mb, disk_mb }: Limits,
   report: (id: string, reason: string) => void,
+  makeRoom: () => Promise<void>,
 ): () => void {
   const memoryDropped = dropDetector((Math.min(memory_mb, total_memory_mb) * MEGABYTE) / 10, 5000);
   const diskDropped = dropDetector(Math.min((disk_mb * MEGABYTE) / 10, DISK_RESERVE / 2), 300_000);
@@ -59,6 +60,7 @@ export function watchLimits(
     const { bavail, bsize } = await statfs(root);
     const scarce = bavail * bsize < DISK_RESERVE;
     if (!diskDropped(bavail * bsize) && !(scarce && diskCreeps(bavail * bsize))) return;
+    await makeRoom().catch(() => {});
     const sizes = new Map<string, number>();
     for (const { id, folder } of await sandboxes()) {
       const size = await diskUseOf(folder);
@@ -118,10 +120,4 @@ async function memoryOf(pid: number): Promise<number> {
   }
   // A file in those folders that is mapped shows in both.
   return own + Math.max(shared, inFolders);
-}
-
-/** `du` follows no link. It complains of files that vanish as it goes, and still gives the total. */
-async function diskUseOf(folder: string): Promise<number> {
-  const { output } = await runOverSandboxFiles(['du', '-skx', folder]);
-  return (Number.parseInt(output, 10) || 0) * 1024;
 }
