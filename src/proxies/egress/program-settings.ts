@@ -10,12 +10,13 @@ import {
   isInLoopbackRange,
   isOwnHost,
   LOOPBACK_RANGE,
+  NETWORK_SCRIPT,
   OWN_DOMAIN,
   OWN_HOSTS,
   PROXY_PORT,
   SETTINGS_DIR,
-  SKILLS_DIR,
 } from '../../runner/protocol.js';
+import { shellQuote } from '../../runner/quoting.js';
 import { javaTrustStore } from './java-trust-store.js';
 import type { Mirrors } from './mirrors.js';
 
@@ -61,8 +62,8 @@ const ENVIRONMENT = {
 
 const GIT_CONFIG = [
   '[user]\nname = Agent\nemail = agent@sandbox.invalid\n[pull]\nrebase = false\n[push]\nautoSetupRemote = true\n',
-  // In a Docker sandbox with skills this folder is root's, and a repository may be cloned there.
-  `[safe]\ndirectory = ${SKILLS_DIR}\n`,
+  // A sandbox's users are all the agent, so it does not matter which of them owns a repository.
+  '[safe]\ndirectory = *\n',
 ].join('');
 
 interface Sources {
@@ -84,6 +85,13 @@ export function programSettings({
   const trusted = [...added, ...rootCertificates];
   const leadsToServer = privateHosts.some((host) => isInLoopbackRange(host) && !isOwnHost(host));
   const direct = [...OWN_HOSTS, OWN_DOMAIN, ...(leadsToServer ? [] : [LOOPBACK_RANGE])].join(',');
+  const env = {
+    ...ENVIRONMENT,
+    NO_PROXY: direct,
+    no_proxy: direct,
+    JAVA_TOOL_OPTIONS: [...JAVA_OPTIONS, ...mirrors.javaOptions].join(' '),
+    ...mirrors.env,
+  };
   return {
     files: {
       'added-ca.pem': `${added.join('\n')}\n`,
@@ -92,15 +100,12 @@ export function programSettings({
       'apt.conf': `Acquire::https::CaInfo "${CA_BUNDLE}";\n`,
       'node-proxy.cjs': readFileSync(require.resolve('#node-proxy'), 'utf8'),
       gitconfig: GIT_CONFIG,
+      [NETWORK_SCRIPT]: Object.entries(env)
+        .map(([name, value]) => `[ "\${${name}+set}" ] || export ${name}=${shellQuote(value)}\n`)
+        .join(''),
       ...mirrors.files,
     },
-    env: {
-      ...ENVIRONMENT,
-      NO_PROXY: direct,
-      no_proxy: direct,
-      JAVA_TOOL_OPTIONS: [...JAVA_OPTIONS, ...mirrors.javaOptions].join(' '),
-      ...mirrors.env,
-    },
+    env,
   };
 }
 

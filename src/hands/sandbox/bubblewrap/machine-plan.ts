@@ -6,7 +6,7 @@ import { PACKAGES_DIR } from '../provider.js';
 import { ID_COUNT } from '../systems/ids.js';
 import type { System } from '../systems/systems.js';
 import { baseVariables, findProgram, type Plan } from './plan.js';
-import { nodeWrapper, SUDO } from './wrappers.js';
+import { loginProfile, nodeWrapper, SUDO } from './wrappers.js';
 
 const USUAL_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 const FSTAB = '/opt/cuttle/fstab';
@@ -57,6 +57,7 @@ export function machinePlan({ system, changes, packages }: MachineParts): Plan {
       ),
       [MACHINE.variables]: JSON.stringify({ ...system.env, ...baseVariables(path) }),
       [`${LENT}/bin/sudo`]: SUDO,
+      [`${LENT}/profile.sh`]: loginProfile(path),
       ...(system.programs.includes('node') && { [`${LENT}/bin/node`]: nodeWrapper(path) }),
     },
     options: [

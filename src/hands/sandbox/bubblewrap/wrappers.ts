@@ -1,7 +1,9 @@
 // The small programs that Cuttle puts on a sandbox's PATH. They are bash because sh drops variables with unusual names.
 
 import { MACHINE_CAPABILITIES } from '../../../runner/machine-layout.js';
-import { SETTINGS_DIR } from '../../../runner/protocol.js';
+import { NETWORK_SCRIPT, SETTINGS_DIR } from '../../../runner/protocol.js';
+import { shellQuote } from '../../../runner/quoting.js';
+import { WRAPPERS } from './plan.js';
 
 const NODE_PROXY = `${SETTINGS_DIR}/node-proxy.cjs`;
 
@@ -15,6 +17,16 @@ echo 'node: command not found' >&2; exit 127
 }
 
 export const PYTHON_WRAPPER = '#!/bin/bash -p\nexec python3 "$@"\n';
+
+const FIND_NETWORK = `[ ! -r ${SETTINGS_DIR}/${NETWORK_SCRIPT} ] || . ${SETTINGS_DIR}/${NETWORK_SCRIPT}`;
+
+/** For a login shell, since /etc/profile replaces the PATH, and `su -` drops every variable. `path` is the system's. */
+export function loginProfile(path: string): string {
+  return `export PATH="$HOME/.local/bin":${WRAPPERS}:${shellQuote(path)}:"$PATH" LANG="\${LANG:-C.UTF-8}"
+${FIND_NETWORK}
+[ ! -r ${SETTINGS_DIR}/packages.sh ] || . ${SETTINGS_DIR}/packages.sh
+`;
+}
 
 const AGENTS_POWERS = MACHINE_CAPABILITIES.map((name) => `+${name}`).join(',');
 
@@ -51,6 +63,9 @@ done < /etc/passwd
 
 export SUDO_USER=$USER SUDO_UID=$UID SUDO_GID=\${GROUPS[0]} USER=$name LOGNAME=$name HOME=$home
 unset NPM_CONFIG_PREFIX
+[[ :$PATH: == *:/usr/sbin:* ]] || PATH+=:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+export PATH
+[[ $HTTP_PROXY ]] || { ${FIND_NETWORK}; }
 while [[ $1 =~ ^[A-Za-z_][A-Za-z0-9_]*= ]]; do export "$1"; shift; done
 [[ $login ]] && cd "$home" 2> /dev/null
 if (($# == 0)); then

@@ -2,6 +2,8 @@
 
 import { posix } from 'node:path';
 import { CA_BUNDLE, CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { CHROMIUM_FLAGS } from '../bubblewrap/host-programs.js';
+import { WRAPPERS } from '../bubblewrap/plan.js';
 import { PACKAGES_DIR } from '../provider.js';
 import { type Attributes, type FileTree, newFile, newFolder, newSymlink } from './file-tree.js';
 import { lendPrograms, USUAL_PATH } from './lent-programs.js';
@@ -54,6 +56,9 @@ export function adapt(tree: FileTree): void {
   tree.remove('/etc/resolv.conf');
   // Cargo looks in every folder above a project, and above its own home.
   tree.set('/.cargo/config.toml', newSymlink(`${SETTINGS_DIR}/${CARGO_CONFIG}`));
+  tree.set('/usr/bin/sudo', newSymlink(`${WRAPPERS}/sudo`));
+  tree.set('/etc/profile.d/00-cuttle.sh', newSymlink('/opt/cuttle/profile.sh'));
+  for (const [path, text] of Object.entries(CHROMIUM_FLAGS)) tree.set(path, newFile(text));
   if (tree.find('/usr/bin/apt-get')) for (const [path, file] of Object.entries(FOR_APT)) tree.set(path, file);
 }
 
