@@ -19,7 +19,7 @@ const SIMULATION = 'test/simulation/*.test.ts';
 const main = {
   name: 'main',
   include: [remote ? 'test/api/*.test.ts' : 'test/**/*.test.ts'],
-  exclude: ['test/{live,image}/**', DOCKER_ONLY, KUBERNETES_ONLY, SIMULATION],
+  exclude: ['test/{live,image,programs}/**', DOCKER_ONLY, KUBERNETES_ONLY, SIMULATION],
 };
 /** It replaces Node's timers, so it shares its modules with no other file. */
 const simulation = { name: 'simulation', include: [SIMULATION], isolate: true };

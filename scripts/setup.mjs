@@ -51,6 +51,7 @@ const TESTS = [
   { met: has('ip') || existsSync('/usr/sbin/ip'), all: 'iproute2', dnf: 'iproute', optional: true },
   // Sandboxes see only the system's own.
   { met: existsSync('/usr/bin/python3'), all: 'python3', pacman: 'python', optional: true },
+  { met: existsSync('/usr/bin/mvn'), all: 'maven', optional: true },
   { met: has('pip3'), all: 'python3-pip', pacman: 'python-pip', optional: true },
   { met: has('chromium') || has('chromium-browser'), all: 'chromium', optional: true },
   { met: has('fc-match'), all: 'fontconfig', optional: true },

@@ -93,7 +93,7 @@ test('a malformed file gives no mirror, and nor does a URL with a variable in it
 });
 
 // A sandbox sees only the system's own Maven.
-test.skipIf(!existsSync('/usr/bin/mvn'))(
+test.skipIf(!existsSync('/usr/bin/mvn') && !process.env.CI)(
   "Maven uses the server's mirror, through the proxy and with a secret added, and has none of its passwords",
   async () => {
     const name = '<groupId>test</groupId><artifactId>parent</artifactId><version>1</version>';
