@@ -6,7 +6,7 @@ import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { requestFork } from '../test/forks/forking.js';
 import { Conversation } from '../test/support/conversation.js';
-import { type Figure, median, timed } from './measure.js';
+import { cpuMillis, type Figure, median, timed } from './measure.js';
 import { type Rig, startRig } from './rig.js';
 
 const run = promisify(execFile);
@@ -30,7 +30,7 @@ const TREES: Record<string, (folder: string) => Promise<unknown>> = {
 };
 
 export async function resumes(): Promise<Figure[]> {
-  const figures: Figure[] = [];
+  const figures = [await newSandbox()];
   for (const [name, fill] of Object.entries(TREES)) {
     const rig = await startRig({}, { sandboxes: { spares: 0, idle_seconds: 0.1 } });
     try {
@@ -40,6 +40,23 @@ export async function resumes(): Promise<Figure[]> {
     }
   }
   return figures;
+}
+
+async function newSandbox(): Promise<Figure> {
+  const rig = await startRig({}, { sandboxes: { spares: 0 } });
+  const first = async (): Promise<number> => {
+    const conversation = await rig.open();
+    return (await rig.turn(conversation, '$ true').finally(() => conversation.close())).output;
+  };
+  try {
+    await first();
+    const [before, turns] = [cpuMillis(rig.server.process.pid), []];
+    while (turns.length < 8) turns.push(await first());
+    const cpu = (cpuMillis(rig.server.process.pid) - before) / turns.length;
+    return ['An empty new sandbox', `${median(turns).toFixed(0)} ms, and ${cpu.toFixed(0)} ms of CPU`];
+  } finally {
+    await rig.stop();
+  }
 }
 
 async function measure(

@@ -1,8 +1,8 @@
 // A file's content as chunks, and the fingerprints by which the runner knows those that a checkpoint has already.
 
 import { createCipheriv } from 'node:crypto';
-import { read, readSync } from 'node:fs';
-import { promisify } from 'node:util';
+import { readSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { FINGERPRINT_KEY } from './handover.js';
 import { CHUNK_BYTES } from './records.js';
 
@@ -11,7 +11,6 @@ export type Fingerprints = ReadonlyMap<string, readonly (string | undefined)[]>;
 
 const NONCE = Buffer.alloc(12);
 const ZEROS = Buffer.alloc(CHUNK_BYTES);
-const readAt = promisify(read);
 
 /**
  * It is a GMAC, which is several times as fast as SHA-256. Under a secret key, two chunks have the same one with a
@@ -34,26 +33,14 @@ export function soleChunkOf(descriptor: number, size: number): Buffer {
   return chunk.subarray(0, readSync(descriptor, chunk, 0, size, 0));
 }
 
-/** The next are read while one is in use. Each is overwritten once another is asked for. */
+/**
+ * Each is overwritten once another is asked for. They are read on this thread and into one buffer, which stays in the
+ * processor's cache: reading ahead on other threads takes half as much CPU again. Calls are served between chunks.
+ */
 export async function* chunksOf(descriptor: number, size: number): AsyncGenerator<Buffer> {
-  const reads: Promise<{ buffer: Buffer; bytesRead: number }>[] = [];
-  let offset = 0;
-  const readInto = (buffer: Buffer): void => {
-    if (offset >= size) return;
-    const reading = readAt(descriptor, buffer, 0, Math.min(size - offset, CHUNK_BYTES), offset);
-    // If it fails, that is thrown in its turn.
-    reading.catch(() => {});
-    reads.push(reading);
-    offset += CHUNK_BYTES;
-  };
-  try {
-    while (reads.length < 3 && offset < size) readInto(Buffer.allocUnsafe(CHUNK_BYTES));
-    for (let next = reads.shift(); next; next = reads.shift()) {
-      const { buffer, bytesRead } = await next;
-      yield buffer.subarray(0, bytesRead);
-      readInto(buffer);
-    }
-  } finally {
-    await Promise.allSettled(reads);
+  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+  for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
+    yield buffer.subarray(0, readSync(descriptor, buffer, 0, Math.min(size - offset, CHUNK_BYTES), offset));
+    await setImmediate();
   }
 }
