@@ -181,6 +181,30 @@ test.for([
     /only the folders/,
     ({ tree, hand }) => set(hand.checkpoints[0], { root: tree(['etc', folder(null)]) }),
   ],
+  [
+    'a system that replaces the whole of the one beneath',
+    "the system's folder /.",
+    ({ tree, hand }) =>
+      set(hand.checkpoints[0], { root: tree(['system', { ...folder(null), replaces: true }]) }),
+  ],
+  ...Object.entries({
+    home: { ...folder(null), replaces: true },
+    opt: { type: 'hidden', mode: 0, mtime: 0 },
+    var: { type: 'symlink', mode: 0, mtime: 0, target: '/' },
+  }).map(([name, entry]) => [
+    `a system that does away with /${name}, on a later page of its listing`,
+    `the system's folder /${name}.`,
+    ({ tree, objects, hand }) => {
+      const body = JSON.stringify({
+        parts: [
+          ['a', tree(['a', file()])],
+          [name, tree([name, entry])],
+        ],
+      });
+      objects.push({ name: 'trees/x', body });
+      set(hand.checkpoints[0], { root: tree(['system', folder(hash('sha256', body, 'base64url'))]) });
+    },
+  ]),
   ['a size that its chunks cannot fill', /too few/, ({ tree }) => tree(['f', file({ size: 2 ** 50 })])],
   [
     'pages of a listing that overlap',

@@ -6,7 +6,7 @@ import { attributes, pathBytes as nameBytes } from '../../hands/checkpoint/from-
 import type { ObjectWriter } from '../../hands/checkpoint/objects.js';
 import { linkIdentity } from '../../hands/checkpoint/to-records.js';
 import { isIndex, type Tree, type TreeEntry } from '../../hands/checkpoint/trees.js';
-import { CHECKPOINT_FOLDERS } from '../../runner/protocol.js';
+import { CHECKPOINT_FOLDERS, SYSTEM_CHANGES } from '../../runner/protocol.js';
 import { CHUNK_BYTES } from '../../runner/records.js';
 import { read } from '../../wire/archive-values.js';
 import { invalid } from '../../wire/errors.js';
@@ -17,6 +17,9 @@ const MAX_INDEX_DEPTH = 16;
 const MAX_LISTED = 1_000_000;
 /** What a file or a chunk counts for beside its content, so that empty ones are bounded too. */
 const OVERHEAD = 256;
+
+/** These folders of a system have mounts within them, so no sandbox can remove one, and no restore can. */
+const FIXED_IN_SYSTEM = ['home', 'opt', 'var'];
 
 const hash = z.string().nullable();
 const name = nameBytes.max(255).regex(/^(?!\.\.?$)[^/]+$/, 'Must be the name of a file');
@@ -62,6 +65,10 @@ interface Extent {
 /** A page of a listing: the names that it begins and ends with, and how many indexes lie over its deepest entry. */
 interface KnownPage extends Extent {
   isRoot: boolean;
+  /** A name in it that it could not remove or replace as the top of a system. */
+  displaces?: string;
+  /** The same, for the system that it has as a checkpoint's root. */
+  displacesInSystem?: string;
   first: string;
   last: string;
   depth: number;
@@ -94,8 +101,10 @@ export class IncomingFiles {
   }
 
   checkRoot(root: string): void {
-    if (!earlier(this.trees, root).isRoot)
-      throw invalid(`A checkpoint may hold only the folders ${CHECKPOINT_FOLDERS.join(', ')}.`);
+    const { isRoot, displacesInSystem } = earlier(this.trees, root);
+    if (!isRoot) throw invalid(`A checkpoint may hold only the folders ${CHECKPOINT_FOLDERS.join(', ')}.`);
+    if (displacesInSystem !== undefined)
+      throw invalid(`A checkpoint may not remove or replace the system's folder /${displacesInSystem}.`);
   }
 
   private readEntries(bytes: Buffer): KnownPage {
@@ -105,6 +114,9 @@ export class IncomingFiles {
       whole.bytes += OVERHEAD + inner.bytes;
       whole.longestPath = Math.max(whole.longestPath, each.length + inner.longestPath);
       whole.isRoot &&= entry.type === 'folder' && CHECKPOINT_FOLDERS.includes(each);
+      if (FIXED_IN_SYSTEM.includes(each) && (entry.type !== 'folder' || entry.replaces))
+        whole.displaces = each;
+      if (each === SYSTEM_CHANGES) whole.displacesInSystem = this.displacedBy(entry);
       whole.first ||= each;
       whole.last = each;
     }
@@ -119,11 +131,18 @@ export class IncomingFiles {
       whole.bytes += part.bytes;
       whole.longestPath = Math.max(whole.longestPath, part.longestPath);
       whole.depth = Math.max(whole.depth, part.depth + 1);
+      whole.displaces ??= part.displaces;
       whole.first ||= first;
       whole.last = part.last;
     }
     if (whole.depth > MAX_INDEX_DEPTH) throw invalid(`A listing may have at most ${MAX_INDEX_DEPTH} levels.`);
     return whole;
+  }
+
+  /** The name is empty if it is the system's own root. */
+  private displacedBy(system: TreeEntry): string | undefined {
+    if (system.type !== 'folder' || system.replaces) return '';
+    return system.tree === null ? undefined : earlier(this.trees, system.tree).displaces;
   }
 
   private extentOf(entry: TreeEntry): Extent {
