@@ -154,5 +154,5 @@ async function remove(writer: SystemWriter, system: System, force = false): Prom
       `A sandbox is running on ${system.id}, and would lose its programs. Try again when it has ended, or add --force.`,
     );
   await writer.remove(system);
-  return `Removed ${system.id}. A session that began on it can have no sandbox here until you load that build again.`;
+  return `Removed ${system.id}. A session that began on it gets the current build of that name, or no sandbox if there is none.`;
 }

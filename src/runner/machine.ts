@@ -1,6 +1,6 @@
 // What differs for a runner whose sandbox has a machine.
 
-import { chownSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, chownSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isResumed } from './handover.js';
 import { AGENT_ID, ID_SHIFT, MACHINE } from './machine-layout.js';
 import { HOME, KEPT_IN_HOME, MEMORY_DIR, SAVED_FOLDERS, SKILLS_DIR } from './protocol.js';
@@ -31,6 +31,8 @@ export function settleIn(): void {
       // It is not there, or is mounted read-only.
     }
   }
+  // As on any machine, every user may write here.
+  chmodSync('/var/tmp', 0o1777);
   process.setegid?.(agent);
   process.seteuid?.(agent);
 }

@@ -48,9 +48,10 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
     expect((await run(session, LOOK)).text).toBe(SEEN);
 
     await replaceSandbox(cuttle.server);
-    expect((await run(session, LOOK)).text).toBe(SEEN);
+    const kept = { text: SEEN, note: expect.stringContaining('with what you installed') };
+    expect(await run(session, LOOK)).toMatchObject(kept);
     const fork = await forkOf(session);
-    expect((await run(fork, LOOK)).text).toBe(SEEN);
+    expect(await run(fork, LOOK)).toMatchObject(kept);
 
     // A restored sandbox saves its own changes over those that it was given.
     await run(fork, `${INSIDE} sudo rm /usr/share/common-licenses/ours /srv/link && sudo touch /usr/bin/tac`);
@@ -106,6 +107,12 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
       await bash(`${INSIDE} echo work > file && sudo rm /usr/bin/bash; exit`);
       expect((await bash('true')).text).toContain('/bin/bash could not be started');
       expect((await call('read', { file_path: 'file' })).text).toContain('work');
+    });
+
+    test("the system's other users can write in its temporary folders", async () => {
+      const { bash } = await cuttle.workbench();
+      const { text } = await bash('sudo -u nobody touch {,/var}/tmp/theirs; stat -c %U {,/var}/tmp/theirs');
+      expect(text).toBe('nobody\nnobody');
     });
 
     test('sudo takes the usual options', async () => {

@@ -168,7 +168,7 @@ function replacementNote(
       ? `They hold the changes of every earlier call${shared ? ' of yours' : ''}.`
       : `Any changes to them by the last ${lost.length === 1 ? 'call' : `${lost.length} calls`} that could write did not survive: ${calls}.`;
   return (
-    `The sandbox was replaced before this call${ending ? `, because ${ending}` : ''}. /workspace, /mnt/session and the home folder were restored from the last ` +
+    `The sandbox was replaced before this call${ending ? `, because ${ending}` : ''}. Your files, with what you installed, were restored from the last ` +
     `checkpoint. ${files}${others}${isShellLost ? ` ${SHELL_LOST}` : ''} Running processes, what they wrote since, and /tmp are gone.`
   );
 }

@@ -10,7 +10,7 @@ const UNKNOWN =
   'The session was forked before this call had a result. Its outcome is unknown, and it has not been run again.';
 
 const NEW_SANDBOX =
-  'This session is a fork, with a new sandbox. /workspace, /mnt/session and the home folder hold the changes of every call ' +
+  'This session is a fork, with a new sandbox. Your files, with what you installed, hold the changes of every call ' +
   'that had finished at the fork. Running processes and /tmp are gone.';
 
 /** Ends whatever was under way at the point, so that nothing of it can run again. */
