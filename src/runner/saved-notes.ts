@@ -1,6 +1,15 @@
 // What the runner must remember beyond its sandbox. It is kept in the home folder, so every checkpoint, fork and export has it.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { HOME } from './protocol.js';
 
 const FOLDER = `${HOME}/.cuttle`;
@@ -12,9 +21,12 @@ export class SavedNotes {
   private readonly unwritten = new Set<string>();
 
   constructor() {
-    for (const file of attempt(() => readdirSync(FOLDER)) ?? [])
-      if (file.endsWith('.json'))
-        this.texts.set(file, attempt(() => readFileSync(`${FOLDER}/${file}`, 'utf8')) ?? '');
+    removeLink();
+    for (const entry of attempt(() => readdirSync(FOLDER, { withFileTypes: true })) ?? []) {
+      if (!entry.name.endsWith('.json')) continue;
+      const text = entry.isFile() ? attempt(() => readFileSync(`${FOLDER}/${entry.name}`, 'utf8')) : '';
+      this.texts.set(entry.name, text ?? '');
+    }
   }
 
   /** Throws if it is there and cannot be read. Only the agent's own code could have spoilt it. */
@@ -33,6 +45,7 @@ export class SavedNotes {
   }
 
   write(): void {
+    removeLink();
     for (const file of this.texts.keys()) if (!existsSync(`${FOLDER}/${file}`)) this.unwritten.add(file);
     for (const file of this.unwritten) {
       attempt(() => {
@@ -46,6 +59,11 @@ export class SavedNotes {
       });
     }
   }
+}
+
+/** In the folder's place, a link would lead the runner to where the agent cannot go, and the notes out of the checkpoint. */
+function removeLink(): void {
+  attempt(() => lstatSync(FOLDER, { throwIfNoEntry: false })?.isSymbolicLink() && unlinkSync(FOLDER));
 }
 
 /** An agent can lock or spoil its own home. That must not keep its files from being saved. */

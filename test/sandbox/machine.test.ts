@@ -102,6 +102,13 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
       expect(readFileSync(canary, 'utf8')).toBe('untouched');
     });
 
+    test("cannot send the runner's notes elsewhere with a link", async () => {
+      const session = await cuttle.converse(obey);
+      await run(session, `${INSIDE} rm -rf ~/.cuttle && ln -s /changes/upper ~/.cuttle && cd /etc`);
+      const { text } = await run(await forkOf(session), 'pwd; find / -maxdepth 1 -name "*.json"');
+      expect(text).toBe('/etc');
+    });
+
     test('can ruin the system, and the files are still saved', async () => {
       const { bash, call } = await cuttle.workbench();
       await bash(`${INSIDE} echo work > file && sudo rm /usr/bin/bash; exit`);
