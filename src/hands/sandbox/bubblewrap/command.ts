@@ -26,7 +26,8 @@ export function runnerCommand({ rlimits }: Confinement): string[] {
 }
 
 /** The descriptors that bubblewrap is given, after the runner's socket. */
-export const [INFO_FD, STATUS_FD, BLOCK_FD, FILTER_FD] = [4, 5, 6, 7];
+export const [INFO_FD, STATUS_FD, BLOCK_FD] = [4, 5, 6];
+const FILTER_FD = 7;
 
 /** Takes the seccomp filter, as escapes for printf, then the way into the sandbox's cgroups, and then the command. */
 const PREPARE = [
