@@ -22,7 +22,12 @@ export function replacesFolder(path: string): boolean {
     fs.lstatSync(whole, { throwIfNoEntry: false }) !== undefined;
   const beneath = fs.readdirSync(bytesOf(MACHINE.base + within), 'latin1');
   const name = beneath.find((each) => !exists(onDisk(`${path}/${each}`)));
-  return name !== undefined && !exists(bytesOf(`${MACHINE.root}${within}/${name}`));
+  // A job may delete that very name meanwhile, which leaves a mark for it.
+  return (
+    name !== undefined &&
+    !exists(bytesOf(`${MACHINE.root}${within}/${name}`)) &&
+    !exists(onDisk(`${path}/${name}`))
+  );
 }
 
 /** Nothing, if it is the usual one: root in the system, and the agent elsewhere. */

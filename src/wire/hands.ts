@@ -42,6 +42,8 @@ export interface HandResource {
   id: string;
   name: string;
   environment_id: string;
+  /** The build that its sandboxes run on. Null where the provider has no systems. */
+  system: string | null;
   resources: Repository[];
   vault_ids: string[];
 }

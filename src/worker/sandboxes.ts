@@ -54,6 +54,8 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
   const { settings, config, logger } = options;
   const { dataDir } = settings;
   const provider = await openProvider(settings, config.sandboxes);
+  const shortfall = await provider.shortfall?.();
+  if (shortfall) logger.warn(shortfall);
   const database = await openSqlite(join(dataDir, DATA.database));
   const workspaceId = await defaultWorkspace(database);
   await database.write((sql) => insertHolder(sql, workspaceId));

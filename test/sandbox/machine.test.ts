@@ -77,6 +77,7 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
         'ls /proc/$runner/root/ /proc/$runner/fd/',
         'ls /proc/1/root/',
         'ls /proc/$outside/root/',
+        'head -c0 /proc/$outside/mem',
         'mount -t tmpfs none /srv',
         'umount /workspace',
         'unshare --user true',
@@ -120,6 +121,15 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
       const { bash } = await cuttle.workbench();
       const { text } = await bash('sudo -u nobody touch {,/var}/tmp/theirs; stat -c %U {,/var}/tmp/theirs');
       expect(text).toBe('nobody\nnobody');
+    });
+
+    test("can stop another user's daemon, as `service` does", async () => {
+      const { bash } = await cuttle.workbench();
+      const daemon = 'sudo start-stop-daemon --exec /usr/bin/sleep --pidfile /run/nap.pid';
+      await bash(
+        `${daemon} --start --background --make-pidfile --chuid nobody -- 600; until pgrep sleep; do :; done`,
+      );
+      expect((await bash(`${daemon} --stop --retry 10; pgrep sleep || echo stopped`)).text).toBe('stopped');
     });
 
     test('sudo takes the usual options', async () => {

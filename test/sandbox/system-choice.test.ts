@@ -53,6 +53,9 @@ test("with nothing built, sandboxes have the host's programs, and the banner and
   expect((await run(early, WHICH)).text).toBe('host');
   const late = await cuttle.converse(obey);
   expect((await run(late, WHICH)).text).toBe('standard@111111111111');
+  expect((await cuttle.client.get(`/v1/sessions/${late.id}/hands`)).data[0].system).toBe(
+    'standard@111111111111',
+  );
   expect(JSON.stringify(late.requests()[0].system)).toContain('sudo needs no password');
 
   const onHost = await sessionIn(cuttle, await environmentOf(cuttle, { image: 'host' }));

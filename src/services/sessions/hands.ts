@@ -137,6 +137,6 @@ function letGo(draft: Draft, name: string): HeldHand {
 }
 
 function toHandResource({ id, name, recipe }: HeldHand): HandResource {
-  const { environmentId, resources, vaultIds } = recipe;
-  return { type: 'hand', id, name, environment_id: environmentId, resources, vault_ids: vaultIds };
+  const { environmentId, system = null, resources, vaultIds } = recipe;
+  return { type: 'hand', id, name, environment_id: environmentId, system, resources, vault_ids: vaultIds };
 }

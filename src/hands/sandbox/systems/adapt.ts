@@ -37,6 +37,27 @@ const FOR_APT = {
   '/usr/sbin/policy-rc.d': newFile('#!/bin/sh\nexit 101\n', { mode: 0o755 }),
 };
 
+const DAEMON_TOOL = '/sbin/start-stop-daemon';
+
+/** Root may not see which program another user's process runs. Left to itself, `service` would find no daemon to stop. */
+const DAEMON_WRAPPER = `#!/bin/bash
+given=("$@") others=() program= pidfile= startas=
+while (($#)) && [[ $1 != -- ]]; do
+  case $1 in
+    --exec=* | --pidfile=* | --startas=*) set -- "\${1%%=*}" "\${1#*=}" "\${@:2}"; continue ;;
+    -x | --exec) program=$2; shift 2; continue ;;
+    -p | --pidfile) pidfile=$2 ;;
+    -a | --startas) startas=$2 ;;
+  esac
+  others+=("$1"); shift
+done
+if [[ $program ]] && pid=$(head -1 "$pidfile") && name=$(< "/proc/$pid/comm") && ! readlink "/proc/$pid/exe" > /dev/null &&
+  [[ $name && \${program##*/} == "$name"* ]]; then
+  given=(--name "$name" --startas "\${startas:-$program}" "\${others[@]}" "$@")
+fi 2> /dev/null
+exec -a start-stop-daemon ${DAEMON_TOOL}.real "\${given[@]}"
+`;
+
 const WELL_KNOWN =
   `apk apt-get cargo curl dnf g++ gcc gem git git-lfs go java jq make mvn node npm pip pip3 python
   python3 rg ruby sqlite3`.split(/\s+/);
@@ -59,6 +80,7 @@ export function adapt(tree: FileTree): void {
   tree.set('/usr/bin/sudo', newSymlink(`${WRAPPERS}/sudo`));
   tree.set('/etc/profile.d/00-cuttle.sh', newSymlink('/opt/cuttle/profile.sh'));
   for (const [path, text] of Object.entries(CHROMIUM_FLAGS)) tree.set(path, newFile(text));
+  wrapDaemonTool(tree);
   if (tree.find('/usr/bin/apt-get')) for (const [path, file] of Object.entries(FOR_APT)) tree.set(path, file);
 }
 
@@ -84,6 +106,13 @@ function makeReal(tree: FileTree, path: string): void {
   if (old?.type !== 'symlink' || linked?.type !== 'directory') return;
   for (const name of [...linked.children.keys()])
     tree.set(`${path}/${name}`, newSymlink(posix.resolve('/', old.target, name)));
+}
+
+function wrapDaemonTool(tree: FileTree): void {
+  const real = tree.entry(`${DAEMON_TOOL}.real`) ?? tree.entry(DAEMON_TOOL);
+  if (real?.type !== 'file') return;
+  tree.set(`${DAEMON_TOOL}.real`, real);
+  tree.set(DAEMON_TOOL, newFile(DAEMON_WRAPPER, { mode: 0o755 }));
 }
 
 function checkShell(tree: FileTree): void {
