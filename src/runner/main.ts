@@ -5,6 +5,7 @@ import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from '
 import * as net from 'node:net';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { setFlagsFromString } from 'node:v8';
 import { CallJournal, OlderEpochError } from './call-journal.js';
 import { eagerChannel } from './eager-channel.js';
 import { FileTracker } from './file-tracker.js';
@@ -103,6 +104,9 @@ const server = createServer(HTTP2_OPTIONS)
 const [path] = process.argv.slice(2);
 net
   .createServer((socket) => server.emit('connection', eagerChannel(socket)))
-  .listen(path === undefined ? { fd: CONTROL_FD } : { path, writableAll: true }, () =>
-    writeSync(1, 'ready\n'),
-  );
+  .listen(path === undefined ? { fd: CONTROL_FD } : { path, writableAll: true }, () => {
+    writeSync(1, 'ready\n');
+    // Left alone in a walk through many files, Node's young heap grows to 48 MB, and its old one to several times its need.
+    // On the command line, these would cost Node the compiled code of its own modules, which is a third of its start.
+    setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=10');
+  });

@@ -5,9 +5,6 @@
 /** A sandbox outlives an upgrade of its server, so `hello` answers with this. The first version answers with none. */
 export const RUNNER_VERSION = 2;
 
-/** Left alone in a walk through many files, Node's young heap grows to 48 MB, and its old one to several times its need. */
-export const RUNNER_FLAGS = '--max-semi-space-size=4 --heap-growing-percent=10';
-
 export const WORKSPACE = '/workspace';
 const SESSION_DIR = '/mnt/session';
 export const HOME = '/home/agent';

@@ -238,6 +238,7 @@ export class Bubblewrap implements SandboxProvider {
     try {
       const [program, ...args] = bubblewrapCommand({
         ...plan,
+        folder,
         mounts: [...plan.mounts, ...files],
         hidden: [join(this.root, '..')],
         confinement,

@@ -4,12 +4,14 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
-import { RUNNER_FLAGS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import type { Confinement } from './limiter.js';
 import { type BindMount, findProgram, type Plan, sandboxOwner } from './plan.js';
 import { seccompFilter } from './seccomp.js';
 
 export interface Launch extends Omit<Plan, 'files' | 'prefix'> {
+  /** The sandbox's own on the host, which anyone may pass through. */
+  folder?: string;
   /** Host folders to cover if they lie within what a sandbox sees. */
   hidden: string[];
   confinement?: Confinement;
@@ -21,7 +23,7 @@ export const RUNNER_SCRIPT = '/opt/cuttle/runner.cjs';
 
 /** The shell is process 1: it reaps orphans, and when the runner ends it ends, and the whole sandbox with it. */
 export function runnerCommand({ rlimits }: Confinement): string[] {
-  const runner = `${NODE_PREFIX}/bin/node ${RUNNER_FLAGS} ${RUNNER_SCRIPT}`;
+  const runner = `${NODE_PREFIX}/bin/node ${RUNNER_SCRIPT}`;
   return ['prlimit', ...rlimits, 'nice', '/bin/sh', '-c', `${runner}; exit`];
 }
 
@@ -65,14 +67,18 @@ const OWN_FOLDERS = [
 ];
 
 export function bubblewrapCommand(launch: Launch): [string, ...string[]] {
-  const { mounts, hidden, confinement, options, hasManyUsers, command } = launch;
+  const { folder, mounts, hidden, confinement, options, hasManyUsers, command } = launch;
   const filter = seccompFilter(process.arch).toString('hex').replace(/../g, '\\x$&');
   const bwrap = findProgram('bwrap');
   const owner = sandboxOwner();
   const all = [...nodeMounts(), ...mounts];
-  const sources = all.map(({ source }) => source);
+  // Each mount takes most of a millisecond, so what lies in the sandbox's own folder is staged with that.
+  const stageOf = (source: string): string => (dirname(source) === folder ? folder : source);
+  const stages = [...new Set(all.map(({ source }) => stageOf(source)))];
   const staged = (source: string): string =>
-    owner === undefined ? source : `/mnt/${sources.indexOf(source)}`;
+    owner === undefined
+      ? source
+      : `/mnt/${stages.indexOf(stageOf(source))}${source.slice(stageOf(source).length)}`;
   const sandbox = [
     ...['--unshare-all', '--unshare-user', '--new-session', '--as-pid-1', '--hostname', 'sandbox'],
     ...['--clearenv', '--seccomp', String(FILTER_FD)],
@@ -99,7 +105,7 @@ export function bubblewrapCommand(launch: Launch): [string, ...string[]] {
     ...prepare,
     bwrap,
     ...['--dev-bind', '/', '/', '--tmpfs', '/mnt', '--ro-bind', bwrap, '/mnt/bwrap'],
-    ...sources.flatMap((source) => ['--bind', source, staged(source)]),
+    ...stages.flatMap((source) => ['--bind', source, staged(source)]),
     ...['--', findProgram('setpriv'), `--reuid=${owner}`, `--regid=${owner}`, '--clear-groups', '/mnt/bwrap'],
     ...sandbox,
   ];

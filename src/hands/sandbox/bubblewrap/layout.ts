@@ -40,6 +40,8 @@ export function layOut(folder: string, { system, layer, points = [] }: Contents,
     for (const name of [...Object.keys(SAVED_FOLDERS), 'session/outputs', ...IN_HOME, ...forOverlay])
       makeFolder(join(folder, name));
   }
+  // The folder that holds all sandboxes keeps others out.
+  fs.chmodSync(folder, 0o711);
   if (system) makeFolder(join(folder, WORK));
   fs.mkdirSync(join(folder, STORE_POINTS));
   fs.chmodSync(join(folder, STORE_POINTS), 0o755);

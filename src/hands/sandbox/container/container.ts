@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { buffer } from 'node:stream/consumers';
 import { pack } from 'tar-stream';
 import type { Config } from '../../../config/config.js';
-import { HOME, RUNNER_FLAGS, SAVED_FOLDERS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { HOME, SAVED_FOLDERS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { type Recipe, traitsOf } from '../../../session/held-hand.js';
 import { PACKAGES_DIR } from '../provider.js';
 
@@ -81,7 +81,7 @@ export function startScript(role: ContainerRole, { disk_mb }: Config['sandboxes'
     export HOME=${HOME} USER=agent SHELL=/bin/bash LANG=C.UTF-8 TERM=dumb
     export PATH="$HOME/.local/bin:$PATH" NPM_CONFIG_PREFIX="$HOME/.local" PIP_BREAK_SYSTEM_PACKAGES=1
     ${role === 'sandbox' ? '' : `: > ${BUILDER_MARK}`}
-    cd ${WORKSPACE} && node ${RUNNER_FLAGS} ${RUNNER_SCRIPT} ${SOCKET}; exit`;
+    cd ${WORKSPACE} && node ${RUNNER_SCRIPT} ${SOCKET}; exit`;
 }
 
 type Programs = Record<string, Buffer>;
