@@ -102,7 +102,6 @@ async function inLargeTree(rig: Rig): Promise<Figure[]> {
       (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(text)?.[1]) / 1024).toFixed(0);
     return `${megabytes('VmRSS')} MB, and ${megabytes('VmHWM')} MB at most`;
   };
-  const endWatcher = 'kill $(grep -ls ^cuttle-watcher /proc/[0-9]*/comm | cut -d/ -f3); true';
   const figures: Figure[] = [
     [
       'A step that changes one file among 400,000',
@@ -110,7 +109,6 @@ async function inLargeTree(rig: Rig): Promise<Figure[]> {
     ],
     ["The runner's memory there", await memory()],
     ...(await compareSteps(rig, pair, 'there')),
-    ['A step there that needs a full walk', await compareTurns(rig, pair, 3, () => endWatcher)],
     ["The runner's memory after all that", await memory()],
   ];
   for (const conversation of pair) conversation.close();
