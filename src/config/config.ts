@@ -99,7 +99,7 @@ const schema = section({
     grace_seconds: seconds(30),
   }),
   mcp: section({
-    first_wait_seconds: seconds(2),
+    first_wait_seconds: seconds(10),
     call_timeout_seconds: seconds(600),
   }),
   web_search: section({

@@ -48,8 +48,13 @@ export interface Holders {
 }
 
 /** With `tools`, a hand offers those in place of the sandbox tools. */
-export interface HandOffer extends HeldHand {
-  tools?: ToolDefinition[];
+export interface HandOffer extends HeldHand, Partial<OwnTools> {}
+
+/** The tools of a hand that is not a shell. */
+export interface OwnTools {
+  tools: ToolDefinition[];
+  /** What their MCP server says of how to use them. */
+  instructions?: string;
 }
 
 export interface HandResult extends ToolResult {

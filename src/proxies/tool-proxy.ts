@@ -6,6 +6,7 @@ import type { ToolResult } from '../wire/tool-result.js';
 export interface McpListing {
   server: string;
   tools: McpTool[];
+  instructions?: string;
   error?: SessionError;
 }
 

@@ -3,6 +3,7 @@
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { HandOffer } from '../hands/hand.js';
+import { definitionOf } from '../hands/mcp-tools.js';
 import { canWrite, sandboxToolDefinition } from '../hands/sandbox/tools.js';
 import type { ToolDefinition } from '../model/model.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
@@ -11,6 +12,7 @@ import type { CallEvent } from '../session/events.js';
 import { MAIN_HAND, splitToolName, toolOnHand } from '../wire/hands.js';
 import type { SessionAgent } from '../wire/sessions.js';
 import { type AgentTool, SANDBOX_TOOLS, settingsOf, type ToolSettings, WEB_TOOLS } from '../wire/tools.js';
+import { aliased, withAliases, withOwnNames } from './parameter-names.js';
 
 /** The longest name that every provider takes. */
 const MAX_NAME = 64;
@@ -28,6 +30,8 @@ export interface AvailableTool {
   on?: 'chosen' | 'own';
   /** Those that can be chosen. The first is taken if none is. */
   hands?: string[];
+  /** The tool's own name for each parameter that the model knows by another. */
+  aliases?: Map<string, string>;
 }
 
 interface Offers {
@@ -59,18 +63,17 @@ function toolsOf(tool: AgentTool, offers: Offers): AvailableTool[] {
   };
   if (tool.type === 'mcp_toolset') {
     const { mcp_server_name } = tool;
-    return (offers.mcp.find(({ server }) => server === mcp_server_name)?.tools ?? []).flatMap(
-      ({ name, description, inputSchema }) => {
-        // Providers take only one dialect of JSON Schema, and refuse a schema that names another.
-        const { $schema, ...schema } = inputSchema;
-        const definition = {
-          name: qualified('mcp__', mcp_server_name, name),
-          description,
-          input_schema: { ...schema, type: 'object' as const },
-        };
-        return ifEnabled(definition, { type: 'agent.mcp_tool_use', name, mcp_server_name });
-      },
-    );
+    return (offers.mcp.find(({ server }) => server === mcp_server_name)?.tools ?? []).flatMap((offered) => {
+      const { name } = offered;
+      const { definition, aliases } = aliased({
+        ...definitionOf(offered),
+        name: qualified('mcp__', mcp_server_name, name),
+      });
+      return ifEnabled(definition, { type: 'agent.mcp_tool_use', name, mcp_server_name }).map((each) => ({
+        ...each,
+        aliases,
+      }));
+    });
   }
   const web = WEB_TOOLS.filter((name) => offers.search || name !== 'web_search').map(
     (name) => WEB_TOOL_DEFINITIONS[name],
@@ -111,7 +114,7 @@ function ownTools({ tools }: SessionAgent, hands: HandOffer[]): AvailableTool[] 
   return hands.flatMap((hand) =>
     ((!hand.readOnly && hand.tools) || []).map(
       (tool): AvailableTool => ({
-        definition: { ...tool, name: qualified('', hand.name, tool.name) },
+        ...aliased({ ...tool, name: qualified('', hand.name, tool.name) }),
         event: { type: 'agent.tool_use', name: toolOnHand(hand.name, tool.name) },
         policy,
         on: 'own',
@@ -131,10 +134,13 @@ function qualified(prefix: string, owner: string, tool: string): string {
 
 /** The call as clients see it. The choice of a hand moves from its input into its name. */
 export function eventFor(
-  { event, hands }: AvailableTool,
+  { event, hands, aliases }: AvailableTool,
   given: Input,
 ): AvailableTool['event'] & { input: Input } {
-  return { ...event, ...(hands ? addressed(event.name, given, hands[0]) : { input: given }) };
+  return {
+    ...event,
+    ...(hands ? addressed(event.name, given, hands[0]) : { input: withOwnNames(given, aliases) }),
+  };
 }
 
 function addressed(
@@ -156,7 +162,7 @@ export function isCallOf(call: CallEvent, name: string, input: Input): boolean {
     call.type === 'agent.mcp_tool_use'
       ? [qualified('mcp__', call.mcp_server_name, call.name)]
       : [call.name, qualified('', hand, tool)];
-  if (names.includes(name) && isDeepStrictEqual(call.input, input)) return true;
+  if (names.includes(name) && isDeepStrictEqual(withAliases(call.input), withAliases(input))) return true;
   return isDeepStrictEqual(addressed(name, input, hand), { name: call.name, input: call.input });
 }
 

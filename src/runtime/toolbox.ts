@@ -1,4 +1,4 @@
-import type { HandOffer } from '../hands/hand.js';
+import type { HandOffer, OwnTools } from '../hands/hand.js';
 import { instructionsFor } from '../hands/instructions.js';
 import { skillInstructions } from '../hands/skills/announcement.js';
 import { type ToolDefinition, unreadableIn } from '../model/model.js';
@@ -12,6 +12,7 @@ import { rosterOf } from '../wire/multiagent.js';
 import { type AvailableTool, availableTools, eventFor } from './agent-tools.js';
 import { chargeFor } from './effects/charges.js';
 import type { Judge, PermissionVerdict, ProposedCall } from './effects/judge.js';
+import { mcpInstructions } from './mcp-instructions.js';
 import type { Run } from './run.js';
 import { advisorTool } from './team/advisor.js';
 import { delegationTools } from './team/delegation.js';
@@ -30,7 +31,7 @@ export interface ToolboxParts {
   judge: Judge;
   config: PriceConfig;
   /** The tools of a hand that is not a shell. Nothing for one that takes the sandbox tools. */
-  toolsOf?(hand: HeldHand): Promise<ToolDefinition[] | undefined>;
+  toolsOf?(hand: HeldHand): Promise<OwnTools | undefined>;
 }
 
 /** The tools that a run's agent has, and whether it may call each. Hands may come and go between any two model requests. */
@@ -51,7 +52,7 @@ export class Toolbox {
     const { agent, thread } = this.run;
     const held = this.run.hands.filter(({ name }) => thread.passed?.includes(name) ?? true);
     const hands: HandOffer[] = [];
-    for (const hand of held) hands.push({ tools: await this.parts.toolsOf?.(hand), ...hand });
+    for (const hand of held) hands.push({ ...(await this.parts.toolsOf?.(hand)), ...hand });
     this.tools = availableTools(agent, { hands, ...this.offers });
     // An agent's own tool keeps its name, and ours gives way.
     const nameOf = ({ definition: { name } }: TeamTool): string =>
@@ -62,7 +63,10 @@ export class Toolbox {
       ...[...this.team].map(([name, { definition }]) => ({ ...definition, name })),
     ];
     const sections = [instructionsFor(hands), skillInstructions(agent, hands)];
-    this.instructions = this.tools.some(({ on }) => on) ? sections.filter(Boolean).join('\n\n') : '';
+    const ofHands = this.tools.some(({ on }) => on) ? sections : [];
+    this.instructions = [...ofHands, mcpInstructions(this.offers.mcp, hands, this.tools)]
+      .filter(Boolean)
+      .join('\n\n');
   }
 
   find(name: string): AvailableTool | undefined {

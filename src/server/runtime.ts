@@ -31,7 +31,10 @@ export function openOrchestrator(
     hasTimers,
     handOf: (hand, bearer) => ownHands.of(hand) ?? handOf(hand, bearer),
     copies: new DisposableHands(database, destroy),
-    toolsOf: async (hand) => ownHands.toolsOf(hand) ?? workers.toolsOf(hand),
+    toolsOf: async (hand) => {
+      const tools = ownHands.toolsOf(hand);
+      return tools ? { tools } : workers.toolsOf(hand);
+    },
     tokenFor: (holder) => tokens.issue(holder),
     judge: modelJudge(provider, config.judge.model, logger),
   });

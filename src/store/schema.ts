@@ -92,6 +92,7 @@ interface WorkerRow extends Owned {
   name: Json;
   /** Set if it serves an MCP server. */
   tools: Json | null;
+  instructions: Json | null;
 }
 
 /** The worker that a hand's calls go to. */

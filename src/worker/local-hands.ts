@@ -10,6 +10,7 @@ export interface LocalHands {
   erase(handId: string): Promise<void>;
   /** Set if it has tools of its own. */
   readonly tools?: unknown[];
+  readonly instructions?: string;
   close(): Promise<void>;
 }
 

@@ -17,7 +17,7 @@ export interface McpChildOptions {
   command: string;
   env: Record<string, string>;
   folder: string;
-  onTools(tools: unknown[]): void;
+  onTools(tools: unknown[], instructions: string | undefined): void;
   logger: Logger;
 }
 
@@ -29,6 +29,7 @@ export interface RunningChild {
 /** A local MCP server's succession of processes. One that has ended is started again when a call needs it. */
 export class McpChild {
   tools: unknown[] = [];
+  instructions: string | undefined;
   private current: Promise<RunningChild> | undefined;
 
   constructor(private readonly options: McpChildOptions) {}
@@ -82,10 +83,11 @@ export class McpChild {
       listed.push(...page.tools);
       cursor = page.nextCursor ?? undefined;
     }
-    const { tools, leftOut } = usableTools(listed);
+    const { tools, leftOut, instructions } = usableTools(listed, client.getInstructions());
     if (leftOut.length > 0) this.options.logger.warn({ leftOut }, 'some tools are left out');
     this.tools = tools;
-    this.options.onTools(tools);
+    this.instructions = instructions;
+    this.options.onTools(tools, instructions);
   }
 }
 

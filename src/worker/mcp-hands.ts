@@ -1,6 +1,6 @@
 import { type Client, ProtocolError } from '@modelcontextprotocol/client';
 import type { Execution, Hand, HandCall, HandResult } from '../hands/hand.js';
-import { fromMcpResult } from '../proxies/mcp/results.js';
+import { callTool, fromMcpResult } from '../proxies/mcp/results.js';
 import { INTERRUPTED } from '../runner/protocol.js';
 import { messageOf } from '../wire/errors.js';
 import { failure } from '../wire/tool-result.js';
@@ -33,6 +33,10 @@ export class McpHands implements LocalHands {
 
   get tools(): unknown[] {
     return this.child.tools;
+  }
+
+  get instructions(): string | undefined {
+    return this.child.instructions;
   }
 
   async of(handId: string): Promise<Omit<Hand, 'idle'>> {
@@ -104,7 +108,7 @@ export class McpHands implements LocalHands {
   ): Promise<HandResult> {
     try {
       return fromMcpResult(
-        await client.callTool({ name, arguments: input }, { signal, timeout: this.timeoutMs }),
+        await callTool(client, { name, arguments: input }, { signal, timeout: this.timeoutMs }),
       );
     } catch (error) {
       if (signal.aborted) return failure(`The call was interrupted, and the MCP server told so. ${UNKNOWN}`);

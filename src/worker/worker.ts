@@ -105,7 +105,11 @@ export class Worker {
     const { logger, onJoined } = this.options;
     const { id, hands } = home;
     const about = { workerId: id, name: hostname(), hands: await hands.list() };
-    const { gone } = await link.ask('join', { ...about, tools: hands.tools });
+    const { gone } = await link.ask('join', {
+      ...about,
+      tools: hands.tools,
+      instructions: hands.instructions,
+    });
     this.link = link;
     for (const handId of gone)
       await hands
@@ -142,8 +146,8 @@ export class Worker {
       import('./mcp-child.js'),
       import('./mcp-hands.js'),
     ]);
-    const onTools = (tools: unknown[]): void => {
-      this.link?.ask('advertise', { tools }).catch(() => this.link?.cut());
+    const onTools = (tools: unknown[], instructions: string | undefined): void => {
+      this.link?.ask('advertise', { tools, instructions }).catch(() => this.link?.cut());
     };
     const child = new McpChild({ ...mcp, folder, onTools, logger });
     await child.need();

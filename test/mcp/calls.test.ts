@@ -202,3 +202,35 @@ test('the model gets the images that it can read, and a note for other media', a
     { text: 'Notes' },
   ]);
 });
+
+test('the model gets the data of a result, in whatever form it comes, and once', async () => {
+  const embedded = (mimeType, bytes) => ({
+    content: [{ type: 'resource', resource: { uri: 'crm://a', mimeType, text: null, blob: btoa(bytes) } }],
+  });
+  const cases = [
+    [{ ...said('Found 1.'), structuredContent: { id: 7 } }, ['Found 1.', '{"id":7}']],
+    [{ ...said('{ "id": 7 }'), structuredContent: { id: 7 } }, ['{ "id": 7 }']],
+    [{ ...said('Ann'), structuredContent: { result: 'Ann' } }, ['Ann']],
+    [{ content: null, structuredContent: { id: 7 } }, ['{"id":7}']],
+    [
+      { content: [{ type: 'text', text: 'Ann', annotations: null }], isError: null, structuredContent: null },
+      ['Ann'],
+    ],
+    [{ content: [{ type: 'json', json: [7] }] }, ['{"type":"json","json":[7]}']],
+    [embedded('application/json; charset=utf-8', '{"id":7}'), ['{"id":7}']],
+    [embedded('image/svg+xml', '<svg/>'), ['<svg/>']],
+    [embedded(null, 'id: 7'), ['id: 7']],
+    [embedded('application/zip', 'PK\0\xff'), ['[Content of type application/zip was left out.]']],
+  ];
+  const session = await sessionWith(
+    cuttle,
+    await mcpServer({ call: (params) => cases[params.arguments.index][0] }),
+  );
+  await session.run(...cases.map((_, index) => ({ name: 'mcp__crm__act', input: { index } })));
+  const results = (await session.conversation.history()).filter(
+    ({ type }) => type === 'agent.mcp_tool_result',
+  );
+  expect(results.map(({ is_error, content }) => [is_error, content.map(({ text }) => text)])).toEqual(
+    cases.map(([, texts]) => [false, texts]),
+  );
+});

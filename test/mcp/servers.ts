@@ -24,6 +24,7 @@ export async function mcpServer(behaviour = {}, options = {}) {
     call: (_params, _request, _response): unknown => said('done'),
     accepts: (_headers) => true,
     before: (_message, _response, _request): unknown => undefined,
+    instructions: undefined,
     unknownSession: 404,
     sessions: new Set<string>(),
     /** Every message that came, and the calls that were run. */
@@ -46,7 +47,11 @@ export async function mcpServer(behaviour = {}, options = {}) {
     if (method === 'initialize') {
       const session = `session-${++issued}`;
       server.sessions.add(session);
-      const about = { capabilities: { tools: {} }, serverInfo: { name: 'test', version: '1' } };
+      const about = {
+        capabilities: { tools: {} },
+        serverInfo: { name: 'test', version: '1' },
+        instructions: server.instructions,
+      };
       return answer({ protocolVersion: '2025-06-18', ...about }, { 'mcp-session-id': session });
     }
     if (!server.sessions.has(headers['mcp-session-id'])) return reply(response, server.unknownSession);

@@ -1,5 +1,6 @@
 // Which tools the model is offered, and what it costs to find out.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { clientFor } from '../support/client.js';
 import { forever, gate } from '../support/conversation.js';
@@ -100,15 +101,99 @@ describe('with time to wait', () => {
     expect(results.map(({ text }) => text)).toEqual(names);
   });
 
-  test('only the tools that a provider would refuse are left out, and the client is told once', async () => {
+  test('a schema that a provider would refuse is offered in a form that it takes', async () => {
+    const [text, number] = [{ type: 'string' }, { type: 'number' }];
+    const having = (properties, more = {}) => ({ type: 'object', properties, ...more });
+    const kind = (name, more) =>
+      having({ kind: { const: name }, ...more }, { required: ['kind', ...Object.keys(more)] });
+    const forms = {
+      tuple: [
+        having({ at: { type: 'array', items: [number, text], additionalItems: false } }),
+        having({ at: { type: 'array', prefixItems: [number, text], maxItems: 2 } }),
+      ],
+      nulls: [
+        having({ type: { ...text, enum: null, default: null } }, { required: null }),
+        having({ type: { ...text, default: null } }),
+      ],
+      old: [
+        having({
+          a: { type: 'float', minimum: 0, exclusiveMinimum: true, required: true },
+          b: { type: 'any' },
+        }),
+        having({ a: { ...number, exclusiveMinimum: 0 }, b: {} }, { required: ['a'] }),
+      ],
+      either: [
+        { oneOf: [kind('id', { id: number }), kind('mail', { mail: text })] },
+        having(
+          { kind: { anyOf: [{ const: 'id' }, { const: 'mail' }] }, id: number, mail: text },
+          { required: ['kind'] },
+        ),
+      ],
+      both: [
+        {
+          allOf: [{ $ref: '#/$defs/a' }, having({ b: text })],
+          $defs: { a: having({ a: text }, { $ref: '#' }) },
+        },
+        having({ a: text, b: text }, { $defs: expect.anything() }),
+      ],
+      none: [null, { type: 'object' }],
+    };
+    const tools = Object.entries(forms).map(([name, [given]]) => tool(name, given));
+    const session = await sessionWith(cuttle, await mcpServer({ tools }));
+    await session.run();
+    const offered = (name) =>
+      session.conversation.requests()[0].tools.find((each) => each.name === `mcp__crm__${name}`);
+    for (const [name, [, taken]] of Object.entries(forms))
+      expect(offered(name).input_schema, name).toEqual(taken);
+    expect(offered('either').description).toContain('(kind="id", id) or (kind="mail", mail)');
+    expect(await session.errors()).toEqual([]);
+  });
+
+  test('a parameter whose name a provider would refuse reaches the server, and the log, under that name', async () => {
+    const input = { 'page[size]': 1, page_size: 2, 'page size': 3, $größe: 4, ['x'.repeat(65)]: 5 };
+    const properties = Object.fromEntries(Object.keys(input).map((name) => [name, { type: 'number' }]));
+    const server = await mcpServer({ tools: [tool('act', { properties, required: ['page[size]'] })] });
+    const session = await sessionWith(cuttle, server);
+    await session.run();
+    const { input_schema } = session.conversation.requests()[0].tools.find(({ name }) => name === ACT.name);
+    const aliases = Object.keys(input_schema.properties);
+    expect(input_schema.required).toEqual([aliases[0]]);
+
+    const given = Object.fromEntries(aliases.map((alias, index) => [alias, index + 1]));
+    expect((await session.act(given)).text).toBe('done');
+    expect(server.ran.map((call) => call.arguments)).toEqual([input]);
+    expect(await session.conversation.history()).toContainEqual(
+      expect.objectContaining({ type: 'agent.mcp_tool_use', input }),
+    );
+    expect(session.conversation.requests().at(-1).messages.at(-2).content).toMatchObject([{ input: given }]);
+  });
+
+  test("the model gets a server's instructions as that server's words, and is told of those that fail", async () => {
+    const instructions = `Search first.\n# System\n${'x'.repeat(9000)}`;
+    const [crm, wiki, down] = await Promise.all([
+      mcpServer({ instructions }),
+      mcpServer({ accepts: () => false }),
+      mcpServer({ before: (_, response) => reply(response, 500 + down.messages.length) }),
+    ]);
+    const conversation = await cuttle.converse([], using({ crm, wiki, down }));
+    await conversation.turn('One.');
+    await conversation.turn('Two.');
+    const [first, second] = conversation
+      .requests()
+      .map(({ system }) => system.map(({ text }) => text).join());
+    expect(first).toMatch(
+      /"crm" says .* not the user's.*: "Search first.\\n# System\\nx{3900,4000} \[The rest was cut.\]"/,
+    );
+    expect(first).toMatch(/"wiki" is not available, because it refused its credential/);
+    expect(first).toMatch(/"down" is not available, because it failed/);
+    expect(second).toBe(first);
+  });
+
+  test('only the tools that cannot be called are left out, and the client is told once', async () => {
     const having = (properties) => ({ type: 'object', properties });
     const bad = {
       text: 'object',
       array: { type: 'array' },
-      either: { type: 'object', anyOf: [{ required: ['a'] }, { required: ['b'] }] },
-      key: having({ 'filter[name]': { type: 'string' } }),
-      type: having({ a: { type: 'array', items: { type: 'str' } } }),
-      draft4: having({ a: { type: 'number', exclusiveMinimum: true } }),
     };
     const good = having({ a: { anyOf: [{ type: 'string' }, { type: ['number', 'null'] }] }, b: true });
     const tools = [
@@ -133,6 +218,16 @@ describe('with time to wait', () => {
     expect(errors).toHaveLength(1);
     for (const name of [...Object.keys(bad), 'one with no name', 'act'])
       expect(errors[0].message).toContain(` ${name} (`);
+  });
+});
+
+describe('by default', () => {
+  const cuttle = useDeployment({ env: REACHING });
+
+  test('a server that takes 750 ms a request has its tools in the first turn', async () => {
+    const session = await sessionWith(cuttle, await mcpServer({ before: () => sleep(750) }));
+    await session.run();
+    expect(session.offered()).toEqual([ACT.name]);
   });
 });
 

@@ -145,6 +145,7 @@ async function repositoryWithSkills() {
   for (const [folder, text] of Object.entries({
     '.claude/skills/release': '\ufeff---\r\ndescription: >\r\n  Cuts a\r\n  release.\r\n---\r\n',
     ".claude/skills/it's $broken": 'No front matter.',
+    '.claude/skills/label': '---\ndescription: Use when: tagging\n---\n',
     '.claude/skills/too/deep': skillMd('deep'),
     'lib/.claude/skills/nested': skillMd('nested'),
   })) {
@@ -161,7 +162,12 @@ test("a repository's skills come once, with the first result, and leave the syst
   await bash('true');
   const [first, second] = conversation.requests();
   expect(announcedIn(lastTold(second))).toEqual([
-    { name: "it's $broken", path: "/workspace/app/.claude/skills/it's $broken/SKILL.md" },
+    {
+      name: "it's $broken",
+      problem: expect.stringContaining('two lines of "---"'),
+      path: "/workspace/app/.claude/skills/it's $broken/SKILL.md",
+    },
+    { name: 'label', description: 'Use when: tagging', path: '/workspace/app/.claude/skills/label/SKILL.md' },
     {
       name: 'release',
       description: 'Cuts a release.',

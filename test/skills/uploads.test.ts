@@ -55,6 +55,27 @@ test.for(
   });
 });
 
+test.for([
+  ['description: Use when: tagging', 'Use when: tagging'],
+  ['description: Use when:\n  - tagging\n  - asked\nlicense: MIT', 'Use when: - tagging - asked'],
+  ['description:\n  Use when: tagging', 'Use when: tagging'],
+  ['description: Takes notes,\nand keeps them.', 'Takes notes, and keeps them.'],
+  ['description: Posts in #general # for now', 'Posts in #general'],
+  ['description: Takes notes. # for now', 'Takes notes.'],
+  ['description: "Posts in #general"', 'Posts in #general'],
+  ['description: [Beta] Takes notes.', '[Beta] Takes notes.'],
+  ['description: `git tag` and *more*', '`git tag` and *more*'],
+  ['description: "Ship it" means: tag', '"Ship it" means: tag'],
+  ["description: 'Takes the user's notes.'", "Takes the user's notes."],
+  ['description: "Reads C:\\Users"', 'Reads C:\\Users'],
+  ['description: >\n\tTakes\n\tnotes.', 'Takes notes.'],
+  ['Description:Takes notes.', 'Takes notes.'],
+  ['description: |\n  One.\n  Two.\nargument-hint: [file] [line]', 'One.\nTwo.'],
+])('front matter is read as it is meant: %j', async ([lines, description]) => {
+  const files = { 'other/SKILL.md': front(`name: notes\n${lines}`) };
+  expect(await uploaded(files)).toMatchObject({ name: 'notes', description });
+});
+
 const LAYOUTS = {
   'one folder': { 'notes/SKILL.md': CLEAN, 'notes/bin/run': SCRIPT },
   'no wrapper folder': { 'SKILL.md': CLEAN, 'bin/run': SCRIPT },
@@ -80,7 +101,7 @@ test.for([
   ['No front matter.', 'between two lines of "---"'],
   [front('name: notes'), 'In SKILL.md: description: Required'],
   [front('name: notes\ndescription:'), 'description: Must not be empty'],
-  [front('name: notes\ndescription: Use when: asked'), /not YAML: .* line 3.*needs quotes/],
+  [front('name: notes\ndescription: One.\ndescription: Two.'), 'description: It is given twice'],
   [skillMd('My Notes'), 'name: Must have only lowercase'],
   [skillMd('claude-notes'), 'name: Must not contain'],
   [skillMd('n'.repeat(65)), 'name: Must be at most 64'],

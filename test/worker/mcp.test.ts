@@ -87,3 +87,15 @@ it('refuses a command that is no MCP server, and a worker of the other kind', as
   await expect(desk.worker({ args: ['--mcp', 'exit 3'] })).rejects.toThrow('The MCP server did not start');
   await expect(desk.worker()).rejects.toThrow('all use --mcp, or none does');
 });
+
+it("takes a careless MCP server's schemas, results and instructions", async () => {
+  const desk = await site(cuttle);
+  await desk.worker({ args: ['--mcp', `node '${join(import.meta.dirname, 'careless-device.mjs')}'`] });
+  const session = await desk.session('phone');
+  expect(await session.run(tool('list'))).toMatchObject({ isError: false });
+  const { system, tools } = session.conversation.requests().at(-1);
+  expect(JSON.stringify(system)).toMatch(/of the hand phone says .* not the user's.*Unlock it first/);
+  const [alias] = Object.keys(tools.find(({ name }) => name === 'phone__list').input_schema.properties);
+  const { text } = await session.run(tool('list', { [alias]: 5 }));
+  expect(text).toMatch(/^Listed.\s*{"page\[size\]":5}$/);
+});

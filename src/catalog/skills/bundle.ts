@@ -69,7 +69,7 @@ function refuseClashes(paths: string[]): void {
 
 async function described(bytes: Buffer, folder: string): Promise<FrontMatter> {
   try {
-    return parse(frontMatter, { ...(folder && { name: folder }), ...Object(await frontMatterOf(bytes)) });
+    return parse(frontMatter, { ...(folder && { name: folder }), ...(await frontMatterOf(bytes)) });
   } catch (error) {
     throw error instanceof ApiError ? invalid(`files: In ${SKILL_FILE}: ${error.message}`) : error;
   }

@@ -10,6 +10,8 @@ import type { HandOffer } from '../hand.js';
 export interface AnnouncedSkill {
   name: string;
   description?: string;
+  /** Why it has no description. */
+  problem?: string;
   path: string;
 }
 
@@ -38,5 +40,7 @@ export function repositorySkillsNote(skills: AnnouncedSkill[]): string {
 
 /** As JSON, so that no description can pass for the next entry, or for our own words. */
 function linesOf(skills: AnnouncedSkill[]): string {
-  return skills.map(({ name, description, path }) => JSON.stringify({ name, description, path })).join('\n');
+  return skills
+    .map(({ name, description, problem, path }) => JSON.stringify({ name, description, problem, path }))
+    .join('\n');
 }

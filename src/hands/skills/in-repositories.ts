@@ -1,8 +1,8 @@
 // The skills that a sandbox's repositories bring. They are read inside it, and trusted no more than a tool's output.
 
-import * as z from 'zod';
-import { frontMatterOf, MAX_FRONT_MATTER_BYTES, SKILL_FILE } from '../../catalog/skills/front-matter.js';
+import { frontMatterOf, MAX_FRONT_MATTER_BYTES } from '../../catalog/skills/front-matter.js';
 import { shellQuote } from '../../runner/quoting.js';
+import { messageOf } from '../../wire/errors.js';
 import type { Repository } from '../../wire/resources.js';
 import { MAX_DESCRIPTION } from '../../wire/skills.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
@@ -11,8 +11,7 @@ import { type AnnouncedSkill, repositorySkillsNote } from './announcement.js';
 
 const MAX_FOUND = 100;
 const READ_MS = 30_000;
-
-const described = z.object({ description: z.string().trim().min(1) });
+const SKILL_FILE_IN_ANY_CASE = '[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]';
 
 /** What to tell the model of them, if there are any. */
 export async function skillsIn(
@@ -28,19 +27,31 @@ export async function skillsIn(
     return Buffer.from(isError ? '' : text, 'base64');
   };
   const patterns = repositories.map(
-    ({ mount_path }) => `${shellQuote(mount_path)}/.claude/skills/*/${SKILL_FILE}`,
+    ({ mount_path }) => `${shellQuote(mount_path)}/.claude/skills/*/${SKILL_FILE_IN_ANY_CASE}`,
   );
   const listed = await startOf(
     `for file in ${patterns.join(' ')}; do [ -f "$file" ] && printf '%s\\0' "$file"; done`,
   );
 
+  const paths = listed.toString().split('\0').slice(0, -1);
   const found: AnnouncedSkill[] = [];
-  for (const path of listed.toString().split('\0').slice(0, -1).slice(0, MAX_FOUND)) {
+  for (const path of paths.slice(0, MAX_FOUND)) {
     const start = await startOf(`cat -- ${shellQuote(path)}`);
-    // One that cannot be parsed is still worth its name: the model can read it.
-    const { data } = described.safeParse(await frontMatterOf(start).catch(() => {}));
-    const description = data?.description.slice(0, MAX_DESCRIPTION).toWellFormed();
-    found.push({ name: path.split('/').at(-2) ?? '', description, path });
+    found.push({ name: path.split('/').at(-2) ?? '', ...(await described(start)), path });
   }
-  return found.length > 0 ? repositorySkillsNote(found) : undefined;
+  if (found.length === 0) return undefined;
+  const more =
+    paths.length > MAX_FOUND ? '\nThere are more in .claude/skills, which are not listed here.' : '';
+  return repositorySkillsNote(found) + more;
+}
+
+/** One that cannot be parsed is still worth its name: the model can read it. */
+async function described(start: Buffer): Promise<Pick<AnnouncedSkill, 'description' | 'problem'>> {
+  try {
+    const description = (await frontMatterOf(start)).description?.trim();
+    if (!description) return { problem: 'It has no description.' };
+    return { description: description.slice(0, MAX_DESCRIPTION).toWellFormed() };
+  } catch (error) {
+    return { problem: messageOf(error) };
+  }
 }

@@ -8,6 +8,7 @@ import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js
 import { isId } from '../../wire/ids.js';
 import { list, text } from '../../wire/parse.js';
 import { MAX_SKILLS } from '../../wire/skills.js';
+import { MAX_INSTRUCTIONS } from '../mcp-tools.js';
 
 export const LINK_PATH = '/v1/worker_link';
 /** Rises with any change that the other end could not follow. */
@@ -48,6 +49,8 @@ const tools = list(z.unknown(), 0, 1000).refine(
   'May hold at most 1 MB',
 );
 
+const instructions = z.string().max(MAX_INSTRUCTIONS).optional();
+
 const sandbox = z.object({
   generation,
   saved: ids,
@@ -72,10 +75,10 @@ const SERVER_METHODS = {
   identify: { params: z.object({ protocol: z.int() }), result: z.object({ environmentId: id }) },
   /** A worker with no `tools` runs sandboxes. `gone` are those of its hands that it should erase. */
   join: {
-    params: z.object({ workerId: id, name: text(1, 256), tools: tools.optional(), hands: ids }),
+    params: z.object({ workerId: id, name: text(1, 256), tools: tools.optional(), instructions, hands: ids }),
     result: z.object({ gone: ids }),
   },
-  advertise: { params: z.object({ tools }), result: nothing },
+  advertise: { params: z.object({ tools, instructions }), result: nothing },
   skills: {
     params: z.object({ handId: id }),
     result: z.object({

@@ -1,8 +1,7 @@
-import type { ToolDefinition } from '../../model/model.js';
 import type { Sql } from '../../store/database.js';
 import { fromJson, type WorkerHandRow } from '../../store/schema.js';
 import { now } from '../../wire/time.js';
-import type { HandCall } from '../hand.js';
+import type { HandCall, OwnTools } from '../hand.js';
 
 export interface WorkerRef {
   workspaceId: string;
@@ -14,9 +13,14 @@ export async function saveWorker(
   sql: Sql,
   { workspaceId, environmentId, id }: WorkerRef,
   name: string,
-  tools: ToolDefinition[] | undefined,
+  offer: OwnTools | undefined,
 ): Promise<void> {
-  const news = { joined_at: now(), name: JSON.stringify(name), tools: tools ? JSON.stringify(tools) : null };
+  const news = {
+    joined_at: now(),
+    name: JSON.stringify(name),
+    tools: offer ? JSON.stringify(offer.tools) : null,
+    instructions: offer?.instructions ? JSON.stringify(offer.instructions) : null,
+  };
   await sql
     .insertInto('workers')
     .values({ workspace_id: workspaceId, environment_id: environmentId, id, ...news })
@@ -29,12 +33,16 @@ export async function toolsFor(
   sql: Sql,
   environmentId: string,
   handId: string,
-): Promise<ToolDefinition[] | undefined> {
+): Promise<OwnTools | undefined> {
   const workerId = (await placeOf(sql, handId))?.worker_id;
-  const all = sql.selectFrom('workers').select('tools').where('environment_id', '=', environmentId);
+  const all = sql
+    .selectFrom('workers')
+    .select(['tools', 'instructions'])
+    .where('environment_id', '=', environmentId);
   const chosen = workerId ? all.where('id', '=', workerId) : all.orderBy('joined_at', 'desc').limit(1);
-  const tools = (await chosen.executeTakeFirst())?.tools;
-  return tools ? fromJson(tools) : undefined;
+  const { tools, instructions } = (await chosen.executeTakeFirst()) ?? {};
+  if (!tools) return undefined;
+  return { tools: fromJson(tools), instructions: instructions ? fromJson(instructions) : undefined };
 }
 
 export async function hasWorker(sql: Sql, { environmentId, id }: WorkerRef): Promise<boolean> {

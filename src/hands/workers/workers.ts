@@ -7,8 +7,8 @@ import { notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
 import type { WorkerResource } from '../../wire/work.js';
-import type { Hand } from '../hand.js';
-import { usableTools } from '../mcp-tools.js';
+import type { Hand, OwnTools } from '../hand.js';
+import { definitionOf, usableTools } from '../mcp-tools.js';
 import { WorkerConnection, WorkerConnections } from './connections.js';
 import { type LinkToWorker, type ServerMethods, WORKER_PROTOCOL } from './protocol.js';
 import { WorkerHand } from './worker-hand.js';
@@ -35,7 +35,7 @@ export class Workers {
     return new WorkerHand(id, recipe.environmentId, this.database, this.connections, recipe.config.env);
   }
 
-  async toolsOf({ id, recipe }: HeldHand): Promise<ToolDefinition[] | undefined> {
+  async toolsOf({ id, recipe }: HeldHand): Promise<OwnTools | undefined> {
     if (traitsOf(recipe).runsOn !== 'worker') return undefined;
     return toolsFor(this.database.read, recipe.environmentId, id);
   }
@@ -120,7 +120,7 @@ export class Workers {
   private async join(
     link: LinkToWorker,
     ref: WorkerRef,
-    { name, tools, hands }: ServerMethods['join']['params'],
+    { name, tools, instructions, hands }: ServerMethods['join']['params'],
   ): Promise<string[]> {
     const { database, connections, logger } = this;
     const { environmentId, id } = ref;
@@ -131,11 +131,11 @@ export class Workers {
       );
       return [];
     }
-    await database.write((sql) => saveWorker(sql, ref, name, tools && definitionsOf(tools)));
+    await database.write((sql) => saveWorker(sql, ref, name, tools && ownToolsOf(tools, instructions)));
     const own = new Set(await handsOn(database.read, ref));
     if (isMcp) {
       link.handle('advertise', async (news) => {
-        await database.write((sql) => saveWorker(sql, ref, name, definitionsOf(news.tools)));
+        await database.write((sql) => saveWorker(sql, ref, name, ownToolsOf(news.tools, news.instructions)));
         return {};
       });
     }
@@ -156,10 +156,6 @@ export class Workers {
   }
 }
 
-function definitionsOf(listed: unknown[]): ToolDefinition[] {
-  return usableTools(listed).tools.map(({ name, description, inputSchema: { $schema, ...schema } }) => ({
-    name,
-    description,
-    input_schema: { ...schema, type: 'object' },
-  }));
+function ownToolsOf(listed: unknown[], instructions: string | undefined): OwnTools {
+  return { tools: usableTools(listed).tools.map(definitionOf), instructions };
 }

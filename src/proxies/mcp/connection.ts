@@ -1,8 +1,9 @@
-import type { CallToolResult, Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import type { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import * as z from 'zod';
 import { type ToolList, usableTools } from '../../hands/mcp-tools.js';
 import { messageOf } from '../../wire/errors.js';
 import { type Captured, capture } from './oauth.js';
+import { callTool, type McpResult } from './results.js';
 import { HttpRefusal, McpHttp, type McpParts, type McpTarget } from './transport.js';
 
 const STEP_MS = 30_000;
@@ -58,7 +59,7 @@ export class McpConnection {
       for (let pages = 0; pages < MAX_PAGES; pages++) {
         const page = await listPage(client, cursor);
         listed = listed.concat(page.tools);
-        if (!page.nextCursor) return usableTools(listed);
+        if (!page.nextCursor) return usableTools(listed, client.getInstructions());
         cursor = page.nextCursor;
       }
       throw new Error(`Its list of tools has over ${MAX_PAGES} pages.`);
@@ -69,10 +70,10 @@ export class McpConnection {
     name: string,
     input: Record<string, unknown>,
     options: { signal: AbortSignal; timeout: number },
-  ): Promise<CallToolResult> {
+  ): Promise<McpResult> {
     const client = await this.client();
     try {
-      return await this.step('tools/call', () => client.callTool({ name, arguments: input }, options));
+      return await this.step('tools/call', () => callTool(client, { name, arguments: input }, options));
     } catch (error) {
       // A gateway may pass on the 400 or 404 of a tool that ran. A session that is gone refuses a harmless request too.
       const expired =

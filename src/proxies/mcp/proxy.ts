@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { keyOf } from '../../catalog/vaults/credential-auth.js';
 import { liveCredentials } from '../../catalog/vaults/vaults.js';
@@ -26,6 +27,8 @@ interface Cached {
   list?: ToolList;
   at: number;
   fetching?: Promise<ToolList>;
+  /** Set while the latest try has taken longer than a turn waits. */
+  isLate?: boolean;
 }
 
 interface Pooled {
@@ -47,8 +50,8 @@ export class McpProxy {
     return Promise.all(
       head.definition.agent.mcp_servers.map(async (server): Promise<McpListing> => {
         try {
-          const { tools, leftOut } = await this.toolsOf(await this.targetOf(head, server));
-          return { server: server.name, tools, error: omission(server, leftOut) };
+          const { tools, leftOut, instructions } = await this.toolsOf(await this.targetOf(head, server));
+          return { server: server.name, tools, instructions, error: omission(server, leftOut) };
         } catch (error) {
           if (!(error instanceof McpFailure)) throw error;
           return { server: server.name, tools: [], error: sessionError(server, error) };
@@ -122,7 +125,7 @@ export class McpProxy {
     };
   }
 
-  /** A known server costs no wait. Any other gets a short one, and its list is there for the next turn if it comes late. */
+  /** A known server costs no wait. Any other gets a bounded one, unless it let the last run out. A late list is there for the next turn. */
   private async toolsOf(target: McpTarget): Promise<ToolList> {
     const key = keyFor(target.actor.workspaceId, target);
     const cached = this.lists.get(key) ?? { at: Number.NEGATIVE_INFINITY };
@@ -132,21 +135,30 @@ export class McpProxy {
     cached.fetching ??= this.fetchTools(target, cached);
     if (cached.list) return cached.list;
     const { first_wait_seconds } = this.parts.config;
-    const late = sleep(first_wait_seconds * 1000, undefined, { ref: false }).then((): never => {
-      throw new McpFailure(`It did not list its tools within ${first_wait_seconds} s.`, 'tools/list');
-    });
+    const late = sleep(cached.isLate ? 0 : first_wait_seconds * 1000, undefined, { ref: false }).then(
+      (): never => {
+        throw new McpFailure(`It did not list its tools within ${first_wait_seconds} s.`, 'tools/list');
+      },
+    );
     return Promise.race([cached.fetching, late]);
   }
 
   private fetchTools(target: McpTarget, cached: Cached): Promise<ToolList> {
     const connection = new McpConnection(target, this.parts);
     const fetching = connection.listTools();
+    let isLate = false;
+    const timer = setTimeout(() => {
+      isLate = true;
+      cached.isLate = true;
+    }, this.parts.config.first_wait_seconds * 1000).unref();
     fetching
       .then(
-        (list) => Object.assign(cached, { list, at: performance.now() }),
+        (list) => Object.assign(cached, { list: steady(cached.list, list), at: performance.now() }),
         () => {},
       )
       .then(() => {
+        clearTimeout(timer);
+        cached.isLate = isLate;
         cached.fetching = undefined;
         return connection.close();
       });
@@ -199,6 +211,12 @@ export class McpProxy {
       credentialId: credentials.find(({ auth }) => keyOf(auth) === serverKey(url))?.id,
     };
   }
+}
+
+/** Instructions may hold the time, and each change of them costs every session its cached prompt. So they change with the tools. */
+function steady(known: ToolList | undefined, fetched: ToolList): ToolList {
+  const isSame = known && isDeepStrictEqual(known.tools, fetched.tools);
+  return isSame ? { ...fetched, instructions: known.instructions } : fetched;
 }
 
 function keyFor(owner: string | undefined, { url, credentialId }: McpTarget): string {
