@@ -11,6 +11,8 @@ export const EXIT = {
   notFound: 5,
   /** The agent waits for an answer that nobody is there to give. */
   waiting: 6,
+  /** The work was graded, and did not meet its rubric. */
+  unmet: 7,
   interrupted: 130,
   brokenPipe: 141,
   terminated: 143,
@@ -37,6 +39,18 @@ export function translateErrors(translator: (error: unknown) => Failure | undefi
 
 export function failureOf(error: unknown): Failure | undefined {
   return error instanceof Failure ? error : translators.map((translate) => translate(error)).find(Boolean);
+}
+
+const failureListeners: (() => void)[] = [];
+
+/** For whatever must get out of the way of a command's last error. */
+export function onFailure(listener: () => void): void {
+  failureListeners.push(listener);
+}
+
+export function printFailure(message: string): void {
+  for (const listener of failureListeners) listener();
+  console.error(`cuttle: ${message}`);
 }
 
 const closers: (() => unknown)[] = [];

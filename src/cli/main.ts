@@ -4,7 +4,7 @@ import { SETTINGS, type SettingName } from '../config/setting-names.js';
 import { messageOf } from '../wire/errors.js';
 import { addAgentCommands } from './agent/commands.js';
 import { examples } from './examples.js';
-import { EXIT, exit, failureOf, isExiting } from './exit.js';
+import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addDoctor, addKeys, addSessions } from './manage-commands.js';
 import { safe } from './safe-text.js';
 
@@ -162,7 +162,7 @@ async function main(): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
     const failure = failureOf(error);
-    if (!isExiting()) console.error(`cuttle: ${safe(messageOf(failure ?? error))}`);
+    if (!isExiting()) printFailure(safe(messageOf(failure ?? error)));
     return failure?.exitCode ?? EXIT.failed;
   }
 }

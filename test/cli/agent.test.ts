@@ -11,7 +11,7 @@ import { clientFor } from '../support/client.js';
 import { useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';
 import { REACHING } from '../support/upstream.js';
-import { Command, newFolder } from './command.js';
+import { Command, held, newFolder } from './command.js';
 
 const cuttle = useDeployment({ env: { ...REACHING, CUTTLE_API_KEY: undefined } });
 beforeAll(() => {
@@ -27,16 +27,6 @@ const ASKING = {
 const LOOKUP = { type: 'custom', name: 'lookup', description: 'Looks up.', input_schema: { type: 'object' } };
 const HOSTILE = '\x1b]0;title\x07\x9b2J\rover\u202eflip';
 const sessionIn = (text: string) => /sesn_\w+/.exec(text)[0];
-
-/** A step that stops after its first piece, until it is let go. */
-function held(...text: string[]) {
-  let release: () => void;
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
-  onTestFinished(() => release());
-  return { step: { text, midStream: () => released }, release };
-}
 
 async function listener(handle: Parameters<typeof createServer>[1], port = 0) {
   const server = createServer(handle).listen(port, '127.0.0.1');
@@ -112,8 +102,9 @@ describe('cuttle run', () => {
     release();
 
     expect(await run.exited).toBe(0);
-    const screen = run.stdout.replaceAll('\r\x1b[K', '').replaceAll('\r\n', '\n');
-    expect(screen).toContain('Early ␛]0;title␇ a\nb 😀 ␛]0;title␇<U+009B>2J␍over<U+202E>flip\n');
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the footer's own
+    const screen = run.stdout.replace(/(\x1b\[\d+A)?\r\x1b\[J/g, '').replaceAll('\r\n', '\n');
+    expect(await run.screen()).toContain('Early ␛]0;title␇ a\nb 😀 ␛]0;title␇<U+009B>2J␍over<U+202E>flip\n');
     expect(screen).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   });
 
@@ -216,13 +207,16 @@ describe('cuttle chat', () => {
     await chat.shows('› Go');
     await chat.type('[y/a/n]', 'y\r');
     await chat.shows('│ 42');
+    await chat.shows('echo second');
     await chat.type('[y/a/n]', 'n not twice\r');
     await chat.type('result:', 'a mollusc\r');
     await chat.shows('All answered.');
-    await chat.type('› ', '\x1b[200~one\rtwo\x1b[201~\r');
+    await chat.screenMatches(/All answered.\n\n›$/);
+    chat.press('\x1b[200~one\rtwo\x1b[201~\r');
     await chat.type('Rambling', '\x03');
     await chat.shows('Interrupted');
-    await chat.type('› ', '\x04');
+    await chat.screenMatches(/Interrupted\n\n›$/);
+    chat.press('\x04');
 
     expect(await chat.exited).toBe(0);
     const { data } = await cuttle.beta.sessions.events.list(id);
@@ -254,11 +248,12 @@ describe('cuttle chat', () => {
       events: [{ type: 'user.tool_confirmation', tool_use_id: call.id, result: 'deny' }],
     });
     await chat.shows('Refused, then.');
-    await chat.shows('Done.');
     await chat.type('› ', '/exit\r');
 
     expect(await chat.exited).toBe(0);
-    expect(agent.requests().at(-1).messages.at(-1).content).toMatchObject([{ text: 'y' }]);
+    expect(agent.requests().at(-1).messages.at(-1).content).toContainEqual(
+      expect.objectContaining({ text: 'y' }),
+    );
   });
 });
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import xterm from '@xterm/headless';
 import { expect, onTestFinished } from 'vitest';
 import { ROOT } from '../support/server.js';
 
@@ -12,6 +13,16 @@ export function newFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-cli-'));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** A step that stops after its first piece, until it is let go. */
+export function held(...text: string[]) {
+  let release: () => void;
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  onTestFinished(() => release());
+  return { step: { text, midStream: () => released }, release };
 }
 
 /** A running `cuttle`, with only this environment. With `inTerminal` it has a real pty, and all its output is `stdout`. */
@@ -53,7 +64,27 @@ export class Command {
 
   async type(prompt: string, keys: string): Promise<void> {
     await this.shows(prompt);
+    this.press(keys);
+  }
+
+  press(keys: string): void {
     this.process.stdin.write(keys);
+  }
+
+  /** What a terminal of 80 by 24 has made of the output, with the lines that have scrolled off it. */
+  async screen(): Promise<string> {
+    const terminal = new xterm.Terminal({ cols: 80, rows: 24, allowProposedApi: true });
+    await new Promise<void>((written) => terminal.write(this.stdout, written));
+    const { active } = terminal.buffer;
+    const rows = Array.from({ length: active.length }, (_, row) =>
+      active.getLine(row).translateToString().trimEnd(),
+    );
+    terminal.dispose();
+    return rows.join('\n').trimEnd();
+  }
+
+  async screenMatches(pattern: RegExp): Promise<void> {
+    await expect.poll(() => this.screen()).toMatch(pattern);
   }
 
   get lines() {

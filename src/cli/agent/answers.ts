@@ -3,33 +3,49 @@ import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 import type { Conversation, Question } from './conversation.js';
 import type { Keyboard, KeyboardInput } from './keyboard.js';
+import { proposedChange } from './proposed-change.js';
 
 /** Answers what an agent asks of its client. */
 export class Answers {
-  /** Tools that are allowed until this command ends. */
-  private readonly trusted = new Set<string>();
-
   constructor(
     private readonly conversation: Conversation,
     private readonly allowsAll: boolean,
     /** Absent if nobody is there. */
     private readonly keyboard?: () => Keyboard,
+    /** Tools that are allowed until this command ends. */
+    private readonly trusted = new Set<string>(),
   ) {}
 
   /** Gives false if it is left unanswered. */
-  async answer({ wants, call }: Question): Promise<boolean> {
+  async answer(question: Question): Promise<boolean> {
+    const { wants, call } = question;
     if (wants === 'approval' && (this.allowsAll || this.trusted.has(toolOf(call)))) {
       await this.confirm(call, 'allow');
       return true;
     }
     if (!this.keyboard) return false;
-    showWhole(
-      wants === 'approval' ? `Allow ${nameOf(call)}?` : `What is the result of ${nameOf(call)}?`,
-      call,
-    );
+    const { stirred } = this.conversation;
+    await this.show(question);
+    // Another client has answered meanwhile.
+    if (stirred.aborted) return true;
     const reply = await (wants === 'approval' ? this.approve(call) : this.giveResult(call));
-    if (reply === 'cancel') await this.conversation.interrupt();
+    if (reply === 'cancel' || reply === 'escape') await this.conversation.interrupt();
     return reply !== 'end';
+  }
+
+  /** Nothing is folded here: what is approved is what was seen. */
+  private async show(question: Question): Promise<void> {
+    const { wants, call } = question;
+    const change = await proposedChange(this.conversation.client, this.conversation.id, question);
+    const heading =
+      wants === 'approval' ? `Allow ${nameOf(call)}?` : `What is the result of ${nameOf(call)}?`;
+    err.line(`\n${err.paint(['yellow', 'bold'], `? ${heading}`)}`);
+    for (const [name, value] of Object.entries(call.input)) {
+      if (change?.covers.includes(name)) continue;
+      const text = typeof value === 'string' ? safe(value) : safeJson(value, 2);
+      err.line(`  ${err.paint('dim', `${safeLine(name)}:`)} ${text.replaceAll('\n', '\n  │ ')}`);
+    }
+    for (const line of change?.lines ?? []) err.line(`  ${line}`);
   }
 
   private async approve(call: ToolUseEvent): Promise<KeyboardInput['type']> {
@@ -73,13 +89,4 @@ export class Answers {
 
 function toolOf(call: ToolUseEvent): string {
   return `${call.type} ${nameOf(call)}`;
-}
-
-/** Nothing is folded here: what is approved is what was seen. */
-function showWhole(question: string, { input }: ToolUseEvent): void {
-  err.line(`\n${err.paint(['yellow', 'bold'], `? ${question}`)}`);
-  for (const [name, value] of Object.entries(input)) {
-    const text = typeof value === 'string' ? safe(value) : safeJson(value, 2);
-    err.line(`  ${err.paint('dim', `${safeLine(name)}:`)} ${text.replaceAll('\n', '\n  │ ')}`);
-  }
 }

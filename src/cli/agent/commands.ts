@@ -14,6 +14,11 @@ function withWorkOptions(command: Command): Command {
       each,
     )
     .option('-f, --file <path>', 'give the agent this file; repeatable', each)
+    .option('--vault <name|id>', 'let the agent use the credentials in this vault; repeatable', each)
+    .option('--memory <name|id>', 'mount this memory store; repeatable', each)
+    .option('--budget <dollars>', 'stop once the session has cost this much')
+    .option('--rubric <text|file>', 'have a grader check the work against this, and ask for revisions')
+    .option('-d, --detach', "print the session's id, and leave it to the server")
     .option('-o, --output <folder>', 'where to save what the agent delivers', 'outputs')
     .option('-y, --yes', 'allow every call that asks for approval')
     .option('-v, --verbose', 'show calls and their results whole');
@@ -38,6 +43,11 @@ export function addAgentCommands(program: Command): void {
           'git diff | cuttle run "Review this change" - > review.md',
         ],
         [
+          'Work until a grader is satisfied, for at most about $2',
+          'cuttle run "Write the release notes" --rubric rubric.md --budget 2',
+        ],
+        ['Leave a task to a running server', 'cuttle run "Upgrade React" --repo owner/name --detach'],
+        [
           "Use another vendor's model, with its key in OPENAI_API_KEY",
           'cuttle run --model openai/gpt-6.1-sol "Say hello"',
         ],
@@ -55,7 +65,7 @@ export function addAgentCommands(program: Command): void {
     .description('talk to an agent, and approve what it does')
     .addHelpText(
       'after',
-      `\nCtrl-C interrupts the agent. Ctrl-D leaves. End a line with \\ to write another.\n${examples(
+      `\nIn a chat, /help lists the commands and the keys.\n${examples(
         ['Start a session in a repository', 'cuttle chat --repo owner/name'],
         ['Talk to an agent of your own', 'cuttle chat --agent reviewer'],
         ['Carry on with a session, or answer what it waits for', 'cuttle chat last'],

@@ -14,6 +14,8 @@ import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 export interface Question {
   wants: 'approval' | 'result';
   call: ToolUseEvent;
+  /** The id of the event at which the session stopped to ask. */
+  askedAt: string;
 }
 
 /** Where a session stops, until a client does something. */
@@ -21,34 +23,55 @@ export type StoppingPoint =
   | { type: Exclude<StopReason['type'], 'requires_action'> | 'ended' }
   | { type: 'requires_action'; question: Question };
 
+interface OpenCall {
+  call: ToolUseEvent;
+  answer?: 'allow' | 'deny';
+}
+
 /** With the SDK's pauses, this outlasts a restart of about 40 seconds. */
 const SEND_RETRIES = 8;
 const QUIET = /^(link|session\.(updated|usage)|system\.message)$/;
+
+/** With a rubric, the agent works until a grader finds it met. */
+export function promptOf(
+  text: string,
+  rubric?: string,
+): Extract<EventParams, { type: 'user.message' | 'user.define_outcome' }> {
+  return rubric === undefined
+    ? { type: 'user.message', content: [{ type: 'text', text }] }
+    : { type: 'user.define_outcome', description: text, rubric: { type: 'text', content: rubric } };
+}
 
 export class Conversation {
   /** Of the latest turn. */
   wasInterrupted = false;
   lacksRepository = false;
+  /** The latest verdict on the latest outcome. */
+  grade: string | undefined;
   private rest: StoppingPoint | undefined;
   private failure: { error: unknown } | undefined;
   /** What the spinner says, unless a sandbox is being prepared. */
   private activity = 'Working';
   private isPreparing = false;
+  private isGrading = false;
   private change = new AbortController();
+  private readonly closing = new AbortController();
+  /** Each lets a prompt go that waits for the open questions to be answered. */
+  private readonly heldPrompts: (() => void)[] = [];
   private sending: Promise<unknown> = Promise.resolve();
   /** Calls with no result yet, and whether each has been answered. */
-  private readonly calls = new Map<string, { call: ToolUseEvent; answer?: 'allow' | 'deny' }>();
+  private readonly calls = new Map<string, OpenCall>();
 
   /** It does not rest before the event `catchUpTo`, which is the last change of status in the history. */
   constructor(
-    private readonly client: Anthropic,
+    readonly client: Anthropic,
     readonly id: string,
     private readonly show: (item: FollowedItem) => void,
     private catchUpTo?: string,
   ) {
     this.rest = catchUpTo ? undefined : { type: 'end_turn' };
     this.listen().then(
-      () => this.settle({ type: 'ended' }),
+      () => this.closing.signal.aborted || this.settle({ type: 'ended' }),
       (error: unknown) => {
         this.failure = { error };
         this.settle(undefined);
@@ -58,6 +81,10 @@ export class Conversation {
 
   get isBusy(): boolean {
     return this.rest === undefined;
+  }
+
+  get isInTurn(): boolean {
+    return this.isBusy || this.rest?.type === 'requires_action';
   }
 
   /** Aborts when the present rest is over. */
@@ -73,8 +100,21 @@ export class Conversation {
     throw this.failure.error;
   }
 
-  say(text: string): Promise<void> {
-    return this.send({ type: 'user.message', content: [{ type: 'text', text }] });
+  /** The server takes no prompt while it waits for an answer, so one is held until then. */
+  async sendPrompt(prompt: ReturnType<typeof promptOf>): Promise<void> {
+    if (this.hasOpenQuestion) await new Promise<void>((release) => this.heldPrompts.push(release));
+    await this.send(prompt);
+  }
+
+  /** Stops following the session, which goes on by itself. */
+  async close(): Promise<void> {
+    this.closing.abort();
+    this.settle({ type: 'end_turn' });
+    await this.sending;
+  }
+
+  private get hasOpenQuestion(): boolean {
+    return [...this.calls.values()].some((open) => wantOf(open) !== undefined);
   }
 
   /** For an event that leads to another idle. */
@@ -107,12 +147,15 @@ export class Conversation {
 
   private async listen(): Promise<void> {
     const onPreparation = (preparation?: HandPreparation): void => this.takePreparation(preparation);
-    for await (const item of follow(this.client, this.id, { previews: true, onPreparation })) {
+    const { signal } = this.closing;
+    for await (const item of follow(this.client, this.id, { previews: true, onPreparation, signal })) {
+      if (signal.aborted) return;
       if ('id' in item && item.id === this.catchUpTo) this.catchUpTo = undefined;
       // Whoever is being asked for input makes way before anything is shown.
       if (this.rest && !QUIET.test(item.type)) this.change.abort();
       if (this.isBusy || item.type !== 'link') this.show(item);
       this.take(item);
+      if (!this.hasOpenQuestion) for (const release of this.heldPrompts.splice(0)) release();
       if (this.change.signal.aborted) this.change = new AbortController();
     }
   }
@@ -121,6 +164,15 @@ export class Conversation {
     switch (item.type) {
       case 'user.message':
         [this.wasInterrupted, this.lacksRepository] = [false, false];
+        break;
+      case 'user.define_outcome':
+        [this.wasInterrupted, this.lacksRepository, this.grade] = [false, false, undefined];
+        break;
+      case 'span.outcome_evaluation_start':
+        this.isGrading = true;
+        break;
+      case 'span.outcome_evaluation_end':
+        [this.isGrading, this.grade] = [false, item.result];
         break;
       case 'user.interrupt':
         this.wasInterrupted = true;
@@ -154,7 +206,7 @@ export class Conversation {
         break;
       case 'session.status_idle':
         if (item.stop_reason.type !== 'requires_action') this.calls.clear();
-        if (!this.catchUpTo) this.settle(this.restFor(item.stop_reason));
+        if (!this.catchUpTo) this.settle(this.restFor(item.stop_reason, item.id));
         break;
       case 'session.status_terminated':
         this.settle({ type: 'ended' });
@@ -173,13 +225,11 @@ export class Conversation {
   }
 
   /** A call that a worker is to answer is no rest for this client. */
-  private restFor(reason: StopReason): StoppingPoint | undefined {
+  private restFor(reason: StopReason, askedAt: string): StoppingPoint | undefined {
     if (reason.type !== 'requires_action') return reason;
-    for (const { call, answer } of reason.event_ids.flatMap((id) => this.calls.get(id) ?? [])) {
-      if (call.evaluated_permission === 'ask' && !answer)
-        return { type: reason.type, question: { wants: 'approval', call } };
-      if (call.type === 'agent.custom_tool_use')
-        return { type: reason.type, question: { wants: 'result', call } };
+    for (const open of reason.event_ids.flatMap((id) => this.calls.get(id) ?? [])) {
+      const wants = wantOf(open);
+      if (wants) return { type: reason.type, question: { wants, call: open.call, askedAt } };
     }
     return undefined;
   }
@@ -188,6 +238,7 @@ export class Conversation {
     if (item.type === 'link' && !item.isUp) return 'Reconnecting';
     if (item.type === 'session.status_rescheduled') return 'Waiting to try again';
     if (item.type === 'session.status_idle') return 'Waiting for a worker';
+    if (this.isGrading) return 'Grading';
     // A child's calls are seen here, and their results are not.
     const open = [...this.calls.values()].find(({ call }) => !call.session_thread_id);
     return open ? `Running ${nameOf(open.call)}` : 'Thinking';
@@ -199,4 +250,9 @@ export class Conversation {
     this.change.abort();
     this.change = new AbortController();
   }
+}
+
+function wantOf({ call, answer }: OpenCall): Question['wants'] | undefined {
+  if (call.evaluated_permission === 'ask' && !answer) return 'approval';
+  return call.type === 'agent.custom_tool_use' ? 'result' : undefined;
 }

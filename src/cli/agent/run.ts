@@ -1,13 +1,16 @@
 import { readWhole } from '../../base/size-limits.js';
+import type { SessionResource } from '../../wire/sessions.js';
 import { decodeTextFile } from '../../wire/text-file.js';
-import { connect } from '../client/connection.js';
+import { connect, type ServerConnection } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
 import { duration } from '../client/format.js';
-import { err, printJsonLine } from '../client/terminal.js';
+import { idempotent } from '../client/lists.js';
+import { err, out, printJsonLine } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js';
 import { Answers } from './answers.js';
-import { Conversation, type StoppingPoint } from './conversation.js';
+import { describeSpending, largerBudget } from './budget.js';
+import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { OutputSaver } from './outputs.js';
 import type { WorkFlags } from './start.js';
@@ -26,10 +29,15 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     throw new Failure('Say what to do, as in: cuttle run "Summarise this" --file notes.md', EXIT.usage);
 
   exitOnSignals();
-  const { client } = await connect({ start: true });
+  const { client } = await (flags.detach ? lastingServer() : connect({ start: true }));
   const began = Date.now();
   const session = await startSession(client, plan, titleOf(task));
   printSessionHeading(session);
+  const prompt = promptOf(withFilesNamed(task, session), plan.rubric);
+  if (flags.detach) {
+    await client.beta.sessions.events.send(session.id, { events: [prompt] }, idempotent());
+    return sayHowToComeBack(session, flags);
+  }
   const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags));
   // Nobody is watching any more, as when the output was piped to `head`.
   onExit(async () => {
@@ -45,10 +53,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     Boolean(flags.yes),
     isAttended ? () => (keyboard ??= new Keyboard()) : undefined,
   );
-  const [, rest] = await Promise.all([
-    conversation.say(withFilesNamed(task, session)),
-    reportTurn(conversation, answers),
-  ]);
+  const [, rest] = await Promise.all([conversation.sendPrompt(prompt), reportTurn(conversation, answers)]);
 
   const outputs = new OutputSaver(client, session.id, flags.output);
   const saved = await outputs.saveNew();
@@ -61,17 +66,43 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   err.line(
     `\n${mark}${err.paint('dim', ['', duration(Date.now() - began), ...shownCost(final)].join(' · '))}`,
   );
-  if (rest.type !== 'ended') sayHowToResume(session);
+  if (rest.type === 'budget_reached')
+    err.line(
+      `${describeSpending(final)} To go on, raise that:\n  cuttle chat ${session.id} --budget ${largerBudget(final)}`,
+    );
+  else if (rest.type !== 'ended') sayHowToResume(session);
   if (flags.json)
     printJsonLine({
       type: 'result',
       session_id: session.id,
       stop_reason: rest.type,
       exit_code: code,
+      grade: conversation.grade,
       outputs: saved,
       usage: final.usage,
     });
   process.exitCode = code;
+}
+
+/** Work that is left on a temporary server would stop as soon as the command that started that ends. */
+async function lastingServer(): Promise<ServerConnection> {
+  const advice = '--detach needs a server that keeps running.';
+  const server = await connect().catch((error: unknown) => {
+    if (!(error instanceof Failure && error.exitCode === EXIT.unreachable)) throw error;
+    throw new Failure(`${advice} ${error.message}`, error.exitCode);
+  });
+  if (!server.local?.isTemporary) return server;
+  throw new Failure(
+    `${advice} The one on this data folder ends with the command that started it. End that, and run \`cuttle serve\`.`,
+    EXIT.unreachable,
+  );
+}
+
+function sayHowToComeBack(session: SessionResource, { json }: { json?: boolean }): void {
+  if (json) printJsonLine({ type: 'detached', session_id: session.id });
+  else out.line(session.id);
+  err.line(err.paint('dim', `Watch it with: cuttle sessions tail ${session.id}`));
+  sayHowToResume(session);
 }
 
 function verdictOn(
@@ -89,7 +120,11 @@ function verdictOn(
     ];
   if (rest.type !== 'end_turn') return [EXIT.failed, STOPS[rest.type]];
   if (conversation.lacksRepository) return [EXIT.failed, 'Finished without its repository'];
-  return outputs.hasFailed ? [EXIT.failed, 'Finished, but not every output was saved'] : [EXIT.ok, 'Done'];
+  if (outputs.hasFailed) return [EXIT.failed, 'Finished, but not every output was saved'];
+  if (conversation.grade === undefined) return [EXIT.ok, 'Done'];
+  return conversation.grade === 'satisfied'
+    ? [EXIT.ok, 'Done, and the rubric is met']
+    : [EXIT.unmet, 'The rubric is not met'];
 }
 
 function showJson(item: FollowedItem): void {
@@ -100,7 +135,7 @@ function showText({ verbose }: WorkFlags): (item: FollowedItem) => void {
   const transcript = new TranscriptPrinter({ activity: err, verbose });
   transcript.continueBelow();
   return (item) => {
-    if (item.type !== 'user.message' && item.type !== 'user.interrupt') transcript.show(item);
+    if (!/^user\.(message|interrupt|define_outcome)$/.test(item.type)) transcript.show(item);
   };
 }
 

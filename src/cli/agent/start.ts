@@ -1,18 +1,19 @@
 // From the flags of `run` and `chat` to a new session.
 
-import { accessSync, constants, existsSync, openAsBlob, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, openAsBlob, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsGitHubRepositoryResourceParams as Repository } from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
 import { DEFAULT_MODEL, SCRIPTED_MODEL } from '../../model/capabilities.js';
 import { quote } from '../../wire/errors.js';
 import { readyModels, whyNotReady } from '../../wire/model-sources.js';
-import type { SessionResource } from '../../wire/sessions.js';
+import type { Budget, SessionResource } from '../../wire/sessions.js';
 import { fit } from '../client/format.js';
 import { idempotent, idOf, listOf, modelSourcesOf, type Named } from '../client/lists.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safeLine } from '../safe-text.js';
+import { budgetOf } from './budget.js';
 
 /** What `run` and `chat` both take. */
 export interface WorkFlags {
@@ -21,6 +22,11 @@ export interface WorkFlags {
   model?: string;
   repo?: string[];
   file?: string[];
+  vault?: string[];
+  memory?: string[];
+  budget?: string;
+  rubric?: string;
+  detach?: boolean;
   output: string;
   yes?: boolean;
   verbose?: boolean;
@@ -29,19 +35,29 @@ export interface WorkFlags {
 const DEFAULT = 'default';
 const MAX_FILE_BYTES = 500 * 2 ** 20;
 
-export interface SessionPlan extends Pick<WorkFlags, 'agent' | 'environment' | 'model'> {
+export interface SessionPlan extends Pick<WorkFlags, 'agent' | 'environment' | 'model' | 'vault' | 'memory'> {
+  budget?: Budget;
+  /** Its text. */
+  rubric?: string;
   repositories: Repository[];
   files: { path: string; name: string }[];
 }
 
 /** Refuses what it can before there is a server or a session. */
 export function planFrom({ repo = [], file = [], output, ...flags }: WorkFlags): SessionPlan {
+  if (flags.detach && flags.yes)
+    throw new Failure(
+      '--yes answers only while this command runs, so it cannot go with --detach. Use an agent whose tools need no approval.',
+      EXIT.usage,
+    );
   if (existsSync(output) && !statSync(output).isDirectory())
     throw new Failure(`--output: ${output} is not a folder. Name another.`, EXIT.usage);
   const files = file.map((path) => ({ path: checkedFile(path), name: basename(path) }));
   const twin = files.find(({ name }, index) => files.findIndex((other) => other.name === name) !== index);
   if (twin) throw new Failure(`--file: Two files are named ${quote(twin.name)}. Rename one.`, EXIT.usage);
-  return { ...flags, files, repositories: repo.map(repositoryOf) };
+  const budget = flags.budget === undefined ? undefined : budgetOf(flags.budget, '--budget');
+  const rubric = flags.rubric === undefined ? undefined : rubricOf(flags.rubric);
+  return { ...flags, budget, rubric, files, repositories: repo.map(repositoryOf) };
 }
 
 export async function startSession(
@@ -57,6 +73,10 @@ export async function startSession(
     environments.create({ name: DEFAULT }),
   );
   const model = await modelFor(client, agent, plan);
+  const vault_ids = await idsOf(client, 'vault', plan.vault);
+  const memories = (await idsOf(client, 'memory_store', plan.memory)).map(
+    (memory_store_id) => ({ type: 'memory_store', memory_store_id }) as const,
+  );
 
   const uploads: { type: 'file'; file_id: string; mount_path: string }[] = [];
   try {
@@ -71,7 +91,9 @@ export async function startSession(
         agent: model === undefined ? agent : { type: 'agent_with_overrides', id: agent, model },
         environment_id: environment,
         title,
-        resources: [...plan.repositories, ...uploads],
+        resources: [...plan.repositories, ...memories, ...uploads],
+        vault_ids,
+        budget: plan.budget,
       },
       idempotent(),
     );
@@ -124,13 +146,30 @@ async function idOrDefault(
   return (oldest ?? (await makeDefault())).id;
 }
 
-function checkedFile(path: string): string {
+async function idsOf(client: Anthropic, kind: string, wanted: string[] = []): Promise<string[]> {
+  return [...new Set(await Promise.all(wanted.map((each) => idOf(client, kind, each))))];
+}
+
+/** One word that looks like a path is taken for one, so that no work is graded against a mistyped name. */
+function rubricOf(given: string): string {
+  const isPath = existsSync(given) || /^\S*(\/\S*|\.\w+)$/.test(given);
+  const text = isPath ? readFileSync(checkedFile(given, '--rubric'), 'utf8') : given;
+  if (text.trim() === '' || /[\0\ufffd]/.test(text))
+    throw new Failure(
+      '--rubric: It is empty, or not text in UTF-8. Say what good work looks like.',
+      EXIT.usage,
+    );
+  return text;
+}
+
+function checkedFile(path: string, flag = '--file'): string {
   const refuse = (why: string): never => {
-    throw new Failure(`--file: ${path} ${why}.`, EXIT.usage);
+    throw new Failure(`${flag}: ${path} ${why}.`, EXIT.usage);
   };
   if (!existsSync(path)) refuse('does not exist');
   const stats = statSync(path);
-  if (stats.isDirectory()) refuse('is a folder. Give the files in it, or an archive of it');
+  if (stats.isDirectory())
+    refuse(flag === '--file' ? 'is a folder. Give the files in it, or an archive of it' : 'is a folder');
   if (!stats.isFile()) refuse('is not a regular file');
   if (stats.size > MAX_FILE_BYTES) refuse('is over the limit of 500 MB');
   try {

@@ -49,7 +49,7 @@ export function noneNamed(kind: string, wanted: string): Failure {
 }
 
 export async function idOf(client: Anthropic, kind: string, wanted: string): Promise<string> {
-  const noun = kind.replace('api_', 'API ');
+  const noun = kind.replace('api_', 'API ').replace('_', ' ');
   const found = findNamed(await listOf<Named>(client, `/v1/${kind}s`), noun, wanted);
   if (!found) throw noneNamed(noun, wanted);
   return found.id;

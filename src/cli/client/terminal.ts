@@ -2,21 +2,20 @@
 
 import { styleText } from 'node:util';
 import { codeOf } from '../../wire/errors.js';
-import { EXIT, exit, onExit } from '../exit.js';
+import { EXIT, exit } from '../exit.js';
 import { safeJson, safeLine } from '../safe-text.js';
+import { redrawFooter, setPane, writeAboveFooter } from './footer.js';
 import { fit } from './format.js';
 
 export type Style = Parameters<typeof styleText>[0];
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 80;
-const ERASE_LINE = '\r\x1b[K';
 
 let status: { label: string; since: number; timer: NodeJS.Timeout } | undefined;
-let isStatusDrawn = false;
 
 class Output {
-  isMidLine = false;
+  private isMidLine = false;
 
   constructor(private readonly stream: NodeJS.WriteStream) {
     // Its reader has gone, as `head` does.
@@ -32,16 +31,17 @@ class Output {
     return this.stream.isTTY ? this.stream.columns || 80 : Number.POSITIVE_INFINITY;
   }
 
+  get hasColour(): boolean {
+    return this.isTerminal && !process.env.NO_COLOR;
+  }
+
   paint(style: Style, text: string): string {
-    return this.isTerminal && !process.env.NO_COLOR
-      ? styleText(style, text, { validateStream: false })
-      : text;
+    return this.hasColour ? styleText(style, text, { validateStream: false }) : text;
   }
 
   write(text: string): void {
     if (text === '') return;
-    eraseStatus();
-    this.stream.write(text);
+    writeAboveFooter(this.stream, text);
     this.isMidLine = !text.endsWith('\n');
   }
 
@@ -74,10 +74,10 @@ export function printJsonLine(value: unknown): void {
 export function showStatus(label?: string, since = Date.now()): void {
   if (label === status?.label || !err.isTerminal) return;
   clearInterval(status?.timer);
-  eraseStatus();
   status = label
-    ? { label, since: Math.min(since, Date.now()), timer: setInterval(drawStatus, FRAME_MS).unref() }
+    ? { label, since: Math.min(since, Date.now()), timer: setInterval(redrawFooter, FRAME_MS).unref() }
     : undefined;
+  setPane('status', statusLines);
 }
 
 export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
@@ -85,19 +85,11 @@ export async function withProgress<T>(label: string, work: () => Promise<T>): Pr
   return work().finally(() => showStatus());
 }
 
-function drawStatus(): void {
-  if (!status || err.isMidLine || (out.isTerminal && out.isMidLine)) return;
+function statusLines(): string[] {
+  if (!status) return [];
   const elapsed = Date.now() - status.since;
   const frame = FRAMES[Math.floor(elapsed / FRAME_MS) % FRAMES.length];
   const seconds = elapsed < 2000 ? '' : ` ${Math.floor(elapsed / 1000)}s`;
   const text = fit(`${frame} ${safeLine(status.label)}`, err.columns - 1 - seconds.length) + seconds;
-  process.stderr.write(`${ERASE_LINE}${err.paint('dim', text)}`);
-  isStatusDrawn = true;
+  return [err.paint('dim', text)];
 }
-
-function eraseStatus(): void {
-  if (isStatusDrawn) process.stderr.write(ERASE_LINE);
-  isStatusDrawn = false;
-}
-
-onExit(() => showStatus());

@@ -4,7 +4,8 @@ import type { PublicEvent } from '../../wire/events.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 import type { FollowedItem } from './follow.js';
 import { count, fit } from './format.js';
-import { type Output, out, type Style } from './terminal.js';
+import { MarkdownStream } from './markdown.js';
+import { err, type Output, out, type Style } from './terminal.js';
 
 export type ToolUseEvent = Extract<PublicEvent, { type: `agent.${'' | 'mcp_' | 'custom_'}tool_use` }>;
 
@@ -15,12 +16,17 @@ export interface TranscriptOptions {
   verbose?: boolean;
 }
 
+const GRADES: Record<string, [Style, string]> = {
+  satisfied: ['green', '✓ The grader finds the rubric met'],
+  needs_revision: ['yellow', '↻ The grader asks for a revision'],
+  max_iterations_reached: ['red', '✗ The grader finds the rubric unmet, and no revision is left'],
+  failed: ['red', '✗ The grading failed'],
+  interrupted: ['yellow', '■ Not graded'],
+};
 const FOLDED_LINES = 6;
 const FOLDED_COLUMNS = 200;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: programs colour their output, which would be only clutter here
 const COLOURS = /\x1b\[[\d;]{0,40}[mK]/g;
-/** The first half of a line end or of a character, whose second half is in the next delta. */
-const HALF = /[\r\ud800-\udbff]$/;
 
 export class TranscriptPrinter {
   private readonly activity: Output;
@@ -28,7 +34,9 @@ export class TranscriptPrinter {
   /** Calls that have no result yet. */
   private readonly open = new Map<string, ToolUseEvent>();
   private lastCall: string | undefined;
-  private preview: { id: string; shown: string; held: string } | undefined;
+  private preview: { id: string; shown: string } | undefined;
+  /** The message that is being shown on a terminal. */
+  private markdown: MarkdownStream | undefined;
   private isEmpty = true;
   private hasSpoken = false;
 
@@ -44,6 +52,9 @@ export class TranscriptPrinter {
         break;
       case 'agent.message':
         this.showMessage(item.id, shownText(item.content, ''));
+        break;
+      case 'session.status_idle':
+        this.endWords();
         break;
       case 'user.message':
         this.paragraph();
@@ -83,28 +94,43 @@ export class TranscriptPrinter {
     this.say(style, safe(text).replaceAll('\n', '\n  '));
   }
 
+  /** Of the client's own, and already safe. A message that is being written carries on below it. */
+  aside(text: string): void {
+    err.line(`\n${text}`);
+    this.lastCall = undefined;
+  }
+
   private showDelta(id: string, delta: string): void {
     // Only a terminal is watched. A file should not keep half of a response that was then tried again.
     if (!out.isTerminal) return;
     if (this.preview?.id !== id) {
-      this.paragraph(out);
-      this.preview = { id, shown: '', held: '' };
+      this.endWords();
+      this.preview = { id, shown: '' };
     }
-    const text = this.preview.held + delta;
-    const whole = text.replace(HALF, '');
-    this.preview.held = text.slice(whole.length);
-    this.preview.shown += whole;
-    out.write(safe(whole));
+    this.preview.shown += delta;
+    this.showWords(delta);
   }
 
   /** A preview may have stopped short, so the event supplies the rest. */
   private showMessage(id: string, text: string): void {
-    const shown =
-      this.preview?.id === id && text.startsWith(this.preview.shown) ? this.preview.shown : undefined;
-    if (shown === undefined) this.paragraph(out);
-    out.write(safe(text.slice(shown?.length)));
-    out.endLine();
+    const shown = this.preview?.id === id && text.startsWith(this.preview.shown) ? this.preview.shown : '';
     this.preview = undefined;
+    if (shown === '') this.endWords();
+    if (text !== shown) this.showWords(text.slice(shown.length));
+    this.endWords();
+  }
+
+  private showWords(text: string): void {
+    if (!this.markdown) this.paragraph(out);
+    if (out.isTerminal) this.markdown ??= new MarkdownStream();
+    if (this.markdown) this.markdown.write(text);
+    else out.write(safe(text));
+  }
+
+  private endWords(): void {
+    this.markdown?.end();
+    this.markdown = undefined;
+    out.endLine();
   }
 
   private showCall(call: ToolUseEvent): void {
@@ -118,6 +144,7 @@ export class TranscriptPrinter {
   }
 
   private showResult(callId: string, result: { content?: Block[]; is_error?: boolean | null }): void {
+    this.endWords();
     const call = this.open.get(callId);
     this.open.delete(callId);
     if (call && this.lastCall !== callId) {
@@ -143,7 +170,7 @@ export class TranscriptPrinter {
   }
 
   private paragraph(on = this.activity): void {
-    out.endLine();
+    this.endWords();
     // Where the agent's words go elsewhere than the rest, only they need parting.
     const isApart = on !== this.activity && !on.isTerminal;
     if (isApart ? this.hasSpoken : !this.isEmpty) on.line();
@@ -198,8 +225,10 @@ function remarkOn(item: FollowedItem): [Style, string] | undefined {
       return ['dim', `← ${item.from_agent_name ?? item.from_session_thread_id}: ${shownText(item.content)}`];
     case 'user.define_outcome':
       return ['bold', `› Outcome: ${item.description}`];
-    case 'span.outcome_evaluation_end':
-      return ['dim', `· Graded ${item.result}: ${item.explanation}`];
+    case 'span.outcome_evaluation_end': {
+      const [style, verdict] = GRADES[item.result] ?? ['dim', `· Graded ${item.result}`];
+      return [style, `${verdict}: ${item.explanation}`];
+    }
     case 'session.status_terminated':
       return ['red', '■ The session has ended'];
     case 'session.deleted':

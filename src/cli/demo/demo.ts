@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { SCRIPTED_MODEL } from '../../model/capabilities.js';
 import type { LoggedEvent } from '../../session/events.js';
-import { Conversation } from '../agent/conversation.js';
+import { Conversation, promptOf } from '../agent/conversation.js';
 import { wrap } from '../client/format.js';
 import { out, type Style, showStatus, withProgress } from '../client/terminal.js';
 import { shownText } from '../client/transcript.js';
@@ -118,7 +118,7 @@ class Performance {
       this.results.push(item);
       this.onResult?.();
     });
-    await conversation.say(STEPS.map((step) => `$ ${commandFor(step)}`).join('\n'));
+    await conversation.sendPrompt(promptOf(STEPS.map((step) => `$ ${commandFor(step)}`).join('\n')));
     this.finished = conversation.rested();
     return id;
   }

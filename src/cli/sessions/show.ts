@@ -30,9 +30,7 @@ export async function show(given: string, { json }: { json?: boolean }): Promise
     );
 }
 
-function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, string | null | undefined][] {
-  const { agent, usage, budget, stats } = session;
-  const wait = describeWait(diagnosis);
+export function describeTokens({ usage }: SessionResource): string {
   const written = usage.cache_creation;
   const tokens = {
     in: usage.input_tokens,
@@ -40,6 +38,14 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
     'read from the cache': usage.cache_read_input_tokens,
     'written to it': (written?.ephemeral_5m_input_tokens ?? 0) + (written?.ephemeral_1h_input_tokens ?? 0),
   };
+  return Object.entries(tokens)
+    .map(([kind, number = 0]) => `${number.toLocaleString('en-US')} ${kind}`)
+    .join(', ');
+}
+
+function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, string | null | undefined][] {
+  const { agent, usage, budget, stats } = session;
+  const wait = describeWait(diagnosis);
   const limit = budget ? ` of a budget of ${dollars(budget.max_list_cost)}` : '';
   return [
     ['Id', session.id],
@@ -59,12 +65,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
     ]),
     ['Created', `${ago(session.created_at)} (${session.created_at.replace(/\.\d+/, '')})`],
     ['Active for', duration((stats.active_seconds ?? 0) * 1000)],
-    [
-      'Tokens',
-      Object.entries(tokens)
-        .map(([kind, number = 0]) => `${number.toLocaleString('en-US')} ${kind}`)
-        .join(', '),
-    ],
+    ['Tokens', describeTokens(session)],
     ['Cost', usage.list_cost && `${dollars(usage.list_cost)}${limit}`],
     ...Object.entries(session.metadata).map(([key, value]): [string, string] => [
       'Metadata',

@@ -17,7 +17,10 @@ export function describeWait({ waiting_on: wait, session_id: id }: Diagnosis): W
       what: 'an answer to a call',
       advice: `Answer in the console, or with \`cuttle chat ${id}\`.`,
     },
-    budget: { what: 'a larger budget', advice: 'Raise or remove its budget with `sessions.update`.' },
+    budget: {
+      what: 'a larger budget',
+      advice: `Raise it with \`cuttle chat ${id} --budget DOLLARS\`, or remove it with \`sessions.update\`.`,
+    },
     harness: {
       what: 'a harness',
       advice: 'If this lasts, run `cuttle doctor`. A cluster needs a node with the role harness.',
