@@ -45,7 +45,7 @@ export function acceptBytes(app: FastifyInstance): void {
 /** The first bytes are read before any header is set, so that damage is answered as an error. */
 export async function download(
   reply: FastifyReply,
-  file: { filename: string; mime_type: string; size_bytes: number },
+  file: { filename: string; mime_type: string; size_bytes?: number },
   bytes: AsyncIterable<Buffer>,
 ): Promise<FastifyReply> {
   const body = Readable.from(bytes, { objectMode: false });
@@ -54,7 +54,7 @@ export async function download(
   return reply
     .headers({
       'content-type': file.mime_type,
-      'content-length': file.size_bytes,
+      ...(file.size_bytes !== undefined && { 'content-length': file.size_bytes }),
       'content-disposition': contentDisposition(file.filename, { fallback }),
       // An agent wrote it, so no browser may run it as a page of this origin.
       'content-security-policy': "sandbox; default-src 'none'",

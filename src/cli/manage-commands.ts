@@ -115,6 +115,26 @@ export function addSessions(program: Command): void {
     .action(async (id, flags) => (await import('./sessions/show.js')).why(id, flags));
 
   sessions
+    .command('diff')
+    .description("print what changed in a session's files, as a patch for `git apply`")
+    .argument(...SESSION)
+    .option('--stat', 'list the files, with how many lines were added and removed')
+    .option('--from <event>', "an event's id, or its number in the console (default: the start)")
+    .option('--to <event>', 'the same (default: the end)')
+    .option('--hand <name>', 'whose files (default: main)')
+    .option('--path <folder>', 'the folder to compare (default: the only repository, or else /workspace)')
+    .option('--include-ignored', 'include what git ignores')
+    .option('--include-git', 'include .git folders, which `git apply` refuses')
+    .addHelpText(
+      'after',
+      examples(
+        ['Which files the newest session changed', 'cuttle sessions diff last --stat'],
+        ['Bring its work into your own clone', 'cuttle sessions diff last | git apply'],
+      ),
+    )
+    .action(async (id, flags) => (await import('./sessions/diff.js')).diff(id, flags));
+
+  sessions
     .command('fork')
     .description('start a new session from any event of another, with its files, and print its id')
     .argument(...SESSION)

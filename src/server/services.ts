@@ -20,6 +20,7 @@ import { Administration } from '../services/administration.js';
 import { Deployments } from '../services/deployments/deployments.js';
 import { archiveWithAgent } from '../services/deployments/rows.js';
 import { DeploymentRuns } from '../services/deployments/runs.js';
+import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
@@ -104,6 +105,7 @@ export function openServices(core: Core, parts: Parts): Services {
   });
   const archivedWorkspaces = new ArchivedWorkspaces({ database, log, logger, wake, rest });
 
+  const eventFiles = new EventFiles({ database, log, checkpoints });
   return {
     agents,
     environments,
@@ -123,7 +125,8 @@ export function openServices(core: Core, parts: Parts): Services {
     threads: new SessionThreads(log, wake),
     timelines: new Timelines(database, log),
     eventRequests: new EventRequests(log),
-    eventFiles: new EventFiles({ database, log, checkpoints }),
+    eventFiles,
+    eventChanges: new EventChanges({ database, log, checkpoints, eventFiles }),
     exports: new Exports({ database, log, checkpoints, contents, environments }),
     imports: new Imports({
       config,

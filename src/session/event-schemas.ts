@@ -125,7 +125,7 @@ const RECORDS = {
     restores_shell: z.literal(true).optional(),
   },
 
-  /** The checkpoint that holds these calls' changes. There is none until some call has changed a file. */
+  /** The checkpoint that holds these calls' changes. With no calls, it may be the one that the hand starts with. */
   'hand.checkpoint': {
     hand: handName,
     checkpoint_id: checkpointId.nullable(),

@@ -69,6 +69,11 @@ export function traitsOf({ config }: Pick<Recipe, 'config'>): HandTraits {
   };
 }
 
+/** Whether its first sandbox is given files before any call: those of repositories, or whatever setup commands make. */
+export function startsWithFiles(recipe: Recipe): boolean {
+  return recipe.resources.length > 0 || Boolean(traitsOf(recipe).sandbox?.setup?.length);
+}
+
 /** Whether it is a copy that goes when its thread's turn ends. Its files are not the session's. */
 export function isDisposable(hand: HeldHand): hand is HeldHand & { copyOf: string } {
   return hand.copyOf !== undefined;

@@ -44,9 +44,11 @@ export interface EventRequest {
   next_id: string | null;
 }
 
+export const savedPath = z.string().max(12_500).startsWith('/', 'Must start with "/"');
+
 const place = {
   hand: handName.default(MAIN_HAND),
-  path: z.string().max(12_500).startsWith('/', 'Must start with "/"').default('/'),
+  path: savedPath.default('/'),
 };
 
 export const eventFileQuery = z.strictObject(place);

@@ -13,6 +13,7 @@ import type { McpProxy } from '../../proxies/mcp/proxy.js';
 import type { Administration } from '../../services/administration.js';
 import type { Deployments } from '../../services/deployments/deployments.js';
 import type { DeploymentRuns } from '../../services/deployments/runs.js';
+import type { EventChanges } from '../../services/inspection/changes/changes.js';
 import type { EventFiles } from '../../services/inspection/files.js';
 import type { EventRequests } from '../../services/inspection/requests.js';
 import type { WorkQueue } from '../../services/sdk-workers/queue.js';
@@ -62,6 +63,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
   conversations: Conversations;
   eventRequests: EventRequests;
   eventFiles: EventFiles;
+  eventChanges: EventChanges;
   exports: Exports;
   imports: Imports;
   vaults: Vaults;

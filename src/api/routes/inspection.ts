@@ -1,7 +1,9 @@
 import * as z from 'zod';
+import type { EventChanges } from '../../services/inspection/changes/changes.js';
 import type { EventFiles } from '../../services/inspection/files.js';
 import type { EventRequests } from '../../services/inspection/requests.js';
 import type { Timelines } from '../../services/timeline/timelines.js';
+import { changesQuery, diffQuery } from '../../wire/changes.js';
 import { eventFileQuery, eventFolderQuery } from '../../wire/inspection.js';
 import { integer } from '../../wire/paging.js';
 import { download } from '../bodies.js';
@@ -12,9 +14,10 @@ const EVENT = '/v1/sessions/:id/events/:innerId';
 interface Parts {
   eventRequests: EventRequests;
   eventFiles: EventFiles;
+  eventChanges: EventChanges;
 }
 
-export function inspectionRoutes({ eventRequests, eventFiles }: Parts): ApiRoute[] {
+export function inspectionRoutes({ eventRequests, eventFiles, eventChanges }: Parts): ApiRoute[] {
   return [
     route(`GET ${EVENT}/request`, {}, (call) => eventRequests.get(call.workspaceId, call.id, call.innerId)),
     route(`GET ${EVENT}/files`, { query: eventFolderQuery }, (call) =>
@@ -23,6 +26,13 @@ export function inspectionRoutes({ eventRequests, eventFiles }: Parts): ApiRoute
     route(`GET ${EVENT}/files/content`, { query: eventFileQuery }, async (call) => {
       const { bytes, ...file } = await eventFiles.open(call.workspaceId, call.id, call.innerId, call.query);
       return download(call.reply, { ...file, mime_type: 'application/octet-stream' }, bytes);
+    }),
+    route('GET /v1/sessions/:id/changes', { query: changesQuery }, (call) =>
+      eventChanges.list(call.workspaceId, call.id, call.query),
+    ),
+    route('GET /v1/sessions/:id/diff', { query: diffQuery }, async (call) => {
+      const patch = await eventChanges.patch(call.workspaceId, call.id, call.query);
+      return download(call.reply, { filename: `${call.id}.patch`, mime_type: 'text/x-diff' }, patch);
     }),
   ];
 }

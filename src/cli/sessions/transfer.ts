@@ -6,9 +6,7 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
-import type { LoggedEvent } from '../../session/events.js';
 import { messageOf } from '../../wire/errors.js';
-import type { Page } from '../../wire/paging.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
 import { bytes } from '../client/format.js';
@@ -16,7 +14,7 @@ import { idempotent, idOf } from '../client/lists.js';
 import { err, out, printJson, showStatus, withProgress } from '../client/terminal.js';
 import { EXIT, exitOnSignals, Failure, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
-import { openSession } from './lookup.js';
+import { eventAt, openSession } from './lookup.js';
 
 const DAY_MS = 86_400_000;
 const PROGRESS_MS = 250;
@@ -32,22 +30,13 @@ interface ForkFlags {
 
 export async function fork(given: string, flags: ForkFlags): Promise<void> {
   const { client, session } = await openSession(given);
-  const event_id = flags.at === undefined ? undefined : await eventAt(client, session, flags.at);
+  const event_id = flags.at === undefined ? undefined : await eventAt(client, session.id, flags.at, '--at');
   const body = { event_id, title: flags.title, agent: await agentFor(client, session, flags) };
   const copy = await withProgress('Forking', () =>
     client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...idempotent() }),
   );
   announce(copy, `Forked ${session.id}.`, flags);
   if (flags.wake) await client.post(`/v1/sessions/${copy.id}/wake`);
-}
-
-/** The console knows an event by its position in the log. */
-async function eventAt(client: Anthropic, { id }: SessionResource, given: string): Promise<string> {
-  if (!/^\d{1,9}$/.test(given)) return given;
-  const query = { from: given, limit: 1 };
-  const [event] = (await client.get<Page<LoggedEvent>>(`/v1/sessions/${id}/log`, { query })).data;
-  if (!event) throw new Failure(`--at: This session has no event ${given}.`, EXIT.usage);
-  return event.id;
 }
 
 /** A new model alone leaves the rest as the session has it, with its own overrides. */

@@ -1,4 +1,5 @@
 import { Mutex } from '../../base/mutex.js';
+import { startsWithFiles } from '../../session/held-hand.js';
 import { hasWork } from '../../session/state/state.js';
 import type { StoredCheckpoint } from '../checkpoint/checkpoints.js';
 import type { Holders, SandboxEnding } from '../hand.js';
@@ -36,6 +37,8 @@ export interface LiveSandbox extends ConnectedSandbox {
   memory: MemorySync;
   /** Set once its repositories have been searched for skills. */
   skills?: { note: string | undefined };
+  /** Ends once the files that the hand starts with are saved. Only a call that can write waits for it. */
+  startSaved?: Promise<void>;
   /** How many calls it has been given, by any thread or session. */
   calls: number;
   /** Its last checkpoint, if that found no job running, and the count of calls as it began. */
@@ -94,9 +97,21 @@ export class SandboxLifecycle {
           await this.provisioner.provision(this.handId, signal, begin, () => this.requireAttached()),
         );
       live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
+      live.startSaved ??= this.saveStart(live);
       return live;
     };
     return this.steps.run(() => this.preparation.run(prepare));
+  }
+
+  /** A session's changes are told from this checkpoint. A hand that starts empty needs none, and a worker shows no changes. */
+  private async saveStart(live: LiveSandbox): Promise<void> {
+    const { holders, checkpoints, logger } = this.parts;
+    if (!holders || !startsWithFiles(live.hand.recipe)) return;
+    try {
+      if (!(await checkpoints.latest(this.handId))) await this.save(live, []);
+    } catch (error) {
+      logger.warn({ hand: this.handId, err: error }, 'could not save the files that a hand starts with');
+    }
   }
 
   /** One that has to be replaced is saved and ended instead, and then this gives nothing. */

@@ -1,5 +1,6 @@
 // A hand whose tools run in a sandbox. Whatever befalls the sandbox becomes a result.
 
+import { anyOf, settledBy } from '../../base/deadline.js';
 import { type CallRef, DEFAULT_TIMEOUT_MS } from '../../runner/protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
@@ -8,7 +9,7 @@ import { readHand } from '../hand-rows.js';
 import { variablesOf } from '../setup/search-paths.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 import { FencedError } from './runner-client.js';
-import { parseToolCall } from './tools.js';
+import { canWrite, parseToolCall } from './tools.js';
 
 /** The slowest file tool, grep, gives up after a minute. */
 const FILE_TOOL_MS = 90_000;
@@ -32,7 +33,9 @@ export class SandboxHand implements Hand {
       if (typeof tool === 'string') return failure(tool);
       const { signal, generation } = call;
       const live =
-        generation === undefined ? await this.start(lifecycle, call) : await lifecycle.findAt(generation);
+        generation === undefined
+          ? await this.start(lifecycle, call, canWrite(name))
+          : await lifecycle.findAt(generation);
       if (!live) return lost(await this.ending());
       if ('isError' in live) return live;
       const env =
@@ -94,6 +97,7 @@ export class SandboxHand implements Hand {
   private async start(
     lifecycle: SandboxLifecycle,
     { sessionId, epoch, signal, starting, preparing }: Execution,
+    writes: boolean,
   ): Promise<LiveSandbox | HandResult> {
     let live: LiveSandbox;
     try {
@@ -106,6 +110,9 @@ export class SandboxHand implements Hand {
       const fault = `No sandbox could be started: ${messageOf(error)}`;
       return { ...failure(`This call did not run. ${fault}`), fault };
     }
+    const { startSaved } = live;
+    if (writes && startSaved) await anyOf([signal], (stop) => settledBy(stop, [startSaved]));
+    signal.throwIfAborted();
     const latest = await this.parts.checkpoints.latest(this.id);
     const { generation, savedGeneration, problems, ending } = live.hand;
     const { orderedAt } = live;
@@ -116,7 +123,7 @@ export class SandboxHand implements Hand {
           ? undefined
           : {
               ms: Math.round(performance.now() - orderedAt),
-              restored: latest !== undefined,
+              restored: Boolean(live.isRestored),
               after_loss: generation > 1 && savedGeneration !== generation - 1,
             },
       generation,

@@ -46,6 +46,8 @@ export interface ConnectedSandbox {
   mounted: SandboxMounts;
   /** When a call asked for it, by `performance.now()`. Cleared once the first call has started. */
   orderedAt?: number;
+  /** Whether it was made with a checkpoint's files. */
+  isRestored?: boolean;
 }
 
 /** Makes a hand's next sandbox: with its packages, the files of its last checkpoint, its mounts and its repositories. */
@@ -109,7 +111,12 @@ export class Provisioner {
         problems.push(...(await withinLimits(provider, made, () => cloneAndSetUp(made, begin, signal))));
         const generation = await recordSandbox(database, { ...before, problems }, sandbox.id, node?.id);
         logger.info({ hand: handId, sandbox: sandbox.id, generation }, 'sandbox provisioned');
-        return { ...made, orderedAt, hand: { ...before, generation, problems } };
+        return {
+          ...made,
+          orderedAt,
+          isRestored: latest !== undefined,
+          hand: { ...before, generation, problems },
+        };
       });
     } catch (error) {
       this.capacity.release(handId);

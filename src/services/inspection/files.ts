@@ -15,7 +15,7 @@ import { headAt } from '../fork/point.js';
 import { findMoment } from './moment.js';
 import { nameAsText, namesIn, SavedTree } from './saved-tree.js';
 
-const REASONS = {
+export const REASONS = {
   no_checkpoint: 'No call had changed a file on this hand yet, so it has no checkpoint',
   files_expired:
     'The checkpoint of this moment has expired, or went with its hand. A later event may still have one',
@@ -42,7 +42,8 @@ export class EventFiles {
     eventId: string,
     query: EventFolderQuery,
   ): Promise<EventFolder> {
-    const { hands, saved } = await this.locate(workspaceId, sessionId, eventId, query.hand);
+    const { head } = await findMoment(this.parts.log, workspaceId, sessionId, eventId);
+    const { hands, saved } = await this.locate(head, eventId, query.hand);
     const place = { hand: query.hand, hands };
     if (typeof saved === 'string') {
       const unavailable = { code: saved, message: `${REASONS[saved]}.` };
@@ -69,7 +70,8 @@ export class EventFiles {
     eventId: string,
     { hand, path }: EventFileQuery,
   ): Promise<{ filename: string; size_bytes: number; bytes: AsyncIterable<Buffer> }> {
-    const { saved } = await this.locate(workspaceId, sessionId, eventId, hand);
+    const { head } = await findMoment(this.parts.log, workspaceId, sessionId, eventId);
+    const { saved } = await this.locate(head, eventId, hand);
     if (typeof saved === 'string') throw invalid(REASONS[saved], saved);
     const file = await this.treeOf(saved).file(path);
     return {
@@ -83,15 +85,13 @@ export class EventFiles {
     return new SavedTree(this.parts.checkpoints.storeOf({ workspaceId }), root);
   }
 
-  private async locate(
-    workspaceId: string,
-    sessionId: string,
-    eventId: string,
+  /** A hand and its checkpoint at an event, or with no event as they are now. */
+  async locate(
+    head: SessionHead,
+    eventId: string | undefined,
     name: string,
-  ): Promise<{ hands: string[]; saved: CheckpointRow | Reason }> {
-    const { database, log } = this.parts;
-    const { head } = await findMoment(log, workspaceId, sessionId, eventId);
-    const point = await headAt(database.read, head, eventId);
+  ): Promise<{ hand: HeldHand; hands: string[]; saved: CheckpointRow | Reason }> {
+    const point = eventId === undefined ? head : await headAt(this.parts.database.read, head, eventId);
     const hands = point.definition.hands.map((each) => each.name);
     const hand = point.definition.hands.find((each) => each.name === name);
     if (!hand)
@@ -99,7 +99,7 @@ export class EventFiles {
         404,
         `hand: At this event the session had no hand named ${quote(name)}. It had ${hands.join(', ')}.`,
       );
-    return { hands, saved: await this.checkpointAt(point, hand) };
+    return { hand, hands, saved: await this.checkpointAt(point, hand) };
   }
 
   private async checkpointAt(

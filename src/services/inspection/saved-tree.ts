@@ -54,20 +54,11 @@ export class SavedTree {
   }
 
   private async find(path: string): Promise<TreeEntry> {
-    const names = namesIn(path);
-    const [top, mounted] =
-      Object.entries(SAVED_FOLDERS).find(([, at]) =>
-        namesIn(at).every((name, index) => name === names[index]),
-      ) ?? [];
-    if (!top || !mounted)
-      throw new ApiError(
-        404,
-        `path: Checkpoints hold only what is in ${Object.values(SAVED_FOLDERS).join(', ')}.`,
-      );
+    const { top, mounted, within } = placeOf(namesIn(path));
     // One that nothing has changed is in no checkpoint.
     let entry = (await this.child(this.root, '/', top)) ?? EMPTY;
     let walked = mounted;
-    for (const name of names.slice(namesIn(mounted).length)) {
+    for (const name of within) {
       if (entry.type !== 'folder') throw mistaken(walked, entry);
       const child = await this.child(entry.tree, walked, name);
       walked += `/${escaped(name)}`;
@@ -80,6 +71,19 @@ export class SavedTree {
   private child(tree: string | null, folder: string, name: string): Promise<TreeEntry | undefined> {
     return findEntry(this.store, tree, name).catch((error: unknown) => Promise.reject(naming(folder, error)));
   }
+}
+
+/** The saved folder that a path is in: its name in a checkpoint, its path in a sandbox, and the way on from there. */
+export function placeOf(names: string[]): { top: string; mounted: string; within: string[] } {
+  for (const [top, mounted] of Object.entries(SAVED_FOLDERS)) {
+    const way = namesIn(mounted);
+    if (way.every((name, index) => name === names[index]))
+      return { top, mounted, within: names.slice(way.length) };
+  }
+  throw new ApiError(
+    404,
+    `path: Checkpoints hold only what is in ${Object.values(SAVED_FOLDERS).join(', ')}.`,
+  );
 }
 
 function naming(folder: string, error: unknown): unknown {
@@ -119,7 +123,7 @@ export function nameAsText(name: string): string {
 }
 
 /** Escapes only what would not read back the same, so most names stay as they are. */
-function escaped(name: string): string {
+export function escaped(name: string): string {
   const unambiguous = name.replace(/%(?=[0-9a-f]{2})/gi, '%25');
   return isUtf8(Buffer.from(name, 'latin1'))
     ? nameAsText(unambiguous)
