@@ -14,6 +14,7 @@ import { chargeFor } from './effects/charges.js';
 import type { Judge, PermissionVerdict, ProposedCall } from './effects/judge.js';
 import { mcpInstructions } from './mcp-instructions.js';
 import type { Run } from './run.js';
+import { situationOf } from './situation.js';
 import { advisorTool } from './team/advisor.js';
 import { delegationTools } from './team/delegation.js';
 import { reportTool } from './team/grading.js';
@@ -39,6 +40,8 @@ export class Toolbox {
   tools: AvailableTool[] = [];
   definitions: ToolDefinition[] = [];
   instructions = '';
+  /** The end of those. */
+  situation = '';
   /** By the names that the model knows them by. */
   team = new Map<string, TeamTool>();
 
@@ -64,7 +67,8 @@ export class Toolbox {
     ];
     const sections = [instructionsFor(hands), skillInstructions(agent, hands)];
     const ofHands = this.tools.some(({ on }) => on) ? sections : [];
-    this.instructions = [...ofHands, mcpInstructions(this.offers.mcp, hands, this.tools)]
+    this.situation = thread.situation ?? situationOf(this.run);
+    this.instructions = [...ofHands, mcpInstructions(this.offers.mcp, hands, this.tools), this.situation]
       .filter(Boolean)
       .join('\n\n');
   }

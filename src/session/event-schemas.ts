@@ -59,7 +59,16 @@ const RECORDS = {
   'turn.started': {},
 
   /** The model, system prompt and tools of every request from here on. */
-  'model.inputs': { digest: word, model: word, system: z.string().optional(), tools: many(tool).optional() },
+  'model.inputs': {
+    digest: word,
+    model: word,
+    system: z.string().optional(),
+    tools: many(tool).optional(),
+    /** What the runtime's instructions say of the day and of who reads. A thread keeps its first. */
+    situation: note.optional(),
+  },
+  /** What the runtime tells the model before its next request: a new situation, or what it has lost of a hand's projects. */
+  'model.notice': { text: note, hand: handName.optional() },
   /** The provider's answer as it came, signatures included. */
   'model.response': {
     response: sdkValue<ModelResponse>(

@@ -4,6 +4,9 @@ import { fits } from './parse.js';
 
 export type Metadata = Record<string, string>;
 
+/** In a session's metadata: whether nobody is there to answer the agent's questions. */
+export const UNATTENDED_KEY = 'cuttle.unattended';
+
 const MAX_PAIRS = 16;
 const MAX_KEY = 64;
 const MAX_VALUE = 512;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type Anthropic from '@anthropic-ai/sdk';
 import { messageOf } from '../../wire/errors.js';
+import { UNATTENDED_KEY } from '../../wire/metadata.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect, type ServerConnection } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
@@ -55,6 +56,8 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
     return sayHowToResume(session);
   }
   if (id !== undefined && plan.budget) await client.beta.sessions.update(session.id, { budget: plan.budget });
+  if (UNATTENDED_KEY in session.metadata)
+    await client.beta.sessions.update(session.id, { metadata: { [UNATTENDED_KEY]: null } });
   await new Chat(server, flags, plan.rubric).hold(session);
 }
 

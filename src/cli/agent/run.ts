@@ -1,4 +1,5 @@
 import { readWhole } from '../../base/size-limits.js';
+import { UNATTENDED_KEY } from '../../wire/metadata.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { decodeTextFile } from '../../wire/text-file.js';
 import { connect, type ServerConnection } from '../client/connection.js';
@@ -20,7 +21,7 @@ import { printSessionHeading, reportTurn, STOPS, sayHowToResume, shownCost } fro
 const MAX_STDIN_BYTES = 4 * 2 ** 20;
 
 export async function run(words: string[], flags: WorkFlags & { json?: boolean }): Promise<void> {
-  const plan = planFrom(flags);
+  const plan = { ...planFrom(flags), metadata: { [UNATTENDED_KEY]: 'true' } };
   const readsStdin = words.includes('-') || (words.length === 0 && !process.stdin.isTTY);
   const task = [words.filter((word) => word !== '-').join(' '), readsStdin ? await stdinText() : '']
     .join('\n\n')

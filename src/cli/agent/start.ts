@@ -40,6 +40,7 @@ export interface SessionPlan extends Pick<WorkFlags, 'agent' | 'environment' | '
   /** Its text. */
   rubric?: string;
   repositories: Repository[];
+  metadata?: Record<string, string>;
   files: { path: string; name: string }[];
 }
 
@@ -91,6 +92,7 @@ export async function startSession(
         agent: model === undefined ? agent : { type: 'agent_with_overrides', id: agent, model },
         environment_id: environment,
         title,
+        metadata: plan.metadata,
         resources: [...plan.repositories, ...memories, ...uploads],
         vault_ids,
         budget: plan.budget,

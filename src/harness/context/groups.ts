@@ -14,6 +14,8 @@ export interface Passage {
   eventId: string;
   position: number;
   blocks: ResultBlock[];
+  /** Set if the words are the runtime's. */
+  isNotice?: true;
 }
 
 export interface CallResult extends Passage {
@@ -105,6 +107,10 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
       // Advice is the result of the call that asked for it.
       if (event.from_agent_name !== ADVISOR_NAME)
         group.input.push({ eventId, position, blocks: messageFrom(event) });
+    } else if (event.type === 'model.notice') {
+      // What the model is to answer stays last.
+      const notice: Passage = { eventId, position, blocks: textContent(event.text), isNotice: true };
+      group.input.splice(group.input.filter(({ isNotice }) => isNotice).length, 0, notice);
     } else if (event.type === 'outcome.briefing') {
       group.input.push({ eventId, position, blocks: event.content });
     } else if (event.type === 'user.message') {

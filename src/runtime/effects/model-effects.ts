@@ -26,6 +26,7 @@ import { nextTryOf } from '../../session/state/state.js';
 import type { SessionError } from '../../wire/events.js';
 import { checkRunaway } from '../failures.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
+import { situationUpdate } from '../situation.js';
 import type { Toolbox } from '../toolbox.js';
 import { chargeUnfinished } from './charges.js';
 import { ModelOutput } from './model-output.js';
@@ -123,13 +124,15 @@ export class ModelEffects implements Model {
     }
   }
 
-  /** Serves out a wait for a retry, closes a span that a crash left open, and takes up waiting messages if the request will show them. */
+  /** Serves out a wait for a retry, closes a span that a crash left open, and takes up waiting messages and news if the request will show them. */
   private async prepare(readsLog: boolean): Promise<void> {
     const { run } = this;
     const retryAt = nextTryOf(run.thread);
     if (retryAt !== null)
       await sleep(Math.max(Date.parse(retryAt) - Date.now(), 0), undefined, { signal: run.signal });
+    const update = readsLog && run.thread.calls.length === 0 ? situationUpdate(run) : undefined;
     if (
+      update === undefined &&
       retryAt === null &&
       run.thread.request === null &&
       waitingFor(run.claim.head, run.threadId).length === 0
@@ -139,6 +142,7 @@ export class ModelEffects implements Model {
       endRequest(thread, { isError: true });
       goRunning(thread);
       if (readsLog && thread.state.calls.length === 0) takeMessages(thread);
+      if (update) thread.append({ type: 'model.notice', text: update });
     });
   }
 
@@ -231,6 +235,7 @@ export class ModelEffects implements Model {
     await new Promise((resolve) => process.nextTick(resolve));
     // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
+    const { situation } = this.toolbox;
     const inputsDigest = digest(inputs);
     const sent = fastSpread(seen, {
       cache: request.cacheInputs,
@@ -242,7 +247,7 @@ export class ModelEffects implements Model {
       .filter(({ key }) => !run.everLogged(key));
     await run.commit((thread) => {
       if (thread.state.inputs !== inputsDigest)
-        thread.append({ type: 'model.inputs', digest: inputsDigest, ...asLogged(inputs) });
+        thread.append({ type: 'model.inputs', digest: inputsDigest, situation, ...asLogged(inputs) });
       for (const report of unreported) thread.append({ type: 'session.error', ...report });
       thread.append({ type: 'span.model_request_start', sent });
     });

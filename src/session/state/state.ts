@@ -113,9 +113,10 @@ function baseFor(state: SessionState, event: LoggedEvent): SessionState {
 
 /** What a fork keeps: the conversations and their files. Usage, status, faults and sandboxes start afresh. */
 function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: Timestamp): SessionState {
-  const inherited = mapValues(threads, ({ origin, openedAt, passed, horizon, inputs, request, calls }) => {
+  const inherited = mapValues(threads, (thread) => {
+    const { origin, openedAt, passed, horizon, inputs, situation, request, calls } = thread;
     const open = calls.map(({ id, name, runsOn, permission }) => ({ id, name, runsOn, permission }));
-    return { ...NEW_THREAD, origin, openedAt, passed, horizon, inputs, request, calls: open };
+    return { ...NEW_THREAD, origin, openedAt, passed, horizon, inputs, situation, request, calls: open };
   });
   return { ...initialState(at), checkpoints, unread, outcomes, threads: inherited };
 }

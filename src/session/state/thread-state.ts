@@ -44,6 +44,8 @@ export interface ThreadState extends UsageTotals {
   request: string | null;
   /** The digest of the system prompt and tools that were last logged. */
   inputs: string | null;
+  /** What its system prompt says of the day and of who reads. */
+  situation?: string;
   /** Model requests that have failed in a row, and when to try the next. */
   setbacks?: FailedRequest[];
   retryAt: Timestamp | null;
@@ -134,7 +136,7 @@ function changeBy(
     case 'span.model_request_end':
       return { request: null };
     case 'model.inputs':
-      return { inputs: event.digest };
+      return { inputs: event.digest, situation: thread.situation ?? event.situation };
     case 'context.compacted':
       // The record of the inputs may now be out of sight, so the next request logs them again.
       return { horizon: Math.max(thread.horizon, Math.min(event.from, event.position)), inputs: null };
