@@ -126,6 +126,15 @@ describe('the screen of a chat', () => {
 });
 
 describe('the commands of a chat', () => {
+  it('leaves during a turn, and the agent works on', async () => {
+    const { chat, id } = await chatWith([held('Rambling', ' on').step]);
+    chat.press('Go\r');
+    await chat.type('Rambling', '/exit\r');
+    expect(await chat.exited).toBe(0);
+    expect(await chat.screen()).toMatch(/still at work.\nCarry on with: cuttle chat \w+$/);
+    expect(await cuttle.beta.sessions.retrieve(id)).toMatchObject({ status: 'running' });
+  });
+
   it('undoes one turn after another, with their files, and leaves the original whole', async () => {
     const chat = await piped(
       ['chat', '-m', 'scripted'],
@@ -136,6 +145,7 @@ describe('the commands of a chat', () => {
         '/undo',
         '/undo',
         '$ echo has:$(ls)',
+        '/diff',
         '/undo',
         '/undo',
         '$ echo then:$(ls).',
@@ -143,6 +153,7 @@ describe('the commands of a chat', () => {
     );
     expect(await chat.exited, chat.stderr).toBe(0);
     expect(chat.stdout).toMatch(/│ has:a\n[\s\S]*│ then:\.\n/);
+    expect(chat.stdout.match(/^diff --git .*/gm)).toEqual(['diff --git a/a b/a']);
     expect(await messagesOf(sessionIn(chat.stderr))).toHaveLength(3);
     expect(await messagesOf(/cuttle chat (sesn_\w+)/.exec(chat.stderr)[1])).toEqual(['$ echo then:$(ls).']);
   });

@@ -11,6 +11,7 @@ import { err, out, withProgress } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
+import { printDiff } from '../sessions/diff.js';
 import { sessionNamed } from '../sessions/lookup.js';
 import { describeTokens } from '../sessions/show.js';
 import { Answers } from './answers.js';
@@ -207,6 +208,7 @@ class Chat {
       if (line.type === 'exit') this.isLeaving = true;
       else if (line.type === 'help') err.line(chatHelp());
       else if (line.type === 'cost') await this.showCost(joined);
+      else if (line.type === 'diff') await printDiff(this.client, joined.session.id);
       else if (line.type === 'budget') await this.setBudget(joined, line.argument);
       else if (!isInTurn) return await this.undo(joined);
       else throw new Failure('The agent is still at work. Interrupt it with Esc, and then use /undo.');

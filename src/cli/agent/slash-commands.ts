@@ -4,6 +4,7 @@ import { EXIT, Failure } from '../exit.js';
 
 const COMMANDS = {
   help: 'List the commands and the keys',
+  diff: 'Show what the agent has changed',
   cost: 'Show what the session has cost',
   budget: 'Change the budget, in dollars, as in /budget 5',
   undo: 'Take back the last turn, and what it did to files',
