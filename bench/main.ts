@@ -2,6 +2,7 @@
 // `npm run bench` runs every suite but the soak; `npm run bench -- turns` runs those that are named.
 
 import { availableParallelism, cpus } from 'node:os';
+import { changes } from './changes.js';
 import { checkpoints } from './checkpoints.js';
 import { clusterCost, clusterLatency, clusterScaling, clusterWaiting, onValkey } from './cluster.js';
 import { longTranscript } from './console.js';
@@ -36,6 +37,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   checkpoints,
   resumes,
   listings,
+  changes,
   egress,
   context,
   long: longLogs,

@@ -1,4 +1,4 @@
-export const TABS = ['Transcript', 'Timeline', 'Details'] as const;
+export const TABS = ['Transcript', 'Timeline', 'Changes', 'Details'] as const;
 
 /** What the address keeps of a session's page, so that a link shows the same. */
 export interface SessionSearch {
@@ -6,12 +6,17 @@ export interface SessionSearch {
   /** The position of the event that is being inspected. */
   event?: number;
   threads?: string[];
+  /** The ids of the events whose files are compared. */
+  from?: string;
+  to?: string;
 }
 
-export function sessionSearch({ tab, event, threads }: Record<string, unknown>): SessionSearch {
+export function sessionSearch({ tab, event, threads, from, to }: Record<string, unknown>): SessionSearch {
   return {
     tab: TABS.find((each) => each === tab),
     event: typeof event === 'number' && Number.isSafeInteger(event) && event >= 0 ? event : undefined,
     threads: Array.isArray(threads) ? threads.map(String) : undefined,
+    from: typeof from === 'string' ? from : undefined,
+    to: typeof to === 'string' ? to : undefined,
   };
 }

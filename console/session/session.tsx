@@ -4,6 +4,7 @@ import { ArrowUpToLine, WifiOff } from 'lucide-react';
 import { type ReactNode, useCallback, useState } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
 import { useAccess } from '../api/queries.js';
+import { Changes } from '../changes/changes.js';
 import { costOf, Status, waitOf } from '../sessions/status.js';
 import { Timeline } from '../timeline/timeline.js';
 import { IconButton } from '../ui/button.js';
@@ -42,9 +43,12 @@ function Opening({ id }: { id: string }): ReactNode {
 
 function Session({ session, live }: { session: Standing; live: Live }): ReactNode {
   const { id, threads } = session;
-  const { tab = 'Transcript', event: selected, threads: open = [] } = useSearch({ from: ROUTE });
+  const { tab = 'Transcript', event: selected, threads: open = [], from, to } = useSearch({ from: ROUTE });
   const navigate = useNavigate({ from: '/sessions/$id' });
   const [jump, setJump] = useState<Jump>({ anchor: selected });
+  // The changes are read again once a turn is over, so that they hold still while someone reads them.
+  const [restedAt, setRestedAt] = useState(live.length);
+  if (session.status === 'idle' && restedAt !== live.length) setRestedAt(live.length);
   const setAnchor = (anchor: number | undefined): void => setJump({ anchor });
   const show = useCallback(
     (changes: SessionSearch) =>
@@ -96,10 +100,18 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
           </ThreadColumns>
         ) : (
           <div className="view">
-            {tab === 'Details' ? (
-              <Details session={session} />
-            ) : (
+            {tab === 'Details' && <Details session={session} />}
+            {tab === 'Timeline' && (
               <Timeline sessionId={id} length={live.length} selected={selected} onSelect={select} />
+            )}
+            {tab === 'Changes' && (
+              <Changes
+                sessionId={id}
+                span={{ from, to }}
+                selected={selected}
+                revision={restedAt}
+                onSpan={show}
+              />
             )}
           </div>
         )}

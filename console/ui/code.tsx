@@ -60,16 +60,21 @@ export function languageOf(path: string): string {
   return path.split(/[./]/).at(-1)?.toLowerCase() ?? '';
 }
 
-const SIGNS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'gap' };
+const SIGNS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'gap', '\\': 'gap' };
 
 export function Diff({ before, after }: { before: string; after: string }): ReactNode {
   const lines = useMemo(() => changes(before, after), [before, after]);
+  return <DiffLines lines={lines} />;
+}
+
+/** Each line starts with its sign, as in a unified diff. */
+export function DiffLines({ lines }: { lines: string[] }): ReactNode {
   return (
     <div className="code diff">
       <pre>
         {lines.map((line, index) => (
           <span key={index} className={SIGNS[line[0] ?? '']}>
-            {line === '@' ? '⋯' : `${line[0]} ${visible(line.slice(1))}`}
+            {line.startsWith('@') ? `⋯${line.replaceAll('@', '')}` : `${line[0]} ${visible(line.slice(1))}`}
             {'\n'}
           </span>
         ))}
