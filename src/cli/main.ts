@@ -6,6 +6,7 @@ import { addAgentCommands } from './agent/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addDoctor, addKeys, addSessions } from './manage-commands.js';
+import { addResources } from './resources/commands.js';
 import { safe } from './safe-text.js';
 
 const { version, description }: { version: string; description: string } = createRequire(import.meta.url)(
@@ -34,6 +35,7 @@ addAgentCommands(program);
 program.commandsGroup('Manage:');
 addSessions(program);
 addApply(program);
+addResources(program);
 withSettings(addKeys(program).command('rotate-master'), [
   SETTINGS.dataDir,
   SETTINGS.databaseUrl,

@@ -2,6 +2,8 @@
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { examples } from './examples.js';
+import { ANSWER_AS_JSON, addShowAndRemove, YES } from './resources/commands.js';
+import { KEYS, type Removal } from './resources/kinds.js';
 
 const SESSION = ['<session>', 'its id, or "last" for the newest'] as const;
 
@@ -43,7 +45,7 @@ ${examples(
 export function addSessions(program: Command): void {
   const sessions = program
     .command('sessions')
-    .description('list, watch, explain, fork and move sessions')
+    .description('list, watch, explain, fork, move and stop sessions')
     .addHelpText(
       'after',
       examples(
@@ -189,6 +191,24 @@ export function addSessions(program: Command): void {
       ),
     )
     .action(async (file, flags) => (await import('./sessions/transfer.js')).importSession(file, flags));
+
+  sessions
+    .command('interrupt')
+    .description('stop what a session is doing')
+    .argument(...SESSION)
+    .option(...ANSWER_AS_JSON)
+    .action(async (id, flags) => (await import('./sessions/endings.js')).interrupt(id, flags));
+
+  const addRemoval = (removal: Removal, description: string): Command =>
+    sessions
+      .command(removal)
+      .description(description)
+      .argument(...SESSION)
+      .option(...YES)
+      .option(...ANSWER_AS_JSON)
+      .action(async (id, flags) => (await import('./sessions/endings.js')).remove(removal, id, flags));
+  addRemoval('archive', 'end a session for good, and keep it to read');
+  addRemoval('delete', 'erase a session, with its events and files').aliases(['remove', 'rm']);
 }
 
 /** Gives the group, which also has a command that works on a server's data. */
@@ -239,6 +259,7 @@ export function addKeys(program: Command): Command {
     .option('--json', "print the server's answer")
     .addHelpText('after', examples(['Revoke it by name', 'cuttle keys revoke dashboard']))
     .action(async (key, flags) => (await import('./api-keys.js')).revokeKey(key, flags));
+  addShowAndRemove(keys, KEYS);
   return keys;
 }
 

@@ -6,8 +6,8 @@ import { cli } from '../support/cli.js';
 import { useDeployment } from '../support/deployment.js';
 
 /** A server and a home folder for one file of tests, and ways to run commands that end by themselves. */
-export function useCommandLine() {
-  const cuttle = useDeployment();
+export function useCommandLine(deployment = {}) {
+  const cuttle = useDeployment(deployment);
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-manage-'));
   afterAll(() => rmSync(folder, { recursive: true }));
 
