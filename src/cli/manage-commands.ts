@@ -19,14 +19,16 @@ function positive(text: string): number {
 export function addApply(program: Command): void {
   program
     .command('apply')
-    .description('create or update agents, environments and deployments from files')
-    .requiredOption('-f, --file <path...>', 'YAML or JSON: a file, a folder of them, or - for stdin')
+    .description('create or update agents and other resources from files')
+    .argument('[path...]', 'YAML, JSON or Markdown: a file, a folder, or - for stdin')
+    .option('-f, --file <path...>', 'the same as an argument')
     .option('--dry-run', 'show what would change, and change nothing')
     .option('--json', 'print an array of what was done')
     .addHelpText(
       'after',
       `
-Each document has a type (agent, environment or deployment) and the fields of the API's request to create one.
+Each document has a type (agent, environment, deployment, memory_store or vault) and the fields of the API's request
+to create one. A path such as agents/reviewer.md also gives the type. A folder with a SKILL.md is a skill.
 It is matched by name, and may refer to others by name. A field that it leaves out is reset.
 
   type: agent
@@ -39,7 +41,7 @@ ${examples(
   ['Fill in variables first', 'envsubst < deployment.yaml | cuttle apply -f -'],
 )}`,
     )
-    .action(async (flags) => (await import('./apply/apply.js')).apply(flags));
+    .action(async (paths, flags) => (await import('./apply/apply.js')).apply(paths, flags));
 }
 
 export function addSessions(program: Command): void {

@@ -35,7 +35,7 @@ describe('reading manifests', () => {
   });
 
   test.each([
-    ['# nothing\n', 'bad.yaml: No agent, environment or deployment'],
+    ['# nothing\n', 'bad.yaml: No agent, environment or other resource'],
     [`${CLEAN}---\nname: x\n`, 'bad.yaml:10: type: Required'],
     [`${CLEAN}---\ntype: environment\nname: e\n`, /bad.yaml:11: name: .* also declared at .*bad.yaml:8/],
     ['- {type: agent, name: a}\n- type: agent\n  name: 7\n', 'bad.yaml:3: name: Must be text'],

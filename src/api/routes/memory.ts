@@ -4,7 +4,7 @@ import type { MemoryVersions } from '../../catalog/memory/versions.js';
 import type { MemoryAuthor } from '../../catalog/memory/writer.js';
 import type { Caller } from '../../store/caller.js';
 import * as wire from '../../wire/memory.js';
-import { type ApiCall, type ApiRoute, route } from '../route.js';
+import { type ApiCall, type ApiRoute, rehearsable, route } from '../route.js';
 
 const STORE = '/v1/memory_stores/:id';
 const MEMORY = `${STORE}/memories/:innerId`;
@@ -23,12 +23,12 @@ export function memoryRoutes({
   memoryVersions: versions,
 }: MemoryServices): ApiRoute[] {
   return [
-    route('POST /v1/memory_stores', { body: wire.storeCreate }, (call) => stores.create(call, call.body)),
+    rehearsable('POST /v1/memory_stores', wire.storeCreate, (call) => stores.create(call, call.body)),
     route('GET /v1/memory_stores', { query: wire.storeListQuery }, (call) =>
       stores.list(call.workspaceId, call.query),
     ),
     route(`GET ${STORE}`, {}, (call) => stores.get(call.workspaceId, call.id)),
-    route(`POST ${STORE}`, { body: wire.storeUpdate }, (call) => stores.update(call, call.id, call.body)),
+    rehearsable(`POST ${STORE}`, wire.storeUpdate, (call) => stores.update(call, call.id, call.body)),
     route(`DELETE ${STORE}`, {}, (call) => stores.delete(call.workspaceId, call.id)),
     route(`POST ${STORE}/archive`, {}, (call) => stores.archive(call, call.id)),
 

@@ -8,7 +8,7 @@ import {
   vaultListQuery,
   vaultUpdate,
 } from '../../wire/vaults.js';
-import { type ApiRoute, route } from '../route.js';
+import { type ApiRoute, rehearsable, route } from '../route.js';
 
 const CREDENTIAL = '/v1/vaults/:id/credentials/:innerId';
 
@@ -22,10 +22,10 @@ export function vaultRoutes({
   mcp: Pick<McpProxy, 'validate'>;
 }): ApiRoute[] {
   return [
-    route('POST /v1/vaults', { body: vaultCreate }, (call) => vaults.create(call, call.body)),
+    rehearsable('POST /v1/vaults', vaultCreate, (call) => vaults.create(call, call.body)),
     route('GET /v1/vaults', { query: vaultListQuery }, (call) => vaults.list(call.workspaceId, call.query)),
     route('GET /v1/vaults/:id', {}, (call) => vaults.get(call.workspaceId, call.id)),
-    route('POST /v1/vaults/:id', { body: vaultUpdate }, (call) => vaults.update(call, call.id, call.body)),
+    rehearsable('POST /v1/vaults/:id', vaultUpdate, (call) => vaults.update(call, call.id, call.body)),
     route('DELETE /v1/vaults/:id', {}, (call) => vaults.delete(call.workspaceId, call.id)),
     route('POST /v1/vaults/:id/archive', {}, (call) => vaults.archive(call, call.id)),
 

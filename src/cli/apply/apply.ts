@@ -9,12 +9,21 @@ import { err, out, printJson, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safe, safeLine } from '../safe-text.js';
 import { changesBetween, type FieldChange, printChange } from './changes.js';
-import { type Fields, type Manifest, readManifests } from './manifests.js';
-import { ALIASES, FieldError, ResourceIndex, type StoredResource, UNMADE } from './references.js';
+import type { Fields, Manifest } from './manifest.js';
+import { readManifests } from './manifests.js';
+import {
+  ALIASES,
+  FieldError,
+  ResourceIndex,
+  type StoredResource,
+  UNMADE,
+  withoutUnmade,
+} from './references.js';
 import { replacement } from './replacement.js';
+import { changedFiles, uploadSkill } from './skills.js';
 
 interface Flags {
-  file: string[];
+  file?: string[];
   dryRun?: boolean;
   json?: boolean;
 }
@@ -35,11 +44,20 @@ const ACTIONS = {
 
 /** A refusal whose cause lies in a manifest that has a problem of its own. */
 const NAMES_UNMADE = new RegExp(UNMADE);
-/** One whose cause may lie in a member of the roster as it is now. */
-const ABOUT_MEMBERS = new RegExp(`^multiagent: .*(${UNMADE}|inference_geo|of its own)`);
+/** One whose cause may lie in a member of the roster as it is now, or in a skill that is still to be made. */
+const ABOUT_MEMBERS = new RegExp(
+  `^multiagent: .*(${UNMADE}|inference_geo|of its own)|^skills\\.\\d+: .*${UNMADE}`,
+);
 
-export async function apply({ file, dryRun = false, json = false }: Flags): Promise<void> {
-  const { manifests, problems } = await readManifests(file);
+export async function apply(
+  paths: string[],
+  { file = [], dryRun = false, json = false }: Flags,
+): Promise<void> {
+  const given = [...paths, ...file];
+  if (given.length === 0)
+    throw new Failure('Name a file or a folder, as in `cuttle apply agents/`.', EXIT.usage);
+  const { manifests, problems, skipped } = await readManifests(given);
+  if (skipped.length > 0) err.line(err.paint('dim', safeLine(`Not applied: ${skipped.join(', ')}`)));
   if (problems.length > 0) throw stopped(problems);
   const { client } = await connect({ start: 'again' });
   const catalog = new ResourceIndex(client);
@@ -61,9 +79,9 @@ export async function apply({ file, dryRun = false, json = false }: Flags): Prom
       const outcome =
         dryRun || planned.action === 'none'
           ? planned
-          : await withProgress(`Applying ${manifest.name}`, () => commit(client, catalog, manifest)).catch(
-              (error: unknown) => Promise.reject(stopped(located(manifest, error), outcomes)),
-            );
+          : await withProgress(`Applying ${manifest.name}`, () =>
+              commit(client, catalog, manifest, planned),
+            ).catch((error: unknown) => Promise.reject(stopped(located(manifest, error), outcomes)));
       outcomes.push(outcome);
       if (!json) print(outcome, dryRun);
     }
@@ -74,8 +92,14 @@ export async function apply({ file, dryRun = false, json = false }: Flags): Prom
 }
 
 async function rehearse(client: Anthropic, catalog: ResourceIndex, manifest: Manifest): Promise<Outcome> {
-  const { type, name } = manifest;
+  const { type, name, bundle } = manifest;
   const stored = await catalog.existing(manifest);
+  if (bundle) {
+    catalog.declare(manifest, stored?.id ?? UNMADE);
+    if (!stored) return { type, name, action: 'create', id: null, changes: [] };
+    const changes = await changedFiles(client, stored.id, bundle);
+    return { type, name, action: changes.length > 0 ? 'update' : 'none', id: stored.id, changes };
+  }
   const { body, pending, assume } = await catalog.resolve(manifest);
   const isAhead = pending.size + Object.keys(assume).length > 0;
   const dryRun = (path: string, fields: Fields): Promise<StoredResource> =>
@@ -90,7 +114,9 @@ async function rehearse(client: Anthropic, catalog: ResourceIndex, manifest: Man
 
   // It is checked as a creation, since only that insists on the required fields.
   if (type === 'deployment' && isAhead) {
-    await client.post('/v1/deployment_checks', { body: { ...body, assume } }).catch(excusing(NAMES_UNMADE));
+    const check = (fields: Fields): Promise<unknown> =>
+      client.post('/v1/deployment_checks', { body: { ...fields, assume } }).catch(excusing(NAMES_UNMADE));
+    if (!(await check(body))) await check(withoutUnmade(body));
   } else if (!(await dryRun(`/v1/${type}s`, body).catch(excusing(ABOUT_MEMBERS)))) {
     await dryRun(`/v1/${type}s`, settled(body));
   }
@@ -111,8 +137,18 @@ async function rehearse(client: Anthropic, catalog: ResourceIndex, manifest: Man
   return { ...outcome, action: 'update', version, changes: [...outcome.changes, ...follows] };
 }
 
-async function commit(client: Anthropic, catalog: ResourceIndex, manifest: Manifest): Promise<Outcome> {
-  const { type, name } = manifest;
+async function commit(
+  client: Anthropic,
+  catalog: ResourceIndex,
+  manifest: Manifest,
+  planned: Outcome,
+): Promise<Outcome> {
+  const { type, name, bundle } = manifest;
+  if (bundle) {
+    const id = await uploadSkill(client, bundle, planned.id);
+    catalog.declare(manifest, id);
+    return { ...planned, id };
+  }
   const stored = await catalog.existing(manifest);
   const { body } = await catalog.resolve(manifest);
   const after = await (stored
@@ -137,7 +173,7 @@ function updated({ type, name }: Manifest, before: StoredResource, after: Stored
 function print({ type, name, action, id, version, changes }: Outcome, isPlan: boolean): void {
   const { sign, style, done, planned } = ACTIONS[action];
   const facts = [id, version && `version ${version}`].filter(Boolean).join(', ');
-  const subject = `${out.paint(style, sign)} ${type} ${out.paint('bold', safeLine(name))}`;
+  const subject = `${out.paint(style, sign)} ${type.replace('_', ' ')} ${out.paint('bold', safeLine(name))}`;
   out.line(`${subject} ${isPlan ? planned : done}${facts && out.paint('dim', ` (${safeLine(facts)})`)}`);
   for (const change of changes) printChange(change);
 }

@@ -8,7 +8,11 @@ import { out } from '../client/terminal.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 
 /** A dry run cannot know the ids and versions that others will get, so it names those that a field `follows`. */
-export type FieldChange = { field: string } & ({ from: unknown; to: unknown } | { follows: string[] });
+export type FieldChange = { field: string } & (
+  | { from: unknown; to: unknown }
+  | { follows: string[] }
+  | { file: 'added' | 'changed' | 'removed' }
+);
 
 /** The server keeps these itself. */
 const DERIVED = /^(updated_at|version|status|paused_reason|schedule\.(last_run_at|upcoming_runs_at))$/;
@@ -40,6 +44,10 @@ export function printChange(change: FieldChange): void {
   const label = `    ${safeLine(change.field)}:`;
   if ('follows' in change) {
     out.line(`${label} takes up the new ${safeLine(change.follows.join(', '))}`);
+    return;
+  }
+  if ('file' in change) {
+    out.line(`${label} ${change.file}`);
     return;
   }
   const { from, to } = change;

@@ -1,13 +1,13 @@
-// Wherever the API takes the id of an agent, environment, vault or memory store, a file may give its name.
+// Wherever the API takes the id of another resource, a file may give its name.
 
 import type Anthropic from '@anthropic-ai/sdk';
 import { isMapping } from '../../config/yaml-file.js';
 import { messageOf } from '../../wire/errors.js';
 import { findNamed, listOf, type Named, noneNamed } from '../client/lists.js';
 import { Failure } from '../exit.js';
-import type { Fields, Manifest } from './manifests.js';
+import type { Fields, Manifest } from './manifest.js';
 
-type Kind = Manifest['type'] | 'vault' | 'memory_store';
+type Kind = Manifest['type'];
 
 export interface StoredResource extends Named, Fields {
   updated_at?: string;
@@ -17,9 +17,11 @@ export interface StoredResource extends Named, Fields {
 /** Stands for the id of something that is still to be made. */
 export const UNMADE = 'not_made_yet';
 
-const REFERENCES: Record<Manifest['type'], [pattern: RegExp, kind: Kind][]> = {
-  environment: [],
-  agent: [[/^multiagent\.(agents|subagents\.predefined_agents)\.\d+(\.id)?$/, 'agent']],
+const REFERENCES: Partial<Record<Kind, [pattern: RegExp, kind: Kind][]>> = {
+  agent: [
+    [/^skills\.\d+\.skill_id$/, 'skill'],
+    [/^multiagent\.(agents|subagents\.predefined_agents)\.\d+(\.id)?$/, 'agent'],
+  ],
   deployment: [
     [/^agent(\.id)?$/, 'agent'],
     [/^environment(_id)?$/, 'environment'],
@@ -27,6 +29,22 @@ const REFERENCES: Record<Manifest['type'], [pattern: RegExp, kind: Kind][]> = {
     [/^resources\.\d+\.memory_store_id$/, 'memory_store'],
   ],
 };
+
+/** The kind of resource that a dotted field refers to, if any. */
+export function referenceAt(type: Kind, field: string): Kind | undefined {
+  return REFERENCES[type]?.find(([pattern]) => pattern.test(field))?.[1];
+}
+
+/** Without the items of its lists that are still to be made, so that the server can check the rest. */
+export function withoutUnmade(body: Fields): Fields {
+  const isMade = (item: unknown): boolean => !JSON.stringify(item).includes(`"${UNMADE}"`);
+  return Object.fromEntries(
+    Object.entries(body).map(([field, value]) => [
+      field,
+      Array.isArray(value) ? value.filter(isMade) : value,
+    ]),
+  );
+}
 
 /** A deployment's fields that read better with a name, and what the API calls them. */
 export const ALIASES = [
@@ -74,14 +92,15 @@ export class ResourceIndex {
   async resolve(manifest: Manifest): Promise<ResolvedBody> {
     const pending: ResolvedBody['pending'] = new Map();
     const assume: ResolvedBody['assume'] = {};
-    const idAt = async (path: string[], wanted: string, isPinned: boolean): Promise<unknown> => {
+    const idAt = async (path: string[], wanted: string, holder: Fields): Promise<unknown> => {
       const field = path.join('.');
-      const [, kind] = REFERENCES[manifest.type].find(([pattern]) => pattern.test(field)) ?? [];
-      if (!kind) return wanted;
+      const kind = referenceAt(manifest.type, field);
+      if (!kind || holder.type === 'anthropic') return wanted;
       if (kind === manifest.type && wanted === manifest.name && path.at(-1) !== 'id') return { type: 'self' };
       const declared = this.declared.get(`${kind} ${wanted}`);
-      const next = isPinned ? undefined : declared?.next;
-      if (next) assume[kind] = { ...next, multiagent: undefined };
+      const next = holder.version == null ? declared?.next : undefined;
+      if (next && (kind === 'agent' || kind === 'environment'))
+        assume[kind] = { ...withoutUnmade(next), multiagent: undefined };
       // Only an agent is referred to by version, so only its updates reach those that name it.
       if (declared && (declared.id === UNMADE || (next && kind === 'agent'))) {
         const top = ALIASES.find(([alias]) => alias === path[0])?.[1] ?? path[0] ?? '';
@@ -91,8 +110,8 @@ export class ResourceIndex {
       if (!found) throw new FieldError(`${field}: ${noneNamed(kind.replace('_', ' '), wanted).message}`);
       return found.id;
     };
-    const walk = async (value: unknown, path: string[], isPinned = false): Promise<unknown> => {
-      if (typeof value === 'string') return idAt(path, value, isPinned);
+    const walk = async (value: unknown, path: string[], holder: Fields = {}): Promise<unknown> => {
+      if (typeof value === 'string') return idAt(path, value, holder);
       if (Array.isArray(value))
         return Promise.all(value.map((item, index) => walk(item, [...path, `${index}`])));
       return isMapping(value) ? walkFields(value, path) : value;
@@ -100,7 +119,7 @@ export class ResourceIndex {
     const walkFields = async (fields: Fields, path: string[]): Promise<Fields> => {
       const entries: [string, unknown][] = [];
       for (const [key, value] of Object.entries(fields))
-        entries.push([key, await walk(value, [...path, key], fields.version != null)]);
+        entries.push([key, await walk(value, [...path, key], fields)]);
       return Object.fromEntries(entries);
     };
     const body = await walkFields(manifest.fields, []);
@@ -108,7 +127,9 @@ export class ResourceIndex {
   }
 
   private async find(kind: Kind, wanted: string, field: string): Promise<StoredResource | undefined> {
-    const list = this.lists.get(kind) ?? listOf<StoredResource>(this.client, `/v1/${kind}s`);
+    const list =
+      this.lists.get(kind) ??
+      listOf<StoredResource>(this.client, `/v1/${kind}s`, kind === 'skill' ? { source: 'custom' } : {});
     this.lists.set(kind, list);
     try {
       return findNamed(await list, kind.replace('_', ' '), wanted);

@@ -2,7 +2,7 @@
 
 import { isMapping } from '../../config/yaml-file.js';
 import { PACKAGE_MANAGERS } from '../../wire/environments.js';
-import type { Fields, Manifest } from './manifests.js';
+import type { Fields, Manifest } from './manifest.js';
 import type { StoredResource } from './references.js';
 
 /** The update that leaves `stored` as creating `body` would have made it. The server has found `body` valid. */
@@ -18,6 +18,11 @@ export function replacement(type: Manifest['type'], body: Fields, stored: Stored
         multiagent: isMapping(body.multiagent) ? wholeRoster(body.multiagent) : null,
         version: stored.version,
       };
+    case 'skill':
+    case 'vault':
+      return { ...body, metadata };
+    case 'memory_store':
+      return whole;
     case 'environment':
       return { ...whole, config: wholeConfig(fieldsOf(body.config)) };
     case 'deployment':
