@@ -4,7 +4,7 @@
 // where users can audit and patch it. Packages are bundled only into what runs where there is no node_modules: the
 // console, and the files that are copied into sandboxes.
 
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { buildConsole } from './build-console.mjs';
@@ -42,6 +42,8 @@ const REQUIRED = [
   'secure-json-parse',
   'zod',
 ];
+
+const RIPGREP = 'node_modules/@vscode/ripgrep-universal';
 
 const NOTICES = 'THIRD-PARTY-NOTICES.txt';
 
@@ -90,9 +92,18 @@ async function bundleForSandboxes([name, input]) {
   return (await build({ ...shared, input, output })).output;
 }
 
-/** For the price data, and for what is bundled into these chunks. The console has notices of its own. */
+/** The server sends it to sandboxes, which are Linux, and whose processor may not be the server's. */
+function copyRipgrep() {
+  for (const arch of ['x64', 'arm64']) cpSync(`${RIPGREP}/bin/linux-${arch}/rg`, `dist/ripgrep/${arch}`);
+}
+
+/** For the price data, ripgrep, and for what is bundled into these chunks. The console has notices of its own. */
 function writeNotices(chunks) {
-  const inputs = ['node_modules/@pydantic/genai-prices', ...chunks.flatMap(({ moduleIds }) => moduleIds)];
+  const inputs = [
+    'node_modules/@pydantic/genai-prices',
+    RIPGREP,
+    ...chunks.flatMap(({ moduleIds }) => moduleIds),
+  ];
   const bundled = new Set(inputs.flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   const notices = [...bundled].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
@@ -121,5 +132,6 @@ const [, , ...outputs] = await Promise.all([
   ...Object.entries(FOR_SANDBOXES).map(bundleForSandboxes),
 ]);
 const chunks = outputs.flat();
+copyRipgrep();
 writeNotices(chunks);
 removeAllBut([NOTICES, ...chunks.map(({ fileName }) => fileName)]);

@@ -20,7 +20,6 @@ const usesDocker = (process.env.CUTTLE_SANDBOX || (onLinux ? 'bubblewrap' : 'doc
 /** Each need, and its packages by package manager. */
 const BUBBLEWRAP = [
   { met: has('bwrap'), all: 'bubblewrap' },
-  { met: has('rg'), all: 'ripgrep', optional: true },
   { met: has('git'), all: 'git', optional: true },
   { met: has('curl'), all: 'curl', optional: true },
 ];

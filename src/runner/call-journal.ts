@@ -118,13 +118,13 @@ export class CallJournal {
 
   private async runFileTool(tool: FileToolCall, call: CallRef, signal: AbortSignal): Promise<RunnerResult> {
     // Loaded on first use, so that a sandbox starts sooner.
-    const { runFileTool } = await import('./file-tools.js');
+    const { runFileTool } = await import('./files/index.js');
     const { authors } = this.memory;
     const { name, input } = tool;
-    if (name === 'read' && input.view_range === undefined) {
+    if (name === 'read') {
       const markSeen = authors.reading(call, input.file_path);
-      const outcome = await runFileTool(tool, signal);
-      if (!outcome.isError) markSeen();
+      const { isPart, ...outcome } = await runFileTool(tool, signal);
+      if (!outcome.isError && !isPart) markSeen();
       return outcome;
     }
     if (name !== 'write' && name !== 'edit') return runFileTool(tool, signal);

@@ -1,6 +1,6 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { type CallRef, MEMORY_DIR, WORKSPACE } from './protocol.js';
+import { absolutePath } from './files/given-path.js';
+import { asAgentSees, attempt, exists } from './files/places.js';
+import { type CallRef, MEMORY_DIR } from './protocol.js';
 import type { SavedNotes } from './saved-notes.js';
 
 const MAX_FILES = 5000;
@@ -29,7 +29,7 @@ export class FileAuthors {
   }
 
   /** Gives a function that marks the file as seen, with the changes that it has at this moment. */
-  reading({ caller = '', open }: CallRef, given: unknown): () => void {
+  reading({ caller = '', open }: CallRef, given: string): () => void {
     const path = pathOf(given);
     const unseen = this.unseen(caller, path);
     return () => {
@@ -38,13 +38,13 @@ export class FileAuthors {
     };
   }
 
-  hasUnseenChange({ caller = '', id }: CallRef, given: unknown): boolean {
+  hasUnseenChange({ caller = '', id }: CallRef, given: string): boolean {
     const path = pathOf(given);
     const isEarlier = this.earlierCalls.get(`${caller} ${path}`)?.includes(id) ?? false;
-    return (isEarlier || this.unseen(caller, path).length > 0) && existsSync(path);
+    return (isEarlier || this.unseen(caller, path).length > 0) && exists(path);
   }
 
-  changed({ caller = '' }: CallRef, given: unknown, how: 'write' | 'edit'): void {
+  changed({ caller = '' }: CallRef, given: string, how: 'write' | 'edit'): void {
     const [path, { files }] = [pathOf(given), this];
     if (path.startsWith(`${MEMORY_DIR}/`)) return;
     const others = how === 'edit' ? files.get(path) : undefined;
@@ -62,11 +62,7 @@ export class FileAuthors {
   }
 }
 
-function pathOf(given: unknown): string {
-  const path = resolve(WORKSPACE, String(given));
-  try {
-    return realpathSync(path);
-  } catch {
-    return path;
-  }
+function pathOf(given: string): string {
+  const path = absolutePath(given);
+  return attempt(() => asAgentSees(path, (place) => place.path)) ?? path;
 }

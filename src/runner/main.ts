@@ -9,6 +9,7 @@ import { setFlagsFromString } from 'node:v8';
 import { CallJournal, OlderEpochError } from './call-journal.js';
 import { eagerChannel } from './eager-channel.js';
 import { FileTracker } from './file-tracker.js';
+import { hasRipgrep, receiveRipgrep } from './files/ripgrep.js';
 import { runningJobs } from './jobs.js';
 import { agentVariables, hasMachine, settleIn } from './machine.js';
 import { memoryAt } from './memory-folder.js';
@@ -51,7 +52,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
     unclaimed = setTimeout(() => process.exit(), unclaimedMs);
     await files.ready();
     if (spare) await calls.rehearse();
-    return { version: RUNNER_VERSION, hasMachine };
+    return { version: RUNNER_VERSION, hasMachine, needsRipgrep: hasRipgrep() ? undefined : process.arch };
   },
   jobs: () => ({ names: runningJobs() }),
   execute: (body) => calls.execute(body),
@@ -75,6 +76,11 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
   if (name === 'handover') {
     stream.respond(UNDATED);
     return void stream.end(await files.handover());
+  }
+  if (name === 'ripgrep') {
+    const receipt = await receiveRipgrep(stream.iterator({ destroyOnReturn: false }));
+    stream.respond(UNDATED);
+    return void stream.end(JSON.stringify(receipt));
   }
   const result =
     name === 'restore'

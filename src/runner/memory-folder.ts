@@ -1,12 +1,16 @@
 import { isUtf8 } from 'node:buffer';
 import * as fs from 'node:fs';
+import { attempt, beneath, type Place, readFileAt } from './files/places.js';
 import { isUnfit, type Listing, parentOf, scanMemory, sha256 } from './memory-scan.js';
 import type { MemoryBatch, MemoryChange, Requests } from './protocol.js';
 
 const BATCH = { changes: 200, characters: 2 * 1024 * 1024, unfit: 100 };
 const PARTIAL = '/.cuttle-partial';
 
-/** The runner's half of a writable memory store. It never overwrites a change that the server has not taken. */
+/**
+ * The runner's half of a writable memory store. It never overwrites a change that the server has not taken.
+ * What code in the sandbox keeps it from doing is tried again at the next call.
+ */
 class MemoryFolder {
   /** The hash that each file had when it last came from the store, or went to it. */
   private readonly base = new Map<string, string>();
@@ -80,17 +84,19 @@ class MemoryFolder {
   }
 
   private read(path: string): string | undefined {
-    const bytes = attempt(() => fs.readFileSync(this.folder + path));
+    const bytes = attempt(() => beneath(this.folder, path, readFileAt));
     return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
   }
 
   private put(path: string, text: string): true {
-    const [partial, file] = [this.folder + PARTIAL, this.folder + path];
-    fs.mkdirSync(this.folder + parentOf(path), { recursive: true });
-    if (!this.base.has(path)) attempt(() => fs.rmdirSync(file));
+    const partial = this.folder + PARTIAL;
+    const replace = ({ handle }: Place): void => {
+      if (!this.base.has(path)) attempt(() => fs.rmdirSync(handle));
+      fs.renameSync(partial, handle);
+    };
     try {
       fs.writeFileSync(partial, text, { flag: 'wx' });
-      fs.renameSync(partial, file);
+      beneath(this.folder, path, replace, { makesFolders: true });
     } finally {
       fs.rmSync(partial, { force: true });
     }
@@ -100,19 +106,10 @@ class MemoryFolder {
 
   /** Folders that are left empty go too. */
   private remove(path: string): void {
-    fs.unlinkSync(this.folder + path);
+    beneath(this.folder, path, ({ handle }) => fs.unlinkSync(handle));
     this.base.delete(path);
     for (let parent = parentOf(path); parent !== ''; parent = parentOf(parent))
-      fs.rmdirSync(this.folder + parent);
-  }
-}
-
-/** Code in the sandbox can get in the way of any step. What is left undone is tried again at the next call. */
-function attempt<Result>(step: () => Result): Result | undefined {
-  try {
-    return step();
-  } catch {
-    return undefined;
+      beneath(this.folder, parent, ({ handle }) => fs.rmdirSync(handle));
   }
 }
 

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
+import { beneath, listFolderAt, readFileAt } from './files/places.js';
 import { MAX_MEMORY_BYTES } from './protocol.js';
 
 const MAX_ENTRIES = 10_000;
@@ -25,7 +26,7 @@ export function scanMemory(folder: string, last?: Listing): Listing {
   const visit = (path: string): void => {
     const stats = fs.lstatSync(folder + path);
     if (stats.isDirectory()) {
-      for (const name of fs.readdirSync(folder + path, 'buffer')) {
+      for (const name of beneath(folder, path, listFolderAt)) {
         if (isUtf8(name)) paths.push(`${path}/${name}`);
         else unfit.set(`${path}/${name}`, 'Its name is not UTF-8');
       }
@@ -36,7 +37,7 @@ export function scanMemory(folder: string, last?: Listing): Listing {
       const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
       const known = last?.files.get(path);
       if (known?.stamp === stamp) return void files.set(path, known);
-      const bytes = fs.readFileSync(folder + path);
+      const bytes = beneath(folder, path, readFileAt);
       const isSettled = stats.ctimeMs < Date.now() - SETTLED_MS;
       if (isUtf8(bytes)) files.set(path, { sha256: sha256(bytes), stamp: isSettled ? stamp : undefined });
       else unfit.set(path, 'It is not UTF-8 text');

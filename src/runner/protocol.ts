@@ -1,6 +1,6 @@
 // The server and the runner speak HTTP/2 over one channel: a POST to /<name> for each of `Requests`, with JSON both ways.
 // Files go as records, in the answer to /scan and the body of /restore. A /tunnel carries one connection to the proxy.
-// The answer to /handover is for the next runner: see handover.ts.
+// The answer to /handover is for the next runner: see handover.ts. The body of /ripgrep is that program.
 
 /** A sandbox outlives an upgrade of its server, so `hello` answers with this. The first version answers with none. */
 export const RUNNER_VERSION = 2;
@@ -85,10 +85,47 @@ export interface BashInput {
   timeout_ms?: number;
 }
 
-export type FileToolCall = {
-  name: 'read' | 'write' | 'edit' | 'glob' | 'grep';
-  input: Record<string, unknown>;
-};
+/** `read` gives a file up to this size whole, and as it is. */
+export const MAX_WHOLE_READ_BYTES = 100_000;
+
+export interface ReadInput {
+  file_path: string;
+  view_range?: number[];
+  line_numbers?: boolean;
+}
+
+export interface WriteInput {
+  file_path: string;
+  content: string;
+}
+
+export interface EditInput {
+  file_path: string;
+  old_string: string;
+  new_string: string;
+  replace_all?: boolean;
+}
+
+export interface GlobInput {
+  pattern: string;
+  path?: string;
+  limit?: number;
+  include_ignored?: boolean;
+}
+
+export interface GrepInput extends GlobInput {
+  glob?: string;
+  context?: number;
+  ignore_case?: boolean;
+  files_only?: boolean;
+}
+
+export type FileToolCall =
+  | { name: 'read'; input: ReadInput }
+  | { name: 'write'; input: WriteInput }
+  | { name: 'edit'; input: EditInput }
+  | { name: 'glob'; input: GlobInput }
+  | { name: 'grep'; input: GrepInput };
 export type ToolCall = { name: 'bash'; input: BashInput } | FileToolCall;
 
 export interface CallRef {

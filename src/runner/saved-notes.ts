@@ -1,18 +1,11 @@
 // What the runner must remember beyond its sandbox. It is kept in the home folder, so every checkpoint, fork and export has it.
 
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { renameSync, unlinkSync, writeFileSync } from 'node:fs';
+import { attempt, beneath, listFolderAt, type Place, readFileAt } from './files/places.js';
 import { HOME } from './protocol.js';
 
-const FOLDER = `${HOME}/.cuttle`;
+const FOLDER = '.cuttle';
 
 /** All are read before the first call runs, and written again if a command deletes them. So none is lost by a clean-up. */
 export class SavedNotes {
@@ -22,11 +15,8 @@ export class SavedNotes {
 
   constructor() {
     removeLink();
-    for (const entry of attempt(() => readdirSync(FOLDER, { withFileTypes: true })) ?? []) {
-      if (!entry.name.endsWith('.json')) continue;
-      const text = entry.isFile() ? attempt(() => readFileSync(`${FOLDER}/${entry.name}`, 'utf8')) : '';
-      this.texts.set(entry.name, text ?? '');
-    }
+    for (const file of attempt(() => beneath(HOME, FOLDER, listFolderAt).map(String)) ?? [])
+      if (file.endsWith('.json')) this.texts.set(file, atNote(file, readFileAt)?.toString() ?? '');
   }
 
   /** Throws if it is there and cannot be read. Only the agent's own code could have spoilt it. */
@@ -46,31 +36,30 @@ export class SavedNotes {
 
   write(): void {
     removeLink();
-    for (const file of this.texts.keys()) if (!existsSync(`${FOLDER}/${file}`)) this.unwritten.add(file);
+    for (const file of this.texts.keys()) if (!atNote(file, ({ stats }) => stats)) this.unwritten.add(file);
     for (const file of this.unwritten) {
-      attempt(() => {
-        const text = this.texts.get(file);
-        rmSync(`${FOLDER}/${file}`, { force: true, recursive: true });
-        if (text !== undefined) {
-          mkdirSync(FOLDER, { recursive: true });
-          writeFileSync(`${FOLDER}/${file}`, text, { mode: 0o600 });
-        }
+      const text = this.texts.get(file);
+      const replace = ({ handle, stats }: Place): void => {
+        if (stats?.isDirectory()) renameSync(handle, `${handle}.${randomUUID()}`);
+        else if (stats) unlinkSync(handle);
+        if (text !== undefined) writeFileSync(handle, text, { mode: 0o600, flag: 'wx' });
         this.unwritten.delete(file);
-      });
+      };
+      atNote(file, replace, text !== undefined);
     }
   }
 }
 
-/** In the folder's place, a link would lead the runner to where the agent cannot go, and the notes out of the checkpoint. */
-function removeLink(): void {
-  attempt(() => lstatSync(FOLDER, { throwIfNoEntry: false })?.isSymbolicLink() && unlinkSync(FOLDER));
+/** An agent can lock or spoil its own home. That must not keep its files from being saved. */
+function atNote<Result>(
+  file: string,
+  use: (place: Place) => Result,
+  makesFolders = false,
+): Result | undefined {
+  return attempt(() => beneath(HOME, `${FOLDER}/${file}`, use, { makesFolders }));
 }
 
-/** An agent can lock or spoil its own home. That must not keep its files from being saved. */
-function attempt<Result>(step: () => Result): Result | undefined {
-  try {
-    return step();
-  } catch {
-    return undefined;
-  }
+/** No link is followed, so one in the folder's place would keep the notes from being saved. */
+function removeLink(): void {
+  attempt(() => beneath(HOME, FOLDER, ({ handle, stats }) => stats?.isSymbolicLink() && unlinkSync(handle)));
 }

@@ -9,6 +9,7 @@ import type { ToolDefinition } from '../model/model.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
 import { WEB_TOOL_DEFINITIONS } from '../proxies/web/definitions.js';
 import type { CallEvent } from '../session/events.js';
+import { traitsOf } from '../session/held-hand.js';
 import { MAIN_HAND, splitToolName, toolOnHand } from '../wire/hands.js';
 import type { SessionAgent } from '../wire/sessions.js';
 import { type AgentTool, SANDBOX_TOOLS, settingsOf, type ToolSettings, WEB_TOOLS } from '../wire/tools.js';
@@ -81,11 +82,12 @@ function toolsOf(tool: AgentTool, offers: Offers): AvailableTool[] {
   const builtIn = (definition: ToolDefinition): AvailableTool[] =>
     ifEnabled(definition, { type: 'agent.tool_use', name: definition.name });
   const sandbox = SANDBOX_TOOLS.flatMap((name) => {
-    const hands = offers.hands
-      .filter(({ tools, readOnly }) => !tools && !(readOnly && canWrite(name)))
-      .map((hand) => hand.name);
+    const able = offers.hands.filter(({ tools, readOnly }) => !tools && !(readOnly && canWrite(name)));
+    const hands = able.map((hand) => hand.name);
     if (hands.length === 0) return [];
-    const definition = choosing(sandboxToolDefinition(name), hands, offers.hands);
+    // Any other hand may be served by a program that knows only the hosted tools.
+    const dialect = able.every(({ recipe }) => traitsOf(recipe).runsOn === 'sandbox') ? 'cuttle' : 'hosted';
+    const definition = choosing(sandboxToolDefinition(name, dialect), hands, offers.hands);
     return builtIn(definition).map((each): AvailableTool => ({ on: 'chosen', hands, ...each }));
   });
   return [...sandbox, ...web.flatMap(builtIn)];

@@ -1,5 +1,6 @@
 import type { HandOffer, OwnTools } from '../hands/hand.js';
 import { instructionsFor } from '../hands/instructions.js';
+import { unknownFields } from '../hands/sandbox/tools.js';
 import { skillInstructions } from '../hands/skills/announcement.js';
 import { type ToolDefinition, unreadableIn } from '../model/model.js';
 import type { PriceConfig } from '../model/prices.js';
@@ -7,7 +8,7 @@ import type { McpListing } from '../proxies/tool-proxy.js';
 import type { CallEvent, NewEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
 import { roleOf } from '../session/state/roles.js';
-import { splitToolName } from '../wire/hands.js';
+import { MAIN_HAND, splitToolName } from '../wire/hands.js';
 import { rosterOf } from '../wire/multiagent.js';
 import { type AvailableTool, availableTools, eventFor } from './agent-tools.js';
 import { chargeFor } from './effects/charges.js';
@@ -94,6 +95,10 @@ export class Toolbox {
     const announce = (decision: Decision): NewEvent => ({ ...call, ...decision, key });
     const { hand } = splitToolName(call.name);
     if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];
+    // The SDK's worker would pass over a field that it does not know.
+    const isForSdk = tool.hands && hand === MAIN_HAND && this.run.claim.head.state.servedBy === 'client';
+    if (isForSdk && unknownFields(call.name, call.input, 'hosted'))
+      return [announce({ evaluated_permission: 'deny' })];
     if (tool.policy !== 'auto') {
       return [
         announce({

@@ -85,6 +85,25 @@ test("the SDK's worker runs the calls that waited for it, and only those of the 
   await expectRefusal(cuttle.client.post(`/v1/sessions/${conversation.id}/fork`), 400, 'files_on_worker');
 });
 
+test("the SDK's worker is neither offered nor given a field that it would ignore", async () => {
+  const grepFields = (conversation) =>
+    Object.keys(conversation.requests()[0].tools.find(({ name }) => name === 'grep').input_schema.properties);
+  const environment = await hosted();
+  const conversation = await environment.converse([
+    { calls: [{ name: 'grep', input: { pattern: 'x', limit: 1 } }] },
+  ]);
+  expect(ofType(await conversation.turn('Go.'), 'agent.tool_result')).toMatchObject([
+    {
+      is_error: true,
+      content: text('grep: Nothing was done, because it does not take limit. It takes pattern, path.'),
+    },
+  ]);
+  expect(grepFields(conversation)).toEqual(['pattern', 'path']);
+  const inCloud = await cuttle.converse();
+  await inCloud.turn('Go.');
+  expect(grepFields(inCloud)).toContain('limit');
+});
+
 test("the SDK's worker waits for a confirmation, and runs no call that is denied", async () => {
   const environment = await hosted();
   const tools = [{ ...TOOLSET, default_config: { permission_policy: { type: 'always_ask' } } }];

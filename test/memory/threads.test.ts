@@ -93,6 +93,15 @@ test("a fork's rewrite keeps what changed after its parent read the file", async
   expect(JSON.stringify(await fork.history())).toContain('holds both changes');
 });
 
+test('to read all the lines of a memory, with their numbers, is to know it', async () => {
+  const store = await newStore(cuttle, { '/list.md': 'first\n' });
+  const { call } = await cuttle.workbench({}, { resources: [store.resource()] });
+  await store.update(await store.at('/list.md'), { content: 'first\ntheirs\n' });
+  await call('read', { file_path: FILE, view_range: [1, 9] });
+  await call('write', { file_path: FILE, content: 'first\nours\n' });
+  expect(await store.files()).toEqual({ '/list.md': 'first\nours\n' });
+});
+
 test('to read some lines of a memory is not to know the others', async () => {
   const store = await newStore(cuttle, { '/list.md': 'first\n' });
   const { call } = await cuttle.workbench({}, { resources: [store.resource()] });

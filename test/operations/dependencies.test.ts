@@ -47,6 +47,7 @@ test('Node finds all that it imports, even in the parts that few servers load', 
 
 test('what is bundled for sandboxes, and the price data, come with their licences', () => {
   const notices = read('dist/THIRD-PARTY-NOTICES.txt');
-  expect(notices).toMatch(/^@anthropic-ai\/sdk .*\n\n[\s\S]*?Copyright/m);
+  expect(notices).toMatch(/^picomatch .*\n\n[\s\S]*?Copyright/m);
+  expect(notices).toMatch(/^@vscode\/ripgrep-universal .*\n\n[\s\S]*?Copyright/m);
   expect(notices).toMatch(/^@pydantic\/genai-prices .*\n\n[\s\S]*?Copyright/m);
 });

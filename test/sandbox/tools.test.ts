@@ -145,7 +145,7 @@ describe('file tools', () => {
     expect(await call('write', { file_path, content: '\ufeffone\r\ntwo\r\ntwo' })).toEqual(
       ok(`wrote 16 bytes to ${file_path}`),
     );
-    expect(await call('read', { file_path, view_range: [2, 0] })).toEqual(ok('two\r\ntwo'));
+    expect(await call('read', { file_path, view_range: [2, 0] })).toEqual(ok('2\ttwo\n3\ttwo'));
     expect(await edit('two')).toEqual(failed('2 times'));
     expect(await edit('three')).toEqual(failed('not found'));
     expect(await edit('two', { replace_all: true })).toEqual(ok(`edited ${file_path} (2 replacement(s))`));
@@ -180,15 +180,5 @@ describe('file tools', () => {
     const { call, bash } = await cuttle.workbench();
     await bash('mkfifo pipe');
     expect(await call('read', { file_path: 'pipe' })).toEqual(failed(/^read: /));
-  });
-
-  test('a result over 100,000 characters is cut, and saved whole', async () => {
-    const { call, bash } = await cuttle.workbench();
-    await bash('seq 19500 > long.txt');
-    const { text } = await call('read', { file_path: 'long.txt' });
-    expect(text.length).toBeLessThanOrEqual(100_000);
-    expect(await bash(`cmp long.txt ${/\/tmp\/output-\w+\.txt/.exec(text)[0]} && echo same`)).toEqual(
-      ok('same'),
-    );
   });
 });

@@ -3,7 +3,8 @@
 
 import { posix } from 'node:path';
 import { textsOf } from '../../catalog/memory/rows.js';
-import { type CallRef, type ToolCall, WORKSPACE } from '../../runner/protocol.js';
+import { absolutePath } from '../../runner/files/given-path.js';
+import { type CallRef, MAX_WHOLE_READ_BYTES, type ToolCall } from '../../runner/protocol.js';
 import type { Sql } from '../../store/database.js';
 import type { MemoryRow } from '../../store/schema.js';
 import type { HandRecord } from '../hand.js';
@@ -14,8 +15,7 @@ const TELLING_LENGTH = 16;
 
 /** The file that a file tool names. */
 export function fileOf(tool: ToolCall | undefined): string | undefined {
-  const path = tool && tool.name !== 'bash' && tool.input.file_path;
-  return typeof path === 'string' ? posix.resolve(WORKSPACE, path) : undefined;
+  return tool && 'file_path' in tool.input ? posix.resolve(absolutePath(tool.input.file_path)) : undefined;
 }
 
 export type ThreadRef = Pick<CallRef, 'sessionId' | 'threadId'>;
@@ -108,7 +108,10 @@ export async function shownBy(
   { output, isRepeat }: { output: string; isRepeat: boolean },
 ): Promise<MemoryRow[]> {
   const opened = memories.filter(({ path }) => folder + path === fileOf(tool));
-  if (tool.name !== 'bash' && tool.input.view_range === undefined && !isRepeat) return opened;
+  const isPage = tool.name === 'read' && Boolean(tool.input.view_range?.length || tool.input.line_numbers);
+  if (tool.name === 'read' && !isPage && !isRepeat)
+    return opened.filter(({ size }) => size <= MAX_WHOLE_READ_BYTES);
+  const shown = isPage ? output.replace(/^\d+\t/gm, '') : output;
 
   const isNamed = ({ path }: MemoryRow): boolean =>
     tool.name !== 'bash' || (tool.input.command?.includes(posix.basename(path)) ?? false);
@@ -123,6 +126,6 @@ export async function shownBy(
   );
   return candidates.filter((memory) => {
     const text = texts.get(memory.version_id)?.trim();
-    return text !== undefined && output.includes(text) && (text.length >= TELLING_LENGTH || isNamed(memory));
+    return text !== undefined && shown.includes(text) && (text.length >= TELLING_LENGTH || isNamed(memory));
   });
 }

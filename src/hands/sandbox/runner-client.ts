@@ -1,5 +1,7 @@
 import { addAbortListener } from 'node:events';
+import { createReadStream } from 'node:fs';
 import * as http2 from 'node:http2';
+import { createRequire } from 'node:module';
 import { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
@@ -17,6 +19,8 @@ import { resultContent } from '../../wire/content.js';
 import { toolResult } from '../../wire/tool-result.js';
 import type { HandResult } from '../hand.js';
 
+const require = createRequire(import.meta.url);
+
 const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
 /** Enough for the most files that a checkpoint can take. */
 const MAX_HANDOVER_BYTES = 128 * 1024 * 1024;
@@ -31,7 +35,13 @@ const outcome = z.object({
   isError: z.boolean(),
   shellLost: z.literal(true).optional(),
 });
-const greeting = z.object({ version: z.int().default(1), hasMachine: z.boolean().default(false) });
+const greeting = z.object({
+  version: z.int().default(1),
+  hasMachine: z.boolean().default(false),
+  /** The processor to send it for. The build has it for these two. */
+  needsRipgrep: z.enum(['x64', 'arm64']).optional().catch(undefined),
+});
+const ripgrepReceipt = z.object({ hasRipgrep: z.boolean() });
 const jobs = z.object({ names: z.array(z.string()) });
 
 /** The runner has heard from a newer harness of this session. Nothing is wrong with the sandbox. */
@@ -52,6 +62,8 @@ export class RunnerClient {
   isOutdated = false;
   /** Whether its sandbox has a system of its own. */
   hasMachine = false;
+  private needsRipgrep: z.infer<typeof greeting>['needsRipgrep'];
+  private sendingRipgrep: Promise<void> | undefined;
   private reason = 'it stopped';
   private isClosing = false;
   private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
@@ -105,14 +117,22 @@ export class RunnerClient {
     body: Requests[Name],
     patience?: Patience,
   ): Promise<HandResult> {
+    const request: Requests['execute'] | Requests['cancel'] = body;
+    if (this.needsRipgrep && 'tool' in request && ['glob', 'grep'].includes(request.tool.name)) {
+      this.sendingRipgrep ??= this.sendRipgrep().finally(() => {
+        this.sendingRipgrep = undefined;
+      });
+      await this.sendingRipgrep;
+    }
     const { content, isError, ...more } = outcome.parse(await this.ask(name, body, patience));
     return Object.assign(toolResult(content, isError), more);
   }
 
   async hello(body: Requests['hello']): Promise<void> {
-    const { version, hasMachine } = greeting.parse(await this.ask('hello', body));
+    const { version, hasMachine, needsRipgrep } = greeting.parse(await this.ask('hello', body));
     this.isOutdated = version !== RUNNER_VERSION;
     this.hasMachine = hasMachine;
+    this.needsRipgrep = needsRipgrep;
   }
 
   /** The names of the processes that commands have left running. An outdated runner cannot say. */
@@ -160,6 +180,15 @@ export class RunnerClient {
   forward(accept: (connection: Duplex) => void, mayPass = (): boolean => true): void {
     this.tunnels.accept = (stream) => accept(tunnelEnd(stream, mayPass));
     this.offerTunnels();
+  }
+
+  private async sendRipgrep(): Promise<void> {
+    const program = createReadStream(
+      this.needsRipgrep === 'arm64' ? require.resolve('#ripgrep/arm64') : require.resolve('#ripgrep/x64'),
+    );
+    const stream = this.open('ripgrep', {});
+    const [, receipt] = await Promise.all([pipeline(program, stream), answerOn(stream)]);
+    if (ripgrepReceipt.parse(receipt).hasRipgrep) this.needsRipgrep = undefined;
   }
 
   private offerTunnels(): void {

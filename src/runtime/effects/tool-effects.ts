@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { frozen } from '../../base/frozen.js';
+import { unknownFields } from '../../hands/sandbox/tools.js';
 import type { Hands } from '../../harness/harness.js';
 import { unreadableIn } from '../../model/model.js';
 import { type CallEvent, isCall } from '../../session/events.js';
@@ -106,6 +107,8 @@ function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall):
   if (call.evaluation === undefined) {
     const { hand, tool } = splitToolName(call.name);
     const others = toolbox.find(tool)?.hands;
+    const unknown = others?.includes(hand) && unknownFields(tool, call.input, 'hosted');
+    if (unknown) return failure(unknown);
     return others ? failure(noSuchHand(hand, others)) : failure(`This agent has no tool named ${call.name}.`);
   }
   const reason = run
