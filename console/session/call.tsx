@@ -10,6 +10,7 @@ import {
 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { CallEvent } from '../../src/session/events.js';
+import { describeJobCall } from '../../src/wire/job-calls.js';
 import { duration } from '../format.js';
 import { Code, Diff, Json, languageOf, visible } from '../ui/code.js';
 import { Badge } from '../ui/labels.js';
@@ -51,7 +52,8 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
   const [isOpen, setOpen] = useState<boolean>();
   const isDull = ['read', 'glob', 'grep', 'web_fetch', 'web_search'].includes(tool) && !result?.is_error;
   const isShown = isOpen ?? (!isDull || result?.content?.some(({ type }) => type === 'image') === true);
-  const summary = field(event, main);
+  const jobCall = tool === 'bash' ? describeJobCall(event.input) : undefined;
+  const summary = jobCall ?? field(event, main);
   const isSummedUp =
     Object.keys(event.input).length === 1 && summary !== undefined && /^.{0,40}$/.test(summary);
   const isSelfEvident = (tool === 'edit' || tool === 'write') && !result?.is_error;
@@ -62,7 +64,7 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
         <Icon />
         <strong>{nameOf(event)}</strong>
         <code className="truncate">
-          {!(isShown && tool === 'bash' && !isSummedUp) && visible(summary ?? '')}
+          {!(isShown && tool === 'bash' && !jobCall && !isSummedUp) && visible(summary ?? '')}
         </code>
         <Outcome entry={entry} isOpenEnded={isOpenEnded} />
       </button>

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { fairShares, firstCharacters, lastCharacters } from './shorten.js';
 
@@ -9,15 +9,17 @@ const EDGE_BYTES = MAX_CHARACTERS * 4;
 const MAX_SAVED_BYTES = 64 * 1024 * 1024;
 
 /** A file that keeps the output that a result has no room for. */
-export class Spool {
+class Spool {
   private readonly path = `/tmp/output-${randomBytes(6).toString('hex')}.txt`;
   private descriptor: number | undefined;
   private saved = 0;
   private whole = true;
 
+  constructor(private readonly maxBytes = MAX_SAVED_BYTES) {}
+
   write(chunk: Buffer): void {
     if (!this.whole) return;
-    const fitting = chunk.subarray(0, MAX_SAVED_BYTES - this.saved);
+    const fitting = chunk.subarray(0, this.maxBytes - this.saved);
     try {
       this.descriptor ??= openSync(this.path, 'wx');
       writeFileSync(this.descriptor, fitting);
@@ -34,48 +36,89 @@ export class Spool {
     if (this.saved === 0) return 'There was no room in /tmp to save the whole.';
     return `${this.whole ? 'The whole output is' : `The first ${this.saved} bytes are`} in ${this.path}`;
   }
+
+  discard(): void {
+    this.close();
+    try {
+      if (this.descriptor !== undefined) rmSync(this.path);
+    } catch {
+      // A command has removed it.
+    }
+  }
 }
 
-/** One stream of one command, in bounded memory. */
+/** A line, up to the last carriage return after which something other than an escape is printed on it. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: terminal escapes begin with one
+const OVERWRITTEN = /(?<![^\n])[^\n]*\r(?=(?:\x1b\[[\d;?]*[A-Za-z])*[^\r\n\x1b])/g;
+
+/** One stream of output, in bounded memory. It is rendered or discarded once. */
 export class Output {
-  private head: Buffer = Buffer.alloc(0);
-  private tail: Buffer = Buffer.alloc(0);
-  private bytes = 0;
+  bytes = 0;
+  /** Gets each piece as it was printed, once that has been kept. It must copy what it keeps. */
+  readonly listeners = new Set<(chunk: Buffer) => void>();
+  /** What was printed, until there is so much that it goes to the spool. */
+  private unspooled: Buffer[] = [];
   private spool: Spool | undefined;
+  /** The two ends of what a terminal would show. There is a head only if the tail has lost its beginning. */
+  private head: Buffer | undefined;
+  private tail: Buffer = Buffer.alloc(0);
+
+  constructor(private readonly maxSavedBytes = MAX_SAVED_BYTES) {}
 
   write(chunk: Buffer): void {
+    if (chunk.length === 0) return;
     this.bytes += chunk.length;
-    if (this.spool) {
-      this.spool.write(chunk);
-      this.tail = Buffer.concat([this.tail, chunk]).subarray(-EDGE_BYTES);
-      return;
-    }
-    this.head = Buffer.concat([this.head, chunk]);
-    if (this.head.length > EDGE_BYTES) this.startSpool();
+    if (this.spool) this.spool.write(chunk);
+    else this.unspooled.push(Buffer.from(chunk));
+    if (this.bytes > EDGE_BYTES) this.spooled();
+
+    const shown = withoutOverwritten(Buffer.concat([this.tail, chunk]), this.tail.lastIndexOf('\n') + 1);
+    if (shown.length > EDGE_BYTES) this.head ??= shown.subarray(0, EDGE_BYTES);
+    this.tail = shown.subarray(-EDGE_BYTES);
+    for (const listener of this.listeners) listener(chunk);
   }
 
-  /** The streams' texts, each cut in the middle as far as is needed for all to fit in one result. */
-  static render(outputs: Output[]): string[] {
-    const sizes = outputs.map(({ spool, head }) => (spool ? Number.POSITIVE_INFINITY : clean(head).length));
-    const shares = fairShares(sizes, MAX_CHARACTERS);
+  /** Whether either end has the text. */
+  includes(text: string): boolean {
+    return [this.tail, this.head].some((end) => end && stripVTControlCharacters(`${end}`).includes(text));
+  }
+
+  /** The streams' texts, each cut in the middle as far as is needed for all to fit in `characters`. */
+  static render(outputs: Output[], characters = MAX_CHARACTERS): string[] {
+    const sizes = outputs.map(({ head, tail }) => (head ? Number.POSITIVE_INFINITY : clean(tail).length));
+    const shares = fairShares(sizes, characters);
     return outputs.map((output, index) => output.text(shares[index] ?? 0));
   }
 
-  private text(characters: number): string {
-    const head = clean(this.head);
-    if (!this.spool && head.length <= characters) return head;
-    const where = (this.spool ?? this.startSpool()).close();
-    const half = characters >> 1;
-    const note = `[Cut here, from ${this.bytes} bytes in all. ${where}]`;
-    return `${firstCharacters(head, half)}\n${note}\n${lastCharacters(clean(this.tail), half)}`;
+  discard(): void {
+    this.spool?.discard();
   }
 
-  private startSpool(): Spool {
-    this.spool = new Spool();
-    this.spool.write(this.head);
-    this.tail = this.head;
+  private text(characters: number): string {
+    const tail = clean(this.tail);
+    if (!this.head && tail.length <= characters) {
+      this.discard();
+      return tail;
+    }
+    const half = characters >> 1;
+    const note = `[Cut here, from ${this.bytes} bytes in all. ${this.spooled().close()}]`;
+    return `${firstCharacters(this.head ? clean(this.head) : tail, half)}\n${note}\n${lastCharacters(tail, half)}`;
+  }
+
+  private spooled(): Spool {
+    if (!this.spool) {
+      this.spool = new Spool(this.maxSavedBytes);
+      this.spool.write(Buffer.concat(this.unspooled.splice(0)));
+    }
     return this.spool;
   }
+}
+
+/** Leaves a progress bar in its last state. `from` is the start of the first line that may have one. */
+function withoutOverwritten(bytes: Buffer, from: number): Buffer {
+  if (!bytes.includes('\r', from)) return bytes;
+  const lines = bytes.toString('latin1', from).replace(OVERWRITTEN, '');
+  return Buffer.concat([bytes.subarray(0, from), Buffer.from(lines, 'latin1')]);
 }
 
 function clean(bytes: Buffer): string {

@@ -2,12 +2,16 @@
 // daemons do. A resource limit is inherited by every descendant, and Linux ignores the one on file locks,
 // so each command sets that limit to a number of its own. gVisor shows no limits, so there a variable has to do.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 import { idleShells, signal, statesOf } from './jobs.js';
 
 const MARKING = existsSync('/proc/self/limits')
   ? { command: 'ulimit -S -x ', file: 'limits', pattern: /^Max file locks +(\d+)/m }
   : { command: 'export CALL_MARK=', file: 'environ', pattern: /(?:^|\0)CALL_MARK=(\d+)/ };
+
+const LOAD = existsSync('/proc/loadavg') ? openSync('/proc/loadavg', 'r') : undefined;
+const loadText = Buffer.alloc(128);
 
 const MAX_SWEEPS = 100;
 let last = 1_000_000;
@@ -39,6 +43,27 @@ export function killMarked(
   for (const pid of stopped) signal(pid, 'SIGKILL');
 }
 
+/** Asks them to end, and after `graceMs` ends those that have not. */
+export async function terminateMarked(mark: number, graceMs: number): Promise<void> {
+  const deadline = performance.now() + graceMs;
+  for (const pid of pidsMarked(mark)) signal(pid, 'SIGTERM');
+  while (statesOfMarked(mark).length > 0 && performance.now() < deadline) await setTimeout(20);
+  killMarked(new Set([mark]));
+}
+
+/** One letter for each thread that bears the mark and has not ended. */
+export function statesOfMarked(mark: number, except?: number): string[] {
+  return pidsMarked(mark, except)
+    .flatMap(statesOf)
+    .filter((state) => !'ZX'.includes(state));
+}
+
+/** While this stays the same, nothing has been started. It is 0 where the kernel does not say, as under gVisor. */
+export function newestPid(): number {
+  const length = LOAD === undefined ? 0 : readSync(LOAD, loadText, 0, loadText.length, 0);
+  return Number(loadText.toString('latin1', 0, length).split(' ').at(-1));
+}
+
 /** Ends the processes of the command that has the most threads, but not its shell, if that waits for another. Says whether it did. */
 export function killLargestJob(atLeast: number): boolean {
   const sizes = new Map<number, number>();
@@ -50,6 +75,11 @@ export function killLargestJob(atLeast: number): boolean {
   if (!largest || largest[1] < atLeast) return false;
   killMarked(new Set([largest[0]]), idleShells);
   return true;
+}
+
+function pidsMarked(mark: number, except?: number): number[] {
+  const mayBe = (pid: number): boolean => pid !== except && pid !== process.pid && !idleShells.has(pid);
+  return allPids().filter((pid) => mayBe(pid) && markOf(pid) === mark);
 }
 
 function allPids(): number[] {

@@ -83,6 +83,26 @@ export interface BashInput {
   command?: string;
   restart?: boolean;
   timeout_ms?: number;
+  run_in_background?: boolean;
+  job?: string;
+  input?: string;
+  close_input?: boolean;
+  stop?: boolean;
+  wait_for?: string;
+  wait_ms?: number;
+  /** For Cuttle's own commands, whose results are parsed: nothing is added about what runs in the background. */
+  withoutNews?: true;
+}
+
+/** How long a call waits for a job, unless it says. */
+export const JOB_WAIT_MS = { plain: 1000, forText: 60_000 };
+
+/** The longest that a call of `bash` may take. */
+export function timeAllowed({ job, run_in_background, timeout_ms, wait_ms, wait_for }: BashInput): number {
+  if (!job && !run_in_background) return timeout_ms || DEFAULT_TIMEOUT_MS;
+  if (wait_ms !== undefined) return wait_ms;
+  if (job && timeout_ms) return timeout_ms;
+  return wait_for ? JOB_WAIT_MS.forText : JOB_WAIT_MS.plain;
 }
 
 /** `read` gives a file up to this size whole, and as it is. */
@@ -192,6 +212,10 @@ export function mayChangeShell(command: unknown): boolean {
 
 export const INTERRUPTED = 'Tool execution was interrupted before completion. Please retry.';
 
-export function textResult(text: string, isError: boolean): RunnerResult {
+export interface TextResult extends RunnerResult {
+  content: [{ type: 'text'; text: string }];
+}
+
+export function textResult(text: string, isError: boolean): TextResult {
   return { content: [{ type: 'text', text: text || '(no output)' }], isError };
 }

@@ -1,24 +1,29 @@
+import { Background } from './background.js';
 import { Bash, type CommandEnding } from './bash.js';
 import { followLimits, makeRoomForCommand } from './limits.js';
 import { Output } from './output.js';
 import { killMarked, newMark } from './process-marks.js';
 import {
   type BashInput,
-  DEFAULT_TIMEOUT_MS,
   INTERRUPTED,
   mayChangeShell,
-  type RunnerResult,
+  type TextResult,
   textResult,
+  timeAllowed,
   WORKSPACE,
 } from './protocol.js';
 import type { SavedNotes } from './saved-notes.js';
-import { FOLDER_GONE, restoring, type ShellState } from './shell-state.js';
+import type { ShellState } from './shell-state.js';
 
 const NEW_SHELL = `The next command gets a new shell, in ${WORKSPACE}.`;
+const SHELL_AS_BEFORE =
+  'The next command gets a new shell, with the folder and variables that this one had before this command.';
+/** A command with none of these did not mean to end its shell, as with an unset variable under `set -u`. */
+const LEAVING_WORDS = /(^|[\s;&|({])(exit|exec|logout)(\s|[;)}]|$)/;
 const NO_SHELL =
   'The command did not run, because /bin/bash could not be started. If the system has been damaged, a fork from before that has it whole.';
 
-/** A thread's shell. Its state outlasts its process and its sandbox, unless one of its own commands ends it. */
+/** A thread's shell. Its state outlasts its process and its sandbox, unless a command exits it or is cut short. */
 export class Shell {
   private bash: Bash | undefined;
   /** As its last command left it. Nothing, if that is as a new shell is. */
@@ -27,6 +32,7 @@ export class Shell {
   private isRestored = true;
   private keep: ((state: ShellState | undefined) => void) | undefined;
   private readonly marks = new Set<number>();
+  private readonly background = new Background();
   private readonly limitsHit = followLimits();
 
   /** Takes up the state that was saved under this name, in whichever sandbox. */
@@ -46,30 +52,49 @@ export class Shell {
   }
 
   save(): void {
-    // Another process may have moved the folder since the last command.
-    if (this.state && this.isRestored) this.state.folder = this.bash?.idleFolder() ?? this.state.folder;
+    this.followFolder();
     this.keep?.(this.state);
   }
 
   /** Its process exists by the time that this returns. */
-  async run(
-    { command, restart, timeout_ms }: BashInput,
+  async run(input: BashInput, env: Record<string, string>, signal: AbortSignal): Promise<TextResult> {
+    const result = await this.perform(input, env, signal);
+    const news = input.withoutNews ? [] : this.background.takeNews();
+    return news.length === 0 ? result : withLines(result, news);
+  }
+
+  private async perform(
+    input: BashInput,
     env: Record<string, string>,
     signal: AbortSignal,
-  ): Promise<RunnerResult> {
+  ): Promise<TextResult> {
+    const { command, restart, job } = input;
+    signal.throwIfAborted();
+    if (job) return this.withLimits(await this.background.attend(job, input, signal));
     if (restart) this.restart();
     if (!command)
       return restart ? textResult('The shell was restarted.', false) : refuse('command is required');
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
-    signal.throwIfAborted();
+    if (!input.run_in_background) return this.runCommand(command, timeAllowed(input), env, signal);
 
     const madeRoom = makeRoomForCommand();
-    const bash = this.bash?.alive ? this.bash : new Bash();
+    this.followFolder();
+    const order = { command, state: this.state, env, mark: this.newMark(), timeoutMs: input.timeout_ms };
+    return this.withLimits(await this.background.start(order, input, signal), madeRoom);
+  }
+
+  private async runCommand(
+    command: string,
+    timeout: number,
+    env: Record<string, string>,
+    signal: AbortSignal,
+  ): Promise<TextResult> {
+    const madeRoom = makeRoomForCommand();
+    const bash = this.bash?.alive ? this.bash : new Bash(this.background.keepStray);
     const wanted = bash === this.bash && this.isRestored ? undefined : this.state;
     [this.bash, this.isRestored] = [bash, true];
     bash.export(env);
-    const mark = newMark();
-    this.marks.add(mark);
+    const mark = this.newMark();
 
     let stoppedBecause: string | undefined;
     const stop = (reason: string): void => {
@@ -77,21 +102,25 @@ export class Shell {
       bash.kill();
       killMarked(new Set([mark]));
     };
-    const timeout = timeout_ms || DEFAULT_TIMEOUT_MS;
     const timer = setTimeout(stop, timeout, `The command timed out after ${timeout} ms, and was ended.`);
     const interrupt = (): void => stop(INTERRUPTED);
     signal.addEventListener('abort', interrupt);
 
     try {
-      const problem = wanted && (await restore(bash, wanted, mark));
+      const problem = wanted && (await bash.restore(wanted, mark));
       if (problem) return this.withoutState(problem);
       const [stdout, stderr] = [new Output(), new Output()];
       const ending = await bash.run(Buffer.from(command), mark, stdout, stderr);
-      const isLost = !bash.alive && (this.state !== undefined || mayChangeShell(command));
-      this.state = bash.alive ? ending.state : undefined;
+      const isLeft = stoppedBecause !== undefined || (ending.shellEnded && LEAVING_WORDS.test(command));
+      const isLost =
+        (isLeft && this.state !== undefined) || ((isLeft || ending.shellEnded) && mayChangeShell(command));
+      if (isLeft) this.state = undefined;
+      else if (!ending.shellEnded) this.state = ending.state;
 
       const failed = stoppedBecause !== undefined || ending.code !== 0;
-      const note = stoppedBecause ? `${stoppedBecause} ${NEW_SHELL}` : describe(ending);
+      const note = stoppedBecause
+        ? `${stoppedBecause} ${NEW_SHELL}`
+        : describe(ending, this.state ? SHELL_AS_BEFORE : NEW_SHELL);
       const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
       const notes = [...this.limitsHit(), madeRoom, note].map((each) => each && `[${each}]`);
       const outcome = textResult([...texts, ...notes].filter(Boolean).join('\n'), failed);
@@ -102,7 +131,26 @@ export class Shell {
     }
   }
 
-  private withoutState(problem: string): RunnerResult {
+  private withLimits(result: TextResult, madeRoom?: string): TextResult {
+    const notes = [...this.limitsHit(), ...(madeRoom ? [madeRoom] : [])];
+    return withLines(
+      result,
+      notes.map((note) => `[${note}]`),
+    );
+  }
+
+  private newMark(): number {
+    const mark = newMark();
+    this.marks.add(mark);
+    return mark;
+  }
+
+  /** Another process may have moved the folder since the last command. */
+  private followFolder(): void {
+    if (this.state && this.isRestored) this.state.folder = this.bash?.idleFolder() ?? this.state.folder;
+  }
+
+  private withoutState(problem: string): TextResult {
     this.bash?.kill();
     this.state = undefined;
     const text = `This command did not run, because the shell that it was written for could not be brought back: ${problem}. ${NEW_SHELL}`;
@@ -112,26 +160,22 @@ export class Shell {
   private restart(): void {
     this.bash?.kill();
     this.state = undefined;
+    this.background.killAll();
     killMarked(this.marks);
     this.marks.clear();
   }
 }
 
-/** Says why not, if it cannot be done. */
-async function restore(bash: Bash, state: ShellState, mark: number): Promise<string | undefined> {
-  if (typeof state.script !== 'string') return 'its variables could not be kept';
-  const { code } = await bash.run(Buffer.from(restoring(state), 'latin1'), mark);
-  if (!bash.alive) return 'it ended meanwhile';
-  if (code === FOLDER_GONE) return `its folder, ${Buffer.from(state.folder, 'latin1')}, is gone`;
-  return code === 0 ? undefined : 'its functions could not be read again';
+function withLines(result: TextResult, lines: string[]): TextResult {
+  return { ...result, content: [{ type: 'text', text: [result.content[0].text, ...lines].join('\n') }] };
 }
 
-function describe({ code, shellEnded, neverBegan }: CommandEnding): string {
+function describe({ code, shellEnded, neverBegan }: CommandEnding, next: string): string {
   if (neverBegan) return NO_SHELL;
-  if (shellEnded) return `The shell ended with exit code ${code}. ${NEW_SHELL}`;
+  if (shellEnded) return `The shell ended with exit code ${code}. ${next}`;
   return code === 0 ? '' : `exit code ${code}`;
 }
 
-function refuse(reason: string): RunnerResult {
+function refuse(reason: string): TextResult {
   return textResult(`bash: ${reason}`, true);
 }

@@ -90,12 +90,20 @@ test("the SDK's worker is neither offered nor given a field that it would ignore
     Object.keys(conversation.requests()[0].tools.find(({ name }) => name === 'grep').input_schema.properties);
   const environment = await hosted();
   const conversation = await environment.converse([
-    { calls: [{ name: 'grep', input: { pattern: 'x', limit: 1 } }] },
+    {
+      calls: [{ name: 'grep', input: { pattern: 'x', limit: 1 } }, bash('true', { run_in_background: true })],
+    },
   ]);
   expect(ofType(await conversation.turn('Go.'), 'agent.tool_result')).toMatchObject([
     {
       is_error: true,
       content: text('grep: Nothing was done, because it does not take limit. It takes pattern, path.'),
+    },
+    {
+      is_error: true,
+      content: text(
+        'bash: Nothing was done, because it does not take run_in_background. It takes command, restart, timeout_ms.',
+      ),
     },
   ]);
   expect(grepFields(conversation)).toEqual(['pattern', 'path']);

@@ -98,11 +98,75 @@ describe('bash', () => {
     expect(await bash('pwd')).toEqual(ok('/workspace'));
   });
 
-  test('set -e ends the shell where it would end a script, and nowhere else', async () => {
+  test('set -e ends a command where it would end a script, and the shell lives', async () => {
+    const { bash, run } = await cuttle.workbench();
+    const { text: pid } = await bash('set -euo pipefail; cd /tmp; kept=yes; sleep 600 & echo $$');
+    const failures = [
+      ['grep x /dev/null; echo never', 1],
+      ['[ -f missing ] && echo never', 1],
+      [
+        'inner() { for i in 1 2; do (exit 3); echo never; done; }; outer() { inner; echo never; }; outer\necho never',
+        3,
+      ],
+      ['echo "(exit 5); echo never" > script; . ./script; echo never', 5],
+      ['while :; do false | cat; echo never; done', 1],
+      ['value=$(false); echo never', 1],
+      ['(false; echo never); echo never', 1],
+    ];
+    const results = await run(...failures.map(([command]) => ({ name: 'bash', input: { command } })));
+    expect(results.map(({ text }) => text)).toEqual(failures.map(([, code]) => `[exit code ${code}]`));
+    expect(await bash('false || echo $$ $PWD $kept; kill %1')).toEqual(ok(`${pid} /tmp yes`));
+  });
+
+  test('a shell that ends unasked comes back as it was before the command', async () => {
     const { bash } = await cuttle.workbench();
-    await bash('set -e; kept=yes');
-    expect(await bash('[ -f missing ] && echo found')).toEqual(failed(/^\[exit code 1\]$/));
-    expect(await bash('echo $kept; false; echo never')).toEqual(failed(/^yes\n\[The shell ended/));
+    await bash('set -eu; cd /tmp; kept=yes');
+    for (const command of ['echo $unknown', `echo \${unknown:?}`, "trap 'echo own' ERR; false", 'if then']) {
+      expect(await bash(command), command).toEqual(failed(/The shell ended .* that this one had before/));
+      expect(await bash('echo $PWD $kept')).toEqual(ok('/tmp yes'));
+    }
+  });
+
+  test('a progress bar shows its last state, and line endings hide nothing', async () => {
+    const { bash } = await cuttle.workbench();
+    const bar = String.raw`echo start; for i in {1..2000}; do printf '\r\e[K%0100d' $i; done; printf '\r\n'; echo end`;
+    expect(await bash(bar)).toEqual(ok(`start\n${'2000'.padStart(100, '0')}\r\nend`));
+    expect(await bash(String.raw`printf '1%%\r2%%\r' >&2; ls /tmp`)).toEqual(ok('2%'));
+    expect(await bash(String.raw`printf 'a\r\nb\e[41m\r\e[m\nc'`)).toEqual(ok('a\r\nb\r\nc'));
+  });
+
+  test('output that goes through a filter of its own is in the result', async () => {
+    const { bash } = await cuttle.workbench();
+    expect(await bash('exec > >(tee log); echo one; echo two')).toEqual(ok('one\ntwo'));
+    expect(await bash('cat log > >(sort -r | tr a-z A-Z)')).toEqual(ok('TWO\nONE'));
+    expect(await bash(`bash -c 'exec 2> >(cat >&2); echo inner >&2'`)).toEqual(ok('inner'));
+    expect(await bash('exec > >(tee log); echo last; exit 2')).toEqual(failed(/^last\n/));
+  });
+
+  test('git takes the default where it would ask a person, or says at once what it lacks', async () => {
+    const { bash } = await cuttle.workbench();
+    const commit = (text, file = text) => `echo ${text} > ${file}; git add .; git commit -qm ${text}`;
+    await bash(
+      `git init -qb main; ${commit('a')}; git checkout -qb topic; ${commit('b', 'a')}; git checkout -q main; ${commit('c', 'a')}`,
+    );
+    const subject = (command) => bash(`{ ${command}; } &>/dev/null && git log -1 --format=%s`);
+    expect(await subject('git commit --amend')).toEqual(ok('c'));
+    expect(await subject('git rebase main topic; echo b > a; git add a; git rebase --continue')).toEqual(
+      ok('b'),
+    );
+    expect(await subject('git rebase -i --root')).toEqual(ok('b'));
+    expect(await subject('git checkout main; git merge --no-ff --edit topic')).toEqual(
+      ok("Merge branch 'topic'"),
+    );
+    expect(await subject(`git -c core.editor='sed -i 1s/.*/mine/' commit --amend`)).toEqual(ok('mine'));
+    expect(await bash('git tag -a v1')).toEqual(failed('no tag message'));
+    expect(await bash('git commit --allow-empty')).toEqual(failed('empty commit message'));
+    expect(await bash('git -p log -1 --format=%s | $PAGER')).toEqual(ok('mine'));
+    expect(await bash('echo url=https://git.invalid | git credential fill')).toEqual(
+      failed('prompts disabled'),
+    );
+    // That is where ssh, gpg and sudo ask.
+    expect(await bash('read -r < /dev/tty')).toEqual(failed('/dev/tty'));
   });
 
   test('timeout_ms may ask for an hour, and no more', async () => {

@@ -1,6 +1,7 @@
 // A session's events as a person reads them.
 
 import type { PublicEvent } from '../../wire/events.js';
+import { describeJobCall } from '../../wire/job-calls.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 import type { FollowedItem } from './follow.js';
 import { count, fit } from './format.js';
@@ -190,7 +191,9 @@ export function nameOf(call: ToolUseEvent): string {
 
 /** The one input that says most about a built-in tool's call, or else all of them. */
 function gistOf({ type, input }: ToolUseEvent): string {
-  const main = input.command ?? input.pattern ?? input.file_path ?? input.url ?? input.query;
+  const command = input.run_in_background ? `${input.command} (in the background)` : input.command;
+  const main =
+    describeJobCall(input) ?? command ?? input.pattern ?? input.file_path ?? input.url ?? input.query;
   return type === 'agent.tool_use' && typeof main === 'string' ? main : safeJson(input);
 }
 

@@ -1,7 +1,7 @@
 // A hand whose tools run in a sandbox. Whatever befalls the sandbox becomes a result.
 
 import { anyOf, settledBy } from '../../base/deadline.js';
-import { type CallRef, DEFAULT_TIMEOUT_MS } from '../../runner/protocol.js';
+import { type CallRef, timeAllowed } from '../../runner/protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
 import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
@@ -13,6 +13,8 @@ import { canWrite, parseToolCall } from './tools.js';
 
 /** The slowest file tool, grep, gives up after a minute. */
 const FILE_TOOL_MS = 90_000;
+const NO_JOBS =
+  'bash: Nothing was done. This sandbox is from before an upgrade, and has no jobs until it is replaced. Start the command with & instead.';
 
 export interface Lifecycles {
   /** The hand's sandbox is not ended to make room while `action` runs. */
@@ -38,11 +40,13 @@ export class SandboxHand implements Hand {
           : await lifecycle.findAt(generation);
       if (!live) return lost(await this.ending());
       if ('isError' in live) return live;
+      if (tool.name === 'bash' && live.runner.isOutdated && (tool.input.run_in_background || tool.input.job))
+        return failure(NO_JOBS);
       const env =
         tool.name === 'bash'
           ? { ...call.env, ...variablesOf(live.hand.recipe), ...(await live.network.placeholders()) }
           : {};
-      const workMs = tool.name === 'bash' ? tool.input.timeout_ms || DEFAULT_TIMEOUT_MS : FILE_TOOL_MS;
+      const workMs = tool.name === 'bash' ? timeAllowed(tool.input) : FILE_TOOL_MS;
       return live.memory
         .around(call, tool, () => {
           live.calls += 1;

@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import type { ToolDefinition } from '../../model/model.js';
-import { DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, type ToolCall } from '../../runner/protocol.js';
+import type { ToolCall } from '../../runner/protocol.js';
 import { describeIssues } from '../../wire/parse.js';
 import { SANDBOX_TOOLS } from '../../wire/tools.js';
+import { bashInput, JOB_FIELDS } from './bash-input.js';
 
 const path = z.string().min(1).describe('Absolute, or relative to /workspace');
 const folder = z.string().optional().describe('Where to search. /workspace by default');
@@ -16,16 +17,7 @@ const include_ignored = z
 
 // The names are the API's, and so are the fields, but for `OWN_FIELDS`.
 const TOOLS = {
-  bash: z
-    .object({
-      command: z.string().optional(),
-      restart: z.boolean().optional().describe('First end the shell and its jobs, and start a new one'),
-      timeout_ms: z.int().min(0).max(MAX_TIMEOUT_MS).optional().describe(`${DEFAULT_TIMEOUT_MS} by default`),
-    })
-    .describe(
-      'Runs a command in a persistent bash shell. The directory, variables and background jobs last between ' +
-        'calls. There is no terminal, and stdin is empty. Long output is cut, and saved whole to a file.',
-    ),
+  bash: bashInput,
   read: z
     .object({
       file_path: path,
@@ -84,6 +76,7 @@ type ToolName = keyof typeof TOOLS;
 
 /** What only Cuttle's runner takes. The SDK's worker would ignore these. */
 const OWN_FIELDS: Partial<Record<ToolName, string[]>> = {
+  bash: Object.keys(JOB_FIELDS),
   read: ['line_numbers'],
   glob: ['limit', 'include_ignored'],
   grep: ['glob', 'ignore_case', 'context', 'files_only', 'limit', 'include_ignored'],

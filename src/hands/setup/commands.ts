@@ -23,7 +23,11 @@ export async function runCommand(
   command: string,
   { timeoutMs, env = {}, signal }: CommandOptions,
 ): Promise<ToolResult> {
-  const input = { command: `(eval -- ${shellQuote(command)})`, timeout_ms: timeoutMs };
+  const input = {
+    command: `(eval -- ${shellQuote(command)})`,
+    timeout_ms: timeoutMs,
+    withoutNews: true,
+  } as const;
   const call = { id: randomUUID(), sessionId: 'setup', threadId: 'setup', epoch: 0, open: [], env };
   try {
     return await runner.call(

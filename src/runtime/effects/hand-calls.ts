@@ -108,7 +108,7 @@ class HandCalls {
   private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
     const { run } = this;
     run.signal.throwIfAborted();
-    const needsShell = isCommand(call) && !input.restart;
+    const needsShell = isCommand(call) && !input.restart && !input.job;
     if (needsShell && run.thread.calls.find(({ id }) => id === call.id)?.shellLost)
       return run.stage((thread) => withholdCall(thread, call));
 
