@@ -17,6 +17,7 @@ test.each([
   ['mixed endings', 'a\r\nx\nb\r\nx\r\n', 'x', 'x\ny', 'a\r\nx\ny\nb\r\nx\r\ny\r\n'],
   ['CR alone', 'a\rb\r', 'a\nb', 'a\nx\nb', 'a\rx\rb\r'],
   ['endings that are spelt out', 'a\r\nb\r\n', '\r\n', '\n', 'a\nb\n'],
+  ['CRLF that the file does not have', 'a\nb\n', 'a\r\nb', 'a\r\nc', 'a\nc\n'],
   ['a byte order mark', '\xef\xbb\xbfa\n', 'a', 'é', '\xef\xbb\xbf\xc3\xa9\n'],
   ['UTF-16, high byte first', '\xfe\xff\0a\0\n', 'a', 'é', '\xfe\xff\0\xe9\0\n'],
   ['Windows-1252', '\x93a\x94 \xe9', '“a”', '“€”', '\x93\x80\x94 \xe9'],
@@ -47,6 +48,8 @@ test('an edit that cannot be made says why, and never guesses', () => {
   );
   expect(() => edit(file, 'launch(rockets)', 'launch(rocket)')).toThrow(/already has new_string.*\n3\t/);
   expect(() => edit('one\xc2\xa0two three', 'one two three', '')).toThrow('"one\\u{a0}two three"');
+  expect(() => edit(file, '\r', '', true)).toThrow('not found');
+  expect(() => edit('', '', 'new')).toThrow('use write');
   expect(() => edit(file, 'zzzz', '')).toThrow('Nothing in the file is like it');
   expect(() => edit(file, 'start()', '')).toThrow('2 times, at line(s) 1, 5');
   expect(() => edit('caf\xe9', 'caf', '→')).toThrow('no byte for →');

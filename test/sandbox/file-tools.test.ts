@@ -199,6 +199,8 @@ describe('in detail', () => {
       );
       expect(same.isError, same.text).toBe(false);
     }
+    await call('write', { file_path: 'mac', content: 'a\rb\rc\r' });
+    expect(await text('read', { file_path: 'mac', view_range: [2, 2] })).toBe('2\tb');
     expect(await call('read', { file_path: 'program' })).toEqual(failed('binary'));
   });
 

@@ -38,7 +38,7 @@ const TOOLS = {
   edit: z
     .object({
       file_path: path,
-      old_string: z.string().min(1, 'Must not be empty. To make a file, use write'),
+      old_string: z.string(),
       new_string: z.string(),
       replace_all: z.boolean().optional(),
     })

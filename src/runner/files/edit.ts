@@ -23,24 +23,25 @@ export function edited(
   bytes: Buffer,
   { old_string, new_string, replace_all }: Omit<EditInput, 'file_path'>,
 ): { bytes: Buffer; count: number } {
+  if (old_string === '') throw new Error('old_string is empty. To make or replace a file, use write.');
   const encoding = encodingOf(bytes);
   const text = decode(bytes, encoding);
   const shown = readable(text);
   // One that spells out its carriage returns may be there to change them.
   const isLiteral = old_string.includes('\r') && shown.includes(old_string);
-  const [searched, wanted] = isLiteral ? [shown, old_string] : [withLf(shown), withLf(old_string)];
+  const [searched, wanted] = isLiteral ? [shown, old_string] : [withLf(shown), withoutCrlf(old_string)];
   const starts = startsOf(wanted, searched);
-  if (starts.length === 0) throw new Error(notFound(searched, wanted, withLf(new_string)));
+  if (starts.length === 0) throw new Error(notFound(searched, wanted, withoutCrlf(new_string)));
   if (starts.length > 1 && !replace_all) throw new Error(ambiguous(searched, starts));
 
   const indexInText = isLiteral ? (index: number) => index : indexesIn(text);
   const endingAt = endingsIn(text);
   const hasOnlyStrays = encoding === 'utf-8' && isSingleByte(text);
+  const keepsEndings = isLiteral || (new_string.includes('\r') && !old_string.includes('\r'));
   let [result, done] = ['', 0];
   for (const index of starts) {
     const [start, end] = [indexInText(index), indexInText(index + wanted.length)];
-    const keepsEndings = isLiteral || new_string.includes('\r');
-    const replacement = keepsEndings ? new_string : new_string.replaceAll('\n', endingAt(start));
+    const replacement = keepsEndings ? new_string : new_string.replace(/\r?\n/g, endingAt(start));
     result += text.slice(done, start) + speltLike(text.slice(start, end), replacement, hasOnlyStrays);
     done = end;
   }
@@ -49,7 +50,11 @@ export function edited(
 
 /** A lone carriage return ends a line only where nothing else does. */
 function withLf(text: string): string {
-  return text.replaceAll(text.includes('\n') ? '\r\n' : '\r', '\n');
+  return text.includes('\n') ? withoutCrlf(text) : text.replaceAll('\r', '\n');
+}
+
+function withoutCrlf(text: string): string {
+  return text.replaceAll('\r\n', '\n');
 }
 
 function startsOf(wanted: string, text: string): number[] {

@@ -69,7 +69,7 @@ async function page(file: TextFile, input: ReadInput, signal: AbortSignal): Prom
   if (last < first)
     throw new Error('view_range is [first line, last line], and this one ends before it starts.');
   const maxBytes = first === last || !line_numbers ? PAGE.characters : MAX_LINE_BYTES;
-  const splitter = new LineSplitter({ maxBytes, skip: first - 1 });
+  const splitter = new LineSplitter({ maxBytes, skip: first - 1, separator: separatorOf(file) });
   const lines: string[] = [];
   const notes: string[] = [];
   let [characters, hasMore, hasCutLine] = [0, false, false];
@@ -92,6 +92,11 @@ async function page(file: TextFile, input: ReadInput, signal: AbortSignal): Prom
       `A line that is read by itself shows ${PAGE.characters} bytes. For more of one, use grep, or \`cut -b\` in bash.`,
     );
   return { ...shown(lines.join('\n'), file.encoding, notes), isPart: first > 1 || hasMore || hasCutLine };
+}
+
+/** A carriage return ends a line only in a small file with no newline. In a log, it is a progress bar's. */
+function separatorOf({ descriptor, size }: TextFile): number {
+  return size > MAX_WHOLE_READ_BYTES || firstBytes(descriptor, size).includes(0x0a) ? 0x0a : 0x0d;
 }
 
 async function* linesOf(
