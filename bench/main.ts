@@ -10,6 +10,7 @@ import { context } from './context.js';
 import { decoupling } from './decoupling.js';
 import { egress } from './egress.js';
 import { files } from './files.js';
+import { folder } from './folder.js';
 import { footprint } from './footprint.js';
 import { forks } from './forks.js';
 import { idleSessions, openStreams } from './growth.js';
@@ -46,6 +47,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   hands,
   forks,
   files,
+  folder,
   harnesses,
   threads,
   lists,

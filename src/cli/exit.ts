@@ -13,6 +13,8 @@ export const EXIT = {
   waiting: 6,
   /** The work was graded, and did not meet its rubric. */
   unmet: 7,
+  /** Changes were applied to a folder, and some clash with its own. */
+  conflict: 8,
   interrupted: 130,
   brokenPipe: 141,
   terminated: 143,

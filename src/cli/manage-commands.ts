@@ -139,6 +139,16 @@ export function addSessions(program: Command): void {
     .action(async (id, flags) => (await import('./sessions/diff.js')).diff(id, flags));
 
   sessions
+    .command('apply')
+    .description("bring a session's changed files into a local folder, and merge them with your own")
+    .argument(...SESSION)
+    .requiredOption('--dir <folder>', 'the folder that the session had a copy of')
+    .option('--again', 'bring all of its changes, and not just those since the last apply')
+    .option('--json', 'print what became of each file')
+    .addHelpText('after', examples(['After `cuttle run --dir .`', 'cuttle sessions apply last --dir .']))
+    .action(async (id, flags) => (await import('./folder/work.js')).applySession(id, flags));
+
+  sessions
     .command('fork')
     .description('start a new session from any event of another, with its files, and print its id')
     .argument(...SESSION)

@@ -26,6 +26,7 @@ import { EventRequests } from '../services/inspection/requests.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
 import { ArchivedWorkspaces } from '../services/sessions/archived-workspaces.js';
 import { Conversations } from '../services/sessions/conversations.js';
+import { FolderUploads } from '../services/sessions/folder-uploads.js';
 import { SessionHands } from '../services/sessions/hands.js';
 import { SessionResources } from '../services/sessions/resources.js';
 import { Sessions } from '../services/sessions/sessions.js';
@@ -121,6 +122,7 @@ export function openServices(core: Core, parts: Parts): Services {
     sessions,
     conversations,
     hands: new SessionHands({ database, log, secrets, outbound, environments, hands }),
+    folderUploads: new FolderUploads({ log, checkpoints, config }),
     resources: new SessionResources(log, secrets, files),
     threads: new SessionThreads(log, wake),
     timelines: new Timelines(database, log),

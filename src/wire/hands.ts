@@ -57,3 +57,16 @@ export function splitToolName(name: string): { hand: string; tool: string } {
   const slash = name.indexOf('/');
   return { hand: slash === -1 ? MAIN_HAND : name.slice(0, slash), tool: name.slice(slash + 1) };
 }
+
+export const folderUploadQuery = z.strictObject({ hand: handName.default(MAIN_HAND) });
+
+/** An archive that has become a hand's /workspace. */
+export interface UploadedFolder {
+  type: 'uploaded_folder';
+  hand_id: string;
+  /** The point of the log at which the hand has just these files. */
+  event_id: string;
+  /** Files and links. */
+  files: number;
+  size_bytes: number;
+}

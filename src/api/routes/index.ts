@@ -19,6 +19,7 @@ import type { EventRequests } from '../../services/inspection/requests.js';
 import type { WorkQueue } from '../../services/sdk-workers/queue.js';
 import type { ArchivedWorkspaces } from '../../services/sessions/archived-workspaces.js';
 import type { Conversations } from '../../services/sessions/conversations.js';
+import type { FolderUploads } from '../../services/sessions/folder-uploads.js';
 import type { SessionHands } from '../../services/sessions/hands.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Sessions } from '../../services/sessions/sessions.js';
@@ -54,6 +55,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
   sessions: Sessions;
   resources: SessionResources;
   hands: SessionHands;
+  folderUploads: FolderUploads;
   threads: SessionThreads;
   timelines: Timelines;
   deployments: Deployments;
@@ -85,7 +87,7 @@ export function apiRoutes(services: Services, streams: EventStreams): ApiRoute[]
     ...skillRoutes(services.skills),
     ...sessionRoutes(services),
     ...fileRoutes(services),
-    ...handRoutes(services.hands),
+    ...handRoutes(services.hands, services.folderUploads),
     ...deploymentRoutes(services),
     ...workRoutes(services),
     ...workerRoutes(services),

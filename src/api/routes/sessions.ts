@@ -1,11 +1,12 @@
+import type { FolderUploads } from '../../services/sessions/folder-uploads.js';
 import type { SessionHands } from '../../services/sessions/hands.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
 import type { Sessions } from '../../services/sessions/sessions.js';
 import { resourceAdd } from '../../wire/file-resources.js';
-import { handAdd } from '../../wire/hands.js';
+import { folderUploadQuery, handAdd } from '../../wire/hands.js';
 import { resourceListQuery, resourceUpdate } from '../../wire/resources.js';
 import { sessionCreate, sessionFork, sessionListQuery, sessionUpdate } from '../../wire/sessions.js';
-import { type ApiRoute, route } from '../route.js';
+import { type ApiRoute, route, upload } from '../route.js';
 
 const RESOURCE = '/v1/sessions/:id/resources/:innerId';
 
@@ -48,8 +49,11 @@ export function sessionRoutes({ sessions, resources }: Parts): ApiRoute[] {
   ];
 }
 
-export function handRoutes(hands: SessionHands): ApiRoute[] {
+export function handRoutes(hands: SessionHands, folders: FolderUploads): ApiRoute[] {
   return [
+    upload('/v1/sessions/:id/workspace', folderUploadQuery, ({ workspaceId, id, query, body, once }) =>
+      folders.receive({ workspaceId, sessionId: id, hand: query.hand }, body, once),
+    ),
     route('GET /v1/sessions/:id/hands', {}, (call) => hands.list(call.workspaceId, call.id)),
     route('POST /v1/sessions/:id/hands', { body: handAdd }, (call) => hands.add(call, call.id, call.body)),
     route('DELETE /v1/sessions/:id/hands/:innerId', {}, (call) =>

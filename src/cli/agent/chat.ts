@@ -10,6 +10,7 @@ import { fit } from '../client/format.js';
 import { err, out, withProgress } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
+import { FolderWork } from '../folder/work.js';
 import { safeLine } from '../safe-text.js';
 import { printDiff } from '../sessions/diff.js';
 import { sessionNamed } from '../sessions/lookup.js';
@@ -45,6 +46,7 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
     );
   const plan = planFrom(flags);
   exitOnSignals();
+  const folder = await FolderWork.from(flags, id === undefined);
   const server = await connect({ start: true });
   const { client } = server;
   const session = await (id === undefined ? startSession(client, plan) : sessionNamed(client, id));
@@ -52,6 +54,7 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
     throw new Failure(
       `This session has ended. \`cuttle sessions fork ${session.id}\` makes one that carries on.`,
     );
+  await folder?.copyTo(client, session.id);
   if (flags.detach) {
     out.line(safeLine(session.id));
     return sayHowToResume(session);
@@ -59,7 +62,7 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
   if (id !== undefined && plan.budget) await client.beta.sessions.update(session.id, { budget: plan.budget });
   if (UNATTENDED_KEY in session.metadata)
     await client.beta.sessions.update(session.id, { metadata: { [UNATTENDED_KEY]: null } });
-  await new Chat(server, flags, plan.rubric).hold(session);
+  await new Chat(server, flags, plan.rubric, folder).hold(session);
 }
 
 /** The session that the chat is in. `/undo` moves it to another. */
@@ -87,6 +90,7 @@ class Chat {
     private readonly server: ServerConnection,
     private readonly flags: WorkFlags,
     private readonly givenRubric: string | undefined,
+    private readonly folder: FolderWork | undefined,
   ) {
     this.rubric = givenRubric;
     this.client = server.client;
@@ -123,6 +127,11 @@ class Chat {
     if (rest.type === 'requires_action') process.exitCode = EXIT.waiting;
     else if (rest.type !== 'end_turn' || joined.outputs.hasFailed) process.exitCode = EXIT.failed;
     else if (this.flags.rubric !== undefined && grade !== 'satisfied') process.exitCode = EXIT.unmet;
+    const back = await this.folder?.finish(this.client, final.id, {
+      isFinished: !process.exitCode && final.status === 'idle' && !joined.conversation.wasInterrupted,
+      keyboard: this.keyboard.isTerminal ? () => this.keyboard : undefined,
+    });
+    process.exitCode ||= back?.code;
   }
 
   /** Follows a session, and shows its history from so many messages back. */
@@ -228,7 +237,7 @@ class Chat {
   private async say(joined: JoinedSession, text: string): Promise<void> {
     const { session, conversation, isNew } = joined;
     const { rubric } = this;
-    const message = isNew ? withFilesNamed(text, session) : text;
+    const message = isNew ? withFilesNamed(this.folder?.introduce(text) ?? text, session) : text;
     [joined.isNew, this.rubric] = [false, undefined];
     this.unread.push(message);
     try {

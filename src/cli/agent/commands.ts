@@ -8,6 +8,8 @@ function withWorkOptions(command: Command): Command {
     .option('-a, --agent <name|id>', 'the agent (default: "default", made on first use)')
     .option('-e, --environment <name|id>', 'its environment (default: "default", likewise)')
     .option('-m, --model <id>', "in place of the agent's own")
+    .option('--dir <folder>', 'work on a copy of this folder, and show what changed at the end')
+    .option('--apply', 'apply those changes to the folder without asking')
     .option(
       '-r, --repo <url[#branch]>',
       'clone this into the sandbox, with the token in CUTTLE_REPO_TOKEN if any; repeatable',
@@ -36,6 +38,10 @@ export function addAgentCommands(program: Command): void {
         [
           'Work on a file. What the agent delivers is saved in ./outputs',
           'cuttle run "Chart the sales by month" --file sales.csv',
+        ],
+        [
+          'Work on a copy of this folder, and apply the changes',
+          'cuttle run "Fix the failing test" --dir . --apply',
         ],
         ['Work in a repository', 'cuttle run "Why do the tests fail?" --repo owner/name#main'],
         [
@@ -66,6 +72,7 @@ export function addAgentCommands(program: Command): void {
     .addHelpText(
       'after',
       `\nIn a chat, /help lists the commands and the keys.\n${examples(
+        ['Work on a copy of this folder', 'cuttle chat --dir .'],
         ['Start a session in a repository', 'cuttle chat --repo owner/name'],
         ['Talk to an agent of your own', 'cuttle chat --agent reviewer'],
         ['Carry on with a session, or answer what it waits for', 'cuttle chat last'],

@@ -9,6 +9,7 @@ import { idempotent } from '../client/lists.js';
 import { err, out, printJsonLine } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
 import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js';
+import { FolderWork } from '../folder/work.js';
 import { Answers } from './answers.js';
 import { describeSpending, largerBudget } from './budget.js';
 import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
@@ -30,11 +31,13 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     throw new Failure('Say what to do, as in: cuttle run "Summarise this" --file notes.md', EXIT.usage);
 
   exitOnSignals();
+  const folder = await FolderWork.from(flags);
   const { client } = await (flags.detach ? lastingServer() : connect({ start: true }));
   const began = Date.now();
   const session = await startSession(client, plan, titleOf(task));
   printSessionHeading(session);
-  const prompt = promptOf(withFilesNamed(task, session), plan.rubric);
+  await folder?.copyTo(client, session.id);
+  const prompt = promptOf(withFilesNamed(folder?.introduce(task) ?? task, session), plan.rubric);
   if (flags.detach) {
     await client.beta.sessions.events.send(session.id, { events: [prompt] }, idempotent());
     return sayHowToComeBack(session, flags);
@@ -49,11 +52,8 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
 
   let keyboard: Keyboard | undefined;
   const isAttended = process.stdin.isTTY && err.isTerminal && !readsStdin && !flags.json;
-  const answers = new Answers(
-    conversation,
-    Boolean(flags.yes),
-    isAttended ? () => (keyboard ??= new Keyboard()) : undefined,
-  );
+  const person = isAttended ? () => (keyboard ??= new Keyboard()) : undefined;
+  const answers = new Answers(conversation, Boolean(flags.yes), person);
   const [, rest] = await Promise.all([conversation.sendPrompt(prompt), reportTurn(conversation, answers)]);
 
   const outputs = new OutputSaver(client, session.id, flags.output);
@@ -72,17 +72,19 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
       `${describeSpending(final)} To go on, raise that:\n  cuttle chat ${session.id} --budget ${largerBudget(final)}`,
     );
   else if (rest.type !== 'ended') sayHowToResume(session);
+  const back = await folder?.finish(client, session.id, { isFinished: code === EXIT.ok, keyboard: person });
+  process.exitCode = code || back?.code || EXIT.ok;
   if (flags.json)
     printJsonLine({
       type: 'result',
       session_id: session.id,
       stop_reason: rest.type,
-      exit_code: code,
+      exit_code: process.exitCode,
+      applied: back?.applied,
       grade: conversation.grade,
       outputs: saved,
       usage: final.usage,
     });
-  process.exitCode = code;
 }
 
 /** Work that is left on a temporary server would stop as soon as the command that started that ends. */

@@ -20,6 +20,8 @@ export interface WorkFlags {
   agent?: string;
   environment?: string;
   model?: string;
+  dir?: string;
+  apply?: boolean;
   repo?: string[];
   file?: string[];
   vault?: string[];
@@ -170,8 +172,7 @@ function checkedFile(path: string, flag = '--file'): string {
   };
   if (!existsSync(path)) refuse('does not exist');
   const stats = statSync(path);
-  if (stats.isDirectory())
-    refuse(flag === '--file' ? 'is a folder. Give the files in it, or an archive of it' : 'is a folder');
+  if (stats.isDirectory()) refuse(flag === '--file' ? 'is a folder. Use --dir for it' : 'is a folder');
   if (!stats.isFile()) refuse('is not a regular file');
   if (stats.size > MAX_FILE_BYTES) refuse('is over the limit of 500 MB');
   try {
@@ -188,7 +189,7 @@ function repositoryOf(given: string): Repository {
   const url = isShort ? `https://github.com/${place}` : place.replace(/^git@([^:/]+):/, 'https://$1/');
   if (!/^https?:\/\//.test(url))
     throw new Failure(
-      `--repo: ${quote(place)} is not an https URL, or owner/name on GitHub. The sandbox clones it, and cannot see this machine's folders.`,
+      `--repo: ${quote(place)} is not an https URL, or owner/name on GitHub. The sandbox clones it, and cannot see this machine's folders. For one of those, use --dir.`,
       EXIT.usage,
     );
   return {

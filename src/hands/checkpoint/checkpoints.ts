@@ -252,7 +252,9 @@ async function dropOverflow(sql: Sql, hand: HandRef, maxKilobytes: number): Prom
   const history = sql
     .selectFrom('checkpoints')
     .where('hand_id', '=', hand.id)
-    .where('replaced_at', 'is not', null);
+    .where('replaced_at', 'is not', null)
+    // What a hand began with counts for nothing, and its changes are told from that.
+    .where('kilobytes', '>', 0);
   const { total } = await history
     .select((row) => row.fn.sum('kilobytes').as('total'))
     .executeTakeFirstOrThrow();

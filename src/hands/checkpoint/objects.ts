@@ -67,6 +67,12 @@ export class ObjectWriter {
     if (!this.hold.isTaken) await underWorkspaceLock(this.store, (sql, round) => this.hold.take(sql, round));
   }
 
+  /** For a transaction of the caller's own that names objects after `commit`. The writer must be protected. */
+  async confirmHold(sql: Sql): Promise<void> {
+    await lockWorkspace(sql, this.store.workspaceId);
+    await this.hold.confirm(sql);
+  }
+
   /** Writes what is pending to a pack, and gives its rows. */
   async pack(): Promise<ObjectRow[]> {
     const { store, pending: objects } = this;

@@ -1,0 +1,117 @@
+// Applies what a session has changed, as far as the folder does not have it yet.
+
+import type Anthropic from '@anthropic-ai/sdk';
+import type { FileVersion, SessionChanges } from '../../wire/changes.js';
+import { applyChanges, type Change, type Outcome } from './apply.js';
+import { asBytes } from './git.js';
+import { ignoredFiles } from './guard.js';
+import { type Applied, Ledger } from './ledger.js';
+import type { LocalFolder } from './local-folder.js';
+import type { Version } from './versions.js';
+
+const PAGE = 1000;
+
+/** A renamed file is two of these. */
+type Sides = Partial<Record<'old' | 'new', FileVersion>>;
+
+export interface ApplyOptions {
+  reserved: string[];
+  /** Whether to bring all of it, and not just what is new since the last apply. */
+  again?: boolean;
+}
+
+/** The changes of one session up to one moment, however far it gets meanwhile. */
+export class PendingChanges {
+  private constructor(
+    private readonly client: Anthropic,
+    private readonly sessionId: string,
+    private readonly first: SessionChanges,
+    private readonly files: Map<string, Sides>,
+  ) {}
+
+  static async of(client: Anthropic, sessionId: string): Promise<PendingChanges> {
+    const list = (page?: string): Promise<SessionChanges> =>
+      client.get(`/v1/sessions/${sessionId}/changes`, { query: { limit: PAGE, page } });
+    const first = await list();
+    const files = new Map<string, Sides>();
+    const note = (side: keyof Sides, version: FileVersion | null): void => {
+      if (!version) return;
+      const isWithin = version.path.startsWith(`${first.path}/`);
+      const path = unescaped(isWithin ? version.path.slice(first.path.length + 1) : `/${version.path}`);
+      files.set(path, { ...files.get(path), [side]: version });
+    };
+    for (let page: SessionChanges | undefined = first; page; ) {
+      for (const file of page.data) for (const side of ['old', 'new'] as const) note(side, file[side]);
+      page = page.next_page ? await list(page.next_page) : undefined;
+    }
+    return new PendingChanges(client, sessionId, first, files);
+  }
+
+  /** The id of that moment's event. */
+  get end(): string | undefined {
+    return this.first.to.event_id ?? undefined;
+  }
+
+  /** With no changes, there may still be earlier ones to take back. */
+  concern(folder: LocalFolder): boolean {
+    return this.files.size > 0 || this.ledgerOf(folder).paths.length > 0;
+  }
+
+  async applyTo(folder: LocalFolder, { reserved, again }: ApplyOptions): Promise<Outcome[]> {
+    const ledger = this.ledgerOf(folder);
+    const paths = [...new Set([...this.files.keys(), ...ledger.paths])];
+    if (paths.some((path) => /(^|\/)\.gitignore$/i.test(path)))
+      for (const path of await ignoredFiles(folder)) ledger.onceIgnored.add(path);
+
+    const unrecorded = new Map<string, Applied>();
+    const changeAt = (path: string): Change => ({
+      path,
+      isDeletion: !this.files.get(path)?.new,
+      read: async () => {
+        const [sides, last] = [this.files.get(path), ledger.get(path)];
+        const [original, latest] = await Promise.all([
+          last ? last.original : this.read(this.first.from.event_id, sides?.old),
+          this.read(this.first.to.event_id, sides?.new),
+        ]);
+        const theirs = sides ? latest : original;
+        unrecorded.set(path, { original, applied: theirs });
+        return { base: last && !(again && sides) ? last.applied : original, theirs };
+      },
+    });
+    // If it cannot be written, that is found out before the folder changes.
+    ledger.save();
+    const outcomes: Outcome[] = [];
+    const options = { reserved, onceIgnored: [...ledger.onceIgnored] };
+    try {
+      for await (const outcome of applyChanges(folder, paths.map(changeAt), options)) {
+        const applied = unrecorded.get(outcome.path);
+        if (applied && outcome.type !== 'not_applied') ledger.set(outcome.path, applied);
+        unrecorded.delete(outcome.path);
+        outcomes.push(outcome);
+      }
+    } finally {
+      ledger.save();
+    }
+    return outcomes;
+  }
+
+  private ledgerOf({ root }: LocalFolder): Ledger {
+    return new Ledger(root, this.first.from.event_id ?? this.sessionId);
+  }
+
+  private async read(eventId: string | null, version: FileVersion | undefined): Promise<Version | undefined> {
+    if (!version) return undefined;
+    if (version.type === 'symlink')
+      return { kind: 'link', content: Buffer.from(unescaped(version.target), 'latin1') };
+    const route = `/v1/sessions/${this.sessionId}/events/${encodeURIComponent(eventId ?? '')}/files/content`;
+    const response = await this.client.get(route, { query: { path: version.path } }).asResponse();
+    const content = Buffer.from(await response.arrayBuffer());
+    if (content.length !== version.size_bytes) throw new Error('its download was cut short');
+    return { kind: version.mode & 0o100 ? 'executable' : 'file', content };
+  }
+}
+
+/** In the API's paths, `%XX` stands for a byte. */
+function unescaped(path: string): string {
+  return asBytes(path).replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+}
