@@ -122,7 +122,8 @@ async function rulesFromAbove(part: string, git: Git): Promise<string> {
       const [, negation = '', pattern = ''] = /^(!?)([^#].*)/s.exec(line) ?? [];
       if (/^(\*\*\/.+|[^/]+\/?)$/s.test(pattern)) return line;
       const steps = pattern.replace(/^\//, '').split('/');
-      const isOnTheWay = steps[way.length] && way.every((name, index) => [name, '*'].includes(steps[index] ?? ''));
+      const isOnTheWay =
+        steps[way.length] && way.every((name, index) => [name, '*'].includes(steps[index] ?? ''));
       return isOnTheWay ? `${negation}/${steps.slice(way.length).join('/')}` : [];
     });
   });

@@ -1,5 +1,5 @@
 import type { ObjectStore } from '../../../hands/checkpoint/objects.js';
-import { findEntry, type TreeEntry } from '../../../hands/checkpoint/trees.js';
+import { findEntry, findPath, type TreeEntry } from '../../../hands/checkpoint/trees.js';
 import { bytesOf } from './change.js';
 import { trackedPaths } from './git-index.js';
 import { type IgnoreRule, parseIgnoreRules } from './ignore-rules.js';
@@ -46,7 +46,9 @@ export class GitView {
           names: [...this.scope.names, name],
           isIgnored: !isAskedFor && this.ignores(name, true),
         };
-    const rules = parseIgnoreRules((await this.read(ruleFile, MAX_RULES_BYTES)).toString('latin1'));
+    const excluded = git?.type === 'folder' ? await findPath(store, git.tree, 'info/exclude') : undefined;
+    const texts = await Promise.all([excluded, ruleFile].map((file) => this.read(file, MAX_RULES_BYTES)));
+    const rules = texts.flatMap((text) => parseIgnoreRules(text.toString('latin1')));
     const own = rules.length > 0 ? [{ depth: scope.names.length, rules }] : [];
     return new GitView(store, { ...scope, ruleFiles: [...own, ...scope.ruleFiles] });
   }
