@@ -150,17 +150,17 @@ test.each([
 test('waking a running session only nudges it', async () => {
   const { open, opened } = gate();
   let runs = 0;
-  const { id, log, send, idle, orchestrator } = await runtimeWith(async () => {
+  const { id, send, idle, orchestrator } = await runtimeWith(async () => {
     runs += 1;
     await opened;
   });
   await send(message('Go.'));
   await expect.poll(() => runs).toBe(1);
-  const { epoch } = await log.getHead(id, AS_SYSTEM);
   for (let wakes = 0; wakes < 20; wakes++) orchestrator.wake(id);
   open();
-  await idle();
-  expect([runs, (await log.getHead(id, AS_SYSTEM)).epoch]).toEqual([1, epoch]);
+  // The epoch would not show it, since a wake that came during the turn looks for work once more after it.
+  expect((await idle()).map(({ type }) => type)).not.toContain('harness.took_over');
+  expect(runs).toBe(1);
 });
 
 test('a harness that was taken over can neither write nor run anything when it thaws', async () => {
