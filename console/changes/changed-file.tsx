@@ -44,14 +44,11 @@ export function ChangedFileRow({ file, patchUrl, startsOpen }: RowProps): ReactN
 function FileChange({ file, url }: { file: ChangedFile; url: string }): ReactNode {
   const hasLines = Boolean(file.lines && file.lines.added + file.lines.removed > 0);
   const versions = [file.old, file.new].filter((version) => version !== null);
+  const summaries = new Set(versions.map((version) => `${kindOf(version)} of ${bytes(version.size_bytes)}`));
   const isPlain = new Set(versions.map(kindOf)).size === 1 && versions[0]?.type === 'file';
   return (
     <>
-      {!(hasLines && isPlain) && (
-        <p className="muted">
-          {versions.map((version) => `${kindOf(version)} of ${bytes(version.size_bytes)}`).join(' → ')}
-        </p>
-      )}
+      {!(hasLines && isPlain) && <p className="muted">{[...summaries].join(' → ')}</p>}
       {hasLines && <Hunks url={url} />}
     </>
   );
