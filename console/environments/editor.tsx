@@ -20,8 +20,9 @@ export function installsOf({
   image,
   memory_mb,
   cpus,
+  git_author,
 }: CloudConfig): object {
-  return { packages: withoutBlanks(packages), env, setup, image, memory_mb, cpus };
+  return { packages: withoutBlanks(packages), env, setup, image, memory_mb, cpus, git_author };
 }
 
 function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: object }): ReactNode {
@@ -58,7 +59,7 @@ function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: ob
         label="Packages and more"
         settings={{ ...(config && installsOf(config)), metadata }}
         example={EXAMPLE}
-        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image, memory_mb, cpus and metadata."
+        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image, memory_mb, cpus, git_author (name, email) and metadata."
       />
     </>
   );
@@ -112,6 +113,7 @@ export const environmentEditor: Editor<Environment> = {
       image: null,
       memory_mb: null,
       cpus: null,
+      git_author: null,
       packages: { ...NO_PACKAGES, ...Object(packages) },
       ...settings,
     };

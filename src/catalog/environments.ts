@@ -146,6 +146,7 @@ function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
   const image = patched(config.image, params.image, undefined);
   const memory_mb = patched(config.memory_mb, params.memory_mb, undefined);
   const cpus = patched(config.cpus, params.cpus, undefined);
+  const git_author = patched(config.git_author, params.git_author, undefined);
   return {
     type: 'cloud',
     networking: patchNetworking(config.networking, params.networking),
@@ -155,6 +156,7 @@ function patchConfig(config: CloudConfig, params: CloudParams): CloudConfig {
     ...(image && { image }),
     ...(memory_mb && { memory_mb }),
     ...(cpus && { cpus }),
+    ...(git_author && { git_author }),
   };
 }
 

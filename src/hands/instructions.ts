@@ -61,11 +61,10 @@ function placeOf({ config, system = HOST_SYSTEM, resources, files = [], vaultIds
     ...packageLists({ config }).map(
       ({ manager, names }) => `It comes with these ${manager} packages: ${names.join(', ').slice(0, 2000)}`,
     ),
-    ...resources.map(
-      ({ url, mount_path }) => `When it starts, it tries to clone ${url}, shallow, at ${mount_path}.`,
-    ),
+    ...resources.map(({ url, mount_path }) => `When it starts, it tries to clone ${url} at ${mount_path}.`),
     resources.length > 0 &&
-      'If a clone fails, or there is no git, your first result there says so. git pull and git push need no credentials.',
+      'If a clone fails, or there is no git, your first result there says so. git pull and git push need no credentials. ' +
+        'Old versions of files are fetched one by one, so run `git fetch-history PATH` before a long blame or log -p.',
     files.length > 0 && `The user's files are in ${UPLOADS_DIR}, which is read-only. Copy one to change it.`,
     vaultIds.length > 0 &&
       'A variable whose value begins ANTHROPIC_SECRET_PLACEHOLDER_ stands for a secret. Use it as you would the secret: the proxy swaps it in.',

@@ -2,6 +2,9 @@ import type { Duplex } from 'node:stream';
 import type { SessionError } from '../wire/events.js';
 import type { HandRecord } from './hand.js';
 
+/** Git's configuration includes this file of `SETTINGS_DIR`, if a hand has it. */
+export const HAND_GIT_CONFIG = 'hand.gitconfig';
+
 /** A sandbox's only way out. */
 export interface Network {
   of(hand: HandRecord): Promise<HandNetwork>;

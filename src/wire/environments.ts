@@ -8,13 +8,14 @@ import { plainVariables, type Variables } from './variables.js';
 
 export type Networking = Sdk.BetaCloudConfig['networking'];
 
-/** `env`, `setup`, `image`, `memory_mb`, `cpus` and `hand` are Cuttle's own, and are shown only if they are set. */
+/** `env`, `setup`, `image`, `memory_mb`, `cpus`, `git_author` and `hand` are Cuttle's own, and are shown only if they are set. */
 export type CloudConfig = Sdk.BetaCloudConfig & {
   env?: Variables;
   setup?: string[];
   image?: string;
   memory_mb?: number;
   cpus?: number;
+  git_author?: z.output<typeof gitAuthor>;
 };
 export type EnvironmentConfig = CloudConfig | (Sdk.BetaSelfHostedConfig & { env?: Variables; hand?: string });
 export type Environment = Sdk.BetaEnvironment & { config: EnvironmentConfig };
@@ -49,6 +50,23 @@ const packageList = list(
   500,
 ).nullish();
 
+/** Git drops angle brackets and line breaks, and refuses a name that is only punctuation. */
+export const gitAuthor = z.strictObject(
+  {
+    name: text(1, 256)
+      .regex(/^[^\p{Cc}\p{Cs}<>]*$/u, 'Must be one line, with no < or >')
+      .regex(/[\p{L}\p{N}]/u, 'Must have a letter or a digit'),
+    email: text(1, 256).regex(
+      /^[^\p{C}\s<>@]+@[^\p{C}\s<>@]+$/u,
+      'Must be an address, such as bot@example.com',
+    ),
+  },
+  {
+    error: ({ code }) =>
+      code === 'invalid_type' ? 'Must have a name and an email, as two fields' : undefined,
+  },
+);
+
 const cloudConfig = z.strictObject({
   type: z.literal('cloud'),
   networking: networking.nullish(),
@@ -72,6 +90,7 @@ const cloudConfig = z.strictObject({
     .min(0.1, 'Must be at least 0.1')
     .max(4096)
     .nullish(),
+  git_author: gitAuthor.nullish(),
 });
 
 export const environmentCreate = z.strictObject({

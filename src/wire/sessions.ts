@@ -3,6 +3,7 @@ import type * as Sdk from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
 import type { BetaManagedAgentsSessionThread } from '@anthropic-ai/sdk/resources/beta/sessions/threads/threads';
 import * as z from 'zod';
 import { modelParams, overridable, version } from './agents.js';
+import { gitAuthor } from './environments.js';
 import { type deploymentEvents, initialEvents } from './events.js';
 import { isId } from './ids.js';
 import { type Metadata, metadataParams, metadataPatch } from './metadata.js';
@@ -75,6 +76,7 @@ export const sessionCreate = z.strictObject({
     .nullish(),
   budget,
   resources: resourcesParams.nullish(),
+  git_author: gitAuthor.nullish(),
   vault_ids: list(z.string(), 0, 50).nullish(),
 });
 

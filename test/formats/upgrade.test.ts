@@ -11,11 +11,13 @@ import { clientFor, TOOLSET } from '../support/client.js';
 import { ALL_ROLES } from '../support/cluster.js';
 import { bash, Conversation, message, ofType } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
+import { divergedRepository, gitHost } from '../support/git.js';
 import { newStore } from '../support/memory.js';
 import { skipPostgres } from '../support/postgres.js';
 import { soleSandbox } from '../support/sandboxes.js';
 import { TestServer } from '../support/server.js';
 import { childrenIn, delegate, doing, reportsIn, team } from '../support/team.js';
+import { REACHING } from '../support/upstream.js';
 import { exportOf, imported } from '../transfer/archives.js';
 import { appears, site } from '../worker/site.js';
 
@@ -31,8 +33,8 @@ const DATABASES = [
 
 let build: string;
 
-async function released(nodes?: string[]) {
-  const cuttle = await ownDeployment({ build, nodes });
+async function released(nodes?: string[], env = {}) {
+  const cuttle = await ownDeployment({ build, nodes, env });
   const server = cuttle.server ?? cuttle.cluster.nodes[0];
   const upgrade = async () => {
     expect(await server.stop()).toBe(0);
@@ -119,6 +121,33 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     await upgrade();
     await check(cuttle.client);
     allowStaleThinking(cuttle, 4);
+  });
+
+  test('its shallow clone gets its history, and until then nobody takes it for whole', async () => {
+    const { cuttle, upgrade } = await released(undefined, REACHING);
+    const host = await gitHost();
+    const app = divergedRepository(host);
+    const resources = [{ ...app.resource, checkout: { type: 'branch', name: 'topic' } }];
+    const conversation = await cuttle.converse(obey, {}, { resources });
+    const before = await run(
+      conversation,
+      'cd app; echo mine > mine; git add .; git commit -qm Mine; ls .git',
+    );
+    expect(before.text).toContain('shallow');
+    conversation.close();
+    await upgrade();
+    await conversation.open();
+
+    host.tokens.set('team/app', 'another-token');
+    expect((await run(conversation, 'true')).note).toContain('can silently bring deleted files back');
+    host.tokens.set('team/app', 'the-token');
+    app.commit('unseen');
+    const rebased = await run(
+      conversation,
+      'cd /workspace/app; git rebase -q origin/main; echo * $(git tag) $(git log --format=%s)',
+    );
+    expect(rebased.text).toBe('README feature mine v1 Mine Feature third second first');
+    allowStaleThinking(cuttle, 1);
   });
 
   test("its worker cannot set an environment's variables, and the client is told so", async () => {

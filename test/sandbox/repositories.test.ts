@@ -18,7 +18,7 @@ test.for(['', '.git', '.git/'])(
     const app = (await gitHost()).repository('team/app', 'the-token');
     app.commit('second');
     const { bash } = await mounting({ ...app.resource, url: app.url + ending });
-    expect((await bash('cd app && cat README && echo && git log --oneline | wc -l')).text).toBe('second\n1');
+    expect((await bash('cd app && cat README && echo && git log --oneline | wc -l')).text).toBe('second\n2');
 
     app.commit('third');
     expect((await bash('git pull -q && cat README')).text).toBe('third');

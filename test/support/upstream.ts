@@ -24,7 +24,7 @@ function certify(name: string, ...options: string[]) {
   return { key: readFileSync(join(folder, `${name}.key`)), cert: readFileSync(join(folder, `${name}.pem`)) };
 }
 
-const names = `subjectAltName=${[HOST, OTHER_HOST, UNLISTED_HOST].map((host) => `IP:${host}`)}`;
+const names = `subjectAltName=${[HOST, OTHER_HOST, UNLISTED_HOST].map((host) => `IP:${host}`)},DNS:git.test,DNS:objects.test`;
 const leaf = ['-addext', names, '-addext', 'basicConstraints=CA:false'];
 certify('authority');
 const CERTIFICATES = {
@@ -36,6 +36,13 @@ const CERTIFICATES = {
 export const REACHING = {
   CUTTLE_ALLOW_PRIVATE_HOSTS: `${HOST},${OTHER_HOST}`,
   NODE_EXTRA_CA_CERTS: join(folder, 'authority.pem'),
+};
+
+/** The same, where the first two also have names. */
+export const REACHING_BY_NAME = {
+  ...REACHING,
+  CUTTLE_ALLOW_PRIVATE_HOSTS: `${REACHING.CUTTLE_ALLOW_PRIVATE_HOSTS},git.test,objects.test`,
+  NODE_OPTIONS: `--require ${join(import.meta.dirname, 'named-hosts.cjs')}`,
 };
 
 export interface Received {

@@ -48,7 +48,7 @@ function wholeConfig(config: Fields): Fields {
   const given = fieldsOf(config.networking);
   return {
     type: 'cloud',
-    ...cleared(['env', 'setup', 'image', 'memory_mb', 'cpus']),
+    ...cleared(['env', 'setup', 'image', 'memory_mb', 'cpus', 'git_author']),
     ...config,
     packages: { ...cleared(PACKAGE_MANAGERS), ...fieldsOf(config.packages) },
     networking:

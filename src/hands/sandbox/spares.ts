@@ -5,6 +5,7 @@ import type { Config } from '../../config/config.js';
 import type { Recipe } from '../../session/held-hand.js';
 import { type MountPoint, pointsFor } from '../mounts/mount.js';
 import type { HandNetwork, NetworkSettings } from '../network.js';
+import { gitSettingsOf } from '../setup/git-settings.js';
 import { packageLists } from '../setup/managers.js';
 import { limitsFor } from './allowance.js';
 import type { Capacity } from './capacity.js';
@@ -54,7 +55,7 @@ export class Spares {
       this.noteDemand({ files: network.files, env: network.env, system: recipe.system });
       while (this.stock.length > 0) {
         const spare = await this.stock.shift();
-        if (spare && (await this.claim(spare, network))) return spare;
+        if (spare && (await this.claim(spare, recipe, network))) return spare;
         this.end(spare);
       }
     }
@@ -127,10 +128,10 @@ export class Spares {
   }
 
   /** Says whether it answered. */
-  private async claim({ runner }: Spare, network: HandNetwork): Promise<boolean> {
+  private async claim({ runner }: Spare, recipe: Recipe, network: HandNetwork): Promise<boolean> {
     const unclaimedMs = this.parts.config.unclaimed_seconds * 1000;
     try {
-      await runner.hello({ unclaimedMs, files: {}, env: {} });
+      await runner.hello({ unclaimedMs, files: gitSettingsOf(recipe), env: {} });
       runner.forward(network.accept, network.mayPass);
       return true;
     } catch {

@@ -3,6 +3,7 @@ import type { Recipe } from '../../session/held-hand.js';
 import type { HandNetwork } from '../network.js';
 import type { Sandbox, SandboxProvider } from '../sandbox/provider.js';
 import { RunnerClient } from '../sandbox/runner-client.js';
+import { gitSettingsOf } from './git-settings.js';
 import { packageLists } from './managers.js';
 import { withSearchPaths } from './search-paths.js';
 
@@ -17,8 +18,12 @@ export async function connectRunner(
   if (!channel) return undefined;
   const runner = new RunnerClient(channel, unresponsive_seconds * 1000);
   try {
-    const settings = withSearchPaths(network, packageLists(recipe));
-    await runner.hello({ unclaimedMs: unclaimed_seconds * 1000, ...settings });
+    const { files, env } = withSearchPaths(network, packageLists(recipe));
+    await runner.hello({
+      unclaimedMs: unclaimed_seconds * 1000,
+      files: { ...files, ...gitSettingsOf(recipe) },
+      env,
+    });
     runner.forward(network.accept, network.mayPass);
     return runner;
   } catch {

@@ -1,18 +1,15 @@
 // Cloning happens inside the sandbox, with plain git. The proxy adds the token on the way out.
 
-import { hash } from 'node:crypto';
 import { posix } from 'node:path';
-import { SAVED_FOLDERS } from '../../runner/protocol.js';
-import { shellQuote } from '../../runner/quoting.js';
 import type { SessionError } from '../../wire/events.js';
 import type { Repository } from '../../wire/resources.js';
 import type { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
-import { runCommand } from './commands.js';
+import { runCommand, setupProblem } from './commands.js';
+import { cloneScript, completionScript, unshallowScript } from './git-scripts.js';
 import type { BeginStep } from './preparation.js';
 
 const CLONE_MS = 10 * 60_000;
-const ASIDE = '.cuttle-clone';
 
 const FAILURES = [
   ['repository_authentication_error', /could not read Username|Authentication failed|error: 401/],
@@ -24,6 +21,12 @@ const FAILURES = [
   ['repository_not_found_error', /repository .*not found|error: 404/i],
 ] as const;
 
+const SHALLOW =
+  'lacks its history, so a rebase or a merge there can silently bring deleted files back. Run `git fetch --unshallow` before either. It failed just now';
+const INCOMPLETE =
+  'lacks some of its submodules or LFS files. `git submodule update --init --recursive` and `git lfs pull` try again. ' +
+  'A submodule that is private, or that a limited network blocks, must be given to the session as a repository too. Git said:';
+
 /** Clones those that the restored files do not have yet. One that fails is reported, and the sandbox goes on without it. */
 export async function cloneRepositories(
   { runner, mounted }: { runner: RunnerClient; mounted: SandboxMounts },
@@ -31,32 +34,43 @@ export async function cloneRepositories(
   begin: BeginStep,
   signal?: AbortSignal,
 ): Promise<SessionError[]> {
+  const failureOf = async ({ url }: Repository, script: string): Promise<string | undefined> => {
+    // The API takes no URL that has credentials or a query.
+    begin('clone', `Cloning ${url}`);
+    const { isError, text } = await runCommand(runner, script, { timeoutMs: CLONE_MS, signal });
+    return isError ? text : undefined;
+  };
   const errors: SessionError[] = [];
   // A repository that is mounted inside another must come after it.
-  for (const repository of repositories.toSorted((a, b) => a.mount_path.length - b.mount_path.length)) {
-    // The API takes no URL that has credentials or a query.
-    begin('clone', `Cloning ${repository.url}`);
+  const outerFirst = repositories.toSorted((a, b) => a.mount_path.length - b.mount_path.length);
+  for (const repository of outerFirst) {
+    const { url, mount_path } = repository;
     const inside = (await mounted.points())
-      .filter(({ path, writable }) => !writable && path.startsWith(`${repository.mount_path}/`))
-      .map(({ path }) => posix.relative(repository.mount_path, path));
-    const { isError, text } = await runCommand(runner, cloneCommand(repository, inside), {
-      timeoutMs: CLONE_MS,
-      signal,
-    });
-    if (!isError) continue;
-    // A refusal by Cuttle's own proxy is no word of the host's.
-    const type = /Cuttle refused|CONNECT tunnel/.test(text)
-      ? undefined
-      : FAILURES.find(([, pattern]) => pattern.test(text))?.[0];
-    const message = `${repository.url} could not be cloned to ${repository.mount_path}: ${text.slice(0, 1000).toWellFormed()}`;
-    errors.push({
-      type: type ?? 'repository_clone_error',
-      repository_url: repository.url,
-      message,
-      retry_status: { type: 'retrying' },
-    });
+      .filter(({ path, writable }) => !writable && path.startsWith(`${mount_path}/`))
+      .map(({ path }) => posix.relative(mount_path, path));
+    const notCloned = await failureOf(repository, cloneScript(repository, inside));
+    if (notCloned) errors.push(errorFor(url, `${url} could not be cloned to ${mount_path}`, notCloned));
+    const shallow = await failureOf(repository, unshallowScript(repository));
+    if (shallow) errors.push(errorFor(url, `The clone at ${mount_path} ${SHALLOW}`, shallow));
+  }
+  for (const repository of outerFirst) {
+    const lacking = await failureOf(repository, completionScript(repository, repositories));
+    if (lacking) errors.push(setupProblem(`The clone at ${repository.mount_path} ${INCOMPLETE}`, lacking));
   }
   return errors;
+}
+
+function errorFor(url: string, what: string, output: string): SessionError {
+  // A refusal by Cuttle's own proxy is no word of the host's.
+  const type = /Cuttle refused|CONNECT tunnel/.test(output)
+    ? undefined
+    : FAILURES.find(([, pattern]) => pattern.test(output))?.[0];
+  return {
+    type: type ?? 'repository_clone_error',
+    repository_url: url,
+    message: `${what}: ${output.slice(0, 1000).toWellFormed()}`,
+    retry_status: { type: 'retrying' },
+  };
 }
 
 /** Those that their host turned away, which a new token may mend. Hosts say "not found" of what a token may not see. */
@@ -69,34 +83,4 @@ export function refusedRepositories(repositories: Repository[], problems: Sessio
         problem.repository_url === url,
     ),
   );
-}
-
-/** The mark of a finished clone is checkpointed with it. So one that the agent has since removed is not brought back. */
-function cloneCommand({ url, mount_path, checkout }: Repository, mounts: string[]): string {
-  const marks = `${SAVED_FOLDERS.session}/.cloned`;
-  const mark = `${marks}/${hash('sha256', mount_path).slice(0, 16)}`;
-  // Git clones only into an empty folder.
-  const folder = shellQuote(mounts.length > 0 ? `${mount_path}/${ASIDE}` : mount_path);
-  const branch = checkout?.type === 'branch' ? `--branch ${shellQuote(checkout.name)}` : '';
-  const steps = [`git clone --quiet --depth 1 --no-single-branch ${branch} -- ${shellQuote(url)} ${folder}`];
-  if (checkout?.type === 'commit') {
-    // Not every host serves a commit by its id.
-    const fetch = `{ git fetch --quiet --depth 1 origin ${checkout.sha} || git fetch --quiet --unshallow || :; }`;
-    steps.push(
-      `{ (cd ${folder} && ${fetch} && git checkout --quiet --detach ${checkout.sha}) || ! find ${folder} -mindepth 1 -delete; }`,
-    );
-  }
-  if (mounts.length > 0) steps.push(`cd ${shellQuote(mount_path)}`, ...checkOutAround(mounts));
-  return `[ -e ${mark} ] || { ${steps.join(' && ')} && mkdir -p ${marks} && touch ${mark}; }`;
-}
-
-/** Moves a clone up to the folder that has these mounts. Git is told to overlook them, and any of its files that they hide. */
-function checkOutAround(mounts: string[]): string[] {
-  const paths = mounts.map(shellQuote).join(' ');
-  return [
-    `mv ${ASIDE}/.git . && rm -rf ${ASIDE}`,
-    `mkdir -p .git/info && printf '/%s/\\n' ${paths} >> .git/info/exclude`,
-    `git ls-files -z -- ${paths} | git update-index -z --skip-worktree --stdin`,
-    'git reset --quiet --hard',
-  ];
 }

@@ -4,11 +4,19 @@ import { liveCredentials } from '../../catalog/vaults/vaults.js';
 import type { HandRecord } from '../../hands/hand.js';
 import { type Outbound, RefusedError } from '../../net/outbound.js';
 import type { Database } from '../../store/database.js';
+import { networkingOf } from '../../wire/environments.js';
 import type { SessionError } from '../../wire/events.js';
 import { hostOf } from '../../wire/hosts.js';
 import type { CredentialSecret } from '../../wire/vaults.js';
 import { Injection } from './injection.js';
+import { LfsLinks } from './lfs-links.js';
 import { covers, hasRepositoryAt, isOpen, repositoryFor, type Variable, variablesIn } from './policy.js';
+import type { RelayPlan } from './relay.js';
+
+const LFS_BATCH = /\/info\/lfs\/objects\/batch$/;
+const LFS_OBJECT = /lfs\/objects\/[0-9a-f]{64}$/;
+
+type Grant = Pick<RelayPlan, 'injection' | 'authorization' | 'readHead' | 'readBody'>;
 
 export interface GrantParts {
   database: Database;
@@ -20,6 +28,8 @@ export interface GrantParts {
 
 /** What one hand is allowed. Credentials are read at each use, so a rotation or an archive holds from the next request. */
 export class Grants {
+  private readonly lfsLinks = new LfsLinks();
+
   constructor(
     readonly hand: HandRecord,
     private readonly parts: GrantParts,
@@ -37,16 +47,22 @@ export class Grants {
   async forTunnel(authority: string): Promise<'read' | 'unread' | 'refused'> {
     const [secure, plain] = [new URL(`https://${authority}`), new URL(`http://${authority}`)];
     if ([secure, plain].some(({ origin }) => hasRepositoryAt(this.hand.recipe, origin))) return 'read';
-    if (!this.isOpen(secure)) return 'refused';
+    if (!this.isOpen(secure)) return this.lfsLinks.leadTo(secure.origin) ? 'read' : 'refused';
     return (await this.variables()).some((variable) => covers(variable, secure)) ? 'read' : 'unread';
   }
 
   /** The secrets that a request may be given. Throws if it may not go out at all. */
-  async forRequest(url: URL, path: string): Promise<{ injection: Injection; authorization?: string }> {
+  async forRequest(url: URL, path: string): Promise<Grant> {
     const { secrets, outbound } = this.parts;
     const { workspaceId, recipe } = this.hand;
     const target = repositoryFor(recipe, url.origin, path);
-    if (!target && !this.isOpen(url)) throw this.refusal(url);
+    if (!target && !this.isOpen(url)) {
+      if (!this.lfsLinks.has(url.origin, path)) throw this.refusal(url);
+      return {
+        injection: new Injection([]),
+        readHead: (answer) => this.lfsLinks.addFromRedirect(answer, url),
+      };
+    }
     if (!outbound.isSecure(url)) return { injection: new Injection([]) };
 
     const swaps = [];
@@ -66,7 +82,17 @@ export class Grants {
     return {
       injection,
       authorization: token && injection.authorization(target.repository.id, token, url, target.by),
+      ...(target?.by === 'git' && this.lfsReaders(url)),
     };
+  }
+
+  private lfsReaders(url: URL): Pick<Grant, 'readHead' | 'readBody'> {
+    const { lfsLinks, hand } = this;
+    if (networkingOf(hand.recipe.config).type === 'unrestricted') return {};
+    if (LFS_BATCH.test(url.pathname)) return { readBody: (body) => lfsLinks.addFromBatch(body) };
+    return LFS_OBJECT.test(url.pathname)
+      ? { readHead: (answer) => lfsLinks.addFromRedirect(answer, url) }
+      : {};
   }
 
   async placeholders(): Promise<Record<string, string>> {

@@ -8,7 +8,8 @@ import type { Credential, VariableAuth } from '../../wire/vaults.js';
 
 export type Variable = Credential & { auth: VariableAuth };
 
-const GIT_PATHS = /^(\.git)?\/(info\/refs|git-upload-pack|git-receive-pack|info\/lfs\/.*)$/;
+const GIT_PATHS =
+  /^(\.git)?\/(info\/refs|git-upload-pack|git-receive-pack|info\/lfs\/.*|gitlab-lfs\/objects\/.*)$/;
 const GITHUB_API = 'https://api.github.com';
 
 export function isOpen({ config, mcpHosts }: Recipe, packageHosts: readonly string[], host: string): boolean {

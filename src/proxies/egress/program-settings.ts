@@ -3,7 +3,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { rootCertificates } from 'node:tls';
-import type { NetworkSettings } from '../../hands/network.js';
+import { HAND_GIT_CONFIG, type NetworkSettings } from '../../hands/network.js';
 import {
   BASE64_ENDING,
   CA_BUNDLE,
@@ -60,10 +60,21 @@ const ENVIRONMENT = {
   GIT_TERMINAL_PROMPT: '0',
 };
 
+/** In a partial clone, `blame` and `log -p` make a request for each old version of a file. This gets them all in one. */
+const FETCH_HISTORY = `!f() { cd "./$GIT_PREFIX" &&
+  missing=$(git rev-list --all --full-history --objects --missing=print -- "$@" | sed -n 's/^?//p') &&
+  if [ -n "$missing" ]; then echo "$missing" |
+    git -c fetch.negotiationAlgorithm=noop fetch --no-tags --no-write-fetch-head --recurse-submodules=no --stdin origin;
+  fi; }; f`;
+
 const GIT_CONFIG = [
+  // This file takes the place of the system's own, which is where LFS is set up.
+  '[include]\npath = /etc/gitconfig\n',
   '[user]\nname = Agent\nemail = agent@sandbox.invalid\n[pull]\nrebase = false\n[push]\nautoSetupRemote = true\n',
   // A sandbox's users are all the agent, so it does not matter which of them owns a repository.
   '[safe]\ndirectory = *\n',
+  `[alias]\nfetch-history = ${JSON.stringify(FETCH_HISTORY)}\n`,
+  `[include]\npath = ${HAND_GIT_CONFIG}\n`,
 ].join('');
 
 interface Sources {

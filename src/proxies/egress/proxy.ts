@@ -54,10 +54,10 @@ export class EgressProxy {
     const { grants } = connection;
     try {
       checkHost(request, url);
-      const { injection, authorization } = await grants.forRequest(url, path);
+      const grant = await grants.forRequest(url, path);
       const beforeSending = () =>
-        Promise.all([...injection.used].map((id) => audit.used(actorOf(grants), url, id)));
-      await relay(request, response, outbound, { url, path, injection, authorization, beforeSending });
+        Promise.all([...grant.injection.used].map((id) => audit.used(actorOf(grants), url, id)));
+      await relay(request, response, outbound, { url, path, ...grant, beforeSending });
     } catch (error) {
       fail(response, await this.explain(error, grants, url));
     }

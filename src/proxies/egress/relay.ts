@@ -2,14 +2,14 @@
 
 import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { readUpTo } from '../../base/size-limits.js';
+import { readUpTo, readWhole } from '../../base/size-limits.js';
 import { decodedBody, encodingsOf } from '../../net/bodies.js';
 import type { Outbound } from '../../net/outbound.js';
-import type { Scrubber } from '../../net/scrubber.js';
 import type { Injection } from './injection.js';
 
 /** A body that is larger than this is passed on as it is, placeholders and all. */
 const MAX_SWAPPED_BODY = 8 * 1024 * 1024;
+const MAX_READ_ANSWER = 8 * 1024 * 1024;
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|host)$/i;
 
@@ -21,6 +21,9 @@ export interface RelayPlan {
   authorization?: string;
   /** Called once every secret is in, and before anything is sent. */
   beforeSending(): Promise<unknown>;
+  /** These are shown the answer before the client is. */
+  readHead?(answer: IncomingMessage): void;
+  readBody?(body: Buffer): void;
 }
 
 export async function relay(
@@ -40,7 +43,7 @@ export async function relay(
       : { start: Buffer.alloc(0), whole: false };
   const opening = whole ? injection.intoBody(start) : start;
   if (whole && headers['content-length']) headers['content-length'] = opening.length;
-  if (!injection.scrubber.empty) askForWholeText(headers);
+  if (!injection.scrubber.empty || plan.readBody) askForWholeText(headers);
   await plan.beforeSending();
 
   const outgoing = await outbound.open(url, { method: request.method, path, headers });
@@ -54,7 +57,8 @@ export async function relay(
   // The operator's proxy may quote a request, and so its own password, in an error page or in answer to TRACE.
   if (answer.statusCode >= 400 || request.method === 'TRACE')
     injection.scrubber.add(String(outgoing.getHeader('proxy-authorization') ?? '').replace('Basic ', ''));
-  passBack(answer, response, injection.scrubber);
+  plan.readHead?.(answer);
+  await passBack(answer, response, plan);
 }
 
 /** A secret that is echoed can be found only if it comes back whole. Any server may ignore a range, so clients cope. */
@@ -63,7 +67,11 @@ function askForWholeText(headers: OutgoingHttpHeaders): void {
   if (/bytes/i.test(String(headers.range))) delete headers.range;
 }
 
-function passBack(answer: IncomingMessage, response: ServerResponse, scrubber: Scrubber): void {
+async function passBack(
+  answer: IncomingMessage,
+  response: ServerResponse,
+  { injection: { scrubber }, readBody }: RelayPlan,
+): Promise<void> {
   const scrub = (text: string): string => scrubber.text(text, 'latin1');
   const decodes = !scrubber.empty && encodingsOf(answer).length > 0;
   const body = scrubber.empty ? answer : decodedBody(answer, scrubber.stream());
@@ -72,6 +80,11 @@ function passBack(answer: IncomingMessage, response: ServerResponse, scrubber: S
   );
   response.sendDate = false;
   response.writeHead(answer.statusCode ?? 502, scrub(answer.statusMessage ?? ''), headers.flat());
+  if (readBody) {
+    const whole = await readWhole(body, MAX_READ_ANSWER, () => new Error('Its answer is too large.'));
+    readBody(whole);
+    return void response.end(whole);
+  }
   // Headers go with the first bytes, unless those may be long in coming.
   if (!answer.headers['content-length']) response.flushHeaders();
   // Not `pipeline`, which makes an abort signal and an exception for every response.

@@ -12,7 +12,7 @@ import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js
 import type { SessionDefinition } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
 import type { Agent } from '../../wire/agents.js';
-import { type Environment, networkingOf } from '../../wire/environments.js';
+import { type Environment, type EnvironmentConfig, networkingOf } from '../../wire/environments.js';
 import { invalid } from '../../wire/errors.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import { hostOf, matchesHost } from '../../wire/hosts.js';
@@ -39,7 +39,7 @@ export interface SessionCatalog {
 
 /** What a new hand takes from its session. */
 type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds'> & { skills: PinnedSkill[] };
-type HandParams = Pick<SessionCreate, 'environment_id' | 'resources'> & {
+type HandParams = Pick<SessionCreate, 'environment_id' | 'resources' | 'git_author'> & {
   name: string;
   memoryStores?: AttachedStore[];
   /** Set if the caller mounts the files among `resources`. */
@@ -137,7 +137,7 @@ export function handIn(
   const recipe = {
     environmentId,
     description: description ? `${name}: ${description}` : name,
-    config,
+    config: withAuthor(config, params.git_author),
     system: params.system,
     resources,
     memoryStores: params.memoryStores,
@@ -146,6 +146,14 @@ export function handIn(
     skills,
   };
   return { hand: { name: params.name, id: newId('hand'), recipe }, tokens };
+}
+
+function withAuthor(config: EnvironmentConfig, git_author: SessionCreate['git_author']): EnvironmentConfig {
+  if (!git_author) return config;
+  if (config.type === 'cloud') return { ...config, git_author };
+  throw invalid(
+    "git_author: Cuttle does not configure git in a self-hosted environment. Set git's GIT_AUTHOR_ and GIT_COMMITTER_ variables in its config.env.",
+  );
 }
 
 /** The main hand's network policy also governs what the server reaches for a session. */
