@@ -122,6 +122,11 @@ export interface StartingSandbox {
   provisioned?: ProvisionedSandbox;
   /** What went wrong in setting it up. */
   problems: SessionError[];
-  /** What to tell a model of the skills that its repositories bring. */
+  projectNotes?: ProjectNotes;
+}
+
+/** What to tell a model of the instructions and the skills that a sandbox's projects bring. */
+export interface ProjectNotes {
+  instructions?: string;
   skills?: string;
 }

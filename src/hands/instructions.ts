@@ -12,10 +12,16 @@ const SANDBOX = [
   'Its only way out is an HTTP proxy, which curl, git, npm, pip and Node use by themselves.',
 ];
 
+const SURVIVES =
+  'Your files last for the whole session, except those in /tmp. Running processes may be ended between turns.';
+const PROJECTS =
+  "If a project has an AGENTS.md or CLAUDE.md that no tool's result has shown you, read it before you change anything there.";
+
+const HOSTS_SYSTEM = 'You have no root, so install what you need with pip or npm, or in your home folder.';
 const OWN_SYSTEM =
   'The system is yours alone: sudo needs no password, and what you install is kept. There is no init, so start a service with `sudo service`.';
 const STANDARD_TOOLS =
-  'It has apt, Python with the usual data, chart and office libraries, Node, a C and C++ toolchain, and git with LFS.';
+  'It is Debian, and has apt, Python with the usual data, chart and office libraries, Node, a C and C++ toolchain, and git with LFS.';
 
 const MEMORY =
   'Each folder below is a memory store, which outlasts this session and which others may change too. Look there for ' +
@@ -45,7 +51,7 @@ function whereabouts(recipe: Recipe): string {
 function placeOf({ config, system = HOST_SYSTEM, resources, files = [], vaultIds }: Recipe): string {
   const { sandbox } = traitsOf({ config });
   if (!sandbox)
-    return "on a machine of the user's. Give paths relative to the working directory, or find it with pwd.";
+    return `on a machine of the user's. Give paths relative to the working directory, or find it with pwd.\n${PROJECTS}`;
   const { networking, memory_mb, cpus } = sandbox;
   const allowed = networking.type === 'limited' && [
     ...networking.allowed_hosts,
@@ -53,9 +59,13 @@ function placeOf({ config, system = HOST_SYSTEM, resources, files = [], vaultIds
   ];
   return [
     `in a Linux sandbox, as an ordinary user. ${SANDBOX.join('\n')}`,
-    system !== HOST_SYSTEM && OWN_SYSTEM,
+    system === HOST_SYSTEM ? HOSTS_SYSTEM : OWN_SYSTEM,
     systemName(system) === STANDARD_SYSTEM && STANDARD_TOOLS,
-    allowed && `That reaches only: ${allowed.join(', ') || 'no host'}.`,
+    allowed
+      ? `The proxy reaches only: ${allowed.join(', ') || 'no host'}.`
+      : 'The proxy reaches any public host.',
+    SURVIVES,
+    PROJECTS,
     memory_mb && `It has up to ${memory_mb} MB of memory, whatever \`free\` says.`,
     cpus && `Its CPU time is limited to that of ${cpus} ${cpus === 1 ? 'core' : 'cores'}.`,
     ...packageLists({ config }).map(

@@ -13,6 +13,7 @@ import { hasRipgrep, receiveRipgrep } from './files/ripgrep.js';
 import { runningJobs } from './jobs.js';
 import { agentVariables, hasMachine, settleIn } from './machine.js';
 import { memoryAt } from './memory-folder.js';
+import { findProjects } from './projects.js';
 import {
   ALLOWS_HEADER,
   CONTROL_FD,
@@ -55,6 +56,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
     return { version: RUNNER_VERSION, hasMachine, needsRipgrep: hasRipgrep() ? undefined : process.arch };
   },
   jobs: () => ({ names: runningJobs() }),
+  projects: ({ folders }) => ({ projects: findProjects(folders) }),
   execute: (body) => calls.execute(body),
   cancel: (body) => calls.cancel(body),
   confirm: ({ root }) => files.confirm(root),

@@ -161,11 +161,22 @@ export interface CallRef {
   isGuest?: boolean;
 }
 
+/** The files in which a project instructs agents, from its top. */
+export const INSTRUCTION_FILES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
+
+export interface Project {
+  folder: string;
+  /** Changes when one of those files does, or its list of skills. */
+  version: string;
+}
+
 export interface Requests {
   /** A spare gets ready for a first command, and until the next `hello` it ends with the channel. */
   hello: { unclaimedMs: number; files: Record<string, string>; env: Record<string, string>; spare?: true };
   /** Answers with the `names` of the processes that commands have left running. */
   jobs: Record<string, never>;
+  /** Answers with the `projects` in the workspace and in these folders. */
+  projects: { folders: string[] };
   confirm: { root: string | null };
   forget: Record<string, never>;
   execute: CallRef & { tool: ToolCall; env: Record<string, string> };

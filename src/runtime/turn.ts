@@ -128,10 +128,11 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
     search: await parts.proxy.canSearch(agent.model.id),
   });
   await toolbox.refresh();
+  const model = new ModelEffects(run, toolbox, parts);
   await harness.run({
-    session: bindSession(run),
+    session: bindSession(run, model),
     hands: bindHands(run, toolbox, { hands, proxy }),
-    model: new ModelEffects(run, toolbox, parts),
+    model,
     signal,
   });
 }

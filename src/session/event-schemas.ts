@@ -144,6 +144,8 @@ const RECORDS = {
   },
   /** The thread's shell there is not what its open commands were written for, so none of them may run. */
   'hand.shell_lost': { hand: handName },
+  /** What the hand's projects say to the model, which is given it with the result of the call that starts next. */
+  'hand.projects': { hand: handName, text: note },
   'hand.ended': { hand: handName, reason: note },
   /** A trouble with checkpoints. The model is given its text with the result of its next call. */
   'hand.advice': { hand: handName, text: note.optional() },

@@ -38,12 +38,18 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
         keepsShells,
         lacksFiles,
         problems,
+        projectNotes,
       }) {
         untilStarted?.[Symbol.dispose]();
         const sandbox = { generation, saved, savedGeneration, provisioned, ending, keepsShells, lacksFiles };
         await link.ask('starting', {
           request,
-          sandbox: { ...sandbox, setsVariables: true, problems: problems.map(({ message }) => message) },
+          sandbox: {
+            ...sandbox,
+            projectNotes,
+            setsVariables: true,
+            problems: problems.map(({ message }) => message),
+          },
         });
       },
     });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { forkOf } from '../forks/forking.js';
 import { ownDeployment, useDeployment } from '../support/deployment.js';
+import { deploy } from '../support/schedules.js';
 import { ROOT } from '../support/server.js';
 import { systemOf } from '../support/skills.js';
 import { delegate, lastTold, team } from '../support/team.js';
@@ -54,6 +55,13 @@ test('nobody answers during an outcome', async () => {
   await conversation.send({ type: 'user.define_outcome', description: 'Do it.', rubric });
   await conversation.until('agent.message');
   expect(systemOf(conversation.requests()[0])).toContain(NOBODY);
+});
+
+test("nobody answers in a deployment's session", async () => {
+  const agent = await cuttle.agent();
+  await cuttle.beta.deployments.run((await deploy(cuttle, { agent: agent.id })).id);
+  await expect.poll(() => agent.requests().length).toBe(1);
+  expect(systemOf(agent.requests()[0])).toContain(NOBODY);
 });
 
 test('a child is told how its work is reported', async () => {

@@ -187,18 +187,6 @@ test("an agent that cannot read is not told of a repository's skills", async () 
   expect((await bash('ls app')).content).toEqual([{ type: 'text', text: 'README\nlib' }]);
 });
 
-test("a repository's skills are announced again once a trim has dropped them", async () => {
-  const agent = { metadata: { 'cuttle.context.window': '12000' } };
-  const { bash, conversation } = await cuttle.workbench(agent, await repositoryWithSkills());
-  const wasTrimmed = () => JSON.stringify(conversation.requests().at(-1)).includes('[Trimmed.');
-  const counts = [];
-  do counts.push((await bash('seq 1000')).content.length);
-  while (!wasTrimmed() && counts.length < 30);
-  counts.push((await bash('echo after')).content.length);
-  expect(counts.join('')).toMatch(/^21*21?$/);
-  expect(JSON.stringify(conversation.requests().at(-1))).toContain('Cuts a release.');
-});
-
 test('a repository at /workspace and the skills within it are both there', async () => {
   const [resource] = (await repositoryWithSkills()).resources;
   const resources = [{ ...resource, mount_path: '/workspace' }];

@@ -6,12 +6,12 @@ import type { Holders, SandboxEnding } from '../hand.js';
 import { forgetSandbox, type HolderStatus, holdersOf, readHand } from '../hand-rows.js';
 import { MemorySync } from '../memory/sync.js';
 import { SandboxMounts } from '../mounts/sandbox-mounts.js';
+import { type KnownProjects, readProjects } from '../projects/project-notes.js';
 import { stopJobs } from '../setup/commands.js';
 import { connectRunner } from '../setup/connect-runner.js';
 import { type BeginStep, Preparation } from '../setup/preparation.js';
 import type { ConnectedSandbox, Provisioner, ProvisionerParts } from '../setup/provisioner.js';
 import { cloneRepositories, refusedRepositories } from '../setup/repositories.js';
-import { skillsIn } from '../skills/in-repositories.js';
 import type { Capacity } from './capacity.js';
 import type { FilesToKeep, Sandbox } from './provider.js';
 
@@ -35,8 +35,7 @@ export interface SandboxParts extends ProvisionerParts {
 /** A hand's sandbox, for as long as this server has a channel to it. */
 export interface LiveSandbox extends ConnectedSandbox {
   memory: MemorySync;
-  /** Set once its repositories have been searched for skills. */
-  skills?: { note: string | undefined };
+  projects?: KnownProjects;
   /** Ends once the files that the hand starts with are saved. Only a call that can write waits for it. */
   startSaved?: Promise<void>;
   /** How many calls it has been given, by any thread or session. */
@@ -84,7 +83,7 @@ export class SandboxLifecycle {
 
   /**
    * The running sandbox, or else a new one with the last checkpoint's files. Its mounts are up to date.
-   * Each `turn` tries refused clones once more.
+   * Each `turn` tries refused clones once more, and looks for projects again.
    */
   need(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
     const prepare = async (begin: BeginStep): Promise<LiveSandbox> => {
@@ -96,7 +95,8 @@ export class SandboxLifecycle {
         this.adopt(
           await this.provisioner.provision(this.handId, signal, begin, () => this.requireAttached()),
         );
-      live.skills ??= { note: await skillsIn(live.runner, live.hand.recipe.resources, signal) };
+      if (!live.projects || live.projects.isStale || isNewTurn)
+        live.projects = await readProjects(live.runner, live.hand.recipe.resources, live.projects, signal);
       live.startSaved ??= this.saveStart(live);
       return live;
     };
@@ -135,7 +135,6 @@ export class SandboxLifecycle {
     const { recipe, problems } = live.hand;
     const refused = isNewTurn ? refusedRepositories(recipe.resources, problems) : [];
     await cloneRepositories(live, refused, begin);
-    if (refused.length > 0) live.skills = undefined;
     return live;
   }
 

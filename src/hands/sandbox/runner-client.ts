@@ -9,6 +9,7 @@ import { readWhole } from '../../base/size-limits.js';
 import {
   ALLOWS_HEADER,
   HTTP2_OPTIONS,
+  type Project,
   type Requests,
   ROOT_HEADER,
   RUNNER_VERSION,
@@ -43,6 +44,9 @@ const greeting = z.object({
 });
 const ripgrepReceipt = z.object({ hasRipgrep: z.boolean() });
 const jobs = z.object({ names: z.array(z.string()) });
+const found = z.object({
+  projects: z.array(z.object({ folder: z.string().startsWith('/').max(4096), version: z.string() })).max(400),
+});
 
 /** The runner has heard from a newer harness of this session. Nothing is wrong with the sandbox. */
 export class FencedError extends Error {}
@@ -138,6 +142,12 @@ export class RunnerClient {
   /** The names of the processes that commands have left running. An outdated runner cannot say. */
   async jobs(): Promise<string[]> {
     return this.isOutdated ? [] : jobs.parse(await this.ask('jobs', {})).names;
+  }
+
+  /** One that does not answer has none. If it is lost, the call that follows says so. */
+  async projects(folders: string[]): Promise<Project[]> {
+    const answer = this.isOutdated ? undefined : await this.ask('projects', { folders }).catch(() => {});
+    return found.safeParse(answer).data?.projects ?? [];
   }
 
   ask<Name extends keyof Requests>(name: Name, body: Requests[Name], patience?: Patience): Promise<unknown> {

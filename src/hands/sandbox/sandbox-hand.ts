@@ -54,7 +54,10 @@ export class SandboxHand implements Hand {
             .call('execute', { ...refOf(call), tool, env }, { signal, workMs })
             .catch((error: unknown) => unanswered(live, error, signal));
         })
-        .finally(() => signal.throwIfAborted());
+        .finally(() => {
+          if (live.projects && /\bclone\b/.test(String(input.command))) live.projects.isStale = true;
+          signal.throwIfAborted();
+        });
     });
   }
 
@@ -136,7 +139,7 @@ export class SandboxHand implements Hand {
       lacksFiles: problems.some(({ isLoss }) => isLoss),
       ending: ending ?? undefined,
       keepsShells: !live.runner.isOutdated,
-      skills: live.skills?.note,
+      projectNotes: live.projects?.notes,
       checkpointId: latest?.id,
       saved: latest?.calls ?? [],
     });

@@ -17,6 +17,9 @@ export interface CommandOptions {
   signal?: AbortSignal;
 }
 
+/** Runs a command, and gives the first 16 KiB that it prints. */
+export type StartOfOutput = (command: string) => Promise<Buffer>;
+
 /** Each runs in a subshell, so that none changes the folder or the variables of the next. */
 export async function runCommand(
   runner: RunnerClient,

@@ -35,7 +35,7 @@ export function skillInstructions(agent: SessionAgent, hands: HandOffer[]): stri
 
 /** For the result of a call. */
 export function repositorySkillsNote(skills: AnnouncedSkill[]): string {
-  return `The cloned repositories bring these skills. ${USE}\n${linesOf(skills)}`;
+  return `The project brings these skills. ${USE}\n${linesOf(skills)}`;
 }
 
 /** As JSON, so that no description can pass for the next entry, or for our own words. */

@@ -1,33 +1,19 @@
 // The skills that a sandbox's repositories bring. They are read inside it, and trusted no more than a tool's output.
 
-import { frontMatterOf, MAX_FRONT_MATTER_BYTES } from '../../catalog/skills/front-matter.js';
+import { frontMatterOf } from '../../catalog/skills/front-matter.js';
 import { shellQuote } from '../../runner/quoting.js';
 import { messageOf } from '../../wire/errors.js';
-import type { Repository } from '../../wire/resources.js';
 import { MAX_DESCRIPTION } from '../../wire/skills.js';
-import type { RunnerClient } from '../sandbox/runner-client.js';
-import { runCommand } from '../setup/commands.js';
+import type { StartOfOutput } from '../setup/commands.js';
 import { type AnnouncedSkill, repositorySkillsNote } from './announcement.js';
 
 const MAX_FOUND = 100;
-const READ_MS = 30_000;
 const SKILL_FILE_IN_ANY_CASE = '[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]';
 
 /** What to tell the model of them, if there are any. */
-export async function skillsIn(
-  runner: RunnerClient,
-  repositories: Repository[],
-  signal: AbortSignal,
-): Promise<string | undefined> {
-  if (repositories.length === 0) return undefined;
-  // In base64, this much comes through a tool's result whole.
-  const startOf = async (command: string): Promise<Buffer> => {
-    const bounded = `{ ${command}; } 2>/dev/null | head -c ${MAX_FRONT_MATTER_BYTES} | base64`;
-    const { text, isError } = await runCommand(runner, bounded, { timeoutMs: READ_MS, signal });
-    return Buffer.from(isError ? '' : text, 'base64');
-  };
-  const patterns = repositories.map(
-    ({ mount_path }) => `${shellQuote(mount_path)}/.claude/skills/*/${SKILL_FILE_IN_ANY_CASE}`,
+export async function skillsIn(folders: string[], startOf: StartOfOutput): Promise<string | undefined> {
+  const patterns = folders.map(
+    (folder) => `${shellQuote(folder)}/.claude/skills/*/${SKILL_FILE_IN_ANY_CASE}`,
   );
   const listed = await startOf(
     `for file in ${patterns.join(' ')}; do [ -f "$file" ] && printf '%s\\0' "$file"; done`,

@@ -51,6 +51,8 @@ const tools = list(z.unknown(), 0, 1000).refine(
 
 const instructions = z.string().max(MAX_INSTRUCTIONS).optional();
 
+const projectNote = z.string().max(400_000).optional();
+
 const sandbox = z.object({
   generation,
   saved: ids,
@@ -58,6 +60,7 @@ const sandbox = z.object({
   ending: z.string().max(10_000).optional(),
   keepsShells: z.boolean().optional(),
   lacksFiles: z.boolean().optional(),
+  projectNotes: z.object({ instructions: projectNote, skills: projectNote }).optional(),
   /** Unset by a worker that is too old to know of a call's `env`. */
   setsVariables: z.boolean().optional(),
   /** What went wrong in setting it up. */

@@ -19,12 +19,6 @@ const WITHHELD =
 const SHELL_KEPT = "Your shell's folder and variables were restored from the checkpoint.";
 const SHELL_LOST = "Your shell's folder and variables may not be what your last command left.";
 
-/** What the model is told of a repository's skills, and the key under which the log shows that it was given. */
-export interface SkillsNote {
-  key: string;
-  text: string;
-}
-
 interface Start {
   hand: string;
   call: OpenCall;
@@ -32,7 +26,8 @@ interface Start {
   sandbox: StartingSandbox;
   /** Whether this sandbox lacks the thread's shell, and whether the call would run in that. */
   shell: { isLost: boolean; isNeeded: boolean };
-  skills: SkillsNote | undefined;
+  /** What its projects say, if the model does not know yet. */
+  projects: string | undefined;
 }
 
 export function isCommand({ name }: { name: string }): boolean {
@@ -57,7 +52,7 @@ export function notePreparation(
 /** Says whether the call may run. If not, it has its result. */
 export function startCall(
   thread: ThreadDraft,
-  { hand, call, writes, sandbox, shell, skills }: Start,
+  { hand, call, writes, sandbox, shell, projects }: Start,
 ): boolean {
   const { generation, checkpointId, provisioned } = sandbox;
   const use = useOf(thread.state, hand);
@@ -76,7 +71,8 @@ export function startCall(
   const problems = generation === use.generation ? [] : sandbox.problems;
   for (const error of problems) thread.append({ type: 'session.error', error });
   const note =
-    [notice, ...problems.map(({ message }) => message), skills?.text].filter(Boolean).join('\n') || undefined;
+    [notice, ...problems.map(({ message }) => message), projects].filter(Boolean).join('\n') || undefined;
+  if (projects) thread.append({ type: 'hand.projects', hand, text: projects });
   const mayRun = !(shell.isLost && shell.isNeeded);
   thread.append({
     type: 'call.started',
@@ -87,7 +83,6 @@ export function startCall(
     provisioned,
     keeps_shell: sandbox.keepsShells || undefined,
     restores_shell: (replaced && sandbox.replacement === undefined && !shell.isLost) || undefined,
-    key: skills?.key,
   });
   if (shell.isLost) thread.append({ type: 'hand.shell_lost', hand });
   if (!mayRun) withholdCall(thread, call);

@@ -1,10 +1,9 @@
-import { hash } from 'node:crypto';
-import { canRead } from '../../catalog/skills/pins.js';
 import type { Execution, Hand, HandCall, HandResult, StartingSandbox } from '../../hands/hand.js';
 import { canWrite } from '../../hands/sandbox/tools.js';
 import { mayChangeShell } from '../../runner/protocol.js';
 import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
 import { type HeldHand, isDisposable, traitsOf } from '../../session/held-hand.js';
+import type { ThreadDraft } from '../../session/rules/draft.js';
 import { type HandUse, useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
 import { splitToolName } from '../../wire/hands.js';
@@ -15,11 +14,11 @@ import {
   finishCall,
   isCommand,
   notePreparation,
-  type SkillsNote,
   startCall,
   warnClient,
   withholdCall,
 } from './call-records.js';
+import { newProjectNote } from './project-notes.js';
 
 /** Keeps a hand from running a call that has been given its result instead. */
 class Withheld extends Error {}
@@ -67,8 +66,8 @@ export class HeldHands {
 /** A run's calls on one hand: intent before effect, a checkpoint after it, and word of anything that was lost. */
 class HandCalls {
   private readonly order = new CallOrder();
-  /** The key of a note on skills that may not be in the log yet. */
-  private told: string | undefined;
+  /** The call that is bringing a note on the projects, which may not be in the log yet. */
+  private noteBearer: string | undefined;
   private wasCalled = false;
 
   constructor(
@@ -127,7 +126,7 @@ class HandCalls {
           writes: writes && isKept,
           sandbox,
           shell,
-          skills: this.skillsNote(given),
+          projects: this.projectNote(thread, call, given),
         });
       });
       if (!mayRun) throw new Withheld();
@@ -242,17 +241,12 @@ class HandCalls {
     });
   }
 
-  /** A thread is told of a repository's skills once, and again when a summary or a trim has taken that away. */
-  private skillsNote({ skills: text }: StartingSandbox): SkillsNote | undefined {
-    const { run } = this;
-    if (text === undefined || !canRead(run.agent)) return undefined;
-    const trim = run
-      .events()
-      .findLast((event) => event.type === 'context.trimmed' && event.drop === 'results');
-    const key = `skills ${this.name} ${hash('sha256', text, 'base64url')} ${trim?.position ?? 0}`;
-    if (this.told === key || run.everLogged(key)) return undefined;
-    this.told = key;
-    return { key, text };
+  /** Of calls that start together, only the first brings it. */
+  private projectNote({ state }: ThreadDraft, call: OpenCall, given: StartingSandbox): string | undefined {
+    if (state.calls.some(({ id }) => id === this.noteBearer && id !== call.id)) return undefined;
+    const note = newProjectNote(this.run, this.name, given.projectNotes);
+    if (note) this.noteBearer = call.id;
+    return note;
   }
 
   private describe({ id, generation }: OpenCall): HandCall {

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { HarnessSession } from '../../harness/harness.js';
+import type { HarnessSession, Model } from '../../harness/harness.js';
 import { harnessEventOf } from '../../session/event-schemas.js';
 import { checkedSlice } from '../../session/session.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
+import { restoredProjectNotes } from './project-notes.js';
 
 /** The session, as a harness sees it. */
-export function bindSession(run: Run): HarnessSession {
+export function bindSession(run: Run, model: Pick<Model, 'window'>): HarnessSession {
   const { claim, threadId } = run;
   return {
     id: claim.head.id,
@@ -23,6 +24,7 @@ export function bindSession(run: Run): HarnessSession {
           return run.commit((thread) => {
             const logged = thread.append({ ...event, key });
             if (event.type === 'context.compacted') thread.append({ type: 'agent.thread_context_compacted' });
+            for (const notice of restoredProjectNotes(run, event, model.window)) thread.append(notice);
             return logged;
           });
         }

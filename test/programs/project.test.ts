@@ -35,4 +35,4 @@ test('a real project goes through install, failing test, edit, passing test, reb
 
   expect(app.git('log', '--format=%s', 'topic')).toBe('Fix count\nRemove a file\nProject\nfirst');
   expect(app.git('diff', '--name-only', 'main', 'topic')).toBe(PROJECT.fix.file_path);
-}, 120_000);
+});
