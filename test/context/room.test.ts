@@ -89,7 +89,8 @@ test('every request can be rebuilt from the log alone, byte for byte', async () 
   const events = await log();
   const agent = await cuttle.beta.agents.retrieve((await conversation.retrieve()).agent.id);
   const { name, description, input_schema } = DUMP;
-  const hands = { tools: [{ name, description, input_schema }], instructions: '' };
+  const [{ situation }] = ofType(events, 'model.inputs');
+  const hands = { tools: [{ name, description, input_schema }], instructions: situation };
   const rebuilt = ofType(events, 'model.response').map(({ position }) => {
     const { messages, tools } = toRequest(buildContext(events.slice(0, position), agent, hands));
     const sent = tools.map((tool) => ({ ...tool, eager_input_streaming: true }));
