@@ -29,7 +29,7 @@ export async function folder(): Promise<Figure[]> {
     let millis: number;
     for await (const line of createInterface(command.stdout)) {
       const { type, content } = JSON.parse(line);
-      if (type === 'agent.tool_result' && Number(content[0].text) === expected)
+      if (type === 'agent.tool_result' && content[0].text.split('\n').includes(String(expected)))
         millis = performance.now() - start;
     }
     if ((await closed)[0] !== 0 || !millis) throw new Error('The command did not find its files.');
