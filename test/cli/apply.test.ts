@@ -109,6 +109,7 @@ describe('apply', () => {
           env: { PORT: '8080' },
           memory_mb: 256,
           setup: ['true'],
+          git_author: { name: 'Bot', email: 'bot@example.com' },
         },
       },
       {
@@ -129,7 +130,7 @@ describe('apply', () => {
     ].map((more, index) => ({ ...bare('full')[index], ...more, description: 'Full', metadata: { a: 'b' } }));
     await json('apply', '-f', file('full.json', full));
     expect(await named('environments', 'full')).toMatchObject([
-      { config: { env: { PORT: '8080' }, memory_mb: 256 } },
+      { config: { env: { PORT: '8080' }, memory_mb: 256, git_author: { name: 'Bot' } } },
     ]);
     expect(await named('deployments', 'full')).toMatchObject([
       { vault_ids: [expect.stringMatching(/^vlt_/)] },

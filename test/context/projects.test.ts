@@ -3,6 +3,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { COMMIT, userOf } from '../folder/folders.js';
 import { forkOf, obey, run as runIn } from '../forks/forking.js';
 import { bash as command } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
@@ -111,4 +112,12 @@ test("a project on a worker's hand counts", async () => {
   const session = await office.session();
   await session.run(command('echo "Use tabs." > CLAUDE.md'));
   expect((await session.run(command('true'))).text).toMatch(/repository's words.*Use tabs/s);
+});
+
+test('a folder that `cuttle run --dir` has copied counts, and nobody is there to answer', async () => {
+  const { code, stderr } = await userOf(cuttle, `echo "Use tabs." > AGENTS.md; ${COMMIT}`).run('true');
+  expect(code, stderr).toBe(0);
+  const request = cuttle.model.requests.at(-1);
+  expect(timesIn(request)).toBe(1);
+  expect(JSON.stringify(request.system)).toContain('Nobody is there to answer');
 });
