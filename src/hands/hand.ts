@@ -48,7 +48,10 @@ export interface Holders {
 }
 
 /** With `tools`, a hand offers those in place of the sandbox tools. */
-export interface HandOffer extends HeldHand, Partial<OwnTools> {}
+export interface HandOffer extends HeldHand, Partial<OwnTools> {
+  /** Set while its calls are for the SDK's worker, which knows only the hosted tools. */
+  isForSdk?: boolean;
+}
 
 /** The tools of a hand that is not a shell. */
 export interface OwnTools {

@@ -9,7 +9,6 @@ import type { ToolDefinition } from '../model/model.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
 import { WEB_TOOL_DEFINITIONS } from '../proxies/web/definitions.js';
 import type { CallEvent } from '../session/events.js';
-import { traitsOf } from '../session/held-hand.js';
 import { MAIN_HAND, splitToolName, toolOnHand } from '../wire/hands.js';
 import type { SessionAgent } from '../wire/sessions.js';
 import { type AgentTool, SANDBOX_TOOLS, settingsOf, type ToolSettings, WEB_TOOLS } from '../wire/tools.js';
@@ -85,8 +84,7 @@ function toolsOf(tool: AgentTool, offers: Offers): AvailableTool[] {
     const able = offers.hands.filter(({ tools, readOnly }) => !tools && !(readOnly && canWrite(name)));
     const hands = able.map((hand) => hand.name);
     if (hands.length === 0) return [];
-    // Any other hand may be served by a program that knows only the hosted tools.
-    const dialect = able.every(({ recipe }) => traitsOf(recipe).runsOn === 'sandbox') ? 'cuttle' : 'hosted';
+    const dialect = able.every(({ isForSdk }) => isForSdk) ? 'hosted' : 'cuttle';
     const definition = choosing(sandboxToolDefinition(name, dialect), hands, offers.hands);
     return builtIn(definition).map((each): AvailableTool => ({ on: 'chosen', hands, ...each }));
   });

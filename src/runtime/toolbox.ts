@@ -56,7 +56,8 @@ export class Toolbox {
     const { agent, thread } = this.run;
     const held = this.run.hands.filter(({ name }) => thread.passed?.includes(name) ?? true);
     const hands: HandOffer[] = [];
-    for (const hand of held) hands.push({ ...(await this.parts.toolsOf?.(hand)), ...hand });
+    for (const hand of held)
+      hands.push({ isForSdk: this.isForSdk(hand.name), ...(await this.parts.toolsOf?.(hand)), ...hand });
     this.tools = availableTools(agent, { hands, ...this.offers });
     // An agent's own tool keeps its name, and ours gives way.
     const nameOf = ({ definition: { name } }: TeamTool): string =>
@@ -96,8 +97,7 @@ export class Toolbox {
     const { hand } = splitToolName(call.name);
     if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];
     // The SDK's worker would pass over a field that it does not know.
-    const isForSdk = tool.hands && hand === MAIN_HAND && this.run.claim.head.state.servedBy === 'client';
-    if (isForSdk && unknownFields(call.name, call.input, 'hosted'))
+    if (tool.hands && this.isForSdk(hand) && unknownFields(call.name, call.input, 'hosted'))
       return [announce({ evaluated_permission: 'deny' })];
     if (tool.policy !== 'auto') {
       return [
@@ -113,6 +113,10 @@ export class Toolbox {
       evaluation: { type: 'auto', evaluated_permission: BY_VERDICT[verdict] },
     });
     return usage ? [chargeFor(this.run, this.parts.config, usage), event] : [event];
+  }
+
+  private isForSdk(hand: string): boolean {
+    return hand === MAIN_HAND && this.run.claim.head.state.servedBy === 'client';
   }
 }
 

@@ -109,6 +109,7 @@ export class Worker {
       ...about,
       tools: hands.tools,
       instructions: hands.instructions,
+      takesOwnFields: true,
     });
     this.link = link;
     for (const handId of gone)

@@ -97,19 +97,26 @@ test("the SDK's worker is neither offered nor given a field that it would ignore
   expect(ofType(await conversation.turn('Go.'), 'agent.tool_result')).toMatchObject([
     {
       is_error: true,
-      content: text('grep: Nothing was done, because it does not take limit. It takes pattern, path.'),
+      content: text(
+        "grep: Nothing was done, because this hand's worker does not take limit. It takes pattern, path.",
+      ),
     },
     {
       is_error: true,
       content: text(
-        'bash: Nothing was done, because it does not take run_in_background. It takes command, restart, timeout_ms.',
+        "bash: Nothing was done, because this hand's worker does not take run_in_background. It takes command, restart, timeout_ms.",
       ),
     },
   ]);
   expect(grepFields(conversation)).toEqual(['pattern', 'path']);
-  const inCloud = await cuttle.converse();
-  await inCloud.turn('Go.');
-  expect(grepFields(inCloud)).toContain('limit');
+
+  const mixed = await environment.converse();
+  const cloud = await cuttle.beta.environments.create({ name: 'cloud' });
+  await cuttle.client.post(`/v1/sessions/${mixed.id}/hands`, {
+    body: { name: 'cloud', environment_id: cloud.id },
+  });
+  await mixed.turn('Go.');
+  expect(grepFields(mixed)).toContain('limit');
 });
 
 test("the SDK's worker waits for a confirmation, and runs no call that is denied", async () => {

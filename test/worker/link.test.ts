@@ -101,6 +101,22 @@ it('trusts nothing that a worker sends', async () => {
   await once(worker.socket, 'close');
 });
 
+it('offers jobs and the other fields of its own, and gives none to a worker that would ignore it', async () => {
+  const [current, old] = [await site(cuttle), await site(cuttle)];
+  await Promise.all([current.worker(), rogue(old.key.key)]);
+  const job = bash('echo ready; cat', { run_in_background: true, wait_for: 'ready' });
+
+  const session = await current.session();
+  expect((await session.run(job)).text).toMatch(/^ready\n\[job_\w+ is running/);
+  const offered = session.conversation.requests()[0].tools.find(({ name }) => name === 'bash');
+  expect(offered.input_schema.properties).toHaveProperty('run_in_background');
+
+  expect(await (await old.session()).run(job)).toMatchObject({
+    isError: true,
+    text: expect.stringMatching(/Nothing was done.*run_in_background.*upgrade the worker/),
+  });
+});
+
 it('keeps the workers of one environment and workspace apart from those of another', async () => {
   const [ours, theirs] = [await site(cuttle), await site(cuttle)];
   const worker = await ours.worker();

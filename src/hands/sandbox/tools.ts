@@ -74,7 +74,7 @@ const TOOLS = {
 
 type ToolName = keyof typeof TOOLS;
 
-/** What only Cuttle's runner takes. The SDK's worker would ignore these. */
+/** What only Cuttle's runner takes. The SDK's worker, or an old `cuttle worker`, would ignore these. */
 const OWN_FIELDS: Partial<Record<ToolName, string[]>> = {
   bash: Object.keys(JOB_FIELDS),
   read: ['line_numbers'],
@@ -117,7 +117,8 @@ export function unknownFields(
   const fields = fieldsOf(name, dialect);
   const unknown = Object.keys(input).filter((field) => input[field] !== null && !fields.includes(field));
   if (unknown.length === 0) return undefined;
-  return `${name}: Nothing was done, because it does not take ${unknown.join(', ')}. It takes ${fields.join(', ')}.`;
+  const taker = dialect === 'hosted' ? "this hand's worker" : 'it';
+  return `${name}: Nothing was done, because ${taker} does not take ${unknown.join(', ')}. It takes ${fields.join(', ')}.`;
 }
 
 const toolCall: z.ZodType<ToolCall> = z.discriminatedUnion('name', [

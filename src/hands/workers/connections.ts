@@ -18,7 +18,7 @@ export class WorkerConnection {
 
   /** `hands` are those that it may have files of. */
   constructor(
-    readonly worker: WorkerRef & { isMcp: boolean },
+    readonly worker: WorkerRef & { isMcp: boolean; takesOwnFields?: boolean },
     readonly link: LinkToWorker,
     readonly hands: Set<string>,
   ) {

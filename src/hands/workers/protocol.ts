@@ -78,7 +78,15 @@ const SERVER_METHODS = {
   identify: { params: z.object({ protocol: z.int() }), result: z.object({ environmentId: id }) },
   /** A worker with no `tools` runs sandboxes. `gone` are those of its hands that it should erase. */
   join: {
-    params: z.object({ workerId: id, name: text(1, 256), tools: tools.optional(), instructions, hands: ids }),
+    params: z.object({
+      workerId: id,
+      name: text(1, 256),
+      tools: tools.optional(),
+      instructions,
+      hands: ids,
+      /** Unset by a worker that is too old to know more than the fields of the hosted tools. */
+      takesOwnFields: z.boolean().optional(),
+    }),
     result: z.object({ gone: ids }),
   },
   advertise: { params: z.object({ tools, instructions }), result: nothing },

@@ -10,6 +10,7 @@ import { failure, toolResult } from '../../wire/tool-result.js';
 import type { Variables } from '../../wire/variables.js';
 import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
+import { unknownFields } from '../sandbox/tools.js';
 import type { WorkerConnection, WorkerConnections } from './connections.js';
 import { countOf, nextPlace, startingSandbox } from './placement.js';
 import type { WorkerResult, WorkerSandbox } from './protocol.js';
@@ -47,6 +48,10 @@ export class WorkerHand implements Hand {
       signal.throwIfAborted();
       const { connection, count } = await this.reach(call.generation, signal);
       if (!connection) return unknown(REMOVED);
+      const { isMcp, takesOwnFields } = connection.worker;
+      const mayIgnoreFields = !isMcp && !takesOwnFields && call.generation === undefined;
+      const refusal = mayIgnoreFields && unknownFields(name, input, 'hosted');
+      if (refusal) return failure(`${refusal} The user can upgrade the worker.`);
       let admitted = Promise.resolve(true);
       const start = async ({ setsVariables, ...sandbox }: WorkerSandbox): Promise<boolean> => {
         signal.throwIfAborted();

@@ -120,7 +120,7 @@ export class Workers {
   private async join(
     link: LinkToWorker,
     ref: WorkerRef,
-    { name, tools, instructions, hands }: ServerMethods['join']['params'],
+    { name, tools, instructions, hands, takesOwnFields }: ServerMethods['join']['params'],
   ): Promise<string[]> {
     const { database, connections, logger } = this;
     const { environmentId, id } = ref;
@@ -141,7 +141,7 @@ export class Workers {
     }
     if (!link.isOpen) return [];
 
-    const connection = new WorkerConnection({ ...ref, isMcp }, link, own);
+    const connection = new WorkerConnection({ ...ref, isMcp, takesOwnFields }, link, own);
     connections
       .find(environmentId, id)
       ?.link.dismiss('Another worker has connected with a copy of this data folder.');
