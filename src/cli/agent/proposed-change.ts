@@ -4,8 +4,8 @@ import { posix } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
 import { structuredPatch } from 'diff';
 import { readWhole } from '../../base/size-limits.js';
-import { err, type Style } from '../client/terminal.js';
-import { safe } from '../safe-text.js';
+import { hunkLine } from '../client/diff-lines.js';
+import { err } from '../client/terminal.js';
 import type { Question } from './conversation.js';
 
 interface ProposedChange {
@@ -16,7 +16,6 @@ interface ProposedChange {
 
 const MAX_COMPARED_BYTES = 2 ** 20;
 const MAX_CHANGED_LINES = 2000;
-const STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', '\\': 'dim' };
 
 export async function proposedChange(
   client: Anthropic,
@@ -65,6 +64,5 @@ async function savedText(client: Anthropic, sessionId: string, { call, askedAt }
 }
 
 function painted(line: string): string {
-  const style = STYLES[line.charAt(0)];
-  return style ? err.paint(style, safe(line)) : safe(line);
+  return hunkLine(err, line);
 }

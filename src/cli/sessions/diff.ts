@@ -2,13 +2,13 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ChangedFile, SessionChanges } from '../../wire/changes.js';
-import { err, out, type Style, withProgress } from '../client/terminal.js';
+import { hunkLine } from '../client/diff-lines.js';
+import { err, out, withProgress } from '../client/terminal.js';
 import { safe, safeLine } from '../safe-text.js';
 import { eventAt, openSession } from './lookup.js';
 
 const PAGE = 1000;
 const MARKS = { added: 'A', deleted: 'D', modified: 'M', renamed: 'R' };
-const STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', '\\': 'dim' };
 
 export interface DiffFlags {
   from?: string;
@@ -98,8 +98,7 @@ async function printReadably(patch: AsyncIterable<Uint8Array>): Promise<void> {
       out.line(out.paint('dim', 'A binary file. Its content is in the patch that a pipe or a file gets.'));
     }
     if (part === 'binary' || (part === 'header' && line.startsWith('index '))) continue;
-    const style = part === 'header' ? 'bold' : STYLES[line.charAt(0)];
-    out.line(style ? out.paint(style, safe(line)) : safe(line));
+    out.line(part === 'header' ? out.paint('bold', safe(line)) : hunkLine(out, line));
   }
 }
 
