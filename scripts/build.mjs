@@ -45,6 +45,17 @@ const REQUIRED = [
 
 const RIPGREP = 'node_modules/@vscode/ripgrep-universal';
 
+/** The npm package has only its own licence, and not those of the programs in it. */
+const RIPGREP_NOTICE = `ripgrep (Unlicense OR MIT)
+
+The programs in dist/ripgrep are ripgrep, as that package builds it. Copyright (c) 2015 Andrew Gallant.
+Its licences are UNLICENSE and LICENSE-MIT at https://github.com/BurntSushi/ripgrep, where Cargo.lock lists its crates.
+
+PCRE2 (BSD-3-Clause WITH PCRE2-exception)
+
+It is linked into those programs. Copyright (c) University of Cambridge, Philip Hazel and Zoltan Herczeg.
+Its licence is LICENCE.md at https://github.com/PCRE2Project/pcre2.`;
+
 const NOTICES = 'THIRD-PARTY-NOTICES.txt';
 
 const shared = { platform: 'node', transform: { target: 'node20.19' } };
@@ -113,7 +124,7 @@ function writeNotices(chunks) {
       ...texts.map((file) => readFileSync(`${folder}/${file}`, 'utf8')),
     ].join('\n\n');
   });
-  writeFileSync(join('dist', NOTICES), notices.join('\n\n--------\n\n'));
+  writeFileSync(join('dist', NOTICES), [...notices, RIPGREP_NOTICE].join('\n\n--------\n\n'));
 }
 
 /** Removes what earlier builds left. That is done last, so that dist/ works throughout a build. */

@@ -49,5 +49,6 @@ test('what is bundled for sandboxes, and the price data, come with their licence
   const notices = read('dist/THIRD-PARTY-NOTICES.txt');
   expect(notices).toMatch(/^picomatch .*\n\n[\s\S]*?Copyright/m);
   expect(notices).toMatch(/^@vscode\/ripgrep-universal .*\n\n[\s\S]*?Copyright/m);
+  expect(notices).toMatch(/^ripgrep \(Unlicense OR MIT\)$[\s\S]*^PCRE2 \(BSD/m);
   expect(notices).toMatch(/^@pydantic\/genai-prices .*\n\n[\s\S]*?Copyright/m);
 });
