@@ -36,6 +36,7 @@ const PROJECT = {
   'agents/checker/agent.yaml': `name: Checker\nmodel: ${MODEL}\nskills: [tagging]`,
   'agents/brief/agent.md': markdown(
     `model: ${MODEL}
+description: Use when: briefing
 tools: [{ type: agent_toolset_20260401 }, ./tools.json]
 skills: [../../skills/*]
 multiagent: { type: coordinator, agents: [../checker/agent.yaml] }`,
@@ -77,6 +78,7 @@ test('a project is rehearsed, applied, left alone the second time, and then chan
   const made = await json('apply', root);
   const [signing, tagging, desk, taste, notes, work, checker, brief, deployment] = made.map(({ id }) => id);
   expect(await cuttle.beta.agents.retrieve(brief)).toMatchObject({
+    description: 'Use when: briefing',
     system: 'Be brief.\n\n---\n\nVery.',
     tools: [{}, { name: 'ask' }],
     skills: [{ skill_id: signing }, { skill_id: tagging }],

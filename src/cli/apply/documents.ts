@@ -9,6 +9,8 @@ import { MARKDOWN } from './layout.js';
 
 const MAX_MB = 10;
 const FRONT_MATTER = /^(\s*---[ \t]*\n(?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
+/** People write "description: Use when: tagging", which is not YAML. */
+const DESCRIPTION_WITH_COLON = /(?<=^description:[ \t]+)[^\s"'|>[{#][^#\n]*:[ \t].*/m;
 
 export interface Document extends Pick<YamlPart, 'value' | 'placeOf'> {
   /** What follows the front matter. */
@@ -41,7 +43,7 @@ async function fromMarkdown(name: string, bytes: Buffer): Promise<Document> {
     throw new Error(`${name}:1: It must begin with its fields between two lines of "---".`);
   const [fields = { value: {}, placeOf: () => `${name}:1` }] = await readDocuments(
     name,
-    Buffer.from(frontMatter),
+    Buffer.from(frontMatter.replace(DESCRIPTION_WITH_COLON, (prose) => JSON.stringify(prose.trim()))),
   );
   return { ...fields, prose: text.slice(whole.length).trim() };
 }
