@@ -144,6 +144,7 @@ export function addSessions(program: Command): void {
     .argument(...SESSION)
     .requiredOption('--dir <folder>', 'the folder that the session had a copy of')
     .option('--again', 'bring all of its changes, and not just those since the last apply')
+    .option('--elsewhere', 'allow a folder other than the one that was copied')
     .option('--json', 'print what became of each file')
     .addHelpText('after', examples(['After `cuttle run --dir .`', 'cuttle sessions apply last --dir .']))
     .action(async (id, flags) => (await import('./folder/work.js')).applySession(id, flags));

@@ -115,9 +115,13 @@ test("a project on a worker's hand counts", async () => {
 });
 
 test('a folder that `cuttle run --dir` has copied counts, and nobody is there to answer', async () => {
-  const { code, stderr } = await userOf(cuttle, `echo "Use tabs." > AGENTS.md; ${COMMIT}`).run('true');
+  const skill = `mkdir -p .claude/skills/tag; printf -- '---\\ndescription: Tags a release\\n---' > .claude/skills/tag/SKILL.md`;
+  const { code, stderr } = await userOf(cuttle, `echo "Use tabs." > AGENTS.md; ${skill}; ${COMMIT}`).run(
+    'true',
+  );
   expect(code, stderr).toBe(0);
   const request = cuttle.model.requests.at(-1);
   expect(timesIn(request)).toBe(1);
+  expect(JSON.stringify(request.messages)).toContain('Tags a release');
   expect(JSON.stringify(request.system)).toContain('Nobody is there to answer');
 });

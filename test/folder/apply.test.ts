@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { applyChanges } from '../../src/cli/folder/apply.js';
 import { LocalFolder } from '../../src/cli/folder/local-folder.js';
-import { all } from '../support/conversation.js';
+import { all, bash } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { COMMIT, userOf } from './folders.js';
 
@@ -94,6 +94,52 @@ test('chat asks at a terminal, and a later apply brings only what is new', async
 
   await user.command(['sessions', 'apply', session, '--dir', '.', '--again']);
   expect(user.shell('head -1 a')).toBe('second\n');
+});
+
+test('what /undo takes back is taken back in the folder, and what was changed there stays', async () => {
+  const user = userOf(cuttle, `seq 9 | tee a gone; ${COMMIT}`);
+  const chat = async (args: string[], lines: string) => {
+    const running = user.start(['chat', ...args, ...APPLY]);
+    running.process.stdin.end(lines);
+    expect(await running.exited, running.stderr).toBe(0);
+    return /cuttle chat (sesn_\w+)/.exec(running.stderr)[1];
+  };
+  const { id } = await user.agent(['sed -i 1s/1/agent/ a', 'rm gone; touch new']);
+  const session = await chat(['--agent', id], 'One\nTwo\n');
+  expect(user.shell('ls; sed -i 9s/9/mine/ a')).toBe('a\nnew\n');
+
+  const fork = await chat([session], '/undo\n');
+  expect(user.shell('git status --short; sed -n "1p;9p" a')).toBe(' M a\nagent\nmine\n');
+  await chat([fork], '/undo\n');
+  expect(user.shell('sed -n "1p;9p" a')).toBe('1\nmine\n');
+});
+
+test('--apply holds back after work that failed, which can still be applied', async () => {
+  const user = userOf(cuttle, `touch a; ${COMMIT}`);
+  const { id } = await cuttle.agent([{ calls: [bash('touch half')] }, { error: { status: 400 } }]);
+  const run = await user.command(['run', 'Go', '--agent', id, ...APPLY]);
+  expect(run).toMatchObject({ code: 1, stderr: expect.stringContaining('--apply holds back') });
+  expect(user.shell('ls')).toBe('a\n');
+  await user.command(['sessions', 'apply', run.id, '--dir', '.']);
+  expect(user.shell('ls')).toBe('a\nhalf\n');
+});
+
+test('detached work is applied later, and to another folder only if that is meant', async () => {
+  const user = userOf(cuttle, `mkdir src; echo old > src/a; ${COMMIT}; git clone -q . ../second`);
+  const { id, code } = await user.run('echo new > src/a', { flags: ['--dir', '.', '--detach'] });
+  expect(code).toBe(0);
+  await expect
+    .poll(async () => (await cuttle.beta.sessions.events.list(id, { types: ['session.status_idle'] })).data)
+    .not.toEqual([]);
+  const apply = (...flags: string[]) => user.command(['sessions', 'apply', id, '--dir', ...flags]);
+
+  expect(await apply('src')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(`--dir ${user.root}\``),
+  });
+  expect(user.shell('git status --short')).toBe('');
+  await Promise.all([apply('.'), apply('../second', '--elsewhere')]);
+  expect([user.read('src/a'), user.read('../second/src/a')]).toEqual(['new\n', 'new\n']);
 });
 
 test('an ignored file stays as it is, even once the agent has stopped ignoring it', async () => {

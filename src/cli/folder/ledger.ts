@@ -10,6 +10,8 @@ import type { Version } from './versions.js';
 
 const KEPT_MS = 90 * 86_400_000;
 const INDEX = 'ledger.json';
+/** On Linux this is in the user's folder for state. */
+const HOME = join(envPaths('cuttle', { suffix: '' }).log, 'applied');
 
 const stored = z.object({ kind: z.enum(['file', 'executable', 'link']), hash: z.hex() }).optional();
 const index = z.object({
@@ -28,13 +30,11 @@ export interface Applied {
 export class Ledger {
   readonly onceIgnored: Set<string>;
   private readonly files: Map<string, Record<keyof Applied, Stored>>;
-  /** On Linux this is the user's folder for state. */
-  private readonly home = join(envPaths('cuttle', { suffix: '' }).log, 'applied');
   private readonly folder: string;
 
   /** `start` names the point that the changes are told from, which a session shares with its forks. */
   constructor(root: string, start: string) {
-    this.folder = join(this.home, hash('sha256', `${root}\0${start}`));
+    this.folder = join(HOME, hash('sha256', `${root}\0${start}`));
     const path = join(this.folder, INDEX);
     const known = fs.existsSync(path) ? index.parse(JSON.parse(fs.readFileSync(path, 'utf8'))) : undefined;
     this.files = new Map(known?.files.map(([name, { original, applied }]) => [name, { original, applied }]));
@@ -58,7 +58,7 @@ export class Ledger {
 
   /** Also removes what no entry names, and ledgers that have lain unused. */
   save(): void {
-    const { home, folder } = this;
+    const { folder } = this;
     writeWhole(
       join(folder, INDEX),
       JSON.stringify({ files: [...this.files], onceIgnored: [...this.onceIgnored] }),
@@ -68,9 +68,7 @@ export class Ledger {
     );
     for (const name of fs.readdirSync(folder))
       if (name !== INDEX && !named.has(name)) fs.rmSync(join(folder, name));
-    for (const other of fs.readdirSync(home).map((name) => join(home, name)))
-      if (fs.statSync(other).mtimeMs < Date.now() - KEPT_MS)
-        fs.rmSync(other, { recursive: true, force: true });
+    removeUnused();
   }
 
   private store(version: Version | undefined): Stored {
@@ -78,6 +76,33 @@ export class Ledger {
     const name = hash('sha256', version.content);
     if (!fs.existsSync(join(this.folder, name))) writeWhole(join(this.folder, name), version.content);
     return { kind: version.kind, hash: name };
+  }
+}
+
+/** Notes which folder was copied at `start`. Work can go on without that note. */
+export function noteOrigin(root: string, start: string): void {
+  try {
+    writeWhole(originFile(start), root);
+    removeUnused();
+  } catch {
+    // The home folder may be read-only.
+  }
+}
+
+/** The folder that was copied at `start`, if it is on this machine. */
+export function originOf(start: string): string | undefined {
+  const root = fs.existsSync(originFile(start)) && fs.readFileSync(originFile(start), 'utf8');
+  return root && fs.existsSync(root) ? fs.realpathSync.native(root) : undefined;
+}
+
+function originFile(start: string): string {
+  return join(HOME, `${hash('sha256', start)}.origin`);
+}
+
+function removeUnused(): void {
+  for (const path of fs.readdirSync(HOME).map((name) => join(HOME, name))) {
+    const stats = fs.statSync(path, { throwIfNoEntry: false });
+    if (stats && stats.mtimeMs < Date.now() - KEPT_MS) fs.rmSync(path, { recursive: true, force: true });
   }
 }
 

@@ -5,7 +5,7 @@ import type { FileVersion, SessionChanges } from '../../wire/changes.js';
 import { applyChanges, type Change, type Outcome } from './apply.js';
 import { asBytes } from './git.js';
 import { ignoredFiles } from './guard.js';
-import { type Applied, Ledger } from './ledger.js';
+import { type Applied, Ledger, originOf } from './ledger.js';
 import type { LocalFolder } from './local-folder.js';
 import type { Version } from './versions.js';
 
@@ -57,6 +57,12 @@ export class PendingChanges {
     return this.files.size > 0 || this.ledgerOf(folder).paths.length > 0;
   }
 
+  /** The folder that the session has a copy of, if that is known to be another, and this one has had no changes. */
+  otherOrigin(folder: LocalFolder): string | undefined {
+    const origin = originOf(this.start);
+    return origin === folder.root || this.ledgerOf(folder).paths.length > 0 ? undefined : origin;
+  }
+
   async applyTo(folder: LocalFolder, { reserved, again }: ApplyOptions): Promise<Outcome[]> {
     const ledger = this.ledgerOf(folder);
     const paths = [...new Set([...this.files.keys(), ...ledger.paths])];
@@ -96,7 +102,11 @@ export class PendingChanges {
   }
 
   private ledgerOf({ root }: LocalFolder): Ledger {
-    return new Ledger(root, this.first.from.event_id ?? this.sessionId);
+    return new Ledger(root, this.start);
+  }
+
+  private get start(): string {
+    return this.first.from.event_id ?? this.sessionId;
   }
 
   private async read(eventId: string | null, version: FileVersion | undefined): Promise<Version | undefined> {

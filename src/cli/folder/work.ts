@@ -13,6 +13,7 @@ import { safeLine } from '../safe-text.js';
 import { printDiff } from '../sessions/diff.js';
 import { openSession } from '../sessions/lookup.js';
 import { settingsFromFlags } from '../settings.js';
+import { noteOrigin } from './ledger.js';
 import { type FolderKind, foldersAbove, LocalFolder } from './local-folder.js';
 import { contentsOf, type FolderContents, upload } from './pack.js';
 import { type AppliedFile, asJson, reportOutcomes } from './report.js';
@@ -25,7 +26,7 @@ const HISTORIES: Record<FolderKind, string> = {
   plain: '',
 };
 const INTRODUCTION =
-  '/workspace is a copy of my folder, without what git ignores. I will get back the files that you change there, but not your commits.';
+  '/workspace is a copy of my folder, without what git ignores. I will get back the files that you change there, but not your commits, so keep scratch files and virtual environments elsewhere.';
 
 export interface FolderFlags {
   dir?: string;
@@ -83,9 +84,10 @@ export class FolderWork {
     const { folder, contents, flags } = this;
     if (!contents) return;
     try {
-      const { size_bytes } = await withProgress(`Copying ${folder.root}`, () =>
+      const { size_bytes, event_id } = await withProgress(`Copying ${folder.root}`, () =>
         upload(client, sessionId, contents),
       );
+      noteOrigin(folder.root, event_id);
       const copied = `Copied ${folder.root} to /workspace${HISTORIES[folder.kind]} (${bytes(size_bytes)}).`;
       err.line(err.paint('dim', safeLine(copied)));
     } catch (error) {
@@ -111,6 +113,7 @@ export class FolderWork {
     out.endLine();
     if (!flags.json) await printDiff(client, sessionId, { to: changes.end });
     if (!changes.concern(folder)) return { code: EXIT.ok, applied: flags.apply ? [] : undefined };
+    requireOrigin(changes, folder, sessionId);
     if (await this.isWanted(ending)) return applyAndReport(changes, folder);
     this.sayHowToApply(sessionId);
     return { code: EXIT.ok };
@@ -125,18 +128,16 @@ export class FolderWork {
   }
 
   private sayHowToApply(sessionId: string): void {
-    const { dir } = this.flags;
-    const command = `cuttle sessions apply ${sessionId} --dir ${/^[\w./-]+$/.test(dir) ? dir : shellQuote(dir)}`;
     err.line(
       `Your folder is as it was. To get the files as uncommitted changes, without the agent's commits:`,
     );
-    err.line(`  ${safeLine(command)}`);
+    err.line(`  ${applyCommand(sessionId, this.flags.dir)}`);
   }
 }
 
 export async function applySession(
   given: string,
-  flags: { dir: string; again?: boolean; json?: boolean },
+  flags: { dir: string; again?: boolean; elsewhere?: boolean; json?: boolean },
 ): Promise<void> {
   exitOnSignals();
   const folder = await LocalFolder.open(flags.dir);
@@ -144,9 +145,26 @@ export async function applySession(
   if (session.status === 'running')
     err.line(err.paint('yellow', 'The agent is still at work. This is what it has so far.'));
   const changes = await withProgress('Comparing', () => PendingChanges.of(client, session.id));
+  if (!flags.elsewhere) requireOrigin(changes, folder, session.id);
   const { code, applied } = await applyAndReport(changes, folder, flags.again);
   if (flags.json) printJson(applied);
   process.exitCode = code;
+}
+
+/** `last` and `.` easily name the session of one project and the folder of another. */
+function requireOrigin(changes: PendingChanges, folder: LocalFolder, sessionId: string): void {
+  const origin = changes.otherOrigin(folder);
+  if (origin === undefined) return;
+  throw new Failure(
+    `Nothing was applied, because this session has a copy of another folder. Use \`${applyCommand(sessionId, origin)}\`. If you do mean ${safeLine(folder.root)}, name that and add --elsewhere.`,
+    EXIT.usage,
+  );
+}
+
+function applyCommand(sessionId: string, dir: string): string {
+  return safeLine(
+    `cuttle sessions apply ${sessionId} --dir ${/^[\w./-]+$/.test(dir) ? dir : shellQuote(dir)}`,
+  );
 }
 
 async function applyAndReport(
