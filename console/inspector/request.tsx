@@ -3,7 +3,7 @@ import { ChevronLeft, ChevronRight, MessageSquareDashed } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { EventRequest, RequestSpan, SentRequest } from '../../src/wire/inspection.js';
 import { api } from '../api/client.js';
-import { count } from '../format.js';
+import { describeTokens, requestTokens } from '../tokens.js';
 import { Button, CopyButton, IconButton } from '../ui/button.js';
 import { Code, Json } from '../ui/code.js';
 import { Badge } from '../ui/labels.js';
@@ -72,10 +72,7 @@ function relationOf({ produced_event, position }: RequestSpan): string {
 }
 
 function tokensOf({ usage }: RequestSpan): string | null {
-  if (!usage) return null;
-  const { input_tokens, cache_read_input_tokens: read, cache_creation_input_tokens: written } = usage;
-  const cached = read > 0 ? ` (${count(read)} from the cache)` : '';
-  return `${count(input_tokens + read + written)} in${cached}, ${count(usage.output_tokens)} out`;
+  return usage && describeTokens(requestTokens(usage));
 }
 
 function Parts({ request: { system, tools, messages } }: { request: SentRequest }): ReactNode {

@@ -5,6 +5,7 @@ import type { ReactNode } from 'react';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api, download } from '../api/client.js';
 import { bytes, cost, duration } from '../format.js';
+import { describeTokens, sessionTokens } from '../tokens.js';
 import { Button, IconButton } from '../ui/button.js';
 import { Json } from '../ui/code.js';
 import { Action } from '../ui/dialog.js';
@@ -17,7 +18,7 @@ import { PagedTable } from '../ui/table.js';
 const { sessions, files } = api.beta;
 
 export function Details({ session }: { session: SessionResource }): ReactNode {
-  const { id, agent, usage, budget } = session;
+  const { id, agent, budget } = session;
   const navigate = useNavigate();
   const save = useMutation({ mutationFn: ([path, name]: [string, string]) => download(path, name) });
   const actions = (
@@ -56,7 +57,6 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
       </Action>
     </>
   );
-  const tokens = (count = 0): string => count.toLocaleString();
   return (
     <div className="page">
       <Section title="About" actions={actions}>
@@ -76,7 +76,7 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
             ),
             Created: <Time at={session.created_at} />,
             'Time at work': duration((session.stats.active_seconds ?? 0) * 1000),
-            Tokens: `${tokens(usage.input_tokens)} in, ${tokens(usage.cache_read_input_tokens)} from the cache, ${tokens(usage.output_tokens)} out`,
+            Tokens: describeTokens(sessionTokens(session)),
             Budget: budget && cost(Number(budget.max_list_cost.amount)),
             Resources: session.resources.length > 0 && <Json value={session.resources} foldAt={8} />,
             Metadata: Object.keys(session.metadata).length > 0 && (

@@ -1,6 +1,7 @@
 import { type ReactNode, useMemo } from 'react';
 import type { MarkKind, RequestUsage, SpanKind } from '../../src/wire/timeline.js';
-import { count, duration } from '../format.js';
+import { duration } from '../format.js';
+import { TOKEN_KINDS } from '../tokens.js';
 import { contextOf } from './clusters.js';
 import type { Layout, MarkItem, RequestItem } from './layout.js';
 import { exactCost, MARKS, share } from './words.js';
@@ -67,10 +68,14 @@ export function TokenLegend({ charges }: { charges: RequestItem[] }): ReactNode 
   const spent = charges.at(-1)?.spent ?? 0;
   return (
     <ul className="tl-legend" aria-label="Tokens">
-      <Entry swatch="cache-read" title="Cache read" value={count(read)} />
-      <Entry swatch="cache-write" title="Cache write" value={count(sum(({ cache_write }) => cache_write))} />
-      <Entry swatch="fresh" title="Fresh" value={count(sum(({ fresh }) => fresh))} />
-      <Entry title="Output" value={count(sum(({ output }) => output))} />
+      {TOKEN_KINDS.map(([kind, name]) => (
+        <Entry
+          key={kind}
+          swatch={kind === 'output' ? undefined : kind.replace('_', '-')}
+          title={name}
+          value={sum((request) => request[kind]).toLocaleString('en')}
+        />
+      ))}
       <Entry title="Cache hits" value={share(read, sum(contextOf))} />
       <Entry
         title="Token cost"

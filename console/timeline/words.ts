@@ -16,6 +16,7 @@ import {
 } from 'lucide-react';
 import type { Lane, MarkKind, Span, SpanKind } from '../../src/wire/timeline.js';
 import { cost, duration } from '../format.js';
+import { TOKEN_KINDS } from '../tokens.js';
 import { contextOf } from './clusters.js';
 import type { Item, MarkItem, RequestItem, SpanItem } from './layout.js';
 
@@ -127,13 +128,10 @@ function ofSpan({ span, start, end }: SpanItem, lanes: Lane[]): Told {
 }
 
 function ofRequest({ request, spent }: RequestItem): Told {
-  const tokens = (count: number): string => count.toLocaleString('en');
   return {
     facts: [
-      ['Cache read', `${tokens(request.cache_read)} (${share(request.cache_read, contextOf(request))})`],
-      ['Cache write', tokens(request.cache_write)],
-      ['Fresh', tokens(request.fresh)],
-      ['Output', tokens(request.output)],
+      ...TOKEN_KINDS.map(([kind, name]): [string, string] => [name, request[kind].toLocaleString('en')]),
+      ['Cache hits', share(request.cache_read, contextOf(request))],
       ['Cost', request.cost === null ? 'No price' : exactCost(request.cost)],
       ['Session so far', exactCost(spent)],
     ],

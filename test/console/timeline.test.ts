@@ -113,7 +113,23 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     const fall = sizes.findIndex(({ left }) => left >= x - 1);
     expect(sizes[fall - 1].height).toBeGreaterThan(2 * sizes[0].height);
     expect(sizes[fall].height).toBeLessThan(sizes[fall - 1].height);
-    const tokens = await page.getByRole('list', { name: 'Tokens' }).textContent();
-    expect(tokens).toMatch(/Fresh [\d.]+K.*Token cost \$0\.\d*[1-9]/);
+    const tokens = await page.getByRole('list', { name: 'Tokens' }).getByRole('listitem').allTextContents();
+    expect(tokens.at(-1)).toMatch(/Token cost \$0\.\d*[1-9]/);
+    await page.getByRole('tab', { name: 'Details' }).click();
+    await page.getByText(tokens.slice(0, 4).join(' · ')).waitFor();
+  });
+
+  test("a request's four counts of tokens read the same on every page", async () => {
+    const usage = { input_tokens: 12, cache_creation_input_tokens: 50_000, output_tokens: 7 };
+    const conversation = await cuttle.converse([{ text: 'Hello.', usage }]);
+    await conversation.turn('Go.');
+    const counts = ['Fresh 12', 'Cache write 50,000', 'Cache read 0', 'Output 7'];
+    const page = await openTimeline(conversation.id);
+    const legend = page.getByRole('list', { name: 'Tokens' }).getByRole('listitem');
+    await expect.poll(async () => (await legend.allTextContents()).slice(0, 4)).toEqual(counts);
+    await page.getByRole('button', { name: 'Model request' }).click();
+    await page.getByRole('tab', { name: 'Request' }).click();
+    await page.getByRole('tab', { name: 'Details' }).click();
+    await expect.poll(() => page.getByText(counts.join(' · ')).count()).toBe(2);
   });
 });
