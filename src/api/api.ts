@@ -8,6 +8,7 @@ import { addRoutes, type HttpServer } from './http-server.js';
 import { openApiRoute } from './openapi.js';
 import { apiRoutes, type Services } from './routes/index.js';
 import { EventStreams } from './sse.js';
+import { WebSockets } from './web-sockets.js';
 import { type AcceptWorker, WorkerLinks } from './worker-links.js';
 
 interface Parts {
@@ -28,19 +29,21 @@ export function serveApi(
   const links = new WorkerLinks(services.keys, acceptWorker, config.sandboxes.unresponsive_seconds * 1000);
   upgrades.set(LINK_PATH, (request, socket, head) => links.upgrade(request, socket, head));
   const streams = new EventStreams(config.streams.stall_seconds * 1000);
+  const sockets = new WebSockets();
   metrics.gauge('streams_open', 'Event streams that are open', () => streams.count);
 
   feed.subscribe(REVOCATIONS, (notice) => {
     if (notice.type !== 'revoked') return;
-    for (const open of [streams, links])
+    for (const open of [streams, links, sockets])
       open.end(({ id, workspace_id }) => [id, workspace_id].includes(notice.id));
   });
   fastify.addHook('preClose', async () => {
-    links.close();
     streams.end(() => true);
+    await sockets.close();
+    links.close();
   });
 
-  const routes = apiRoutes(services, streams);
+  const routes = apiRoutes(services, streams, sockets);
   addRoutes(fastify, [openApiRoute([...operations, ...routes])]);
   addRoutes(
     fastify,

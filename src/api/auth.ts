@@ -10,11 +10,13 @@ import type { Authenticator } from './authenticator.js';
  * Who may use a route. By default any API key may read, and all but read-only keys may change. `also_pollers`
  * adds an environment's keys, and `also_workers` those and the tokens of work items, each for what is its own.
  * `also_readers` lets read-only keys in, and `link_holders` takes a sign-in link's token in place of a key.
+ * `writers` keeps read-only keys from a GET that can change something.
  */
 export type Audience =
   | 'anyone'
   | 'link_holders'
   | 'workspace'
+  | 'writers'
   | 'also_readers'
   | 'also_pollers'
   | 'also_workers'
@@ -81,7 +83,8 @@ export function authHook(
     }
     if (principal.role === 'worker' && !(await isWorkers(keys, principal, request)))
       throw new ApiError(403, "A worker's key opens only its own environment's work and sessions.");
-    if (principal.role === 'read_only' && request.method !== 'GET' && !FOR_READERS.includes(audience))
+    const isChange = request.method !== 'GET' || audience === 'writers';
+    if (principal.role === 'read_only' && isChange && !FOR_READERS.includes(audience))
       throw new ApiError(403, 'This key is read-only.');
     if (audience.endsWith('admins') && principal.role !== 'admin')
       throw new ApiError(403, 'This needs an admin key.');

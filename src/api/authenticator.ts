@@ -5,6 +5,7 @@ import type { FastifyRequest } from 'fastify';
 import type { Keys, Principal } from '../catalog/keys.js';
 import { BROWSER_SECONDS, type BrowserSignIn, type SignIns } from '../catalog/sign-ins.js';
 import { ApiError } from '../wire/errors.js';
+import { PROOF_PROTOCOL_PREFIX } from '../wire/visits.js';
 
 export interface PresentedCredential {
   holder(): Promise<Principal | undefined>;
@@ -49,7 +50,7 @@ export class Authenticator {
   }
 
   browserOf({ headers }: FastifyRequest): BrowserSignIn | undefined {
-    const proof = headers['x-cuttle-proof'];
+    const proof = headers['x-cuttle-proof'] ?? handshakeProofIn(headers);
     const cookie = typeof proof === 'string' && parseCookie(headers.cookie ?? '')[this.cookieName];
     return cookie ? { cookie, proof } : undefined;
   }
@@ -66,4 +67,22 @@ export class Authenticator {
       maxAge: value ? BROWSER_SECONDS : 0,
     });
   }
+}
+
+/** Any page may open a WebSocket to any server, so only a page of this server's own origin is heard. */
+function handshakeProofIn(headers: FastifyRequest['headers']): string | undefined {
+  const {
+    origin = '',
+    host,
+    'x-forwarded-host': forwarded,
+    'sec-websocket-protocol': offered = '',
+  } = headers;
+  const proof = offered.split(/, */).find((name) => name.startsWith(PROOF_PROTOCOL_PREFIX));
+  if (proof === undefined) return undefined;
+  if (!URL.canParse(origin) || ![host, forwarded].includes(new URL(origin).host))
+    throw new ApiError(
+      403,
+      "Origin: Only this server's console may open a WebSocket with a browser's sign-in.",
+    );
+  return proof.slice(PROOF_PROTOCOL_PREFIX.length);
 }

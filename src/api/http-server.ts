@@ -13,7 +13,8 @@ import { serveConsole } from './console.js';
 import { refuseUnreadable, sendError, unknownRoute } from './errors.js';
 import { type ApiRoute, throttledOf } from './route.js';
 import { type OperationParts, operationRoutes } from './routes/operations.js';
-import { ApiRequest, type Upgrade } from './upgrades.js';
+import { ApiRequest, offersWebSocket, type Upgrade } from './upgrades.js';
+import { routeHandshake } from './web-sockets.js';
 
 interface Parts extends OperationParts {
   keys: Keys;
@@ -56,6 +57,7 @@ export function createHttpServer(parts: Parts): HttpServer {
   app.server.on('upgrade', (request, socket, head) => {
     const upgrade = upgrades.get(request.url);
     if (upgrade) upgrade(request, socket, head);
+    else if (offersWebSocket(request)) routeHandshake(app, request, head);
     else socket.destroy();
   });
 

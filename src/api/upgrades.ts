@@ -6,11 +6,17 @@ export const NODE_LINK_PATH = '/node_link';
 
 export type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 
+export function offersWebSocket({ method, headers }: IncomingMessage): boolean {
+  return method === 'GET' && headers.upgrade?.toLowerCase() === 'websocket';
+}
+
 /** A server that takes upgrades is handed them all. Some HTTP clients offer one with every request, and must be served as usual. */
 export class ApiRequest extends IncomingMessage {
   get upgrade(): boolean {
     const isLink = this.url === LINK_PATH || this.url === NODE_LINK_PATH;
-    return this.method === 'CONNECT' || (isLink && this.headers.upgrade !== undefined);
+    return (
+      this.method === 'CONNECT' || (isLink && this.headers.upgrade !== undefined) || offersWebSocket(this)
+    );
   }
 
   set upgrade(_offered: boolean) {}

@@ -10,7 +10,7 @@ export interface Requester {
   workspaceId: string;
   /** Absent when a client validates a credential. */
   sessionId?: string;
-  via: 'egress' | 'mcp' | 'oauth' | 'web_fetch';
+  via: 'egress' | 'mcp' | 'oauth' | 'web_fetch' | 'api';
 }
 
 /** No entry holds a path or a query, which may themselves be secret. */
@@ -19,10 +19,18 @@ type Entry = { origin: string } & (
   | { action: 'connection_refused'; reason: string }
 );
 
-type AuditRecord = Resource &
-  Entry & { type: 'audit_record'; session_id: string | null; via: Requester['via'] };
+/** A person's shell, command or copy in a sandbox. */
+interface VisitEntry {
+  action: 'visit_opened' | 'visit_closed';
+  visit_id: string;
+  hand: string;
+  key_id: string;
+}
 
-/** A record of each use of a credential, and of each connection that was refused. */
+type AuditRecord = Resource &
+  (Entry | VisitEntry) & { type: 'audit_record'; session_id: string | null; via: Requester['via'] };
+
+/** A record of each use of a credential, of each connection that was refused, and of each visit to a sandbox. */
 export class Audit {
   private readonly records: Resources<AuditRecord>;
 
@@ -39,6 +47,10 @@ export class Audit {
     return this.record(actor, { action: 'connection_refused', origin: url.origin, reason });
   }
 
+  visited({ workspaceId, sessionId }: Omit<Requester, 'via'>, entry: VisitEntry): Promise<void> {
+    return this.record({ workspaceId, sessionId, via: 'api' }, entry);
+  }
+
   list(workspaceId: string, query: PageQuery): Promise<Page<AuditRecord>> {
     return this.records.list(workspaceId, query);
   }
@@ -49,7 +61,7 @@ export class Audit {
     );
   }
 
-  private async record({ workspaceId, sessionId, via }: Requester, entry: Entry): Promise<void> {
+  private async record({ workspaceId, sessionId, via }: Requester, entry: Entry | VisitEntry): Promise<void> {
     await this.records.insert(
       { workspaceId },
       { type: 'audit_record', ...newResource(newId('audit')), session_id: sessionId ?? null, via, ...entry },

@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { startChores } from '../base/chores.js';
 import { anyOf } from '../base/deadline.js';
-import type { Hand } from '../hands/hand.js';
+import type { Hand, Visit } from '../hands/hand.js';
 import type { SandboxPool } from '../hands/sandbox/pool.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
+import { carryStream } from '../net/link-streams.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
 import { hasStartedCall } from '../runtime/hand-holders.js';
 import type { SessionLog } from '../session/log/log.js';
@@ -38,6 +40,7 @@ export class HandsHost {
   private killing: NodeJS.Timeout | undefined;
   private stopReconciling = (): void => {};
   private isDraining = false;
+  private readonly visits = new Set<Duplex>();
 
   constructor(private readonly parts: Parts) {
     this.suspend();
@@ -54,6 +57,8 @@ export class HandsHost {
     'hand.cancel': ({ call, ...about }) => this.use(about, false, (hand) => hand.cancel(call)),
     'hand.checkpoint': ({ generation, calls, ...about }) =>
       this.use(about, false, (hand) => hand.checkpoint(generation, calls)),
+    'hand.visit': async ({ hand, visit }, answering) =>
+      carryStream(await this.visit(hand.id, visit, answering.signal), answering),
     'hand.idle': (hand) => void this.parts.hands.of(hand).idle(),
     'hands.waiting': (held) => this.parts.hands.waitingForRoom(held),
     'hands.rest': async (held) => void (await this.parts.hands.rest(held)),
@@ -83,6 +88,7 @@ export class HandsHost {
     const { hands, peers, provider, log, graceMs } = this.parts;
     this.isDraining = true;
     this.stopReconciling();
+    for (const visit of this.visits) visit.destroy();
     const hasHeir = (): boolean => peers.reachable('hands').some(({ draining }) => !draining);
     while (!provider.isShared && hands.inUse.length > 0 && hasHeir() && !deadline.aborted) {
       await Promise.all(
@@ -124,9 +130,26 @@ export class HandsHost {
     isNewCall: boolean,
     action: (hand: Hand, tenure: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    const { hands, tokens, peers } = this.parts;
+    const { hands, tokens } = this.parts;
     const { signal } = this.tenure;
     const held = await tokens.handOf(token, handId);
+    await this.claim(handId, isNewCall, signal);
+    // What a sandbox that was cut off seems to answer is not what came of the call.
+    return action(hands.of(held), signal).finally(() => signal.throwIfAborted());
+  }
+
+  private async visit(handId: string, visit: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
+    const { hands } = this.parts;
+    if (visit.presence !== 'wakes' && (this.isDraining || !hands.has(handId))) return undefined;
+    await this.claim(handId, true, this.tenure.signal);
+    const stream = await hands.visit(handId, visit, signal);
+    if (stream) this.visits.add(stream.once('close', () => this.visits.delete(stream)));
+    return stream;
+  }
+
+  /** Throws unless the hand is this node's to act for, or can be made so. */
+  private async claim(handId: string, isNewCall: boolean, signal: AbortSignal): Promise<void> {
+    const { hands, peers } = this.parts;
     if (this.isDraining && !hands.has(handId)) await this.setOwner(handId, null);
     if (this.isDraining && (isNewCall || !hands.has(handId)))
       throw new ElsewhereError('This node is shutting down.');
@@ -137,8 +160,6 @@ export class HandsHost {
     )
       throw new ElsewhereError('This hand is on another node.');
     signal.throwIfAborted();
-    // What a sandbox that was cut off seems to answer is not what came of the call.
-    return action(hands.of(held), signal).finally(() => signal.throwIfAborted());
   }
 
   /** Unless it is another live node's. */

@@ -7,6 +7,7 @@ import type {
   SaveResult,
   StartingSandbox,
   StepUnderWay,
+  Visit,
 } from '../hands/hand.js';
 import type {
   ModelError,
@@ -16,6 +17,7 @@ import type {
   SpentSoFar,
 } from '../model/model.js';
 import type { Answering, Link, LinkHandlers, Method } from '../net/link.js';
+import type { StreamStep } from '../net/link-streams.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
@@ -40,6 +42,7 @@ type Execute = Method<
 >;
 type Cancel = Method<ForHand<{ call: HandCall }>, HandResult>;
 type Checkpoint = Method<ForHand<{ generation: number; calls: string[] }>, SaveResult>;
+type CarryVisit = Method<{ hand: HeldHand; visit: Visit }, undefined, StreamStep>;
 
 export interface ModelFacts {
   window: number;
@@ -72,6 +75,7 @@ export interface NodeMethods {
   'hand.execute': Execute;
   'hand.cancel': Cancel;
   'hand.checkpoint': Checkpoint;
+  'hand.visit': CarryVisit;
   'hand.idle': Method<HeldHand>;
   /** Gives the name of one that waits for room there. */
   'hands.waiting': Method<HeldHand[], string | undefined>;
@@ -85,6 +89,7 @@ export interface NodeMethods {
   'worker.execute': Execute;
   'worker.cancel': Cancel;
   'worker.checkpoint': Checkpoint;
+  'worker.visit': CarryVisit;
   'workers.connected': Method<string, string[]>;
   'workers.dismiss': Method<{ environmentId: string; id: string }>;
   'workers.erase': Method<string[]>;

@@ -138,7 +138,7 @@ export class Peers extends EventEmitter<{ linked: [NodeLink]; unlinked: []; chan
   private askSelf<N extends Name>(
     name: N,
     params: NodeMethods[N]['params'],
-    { signal = NEVER, onStep }: Asking<N>,
+    { signal = NEVER, onStep, onAsked }: Asking<N>,
   ): NodeMethods[N]['result'] | Promise<NodeMethods[N]['result']> {
     const asker = { closed: new Promise<void>(() => {}), tell: () => {} };
     const confirm = async (step: NodeMethods[N]['step']): Promise<void> => void (await onStep?.(step));
@@ -148,6 +148,7 @@ export class Peers extends EventEmitter<{ linked: [NodeLink]; unlinked: []; chan
       asker,
       signal,
       confirm,
+      listen: (onInput) => onAsked?.(onInput),
       report: (step) => onStep?.(step),
     });
   }

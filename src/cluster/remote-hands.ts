@@ -1,7 +1,9 @@
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { withDeadline } from '../base/deadline.js';
-import type { Hand, HandResult } from '../hands/hand.js';
+import type { Hand, HandResult, Visit } from '../hands/hand.js';
+import { openStream } from '../net/link-streams.js';
 import { type SessionTokens, TokenError } from '../proxies/session-tokens.js';
 import { type HeldHand, traitsOf } from '../session/held-hand.js';
 import type { Bearer } from '../session/session.js';
@@ -9,11 +11,13 @@ import type { Sql } from '../store/database.js';
 import { messageOf } from '../wire/errors.js';
 import { failure } from '../wire/tool-result.js';
 import type { Member } from './membership.js';
-import type { ExecutionStep } from './methods.js';
+import { ElsewhereError, type ExecutionStep } from './methods.js';
 import type { Peers } from './peers.js';
 
 /** How long a cancel or a checkpoint looks for a node. A call looks for as long as its turn lasts. */
 const PATIENCE_SECONDS = 600;
+/** How many times a visit looks for a node, which comes to about ten seconds. */
+const VISIT_ATTEMPTS = 40;
 const [FIRST_RETRY_MS, MAX_RETRY_MS] = [10, 250];
 const NEVER = new AbortController().signal;
 
@@ -77,6 +81,26 @@ export class RemoteHands {
         if (node) peers.ask(node, 'hand.idle', hand).catch(() => {});
       },
     };
+  }
+
+  /** A visit may run a command, so it goes again only if the node that was asked says that it has done nothing. */
+  async visit(hand: HeldHand, visit: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
+    const method = traitsOf(hand.recipe).runsOn === 'sandbox' ? 'hand.visit' : 'worker.visit';
+    for (let attempt = 0; attempt < VISIT_ATTEMPTS; attempt++) {
+      const node = await this.locate(hand, true);
+      try {
+        if (node)
+          return await openStream(
+            (options) => this.parts.peers.ask(node, method, { hand, visit }, options),
+            signal,
+          );
+      } catch (error) {
+        if (!(error instanceof ElsewhereError)) throw error;
+      }
+      if (visit.presence !== 'wakes') return undefined;
+      await sleep(MAX_RETRY_MS, undefined, { signal });
+    }
+    throw new Error('No node that can run this hand could be reached. Try again.');
   }
 
   /** With `anyWill`, a self-hosted hand whose worker is away goes to any api node, which knows what to say. */

@@ -2,6 +2,7 @@
 
 import { anyOf } from '../base/deadline.js';
 import type { OtherNodes, Workers } from '../hands/workers/workers.js';
+import { carryStream } from '../net/link-streams.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
 import { ElsewhereError, type Handlers, relayedSteps } from './methods.js';
 import type { Peers } from './peers.js';
@@ -25,6 +26,8 @@ export function workerHandlers({ workers, tokens }: { workers: Workers; tokens: 
       workers.of(await tokens.handOf(token, handId)).cancel(call),
     'worker.checkpoint': async ({ token, handId, generation, calls }) =>
       workers.of(await tokens.handOf(token, handId)).checkpoint(generation, calls),
+    'worker.visit': async ({ hand, visit }, answering) =>
+      carryStream(await workers.of(hand).visit(visit, answering.signal), answering),
     'workers.connected': (environmentId) => workers.connectedHere(environmentId),
     'workers.dismiss': ({ environmentId, id }) => void workers.dismissHere(environmentId, id),
     'workers.erase': (handIds) => void workers.erase(handIds),

@@ -1,4 +1,5 @@
 import type { ToolDefinition } from '../model/model.js';
+import type { VisitRequest } from '../runner/visit-protocol.js';
 import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
 import type { SetupProblem } from '../store/damage.js';
@@ -16,6 +17,16 @@ export interface Hand {
   checkpoint(generation: number, calls: string[]): Promise<SaveResult>;
   /** The session has gone idle, so the hand may give up its sandbox. */
   idle(): void;
+}
+
+/** A stream that a person opens into a hand's sandbox. */
+export interface Visit {
+  request: VisitRequest;
+  /**
+   * One that `wakes` is given a new sandbox if the hand has none. One that `stays` is not, but keeps a running one from
+   * being ended, as the first does. One that `peeks` does not count as a use of it.
+   */
+  presence: 'wakes' | 'stays' | 'peeks';
 }
 
 /** A hand is a record of its own. Sessions hold it by name, and it lasts until the last lets go. */
@@ -45,6 +56,8 @@ export interface Holders {
   /** Whether one has a call there whose result is not in its log yet. */
   awaitResults(handId: string): Promise<boolean>;
   tell(handId: string, ending: SandboxEnding): Promise<void>;
+  /** Has their logs name a checkpoint that no call asked for. */
+  noteCheckpoint(handId: string, saved: { checkpointId: string | null; atRest?: boolean }): Promise<void>;
 }
 
 /** With `tools`, a hand offers those in place of the sandbox tools. */

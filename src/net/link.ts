@@ -9,6 +9,8 @@ import type { Channel } from './link-channels.js';
 const PINGS_BEFORE_GIVING_UP = 6;
 /** The id of a request that wants no answer. */
 const UNANSWERED = 0;
+/** The error for a request that has no handler, as one that is newer than the other end has not. */
+export const UNEXPECTED_REQUEST = 'That request is not expected now.';
 
 /** One kind of request. A `step` is told to the asker before the result. */
 export interface Method<Params, Result = undefined, Step = never> {
@@ -24,14 +26,23 @@ type Schemas<Of extends Methods<Of>> = {
   [Name in keyof Of]: { params: z.ZodType<Of[Name]['params']>; result: z.ZodType<Of[Name]['result']> };
 };
 
-/** The methods that a table of schemas describes. */
-export type MethodsOf<Table extends Record<keyof Table, { params: z.ZodType; result: z.ZodType }>> = {
-  [Name in keyof Table]: Method<z.output<Table[Name]['params']>, z.output<Table[Name]['result']>>;
+/** The methods that a table of schemas describes. `Steps` has the steps of those that report any. */
+export type MethodsOf<
+  Table extends Record<keyof Table, { params: z.ZodType; result: z.ZodType }>,
+  Steps = object,
+> = {
+  [Name in keyof Table]: Method<
+    z.output<Table[Name]['params']>,
+    z.output<Table[Name]['result']>,
+    Name extends keyof Steps ? Steps[Name] : never
+  >;
 };
 
 export interface AskOptions<Step> {
   signal?: AbortSignal;
   onStep?(step: Step): unknown;
+  /** Is given the way to send more to the request's handler, which must have said that it will `listen`. */
+  onAsked?(sendInput: (input: unknown) => void): void;
 }
 
 /** The end that asked, for as long as its link lasts. */
@@ -47,6 +58,8 @@ export interface Answering<Theirs extends Methods<Theirs>, Step> {
   report(step: Step): void;
   /** As `report`, and resolves once the asker has dealt with it. */
   confirm(step: Step): Promise<void>;
+  /** Hears what the asker sends from now on, unchecked. */
+  listen(onInput: (input: unknown) => void): void;
 }
 
 export type LinkHandlers<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> = {
@@ -76,7 +89,7 @@ const message = z.discriminatedUnion('type', [
   z.object({ type: z.literal('request'), id: z.int(), method: z.string(), params: payload }),
   z.object({ type: z.literal('result'), id: z.int(), result: payload.optional() }),
   z.object({ type: z.literal('error'), id: z.int(), message: z.string(), kind: z.string().optional() }),
-  z.object({ type: z.literal(['report', 'confirm']), id: z.int(), step: payload }),
+  z.object({ type: z.literal(['report', 'confirm', 'input']), id: z.int(), step: payload }),
   z.object({ type: z.literal(['confirmed', 'cancel']), id: z.int() }),
 ]);
 type Message = z.output<typeof message>;
@@ -93,6 +106,7 @@ interface Question {
 interface Work {
   cancelled: AbortController;
   confirmed?(): void;
+  onInput?(input: unknown): void;
 }
 
 /** The request may or may not have had its effect. */
@@ -147,7 +161,7 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
   async ask<Name extends NameIn<Theirs>>(
     method: Name,
     params: Theirs[Name]['params'],
-    { signal, onStep = () => {} }: AskOptions<Theirs[Name]['step']> = {},
+    { signal, onStep = () => {}, onAsked }: AskOptions<Theirs[Name]['step']> = {},
   ): Promise<Theirs[Name]['result']> {
     signal?.throwIfAborted();
     if (!this.isOpen) throw new LinkLostError('The link was lost.');
@@ -156,6 +170,7 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
     const result = await new Promise((resolve, reject) => {
       this.asked.set(id, { onStep, resolve, reject });
       this.send({ type: 'request', id, method, params });
+      onAsked?.((step) => this.send({ type: 'input', id, step }));
     }).finally(() => {
       this.asked.delete(id);
       watching?.[Symbol.dispose]();
@@ -201,6 +216,7 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
     if (received.type === 'result') question?.resolve(received.result);
     else if (received.type === 'error') question?.reject(this.errorOf(received.kind, received.message));
     else if (received.type === 'report') question?.onStep(received.step);
+    else if (received.type === 'input') work?.onInput?.(received.step);
     else if (received.type === 'confirmed') work?.confirmed?.();
     else if (received.type === 'cancel') work?.cancelled.abort(new LinkLostError('The asker gave up.'));
     else if (received.type === 'confirm' && question) {
@@ -221,6 +237,9 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
       asker: this,
       signal,
       report: (step) => reply({ type: 'report', id, step }),
+      listen(onInput) {
+        work.onInput = onInput;
+      },
       confirm: (step) =>
         new Promise((resolve, reject) => {
           work.confirmed = resolve;
@@ -241,7 +260,7 @@ export class Link<Ours extends Methods<Ours>, Theirs extends Methods<Theirs>> im
   }
 
   private dispatch(method: string, params: unknown, answering: Answering<Theirs, unknown>): unknown {
-    const { schemas, unserved = () => new Error('That request is not expected now.') } = this.options;
+    const { schemas, unserved = () => new Error(UNEXPECTED_REQUEST) } = this.options;
     if (!this.serves(method)) throw unserved(method);
     const parsed = read(schemas === 'trusted' ? payload : schemas.ours[method].params, params);
     return this.handlers[method]?.(parsed, answering);

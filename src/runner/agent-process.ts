@@ -8,14 +8,19 @@ import { AGENT_ID, MACHINE, MACHINE_CAPABILITIES, MACHINE_USERS_FD } from './mac
 
 /**
  * It starts in `/`, in a session of its own. In a machine, the process that this gives only waits for the program,
- * and ends as the program does.
+ * and ends as the program does. There, it takes `leadsSession` for the program to be one that can take a terminal.
  */
-export function spawnAsAgent([program = '', ...args]: string[], stdio: (IOType | number)[]): ChildProcess {
+export function spawnAsAgent(
+  [program = '', ...args]: string[],
+  stdio: (IOType | number)[],
+  { leadsSession = false } = {},
+): ChildProcess {
   const options = { cwd: '/', detached: true };
   if (!hasMachine) return spawnLimited(program, args, { ...options, stdio, env: agentVariables });
   const entry = [
     ...['--userns', String(stdio.length), '--uid', String(AGENT_ID), '--gid', String(AGENT_ID)],
     ...['--dev-bind', MACHINE.root, '/', '--bind', '/proc', '/proc', '--cap-drop', 'ALL'],
+    ...(leadsSession ? ['--new-session'] : []),
     ...MACHINE_CAPABILITIES.flatMap((name) => ['--cap-add', `CAP_${name.toUpperCase()}`]),
     ...Object.entries(agentVariables).flatMap(([name, value = '']) => ['--setenv', name, value]),
   ];

@@ -26,6 +26,7 @@ import {
 } from './protocol.js';
 import { writeSettings } from './settings-files.js';
 import { Tunnels } from './tunnels.js';
+import { receiveVisit } from './visits.js';
 import { WriteGate } from './write-gate.js';
 
 /** How long a new sandbox waits to hear from the server that made it. */
@@ -71,6 +72,7 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
   const name = headers[':path']?.slice(1);
   const root = headers[ROOT_HEADER]?.toString() ?? null;
   if (name === 'tunnel') return tunnels.offer(stream);
+  if (name === 'visit') return receiveVisit(stream, writers);
   if (name === 'scan') {
     stream.respond(UNDATED);
     return pipeline(files.scan(root, headers[ALLOWS_HEADER]?.toString().split(' ') ?? []), stream);

@@ -1,6 +1,7 @@
 // The server and the runner speak HTTP/2 over one channel: a POST to /<name> for each of `Requests`, with JSON both ways.
 // Files go as records, in the answer to /scan and the body of /restore. A /tunnel carries one connection to the proxy.
 // The answer to /handover is for the next runner: see handover.ts. The body of /ripgrep is that program.
+// A /visit is a person's: see visit-protocol.ts.
 
 /** A sandbox outlives an upgrade of its server, so `hello` answers with this. The first version answers with none. */
 export const RUNNER_VERSION = 2;

@@ -17,6 +17,14 @@ export function holdersIn(database: Database, log: SessionLog): Holders {
         if (hasStartedCall(await log.getHead(id, AS_SYSTEM), handId)) return true;
       return false;
     },
+    async noteCheckpoint(handId, saved) {
+      const record = (draft: Draft): void => {
+        const hand = nameIn(draft, handId);
+        if (hand !== undefined && saved.checkpointId !== draft.state.checkpoints[hand])
+          draft.append(checkpointRecord(hand, saved, []));
+      };
+      for (const { id } of await holdersOf(database.read, handId)) await log.commit(id, record, AS_SYSTEM);
+    },
     async tell(handId, ending) {
       for (const { id } of await holdersOf(database.read, handId))
         await log.commit(id, (draft) => recordEnding(draft, handId, ending), AS_SYSTEM);
@@ -34,9 +42,14 @@ export function hasStartedCall(
   return calls.some(({ hand, generation }) => hand === name && generation !== undefined);
 }
 
+/** Nothing if the session has let go of the hand, or its log has ended. */
+function nameIn({ definition, state }: Draft, handId: string): string | undefined {
+  return state.archivedAt === null ? definition.hands.find(({ id }) => id === handId)?.name : undefined;
+}
+
 function recordEnding(draft: Draft, handId: string, { reason, checkpointId, hadJobs }: SandboxEnding): void {
-  const hand = draft.definition.hands.find(({ id }) => id === handId)?.name;
-  if (hand === undefined || draft.state.archivedAt !== null) return;
+  const hand = nameIn(draft, handId);
+  if (hand === undefined) return;
   if (checkpointId && checkpointId !== draft.state.checkpoints[hand])
     draft.append(checkpointRecord(hand, { checkpointId }, []));
   draft.append({ type: 'hand.ended', hand, reason });

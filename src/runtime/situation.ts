@@ -25,7 +25,7 @@ export function situationUpdate(run: Run): string | undefined {
   if (first === undefined) return undefined;
   const notice = run.claim
     .eventsOf(run.threadId)
-    .findLast((event) => event.type === 'model.notice' && event.hand === undefined);
+    .findLast((event) => event.type === 'model.notice' && event.hand === undefined && !event.of_visits);
   const update = asUpdate(situationOf(run));
   return update === (notice?.type === 'model.notice' ? notice.text : asUpdate(first)) ? undefined : update;
 }

@@ -62,6 +62,10 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
     },
     refusalOf: async (wanted) => sandboxProvider.refusalOf(wanted),
     systemFor: async (wanted) => sandboxProvider.systemFor?.(wanted),
+    reach: (hand, visit, signal) =>
+      traitsOf(hand.recipe).runsOn === 'sandbox'
+        ? pool.visit(hand.id, visit, signal)
+        : workers.of(hand).visit(visit, signal),
     rest: (held) => pool.rest(held),
     destroy(ids) {
       workers.erase(ids);

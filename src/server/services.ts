@@ -34,6 +34,8 @@ import { SessionThreads } from '../services/sessions/threads.js';
 import { Timelines } from '../services/timeline/timelines.js';
 import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
+import { VisitorsCommands } from '../services/visits/commands.js';
+import { type ReachHand, Visits } from '../services/visits/visits.js';
 import type { Wake } from '../session/log/log.js';
 import type { SessionHead } from '../session/session.js';
 import { hasWork } from '../session/state/state.js';
@@ -45,6 +47,7 @@ import type { Proxies } from './proxies.js';
 /** How the services reach harnesses and sandboxes, whether those are in this process or on other nodes. */
 export interface RuntimeControl extends HandEnds {
   wake: Wake;
+  reach: ReachHand;
   observe(head: SessionHead): Promise<Observed>;
   /** Why the sandboxes cannot serve this environment, if they cannot. */
   refusalOf(config: CloudConfig): Promise<string | undefined>;
@@ -106,6 +109,9 @@ export function openServices(core: Core, parts: Parts): Services {
   });
   const archivedWorkspaces = new ArchivedWorkspaces({ database, log, logger, wake, rest });
 
+  const visits = new Visits({ log, feed, reach: control.reach });
+  const abandonedSeconds = config.sandboxes.working_seconds;
+
   const eventFiles = new EventFiles({ database, log, checkpoints });
   return {
     agents,
@@ -122,6 +128,8 @@ export function openServices(core: Core, parts: Parts): Services {
     sessions,
     conversations,
     hands: new SessionHands({ database, log, secrets, outbound, environments, hands }),
+    visits,
+    visitorsCommands: new VisitorsCommands({ visits, log, audit, logger, abandonedSeconds }),
     folderUploads: new FolderUploads({ log, checkpoints, config }),
     resources: new SessionResources(log, secrets, files),
     threads: new SessionThreads(log, wake),

@@ -67,8 +67,8 @@ const RECORDS = {
     /** What the runtime's instructions say of the day and of who reads. A thread keeps its first. */
     situation: note.optional(),
   },
-  /** What the runtime tells the model before its next request: a new situation, or what it has lost of a hand's projects. */
-  'model.notice': { text: note, hand: handName.optional() },
+  /** What the runtime tells the model before its next request: a new situation, what it has lost of a hand's projects, or that a person was in a sandbox. */
+  'model.notice': { text: note, hand: handName.optional(), of_visits: z.literal(true).optional() },
   /** The provider's answer as it came, signatures included. */
   'model.response': {
     response: sdkValue<ModelResponse>(
@@ -153,6 +153,28 @@ const RECORDS = {
   /** Who runs the main hand's calls from here on: an SDK worker, through the event API, or the server. */
   'hand.served': { by: z.enum(['client', 'server']) },
   'hand.released': { hand: handName },
+
+  /** Committed before a person's command runs in a hand's sandbox, or their files are copied to or from `path`. */
+  'visit.opened': {
+    visit_id: idSchema('visit'),
+    hand: handName,
+    key_id: word,
+    kind: z.enum(['run', 'upload', 'download']),
+    command: list(note, 1, 10_000).optional(),
+    terminal: z
+      .strictObject({ columns: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) })
+      .optional(),
+    path: note.optional(),
+  },
+  /** The next part of what it showed. `left_out` counts the characters before it that were not kept. */
+  'visit.output': { visit_id: idSchema('visit'), text: note, left_out: amount.optional() },
+  /** It has a `reason` if it was cut short. */
+  'visit.closed': {
+    visit_id: idSchema('visit'),
+    hand: handName,
+    exit_code: counter.optional(),
+    reason: note.optional(),
+  },
 
   /** Where something went wrong, in words that hold no content of the session's. */
   fault: {

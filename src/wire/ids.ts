@@ -29,6 +29,7 @@ export type IdPrefix =
   | 'skillver'
   | 'sthr'
   | 'toolu'
+  | 'visit'
   | 'whe'
   | 'whep'
   | 'whdl'

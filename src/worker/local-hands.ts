@@ -1,10 +1,14 @@
 import { addAbortListener } from 'node:events';
-import type { Hand, HandResult } from '../hands/hand.js';
+import type { Duplex } from 'node:stream';
+import type { Hand, HandResult, Visit } from '../hands/hand.js';
 import type { LinkToServer, WorkerResult } from '../hands/workers/protocol.js';
+import { carryStream } from '../net/link-streams.js';
 
 /** What a worker serves: sandboxes, or an MCP server. */
 export interface LocalHands {
   of(handId: string): Promise<Omit<Hand, 'idle'>>;
+  /** Unset if its hands have no sandboxes. */
+  visit?(handId: string, visit: Visit, signal: AbortSignal): Promise<Duplex | undefined>;
   /** The ids of the hands that it keeps something for. */
   list(): Promise<string[]>;
   erase(handId: string): Promise<void>;
@@ -60,6 +64,9 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
     const saved = await (await handOf(handId)).checkpoint(generation, calls);
     return 'failed' in saved ? saved : { tooDeep: saved.tooDeep };
   });
+  link.handle('visit', async ({ handId, ...visit }, answering) =>
+    carryStream(await (await ready).visit?.(handId, visit, answering.signal), answering),
+  );
   link.handle('erase', async ({ handId }) => {
     await (await ready).erase(handId);
     return {};

@@ -1,6 +1,7 @@
 // A worker's sandboxes. They are run by the server's own parts, over a store that never leaves this machine.
 
 import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { startChores } from '../base/chores.js';
 import { Metrics } from '../base/metrics.js';
@@ -11,7 +12,7 @@ import { defaultWorkspace } from '../catalog/workspaces.js';
 import type { Config } from '../config/config.js';
 import type { Settings } from '../config/settings.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
-import type { Hand } from '../hands/hand.js';
+import type { Hand, Visit } from '../hands/hand.js';
 import { insertHand, releaseHands } from '../hands/hand-rows.js';
 import type { MountSource } from '../hands/mounts/mount.js';
 import { openProvider } from '../hands/sandbox/open-provider.js';
@@ -131,6 +132,14 @@ class Sandboxes implements LocalHands {
       cancel: (call) => hand.cancel(call),
       checkpoint: (generation, calls) => hand.checkpoint(generation, calls),
     };
+  }
+
+  async visit(id: string, visit: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
+    const { hands } = this.parts;
+    if (visit.presence === 'peeks') return hands.visit(id, visit, signal);
+    await this.of(id);
+    const touch = (): unknown => this.idleTimers.get(id)?.refresh();
+    return (await hands.visit(id, visit, signal))?.once('close', touch);
   }
 
   async list(): Promise<string[]> {

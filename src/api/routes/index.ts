@@ -29,6 +29,7 @@ import type { Exports } from '../../services/transfer/exports.js';
 import type { Imports } from '../../services/transfer/imports.js';
 import type { ApiRoute } from '../route.js';
 import type { EventStreams } from '../sse.js';
+import type { WebSockets } from '../web-sockets.js';
 import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
 import { deploymentRoutes } from './deployments.js';
@@ -44,10 +45,11 @@ import { skillRoutes } from './skills.js';
 import { threadRoutes } from './threads.js';
 import { transferRoutes } from './transfer.js';
 import { vaultRoutes } from './vaults.js';
+import { type VisitServices, visitRoutes } from './visits.js';
 import { webhookRoutes } from './webhooks.js';
 import { workerRoutes, workRoutes } from './workers.js';
 
-export interface Services extends MemoryServices, ModelServices, SignInServices {
+export interface Services extends MemoryServices, ModelServices, SignInServices, VisitServices {
   agents: Agents;
   environments: Environments;
   files: Files;
@@ -80,7 +82,7 @@ export interface Services extends MemoryServices, ModelServices, SignInServices 
 }
 
 /** The route table: everything that the API answers. */
-export function apiRoutes(services: Services, streams: EventStreams): ApiRoute[] {
+export function apiRoutes(services: Services, streams: EventStreams, sockets: WebSockets): ApiRoute[] {
   return [
     ...agentRoutes(services.agents),
     ...environmentRoutes(services.environments),
@@ -88,6 +90,7 @@ export function apiRoutes(services: Services, streams: EventStreams): ApiRoute[]
     ...sessionRoutes(services),
     ...fileRoutes(services),
     ...handRoutes(services.hands, services.folderUploads),
+    ...visitRoutes(services, sockets),
     ...deploymentRoutes(services),
     ...workRoutes(services),
     ...workerRoutes(services),

@@ -97,6 +97,11 @@ export class MemorySync {
     return this.stores.length === 0 ? result : this.saveLate(runningCall(ref), result);
   }
 
+  /** Brings the folders up to date, for a person who is about to see them. */
+  async refresh(): Promise<void> {
+    if (this.stores.length > 0) await this.turns.run(() => this.forEachStore((store) => this.update(store)));
+  }
+
   /** Saves what background jobs have written since the last call. A command that is running will do so as it ends. */
   async saveJobsWork(): Promise<void> {
     if (this.stores.length === 0) return;

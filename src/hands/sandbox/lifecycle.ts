@@ -48,7 +48,7 @@ export interface LiveSandbox extends ConnectedSandbox {
 export class SandboxLifecycle {
   live: LiveSandbox | undefined;
   lastUsed = 0;
-  /** How many calls are using it, or waiting to. */
+  /** How many calls and visits are using it, or waiting to. */
   users = 0;
   readonly preparation = new Preparation();
   private readonly steps = new Mutex();
@@ -83,12 +83,12 @@ export class SandboxLifecycle {
 
   /**
    * The running sandbox, or else a new one with the last checkpoint's files. Its mounts are up to date.
-   * Each `turn` tries refused clones once more, and looks for projects again.
+   * Each `turn` tries refused clones once more, and looks for projects again. A visit is of no turn.
    */
-  need(turn: string, signal: AbortSignal): Promise<LiveSandbox> {
+  need(turn: string | undefined, signal: AbortSignal): Promise<LiveSandbox> {
     const prepare = async (begin: BeginStep): Promise<LiveSandbox> => {
-      const isNewTurn = turn !== this.turn;
-      this.turn = turn;
+      const isNewTurn = turn !== undefined && turn !== this.turn;
+      if (isNewTurn) this.turn = turn;
       const running = await this.reconnect();
       const live =
         (running && (await this.bringUpToDate(running, isNewTurn, signal, begin))) ??
@@ -163,13 +163,18 @@ export class SandboxLifecycle {
     return !this.live && !this.discarding;
   }
 
+  get isSaving(): boolean {
+    return this.saves.length > 0;
+  }
+
   /** Whether `reap` would get to it without waiting. */
   get reapable(): boolean {
     return this.live !== undefined && this.steps.length === 0;
   }
 
   /** Reaps it for having been unused. If processes keep it, what they have written is saved. */
-  async expire(mayEnd?: ReapOptions['mayEnd']): Promise<void> {
+  async expire(mayRest = isWithoutWork): Promise<void> {
+    const mayEnd = async (session: HolderStatus): Promise<boolean> => this.users === 0 && mayRest(session);
     const { working_seconds } = this.parts.config;
     await this.reap({ reason: 'it was idle', mayEnd, jobsGraceMs: working_seconds * 1000 });
     const { live } = this;
@@ -179,11 +184,7 @@ export class SandboxLifecycle {
   }
 
   /** Saves the sandbox and ends it, if all its sessions can do without. One that cannot be saved is never ended, since it has the only copy. */
-  reap({
-    reason,
-    mayEnd = async (session) => !hasWork(session),
-    jobsGraceMs = 0,
-  }: ReapOptions): Promise<void> {
+  reap({ reason, mayEnd = isWithoutWork, jobsGraceMs = 0 }: ReapOptions): Promise<void> {
     return this.steps
       .run(async () => {
         this.reaping = true;
@@ -305,6 +306,10 @@ export class SandboxLifecycle {
       this.onEnded();
     }
   }
+}
+
+async function isWithoutWork(session: HolderStatus): Promise<boolean> {
+  return !hasWork(session);
 }
 
 function withJobsNamed(reason: string, jobs: string[]): string {

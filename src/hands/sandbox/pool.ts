@@ -1,7 +1,8 @@
+import type { Duplex } from 'node:stream';
 import { Mutex } from '../../base/mutex.js';
 import type { HeldHand } from '../../session/held-hand.js';
 import { hasWork } from '../../session/state/state.js';
-import type { Hand } from '../hand.js';
+import type { Hand, Visit } from '../hand.js';
 import { type HolderStatus, handOfSandbox } from '../hand-rows.js';
 import { PackageCache } from '../setup/package-cache.js';
 import { Provisioner } from '../setup/provisioner.js';
@@ -9,6 +10,7 @@ import { Capacity } from './capacity.js';
 import { SandboxLifecycle, type SandboxParts } from './lifecycle.js';
 import { type Lifecycles, SandboxHand } from './sandbox-hand.js';
 import { Spares } from './spares.js';
+import { hostVisit } from './visits.js';
 
 /** When every sandbox has processes running, a hand waits this long for them to finish before one is ended for it. */
 const JOBS_GRACE_MS = 5000;
@@ -62,6 +64,18 @@ export class SandboxPool implements Lifecycles {
       this.forget(id);
       this.makeRoom();
     }
+  }
+
+  /** Gives nothing if the hand has no sandbox, and none is to be woken. `signal` ends only the wait. */
+  async visit(id: string, visit: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
+    if (visit.presence === 'peeks') {
+      const runner = this.open.get(id)?.live?.runner;
+      return runner?.alive ? runner.visit(visit.request, signal) : undefined;
+    }
+    return new Promise((resolve, reject) => {
+      const hosting = this.use(id, (lifecycle) => hostVisit(lifecycle, this.parts, visit, signal, resolve));
+      hosting.then(() => resolve(undefined), reject);
+    });
   }
 
   noteIdle(id: string): void {

@@ -16,6 +16,7 @@ import {
   type ScanAllowance,
   STALE_EPOCH,
 } from '../../runner/protocol.js';
+import { encodeFrame, FRAME, VISIT_REFUSED, type VisitRequest } from '../../runner/visit-protocol.js';
 import { resultContent } from '../../wire/content.js';
 import { toolResult } from '../../wire/tool-result.js';
 import type { HandResult } from '../hand.js';
@@ -29,6 +30,9 @@ const PINGS_BEFORE_GIVING_UP = 6;
 const UNUSED_TUNNELS = 8;
 /** Further connections of one sandbox wait. */
 const MAX_TUNNELS = 256;
+/** Each can hold a window's worth of memory. */
+const MAX_VISITS = 128;
+const MAX_REFUSAL_BYTES = 4096;
 const UNRESPONSIVE = 'it stopped responding';
 
 const outcome = z.object({
@@ -57,6 +61,12 @@ interface Patience {
   workMs?: number;
 }
 
+interface StreamWatcher {
+  onBytes?(): void;
+  /** The stream's end waits for this, which may add to it. */
+  lastBytes?(): Promise<Buffer | undefined>;
+}
+
 /** The server's end of the channel to a runner. Code in the sandbox can replace the runner, so no answer is trusted. */
 export class RunnerClient {
   private readonly session: http2.ClientHttp2Session;
@@ -70,6 +80,7 @@ export class RunnerClient {
   private sendingRipgrep: Promise<void> | undefined;
   private reason = 'it stopped';
   private isClosing = false;
+  private visits = 0;
   private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
 
   constructor(
@@ -192,6 +203,37 @@ export class RunnerClient {
     this.offerTunnels();
   }
 
+  /** Opens a stream for a person, or throws the runner's reason not to. `signal` ends only the wait. */
+  async visit(request: VisitRequest, signal: AbortSignal, watcher: StreamWatcher = {}): Promise<Duplex> {
+    if (this.isOutdated)
+      throw new Error('This sandbox is from before an upgrade. Try again once its calls have finished.');
+    if (this.visits >= MAX_VISITS)
+      throw new Error(`A sandbox takes at most ${MAX_VISITS} connections at once.`);
+    const stream = this.open('visit', {});
+    this.visits += 1;
+    stream.once('close', () => this.visits--);
+    const waiting = addAbortListener(signal, () => {
+      stream.setTimeout(0);
+      stream.destroy(signal.reason);
+    });
+    const status = await new Promise((resolve, reject) => {
+      stream.once('response', (headers) => resolve(headers[':status']));
+      stream.once('close', () => reject(new Error('The sandbox did not answer.')));
+      stream.write(encodeFrame(FRAME.request, JSON.stringify(request)));
+    }).finally(() => waiting[Symbol.dispose]());
+    if (status === VISIT_REFUSED) {
+      const reason = await readWhole(
+        stream.end(),
+        MAX_REFUSAL_BYTES,
+        () => new Error('The sandbox refused.'),
+      );
+      throw new Error(reason.toString());
+    }
+    // A person may be silent for as long as they like.
+    stream.setTimeout(0);
+    return tunnelEnd(stream, () => true, watcher).on('error', () => {});
+  }
+
   private async sendRipgrep(): Promise<void> {
     const program = createReadStream(
       this.needsRipgrep === 'arm64' ? require.resolve('#ripgrep/arm64') : require.resolve('#ripgrep/x64'),
@@ -262,7 +304,11 @@ async function answerOn(stream: http2.ClientHttp2Stream): Promise<unknown> {
  * itself: on the batches of strings and buffers that responses are written in, Node 20's HTTP/2 sends memory that it
  * has already freed. So each batch goes as one buffer.
  */
-function tunnelEnd(stream: http2.ClientHttp2Stream, mayPass: () => boolean): Duplex {
+function tunnelEnd(
+  stream: http2.ClientHttp2Stream,
+  mayPass: () => boolean,
+  { onBytes, lastBytes }: StreamWatcher = {},
+): Duplex {
   const connection: Duplex = new Duplex({
     read: () => stream.resume(),
     writev(batch, done) {
@@ -280,7 +326,12 @@ function tunnelEnd(stream: http2.ClientHttp2Stream, mayPass: () => boolean): Dup
   const isComplete = (): boolean => stream.readableEnded && connection.writableEnded;
   stream
     .on('data', (chunk) => (mayPass() ? connection.push(chunk) || stream.pause() : connection.destroy()))
-    .on('end', () => connection.push(null))
+    .on('end', async () => {
+      const last = lastBytes && (await lastBytes());
+      if (last) connection.push(last);
+      connection.push(null);
+    })
     .on('close', () => isComplete() || connection.destroy());
+  if (onBytes) stream.on('data', onBytes);
   return connection;
 }

@@ -3,6 +3,8 @@
 import * as z from 'zod';
 import { Link, type MethodsOf } from '../../net/link.js';
 import type { Channel } from '../../net/link-channels.js';
+import type { StreamStep } from '../../net/link-streams.js';
+import type { VisitRequest } from '../../runner/visit-protocol.js';
 import { resultContent } from '../../wire/content.js';
 import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js';
 import { isId } from '../../wire/ids.js';
@@ -124,11 +126,20 @@ const WORKER_METHODS = {
     params: z.object({ handId: id, generation, calls: ids }),
     result: z.object({ failed: z.string().max(10_000).optional(), tooDeep: z.boolean().optional() }),
   },
+  /** Carries a stream. The runner checks its request. */
+  visit: {
+    params: z.object({
+      handId: id,
+      request: z.custom<VisitRequest>((given) => typeof given === 'object'),
+      presence: z.enum(['wakes', 'stays', 'peeks']),
+    }),
+    result: z.undefined(),
+  },
   erase: { params: z.object({ handId: id }), result: nothing },
 };
 
 export type ServerMethods = MethodsOf<typeof SERVER_METHODS>;
-export type WorkerMethods = MethodsOf<typeof WORKER_METHODS>;
+export type WorkerMethods = MethodsOf<typeof WORKER_METHODS, { visit: StreamStep }>;
 export type LinkToWorker = Link<ServerMethods, WorkerMethods>;
 export type LinkToServer = Link<WorkerMethods, ServerMethods>;
 export type WorkerResult = z.output<typeof outcome>;

@@ -1,14 +1,16 @@
 // A hand whose tools run on a `cuttle worker`. While that is away, its calls wait.
 
 import { addAbortListener } from 'node:events';
+import type { Duplex } from 'node:stream';
 import { DeadlineError, withDeadline } from '../../base/deadline.js';
-import { LinkLostError } from '../../net/link.js';
+import { LinkLostError, UNEXPECTED_REQUEST } from '../../net/link.js';
+import { openStream } from '../../net/link-streams.js';
 import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure, toolResult } from '../../wire/tool-result.js';
 import type { Variables } from '../../wire/variables.js';
-import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
+import type { Execution, Hand, HandCall, HandResult, SaveResult, Visit } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
 import { unknownFields } from '../sandbox/tools.js';
 import type { WorkerConnection, WorkerConnections } from './connections.js';
@@ -30,6 +32,10 @@ const REMOVED = 'its worker was removed';
 const AWAY = 'its worker is away';
 const NO_VARIABLES =
   "The environment's variables are not set, because its worker is too old. Upgrade the worker.";
+const NO_WORKER =
+  'No `cuttle worker` that can serve this hand is connected. Start it, and try again. An SDK worker takes only tool calls.';
+const NO_SANDBOX = "This hand is its worker's MCP server, so it has no sandbox.";
+const NO_VISITS = "This hand's worker is too old to let a person in. Upgrade the worker.";
 const never = new AbortController().signal;
 
 export class WorkerHand implements Hand {
@@ -120,6 +126,24 @@ export class WorkerHand implements Hand {
     }
   }
 
+  /** Unlike a call, it does not wait for a worker that is away. */
+  async visit({ request, presence }: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
+    const place = await placeOf(this.database.read, this.id);
+    const isPlaced = Boolean(place?.worker_id);
+    const connection = isPlaced ? this.holder(place) : this.connections.choose(this.environmentId, this.id);
+    if (presence !== 'wakes' && !(isPlaced && connection)) return undefined;
+    if (connection?.worker.isMcp) throw new Error(NO_SANDBOX);
+    // What the person leaves there must be what the first call finds.
+    if (!connection || !(isPlaced || (await this.place(connection, 1)))) throw new Error(NO_WORKER);
+    connection.hands.add(this.id);
+    const withEnv = request.type === 'command' ? { ...request, env: this.env } : request;
+    const params = { handId: this.id, request: withEnv, presence };
+    return openStream((options) => connection.link.ask('visit', params, options), signal).catch(
+      (error: unknown) =>
+        Promise.reject(messageOf(error) === UNEXPECTED_REQUEST ? new Error(NO_VISITS) : error),
+    );
+  }
+
   /** A worker ends its idle sandboxes by itself. */
   idle(): void {}
 
@@ -154,7 +178,7 @@ export class WorkerHand implements Hand {
     return place?.worker_id ? this.connections.find(this.environmentId, place.worker_id) : undefined;
   }
 
-  /** A hand is tied to a worker only by a call that starts there. */
+  /** A hand is tied to a worker only by a call or a visit that starts there. */
   private async place({ worker }: WorkerConnection, count: number): Promise<WorkerHandRow | undefined> {
     const known = await placeOf(this.database.read, this.id);
     if (known && nextPlace(known, this.id, worker, count) === known) return known;

@@ -7,7 +7,7 @@ import { notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
 import type { WorkerResource } from '../../wire/work.js';
-import type { Hand, OwnTools } from '../hand.js';
+import type { OwnTools } from '../hand.js';
 import { definitionOf, usableTools } from '../mcp-tools.js';
 import { WorkerConnection, WorkerConnections } from './connections.js';
 import { type LinkToWorker, type ServerMethods, WORKER_PROTOCOL } from './protocol.js';
@@ -31,7 +31,7 @@ export class Workers {
     private readonly others?: OtherNodes,
   ) {}
 
-  of({ id, recipe }: HeldHand): Hand {
+  of({ id, recipe }: HeldHand): WorkerHand {
     return new WorkerHand(id, recipe.environmentId, this.database, this.connections, recipe.config.env);
   }
 

@@ -28,6 +28,7 @@ import { checkRunaway } from '../failures.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 import { situationUpdate } from '../situation.js';
 import type { Toolbox } from '../toolbox.js';
+import { tellOfVisits, visitedHands } from '../visit-notice.js';
 import { chargeUnfinished } from './charges.js';
 import { ModelOutput } from './model-output.js';
 import { scheduleRetry } from './retries.js';
@@ -130,9 +131,11 @@ export class ModelEffects implements Model {
     const retryAt = nextTryOf(run.thread);
     if (retryAt !== null)
       await sleep(Math.max(Date.parse(retryAt) - Date.now(), 0), undefined, { signal: run.signal });
-    const update = readsLog && run.thread.calls.length === 0 ? situationUpdate(run) : undefined;
+    const takesNews = readsLog && run.thread.calls.length === 0;
+    const update = takesNews ? situationUpdate(run) : undefined;
     if (
       update === undefined &&
+      !(takesNews && visitedHands(run, run.thread).length > 0) &&
       retryAt === null &&
       run.thread.request === null &&
       waitingFor(run.claim.head, run.threadId).length === 0
@@ -143,6 +146,7 @@ export class ModelEffects implements Model {
       goRunning(thread);
       if (readsLog && thread.state.calls.length === 0) takeMessages(thread);
       if (update) thread.append({ type: 'model.notice', text: update });
+      if (takesNews) tellOfVisits(run, thread);
     });
   }
 

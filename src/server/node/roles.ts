@@ -108,8 +108,10 @@ export function apiRole(
   };
 }
 
-function remoteControl({ peers, wakes }: ClusterNode): RuntimeControl {
+function remoteControl({ core, peers, wakes, tokens }: ClusterNode): RuntimeControl {
+  const remote = new RemoteHands({ peers, tokens, sql: core.database.read });
   return {
+    reach: (hand, visit, signal) => remote.visit(hand, visit, signal),
     wake: (id, claimed) => wakes.wake(id, claimed),
     async observe({ id, definition }) {
       const [holders, waits] = await Promise.all([

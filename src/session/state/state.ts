@@ -1,3 +1,4 @@
+import { MAX_HANDS } from '../../wire/hands.js';
 import type { SessionStatus } from '../../wire/sessions.js';
 import { isFromFastClock, now, type Timestamp } from '../../wire/time.js';
 import type { Fault, Logged, LoggedEvent } from '../events.js';
@@ -94,6 +95,18 @@ function baseFor(state: SessionState, event: LoggedEvent): SessionState {
       );
       return { ...state, threads, servedBy: event.by };
     }
+    case 'visit.opened':
+    case 'visit.closed': {
+      // The primary thread may have had no event yet.
+      const threads = mapValues(
+        { ...state.threads, [event.thread_id]: threadOf(state, event.thread_id) },
+        (thread) => ({
+          ...thread,
+          visited: [...new Set(thread.visited).add(event.hand)].slice(-MAX_HANDS),
+        }),
+      );
+      return { ...state, threads };
+    }
     case 'thread.closed':
       return {
         ...state,
@@ -114,9 +127,20 @@ function baseFor(state: SessionState, event: LoggedEvent): SessionState {
 /** What a fork keeps: the conversations and their files. Usage, status, faults and sandboxes start afresh. */
 function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: Timestamp): SessionState {
   const inherited = mapValues(threads, (thread) => {
-    const { origin, openedAt, passed, horizon, inputs, situation, request, calls } = thread;
+    const { origin, openedAt, passed, horizon, inputs, situation, visited, request, calls } = thread;
     const open = calls.map(({ id, name, runsOn, permission }) => ({ id, name, runsOn, permission }));
-    return { ...NEW_THREAD, origin, openedAt, passed, horizon, inputs, situation, request, calls: open };
+    return {
+      ...NEW_THREAD,
+      origin,
+      openedAt,
+      passed,
+      horizon,
+      inputs,
+      situation,
+      visited,
+      request,
+      calls: open,
+    };
   });
   return { ...initialState(at), checkpoints, unread, outcomes, threads: inherited };
 }

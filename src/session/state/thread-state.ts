@@ -46,6 +46,8 @@ export interface ThreadState extends UsageTotals {
   inputs: string | null;
   /** What its system prompt says of the day and of who reads. */
   situation?: string;
+  /** The hands that a person has been in since its model was last told. */
+  visited?: string[];
   /** Model requests that have failed in a row, and when to try the next. */
   setbacks?: FailedRequest[];
   retryAt: Timestamp | null;
@@ -140,6 +142,8 @@ function changeBy(
     case 'context.compacted':
       // The record of the inputs may now be out of sight, so the next request logs them again.
       return { horizon: Math.max(thread.horizon, Math.min(event.from, event.position)), inputs: null };
+    case 'model.notice':
+      return event.of_visits && { visited: undefined };
     case 'model.aside':
       return { setbacks: undefined };
     case 'model.retry':
