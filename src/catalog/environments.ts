@@ -17,7 +17,7 @@ import { newId } from '../wire/ids.js';
 import { patchMetadata } from '../wire/metadata.js';
 import type { Page } from '../wire/paging.js';
 import type { Variables } from '../wire/variables.js';
-import { newResource, patched, Resources, unarchived } from './resources.js';
+import { newResource, patched, Resources, unarchived, unchanged } from './resources.js';
 
 const ARCHIVED = 'environment_archived';
 
@@ -85,7 +85,7 @@ export class Environments {
     // Here, unlike elsewhere in the API, an empty value removes a key too.
     const patch = Object.entries(params.metadata ?? {}).map(([key, value]) => [key, value || null]);
     return this.stored.update(caller, id, (environment) => ({
-      ...unarchived('environment', environment, ARCHIVED),
+      ...unchanged('environment', unarchived('environment', environment, ARCHIVED), params.precondition),
       name: params.name ?? environment.name,
       description: patched(environment.description, params.description, null),
       config: configured(environment.config, params.config),

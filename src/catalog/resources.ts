@@ -4,9 +4,10 @@ import type { Database, Sql } from '../store/database.js';
 import { notify } from '../store/outbox.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import { fromJson, type ResourceRow } from '../store/schema.js';
-import { invalid, notFound } from '../wire/errors.js';
+import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
+import type { Precondition } from '../wire/preconditions.js';
 import { now, type Timestamp } from '../wire/time.js';
 import type { WebhookData } from '../wire/webhooks.js';
 
@@ -130,6 +131,13 @@ export function unarchived<Item extends Resource>(kind: string, item: Item, code
   if (item.archived_at === null) return item;
   const message = `The ${kind} ${item.id} is archived${code ? '' : '.'}`;
   throw invalid(message, code).because(`${kind} archived`);
+}
+
+/** The item, unless it has changed since the client read it. Call it within the write. */
+export function unchanged<Item extends Resource>(kind: string, item: Item, precondition: Precondition): Item {
+  if (!precondition || precondition.updated_at === item.updated_at) return item;
+  const message = `precondition: The ${kind} was changed at ${item.updated_at}. Retrieve it and try again.`;
+  throw new ApiError(409, message, 'precondition_failed');
 }
 
 export function rowOf<Item extends Resource>(workspaceId: string, item: Item): ResourceRow {

@@ -9,6 +9,7 @@ import { isId } from './ids.js';
 import { metadataPatch } from './metadata.js';
 import { flag, pageParams, timeBounds } from './paging.js';
 import { text } from './parse.js';
+import { precondition } from './preconditions.js';
 import { plainAgentReference, sessionCreate } from './sessions.js';
 
 export type Deployment = BetaManagedAgentsDeployment;
@@ -31,7 +32,9 @@ export const deploymentCheck = deploymentCreate.extend({
   }),
 });
 
-export const deploymentUpdate = deploymentCreate.extend({ metadata: metadataPatch }).partial();
+export const deploymentUpdate = deploymentCreate.extend({ metadata: metadataPatch, precondition }).partial();
+
+export const schedulePreviewQuery = cronSchedule.omit({ type: true });
 
 const id = z.string().refine(isId, 'Not an id').optional();
 

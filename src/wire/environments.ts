@@ -4,6 +4,7 @@ import { hostPattern } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
 import { list, text } from './parse.js';
+import { precondition } from './preconditions.js';
 import { plainVariables, type Variables } from './variables.js';
 
 export type Networking = Sdk.BetaCloudConfig['networking'];
@@ -113,6 +114,7 @@ export const environmentCreate = z.strictObject({
 export const environmentUpdate = environmentCreate.extend({
   name: text(1, 256).nullish(),
   metadata: metadataPatch,
+  precondition,
 });
 
 export const environmentListQuery = z.strictObject({ ...pageParams(20, 1000), include_archived: flag });

@@ -6,6 +6,7 @@ import { ApiError, type ErrorEnvelope } from './errors.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
 import { text } from './parse.js';
+import { precondition } from './preconditions.js';
 
 export type MemoryStore = BetaManagedAgentsMemoryStore;
 export type Memory = Memories.BetaManagedAgentsMemory;
@@ -28,6 +29,7 @@ export const storeUpdate = z.strictObject({
   name: storeName.nullish(),
   description,
   metadata: metadataPatch,
+  precondition,
 });
 export const storeListQuery = z.strictObject({
   ...pageParams(20, 100),

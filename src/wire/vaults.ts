@@ -5,6 +5,7 @@ import { hostPattern, httpUrl } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
 import { list, text } from './parse.js';
+import { precondition } from './preconditions.js';
 import { variableName } from './variables.js';
 
 export type Vault = BetaManagedAgentsVault;
@@ -26,7 +27,11 @@ export interface CredentialSecret {
 const displayName = text(1, 255);
 
 export const vaultCreate = z.strictObject({ display_name: displayName, metadata: metadataParams });
-export const vaultUpdate = z.strictObject({ display_name: displayName.nullish(), metadata: metadataPatch });
+export const vaultUpdate = z.strictObject({
+  display_name: displayName.nullish(),
+  metadata: metadataPatch,
+  precondition,
+});
 export const vaultListQuery = z.strictObject({ ...pageParams(20, 100), include_archived: flag });
 
 /** A token that is pasted often brings a line break with it. */
@@ -122,6 +127,7 @@ export const credentialUpdate = z.strictObject({
   auth: authUpdate.optional(),
   display_name: displayName.nullish(),
   metadata: metadataPatch,
+  precondition,
 });
 
 export type VaultCreate = z.output<typeof vaultCreate>;

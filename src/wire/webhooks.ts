@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { httpUrl } from './hosts.js';
 import { pageParams } from './paging.js';
 import { list, text } from './parse.js';
+import { precondition } from './preconditions.js';
 import type { Timestamp } from './time.js';
 import { WEBHOOK_TYPES } from './webhook-types.js';
 
@@ -52,7 +53,7 @@ export const endpointCreate = z.strictObject({
 
 export const endpointUpdate = endpointCreate
   .partial()
-  .extend({ status: z.enum(['enabled', 'disabled']).optional() });
+  .extend({ status: z.enum(['enabled', 'disabled']).optional(), precondition });
 export const endpointListQuery = z.strictObject(pageParams(20, 100));
 export const deliveryListQuery = z.strictObject({
   ...pageParams(20, 100),

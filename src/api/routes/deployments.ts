@@ -1,11 +1,13 @@
 import type { Deployments } from '../../services/deployments/deployments.js';
 import type { DeploymentRuns } from '../../services/deployments/runs.js';
+import { upcoming } from '../../services/deployments/saved.js';
 import {
   deploymentCheck,
   deploymentCreate,
   deploymentListQuery,
   deploymentUpdate,
   runListQuery,
+  schedulePreviewQuery,
 } from '../../wire/deployments.js';
 import { type ApiRoute, rehearsable, route } from '../route.js';
 
@@ -33,6 +35,11 @@ export function deploymentRoutes({ deployments, runs }: Parts): ApiRoute[] {
       await deployments.check(call.workspaceId, call.body);
       return { type: 'deployment_check' };
     }),
+
+    route('GET /v1/schedule_preview', { query: schedulePreviewQuery }, async ({ query }) => ({
+      type: 'schedule_preview',
+      upcoming_runs_at: upcoming({ type: 'cron', ...query }),
+    })),
 
     route('GET /v1/deployment_runs', { query: runListQuery }, (call) =>
       runs.list(call.workspaceId, call.query),

@@ -6,7 +6,7 @@ import { newId } from '../../wire/ids.js';
 import type { MemoryStore, StoreCreate, StoreUpdate } from '../../wire/memory.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
-import { newResource, patched, Resources, unarchived } from '../resources.js';
+import { newResource, patched, Resources, unarchived, unchanged } from '../resources.js';
 
 /** Memory stores. Deleting one erases its memories and all their versions. */
 export class MemoryStores {
@@ -43,7 +43,7 @@ export class MemoryStores {
 
   update(caller: Caller, id: string, params: StoreUpdate): Promise<MemoryStore> {
     return this.stored.update(caller, id, (store) => ({
-      ...unarchived('memory store', store),
+      ...unchanged('memory store', unarchived('memory store', store), params.precondition),
       name: params.name ?? store.name,
       description: patched(store.description, params.description, ''),
       metadata: patchMetadata(store.metadata, params.metadata),

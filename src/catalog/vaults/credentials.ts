@@ -9,7 +9,7 @@ import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
 import { now } from '../../wire/time.js';
 import type { Credential, CredentialCreate, CredentialSecret, CredentialUpdate } from '../../wire/vaults.js';
-import { newResource, Resources } from '../resources.js';
+import { newResource, Resources, unchanged } from '../resources.js';
 import { keyOf, newSecrets, patchAuth, splitAuth } from './credential-auth.js';
 import type { Secrets } from './secrets.js';
 import { credentialWebhook, liveCredentials, type Vaults } from './vaults.js';
@@ -81,7 +81,7 @@ export class Credentials {
       if (credential.archived_at !== null)
         throw invalid(`The credential ${id} is archived, so it cannot change.`);
       return {
-        ...credential,
+        ...unchanged('credential', credential, params.precondition),
         display_name: params.display_name ?? credential.display_name,
         metadata: patchMetadata(credential.metadata, params.metadata),
         auth: params.auth ? patchAuth(credential.auth, params.auth) : credential.auth,

@@ -9,7 +9,7 @@ import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
 import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
 import type { WebhookData } from '../../wire/webhooks.js';
-import { newResource, Resources, rowOf, unarchived } from '../resources.js';
+import { newResource, Resources, rowOf, unarchived, unchanged } from '../resources.js';
 import type { SecretWriter } from '../secret-writer.js';
 
 /** Vaults. Archiving or deleting one destroys the secrets of all its credentials. */
@@ -52,7 +52,7 @@ export class Vaults {
 
   update(caller: Caller, id: string, params: VaultUpdate): Promise<Vault> {
     return this.stored.update(caller, id, (vault) => ({
-      ...unarchived('vault', vault),
+      ...unchanged('vault', unarchived('vault', vault), params.precondition),
       display_name: params.display_name ?? vault.display_name,
       metadata: patchMetadata(vault.metadata, params.metadata),
     }));

@@ -16,7 +16,7 @@ import type {
   WebhookDelivery,
   WebhookEndpoint,
 } from '../../wire/webhooks.js';
-import { newResource, patched, Resources } from '../resources.js';
+import { newResource, patched, Resources, unchanged } from '../resources.js';
 import type { SecretWriter } from '../secret-writer.js';
 
 const MAX_ENDPOINTS = 32;
@@ -72,7 +72,7 @@ export class WebhookEndpoints {
 
   update(caller: Caller, id: string, params: EndpointUpdate): Promise<WebhookEndpoint> {
     return this.stored.update(caller, id, (endpoint) => ({
-      ...endpoint,
+      ...unchanged('endpoint', endpoint, params.precondition),
       url: params.url === undefined ? endpoint.url : this.checked(params.url),
       event_types: params.event_types ?? endpoint.event_types,
       description: patched(endpoint.description, params.description, null),

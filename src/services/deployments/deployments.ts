@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Agents } from '../../catalog/agents.js';
 import type { Environments } from '../../catalog/environments.js';
-import { newResource, patched, type Resources, unarchived } from '../../catalog/resources.js';
+import { newResource, patched, type Resources, unarchived, unchanged } from '../../catalog/resources.js';
 import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { type Feed, SCHEDULES } from '../../session/log/feed.js';
 import type { Caller } from '../../store/caller.js';
@@ -112,7 +112,7 @@ export class Deployments {
     const agent = params.agent && (await this.pinned(workspaceId, params.agent));
     const given = params.resources === undefined ? undefined : splitTokens(params.resources ?? []);
     const edited = (saved: SavedDeployment): SavedDeployment => ({
-      ...saved,
+      ...unchanged('deployment', saved, params.precondition),
       name: params.name ?? saved.name,
       description: patched(saved.description, params.description, null) || null,
       metadata: patchMetadata(saved.metadata, params.metadata),

@@ -68,7 +68,7 @@ export function toDeployment(saved: SavedDeployment): Deployment {
   };
 }
 
-function upcoming(schedule: CronSchedule): Timestamp[] {
+export function upcoming(schedule: CronSchedule): Timestamp[] {
   const [key, from] = [`${schedule.timezone} ${schedule.expression}`, Date.now()];
   const known = forecasts.get(key);
   if (known && known.from <= from && known.times.every((time) => time > from))
