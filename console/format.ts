@@ -26,17 +26,19 @@ export function duration(millis: number): string {
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-const UNITS = [
-  ['day', 86_400_000],
-  ['hour', 3_600_000],
-  ['minute', 60_000],
-] as const;
+/** Such as "Mon, Jan 4, 9:00 AM", with the year if it is another. */
+export function dateAndTime(time: string, timeZone?: string, now = Date.now()): string {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date(now).getFullYear() ? undefined : 'numeric';
+  const day = { weekday: 'short', month: 'short', day: 'numeric', year } as const;
+  return date.toLocaleString([], { ...day, hour: 'numeric', minute: '2-digit', timeZone });
+}
 
+/** How far off a time is, if it is today or within the hour. Otherwise its date. */
 export function ago(time: string, now: number): string {
   const ahead = Date.parse(time) - now;
-  if (Math.abs(ahead) > 30 * 86_400_000)
-    return new Date(time).toLocaleDateString([], { dateStyle: 'medium' });
-  const [unit, size] = UNITS.find(([, each]) => Math.abs(ahead) >= each) ?? [];
-  if (!unit) return ahead > 5000 ? 'in a moment' : 'just now';
-  return relative.format(Math.trunc(ahead / size), unit);
+  if (Math.abs(ahead) < 60_000) return ahead > 5000 ? 'in a moment' : 'just now';
+  if (Math.abs(ahead) < 3_600_000) return relative.format(Math.trunc(ahead / 60_000), 'minute');
+  const isToday = new Date(time).toDateString() === new Date(now).toDateString();
+  return isToday ? relative.format(Math.trunc(ahead / 3_600_000), 'hour') : dateAndTime(time, undefined, now);
 }

@@ -1,14 +1,17 @@
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import type { Agent } from '../../src/wire/agents.js';
 import { readyModels } from '../../src/wire/model-sources.js';
 import type { Skill } from '../../src/wire/skills.js';
 import { useModelSources } from '../api/queries.js';
+import { isRecord, recordOf, valueAt } from '../json.js';
+import { Choice, ChooseMany, Metadata, Names, Text, useNames } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
-import { ChooseMany, NameFields, namesOf, Select, TextArea } from '../resources/fields.js';
 import { SKILLS } from '../resources/kinds.js';
-import { Settings, settingsOf, withoutBlanks } from '../resources/settings.js';
-import { textOf } from '../ui/form.js';
+import { RequestViews, requestOf } from '../resources/request-views.js';
+import { type Slot, textIn } from '../resources/slot.js';
 import { ModelField, SCRIPTED_MODEL } from './model-field.js';
+import { Team } from './team.js';
+import { BuiltInTools, CustomTools, McpServers, TOOLSET } from './tools.js';
 
 const EFFORTS = {
   '': "The model's default",
@@ -18,68 +21,69 @@ const EFFORTS = {
   xhigh: 'Extra high',
   max: 'Max',
 };
-const TOOLSET = {
-  type: 'agent_toolset_20260401',
-  default_config: { permission_policy: { type: 'always_allow' } },
-};
 
-function settingsIn({
-  model: { speed, inference_geo },
-  tools,
-  mcp_servers,
-  multiagent,
-  metadata,
-}: Agent): object {
-  const model = withoutBlanks({ speed: speed === 'standard' ? null : speed, inference_geo });
-  return { model, tools, mcp_servers, multiagent, metadata };
+function editable(agent: Agent): object {
+  const { name, description, model, system, tools, mcp_servers, skills, multiagent, metadata } = agent;
+  return { name, description, model, system, tools, mcp_servers, skills, multiagent, metadata };
 }
 
-/** A skill that the agent has already keeps its version. */
-function skillOf(skill_id: string, agent?: Agent): object {
+function skillOf(skill_id: string): object {
   const type: Skill['source']['type'] = skill_id.startsWith('skill_') ? 'custom' : 'anthropic';
-  return agent?.skills.find((skill) => skill.skill_id === skill_id) ?? { type, skill_id };
+  return { type, skill_id };
 }
 
-function AgentModel({ saved }: { saved?: string }): ReactNode {
-  const [ready = SCRIPTED_MODEL] = readyModels(useModelSources());
-  const [model, setModel] = useState(saved ?? ready);
-  return <ModelField value={model} onChange={setModel} />;
+/** The API takes a model, and an effort, as a name alone too. */
+function Model({ slot }: { slot: Slot }): ReactNode {
+  const model = isRecord(slot.value) ? slot.value : { id: slot.value };
+  const effort = {
+    name: slot.at('effort').name,
+    value: valueAt(model, ['effort', 'type']) ?? model.effort,
+    set: (type: unknown) => slot.set({ ...model, effort: type && { type } }),
+  };
+  return (
+    <div className="pair">
+      <ModelField value={textIn(model.id)} onChange={(id) => slot.set({ ...model, id: id.trim() })} />
+      <Choice label="Effort" slot={effort} options={EFFORTS} />
+    </div>
+  );
 }
 
 export const agentEditor: Editor<Agent> = {
   isWide: true,
-  Fields: ({ value }) => (
-    <>
-      <div className="pair">
-        <NameFields value={value} />
-      </div>
-      <div className="pair">
-        <AgentModel saved={value?.model.id} />
-        <Select label="Effort" name="effort" options={EFFORTS} value={value?.model.effort?.type} />
-      </div>
-      <TextArea label="System prompt" name="system" rows={5} value={value?.system} />
-      <ChooseMany
-        label="Skills"
-        name="skills"
-        kind={SKILLS}
-        chosen={value?.skills.map(({ skill_id }) => skill_id)}
-      />
-      <Settings
-        label="Tools and more"
-        settings={value ? settingsIn(value) : { tools: [TOOLSET] }}
-        hint="Takes tools, mcp_servers, multiagent and metadata. With the policy always_ask, each call waits for approval."
-      />
-    </>
-  ),
-  paramsOf(form, agent) {
-    const { model, ...settings } = settingsOf(form);
-    return {
-      ...namesOf(form),
-      model: { id: textOf(form, 'model').trim(), effort: textOf(form, 'effort') || null, ...Object(model) },
-      system: textOf(form, 'system'),
-      skills: form.getAll('skills').map((id) => skillOf(String(id), agent)),
-      ...settings,
-    };
+  Fields({ value }) {
+    const [id = SCRIPTED_MODEL] = readyModels(useModelSources());
+    const skills = useNames(SKILLS);
+    return (
+      <RequestViews initial={value ? editable(value) : { name: '', model: { id }, tools: [TOOLSET] }}>
+        {(request) => (
+          <>
+            <Names request={request} />
+            <Model slot={request.at('model')} />
+            <Text label="System prompt" slot={request.at('system')} rows={4} />
+            <ChooseMany
+              label="Skills"
+              slot={request.at('skills')}
+              {...skills}
+              idOf={(skill) => textIn(valueAt(skill, ['skill_id']))}
+              itemOf={skillOf}
+            />
+            <BuiltInTools tools={request.at('tools')} />
+            <McpServers servers={request.at('mcp_servers')} tools={request.at('tools')} />
+            <CustomTools tools={request.at('tools')} />
+            <Team slot={request.at('multiagent')} selfId={value?.id} />
+            <Metadata request={request} />
+          </>
+        )}
+      </RequestViews>
+    );
+  },
+  /** An update keeps an effort or an advisor that it leaves out, so one that was taken out is cleared by name. */
+  paramsOf(form) {
+    const request = requestOf(form);
+    if (isRecord(request.model)) request.model = { effort: null, ...request.model };
+    if (valueAt(request, ['multiagent', 'type']) === 'multiagent_20261001')
+      request.multiagent = { advisor: null, subagents: null, ...recordOf(request.multiagent) };
+    return request;
   },
   guardOf: ({ version }) => ({ version }),
 };

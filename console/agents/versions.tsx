@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { Agent } from '../../src/wire/agents.js';
 import { useAll } from '../resources/kinds.js';
 import { None } from '../resources/pages.js';
-import { yamlOf } from '../resources/settings.js';
+import { yamlOf } from '../resources/yaml.js';
 import { Code, Diff } from '../ui/code.js';
 import { Loaded } from '../ui/states.js';
 import { Tabs } from '../ui/tabs.js';

@@ -18,13 +18,14 @@ import {
   VAULTS,
 } from '../resources/kinds.js';
 import { DetailPage, ListPage, None } from '../resources/pages.js';
-import { yamlOf } from '../resources/settings.js';
+import { yamlOf } from '../resources/yaml.js';
 import { Code } from '../ui/code.js';
 import { Badge, Time } from '../ui/labels.js';
 import { Section } from '../ui/page.js';
 import { Notice } from '../ui/states.js';
 import { type Column, PagedTable } from '../ui/table.js';
 import { deploymentEditor, messageOf } from './editor.js';
+import { NextRuns } from './schedule.js';
 
 function statusOf({ paused_reason, archived_at }: Deployment): ReactNode {
   if (archived_at) return null;
@@ -126,7 +127,12 @@ export function DeploymentPage(): ReactNode {
         Agent: <Pinned deployment={deployment} />,
         Environment: <Named kind={ENVIRONMENTS} id={deployment.environment_id} />,
         Schedule: scheduleOf(deployment),
-        'Next run': nextRunOf(deployment),
+        'Next runs': deployment.status === 'active' && !deployment.archived_at && deployment.schedule && (
+          <NextRuns
+            times={deployment.schedule.upcoming_runs_at ?? []}
+            timezone={deployment.schedule.timezone}
+          />
+        ),
         'Budget of a run': deployment.budget && cost(Number(deployment.budget.max_list_cost.amount)),
         Vaults: listed(deployment.vault_ids.map((id) => <Named key={id} kind={VAULTS} id={id} />)),
       })}

@@ -1,11 +1,24 @@
+import type { ReactNode } from 'react';
 import type { Deployment } from '../../src/wire/deployments.js';
+import { valueAt } from '../json.js';
+import { ChooseMany, ChooseOne, Metadata, Names, TEXT, Text, useNames } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
-import { ChooseMany, ChooseOne, Input, NameFields, namesOf, TextArea } from '../resources/fields.js';
 import { AGENTS, ENVIRONMENTS, VAULTS } from '../resources/kinds.js';
-import { Settings, settingsOf } from '../resources/settings.js';
-import { textOf } from '../ui/form.js';
+import { RequestViews, requestOf } from '../resources/request-views.js';
+import type { Notation, Slot } from '../resources/slot.js';
+import { Notice } from '../ui/states.js';
+import { Resources, TokenWarning } from './resources.js';
+import { Schedule } from './schedule.js';
 
-const EXAMPLE = 'resources:\n  - type: github_repository\n    url: https://github.com/example/reports';
+const BLANK = { name: '', initial_events: [{ type: 'user.message', content: [{ type: 'text', text: '' }] }] };
+
+const DOLLARS: Notation = {
+  show: (budget) => (budget ? String(Number(valueAt(budget, ['max_list_cost', 'amount'])) / 100) : ''),
+  read(text) {
+    const max_list_cost = { amount: String(Math.round(Number(text) * 100)), currency: 'USD' };
+    return text ? { type: 'limit', max_list_cost } : undefined;
+  },
+};
 
 /** Its first message, if that is one text and there is nothing else. */
 export function messageOf({ initial_events: [event, ...others] }: Deployment): string | undefined {
@@ -13,69 +26,77 @@ export function messageOf({ initial_events: [event, ...others] }: Deployment): s
   return event.content[0]?.type === 'text' ? event.content[0].text : undefined;
 }
 
+function editable(deployment: Deployment): object {
+  const { name, description, agent, environment_id, initial_events, budget, resources, vault_ids, metadata } =
+    deployment;
+  const { type, expression, timezone } = deployment.schedule ?? {};
+  const schedule = type && { type, expression, timezone };
+  return {
+    name,
+    description,
+    agent,
+    environment_id,
+    initial_events,
+    schedule,
+    budget,
+    resources,
+    vault_ids,
+    metadata,
+  };
+}
+
+function FirstMessage({ events }: { events: Slot }): ReactNode {
+  const block = events.itemsOfType('user.message')[0]?.at('content').itemsOfType('text')[0];
+  if (!block) return <Notice>Its runs begin with no text. Change initial_events in the YAML view.</Notice>;
+  return <Text label="First message" slot={block.at('text')} notation={TEXT} rows={3} required />;
+}
+
+/** Choosing the saved agent again keeps the version that the deployment is on. */
+function AgentChoice({ slot, saved }: { slot: Slot; saved?: Deployment['agent'] }): ReactNode {
+  const set = (id: unknown): void => slot.set(id === saved?.id ? saved : id);
+  return (
+    <ChooseOne
+      label="Agent"
+      kind={AGENTS}
+      slot={{ name: slot.name, value: slot.at('id').value ?? slot.value, set }}
+    />
+  );
+}
+
 export const deploymentEditor: Editor<Deployment> = {
   isWide: true,
   Fields({ value }) {
-    const message = value ? messageOf(value) : '';
-    const events = message === undefined ? value?.initial_events : undefined;
-    const zone = value?.schedule?.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
-    const dollars = value?.budget && String(Number(value.budget.max_list_cost.amount) / 100);
+    const vaults = useNames(VAULTS);
     return (
-      <>
-        <div className="pair">
-          <NameFields value={value} />
-        </div>
-        <div className="pair">
-          <ChooseOne label="Agent" name="agent" kind={AGENTS} value={value?.agent.id} />
-          <ChooseOne
-            label="Environment"
-            name="environment"
-            kind={ENVIRONMENTS}
-            value={value?.environment_id}
-          />
-        </div>
-        {!events && <TextArea label="First message" name="message" rows={4} value={message} required />}
-        <div className="pair">
-          <Input
-            label="Schedule"
-            name="cron"
-            className="mono"
-            value={value?.schedule?.expression}
-            hint="Cron, such as 0 9 * * 1-5. With none, it runs only when asked."
-          />
-          <Input label="Time zone" name="zone" value={zone} required />
-          <Input
-            label="Budget of a run"
-            name="budget"
-            type="number"
-            min={0.01}
-            step={0.01}
-            value={dollars}
-            hint="In US dollars."
-          />
-        </div>
-        <ChooseMany label="Vaults" name="vaults" kind={VAULTS} chosen={value?.vault_ids} />
-        <Settings
-          label="Resources and more"
-          settings={{ initial_events: events, resources: value?.resources, metadata: value?.metadata }}
-          example={EXAMPLE}
-          hint="Takes resources, initial_events and metadata. If you change resources, give each private repository its authorization_token again."
-        />
-      </>
+      <RequestViews
+        initial={value ? editable(value) : BLANK}
+        notice={(request) => <TokenWarning slot={request.at('resources')} saved={value?.resources ?? []} />}
+      >
+        {(request) => (
+          <>
+            <Names request={request} />
+            <div className="pair">
+              <AgentChoice slot={request.at('agent')} saved={value?.agent} />
+              <ChooseOne label="Environment" kind={ENVIRONMENTS} slot={request.at('environment_id')} />
+              <Text
+                label="Budget of a run"
+                slot={request.at('budget')}
+                notation={DOLLARS}
+                type="number"
+                min={0.01}
+                step={0.01}
+                hint="In US dollars."
+              />
+            </div>
+            <FirstMessage events={request.at('initial_events')} />
+            <ChooseMany label="Vaults" slot={request.at('vault_ids')} {...vaults} />
+            <Schedule slot={request.at('schedule')} />
+            <Resources slot={request.at('resources')} />
+            <Metadata request={request} />
+          </>
+        )}
+      </RequestViews>
     );
   },
-  paramsOf(form) {
-    const [expression, dollars] = [textOf(form, 'cron').trim(), textOf(form, 'budget')];
-    const max_list_cost = { amount: String(Math.round(Number(dollars) * 100)), currency: 'USD' };
-    return {
-      ...namesOf(form),
-      agent: textOf(form, 'agent'),
-      environment_id: textOf(form, 'environment'),
-      initial_events: [{ type: 'user.message', content: [{ type: 'text', text: textOf(form, 'message') }] }],
-      schedule: expression ? { type: 'cron', expression, timezone: textOf(form, 'zone').trim() } : null,
-      budget: dollars ? { type: 'limit', max_list_cost } : undefined,
-      vault_ids: form.getAll('vaults'),
-      ...settingsOf(form),
-    };
-  },
+  paramsOf: requestOf,
 };

@@ -1,17 +1,34 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useId, useState } from 'react';
 import type { CloudConfig, Environment } from '../../src/wire/environments.js';
+import { HOST_SYSTEM, STANDARD_SYSTEM } from '../../src/wire/systems.js';
+import { recordOf, valueAt, withValue } from '../json.js';
+import {
+  Choice,
+  Group,
+  listNotation,
+  Metadata,
+  Names,
+  NUMBER,
+  Pairs,
+  Rows,
+  TEXT,
+  Text,
+  Tick,
+} from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
-import { Check, hostsOf, NameFields, namesOf, Switch, TextArea } from '../resources/fields.js';
-import { Settings, settingsOf, withoutBlanks } from '../resources/settings.js';
-import { textOf } from '../ui/form.js';
+import { RequestViews, requestOf } from '../resources/request-views.js';
+import type { Slot } from '../resources/slot.js';
+import { withoutBlanks } from '../resources/yaml.js';
 
 export const PLACES = { cloud: "This server's sandboxes", self_hosted: 'Your own workers' };
 const NETWORKS = { unrestricted: 'Any public host', limited: 'Only the hosts that I list' };
-const EXAMPLE =
-  'packages:\n  pip: [pandas]\n  npm: [typescript]\nenv:\n  TZ: UTC\nsetup:\n  - mkdir -p /workspace/data';
+const NO_HOSTS = { allowed_hosts: [], allow_package_managers: false, allow_mcp_servers: false };
+const NETWORKING = ['config', 'networking'];
+const MANAGERS: (keyof CloudConfig['packages'])[] = ['apt', 'pip', 'npm', 'cargo', 'go', 'gem'];
 
-/** An update keeps whatever it leaves out, so what the user has taken out must be cleared by name. */
-const NO_PACKAGES = { apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] };
+const HOSTS = listNotation(/[^\s,]+/g, '\n');
+/** A version range may hold commas and spaces. */
+const LINES = listNotation(/\S(.*\S)?/g, '\n');
 
 export function installsOf({
   packages: { type, ...packages },
@@ -25,98 +42,165 @@ export function installsOf({
   return { packages: withoutBlanks(packages), env, setup, image, memory_mb, cpus, git_author };
 }
 
-function CloudFields({ config, metadata }: { config?: CloudConfig; metadata?: object }): ReactNode {
-  const limits = config?.networking.type === 'limited' ? config.networking : undefined;
+function editable({ name, description, config, metadata }: Environment): object {
+  const installs = config.type === 'cloud' && installsOf(config);
+  return { name, description, config: withoutBlanks({ ...config, ...installs }), metadata };
+}
+
+/** A choice of `type` on which the rest of an object depends. Choosing one again brings back what it held. */
+function TypeChoice({
+  slot,
+  usual,
+  ...choice
+}: {
+  slot: Slot;
+  usual: string;
+  label: string;
+  options: Record<string, string>;
+  hint?: string;
+}): ReactNode {
+  const [left, setLeft] = useState(new Map<unknown, unknown>());
+  const type = slot.at('type');
+  const choose = (wanted: unknown): void => {
+    setLeft(new Map([...left, [type.value, slot.value]]));
+    slot.set(left.get(wanted) ?? { type: wanted });
+  };
+  return <Choice {...choice} slot={{ name: type.name, value: type.value ?? usual, set: choose }} />;
+}
+
+function Network({ slot }: { slot: Slot }): ReactNode {
   return (
     <>
-      <Switch label="Network" name="network" options={NETWORKS} value={config?.networking.type}>
-        {(network) =>
-          network === 'limited' && (
-            <>
-              <TextArea
-                label="Hosts"
-                name="hosts"
-                value={limits?.allowed_hosts.join('\n')}
-                hint="One on each line, such as api.example.com or *.example.com."
-              />
-              <div className="pair">
-                <Check
-                  label="Also package registries"
-                  name="registries"
-                  defaultChecked={limits?.allow_package_managers}
-                />
-                <Check
-                  label="Also the agent's MCP servers"
-                  name="mcp"
-                  defaultChecked={limits?.allow_mcp_servers}
-                />
-              </div>
-            </>
-          )
-        }
-      </Switch>
-      <Settings
-        label="Packages and more"
-        settings={{ ...(config && installsOf(config)), metadata }}
-        example={EXAMPLE}
-        hint="Takes packages (apt, cargo, gem, go, npm, pip), env, setup, image, memory_mb, cpus, git_author (name, email) and metadata."
-      />
+      <TypeChoice label="Network" slot={slot} usual="unrestricted" options={NETWORKS} />
+      {slot.at('type').value === 'limited' && (
+        <>
+          <Text
+            label="Hosts"
+            slot={slot.at('allowed_hosts')}
+            notation={HOSTS}
+            rows={2}
+            className="mono"
+            hint="One on each line, such as api.example.com or *.example.com."
+          />
+          <div className="pair">
+            <Tick label="Also package registries" slot={slot.at('allow_package_managers')} />
+            <Tick label="Also the agent's MCP servers" slot={slot.at('allow_mcp_servers')} />
+          </div>
+        </>
+      )}
     </>
   );
 }
 
-function WorkerFields({ env }: { env?: object }): ReactNode {
+function Machine({ config }: { config: Slot }): ReactNode {
+  const systems = useId();
   return (
-    <Settings
-      label="Variables"
-      settings={{ env }}
-      example={'env:\n  TZ: UTC'}
-      hint="Takes env, the variables of each shell. Keep secrets out of them."
-    />
+    <Group title="Machine" hint="What you leave empty is as the server has it.">
+      <div className="pair">
+        <Text label="System or image" slot={config.at('image')} list={systems} />
+        <Text label="Memory in MB" slot={config.at('memory_mb')} notation={NUMBER} type="number" />
+        <Text label="CPU cores" slot={config.at('cpus')} notation={NUMBER} type="number" step="any" />
+      </div>
+      <datalist id={systems}>
+        <option value={STANDARD_SYSTEM} />
+        <option value={HOST_SYSTEM} />
+      </datalist>
+    </Group>
   );
 }
 
-function networkingOf(form: FormData): object {
-  if (textOf(form, 'network') === 'unrestricted') return { type: 'unrestricted' };
-  return {
-    type: 'limited',
-    allowed_hosts: hostsOf(form),
-    allow_package_managers: form.has('registries'),
-    allow_mcp_servers: form.has('mcp'),
-  };
+function GitAuthor({ slot }: { slot: Slot }): ReactNode {
+  const part = (key: string) => ({
+    name: slot.at(key).name,
+    value: slot.at(key).value,
+    set(value: unknown) {
+      const author = recordOf(withValue(slot.value, [key], value));
+      slot.set(Object.keys(author).length > 0 ? author : undefined);
+    },
+  });
+  return (
+    <Group title="Git author" about={slot.name} hint="Who the agent's commits are by.">
+      <div className="pair">
+        <Text label="Author's name" slot={part('name')} />
+        <Text label="Author's email" slot={part('email')} />
+      </div>
+    </Group>
+  );
+}
+
+function Variables({ config }: { config: Slot }): ReactNode {
+  const hint = 'The agent can read them, so keep secrets in a vault.';
+  return <Pairs title="Variables" noun="variable" slot={config.at('env')} hint={hint} />;
+}
+
+function CloudFields({ config }: { config: Slot }): ReactNode {
+  const [packages, setup] = [config.at('packages'), config.at('setup')];
+  return (
+    <>
+      <Network slot={config.at('networking')} />
+      <Group title="Packages" about={packages.name} hint="One on each line, such as pandas==2.2.3 for pip.">
+        <div className="pair">
+          {MANAGERS.map((name) => (
+            <Text
+              key={name}
+              label={name}
+              slot={packages.at(name)}
+              notation={LINES}
+              rows={1}
+              className="mono"
+            />
+          ))}
+        </div>
+      </Group>
+      <Group
+        title="Setup commands"
+        about={setup.name}
+        hint="They run in order, after the packages are installed."
+      >
+        <Rows noun="command" rows={setup.items} onAdd={() => setup.add('')}>
+          {(command) => (
+            <Text label="Command" slot={command} notation={TEXT} rows={1} className="mono" required />
+          )}
+        </Rows>
+      </Group>
+      <Variables config={config} />
+      <Machine config={config} />
+      <GitAuthor slot={config.at('git_author')} />
+    </>
+  );
 }
 
 export const environmentEditor: Editor<Environment> = {
+  isWide: true,
   Fields: ({ value }) => (
-    <>
-      <NameFields value={value} />
-      {value ? (
-        value.config.type === 'cloud' ? (
-          <CloudFields config={value.config} metadata={value.metadata} />
-        ) : (
-          <WorkerFields env={value.config.env} />
-        )
-      ) : (
-        <Switch label="Runs on" name="type" options={PLACES} hint="This cannot be changed later.">
-          {(type) => (type === 'cloud' ? <CloudFields /> : <WorkerFields />)}
-        </Switch>
-      )}
-    </>
+    <RequestViews initial={value ? editable(value) : { name: '', config: { type: 'cloud' } }}>
+      {(request) => {
+        const config = request.at('config');
+        const Settings = config.at('type').value === 'self_hosted' ? Variables : CloudFields;
+        return (
+          <>
+            <Names request={request} />
+            {!value && (
+              <TypeChoice
+                label="Runs on"
+                slot={config}
+                usual="cloud"
+                options={PLACES}
+                hint="This cannot be changed later."
+              />
+            )}
+            <Settings config={config} />
+            <Metadata request={request} />
+          </>
+        );
+      }}
+    </RequestViews>
   ),
-  paramsOf(form, environment) {
-    const type = environment?.config.type ?? textOf(form, 'type');
-    if (type === 'self_hosted') return { ...namesOf(form), config: { type, env: null, ...settingsOf(form) } };
-    const { metadata, packages, ...settings } = settingsOf(form);
-    const installs = {
-      env: null,
-      setup: null,
-      image: null,
-      memory_mb: null,
-      cpus: null,
-      git_author: null,
-      packages: { ...NO_PACKAGES, ...Object(packages) },
-      ...settings,
-    };
-    return { ...namesOf(form), metadata, config: { type, networking: networkingOf(form), ...installs } };
+  /** An update keeps the hosts that it leaves out, so what was taken out is cleared by name. */
+  paramsOf(form) {
+    const request = requestOf(form);
+    const networking = recordOf(valueAt(request, NETWORKING));
+    if (networking.type !== 'limited') return request;
+    return recordOf(withValue(request, NETWORKING, { ...NO_HOSTS, ...networking }));
   },
 };

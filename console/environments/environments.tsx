@@ -6,7 +6,7 @@ import { ID, listed, nameColumn, UPDATED } from '../resources/cells.js';
 import { Create, Edit } from '../resources/editing.js';
 import { ENVIRONMENTS } from '../resources/kinds.js';
 import { DetailPage, ListPage } from '../resources/pages.js';
-import { yamlOf } from '../resources/settings.js';
+import { yamlOf } from '../resources/yaml.js';
 import { Code } from '../ui/code.js';
 import { Section } from '../ui/page.js';
 import { WorkQueue } from '../workers/queue.js';

@@ -1,20 +1,23 @@
 import { useNavigate } from '@tanstack/react-router';
 import { Pencil, Plus } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
-import { api, messageOf, statusOf } from '../api/client.js';
+import { api, statusOf } from '../api/client.js';
 import { queries, useAccess } from '../api/queries.js';
+import { type JsonRecord, type Path, valueAt } from '../json.js';
 import { Button, type ButtonProps } from '../ui/button.js';
+import { Code } from '../ui/code.js';
 import { Action, FormDialog } from '../ui/dialog.js';
+import { Check } from './fields.js';
 import type { Kind } from './kinds.js';
-
-export type Params = Record<string, unknown>;
+import { changedPaths, clashesOf, patchOf } from './patch.js';
+import { yamlText } from './yaml.js';
 
 /** One form, both to create a resource and to edit it. */
 export interface Editor<Value> {
   Fields(props: { value?: Value }): ReactNode;
-  paramsOf(form: FormData, value?: Value): Params;
-  /** What makes the server refuse the edit if someone else has made one since. */
-  guardOf?(value: Value): Params;
+  paramsOf(form: FormData, value?: Value): JsonRecord;
+  /** What makes the server refuse the edit if someone else has made one since. By default, its `updated_at`. */
+  guardOf?(value: Value): JsonRecord;
   isWide?: boolean;
 }
 
@@ -48,56 +51,87 @@ interface EditProps<Value> extends Pick<ButtonProps, 'kind'> {
   editor: Editor<Value>;
 }
 
-/** Sends only what the user changed, so whatever the form does not show, or cannot hold exactly, stays as it is. */
-export function Edit<Value>({ title, path, value, editor, kind }: EditProps<Value>): ReactNode {
+export function Edit<Value extends Saved>({ value, kind, ...form }: EditProps<Value>): ReactNode {
   // The page goes on being read again, and the form must not move under the user.
   const [opened, setOpened] = useState<Value>();
-  const untouched = useRef<FormData>(undefined);
   if (!useAccess().canChange) return null;
-
-  const open = (): void => {
-    untouched.current = undefined;
-    setOpened(value);
-  };
-  const remember = (fields: HTMLFieldSetElement | null): void => {
-    if (fields?.form) untouched.current ??= new FormData(fields.form);
-  };
-  const save = async (form: FormData, before: Value): Promise<void> => {
-    const patch = changes(editor.paramsOf(untouched.current ?? form, before), editor.paramsOf(form, before));
-    await api.post(path, { body: { ...patch, ...editor.guardOf?.(before) } }).catch((error: unknown) => {
-      if (statusOf(error) !== 409 || !editor.guardOf) throw error;
-      void queries.invalidateQueries();
-      throw new Error(`${messageOf(error)} If it has changed, copy your text and open this form again.`);
-    });
-  };
   return (
     <>
-      <Button kind={kind} icon={Pencil} onClick={open}>
+      <Button kind={kind} icon={Pencil} onClick={() => setOpened(value)}>
         Edit
       </Button>
-      {opened && (
-        <FormDialog
-          title={title}
-          submit="Save"
-          isWide={editor.isWide}
-          onSubmit={(form) => save(form, opened)}
-          onClose={() => setOpened(undefined)}
-        >
-          <fieldset className="stack" ref={remember}>
-            <editor.Fields value={opened} />
-          </fieldset>
-        </FormDialog>
-      )}
+      {opened && <EditDialog {...form} value={opened} onClose={() => setOpened(undefined)} />}
     </>
   );
 }
 
-/** As the API takes an update: null clears a field, and metadata is merged by key. */
-function changes(before: Params, after: Params, merged = 'metadata'): Params {
-  const changed = Object.keys({ ...before, ...after }).filter(
-    (key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]),
+interface Saved {
+  updated_at: string;
+}
+
+function unchangedSince({ updated_at }: Saved): JsonRecord {
+  return { precondition: { type: 'updated_at', updated_at } };
+}
+
+/** The fields that someone else has changed too, and the resource as they left it. */
+interface Clash<Value> {
+  paths: Path[];
+  latest: Value;
+}
+
+/**
+ * Sends only what the user changed, so whatever the form does not show, or cannot hold exactly, stays as it is.
+ * Someone else's change to another field is kept. One to the same field is replaced only if the user says so.
+ */
+function EditDialog<Value extends Saved>({
+  title,
+  path,
+  value,
+  editor,
+  onClose,
+}: EditProps<Value> & { onClose(): void }): ReactNode {
+  const untouched = useRef<FormData>(undefined);
+  const [clash, setClash] = useState<Clash<Value>>();
+  const { guardOf = unchangedSince } = editor;
+  const remember = (fields: HTMLFieldSetElement | null): void => {
+    if (fields?.form) untouched.current ??= new FormData(fields.form);
+  };
+  const save = async (form: FormData): Promise<void> => {
+    const after = editor.paramsOf(form, value);
+    const changed = changedPaths(editor.paramsOf(untouched.current ?? form, value), after);
+    const sendOver = async (seen: Value): Promise<void> => {
+      try {
+        await api.post(path, { body: { ...patchOf(after, changed), ...guardOf(seen) } });
+      } catch (error) {
+        if (statusOf(error) !== 409) throw error;
+        void queries.invalidateQueries();
+        const latest = await api.get<Value>(path);
+        if (latest.updated_at === seen.updated_at) throw error;
+        const paths = clashesOf(changed, value, latest);
+        if (clashesOf(paths, seen, latest).length === 0) return sendOver(latest);
+        setClash({ paths, latest });
+        throw new Error('Nothing was saved, because someone else has changed the same settings.');
+      }
+    };
+    await sendOver(clash && form.has('replace') ? clash.latest : value);
+  };
+  return (
+    <FormDialog title={title} submit="Save" isWide={editor.isWide} onSubmit={save} onClose={onClose}>
+      <fieldset className="stack" ref={remember}>
+        <editor.Fields value={value} />
+      </fieldset>
+      {clash && <TheirChange key={clash.latest.updated_at} {...clash} />}
+    </FormDialog>
   );
-  const change = (key: string): unknown =>
-    key === merged ? changes(Object(before[key]), Object(after[key]), '') : (after[key] ?? null);
-  return Object.fromEntries(changed.map((key) => [key, change(key)]));
+}
+
+function TheirChange({ paths, latest }: Clash<unknown>): ReactNode {
+  const theirs = paths.map((path) => [path.join('.'), valueAt(latest, path) ?? null]);
+  return (
+    <div className="card stack">
+      <strong>Someone else has saved this since you opened the form</strong>
+      <Code text={yamlText(Object.fromEntries(theirs)).trimEnd()} language="yaml" foldAt={12} />
+      <Check label="Replace their change with mine" name="replace" autoFocus />
+    </div>
+  );
 }

@@ -1,26 +1,26 @@
 import { type ComponentProps, type ReactNode, useState } from 'react';
 import { Field, textOf } from '../ui/form.js';
-import { Problem } from '../ui/states.js';
-import { type Kind, nameOf, useAll } from './kinds.js';
 
 type Props<Tag extends 'input' | 'textarea' | 'select'> = Omit<ComponentProps<Tag>, 'value'> & {
   label: string;
   hint?: ReactNode;
+  /** Its path in the request, if that is not its name. */
+  about?: string;
   /** What it holds at first. */
   value?: string | null;
 };
 
-export function Input({ label, hint, value, ...rest }: Props<'input'>): ReactNode {
+export function Input({ label, hint, about, value, ...rest }: Props<'input'>): ReactNode {
   return (
-    <Field label={label} hint={hint}>
+    <Field label={label} hint={hint} about={about}>
       <input autoComplete="off" defaultValue={value ?? undefined} {...rest} />
     </Field>
   );
 }
 
-export function TextArea({ label, hint, value, ...rest }: Props<'textarea'>): ReactNode {
+export function TextArea({ label, hint, about, value, ...rest }: Props<'textarea'>): ReactNode {
   return (
-    <Field label={label} hint={hint}>
+    <Field label={label} hint={hint} about={about}>
       <textarea rows={3} defaultValue={value ?? undefined} {...rest} />
     </Field>
   );
@@ -30,12 +30,13 @@ export function TextArea({ label, hint, value, ...rest }: Props<'textarea'>): Re
 export function Select({
   label,
   hint,
+  about,
   value,
   options,
   ...rest
 }: Props<'select'> & { options: Record<string, string> }): ReactNode {
   return (
-    <Field label={label} hint={hint}>
+    <Field label={label} hint={hint} about={about}>
       <select defaultValue={value ?? undefined} {...rest}>
         {Object.entries(options).map(([option, text]) => (
           <option key={option} value={option}>
@@ -72,27 +73,6 @@ export function hostsOf(form: FormData): string[] {
   return textOf(form, 'hosts').match(/[^\s,]+/g) ?? [];
 }
 
-/** Names by id. Those that are `chosen` come first, and are there even if they are archived or not yet loaded. */
-function useOptions(
-  kind: Kind,
-  chosen: string[],
-): { options: Record<string, string>; error: unknown; isEmpty: boolean } {
-  const { data, error } = useAll(kind.path);
-  const pairs = [...chosen.map((id) => [id, id]), ...(data ?? []).map((row) => [row.id, nameOf(row)])];
-  return { options: Object.fromEntries(pairs), error, isEmpty: data?.length === 0 };
-}
-
-export function ChooseOne({ kind, ...select }: Props<'select'> & { kind: Kind }): ReactNode {
-  const { options, error, isEmpty } = useOptions(kind, select.value ? [select.value] : []);
-  const hint = isEmpty && `There is no ${kind.noun} to choose. Create one first.`;
-  return (
-    <div className="stack">
-      <Select {...select} options={options} hint={hint} required />
-      <Problem error={error} />
-    </div>
-  );
-}
-
 interface ManyProps {
   label: string;
   name: string;
@@ -115,16 +95,6 @@ export function Choices({
         ))}
       </div>
     </fieldset>
-  );
-}
-
-export function ChooseMany({ kind, ...many }: ManyProps & { kind: Kind }): ReactNode {
-  const { options, error } = useOptions(kind, many.chosen ?? []);
-  return (
-    <>
-      <Choices {...many} options={options} />
-      <Problem error={error} />
-    </>
   );
 }
 

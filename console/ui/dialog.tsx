@@ -1,8 +1,17 @@
+import { useBlocker } from '@tanstack/react-router';
 import { X } from 'lucide-react';
-import { type ReactNode, useEffect, useId, useRef, useState } from 'react';
+import {
+  createContext,
+  type ReactNode,
+  type SyntheticEvent,
+  useEffect,
+  useId,
+  useRef,
+  useState,
+} from 'react';
 import { useAccess } from '../api/queries.js';
 import { Button, type ButtonProps, IconButton } from './button.js';
-import { Form } from './form.js';
+import { CONTROLS, Form } from './form.js';
 
 interface DialogProps {
   title: string;
@@ -11,22 +20,50 @@ interface DialogProps {
   children: ReactNode;
 }
 
-/** Open for as long as it is rendered. Focus then goes back to where it was. */
+/** Tells the dialog of an edit that no `change` event tells of, such as a row that is removed. */
+export const MarkEdited = createContext((): void => {});
+
+/**
+ * Open for as long as it is rendered. Focus then goes back to where it was.
+ * Once a form in it is edited, it asks before Escape, its close button, Back or a reload loses that.
+ */
 export function Dialog({ title, isWide, onClose, children }: DialogProps): ReactNode {
-  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
+  const [dialog, id, isEdited] = [useRef<HTMLDialogElement>(null), useId(), useRef(false)];
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    dialog.current?.querySelector<HTMLElement>('input, textarea, select')?.focus();
+    dialog.current?.querySelector<HTMLElement>(CONTROLS)?.focus();
     return () => (opener instanceof HTMLElement ? opener.focus() : undefined);
   }, [dialog]);
+  const markEdited = (): void => {
+    isEdited.current = true;
+  };
+  const mayLeave = (): boolean => !isEdited.current || confirm('Discard what you have entered?');
+  useBlocker({
+    shouldBlockFn: ({ action }) => action !== 'PUSH' && action !== 'REPLACE' && !mayLeave(),
+    enableBeforeUnload: () => isEdited.current,
+  });
+  const dismiss = (event: SyntheticEvent): void => {
+    event.preventDefault();
+    event.stopPropagation();
+    if (mayLeave()) onClose();
+  };
   return (
-    <dialog ref={dialog} className={isWide ? 'wide' : undefined} aria-labelledby={id} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      className={isWide ? 'wide' : undefined}
+      aria-labelledby={id}
+      onChange={({ target }) => target instanceof Element && target.closest('dialog form') && markEdited()}
+      // A page may refuse `cancel` only once in a row, so the key itself is taken first.
+      onKeyDown={(event) => event.key === 'Escape' && !event.nativeEvent.isComposing && dismiss(event)}
+      onCancel={(event) => event.target === event.currentTarget && dismiss(event)}
+      onClose={onClose}
+    >
       <header>
         <h2 id={id}>{title}</h2>
-        <IconButton icon={X} label="Close" onClick={onClose} />
+        <IconButton icon={X} label="Close" onClick={dismiss} />
       </header>
-      {children}
+      <MarkEdited value={markEdited}>{children}</MarkEdited>
     </dialog>
   );
 }

@@ -32,14 +32,24 @@ function VariableFields({ auth }: { auth?: VariableAuth }): ReactNode {
   const hosts = auth?.networking.type === 'limited' ? auth.networking.allowed_hosts : [];
   return (
     <>
-      {!auth && <Input label="Variable" name="key" placeholder="BILLING_TOKEN" className="mono" required />}
-      <Secret label="Value" name="secret" isSet={!!auth} />
+      {!auth && (
+        <Input
+          label="Variable"
+          name="key"
+          about="auth.secret_name"
+          placeholder="BILLING_TOKEN"
+          className="mono"
+          required
+        />
+      )}
+      <Secret label="Value" name="secret" about="auth.secret_value" isSet={!!auth} />
       <Switch label="May be sent to" name="network" options={NETWORKS} value={auth?.networking.type}>
         {(network) =>
           network === 'limited' && (
             <TextArea
               label="Hosts"
               name="hosts"
+              about="auth.networking.allowed_hosts"
               rows={2}
               value={hosts.join('\n')}
               required={!auth}
@@ -89,8 +99,15 @@ function AuthFields({ type, auth }: { type: string; auth?: Credential['auth'] })
     return <VariableFields auth={auth?.type === 'environment_variable' ? auth : undefined} />;
   return (
     <Fragment key={type}>
-      {!auth && <Input label="URL of the MCP server" name="key" type="url" required />}
-      <Secret label={type === 'mcp_oauth' ? 'Access token' : 'Token'} name="secret" isSet={!!auth} />
+      {!auth && (
+        <Input label="URL of the MCP server" name="key" about="auth.mcp_server_url" type="url" required />
+      )}
+      <Secret
+        label={type === 'mcp_oauth' ? 'Access token' : 'Token'}
+        name="secret"
+        about={type === 'mcp_oauth' ? 'auth.access_token' : 'auth.token'}
+        isSet={!!auth}
+      />
       {type === 'mcp_oauth' && <RefreshFields auth={auth?.type === 'mcp_oauth' ? auth : undefined} />}
     </Fragment>
   );
@@ -144,7 +161,7 @@ export const credentialEditor: Editor<Credential> = {
           {(type) => <AuthFields type={type} />}
         </Switch>
       )}
-      <Input label="Label" name="label" value={value?.display_name} />
+      <Input label="Label" name="label" about="display_name" value={value?.display_name} />
     </>
   ),
   paramsOf: (form, credential) => ({

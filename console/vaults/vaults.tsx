@@ -16,7 +16,9 @@ import { type Column, PagedTable } from '../ui/table.js';
 import { credentialEditor, TYPES } from './credential-editor.js';
 
 const vaultEditor: Editor<Vault> = {
-  Fields: ({ value }) => <Input label="Name" name="name" value={value?.display_name} required />,
+  Fields: ({ value }) => (
+    <Input label="Name" name="name" about="display_name" value={value?.display_name} required />
+  ),
   paramsOf: (form) => ({ display_name: textOf(form, 'name') }),
 };
 

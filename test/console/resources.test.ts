@@ -20,7 +20,6 @@ async function fill(page, opener: string, fields = {}, within = page) {
   const dialog = page.getByRole('dialog');
   for (const [label, value] of Object.entries(fields)) {
     const field = dialog.getByLabel(label, { exact: true });
-    if (label.startsWith('Settings')) await dialog.locator('summary').click();
     await (value.choose ? field.selectOption(value.choose) : field.fill(value));
   }
   return dialog;
@@ -45,7 +44,6 @@ async function takeSecret(page, pattern: RegExp) {
 describe.skipIf(skipBrowser)("the console's resources", () => {
   const cuttle = useDeployment({ env: REACHING });
   const { open } = useBrowser(cuttle);
-  const SETTINGS = 'Settings, as YAML or JSON';
 
   test('an edit to an agent keeps what it does not touch, and any two versions can be compared', async () => {
     const page = await open('/agents');
@@ -54,23 +52,17 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     await page.getByRole('heading', { name: NAME }).waitFor();
     const id = page.url().split('/').at(-1);
 
-    await fill(page, 'Edit', { Description: 'Typed by me' });
     const theirs = await cuttle.beta.agents.update(id, {
       system: 'Be brief.\r\nBe kind.',
       model: { id: 'claude-opus-5-5', effort: 'low', speed: 'fast' },
       skills: [await newSkill(cuttle)],
       metadata: { team: 'ops', old: 'yes' },
     });
-    await button(page, 'Save').click();
-    await sees(page.getByRole('alert'), 'is at version 2');
-    expect(await page.getByLabel('Description').inputValue()).toBe('Typed by me');
-    await button(page, 'Cancel').click();
+    await page.reload();
     await sees(page, 'Version 2');
 
-    const settings = (await fill(page, 'Edit', { Description: 'Keeps watch' })).getByLabel(SETTINGS);
-    await page.getByText('Tools and more').click();
-    await settings.fill((await settings.inputValue()).replace(/ *old: .*/, ''));
-    await review(page, 'agent-edit');
+    await fill(page, 'Edit', { Description: 'Keeps watch' });
+    await page.getByRole('button', { name: 'Remove key 2' }).click();
     await send(page);
     expect(await cuttle.beta.agents.retrieve(id)).toEqual({
       ...theirs,
@@ -107,21 +99,19 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
       config: { type: 'cloud', networking, packages: { pip: ['a'], npm: ['b'] } },
     });
     await page.reload();
-    await act(page, 'Edit', { [SETTINGS]: 'packages: {npm: [b]}' });
+    await act(page, 'Edit', { pip: '' });
     expect((await cuttle.beta.environments.retrieve(id)).config).toMatchObject({
       networking: { ...networking, allowed_hosts: ['a.example', 'b.example'] },
       packages: { pip: [], npm: ['b'] },
     });
-    const variables = async () => (await cuttle.beta.environments.retrieve(id)).config.env;
-    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080", TZ: UTC}' });
-    expect(await variables()).toEqual({ PORT: '8080', TZ: 'UTC' });
-    await act(page, 'Edit', { [SETTINGS]: 'env: {PORT: "8080"}\nmemory_mb: 256' });
     const memory = async () => (await cuttle.beta.environments.retrieve(id)).config.memory_mb;
+    await page.reload();
+    await act(page, 'Edit', { 'Memory in MB': '256' });
+    await sees(page, 'memory_mb');
     await act(page, 'Edit', {});
     expect(await memory()).toBe(256);
-    expect(await variables()).toEqual({ PORT: '8080' });
-    await act(page, 'Edit', { [SETTINGS]: '' });
-    expect([await variables(), await memory()]).toEqual([undefined, undefined]);
+    await act(page, 'Edit', { 'Memory in MB': '', npm: '' });
+    expect(await memory()).toBeUndefined();
 
     const agent = await cuttle.agent();
     await go(page, 'Deployments');
@@ -130,10 +120,10 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
       Agent: { choose: agent.id },
       Environment: { choose: id },
       'First message': 'Report.',
-      Schedule: '0 9 1 1 *',
+      Runs: { choose: 'other' },
+      'Cron expression': '0 9 1 1 *',
       'Budget of a run': '0.29',
     });
-    await review(page, 'deployment-new');
     await send(page);
     await button(page, 'Run now').click();
     await sees(row(page, 'Manual'), /^sesn_/);
@@ -201,7 +191,9 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
         page.waitForRequest((each) => each.method() === 'POST'),
         act(page, 'Edit', fields, row(page, key)),
       ]);
-      return request.postDataJSON();
+      const { precondition, ...changed } = request.postDataJSON();
+      expect(precondition.type).toBe('updated_at');
+      return changed;
     };
     expect(await edit('BILLING', { Label: NAME })).toEqual({ display_name: NAME });
     expect(await edit('mcp.example', { 'Refresh token': 'canary-4\n' })).toEqual({
