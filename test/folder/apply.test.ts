@@ -150,6 +150,20 @@ test('an ignored file stays as it is, even once the agent has stopped ignoring i
   expect([user.read('.gitignore'), user.read('.env')]).toEqual(['', 'mine\n']);
 });
 
+test('a new file that the agent has stopped ignoring comes at once, and so do later changes to it', async () => {
+  const user = userOf(cuttle, `echo lib/ > .gitignore; mkdir lib; echo mine > lib/cache; ${COMMIT}`);
+  const { id } = await user.agent([
+    ': > .gitignore; mkdir lib; echo first | tee lib/cache lib/new',
+    'echo second | tee lib/cache lib/new',
+  ]);
+  const run = await user.command(['run', 'Go', '--agent', id, ...APPLY]);
+  expect(user.shell('cat lib/*')).toBe('mine\nfirst\n');
+  const chat = user.start(['chat', run.id, ...APPLY]);
+  chat.process.stdin.end('More\n');
+  expect(await chat.exited, chat.stderr).toBe(0);
+  expect(user.shell('cat lib/*')).toBe('mine\nsecond\n');
+});
+
 test("no list of changes can write outside the folder, through a link, or to what is git's", async () => {
   const user = userOf(
     cuttle,

@@ -21,13 +21,15 @@ export interface GuardOptions {
   reserved?: string[];
   /** From `ignoredFiles`, before earlier changes. So a change to a .gitignore does not open them to the next. */
   onceIgnored?: string[];
+  /** Those that earlier changes were allowed to touch, even if in such a folder. */
+  onceAllowed?: string[];
 }
 
 /** Gives the verdict on each of these paths. */
 export async function verdictsOn(
   folder: LocalFolder,
   paths: string[],
-  { reserved = [], onceIgnored = [] }: GuardOptions,
+  { reserved = [], onceIgnored = [], onceAllowed }: GuardOptions,
 ): Promise<Map<string, Verdict>> {
   const repositories = await repositoriesIn(folder);
   const gits = await Promise.all(repositories.map((each) => placesOfGit(each.folder)));
@@ -36,7 +38,7 @@ export async function verdictsOn(
     .filter((place) => isWithin(folded(place), folded(folder.root)))
     .map(folded);
   const visible = new Set(repositories.flatMap(({ prefix, paths }) => paths.map((path) => prefix + path)));
-  const hidden = new Set(onceIgnored);
+  const [hidden, touched] = [new Set(onceIgnored), new Set(onceAllowed)];
 
   const verdictOn = (path: string): Verdict | undefined => {
     const names = asText(path).split('/');
@@ -52,7 +54,7 @@ export async function verdictsOn(
     const wasIgnored = [path, ...foldersAbove(path).map((above) => `${above}/`)].some((each) =>
       hidden.has(each),
     );
-    return visible.has(path) && !wasIgnored ? 'allowed' : 'ignored';
+    return visible.has(path) && (!wasIgnored || touched.has(path)) ? 'allowed' : 'ignored';
   };
   const verdicts = new Map<string, Verdict>();
   const absent = new Map<Repository | undefined, string[]>(repositories.map((each) => [each, []]));

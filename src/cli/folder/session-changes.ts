@@ -66,8 +66,8 @@ export class PendingChanges {
   async applyTo(folder: LocalFolder, { reserved, again }: ApplyOptions): Promise<Outcome[]> {
     const ledger = this.ledgerOf(folder);
     const paths = [...new Set([...this.files.keys(), ...ledger.paths])];
-    if (paths.some((path) => /(^|\/)\.gitignore$/i.test(path)))
-      for (const path of await ignoredFiles(folder)) ledger.onceIgnored.add(path);
+    const changesRules = paths.some((path) => /(^|\/)\.gitignore$/i.test(path));
+    if (changesRules) for (const path of await ignoredFiles(folder)) ledger.onceIgnored.add(path);
 
     const unrecorded = new Map<string, Applied>();
     const changeAt = (path: string): Change => ({
@@ -86,19 +86,24 @@ export class PendingChanges {
     });
     // If it cannot be written, that is found out before the folder changes.
     ledger.save();
-    const outcomes: Outcome[] = [];
-    const options = { reserved, onceIgnored: [...ledger.onceIgnored] };
-    try {
-      for await (const outcome of applyChanges(folder, paths.map(changeAt), options)) {
+    const outcomes = new Map<string, Outcome>();
+    const options = { reserved, onceIgnored: [...ledger.onceIgnored], onceAllowed: ledger.paths };
+    const apply = async (some: string[]): Promise<void> => {
+      for await (const outcome of applyChanges(folder, some.map(changeAt), options)) {
         const applied = unrecorded.get(outcome.path);
         if (applied && outcome.type !== 'not_applied') ledger.set(outcome.path, applied);
         unrecorded.delete(outcome.path);
-        outcomes.push(outcome);
+        outcomes.set(outcome.path, outcome);
       }
+    };
+    try {
+      await apply(paths);
+      // A new file may be one that the rules just written no longer ignore.
+      if (changesRules) await apply(paths.filter((path) => outcomes.get(path)?.type === 'ignored'));
     } finally {
       ledger.save();
     }
-    return outcomes;
+    return [...outcomes.values()];
   }
 
   private ledgerOf({ root }: LocalFolder): Ledger {

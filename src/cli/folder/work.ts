@@ -26,7 +26,7 @@ const HISTORIES: Record<FolderKind, string> = {
   plain: '',
 };
 const INTRODUCTION =
-  '/workspace is a copy of my folder, without what git ignores. I will get back the files that you change there, but not your commits, so keep scratch files and virtual environments elsewhere.';
+  '/workspace is a copy of my folder, without what git ignores. I will get back the files as you leave them, but not your commits or stashes. So keep my uncommitted changes, and put scratch files and virtual environments elsewhere.';
 
 export interface FolderFlags {
   dir?: string;
