@@ -6,7 +6,7 @@ const remote = process.env.CUTTLE_TEST_URL !== undefined;
 
 /** What both bubblewrap and Docker sandboxes must pass. */
 const SHARED_SUITE = [
-  'test/sandbox/{tools,jobs,isolation,provider-suite}.test.ts',
+  'test/sandbox/{tools,jobs,live-output,isolation,provider-suite}.test.ts',
   'test/mounts/providers.test.ts',
   'test/memory/mount.test.ts',
   'test/egress/clients.test.ts',

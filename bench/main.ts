@@ -18,6 +18,7 @@ import { hands } from './hands.js';
 import { harnesses } from './harnesses.js';
 import { listings } from './listings.js';
 import { lists } from './lists.js';
+import { liveOutput } from './live-output.js';
 import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
 import { packages } from './packages.js';
@@ -45,6 +46,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   packages,
   worker,
   hands,
+  output: liveOutput,
   forks,
   files,
   folder,

@@ -16,6 +16,8 @@ import { Code, Diff, Json, languageOf, visible } from '../ui/code.js';
 import { Badge } from '../ui/labels.js';
 import { Content } from './content.js';
 import type { CallEntry } from './entries.js';
+import { LiveLines } from './live-lines.js';
+import { Elapsed } from './preparing.js';
 
 const FOLD_AT = 8;
 
@@ -77,6 +79,7 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
               show={(text) => <Code text={text} language={language} foldAt={FOLD_AT} />}
             />
           )}
+          {tool === 'bash' && isOpenEnded && entry.started && !result && <LiveLines callId={event.id} />}
           {!result && confirmation?.deny_message && <Code text={confirmation.deny_message} />}
         </>
       )}
@@ -99,7 +102,12 @@ function Outcome({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: boolea
   if (!isOpenEnded) return null;
   if (event.evaluated_permission === 'ask' && !confirmation) return <Badge tone="warn">Needs approval</Badge>;
   if (event.type === 'agent.custom_tool_use') return <Badge tone="warn">Needs an answer</Badge>;
-  return <LoaderCircle className="spin" aria-label="Running" />;
+  return (
+    <>
+      {entry.started && <Elapsed since={entry.started.processed_at} />}
+      <LoaderCircle className="spin" aria-label="Running" />
+    </>
+  );
 }
 
 /** What a call asks for, as its tool would have it read. No field is left out. */

@@ -7,6 +7,7 @@ import { api, statusOf } from '../api/client.js';
 import { readLog } from '../api/log.js';
 import { noticeSignOut } from '../api/queries.js';
 import { isShown } from './entries.js';
+import { addOutput, forgetOutput } from './live-lines.js';
 
 /** The server pings every 15 s. */
 const SILENCE_MS = 40_000;
@@ -29,7 +30,10 @@ export function useLiveLog(sessionId: string): Live | undefined {
   useEffect(() => {
     const closed = new AbortController();
     void new Follower(sessionId, setLive, closed.signal).follow();
-    return () => closed.abort();
+    return () => {
+      closed.abort();
+      forgetOutput();
+    };
   }, [sessionId]);
   return live;
 }
@@ -97,6 +101,7 @@ class Follower {
   }
 
   private take(item: LogItem): void {
+    if (item.type === 'call.output') return void addOutput(item);
     const { records, previews, length } = this.live;
     const { [item.thread_id]: written = '', ...others } = previews;
     if (item.type === 'event_start' || item.type === 'event_delta') {
@@ -106,6 +111,7 @@ class Follower {
       this.change({ length: length + 1 });
     } else {
       this.lastId = item.id;
+      if (item.type === 'agent.tool_result') forgetOutput(item.tool_use_id);
       if (isShown(item)) records.push(item);
       const isWritten = item.type === 'agent.message' || item.type === 'span.model_request_end';
       this.change({ length: item.position + 1, previews: isWritten ? others : previews });

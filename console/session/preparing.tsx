@@ -21,7 +21,7 @@ function everySecond(tick: () => void): () => void {
   return () => clearInterval(timer);
 }
 
-function Elapsed({ since }: { since: string }): ReactNode {
+export function Elapsed({ since }: { since: string }): ReactNode {
   const seconds = useSyncExternalStore(everySecond, () =>
     Math.max(Math.floor((Date.now() - Date.parse(since)) / 1000), 1),
   );

@@ -55,6 +55,8 @@ export class HandsHost {
         ),
       ),
     'hand.cancel': ({ call, ...about }) => this.use(about, false, (hand) => hand.cancel(call)),
+    'hand.output': ({ request, ...about }, { signal }) =>
+      this.use(about, false, async (hand) => ({ piece: await hand.output?.(request, signal) })),
     'hand.checkpoint': ({ generation, calls, ...about }) =>
       this.use(about, false, (hand) => hand.checkpoint(generation, calls)),
     'hand.visit': async ({ hand, visit }, answering) =>

@@ -4,6 +4,7 @@ import type {
   Execution,
   HandCall,
   HandResult,
+  OutputRequest,
   SaveResult,
   StartingSandbox,
   StepUnderWay,
@@ -19,6 +20,7 @@ import type {
 import type { Answering, Link, LinkHandlers, Method } from '../net/link.js';
 import type { StreamStep } from '../net/link-streams.js';
 import type { McpListing, ProxyResult, ToolProxy } from '../proxies/tool-proxy.js';
+import type { OutputPiece } from '../runner/output-tail.js';
 import type { Observed } from '../runtime/diagnosis.js';
 import type { HeldHand } from '../session/held-hand.js';
 import type { Notice } from '../session/log/feed.js';
@@ -41,6 +43,7 @@ type Execute = Method<
   ExecutionStep
 >;
 type Cancel = Method<ForHand<{ call: HandCall }>, HandResult>;
+type Output = Method<ForHand<{ request: OutputRequest }>, { piece?: OutputPiece }>;
 type Checkpoint = Method<ForHand<{ generation: number; calls: string[] }>, SaveResult>;
 type CarryVisit = Method<{ hand: HeldHand; visit: Visit }, undefined, StreamStep>;
 
@@ -74,6 +77,7 @@ export interface NodeMethods {
 
   'hand.execute': Execute;
   'hand.cancel': Cancel;
+  'hand.output': Output;
   'hand.checkpoint': Checkpoint;
   'hand.visit': CarryVisit;
   'hand.idle': Method<HeldHand>;
@@ -88,6 +92,7 @@ export interface NodeMethods {
   'worker.serves': Method<HeldHand, boolean>;
   'worker.execute': Execute;
   'worker.cancel': Cancel;
+  'worker.output': Output;
   'worker.checkpoint': Checkpoint;
   'worker.visit': CarryVisit;
   'workers.connected': Method<string, string[]>;

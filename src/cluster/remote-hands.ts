@@ -72,6 +72,11 @@ export class RemoteHands {
         patiently((node, signal) =>
           peers.ask(node, `${kind}.cancel`, { ...about(), call }, { signal }),
         ).catch(unreached),
+      output: (request, signal) =>
+        this.follow(hand, signal, async (node) => {
+          const { piece } = await peers.ask(node, `${kind}.output`, { ...about(), request }, { signal });
+          return piece;
+        }),
       checkpoint: (generation, calls) =>
         patiently((node, signal) =>
           peers.ask(node, `${kind}.checkpoint`, { ...about(), generation, calls }, { signal }),

@@ -4,23 +4,37 @@ import { anyOf } from '../base/deadline.js';
 import type { OtherNodes, Workers } from '../hands/workers/workers.js';
 import { carryStream } from '../net/link-streams.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
+import type { HeldHand } from '../session/held-hand.js';
 import { ElsewhereError, type Handlers, relayedSteps } from './methods.js';
 import type { Peers } from './peers.js';
 
 export function workerHandlers({ workers, tokens }: { workers: Workers; tokens: SessionTokens }): Handlers {
+  /** The worker may come back at another node, so a request does not wait for it here. */
+  const whileHere = <Result>(
+    hand: HeldHand,
+    asked: AbortSignal,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> => {
+    const watch = new AbortController();
+    workers.untilAway(hand, watch.signal).then(
+      () => watch.abort(new ElsewhereError('Its worker has left this node.')),
+      () => {},
+    );
+    return anyOf([asked, watch.signal], work).finally(() => watch.abort());
+  };
   return {
     'worker.serves': (hand) => workers.serves(hand),
     async 'worker.execute'({ token, handId, name, input, call }, answering) {
       const hand = await tokens.handOf(token, handId);
-      // The worker may come back at another node, so the call does not wait for it here.
-      const watch = new AbortController();
-      workers.untilAway(hand, watch.signal).then(
-        () => watch.abort(new ElsewhereError('Its worker has left this node.')),
-        () => {},
+      return whileHere(hand, answering.signal, (signal) =>
+        workers.of(hand).execute(name, input, { ...call, signal, ...relayedSteps(answering) }),
       );
-      return anyOf([answering.signal, watch.signal], (either) =>
-        workers.of(hand).execute(name, input, { ...call, signal: either, ...relayedSteps(answering) }),
-      ).finally(() => watch.abort());
+    },
+    async 'worker.output'({ token, handId, request }, answering) {
+      const hand = await tokens.handOf(token, handId);
+      return whileHere(hand, answering.signal, async (signal) => ({
+        piece: await workers.of(hand).output?.(request, signal),
+      }));
     },
     'worker.cancel': async ({ token, handId, call }) =>
       workers.of(await tokens.handOf(token, handId)).cancel(call),

@@ -1,4 +1,6 @@
+import * as z from 'zod';
 import type { ToolDefinition } from '../model/model.js';
+import { MAX_TAIL_CHARACTERS, type OutputPiece } from '../runner/output-tail.js';
 import type { VisitRequest } from '../runner/visit-protocol.js';
 import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
@@ -13,6 +15,8 @@ export interface Hand {
   execute(name: string, input: Record<string, unknown>, call: Execution): Promise<HandResult>;
   /** Ends a call that has started, and gives whatever came of it. */
   cancel(call: HandCall): Promise<HandResult>;
+  /** Waits for more of what a started call prints. Gives nothing once there is no more to be had. */
+  output?(request: OutputRequest, signal: AbortSignal): Promise<OutputPiece | undefined>;
   /** Saves the files, if the hand is still at the generation that these calls ran in. */
   checkpoint(generation: number, calls: string[]): Promise<SaveResult>;
   /** The session has gone idle, so the hand may give up its sandbox. */
@@ -99,6 +103,17 @@ export interface HandCall {
   /** Set for any thread but the first of the session that the hand was made for. */
   isGuest?: boolean;
 }
+
+export interface OutputRequest extends Pick<HandCall, 'id' | 'sessionId' | 'threadId'> {
+  generation: number;
+  /** How many characters the asker has had. */
+  offset: number;
+}
+
+/** How a runner or a worker answers that. */
+export const nextOutput = z.object({
+  piece: z.object({ text: z.string().max(MAX_TAIL_CHARACTERS), offset: z.int().min(0) }).optional(),
+});
 
 export interface Execution extends HandCall {
   /** Stops the waiting, and rejects. The call itself goes on. */

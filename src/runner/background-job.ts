@@ -73,6 +73,11 @@ export class BackgroundJob {
     return taken;
   }
 
+  /** Until the output is next taken. */
+  watchUnread(watcher: Sink): void {
+    this.unread.watch(watcher);
+  }
+
   hasPrinted(text: string): boolean {
     return this.unread.includes(text);
   }

@@ -20,11 +20,12 @@ export class Background {
   readonly keepStray: Sink = (chunk) => this.stray.write(chunk);
 
   /** The job's process exists by the time that this returns. */
-  async start(order: JobOrder, input: BashInput, signal: AbortSignal): Promise<TextResult> {
+  async start(order: JobOrder, input: BashInput, signal: AbortSignal, watcher: Sink): Promise<TextResult> {
     if (this.running().length >= MAX_RUNNING)
       return textResult(`bash: at most ${MAX_RUNNING} jobs can run. Stop one first. ${this.list()}`, true);
     const job = new BackgroundJob(order, this.keepStray);
     this.add(job);
+    job.watchUnread(watcher);
     await job.wait(timeAllowed(input), input.wait_for, signal);
     if (!signal.aborted || job.ending) return this.report(job, input);
     await job.kill('was ended');
@@ -32,7 +33,7 @@ export class Background {
   }
 
   /** An interrupt only ends the wait. The input has been sent by then, so the model is not asked to retry. */
-  async attend(id: string, input: BashInput, signal: AbortSignal): Promise<TextResult> {
+  async attend(id: string, input: BashInput, signal: AbortSignal, watcher: Sink): Promise<TextResult> {
     const job = this.jobs.get(id);
     if (!job)
       return textResult(
@@ -40,6 +41,7 @@ export class Background {
           `If the sandbox was replaced, start the job again. ${this.list()}`,
         true,
       );
+    job.watchUnread(watcher);
     const refusal = input.input && job.send(input.input);
     if (refusal) return this.report(job, {}, `The input was not sent, because ${refusal}.`);
     if (input.close_input) job.closeInput();

@@ -1,8 +1,12 @@
+import { EventEmitter, once } from 'node:events';
 import { FileAuthors } from './file-authors.js';
+import { LiveOutput } from './live-output.js';
+import type { OutputPiece } from './output-tail.js';
 import {
   type CallRef,
   type FileToolCall,
   INTERRUPTED,
+  OUTPUT_WAIT_MS,
   type Requests,
   type RunnerResult,
   textResult,
@@ -20,6 +24,7 @@ export class OlderEpochError extends Error {}
 interface Call {
   outcome: Promise<RunnerResult>;
   cancelled: AbortController;
+  live?: LiveOutput;
 }
 
 interface Thread {
@@ -32,6 +37,7 @@ export class CallJournal {
   private readonly epochs = new Map<string, number>();
   private readonly threads = new Map<string, Thread>();
   private readonly readyShells: Shell[] = [];
+  private readonly arrivals = new EventEmitter().setMaxListeners(0);
   private remembered: { notes: SavedNotes; authors: FileAuthors } | undefined;
 
   constructor(private readonly writers: WriteGate) {}
@@ -46,7 +52,12 @@ export class CallJournal {
   /** Starts a shell for the first thread to come, and has the code that runs a command compiled. */
   async rehearse(): Promise<void> {
     const shell = new Shell();
-    const { isError } = await shell.run({ command: 'echo' }, {}, new AbortController().signal);
+    const { isError } = await shell.run(
+      { command: 'echo' },
+      {},
+      new AbortController().signal,
+      new LiveOutput(),
+    );
     if (!isError) this.readyShells.push(shell);
   }
 
@@ -55,10 +66,27 @@ export class CallJournal {
     let call = calls.get(request.id);
     if (!call) {
       const cancelled = new AbortController();
-      call = { cancelled, outcome: this.run(request, shell, cancelled.signal) };
+      const live = new LiveOutput();
+      call = { cancelled, live, outcome: this.run(request, shell, cancelled.signal, live) };
       calls.set(request.id, call);
+      this.arrivals.emit(request.id);
     }
     return call.outcome;
+  }
+
+  /** This can overtake its call, whose start is in the log before it is sent here. */
+  async output({ id, sessionId, threadId, offset }: Requests['output']): Promise<OutputPiece | undefined> {
+    const find = (): Call | undefined => this.threads.get(`${sessionId}/${threadId}`)?.calls.get(id);
+    const patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(), OUTPUT_WAIT_MS);
+    try {
+      if (!find()) await once(this.arrivals, id, { signal: patience.signal });
+      return await find()?.live?.read(offset, patience.signal);
+    } catch {
+      return { text: '', offset };
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   cancel(request: CallRef): Promise<RunnerResult> {
@@ -102,17 +130,20 @@ export class CallJournal {
     { tool, env, ...call }: Requests['execute'],
     shell: Shell,
     signal: AbortSignal,
+    live: LiveOutput,
   ): Promise<RunnerResult> {
     try {
       if (tool.name !== 'bash') return await this.runFileTool(tool, call, signal);
       // The turn is only for its start. From then on a pause stops it as it does any process.
-      const [outcome] = await this.writers.inTurn(() => [shell.run(tool.input, env, signal)] as const);
+      const [outcome] = await this.writers.inTurn(() => [shell.run(tool.input, env, signal, live)] as const);
       return await outcome;
     } catch (error) {
       return textResult(
         signal.aborted ? INTERRUPTED : `${tool.name}: ${error instanceof Error ? error.message : error}`,
         true,
       );
+    } finally {
+      live.end();
     }
   }
 

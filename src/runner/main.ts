@@ -60,6 +60,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
   projects: ({ folders }) => ({ projects: findProjects(folders) }),
   execute: (body) => calls.execute(body),
   cancel: (body) => calls.cancel(body),
+  output: async (body) => ({ piece: await calls.output(body) }),
   confirm: ({ root }) => files.confirm(root),
   forget: () => files.forget(),
   memoryCompare: (body) => memoryAt(body).compare(body),

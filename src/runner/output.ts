@@ -78,6 +78,12 @@ export class Output {
     for (const listener of this.listeners) listener(chunk);
   }
 
+  /** Gives a listener the end of what has been printed so far, and then each new piece. */
+  watch(listener: (chunk: Buffer) => void): void {
+    if (this.tail.length > 0) listener(this.tail);
+    this.listeners.add(listener);
+  }
+
   /** Whether either end has the text. */
   includes(text: string): boolean {
     return [this.tail, this.head].some((end) => end && stripVTControlCharacters(`${end}`).includes(text));

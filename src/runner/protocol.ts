@@ -95,6 +95,9 @@ export interface BashInput {
   withoutNews?: true;
 }
 
+/** If a call prints nothing for this long, a request for its output is given an empty piece. */
+export const OUTPUT_WAIT_MS = 20_000;
+
 /** How long a call waits for a job, unless it says. */
 export const JOB_WAIT_MS = { plain: 1000, forText: 60_000 };
 
@@ -182,6 +185,8 @@ export interface Requests {
   forget: Record<string, never>;
   execute: CallRef & { tool: ToolCall; env: Record<string, string> };
   cancel: CallRef;
+  /** Answers with the next `piece` of what a call has printed, or with none once it has ended. */
+  output: Pick<CallRef, 'id' | 'sessionId' | 'threadId'> & { offset: number };
   memoryCompare: { folder: string; hashes: [path: string, sha256: string][] };
   memoryWrite: { folder: string; files: [path: string, text: string][] };
   memoryChanges: { folder: string; callId: string };

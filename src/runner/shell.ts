@@ -1,6 +1,7 @@
 import { Background } from './background.js';
 import { Bash, type CommandEnding } from './bash.js';
 import { followLimits, makeRoomForCommand } from './limits.js';
+import type { LiveOutput } from './live-output.js';
 import { Output } from './output.js';
 import { killMarked, newMark } from './process-marks.js';
 import {
@@ -57,8 +58,13 @@ export class Shell {
   }
 
   /** Its process exists by the time that this returns. */
-  async run(input: BashInput, env: Record<string, string>, signal: AbortSignal): Promise<TextResult> {
-    const result = await this.perform(input, env, signal);
+  async run(
+    input: BashInput,
+    env: Record<string, string>,
+    signal: AbortSignal,
+    live: LiveOutput,
+  ): Promise<TextResult> {
+    const result = await this.perform(input, env, signal, live);
     const news = input.withoutNews ? [] : this.background.takeNews();
     return news.length === 0 ? result : withLines(result, news);
   }
@@ -67,20 +73,21 @@ export class Shell {
     input: BashInput,
     env: Record<string, string>,
     signal: AbortSignal,
+    live: LiveOutput,
   ): Promise<TextResult> {
     const { command, restart, job } = input;
     signal.throwIfAborted();
-    if (job) return this.withLimits(await this.background.attend(job, input, signal));
+    if (job) return this.withLimits(await this.background.attend(job, input, signal, live.newSink()));
     if (restart) this.restart();
     if (!command)
       return restart ? textResult('The shell was restarted.', false) : refuse('command is required');
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
-    if (!input.run_in_background) return this.runCommand(command, timeAllowed(input), env, signal);
+    if (!input.run_in_background) return this.runCommand(command, timeAllowed(input), env, signal, live);
 
     const madeRoom = makeRoomForCommand();
     this.followFolder();
     const order = { command, state: this.state, env, mark: this.newMark(), timeoutMs: input.timeout_ms };
-    return this.withLimits(await this.background.start(order, input, signal), madeRoom);
+    return this.withLimits(await this.background.start(order, input, signal, live.newSink()), madeRoom);
   }
 
   private async runCommand(
@@ -88,6 +95,7 @@ export class Shell {
     timeout: number,
     env: Record<string, string>,
     signal: AbortSignal,
+    live: LiveOutput,
   ): Promise<TextResult> {
     const madeRoom = makeRoomForCommand();
     const bash = this.bash?.alive ? this.bash : new Bash(this.background.keepStray);
@@ -110,6 +118,7 @@ export class Shell {
       const problem = wanted && (await bash.restore(wanted, mark));
       if (problem) return this.withoutState(problem);
       const [stdout, stderr] = [new Output(), new Output()];
+      for (const output of [stdout, stderr]) output.watch(live.newSink());
       const ending = await bash.run(Buffer.from(command), mark, stdout, stderr);
       const isLeft = stoppedBecause !== undefined || (ending.shellEnded && LEAVING_WORDS.test(command));
       const isLost =

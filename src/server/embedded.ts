@@ -45,17 +45,20 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
     onClose(() => Promise.all(pool.inUse.map(endIfIdle)));
   }
   const workers = new Workers(store, logger);
+  const handOf: RuntimeControl['handOf'] = (hand) =>
+    (traitsOf(hand.recipe).runsOn === 'sandbox' ? pool : workers).of(hand);
   const orchestrator = openOrchestrator(core, {
     provider: proxies.provider,
     proxy: proxies.proxy,
     tokens,
     workers,
-    handOf: (hand) => (traitsOf(hand.recipe).runsOn === 'sandbox' ? pool : workers).of(hand),
+    handOf,
     hasTimers: false,
     destroy: (ids) => pool.destroy(ids),
   });
   const control: RuntimeControl = {
     wake: (id, claimed) => orchestrator.wake(id, claimed),
+    handOf,
     async observe({ id, definition }) {
       const { held, failure } = orchestrator.holding(id);
       return { held, failure, waitsForRoom: pool.waitingForRoom(definition.hands) };

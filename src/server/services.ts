@@ -16,6 +16,7 @@ import { type HandEnds, HandRecords } from '../hands/hand-records.js';
 import type { Workers } from '../hands/workers/workers.js';
 import { checkModels } from '../model/checks.js';
 import { diagnose, type Observed } from '../runtime/diagnosis.js';
+import type { RuntimeParts } from '../runtime/turn.js';
 import { Administration } from '../services/administration.js';
 import { Deployments } from '../services/deployments/deployments.js';
 import { archiveWithAgent } from '../services/deployments/rows.js';
@@ -25,6 +26,7 @@ import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
 import { ArchivedWorkspaces } from '../services/sessions/archived-workspaces.js';
+import { CallOutputs } from '../services/sessions/call-outputs.js';
 import { Conversations } from '../services/sessions/conversations.js';
 import { FolderUploads } from '../services/sessions/folder-uploads.js';
 import { SessionHands } from '../services/sessions/hands.js';
@@ -48,6 +50,7 @@ import type { Proxies } from './proxies.js';
 export interface RuntimeControl extends HandEnds {
   wake: Wake;
   reach: ReachHand;
+  handOf: RuntimeParts['handOf'];
   observe(head: SessionHead): Promise<Observed>;
   /** Why the sandboxes cannot serve this environment, if they cannot. */
   refusalOf(config: CloudConfig): Promise<string | undefined>;
@@ -88,7 +91,11 @@ export function openServices(core: Core, parts: Parts): Services {
 
   const work = new WorkQueue({ config, database, feed, log, logger, environments, wake });
   work.serveBy(workers);
-  const conversations = new Conversations({ database, feed, log, files, wake });
+  const outputs = new CallOutputs({
+    log,
+    handOf: (hand, bearer) => ownHands.of(hand) ?? control.handOf(hand, bearer),
+  });
+  const conversations = new Conversations({ database, feed, log, files, outputs, wake });
   onClose(() => conversations.attempts.flush());
   const sessions = new Sessions({
     config,

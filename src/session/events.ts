@@ -1,6 +1,7 @@
 // Names for kinds of event, and ways to tell them apart. event-schemas.ts says what each event holds and means.
 // The console imports this file, so it takes only types from that one.
 
+import type { CallOutput } from '../wire/call-output.js';
 import type { Preview } from '../wire/events.js';
 import type { EventBody, LoggedEvent } from './event-schemas.js';
 
@@ -10,7 +11,7 @@ export type { HarnessEvent, LoggedEvent, WaitingEvent } from './event-schemas.js
 export type NewEvent = EventBody & { id?: string; key?: string };
 
 /** What the stream of a whole log carries. */
-export type LogItem = LoggedEvent | (Preview & { thread_id: string });
+export type LogItem = LoggedEvent | (Preview & { thread_id: string }) | CallOutput;
 
 export type Logged<Type extends LoggedEvent['type']> = Extract<LoggedEvent, { type: Type }>;
 type Body<Type extends EventBody['type']> = Extract<EventBody, { type: Type }>;

@@ -60,6 +60,9 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
     return outcomeOf(result);
   });
   link.handle('cancel', async ({ handId, call }) => outcomeOf(await (await handOf(handId)).cancel(call)));
+  link.handle('output', async ({ handId, ...request }, { signal }) => ({
+    piece: await (await handOf(handId)).output?.(request, signal),
+  }));
   link.handle('checkpoint', async ({ handId, generation, calls }) => {
     const saved = await (await handOf(handId)).checkpoint(generation, calls);
     return 'failed' in saved ? saved : { tooDeep: saved.tooDeep };

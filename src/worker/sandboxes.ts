@@ -130,6 +130,7 @@ class Sandboxes implements LocalHands {
     return {
       execute: (name, input, call) => hand.execute(name, input, call).finally(touch),
       cancel: (call) => hand.cancel(call),
+      output: async (request, signal) => hand.output?.(request, signal),
       checkpoint: (generation, calls) => hand.checkpoint(generation, calls),
     };
   }

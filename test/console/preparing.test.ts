@@ -24,7 +24,7 @@ describe.skipIf(skipBrowser)("a session's page, while its sandbox is prepared", 
 
     const page = await open(`/sessions/${id}`);
     await page.getByText(`Cloning ${repository.url}`).waitFor();
-    const timer = page.getByRole('timer');
+    const timer = page.locator('.preparing').getByRole('timer');
     const before = await timer.innerText();
     expect(before).toMatch(/^\d+ s$/);
     await expect.poll(() => timer.innerText()).not.toBe(before);

@@ -8,6 +8,7 @@ import type { HandPreparation } from '../../wire/diagnosis.js';
 import type { StopReason } from '../../wire/events.js';
 import { type FollowedItem, follow } from '../client/follow.js';
 import { showPreparation } from '../client/preparations.js';
+import type { ProgressListeners } from '../client/progress.js';
 import { showStatus } from '../client/terminal.js';
 import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 
@@ -53,6 +54,7 @@ export class Conversation {
   /** What the spinner says, unless a sandbox is being prepared. */
   private activity = 'Working';
   private isPreparing = false;
+  private runningSince: number | undefined;
   private isGrading = false;
   private change = new AbortController();
   private readonly closing = new AbortController();
@@ -146,9 +148,15 @@ export class Conversation {
   }
 
   private async listen(): Promise<void> {
-    const onPreparation = (preparation?: HandPreparation): void => this.takePreparation(preparation);
+    const progress: ProgressListeners = {
+      onPreparation: (preparation) => this.takePreparation(preparation),
+      onRunning: (since) => {
+        this.runningSince = since;
+        if (since !== undefined && this.isBusy) this.showActivity();
+      },
+    };
     const { signal } = this.closing;
-    for await (const item of follow(this.client, this.id, { previews: true, onPreparation, signal })) {
+    for await (const item of follow(this.client, this.id, { previews: true, progress, signal })) {
       if (signal.aborted) return;
       if ('id' in item && item.id === this.catchUpTo) this.catchUpTo = undefined;
       // Whoever is being asked for input makes way before anything is shown.
@@ -214,14 +222,20 @@ export class Conversation {
     }
     if (!this.isBusy) return;
     this.activity = this.activityAfter(item);
-    if (!this.isPreparing) showStatus(this.activity);
+    this.showActivity();
+  }
+
+  /** A call's time is counted from its start, which may have been before this client came. */
+  private showActivity(): void {
+    const since = this.activity.startsWith('Running') ? this.runningSince : undefined;
+    if (!this.isPreparing) showStatus(this.activity, since);
   }
 
   private takePreparation(preparation: HandPreparation | undefined): void {
     this.isPreparing = preparation !== undefined;
     if (!this.isBusy) return;
     if (preparation) showPreparation(preparation);
-    else showStatus(this.activity);
+    else this.showActivity();
   }
 
   /** A call that a worker is to answer is no rest for this client. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import type { Preview, PublicEvent } from '../../wire/events.js';
 import { Failure } from '../exit.js';
-import { type PreparationListener, watchPreparations } from './preparations.js';
+import { type ProgressListeners, watchProgress } from './progress.js';
 
 /** Said when the server is lost, and when it is back. It is no part of the log. */
 export interface LinkChange {
@@ -16,7 +16,7 @@ export interface FollowOptions {
   /** The id of the last event that is not wanted. By default the whole history comes first. */
   after?: string;
   previews?: boolean;
-  onPreparation?: PreparationListener;
+  progress?: ProgressListeners;
   signal?: AbortSignal;
 }
 
@@ -28,7 +28,7 @@ const LONGEST_PAUSE_MS = 2000;
 export async function* follow(
   client: Anthropic,
   sessionId: string,
-  { after = sessionId, previews = false, onPreparation, signal }: FollowOptions = {},
+  { after = sessionId, previews = false, progress, signal }: FollowOptions = {},
 ): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
@@ -46,7 +46,7 @@ export async function* follow(
       );
       if (lostAt !== undefined) yield { type: 'link', isUp: true };
       [lostAt, hasConnected] = [undefined, true];
-      if (onPreparation) void watchPreparations(client, sessionId, onPreparation, connection.signal);
+      if (progress) void watchProgress(client, sessionId, progress, connection.signal);
       for await (const item of stream) {
         if ('id' in item) last = item.id;
         yield item;

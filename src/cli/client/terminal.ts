@@ -71,11 +71,15 @@ export function printJsonLine(value: unknown): void {
 }
 
 /** Shows a spinner, on a terminal only, until it is called with no label. Its time is counted from `since`. */
-export function showStatus(label?: string, since = Date.now()): void {
-  if (label === status?.label || !err.isTerminal) return;
+export function showStatus(label?: string, since?: number): void {
+  if ((label === status?.label && since === undefined) || !err.isTerminal) return;
   clearInterval(status?.timer);
   status = label
-    ? { label, since: Math.min(since, Date.now()), timer: setInterval(redrawFooter, FRAME_MS).unref() }
+    ? {
+        label,
+        since: Math.min(since ?? Date.now(), Date.now()),
+        timer: setInterval(redrawFooter, FRAME_MS).unref(),
+      }
     : undefined;
   setPane('status', statusLines);
 }

@@ -1,7 +1,8 @@
 import type { PublicEvent } from '../../wire/events.js';
 import { type FollowedItem, follow } from '../client/follow.js';
 import { listOf } from '../client/lists.js';
-import { type PreparationListener, showPreparation } from '../client/preparations.js';
+import { showPreparation } from '../client/preparations.js';
+import type { ProgressListeners } from '../client/progress.js';
 import { err, printJsonLine, showStatus, withProgress } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
 import { openSession } from './lookup.js';
@@ -47,10 +48,29 @@ export async function tail(
   // A message that still waits has no place in the log yet, and comes on the stream when it gets one.
   const logged = history.filter(({ processed_at }) => processed_at);
   logged.forEach(show);
-  const onPreparation: PreparationListener = (step) => (step ? showPreparation(step) : showStatus());
-  const options = { after: logged.at(-1)?.id, previews: !json, onPreparation };
+  const options = { after: logged.at(-1)?.id, previews: !json, progress: statusLine(json) };
   for await (const item of follow(client, session.id, options)) {
     show(item);
     if (item.type === 'session.status_idle' && !keepsOn) break;
   }
+}
+
+/** A sandbox's preparation goes before a call that runs elsewhere. */
+function statusLine(json: Flags['json']): ProgressListeners {
+  let isPreparing = false;
+  let runningSince: number | undefined;
+  const showRunning = (): void =>
+    showStatus(runningSince === undefined ? undefined : 'Running', runningSince);
+  const onRunning = (since: number | undefined): void => {
+    runningSince = since;
+    if (!isPreparing) showRunning();
+  };
+  return {
+    onRunning: json ? undefined : onRunning,
+    onPreparation(step) {
+      isPreparing = step !== undefined;
+      if (step) showPreparation(step);
+      else showRunning();
+    },
+  };
 }

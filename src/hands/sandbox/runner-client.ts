@@ -6,9 +6,11 @@ import { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as z from 'zod';
 import { readWhole } from '../../base/size-limits.js';
+import type { OutputPiece } from '../../runner/output-tail.js';
 import {
   ALLOWS_HEADER,
   HTTP2_OPTIONS,
+  OUTPUT_WAIT_MS,
   type Project,
   type Requests,
   ROOT_HEADER,
@@ -19,7 +21,7 @@ import {
 import { encodeFrame, FRAME, VISIT_REFUSED, type VisitRequest } from '../../runner/visit-protocol.js';
 import { resultContent } from '../../wire/content.js';
 import { toolResult } from '../../wire/tool-result.js';
-import type { HandResult } from '../hand.js';
+import { type HandResult, nextOutput } from '../hand.js';
 
 const require = createRequire(import.meta.url);
 
@@ -148,6 +150,13 @@ export class RunnerClient {
     this.isOutdated = version !== RUNNER_VERSION;
     this.hasMachine = hasMachine;
     this.needsRipgrep = needsRipgrep;
+  }
+
+  /** One that is lost has none, and nor has one that is too old to know this request. */
+  async output(request: Requests['output']): Promise<OutputPiece | undefined> {
+    const answer =
+      this.alive && (await this.ask('output', request, { workMs: OUTPUT_WAIT_MS }).catch(() => {}));
+    return nextOutput.safeParse(answer).data?.piece;
   }
 
   /** The names of the processes that commands have left running. An outdated runner cannot say. */

@@ -1,10 +1,11 @@
 // A hand whose tools run in a sandbox. Whatever befalls the sandbox becomes a result.
 
 import { anyOf, settledBy } from '../../base/deadline.js';
+import type { OutputPiece } from '../../runner/output-tail.js';
 import { type CallRef, timeAllowed } from '../../runner/protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
-import type { Execution, Hand, HandCall, HandResult, SaveResult } from '../hand.js';
+import type { Execution, Hand, HandCall, HandResult, OutputRequest, SaveResult } from '../hand.js';
 import { readHand } from '../hand-rows.js';
 import { variablesOf } from '../setup/search-paths.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
@@ -70,6 +71,12 @@ export class SandboxHand implements Hand {
         .catch((error: unknown) => unanswered(live, error));
       return result.fault ? result : live.memory.afterCancel(call, result);
     });
+  }
+
+  /** A request that nobody waits for is left to lapse, because HTTP/2 closes a channel on which too many are reset. */
+  async output({ generation, ...request }: OutputRequest): Promise<OutputPiece | undefined> {
+    const live = await this.lifecycles.use(this.id, (lifecycle) => lifecycle.findAt(generation));
+    return live?.runner.output(request);
   }
 
   checkpoint(generation: number, calls: string[]): Promise<SaveResult> {

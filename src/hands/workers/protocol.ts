@@ -10,6 +10,7 @@ import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js
 import { isId } from '../../wire/ids.js';
 import { list, text } from '../../wire/parse.js';
 import { MAX_SKILLS } from '../../wire/skills.js';
+import { nextOutput } from '../hand.js';
 import { MAX_INSTRUCTIONS } from '../mcp-tools.js';
 
 export const LINK_PATH = '/v1/worker_link';
@@ -122,6 +123,11 @@ const WORKER_METHODS = {
     result: outcome,
   },
   cancel: { params: z.object({ handId: id, call }), result: outcome },
+  /** An older worker refuses this, and its calls have no live output. */
+  output: {
+    params: z.object({ handId: id, id, sessionId: id, threadId: id, generation, offset: z.int().min(0) }),
+    result: nextOutput,
+  },
   checkpoint: {
     params: z.object({ handId: id, generation, calls: ids }),
     result: z.object({ failed: z.string().max(10_000).optional(), tooDeep: z.boolean().optional() }),

@@ -5,12 +5,13 @@ import type { Duplex } from 'node:stream';
 import { DeadlineError, withDeadline } from '../../base/deadline.js';
 import { LinkLostError, UNEXPECTED_REQUEST } from '../../net/link.js';
 import { openStream } from '../../net/link-streams.js';
+import type { OutputPiece } from '../../runner/output-tail.js';
 import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
 import { failure, toolResult } from '../../wire/tool-result.js';
 import type { Variables } from '../../wire/variables.js';
-import type { Execution, Hand, HandCall, HandResult, SaveResult, Visit } from '../hand.js';
+import type { Execution, Hand, HandCall, HandResult, OutputRequest, SaveResult, Visit } from '../hand.js';
 import { lockHand } from '../hand-rows.js';
 import { unknownFields } from '../sandbox/tools.js';
 import type { WorkerConnection, WorkerConnections } from './connections.js';
@@ -104,6 +105,20 @@ export class WorkerHand implements Hand {
     const returned = this.holder(place);
     if (returned) this.deliverCancels(returned).catch(() => {});
     return unknown(AWAY, 'If it is still running when the worker is back, it is cancelled then.');
+  }
+
+  async output(request: OutputRequest, signal: AbortSignal): Promise<OutputPiece | undefined> {
+    for (;;) {
+      const { connection, count } = await this.reach(request.generation, signal);
+      if (!connection || count === undefined) return undefined;
+      try {
+        const params = { ...request, handId: this.id, generation: count };
+        return (await connection.link.ask('output', params, { signal })).piece;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!(error instanceof LinkLostError)) return undefined;
+      }
+    }
   }
 
   /** The worker saves the files on its own disk, so there is no checkpoint here to name. */

@@ -113,6 +113,7 @@ function remoteControl({ core, peers, wakes, tokens }: ClusterNode): RuntimeCont
   return {
     reach: (hand, visit, signal) => remote.visit(hand, visit, signal),
     wake: (id, claimed) => wakes.wake(id, claimed),
+    handOf: remote.of.bind(remote),
     async observe({ id, definition }) {
       const [holders, waits] = await Promise.all([
         peers.askAll(['harness'], 'session.holding', id),

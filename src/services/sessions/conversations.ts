@@ -4,6 +4,7 @@ import type { LoggedEvent } from '../../session/events.js';
 import type { Feed } from '../../session/log/feed.js';
 import { Follower, type StreamItem } from '../../session/log/follower.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
+import type { OutputSource } from '../../session/log/output-reader.js';
 import { answeredIds, receive, type SentEvent } from '../../session/rules/input.js';
 import { resolveSlice, type SessionHead } from '../../session/session.js';
 import { hasWork } from '../../session/state/state.js';
@@ -32,6 +33,7 @@ interface Parts {
   log: SessionLog;
   feed: Feed;
   files: Files;
+  outputs: OutputSource;
   wake: Wake;
 }
 
@@ -126,9 +128,9 @@ export class Conversations {
     previews: PreviewType[],
     { lastEventId, threadId, isWhole }: { lastEventId?: string; threadId?: string; isWhole?: boolean },
   ): Promise<LiveStream> {
-    const { database, feed, log } = this.parts;
+    const { database, feed, log, outputs } = this.parts;
     const view = await this.view(await log.getHead(id, { workspaceId }), threadId);
-    const follower = new Follower(database.read, feed, id, previews);
+    const follower = new Follower(database.read, feed, id, previews, isWhole ? outputs : undefined);
     try {
       const head = await log.getHead(id, { workspaceId });
       const startsAfter = lastEventId ?? head.state.lastEventId ?? id;

@@ -7,6 +7,7 @@ import type { SessionHead, Slice } from '../session.js';
 import { publicEventsIn, type View } from '../state/views.js';
 import { type LogRef, selectPage } from './event-rows.js';
 import type { Feed, Notice } from './feed.js';
+import { OutputReader, type OutputSource } from './output-reader.js';
 
 export type StreamItem = PublicEvent | Preview | LogItem;
 
@@ -27,20 +28,24 @@ export class Follower {
   private stopped = false;
   private lagging = false;
   private readonly unsubscribe: () => void;
+  private readonly output: OutputReader | undefined;
 
-  /** Subscribes at once, so nothing is missed between here and reading the head for `follow`. */
+  /** Subscribes at once, so nothing is missed between here and reading the head for `follow`. With `outputs`, it also gets what commands print. */
   constructor(
     private readonly sql: Sql,
     feed: Feed,
     sessionId: string,
     private readonly previews: readonly PreviewType[],
+    outputs?: OutputSource,
   ) {
+    this.output = outputs && new OutputReader(outputs, sessionId, () => this.arrived?.());
     this.unsubscribe = feed.subscribe(sessionId, (notice) => this.notice(notice));
   }
 
   stop(): void {
     this.stopped = true;
     this.unsubscribe();
+    this.output?.stop();
     this.arrived?.();
   }
 
@@ -58,6 +63,7 @@ export class Follower {
     const isOver =
       state.status === 'terminated' || !(view.isPrimary || Object.hasOwn(state.threads, view.threadId));
     this.known = Math.max(this.known, state.length);
+    this.output?.beginAt(state);
     // A stream can be open for days, so it keeps no more of the session than this.
     return this.batches({ id, workspaceId, tailStart }, view, { from, to: isOver ? state.length : Infinity });
   }
@@ -74,6 +80,7 @@ export class Follower {
     const show = (events: LoggedEvent[]): StreamItem[] => {
       const unseen = events.filter((event) => event.position >= position);
       position += unseen.length;
+      if (!this.stopped) for (const event of unseen) this.output?.follow(event);
       const own = unseen.filter((event) => isWhole || event.thread_id === threadId);
       ended ||=
         unseen.some(({ type }) => type === 'session.archived') ||
@@ -94,9 +101,12 @@ export class Follower {
         if (events.length === 0) this.known = position;
         yield show(events);
       } else if (!notice) {
-        await new Promise<void>((resolve) => {
-          this.arrived = resolve;
-        });
+        const printed = this.output?.takeUnread() ?? [];
+        if (printed.length > 0) yield printed;
+        else
+          await new Promise<void>((resolve) => {
+            this.arrived = resolve;
+          });
       } else if (notice.type === 'deleted') {
         yield [{ type: 'session.deleted', id: newId('sevt'), processed_at: now() }];
         return;
