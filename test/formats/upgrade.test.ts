@@ -1,6 +1,7 @@
 // The last release, built from its own commit, does the work. This build then takes over.
 
 import { execFile } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -12,6 +13,7 @@ import { ALL_ROLES } from '../support/cluster.js';
 import { bash, Conversation, message, ofType } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { divergedRepository, gitHost } from '../support/git.js';
+import { until, watch } from '../support/live-output.js';
 import { newStore } from '../support/memory.js';
 import { skipPostgres } from '../support/postgres.js';
 import { soleSandbox } from '../support/sandboxes.js';
@@ -177,6 +179,23 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     await cuttle.client.delete(`/v1/environments/${office.id}/workers/${worker.id}`);
     expect(await worker.exited).toBe(1);
     expect(worker.stderr).toContain('was removed from its environment');
+  });
+
+  test('a watched command runs to its end on its worker, and in its sandbox, with no live output', async () => {
+    const cuttle = await ownDeployment();
+    const office = await site(cuttle);
+    const worker = await office.worker({ build });
+    const session = await office.session();
+    const reader = await watch(cuttle.client, session.conversation.id);
+    await session.begin(bash(`echo one; sleep 0.3; touch began; ${until('go')}; sleep 0.3`));
+    await appears(() => worker.path('began'));
+    await worker.stop('SIGKILL');
+    worker.options.build = undefined;
+    await worker.start();
+    const late = await watch(cuttle.client, session.conversation.id);
+    writeFileSync(worker.path('go'), '');
+    expect(await session.finish()).toMatchObject({ text: 'one', isError: false });
+    expect([...reader.outputs(), ...late.outputs()]).toEqual([]);
   });
 
   test('its backup restores, and its export imports', async () => {

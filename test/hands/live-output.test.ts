@@ -11,7 +11,7 @@ import { useDeployment } from '../support/deployment.js';
 import { releaser, until, watch } from '../support/live-output.js';
 import { skipPostgres } from '../support/postgres.js';
 import { childrenIn, delegate, doing, team } from '../support/team.js';
-import { cable, site } from '../worker/site.js';
+import { appears, cable, site } from '../worker/site.js';
 
 const TWO_STEPS = `echo one; ${until('a')}; echo two; ${until('b')}`;
 
@@ -57,6 +57,22 @@ describe('on one server', () => {
     new Command(args, { inTerminal, env: { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key } });
 
   test("a worker's goes on after a lost link", () => throughWorker(cuttle));
+
+  test('a command prints on while its reader is frozen, which then gets the latest lines', async () => {
+    const office = await site(cuttle);
+    const worker = await office.worker();
+    const session = await office.session();
+    const reader = await watch(cuttle.client, session.conversation.id);
+    await session.begin(bash(`echo one; ${until('a')}; seq 2000000; touch printed; ${until('b')}`));
+    await reader.sees('one\n');
+    worker.process.kill('SIGSTOP');
+    writeFileSync(worker.path('a'), '');
+    await appears(() => worker.path('printed'));
+    worker.process.kill('SIGCONT');
+    await expect.poll(() => reader.text().slice(-16)).toBe('1999999\n2000000\n');
+    writeFileSync(worker.path('b'), '');
+    await session.finish();
+  });
 
   test("a child's names its thread", async () => {
     const child = await cuttle.agent(doing(bash(TWO_STEPS)), { name: 'child' });
