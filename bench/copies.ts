@@ -7,7 +7,7 @@ const numbered = (column: string) => `${column} || printf('%07d', n)`;
 const created_at = "strftime('%Y-%m-%dT%H:%M:%f', created_at, (n - @count - 1) || ' seconds') || '000Z'";
 
 const CHANGED = {
-  sessions: { id: numbered('id'), created_at },
+  sessions: { id: numbered('id'), created_at, index_due: 'null' },
   hands: { id: numbered('id'), made_for: numbered('made_for'), created_at },
   session_hands: { session_id: numbered('session_id'), hand_id: numbered('hand_id') },
 };

@@ -24,6 +24,7 @@ import type { Figure } from './measure.js';
 import { packages } from './packages.js';
 import { protocols } from './protocols.js';
 import { resumes } from './resumes.js';
+import { search } from './search.js';
 import { soak } from './soak.js';
 import { stalls } from './stalls.js';
 import { threads } from './threads.js';
@@ -53,6 +54,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   harnesses,
   threads,
   lists,
+  search,
   stalls,
   console: longTranscript,
   timeline,

@@ -1,7 +1,9 @@
+import './sessions.css';
 import { Link, useNavigate, useSearch } from '@tanstack/react-router';
 import { MessagesSquare, Plus, X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { DiagnosedSession } from '../../src/wire/diagnosis.js';
+import type { Page as ListPage } from '../../src/wire/paging.js';
 import { api } from '../api/client.js';
 import { useAccess } from '../api/queries.js';
 import { AGENTS, useAll } from '../resources/kinds.js';
@@ -12,10 +14,10 @@ import { Page } from '../ui/page.js';
 import { Empty } from '../ui/states.js';
 import { type Column, PagedTable } from '../ui/table.js';
 import { NewSession } from './new-session.js';
-import { type SessionsSearch, sessionsSearch } from './search.js';
+import { REASONS, REFRESH_MS, type SessionsSearch, sessionsSearch } from './search.js';
 import { costOf, Status, whatItAwaits } from './status.js';
+import { TextFilter } from './text-filter.js';
 
-const REFRESH_MS = 1500;
 /** What `?new=` says in place of an agent's id. */
 const ANY_AGENT = 'session';
 
@@ -50,7 +52,9 @@ const COLUMNS: Column<DiagnosedSession>[] = [
 
 export function Sessions(): ReactNode {
   const { new: newWith, ...filters } = useSearch({ from: '/shell/sessions' });
-  const { status, agent, deployment } = filters;
+  const { status, agent, deployment, metadata, attention, sort } = filters;
+  const [isIndexing, setIndexing] = useState(false);
+  const isPair = /.=/.test(metadata ?? '');
   const navigate = useNavigate({ from: '/sessions' });
   const show = (changes: Partial<Record<keyof SessionsSearch, string>>): void =>
     void navigate({ search: (now: SessionsSearch) => sessionsSearch({ ...now, ...changes }), replace: true });
@@ -68,17 +72,52 @@ export function Sessions(): ReactNode {
     include_archived: status === 'terminated' || undefined,
     agent_id: agent,
     deployment_id: deployment,
+    query: filters.query,
+    metadata: isPair ? metadata : undefined,
+    attention: attention && REASONS[attention],
+    order_by: sort && 'updated_at',
+  };
+  const load = async (page: string | undefined): Promise<ListPage<DiagnosedSession>> => {
+    const found = await api.get<ListPage<DiagnosedSession>>('/v1/sessions', { query: { ...query, page } });
+    setIndexing(found.is_indexing ?? false);
+    return found;
   };
   const start = canChange && (
     <Button kind="primary" icon={Plus} onClick={() => show({ new: agent ?? ANY_AGENT })}>
       New session
     </Button>
   );
-  const isFiltered = Boolean(status ?? agent ?? deployment);
+  const isFiltered = Boolean(status ?? agent ?? deployment ?? filters.query ?? metadata ?? attention);
   return (
     <Page title="Sessions" actions={start}>
       <div className="stack">
         <div className="row">
+          <TextFilter
+            className="search-words"
+            aria-label="Search titles and messages"
+            placeholder="Search titles and messages"
+            maxLength={500}
+            value={filters.query ?? ''}
+            onChange={(words) => show({ query: words })}
+          />
+          <TextFilter
+            aria-label="Metadata"
+            placeholder="Metadata: key=value"
+            value={metadata ?? ''}
+            onChange={(pair) => show({ metadata: pair })}
+          />
+        </div>
+        <div className="row">
+          <select
+            aria-label="Attention"
+            value={attention ?? ''}
+            onChange={({ target }) => show({ attention: target.value })}
+          >
+            <option value="">All sessions</option>
+            <option value="any">Need a person, or failed</option>
+            <option value="person">Need a person</option>
+            <option value="failed">Last turn failed</option>
+          </select>
           <select
             aria-label="Status"
             value={status ?? ''}
@@ -104,18 +143,33 @@ export function Sessions(): ReactNode {
               </option>
             ))}
           </select>
+          <select
+            aria-label="Order"
+            value={sort ?? ''}
+            onChange={({ target }) => show({ sort: target.value })}
+          >
+            <option value="">Newest first</option>
+            <option value="updated">Last active first</option>
+          </select>
           {deployment && (
             <Button icon={X} title={deployment} onClick={() => show({ deployment: '' })}>
               Of one deployment
             </Button>
           )}
         </div>
+        {metadata && !isPair && (
+          <p className="muted">To filter by metadata, write a key and its value, such as customer=acme.</p>
+        )}
+        {isIndexing && (
+          <p className="muted" role="status">
+            The server is still indexing, so some sessions may be missing.
+          </p>
+        )}
         <PagedTable
+          keepsPlace
           label="Sessions"
           queryKey={['sessions', filters]}
-          load={(page) =>
-            api.get<{ data: DiagnosedSession[] }>('/v1/sessions', { query: { ...query, page } })
-          }
+          load={load}
           everyMs={REFRESH_MS}
           columns={COLUMNS}
           empty={

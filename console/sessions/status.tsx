@@ -1,9 +1,16 @@
 import { LoaderCircle } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { DiagnosedSession, Diagnosis } from '../../src/wire/diagnosis.js';
-import type { SessionResource } from '../../src/wire/sessions.js';
+import type { Attention, SessionResource } from '../../src/wire/sessions.js';
 import { cost } from '../format.js';
 import { Badge } from '../ui/labels.js';
+
+const ATTENTION_WORDS: Record<Attention, string> = {
+  approval: 'Needs approval',
+  tool_result: 'Needs a result',
+  failed: 'Failed',
+  budget: 'At budget',
+};
 
 export function Status({
   session: { status, archived_at, diagnosis },
@@ -11,7 +18,10 @@ export function Status({
   session: DiagnosedSession;
 }): ReactNode {
   if (status === 'terminated') return <Badge>{archived_at ? 'Archived' : 'Terminated'}</Badge>;
-  if (diagnosis.awaited_event_ids.length > 0) return <Badge tone="warn">Needs action</Badge>;
+  const { attention, awaited_event_ids } = diagnosis;
+  if (attention)
+    return <Badge tone={attention === 'failed' ? 'bad' : 'warn'}>{ATTENTION_WORDS[attention]}</Badge>;
+  if (awaited_event_ids.length > 0) return <Badge tone="info">With a worker</Badge>;
   if (status === 'rescheduling') return <Badge tone="warn">Retrying</Badge>;
   if (status === 'idle') return <Badge>Idle</Badge>;
   return (

@@ -8,6 +8,7 @@ import { identityQuery, modelSourcesQuery } from '../api/queries.js';
 import { ROLES } from '../format.js';
 import { IconButton } from '../ui/button.js';
 import { Loaded } from '../ui/states.js';
+import { AttentionLinks } from './attention.js';
 import logo from './logo.svg';
 import { SECTIONS } from './sections.js';
 import { Shortcuts } from './shortcuts.js';
@@ -52,6 +53,7 @@ export function Shell(): ReactNode {
                         <Link to={path} onClick={close}>
                           <Icon /> {name}
                         </Link>
+                        {path === '/sessions' && <AttentionLinks onFollow={close} />}
                       </li>
                     ))}
                 </ul>

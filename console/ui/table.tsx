@@ -1,6 +1,7 @@
 import { keepPreviousData, type QueryKey, useInfiniteQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { Button } from './button.js';
+import { useKeptPlace } from './place.js';
 import { Loaded, Problem } from './states.js';
 
 export interface Column<Row> {
@@ -56,6 +57,8 @@ interface PagedProps<Row> extends TableProps<Row> {
   load(page: string | undefined): Promise<{ data: Row[]; next_page?: string | null }>;
   /** How often to read it again, while the tab is in view. */
   everyMs?: number;
+  /** For a list that is its whole page: Back and a reload return to where it was scrolled. */
+  keepsPlace?: boolean;
 }
 
 /** One of the API's lists, a page at a time. */
@@ -63,6 +66,7 @@ export function PagedTable<Row extends { id: string }>({
   queryKey,
   load,
   everyMs,
+  keepsPlace = false,
   ...table
 }: PagedProps<Row>): ReactNode {
   const query = useInfiniteQuery({
@@ -75,6 +79,7 @@ export function PagedTable<Row extends { id: string }>({
     placeholderData: keepPreviousData,
     refetchInterval: everyMs,
   });
+  useKeptPlace(query, keepsPlace);
   return (
     <Loaded query={query}>
       {({ pages }) => (

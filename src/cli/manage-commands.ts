@@ -69,6 +69,21 @@ export function addSessions(program: Command): void {
       ]),
     )
     .option('-a, --agent <agent>', 'only those of this agent, by name or id')
+    .option('-q, --query <words>', 'only those with all these words in the title or the messages')
+    .option('--metadata <key=value...>', 'only those with all these in their metadata')
+    .addOption(
+      new Option('--attention [reason...]', 'only those that need a person or have failed').choices([
+        'approval',
+        'tool_result',
+        'failed',
+        'budget',
+      ]),
+    )
+    .addOption(
+      new Option('--sort <time>', 'which time to order by')
+        .choices(['created', 'updated'])
+        .default('created'),
+    )
     .option('--archived', 'include archived sessions')
     .option('-L, --limit <count>', 'how many', positive, 30)
     .option('--json', 'print an array')
@@ -76,6 +91,8 @@ export function addSessions(program: Command): void {
       'after',
       examples(
         ["One agent's sessions that are at work", 'cuttle sessions list --agent reviewer --status running'],
+        ['Search what was said', 'cuttle sessions list --query "invoice timeout" --sort updated'],
+        ['What needs you, or has failed', 'cuttle sessions list --attention'],
         ['Only the ids', "cuttle sessions list --json | jq -r '.[].id'"],
       ),
     )

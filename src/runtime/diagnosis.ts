@@ -1,6 +1,7 @@
 import { traitsOf } from '../session/held-hand.js';
 import { awaitedCalls } from '../session/rules/turns.js';
 import type { SessionHead } from '../session/session.js';
+import { attentionOf } from '../session/state/attention.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { awaitsClient } from '../session/state/open-calls.js';
 import { roleOf } from '../session/state/roles.js';
@@ -26,6 +27,7 @@ export function diagnose(head: SessionHead, observed: Observed): Diagnosis {
     type: 'session_diagnosis',
     session_id: head.id,
     status: state.status,
+    attention: attentionOf(head),
     waiting_on,
     awaited_event_ids: awaitedCalls(state),
     since: (hasWork(state) && threadOf(state, threadId).steppedAt) || state.statusSince,

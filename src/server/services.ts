@@ -38,6 +38,7 @@ import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
 import { VisitorsCommands } from '../services/visits/commands.js';
 import { type ReachHand, Visits } from '../services/visits/visits.js';
+import { Indexer } from '../session/listing/indexer.js';
 import type { Wake } from '../session/log/log.js';
 import type { SessionHead } from '../session/session.js';
 import { hasWork } from '../session/state/state.js';
@@ -97,7 +98,11 @@ export function openServices(core: Core, parts: Parts): Services {
   });
   const conversations = new Conversations({ database, feed, log, files, outputs, wake });
   onClose(() => conversations.attempts.flush());
+  const indexer = new Indexer(database, logger);
+  onClose(() => indexer.close());
+  indexer.start();
   const sessions = new Sessions({
+    indexer,
     config,
     database,
     log,

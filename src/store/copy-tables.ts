@@ -13,10 +13,10 @@ const DIGITS = 15;
 type Row = (string | number | null)[];
 type Progress = (table: string, done: number, total: number) => void;
 
-/** All but the format's own, each after those that it refers to. */
+/** Each comes after those that it refers to. The format's own is left out, and so is the index of words, which PostgreSQL builds for itself. */
 function tablesOf(source: Sqlite.Database): string[] {
   const names = source.prepare<[], string>(
-    "select name from sqlite_schema where type = 'table' and name not glob 'sqlite_*' and name != 'format_versions'",
+    "select name from pragma_table_list where schema = 'main' and type = 'table' and name not glob 'sqlite_*' and name != 'format_versions'",
   );
   const parents = source.prepare<[string], string>('select "table" from pragma_foreign_key_list(?)');
   const ordered = new Set<string>();

@@ -78,6 +78,11 @@ async function fittingRows<Table extends keyof Schema, Row>(
     .select(sql<number>`octet_length(body)`.as('size'))
     .limit(limit)
     .execute();
-  const [fitting = [], rest] = inSteps(sizes, ({ size }) => size, LARGE_PAGE);
-  return rest ? fitting.length : limit;
+  return fittingCount(sizes) ?? limit;
+}
+
+/** How many of these rows make a page, if they are too large for one. */
+export function fittingCount(rows: { size: number }[]): number | undefined {
+  const [fitting = [], rest] = inSteps(rows, ({ size }) => size, LARGE_PAGE);
+  return rest && fitting.length;
 }

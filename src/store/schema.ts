@@ -1,4 +1,5 @@
 import type { Generated } from 'kysely';
+import type { Attention } from '../wire/sessions.js';
 import type { Timestamp } from '../wire/time.js';
 
 /** JSON kept as text, because PostgreSQL's jsonb refuses NUL. */
@@ -21,6 +22,9 @@ export interface ResourceRow extends Owned {
   body: Json;
 }
 
+/** Why a session's listing is behind: it has changed, or it was stored before there were listings. */
+export type IndexDue = 'changed' | 'old';
+
 export interface SessionRow extends ResourceRow {
   agent_id: string;
   agent_version: number;
@@ -38,6 +42,20 @@ export interface SessionRow extends ResourceRow {
   /** The latest send, to know a retry of it; and the id of the last one that is known to have been answered. */
   last_send: Json | null;
   answered_send: string | null;
+  attention: Attention | null;
+  index_due: IndexDue | null;
+}
+
+/** What a search walks. It is written some time after its session, and erased just after it. */
+interface SessionListingRow extends Owned {
+  /** What SQLite's index of words knows the session by. PostgreSQL has no use for it. */
+  number: number | null;
+  session_id: string;
+  agent_id: string;
+  created_at: Timestamp;
+  updated_at: Timestamp;
+  /** How many events of the log have their words in `session_words`. */
+  indexed_length: number;
 }
 
 interface EventRow extends Owned {
@@ -322,6 +340,9 @@ export interface Schema {
   skill_versions: ResourceRow & { skill_id: string; content_id: string };
   worker_skills: WorkerSkillRow;
   sessions: SessionRow;
+  session_listings: SessionListingRow;
+  /** `words` has a space between each two. A row is never updated. */
+  session_words: Owned & { session_id: string; part: number; words: string };
   events: EventRow;
   /** The fold of a log, up to and including one event. It is erased with that event. */
   snapshots: Owned & { segment_id: string; position: number; state: Json };

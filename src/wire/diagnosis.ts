@@ -1,4 +1,4 @@
-import type { SessionResource, SessionStatus } from './sessions.js';
+import type { Attention, SessionResource, SessionStatus } from './sessions.js';
 import type { Timestamp } from './time.js';
 
 type Part = 'client' | 'queue' | 'harness' | 'model' | 'hand';
@@ -36,6 +36,8 @@ export interface Diagnosis {
   type: 'session_diagnosis';
   session_id: string;
   status: SessionStatus;
+  /** Tells a session that failed, or that needs a person, from one that has finished. */
+  attention: Attention | null;
   waiting_on: Wait | null;
   /** The calls, on any thread, that are the client's to answer. */
   awaited_event_ids: string[];

@@ -5,6 +5,8 @@ import { normalizeTime, type Timestamp } from './time.js';
 export interface Page<Item> {
   data: Item[];
   next_page: string | null;
+  /** Set if a search may lack what is still to be indexed. */
+  is_indexing?: true;
 }
 
 export type Order = 'asc' | 'desc';

@@ -95,6 +95,15 @@ export const sessionFork = z.strictObject({
   budget,
 });
 
+/** Why a session needs someone to look at it. */
+export const ATTENTIONS = ['approval', 'tool_result', 'failed', 'budget'] as const;
+export type Attention = (typeof ATTENTIONS)[number];
+
+export interface AttentionCounts {
+  type: 'session_attention';
+  counts: Record<Attention, number>;
+}
+
 export const sessionListQuery = z.strictObject({
   ...pageParams(20, 1000),
   ...timeBounds,
@@ -106,6 +115,10 @@ export const sessionListQuery = z.strictObject({
   statuses,
   deployment_id: z.string().refine(isId, 'Not an id').optional(),
   memory_store_id: z.string().refine(isId, 'Not an id').optional(),
+  query: z.string().trim().max(500).optional(),
+  metadata: repeated(z.string().regex(/.=/s, 'Must be key=value, such as customer=acme'), 16),
+  attention: repeated(z.enum(ATTENTIONS), ATTENTIONS.length),
+  order_by: z.enum(['created_at', 'updated_at']).default('created_at'),
 });
 
 export const threadListQuery = z.strictObject({ ...pageParams(1000, 1000), statuses });

@@ -30,9 +30,26 @@ describe('sessions', () => {
       run('sessions', 'tail', 'sesn_none'),
     ]);
     expect(listed).toMatchObject([{ id, title: HOSTILE, diagnosis: { waiting_on: { reason: 'answers' } } }]);
-    expect(shown.stdout).toMatch(/^title␛\]0;owned␇\n.*idle, waiting for an answer to a call.*\ntitle␛/s);
+    expect(shown.stdout).toMatch(
+      /^title␛\]0;owned␇\n.*needs approval, waiting for an answer to a call.*\ntitle␛/s,
+    );
     expect(why.stdout).toMatch(/for an answer to a call.*bash make deploy/s);
     expect(missing.code).toBe(5);
+  });
+
+  test('list searches, and tells a failed session from one that finished', async () => {
+    const error = { status: 400, type: 'invalid_request_error' };
+    const done = await cuttle.converse([], {}, { metadata: { team: 'red' } });
+    const broken = await cuttle.converse([{ error }]);
+    for (const conversation of [broken, done]) await conversation.turn('Feed the walrus.');
+    const [sorted, labelled, failed] = await Promise.all([
+      json('sessions', 'list', '--query', 'walrus', '--sort', 'updated'),
+      json('sessions', 'list', '--metadata', 'team=red'),
+      run('sessions', 'list', '--attention', '--query', 'walrus'),
+    ]);
+    expect([sorted, labelled]).toMatchObject([[{ id: done.id }, { id: broken.id }], [{ id: done.id }]]);
+    expect(failed.stdout).toMatch(new RegExp(`${broken.id}.*idle.*failed\n$`));
+    expect(failed.stdout).not.toContain(done.id);
   });
 
   test('tail gives each event once, and ends at the idle', async () => {

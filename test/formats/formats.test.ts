@@ -34,6 +34,10 @@ test.each(SAMPLES)('what was stored as %s opens whole, and its sessions go on', 
   for (const [path, answer] of Object.entries(answers))
     expect(await client.get(path), path).toMatchObject(answer);
 
+  const search = () => client.get('/v1/sessions', { query: { query: 'deja vu' } });
+  await expect.poll(search).not.toHaveProperty('is_indexing');
+  expect((await search()).data.map(({ id }) => id)).toEqual(expect.arrayContaining(sessions));
+
   const printed = async (id, command) => {
     const conversation = await new Conversation(client, id).open();
     const [result] = ofType(await conversation.turn(`$ ${command}`), 'agent.tool_result');

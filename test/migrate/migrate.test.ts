@@ -6,8 +6,10 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { newCipherKey } from '../../src/base/cipher.js';
 import { unlock } from '../../src/catalog/vaults/master-key.js';
 import { checkStore } from '../../src/cli/doctor/storage.js';
+import { searchSessions } from '../../src/services/sessions/session-list.js';
 import { openBlobs } from '../../src/store/open-blobs.js';
 import { openPostgres } from '../../src/store/postgres.js';
+import { sessionListQuery } from '../../src/wire/sessions.js';
 import { runsOf, setDue, timesOf } from '../deployments/due.js';
 import { filesOn, namesIn } from '../store/files.js';
 import { cli } from '../support/cli.js';
@@ -35,6 +37,7 @@ async function installation() {
   const bench = await cuttle.workbench();
   await bench.bash('echo saved > ~/early');
   await bench.conversation.turn(TEXT);
+  expect((await cuttle.client.get('/v1/sessions?query=quotes')).data).toHaveLength(1);
   const vault = await cuttle.vault({
     type: 'static_bearer',
     mcp_server_url: 'https://mcp.example.com/',
@@ -84,6 +87,12 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
       const [hand] = await database.read.selectFrom('hands').selectAll().execute();
       expect(hand).toMatchObject({ node: null, sandbox_id: null, generation: 1, saved_generation: 1 });
       const store = await logOn(database);
+      const found = await searchSessions(
+        database.read,
+        store.workspaceId,
+        sessionListQuery.parse({ query: 'quot' }),
+      );
+      expect(found.data).toMatchObject([{ id: conversation.id }]);
       const files = filesOn(store, await openBlobs(env.CUTTLE_BLOB_URL, env));
       expect(await files.restore({ id: hand.id, workspaceId: store.workspaceId })).toMatchObject({
         early: 'saved\n',

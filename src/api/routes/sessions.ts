@@ -21,6 +21,7 @@ export function sessionRoutes({ sessions, resources }: Parts): ApiRoute[] {
     route('GET /v1/sessions', { query: sessionListQuery }, (call) =>
       sessions.list(call.workspaceId, call.query),
     ),
+    route('GET /v1/sessions/attention', {}, (call) => sessions.countAttention(call.workspaceId)),
     route('GET /v1/sessions/:id', { audience: 'also_workers' }, (call) =>
       sessions.get(call.workspaceId, call.id),
     ),

@@ -14,12 +14,16 @@ export async function listOf<Item>(
   path: string,
   query: object = {},
   most = Number.POSITIVE_INFINITY,
+  onIndexing?: () => void,
 ): Promise<Item[]> {
   const items: Item[] = [];
   let page: string | undefined;
   do {
     const limit = Math.min(PAGE, most - items.length);
-    const { data, next_page } = await client.get<Page<Item>>(path, { query: { ...query, limit, page } });
+    const { data, next_page, is_indexing } = await client.get<Page<Item>>(path, {
+      query: { ...query, limit, page },
+    });
+    if (is_indexing) onIndexing?.();
     items.push(...data);
     page = next_page ?? undefined;
   } while (page && items.length < most);

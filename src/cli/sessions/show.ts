@@ -9,7 +9,7 @@ import { out, printJson } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
 import { safe, safeLine } from '../safe-text.js';
 import { openSession } from './lookup.js';
-import { describeWait } from './waits.js';
+import { describeStatus, describeWait } from './waits.js';
 
 const CALLS = ['agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use'];
 /** Open calls are among a session's latest. */
@@ -49,10 +49,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
   const limit = budget ? ` of a budget of ${dollars(budget.max_list_cost)}` : '';
   return [
     ['Id', session.id],
-    [
-      'Status',
-      `${session.archived_at ? 'archived' : session.status}${wait ? `, waiting for ${wait.what}` : ''}`,
-    ],
+    ['Status', `${describeStatus(session, diagnosis.attention)}${wait ? `, waiting for ${wait.what}` : ''}`],
     ...preparationsIn(diagnosis).map((line): [string, string] => ['Sandbox', line]),
     ['Agent', `${agent.name} (${agent.id}, version ${agent.version})`],
     ['Model', agent.model.id],

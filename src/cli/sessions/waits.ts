@@ -1,6 +1,23 @@
 // A diagnosis, in words.
 
 import type { Diagnosis } from '../../wire/diagnosis.js';
+import type { Attention, SessionResource } from '../../wire/sessions.js';
+
+const ATTENTION_WORDS: Record<Attention, string> = {
+  approval: 'needs approval',
+  tool_result: 'needs a result',
+  failed: 'failed',
+  budget: 'at budget',
+};
+
+/** Its status, unless there is something more telling to say. */
+export function describeStatus(
+  { archived_at, status }: SessionResource,
+  attention: Attention | null,
+): string {
+  if (archived_at) return 'archived';
+  return attention ? ATTENTION_WORDS[attention] : status;
+}
 
 interface Words {
   /** Completes "It waits for". */

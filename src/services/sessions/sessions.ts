@@ -3,6 +3,7 @@ import { patched } from '../../catalog/resources.js';
 import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { checkCanRead } from '../../catalog/skills/pins.js';
 import type { HandRecords } from '../../hands/hand-records.js';
+import type { Indexer } from '../../session/listing/indexer.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import { headOf } from '../../session/log/session-rows.js';
 import type { Draft } from '../../session/rules/draft.js';
@@ -14,11 +15,12 @@ import { toResource } from '../../session/state/resource.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import { type Caller, rehearse } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
-import { readPage, type TwoWayPage } from '../../store/pages.js';
+import type { TwoWayPage } from '../../store/pages.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
 import { invalid } from '../../wire/errors.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type {
+  AttentionCounts,
   SessionCreate,
   SessionFork,
   SessionListQuery,
@@ -32,11 +34,13 @@ import { type AssumedResources, checkMcpHosts, defineSession, type SessionCatalo
 import { requireFilled, withFileContents } from './file-sources.js';
 import { checkMountable } from './memory-stores.js';
 import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js';
+import { countAttention, needsListings, readSessions, searchSessions } from './session-list.js';
 import { saveUploads } from './uploads.js';
 
 interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
+  indexer: Indexer;
   secrets: SecretWriter;
   hands: HandRecords;
   /** Whether a `cuttle worker` serves the environment now. */
@@ -107,27 +111,20 @@ export class Sessions {
   }
 
   async list(workspaceId: string, query: SessionListQuery): Promise<TwoWayPage<SessionResource>> {
-    let rows = this.parts.database.read
-      .selectFrom('sessions')
-      .selectAll('sessions')
-      .where('sessions.workspace_id', '=', workspaceId);
-    if (query.statuses) rows = rows.where('status', 'in', query.statuses);
-    if (query.deployment_id !== undefined) rows = rows.where('deployment_id', '=', query.deployment_id);
-    if (query.agent_id !== undefined) {
-      rows = rows.where('agent_id', '=', query.agent_id);
-      if (query.agent_version !== undefined) rows = rows.where('agent_version', '=', query.agent_version);
-    }
-    const attached = (storeId: string) =>
-      rows.innerJoin('session_memory_stores', 'session_id', 'id').where('store_id', '=', storeId);
-    const paging = { ...query, hasLargeBodies: true };
-    const page = await (query.memory_store_id === undefined
-      ? readPage('sessions', rows, paging)
-      : readPage('sessions', attached(query.memory_store_id), paging, ['session_created_at', 'session_id']));
+    const { database, indexer } = this.parts;
+    const isSearch = needsListings(query);
+    const isBehind = isSearch && !(await indexer.catchUp(workspaceId));
+    const page = await (isSearch ? searchSessions : readSessions)(database.read, workspaceId, query);
     const shown = async (head: SessionHead): Promise<SessionResource> => ({
       ...toResource(head),
       ...(query.include && { diagnosis: await this.parts.diagnose(head) }),
     });
-    return { ...page, data: await Promise.all(page.data.map((row) => shown(headOf(row)))) };
+    const data = await Promise.all(page.data.map((row) => shown(headOf(row))));
+    return { ...page, data, ...(isBehind && { is_indexing: true }) };
+  }
+
+  countAttention(workspaceId: string): Promise<AttentionCounts> {
+    return countAttention(this.parts.database.read, workspaceId);
   }
 
   async diagnose(workspaceId: string, id: string): Promise<Diagnosis> {

@@ -2,6 +2,7 @@
 
 import { inSteps } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
+import { eraseListing } from '../listing/listing-rows.js';
 import type { LogRef } from './event-rows.js';
 
 const ROWS_PER_STEP = 500;
@@ -21,11 +22,12 @@ export async function releaseLog(sql: Sql, { id, workspaceId }: LogRef): Promise
   await sql.insertInto('erasures').values(rows).execute();
 }
 
-/** Erases the events that a deleted session let go of, unless another log reads them. With no id, does so for every session. */
+/** Erases the words of a deleted session, and the events that it let go of, unless another log reads them. With no id, does so for every session. */
 export async function eraseReleased(database: Database, sessionId?: string): Promise<void> {
   const all = database.read.selectFrom('erasures').select(['session_id', 'segment_id']);
   const released = await (sessionId === undefined ? all : all.where('session_id', '=', sessionId)).execute();
   for (const { session_id, segment_id } of released) {
+    if (segment_id === session_id) await eraseListing(database, session_id);
     const from = await firstUnread(database.read, segment_id);
     if (from !== undefined) await eraseFrom(database, segment_id, from);
     await database.write((sql) =>

@@ -156,9 +156,10 @@ export class SessionLog {
     return new Promise((resolve, reject) => {
       const staged = (commit: Commit<Result>): void => resolve({ durable, ...commit });
       const change = async (sql: Sql): Promise<Commit<Result>> => {
-        const draft = await this.open(sql, id, access);
+        const row = await this.find(sql, id, access);
+        const draft = await this.draftOf(sql, row);
         const result = decide(draft);
-        if (draft.changed) await updateSession(sql, draft);
+        if (draft.changed) await updateSession(sql, draft, row);
         const commit = { head: draft.head, events: draft.appended, result };
         await alongside?.(sql, commit);
         return commit;
@@ -231,11 +232,19 @@ export class SessionLog {
   }
 
   private async open(sql: Sql, id: string, access: Access): Promise<Draft> {
+    return this.draftOf(sql, await this.find(sql, id, access));
+  }
+
+  private async find(sql: Sql, id: string, access: Access): Promise<SessionRow> {
     const isWrite = sql !== this.database.read;
     const [row] = isId(id) ? await (isWrite ? this.lockRow : readRow)(sql, { id }) : [];
     if (!row) throw notFound('session', id);
     if (access !== AS_SYSTEM) checkAccess(row, access);
-    return new Draft(headOf(row, await readInbox(sql, row), isWrite), intakeOf(row));
+    return row;
+  }
+
+  private async draftOf(sql: Sql, row: SessionRow): Promise<Draft> {
+    return new Draft(headOf(row, await readInbox(sql, row), sql !== this.database.read), intakeOf(row));
   }
 }
 

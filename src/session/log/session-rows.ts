@@ -6,6 +6,7 @@ import { fromJson, type SessionRow } from '../../store/schema.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { Draft, Intake } from '../rules/draft.js';
 import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
+import { attentionOf } from '../state/attention.js';
 import type { SessionState } from '../state/state.js';
 import { insertEvents } from './event-rows.js';
 import { saveInbox } from './inbox-rows.js';
@@ -82,6 +83,8 @@ export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
       deployment_id: definition.deploymentId,
       tail_start: base.tailStart,
       status: draft.state.status,
+      attention: attentionOf(draft),
+      index_due: 'changed',
       body: JSON.stringify(definition),
       ...progressOf(draft),
     })
@@ -95,14 +98,17 @@ export const updateRow = prepared((sql, { id, ...columns }: Pick<SessionRow, 'id
   sql.updateTable('sessions').set(columns).where('id', '=', id),
 );
 
-export async function updateSession(sql: Sql, draft: Draft): Promise<void> {
+export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Promise<void> {
   const { base, definition, state } = draft;
+  const attention = attentionOf(draft);
   await updateRow(sql, {
     id: base.id,
     ...progressOf(draft),
     ...(definition !== base.definition && { body: definitions.write(base.id, definition) }),
-    // Setting the status, even to what it is, rewrites a page of its index.
+    // Setting one of these, even to what it is, rewrites a page of its index.
     ...(state.status !== base.state.status && { status: state.status }),
+    ...(attention !== row.attention && { attention }),
+    ...(row.index_due !== 'changed' && { index_due: 'changed' }),
   });
   await savePastDefinition(sql, draft);
   await saveEvents(sql, draft);

@@ -55,6 +55,8 @@ export interface ThreadState extends UsageTotals {
   fallback?: { model: string; makesRoom: boolean };
   /** Set if the model's last response was a refusal. */
   refusal: StopDetails | null;
+  /** Set if its last turn ended with an error, until the next. */
+  failed?: true;
   /** Set in a fork whose model was to speak next, until its first turn. */
   unfinished: boolean;
   /** A grader's: how many turns it has had, and what it said. */
@@ -194,7 +196,8 @@ function changeBy(
 function becoming(thread: ThreadState, status: SessionStatus, stop?: StopReason): Partial<ThreadState> {
   if (status === 'rescheduling') return { status };
   const goesOn = status === 'running' || stop?.type === 'requires_action' || stop?.type === 'budget_reached';
-  return { status, retryAt: null, turn: goesOn ? thread.turn : null };
+  const failed = stop?.type === 'retries_exhausted' || undefined;
+  return { status, retryAt: null, turn: goesOn ? thread.turn : null, failed };
 }
 
 function progressOf(

@@ -1,14 +1,16 @@
-// Format 2. Every statement means the same to SQLite and PostgreSQL.
+// Format 2. Apart from the index of words, every statement means the same to SQLite and PostgreSQL.
 
 import type { Sql } from '../../database.js';
 import { runStatements } from '../statements.js';
 import { CONTENTS } from './contents.js';
 import { HANDS } from './hands.js';
+import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
 import { SESSIONS } from './sessions.js';
 
 const PARTS = [CONTENTS, HANDS, MEMORY, SESSIONS];
 
-export function second(sql: Sql): Promise<void> {
-  return runStatements(sql, PARTS);
+export async function second(sql: Sql): Promise<void> {
+  await runStatements(sql, [...PARTS, listings(sql)]);
+  await createWordIndex(sql);
 }
