@@ -10,6 +10,7 @@ const SHARED_SUITE = [
   'test/mounts/providers.test.ts',
   'test/memory/mount.test.ts',
   'test/egress/clients.test.ts',
+  'test/previews/reach.test.ts',
   'test/reliability/{checkpoints,server-crash,shells}.test.ts',
 ];
 const DOCKER_ONLY = 'test/sandbox/docker*.test.ts';
@@ -37,6 +38,7 @@ const kubernetes = {
     'test/sandbox/{isolation,provider-suite}.test.ts',
     'test/mounts/providers.test.ts',
     'test/memory/mount.test.ts',
+    'test/previews/reach.test.ts',
     KUBERNETES_ONLY,
   ],
   env: { CUTTLE_TEST_SANDBOX: 'kubernetes' },

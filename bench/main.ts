@@ -22,6 +22,7 @@ import { liveOutput } from './live-output.js';
 import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
 import { packages } from './packages.js';
+import { previews } from './previews.js';
 import { protocols } from './protocols.js';
 import { resumes } from './resumes.js';
 import { search } from './search.js';
@@ -46,6 +47,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   long: longLogs,
   packages,
   worker,
+  previews,
   hands,
   output: liveOutput,
   forks,

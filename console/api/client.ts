@@ -1,6 +1,7 @@
 // The official SDK, signed in by the browser's cookie in place of a key.
 
 import Anthropic, { APIConnectionError, APIError } from '@anthropic-ai/sdk';
+import { PROOF_PROTOCOL_PREFIX, SOCKET_PROTOCOL } from '../../src/wire/visits.js';
 
 const PROOF = 'cuttle.proof';
 
@@ -16,6 +17,12 @@ export const api = new Anthropic({
     return fetch(url, { ...init, headers });
   },
 });
+
+/** A WebSocket to a route of the API. */
+export function openSocket(path: string): WebSocket {
+  const proof = PROOF_PROTOCOL_PREFIX + (localStorage.getItem(PROOF) ?? '');
+  return new WebSocket(location.origin.replace('http', 'ws') + path, [SOCKET_PROTOCOL, proof]);
+}
 
 export function hasSignedIn(): boolean {
   return localStorage.getItem(PROOF) !== null;

@@ -18,6 +18,7 @@ import { Composer, Queued } from './composer.js';
 import { Details } from './details.js';
 import { Find } from './find.js';
 import { type Live, useLiveLog } from './live-log.js';
+import { Ports } from './ports.js';
 import { Preparing } from './preparing.js';
 import { type SessionSearch, TABS } from './search.js';
 import { Selected } from './selected.js';
@@ -75,6 +76,7 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
         <div className="top">
           <Summary session={session} isCutOff={live.isCutOff} />
           <Preparing hands={session.diagnosis.preparing} />
+          {session.status !== 'terminated' && <Ports sessionId={id} />}
           <div className="toolbar">
             <Tabs label="Views" tabs={TABS} selected={tab} onSelect={turnTo} />
             {tab === 'Transcript' && (

@@ -6,6 +6,7 @@ import type { Receipts } from '../store/receipts.js';
 import { acceptBytes } from './bodies.js';
 import { addRoutes, type HttpServer } from './http-server.js';
 import { openApiRoute } from './openapi.js';
+import { PreviewGateway } from './previews/gateway.js';
 import { apiRoutes, type Services } from './routes/index.js';
 import { EventStreams } from './sse.js';
 import { WebSockets } from './web-sockets.js';
@@ -23,22 +24,26 @@ interface Parts {
 
 /** Adds the API to a server: its routes, and the streams and links that stay open. */
 export function serveApi(
-  { fastify, upgrades, operations }: HttpServer,
+  { fastify, upgrades, previews, operations }: HttpServer,
   { services, receipts, feed, metrics, config, acceptWorker }: Parts,
 ): void {
   const links = new WorkerLinks(services.keys, acceptWorker, config.sandboxes.unresponsive_seconds * 1000);
   upgrades.set(LINK_PATH, (request, socket, head) => links.upgrade(request, socket, head));
   const streams = new EventStreams(config.streams.stall_seconds * 1000);
   const sockets = new WebSockets();
+  const gateway = new PreviewGateway(services.previews, services.ports, fastify.log);
+  previews.serve = (request, response) => gateway.serve(request, response);
   metrics.gauge('streams_open', 'Event streams that are open', () => streams.count);
 
   feed.subscribe(REVOCATIONS, (notice) => {
     if (notice.type !== 'revoked') return;
+    gateway.recheck();
     for (const open of [streams, links, sockets])
       open.end(({ id, workspace_id }) => [id, workspace_id].includes(notice.id));
   });
   fastify.addHook('preClose', async () => {
     streams.end(() => true);
+    gateway.close();
     await sockets.close();
     links.close();
   });

@@ -7,6 +7,9 @@ import { BROWSER_SECONDS, type BrowserSignIn, type SignIns } from '../catalog/si
 import { ApiError } from '../wire/errors.js';
 import { PROOF_PROTOCOL_PREFIX } from '../wire/visits.js';
 
+/** A browser lets no other host set a cookie with this prefix, not even a preview on a sibling name. It needs TLS, and the path `/`. */
+const HOST_ONLY = '__Host-';
+
 export interface PresentedCredential {
   holder(): Promise<Principal | undefined>;
   /** What to say if it has none. */
@@ -51,19 +54,22 @@ export class Authenticator {
 
   browserOf({ headers }: FastifyRequest): BrowserSignIn | undefined {
     const proof = headers['x-cuttle-proof'] ?? handshakeProofIn(headers);
-    const cookie = typeof proof === 'string' && parseCookie(headers.cookie ?? '')[this.cookieName];
+    if (typeof proof !== 'string') return undefined;
+    const cookies = parseCookie(headers.cookie ?? '');
+    const cookie = cookies[HOST_ONLY + this.cookieName] ?? cookies[this.cookieName];
     return cookie ? { cookie, proof } : undefined;
   }
 
   /** The Set-Cookie header. An empty value removes the cookie. */
   cookieFor({ headers }: FastifyRequest, value: string): string {
+    const secure = headers.origin?.startsWith('https:');
     return stringifySetCookie({
-      name: this.cookieName,
+      name: secure ? HOST_ONLY + this.cookieName : this.cookieName,
       value,
-      path: '/v1',
+      path: secure ? '/' : '/v1',
       httpOnly: true,
       sameSite: 'strict',
-      secure: headers.origin?.startsWith('https:'),
+      secure,
       maxAge: value ? BROWSER_SECONDS : 0,
     });
   }

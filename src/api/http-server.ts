@@ -1,8 +1,9 @@
-import { maxHeaderSize } from 'node:http';
-import type { FastifyInstance } from 'fastify';
+import { type IncomingMessage, maxHeaderSize, type ServerResponse } from 'node:http';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { Keys } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
+import { labelIn } from '../services/previews/origins.js';
 import type { Receipts } from '../store/receipts.js';
 import { ApiError, messageOf } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
@@ -28,6 +29,8 @@ export interface HttpServer {
   fastify: FastifyInstance;
   /** By path. */
   upgrades: Map<string | undefined, Upgrade>;
+  /** Takes every request for a preview's host. Until it is given a way to serve them, it hangs up. */
+  previews: { serve(request: IncomingMessage, response: ServerResponse): void };
   /** The routes that every role serves. */
   operations: ApiRoute[];
 }
@@ -38,6 +41,12 @@ const unused = (): never => {
 
 /** The HTTP server of any role: authentication, errors, health and metrics. */
 export function createHttpServer(parts: Parts): HttpServer {
+  const previews: HttpServer['previews'] = { serve: (_, response) => response.destroy() };
+  /** Says whether it was for a preview, in which case no route or other hook sees it. */
+  const divert = ({ raw }: FastifyRequest, reply: FastifyReply): boolean => {
+    if (isForPreview(raw)) previews.serve(raw, reply.hijack().raw);
+    return isForPreview(raw);
+  };
   const app = Fastify({
     http: { IncomingMessage: ApiRequest },
     loggerInstance: parts.logger,
@@ -49,13 +58,14 @@ export function createHttpServer(parts: Parts): HttpServer {
     return503OnClosing: false,
     clientErrorHandler: refuseUnreadable,
     routerOptions: { querystringParser: parseQuery, maxParamLength: maxHeaderSize },
-    frameworkErrors: (error, request, reply) => sendError(new ApiError(400, error.message), request, reply),
+    frameworkErrors: (error, request, reply) =>
+      divert(request, reply) || sendError(new ApiError(400, error.message), request, reply),
     // Without these, Fastify loads two schema compilers that nothing here uses.
     schemaController: { compilersFactory: { buildValidator: unused, buildSerializer: unused } },
   });
   const upgrades: HttpServer['upgrades'] = new Map();
   app.server.on('upgrade', (request, socket, head) => {
-    const upgrade = upgrades.get(request.url);
+    const upgrade = isForPreview(request) ? undefined : upgrades.get(request.url);
     if (upgrade) upgrade(request, socket, head);
     else if (offersWebSocket(request)) routeHandshake(app, request, head);
     else socket.destroy();
@@ -65,6 +75,9 @@ export function createHttpServer(parts: Parts): HttpServer {
   app.decorateRequest('principal', null);
   app.setErrorHandler(sendError);
   app.setNotFoundHandler((request, reply) => sendError(unknownRoute(request), request, reply));
+  app.addHook('onRequest', (request, reply, next) => {
+    if (!divert(request, reply)) next();
+  });
   if (parts.servesConsole) app.addHook('onRequest', serveConsole);
   app.addHook('onRequest', authHook(parts.keys, parts.authenticator, parts.config.rate_limits));
   app.addHook('onResponse', (request, reply, done) => {
@@ -77,7 +90,11 @@ export function createHttpServer(parts: Parts): HttpServer {
   });
   const operations = operationRoutes(parts);
   addRoutes(app, operations);
-  return { fastify: app, upgrades, operations };
+  return { fastify: app, upgrades, previews, operations };
+}
+
+function isForPreview({ headers }: IncomingMessage): boolean {
+  return labelIn(headers.host) !== undefined;
 }
 
 export function addRoutes(scope: FastifyInstance, routes: ApiRoute[], receipts?: Receipts): void {

@@ -2,6 +2,7 @@
 
 import { randomBytes } from 'node:crypto';
 import type { Database } from '../store/database.js';
+import { prepared } from '../store/prepared.js';
 import type { SignInLink } from '../wire/access.js';
 import { fromNow, now, type Timestamp } from '../wire/time.js';
 import { hashOf, type Keys, type Principal } from './keys.js';
@@ -17,6 +18,18 @@ export interface BrowserSignIn {
   cookie: string;
   proof: string;
 }
+
+type Secret = BrowserSignIn | { token: string } | { purpose: string; secret: string };
+
+/** Each kind has another number of parts, so none can pass for another. */
+function partsOf(given: Secret): string[] {
+  if ('purpose' in given) return ['pass', given.purpose, given.secret];
+  return 'token' in given ? [given.token] : [given.cookie, given.proof];
+}
+
+const unexpired = prepared((sql, { hash, time }: { hash: string; time: Timestamp }) =>
+  sql.selectFrom('sign_ins').select('key_id').where('hash', '=', hash).where('expires_at', '>', time),
+);
 
 const newSecret = (): string => randomBytes(32).toString('base64url');
 
@@ -35,10 +48,8 @@ export class SignIns {
     return { type: 'sign_in_link', url: `${serverUrl}/sign-in#${token}`, expires_at };
   }
 
-  async spendLink(token: string): Promise<Principal | undefined> {
-    const hash = this.hash({ token });
-    const principal = await this.find(hash);
-    return principal && (await this.remove(hash)) ? principal : undefined;
+  spendLink(token: string): Promise<Principal | undefined> {
+    return this.spend(this.hash({ token }));
   }
 
   async signIn(principal: Principal): Promise<BrowserSignIn> {
@@ -55,13 +66,36 @@ export class SignIns {
     await this.remove(this.hash(browser));
   }
 
+  /** Names a sign-in, and opens nothing. */
+  idOf(browser: BrowserSignIn): string {
+    return this.hash(browser);
+  }
+
+  async lasts(signInId: string): Promise<boolean> {
+    return (await this.keyIdOf(signInId)) !== undefined;
+  }
+
+  /** A secret that acts as the key for this `purpose` alone, and ends with it. */
+  async newPass(principal: Principal, purpose: string, expiresAt: Timestamp): Promise<string> {
+    const secret = newSecret();
+    await this.save(this.hash({ purpose, secret }), principal, expiresAt);
+    return secret;
+  }
+
+  holderOfPass(purpose: string, secret: string): Promise<Principal | undefined> {
+    return this.find(this.hash({ purpose, secret }));
+  }
+
+  spendPass(purpose: string, secret: string): Promise<Principal | undefined> {
+    return this.spend(this.hash({ purpose, secret }));
+  }
+
   async expire(): Promise<void> {
     await this.database.write((sql) => sql.deleteFrom('sign_ins').where('expires_at', '<', now()).execute());
   }
 
-  private hash(secret: BrowserSignIn | { token: string }): string {
-    const parts = 'token' in secret ? [secret.token] : [secret.cookie, secret.proof];
-    return hashOf(JSON.stringify([this.adminKey, ...parts]));
+  private hash(secret: Secret): string {
+    return hashOf(JSON.stringify([this.adminKey, ...partsOf(secret)]));
   }
 
   private async save(hash: string, { id, workspace_id }: Principal, expires_at: Timestamp): Promise<void> {
@@ -70,9 +104,18 @@ export class SignIns {
   }
 
   private async find(hash: string): Promise<Principal | undefined> {
-    const rows = this.database.read.selectFrom('sign_ins').select('key_id').where('hash', '=', hash);
-    const row = await rows.where('expires_at', '>', now()).executeTakeFirst();
-    return row && this.keys.byId(row.key_id);
+    const keyId = await this.keyIdOf(hash);
+    return keyId === undefined ? undefined : this.keys.byId(keyId);
+  }
+
+  private async keyIdOf(hash: string): Promise<string | undefined> {
+    const [row] = await unexpired(this.database.read, { hash, time: now() });
+    return row?.key_id;
+  }
+
+  private async spend(hash: string): Promise<Principal | undefined> {
+    const principal = await this.find(hash);
+    return principal && (await this.remove(hash)) ? principal : undefined;
   }
 
   private async remove(hash: string): Promise<boolean> {

@@ -136,6 +136,26 @@ export function addSessions(program: Command): void {
     .action(async (id, flags) => (await import('./sessions/show.js')).why(id, flags));
 
   sessions
+    .command('ports')
+    .description("list the ports that a session's sandboxes listen on, with a link to each")
+    .argument(...SESSION)
+    .option('--json', 'print an array')
+    .addHelpText('after', examples(['Find the app that the agent started', 'cuttle sessions ports last']))
+    .action(async (id, flags) => (await import('./sessions/ports.js')).ports(id, flags));
+
+  sessions
+    .command('forward')
+    .description("bring ports of a session's sandbox to localhost, until Ctrl-C")
+    .argument(...SESSION)
+    .argument('<ports...>', 'LOCAL:REMOTE, or one port for both. A local 0 takes any free port')
+    .option('--hand <name>', 'the hand whose ports they are', 'main')
+    .addHelpText(
+      'after',
+      examples(['An app, and its database on another port', 'cuttle sessions forward last 5173 15432:5432']),
+    )
+    .action(async (id, pairs, flags) => (await import('./sessions/forward.js')).forward(id, pairs, flags));
+
+  sessions
     .command('diff')
     .description("print what changed in a session's files, as a patch for `git apply`")
     .argument(...SESSION)

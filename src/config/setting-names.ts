@@ -33,6 +33,10 @@ export const SETTINGS = {
     'ALLOW_PRIVATE_HOSTS',
     'private hosts that agents may reach: host or host:port, comma-separated',
   ),
+  previewDomain: setting(
+    'PREVIEW_DOMAIN',
+    'a domain whose every subdomain leads here, for previews (default: localhost)',
+  ),
   config: setting('CONFIG', 'a YAML file of limits (default: none)'),
   sandbox: setting(
     'SANDBOX',

@@ -51,6 +51,15 @@ const schema = z.object({
   masterKey: masterKey.optional(),
   searchApiKey: key.optional(),
   allowPrivateHosts: privateHosts.default([]),
+  previewDomain: z
+    .string()
+    .toLowerCase()
+    .regex(
+      /^(\*\.)?([a-z\d-]+\.)*[a-z][a-z\d-]*(:\d{1,5})?$/,
+      'must be a domain, such as previews.example.net',
+    )
+    .transform((domain) => domain.replace('*.', '').replace(/:443$/, ''))
+    .optional(),
   config: z.string().optional(),
   sandbox: z
     .enum(['bubblewrap', 'docker', 'kubernetes'], 'must be bubblewrap, docker or kubernetes')

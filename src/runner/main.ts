@@ -11,6 +11,7 @@ import { eagerChannel } from './eager-channel.js';
 import { FileTracker } from './file-tracker.js';
 import { hasRipgrep, receiveRipgrep } from './files/ripgrep.js';
 import { runningJobs } from './jobs.js';
+import { portsMayHaveChanged } from './listeners.js';
 import { agentVariables, hasMachine, settleIn } from './machine.js';
 import { memoryAt } from './memory-folder.js';
 import { findProjects } from './projects.js';
@@ -58,7 +59,7 @@ const handlers: { [Name in keyof Requests]: (body: Requests[Name]) => unknown } 
   },
   jobs: () => ({ names: runningJobs() }),
   projects: ({ folders }) => ({ projects: findProjects(folders) }),
-  execute: (body) => calls.execute(body),
+  execute: (body) => calls.execute(body).finally(portsMayHaveChanged),
   cancel: (body) => calls.cancel(body),
   output: async (body) => ({ piece: await calls.output(body) }),
   confirm: ({ root }) => files.confirm(root),

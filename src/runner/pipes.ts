@@ -3,6 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { Socket } from 'node:net';
+import { portsMayHaveChanged } from './listeners.js';
 import { AS_RUNNER, SCRATCH } from './machine.js';
 import type { Output } from './output.js';
 
@@ -57,6 +58,7 @@ export class OutputPipe {
 
   private pass(chunk: Buffer): void {
     this.bytes += chunk.length;
+    portsMayHaveChanged();
     if (this.output) this.output.write(chunk);
     else this.otherwise(chunk);
   }

@@ -1,7 +1,22 @@
 // A visit is a stream that a person opens into a sandbox. The server POSTs to /visit, and sends one frame with its
 // request. The runner answers 200, after which the bytes are those of that kind of visit, or refuses it with a reason.
 
-export type VisitRequest = CommandVisit;
+export type VisitRequest = CommandVisit | PortVisit | PortsVisit;
+
+/** The stream is one TCP connection to a port on the sandbox's loopback. */
+export interface PortVisit {
+  type: 'port';
+  port: number;
+  /** It is closed once it has carried nothing for this long. */
+  silenceMs: number;
+}
+
+/** The stream has a frame with the ports that are listened on, as JSON, and another whenever they change. */
+interface PortsVisit {
+  type: 'ports';
+}
+
+export const MAX_LISTED_PORTS = 100;
 
 /** Runs a program as the agent. The stream has frames both ways. */
 export interface CommandVisit {

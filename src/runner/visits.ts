@@ -1,4 +1,5 @@
 import type { ServerHttp2Stream } from 'node:http2';
+import { connectToPort, reportPorts } from './ports.js';
 import { UNDATED } from './protocol.js';
 import { runVisitorsCommand } from './visit-command.js';
 import { decodeFrames, VISIT_REFUSED, type VisitRequest } from './visit-protocol.js';
@@ -14,6 +15,8 @@ type Requests = { [Request in VisitRequest as Request['type']]: Request };
 
 const handlers: { [Type in keyof Requests]: (request: Requests[Type], context: VisitContext) => unknown } = {
   command: runVisitorsCommand,
+  port: connectToPort,
+  ports: reportPorts,
 };
 
 export async function receiveVisit(stream: ServerHttp2Stream, writers: WriteGate): Promise<void> {

@@ -55,6 +55,7 @@ export function openApi(
     control,
     workers,
     uploadFolder,
+    signer: cipher,
   });
   const receipts = new Receipts(database, cipher);
   const acceptWorker: AcceptWorker = (link, owner) => {

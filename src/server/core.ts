@@ -45,6 +45,7 @@ export interface Core extends Pick<Startup, 'config' | 'logger' | 'harnesses' | 
   log: SessionLog;
   metrics: Metrics;
   defaultWorkspaceId: string;
+  previewDomain: string | undefined;
 }
 
 /** What only the roles that may see a secret or a file have. A node that only runs harnesses has none of it. */
@@ -84,6 +85,7 @@ export async function openCore(startup: Startup, store: Database, feed: Feed): P
     log: new SessionLog(database, feed, traces?.record.bind(traces)),
     metrics: new Metrics(),
     defaultWorkspaceId: await defaultWorkspace(database),
+    previewDomain: settings.previewDomain,
   };
 }
 

@@ -1,6 +1,7 @@
 // The catalog and the services that the API's routes call. They can store a secret, and have no way to open one.
 
 import type { Services } from '../api/routes/index.js';
+import type { Cipher } from '../base/cipher.js';
 import { Agents } from '../catalog/agents.js';
 import { Environments } from '../catalog/environments.js';
 import { Files } from '../catalog/files.js';
@@ -24,6 +25,8 @@ import { DeploymentRuns } from '../services/deployments/runs.js';
 import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
+import { SessionPorts } from '../services/previews/ports.js';
+import { Previews } from '../services/previews/previews.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
 import { ArchivedWorkspaces } from '../services/sessions/archived-workspaces.js';
 import { CallOutputs } from '../services/sessions/call-outputs.js';
@@ -68,6 +71,7 @@ interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'co
   control: RuntimeControl;
   workers: Workers;
   uploadFolder: string;
+  signer: Pick<Cipher, 'sign'>;
 }
 
 export function openServices(core: Core, parts: Parts): Services {
@@ -142,6 +146,8 @@ export function openServices(core: Core, parts: Parts): Services {
     hands: new SessionHands({ database, log, secrets, outbound, environments, hands }),
     visits,
     visitorsCommands: new VisitorsCommands({ visits, log, audit, logger, abandonedSeconds }),
+    ports: new SessionPorts({ log, feed, visits, silenceMs: abandonedSeconds * 1000 }),
+    previews: new Previews({ log, signIns, signer: parts.signer, domain: core.previewDomain }),
     folderUploads: new FolderUploads({ log, checkpoints, config }),
     resources: new SessionResources(log, secrets, files),
     threads: new SessionThreads(log, wake),
@@ -174,7 +180,7 @@ export function openServices(core: Core, parts: Parts): Services {
     authenticator,
     audit,
     archivedWorkspaces,
-    administration: new Administration({ feed, workspaces, keys, environments, archivedWorkspaces }),
+    administration: new Administration({ feed, workspaces, keys, signIns, environments, archivedWorkspaces }),
 
     mcp,
     modelSources,

@@ -1,5 +1,6 @@
 import type { Environments } from '../catalog/environments.js';
 import type { ApiKey, Keys, Principal } from '../catalog/keys.js';
+import type { BrowserSignIn, SignIns } from '../catalog/sign-ins.js';
 import type { Workspace, Workspaces } from '../catalog/workspaces.js';
 import { type Feed, REVOCATIONS } from '../session/log/feed.js';
 import type { Caller } from '../store/caller.js';
@@ -12,6 +13,7 @@ import type { ArchivedWorkspaces } from './sessions/archived-workspaces.js';
 interface Parts {
   workspaces: Workspaces;
   keys: Keys;
+  signIns: SignIns;
   environments: Environments;
   feed: Feed;
   archivedWorkspaces: ArchivedWorkspaces;
@@ -39,6 +41,11 @@ export class Administration {
     return { type: 'api_key_deleted', id };
   }
 
+  async signOut(browser: BrowserSignIn): Promise<void> {
+    await this.parts.signIns.signOut(browser);
+    this.disconnect(this.parts.signIns.idOf(browser));
+  }
+
   async createWorkerKey(
     caller: Caller,
     maker: Principal | null,
@@ -61,7 +68,7 @@ export class Administration {
     return this.revokeKey(caller, id, environment.id);
   }
 
-  /** Ends the streams and workers' links of a key or a workspace, on every node. */
+  /** Ends the streams and workers' links of a key or a workspace, or the previews of a sign-in, on every node. */
   private disconnect(id: string): void {
     this.parts.feed.publish(REVOCATIONS, { type: 'revoked', id });
   }

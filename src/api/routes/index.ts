@@ -10,7 +10,6 @@ import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Workers } from '../../hands/workers/workers.js';
 import type { McpProxy } from '../../proxies/mcp/proxy.js';
-import type { Administration } from '../../services/administration.js';
 import type { Deployments } from '../../services/deployments/deployments.js';
 import type { DeploymentRuns } from '../../services/deployments/runs.js';
 import type { EventChanges } from '../../services/inspection/changes/changes.js';
@@ -39,6 +38,7 @@ import { fileRoutes } from './files.js';
 import { inspectionRoutes, timelineRoutes } from './inspection.js';
 import { type MemoryServices, memoryRoutes } from './memory.js';
 import { type ModelServices, modelRoutes } from './models.js';
+import { type PortServices, portRoutes } from './ports.js';
 import { handRoutes, sessionRoutes } from './sessions.js';
 import { type SignInServices, signInRoutes } from './sign-in.js';
 import { skillRoutes } from './skills.js';
@@ -49,7 +49,7 @@ import { type VisitServices, visitRoutes } from './visits.js';
 import { webhookRoutes } from './webhooks.js';
 import { workerRoutes, workRoutes } from './workers.js';
 
-export interface Services extends MemoryServices, ModelServices, SignInServices, VisitServices {
+export interface Services extends MemoryServices, ModelServices, PortServices, SignInServices, VisitServices {
   agents: Agents;
   environments: Environments;
   files: Files;
@@ -74,7 +74,6 @@ export interface Services extends MemoryServices, ModelServices, SignInServices,
   credentials: Credentials;
   mcp: Pick<McpProxy, 'validate'>;
   workspaces: Workspaces;
-  administration: Administration;
   archivedWorkspaces: ArchivedWorkspaces;
   keys: Keys;
   audit: Audit;
@@ -91,6 +90,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...fileRoutes(services),
     ...handRoutes(services.hands, services.folderUploads),
     ...visitRoutes(services, sockets),
+    ...portRoutes(services, sockets),
     ...deploymentRoutes(services),
     ...workRoutes(services),
     ...workerRoutes(services),

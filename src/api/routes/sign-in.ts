@@ -1,6 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import type { Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
+import type { Administration } from '../../services/administration.js';
 import type { Identity } from '../../wire/access.js';
 import type { Authenticator } from '../authenticator.js';
 import { type ApiRoute, route } from '../route.js';
@@ -8,10 +9,16 @@ import { type ApiRoute, route } from '../route.js';
 export interface SignInServices {
   signIns: SignIns;
   authenticator: Authenticator;
+  administration: Administration;
   hasModelKey: boolean;
 }
 
-export function signInRoutes({ signIns, authenticator, hasModelKey }: SignInServices): ApiRoute[] {
+export function signInRoutes({
+  signIns,
+  authenticator,
+  administration,
+  hasModelKey,
+}: SignInServices): ApiRoute[] {
   const audience = 'also_readers';
   return [
     route('GET /v1/identity', {}, async ({ reply }): Promise<Identity> => {
@@ -29,14 +36,14 @@ export function signInRoutes({ signIns, authenticator, hasModelKey }: SignInServ
     }),
     route('DELETE /v1/sign_in', { audience }, async ({ reply }) => {
       const browser = authenticator.browserOf(reply.request);
-      if (browser) await signIns.signOut(browser);
+      if (browser) await administration.signOut(browser);
       reply.header('set-cookie', authenticator.cookieFor(reply.request, ''));
       return { type: 'sign_in_deleted' };
     }),
   ];
 }
 
-function principalOf({ principal }: FastifyRequest): Principal {
+export function principalOf({ principal }: FastifyRequest): Principal {
   if (!principal) throw new Error('This route is open to anyone, so it has no principal.');
   return principal;
 }

@@ -19,6 +19,7 @@ import { Answers } from './answers.js';
 import { budgetOf, describeSpending, largerBudget } from './budget.js';
 import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard, type KeyboardInput } from './keyboard.js';
+import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
 import { chatHelp, parseChatLine } from './slash-commands.js';
 import type { WorkFlags } from './start.js';
@@ -84,6 +85,7 @@ class Chat {
   private readonly unread: string[] = [];
   /** It is for the first message that is sent. */
   private rubric: string | undefined;
+  private ports: OpenPorts | undefined;
   private isLeaving = false;
 
   constructor(
@@ -117,6 +119,7 @@ class Chat {
       joined = await this.takeInputAtRest(joined, stirred);
     } while (!this.isLeaving);
     this.keyboard.closeMessages();
+    this.ports?.stop();
     await joined.conversation.close();
 
     if (rest.type === 'ended') throw new Failure(`${STOPS.ended}.`);
@@ -150,6 +153,8 @@ class Chat {
       if (!showFrom) this.transcript.show(item);
     };
     const conversation = new Conversation(this.client, session.id, show, lastStatus);
+    this.ports?.stop();
+    this.ports = new OpenPorts(this.server, session.id);
     return { session, conversation, outputs, isNew: messages.length === 0 };
   }
 

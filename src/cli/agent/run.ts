@@ -14,6 +14,7 @@ import { Answers } from './answers.js';
 import { describeSpending, largerBudget } from './budget.js';
 import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard } from './keyboard.js';
+import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
 import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
@@ -32,7 +33,8 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
 
   exitOnSignals();
   const folder = await FolderWork.from(flags);
-  const { client } = await (flags.detach ? lastingServer() : connect({ start: true }));
+  const server = await (flags.detach ? lastingServer() : connect({ start: true }));
+  const { client } = server;
   const began = Date.now();
   const session = await startSession(client, plan, titleOf(task));
   printSessionHeading(session);
@@ -43,6 +45,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     return sayHowToComeBack(session, flags);
   }
   const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags));
+  const ports = new OpenPorts(server, session.id);
   // Nobody is watching any more, as when the output was piped to `head`.
   onExit(async () => {
     if (!conversation.isBusy) return;
@@ -56,6 +59,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   const answers = new Answers(conversation, Boolean(flags.yes), person);
   const [, rest] = await Promise.all([conversation.sendPrompt(prompt), reportTurn(conversation, answers)]);
 
+  await ports.finish();
   const outputs = new OutputSaver(client, session.id, flags.output);
   const saved = await outputs.saveNew();
   const final = await client.beta.sessions.retrieve(session.id);

@@ -13,6 +13,8 @@ export interface ServerConnection {
   url: string;
   /** Set if it is the server of this user's data folder. */
   local?: ServerAddress;
+  /** Where that server is by now, if it still runs. */
+  locate?(): Promise<ServerAddress | undefined>;
 }
 
 /** The server pings a stream every 15 seconds. */
@@ -55,7 +57,7 @@ export async function connect({
   const mayStart = starts && local.isTemporary;
   const locate = async (): Promise<ServerAddress | undefined> =>
     mayStart ? ensureServer(dataDir) : addressIn(dataDir);
-  return { client: clientFor(local.url, key, locate), url: local.url, local };
+  return { client: clientFor(local.url, key, locate), url: local.url, local, locate };
 }
 
 /** `locate` is asked before each request, so that the key follows its server, and never goes to a port that it has left. */

@@ -8,7 +8,7 @@ export type Notice =
   /** The log is at least this long. */
   | { type: 'moved'; length: number }
   | { type: 'deleted' }
-  /** The id of a key or a workspace. */
+  /** The id of a key, a workspace or a sign-in. */
   | { type: 'revoked'; id: string };
 
 export const REVOCATIONS = 'revocations';
