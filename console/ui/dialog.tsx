@@ -25,7 +25,7 @@ export const MarkEdited = createContext((): void => {});
 
 /**
  * Open for as long as it is rendered. Focus then goes back to where it was.
- * Once a form in it is edited, it asks before Escape, its close button, Back or a reload loses that.
+ * Once a form in it is edited, it asks before Escape, its close button, a link, Back or a reload loses that.
  */
 export function Dialog({ title, isWide, onClose, children }: DialogProps): ReactNode {
   const [dialog, id, isEdited] = [useRef<HTMLDialogElement>(null), useId(), useRef(false)];
@@ -40,7 +40,12 @@ export function Dialog({ title, isWide, onClose, children }: DialogProps): React
   };
   const mayLeave = (): boolean => !isEdited.current || confirm('Discard what you have entered?');
   useBlocker({
-    shouldBlockFn: ({ action }) => action !== 'PUSH' && action !== 'REPLACE' && !mayLeave(),
+    shouldBlockFn({ action, current, next }) {
+      // A form goes on to what it has made, and one that is part of the address closes by changing that.
+      const isSending = dialog.current?.querySelector('form[aria-busy=true]');
+      const isClosing = (action === 'PUSH' || action === 'REPLACE') && current.pathname === next.pathname;
+      return !isSending && !isClosing && !mayLeave();
+    },
     enableBeforeUnload: () => isEdited.current,
   });
   const dismiss = (event: SyntheticEvent): void => {

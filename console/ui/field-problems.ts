@@ -42,5 +42,5 @@ export function fieldProblemsOf(error: unknown, fields: string[]): FieldProblems
 
 function placeOf(rest: string): string {
   if (/^\d+$/.test(rest)) return `Entry ${Number(rest) + 1}: `;
-  return rest && `${rest}: `;
+  return /^(id|name|sha)?$/.test(rest) ? '' : `${rest}: `;
 }

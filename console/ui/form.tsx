@@ -10,6 +10,7 @@ import {
   useRef,
   useState,
 } from 'react';
+import { flushSync } from 'react-dom';
 import { type FieldProblems, fieldProblemsOf } from './field-problems.js';
 import { Problem } from './states.js';
 
@@ -32,16 +33,20 @@ export function Form({ onSubmit, children, actions }: FormProps): ReactNode {
   const place = (refusal: unknown): void => {
     const fields = [...(form.current?.querySelectorAll<HTMLElement>('[data-about]') ?? [])];
     const found = fieldProblemsOf(refusal, fields.map(aboutOf));
-    setProblems(found);
+    flushSync(() => setProblems(found));
     const first = fields.find((field) => found.byField.has(aboutOf(field)));
+    first?.scrollIntoView({ block: 'nearest' });
     first?.querySelector<HTMLElement>(CONTROLS)?.focus();
   };
   // A form may hold a secret, so nothing of it is cached.
   const { mutate, error, isPending } = useMutation({ mutationFn: onSubmit, onError: place, gcTime: 0 });
   const forgetEdited = ({ target }: SyntheticEvent): void => {
     if (problems.byField.size === 0 || !(target instanceof Element)) return;
+    const field = target.closest<HTMLElement>('[data-about]');
+    if (!field) return;
+    const edited = `${aboutOf(field)}.`;
     const others = [...problems.byField].filter(
-      ([about]) => !target.closest(`[data-about="${CSS.escape(about)}"]`),
+      ([about]) => !edited.startsWith(`${about}.`) && !about.startsWith(edited),
     );
     setProblems({ ...problems, byField: new Map(others) });
   };
