@@ -4,7 +4,8 @@ import { startRig } from './rig.js';
 
 /** Each line is the time at which it was printed. The gaps vary, so that they do not fall in step with the server's pauses. */
 const CLOCK = '$ for i in $(seq 60); do echo $EPOCHREALTIME; sleep 0.0$((RANDOM % 50 + 10)); done';
-const FLOOD = '$ timeout 2 yes 0123456789012345678901234567890123456789 || true';
+const FLOOD = '$ timeout 1 yes 0123456789012345678901234567890123456789 || true';
+const FLOODS = 5;
 const ECHO = '$ echo hello';
 
 export async function liveOutput(): Promise<Figure[]> {
@@ -28,9 +29,13 @@ export async function liveOutput(): Promise<Figure[]> {
 
     reader.items.length = 0;
     const printedIn = async (conversation): Promise<number> =>
-      Number(/from (\d+) bytes/.exec((await rig.turn(conversation, FLOOD)).text)[1]) / 2e6;
-    const rates = [await printedIn(watched), await printedIn(unwatched)];
-    const received = reader.text().length / 2000;
+      Number(/from (\d+) bytes/.exec((await rig.turn(conversation, FLOOD)).text)[1]) / 1e6;
+    const floods: number[][] = [[], []];
+    for (let round = 0; round < FLOODS; round++)
+      for (const [index, conversation] of [watched, unwatched].entries())
+        floods[index].push(await printedIn(conversation));
+    const rates = floods.map(median);
+    const received = reader.text().length / 1000 / FLOODS;
     for (const each of [reader, watched, unwatched]) each.close();
 
     const [echo, plainEcho] = echoes.map((samples) => median(samples.slice(20)).toFixed(1));
