@@ -1,6 +1,6 @@
-import { useInfiniteQuery } from '@tanstack/react-query';
+import { keepPreviousData, useInfiniteQuery } from '@tanstack/react-query';
 import { File, FileSymlink, Folder, FolderOpen, FolderX } from 'lucide-react';
-import { Fragment, type ReactNode } from 'react';
+import { Fragment, type ReactNode, useEffect, useState } from 'react';
 import type { EventFolder, SavedFile } from '../../src/wire/inspection.js';
 import { api } from '../api/client.js';
 import { bytes } from '../format.js';
@@ -14,6 +14,8 @@ type Step = Pick<SavedFile, 'type' | 'name' | 'path'>;
 interface Place {
   hand: string;
   trail: Step[];
+  /** What the names in the open folder must hold. */
+  filter?: string;
 }
 
 export const START: Place = {
@@ -22,6 +24,10 @@ export const START: Place = {
 };
 
 const ROOT: Step = { type: 'folder', name: 'Sandbox', path: '/' };
+
+/** A folder with fewer entries is read at a glance. */
+const FILTER_FROM = 20;
+const TYPING_MS = 250;
 
 const TITLES = {
   no_checkpoint: 'No files yet',
@@ -36,7 +42,7 @@ interface FilesProps {
   onMove(place: Place): void;
 }
 
-export function Files({ route, place: { hand, trail }, onMove }: FilesProps): ReactNode {
+export function Files({ route, place: { hand, trail, filter = '' }, onMove }: FilesProps): ReactNode {
   const steps = [ROOT, ...trail];
   const open = trail.at(-1) ?? ROOT;
   const top = useFolder(route, START.hand, ROOT.path).data?.pages[0];
@@ -82,62 +88,116 @@ export function Files({ route, place: { hand, trail }, onMove }: FilesProps): Re
           name={open.name}
         />
       ) : (
-        <Listing route={route} hand={hand} path={open.path} onOpen={(entry) => moveTo([...trail, entry])} />
+        <Listing
+          key={`${route} ${hand} ${open.path}`}
+          route={route}
+          hand={hand}
+          path={open.path}
+          filter={filter}
+          onFilter={(typed) => onMove({ hand, trail, filter: typed })}
+          onOpen={(entry) => moveTo([...trail, entry])}
+        />
       )}
     </>
   );
 }
 
-function useFolder(route: string, hand: string, path: string) {
+function useFolder(route: string, hand: string, path: string, name_contains = '') {
   return useInfiniteQuery({
-    queryKey: ['folder', route, hand, path],
+    queryKey: ['folder', route, hand, path, name_contains],
     initialPageParam: '',
     queryFn: ({ pageParam, signal }) =>
-      api.get<EventFolder>(route, { query: { hand, path, page: pageParam || undefined }, signal }),
+      api.get<EventFolder>(route, {
+        query: { hand, path, name_contains, page: pageParam || undefined },
+        signal,
+      }),
     getNextPageParam: (last) => last.next_page,
     staleTime: 60_000,
+    placeholderData: keepPreviousData,
   });
+}
+
+/** The text, once the typing has paused. */
+function useSettled(typed: string): string {
+  const [settled, setSettled] = useState(typed);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(typed), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  return settled;
 }
 
 interface ListingProps {
   route: string;
   hand: string;
   path: string;
+  filter: string;
+  onFilter(typed: string): void;
   onOpen(entry: Step): void;
 }
 
-function Listing({ route, hand, path, onOpen }: ListingProps): ReactNode {
-  const query = useFolder(route, hand, path);
+function Listing({ route, hand, path, filter, onFilter, onOpen }: ListingProps): ReactNode {
+  const part = useSettled(filter);
+  const query = useFolder(route, hand, path, part);
+  const total = query.data?.pages[0]?.total ?? 0;
+  const isFiltered = filter !== '' || part !== '' || query.isPlaceholderData;
   return (
-    <Loaded query={query}>
-      {({ pages }) => {
-        const [entries, unavailable] = [pages.flatMap(({ data }) => data), pages[0]?.unavailable];
-        if (unavailable)
+    <>
+      {(isFiltered || total >= FILTER_FROM) && (
+        <div className="bar">
+          <input
+            type="search"
+            aria-label="Filter by name"
+            placeholder="Filter by name"
+            maxLength={255}
+            value={filter}
+            onChange={({ target }) => onFilter(target.value)}
+          />
+          <small className="muted" role="status">
+            {query.isPlaceholderData ? '…' : `${total.toLocaleString()} ${total === 1 ? 'entry' : 'entries'}`}
+          </small>
+        </div>
+      )}
+      <Loaded query={query}>
+        {({ pages }) => {
+          const [entries, unavailable] = [pages.flatMap(({ data }) => data), pages[0]?.unavailable];
+          if (unavailable)
+            return (
+              <Empty icon={FolderX} title={TITLES[unavailable.code]}>
+                {unavailable.message}
+              </Empty>
+            );
+          if (entries.length === 0)
+            return (
+              <Empty
+                icon={FolderOpen}
+                title={isFiltered ? 'No name in this folder matches' : 'Nothing was saved in this folder'}
+              />
+            );
           return (
-            <Empty icon={FolderX} title={TITLES[unavailable.code]}>
-              {unavailable.message}
-            </Empty>
+            <>
+              <ul className="leaves" aria-label="Folder">
+                {entries.map((entry) => (
+                  <li key={entry.path}>
+                    <Entry entry={entry} onOpen={() => onOpen(entry)} />
+                  </li>
+                ))}
+              </ul>
+              <Problem error={query.error} />
+              {query.hasNextPage && (
+                <Button
+                  kind="quiet"
+                  disabled={query.isFetchingNextPage}
+                  onClick={() => query.fetchNextPage()}
+                >
+                  Show more
+                </Button>
+              )}
+            </>
           );
-        if (entries.length === 0) return <Empty icon={FolderOpen} title="Nothing was saved in this folder" />;
-        return (
-          <>
-            <ul className="leaves" aria-label="Folder">
-              {entries.map((entry) => (
-                <li key={entry.path}>
-                  <Entry entry={entry} onOpen={() => onOpen(entry)} />
-                </li>
-              ))}
-            </ul>
-            <Problem error={query.error} />
-            {query.hasNextPage && (
-              <Button kind="quiet" disabled={query.isFetchingNextPage} onClick={() => query.fetchNextPage()}>
-                Show more
-              </Button>
-            )}
-          </>
-        );
-      }}
-    </Loaded>
+        }}
+      </Loaded>
+    </>
   );
 }
 

@@ -2,17 +2,26 @@ import { useNavigate } from '@tanstack/react-router';
 import { GitFork } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
+import type { CallStart } from '../../src/wire/inspection.js';
 import { api } from '../api/client.js';
 import { AGENTS, useAll } from '../resources/kinds.js';
 import { Action } from '../ui/dialog.js';
 import { Field, textOf } from '../ui/form.js';
 import { Problem } from '../ui/states.js';
+import { CALL_MOMENTS } from './before-call.js';
 
-export function Fork({ sessionId, event }: { sessionId: string; event: LoggedEvent }): ReactNode {
+interface ForkProps {
+  sessionId: string;
+  point: Pick<LoggedEvent, 'id' | 'position'>;
+  /** Set if the point stands for a call. */
+  call?: CallStart['status'];
+}
+
+export function Fork({ sessionId, point, call }: ForkProps): ReactNode {
   const navigate = useNavigate();
   const fork = async (form: FormData): Promise<void> => {
     const body = {
-      event_id: event.id,
+      event_id: point.id,
       title: textOf(form, 'title').trim() || undefined,
       agent: textOf(form, 'agent') || undefined,
     };
@@ -24,7 +33,8 @@ export function Fork({ sessionId, event }: { sessionId: string; event: LoggedEve
     <Action label="Fork from here" title="Fork from here" submit="Fork" icon={GitFork} onSubmit={fork}>
       <p className="muted">
         A new session starts with the conversation and the files as they were at event{' '}
-        {event.position.toLocaleString()}. This one is not changed.
+        {point.position.toLocaleString()}
+        {call && `, ${CALL_MOMENTS[call]}`}. This one is not changed.
       </p>
       <Field label="Title">
         <input name="title" placeholder="The same title" autoComplete="off" />

@@ -1,11 +1,12 @@
 import './inspector.css';
 import { ArrowDown, ArrowUp, X } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
-import type { LoggedEvent } from '../../src/session/events.js';
+import { isCall, type LoggedEvent } from '../../src/session/events.js';
 import { IconButton } from '../ui/button.js';
 import { useKeys } from '../ui/keys.js';
+import { Problem } from '../ui/states.js';
 import { Tabs } from '../ui/tabs.js';
-import { BeforeCall } from './before-call.js';
+import { BeforeCall, useCallStart } from './before-call.js';
 import { EventRecord } from './event-record.js';
 import { Files, START } from './files.js';
 import { Fork } from './fork.js';
@@ -28,6 +29,13 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
   const [place, setPlace] = useState(START);
   const panel = useRef<HTMLElement>(null);
   const events = `/v1/sessions/${sessionId}/events`;
+  const { data: start, error } = useCallStart(events, event);
+  const point = isCall(event) ? start && { id: start.event_id, position: start.position } : event;
+  const [followed, setFollowed] = useState<string>();
+  if (start?.hand && followed !== event.id) {
+    setFollowed(event.id);
+    if (start.hand !== place.hand) setPlace({ ...START, hand: start.hand });
+  }
   const stepTo = (position: number) => ({
     disabled: position < 0 || position >= length,
     onClick: () => onSelect(position),
@@ -56,7 +64,7 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
             Event {event.position.toLocaleString()} · {new Date(event.processed_at).toLocaleTimeString()}
           </div>
         </div>
-        <Fork sessionId={sessionId} event={event} />
+        {point && <Fork sessionId={sessionId} point={point} call={start?.status} />}
         <IconButton icon={X} label="Close the event" onClick={onClose} />
       </header>
       <div className="bar">
@@ -68,10 +76,11 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
       <div key={`${event.id} ${tab}`} className="stack" role="tabpanel" aria-label={tab} tabIndex={0}>
         {tab === 'Event' && <EventRecord event={event} />}
         {tab === 'Request' && <Request events={events} eventId={event.id} />}
-        {tab === 'Files' && event.type === 'agent.tool_use' && (
-          <BeforeCall sessionId={sessionId} call={event} onSelect={onSelect} />
+        <Problem error={error} />
+        {tab === 'Files' && start && <BeforeCall start={start} onSelect={onSelect} />}
+        {tab === 'Files' && point && (
+          <Files route={`${events}/${point.id}/files`} place={place} onMove={setPlace} />
         )}
-        {tab === 'Files' && <Files route={`${events}/${event.id}/files`} place={place} onMove={setPlace} />}
       </div>
     </aside>
   );

@@ -194,6 +194,7 @@ export function addSessions(program: Command): void {
       '--at <event>',
       'the last event to include: its id, or its number in the console (default: the end)',
     )
+    .option('--before <call>', 'fork just before this tool call ran: its id, or its number in the console')
     .option('--title <text>', "the fork's title")
     .option('-a, --agent <agent>', 'go on with this agent, by name or id')
     .option('-m, --model <id>', 'go on with this model')

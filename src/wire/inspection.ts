@@ -44,6 +44,18 @@ export interface EventRequest {
   next_id: string | null;
 }
 
+/** The last event before a call ran. */
+export interface CallStart {
+  type: 'call_start';
+  /** If it `never_started`, the event is the last before its result. While it is `waiting`, that is the end of the log. */
+  status: 'started' | 'never_started' | 'waiting';
+  /** Null if it runs on none. */
+  hand: string | null;
+  event_id: string;
+  position: number;
+  result_position: number | null;
+}
+
 export const savedPath = z.string().max(12_500).startsWith('/', 'Must start with "/"');
 
 const place = {
@@ -52,7 +64,11 @@ const place = {
 };
 
 export const eventFileQuery = z.strictObject(place);
-export const eventFolderQuery = z.strictObject({ ...place, ...pageParams(200, 1000) });
+export const eventFolderQuery = z.strictObject({
+  ...place,
+  name_contains: z.string().max(255).default(''),
+  ...pageParams(200, 1000),
+});
 
 export type EventFileQuery = z.output<typeof eventFileQuery>;
 export type EventFolderQuery = z.output<typeof eventFolderQuery>;
@@ -68,6 +84,8 @@ export type SavedFile = {
 } & ({ type: 'file'; size_bytes: number } | { type: 'symlink'; target: string } | { type: 'folder' });
 
 export interface EventFolder extends Page<SavedFile> {
+  /** How many entries all its pages have. */
+  total: number;
   hand: string;
   /** Every hand that the session held at the event. */
   hands: string[];

@@ -3,7 +3,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { gate, message } from '../support/conversation.js';
+import { bash, gate, message, ofType } from '../support/conversation.js';
 import { useCommandLine } from './command-line.js';
 
 const { cuttle, folder, run, json, file } = useCommandLine();
@@ -65,6 +65,14 @@ describe('sessions', () => {
       .map((line) => JSON.parse(line));
     expect([code, printed.at(-1).type]).toEqual([0, 'session.status_idle']);
     expect(printed).toEqual(await conversation.history());
+  });
+
+  test('a fork before a call has the results of the earlier calls of its response', async () => {
+    const conversation = await cuttle.converse([{ calls: [bash('echo one'), bash('echo two')] }]);
+    const [, second] = ofType(await conversation.turn('Go.'), 'agent.tool_use');
+    const fork = await json('sessions', 'fork', conversation.id, '--before', second.id);
+    const { data } = await cuttle.beta.sessions.events.list(fork.id, { types: ['agent.tool_result'] });
+    expect(data).toMatchObject([{ content: [{ text: 'one' }] }, { is_error: true }]);
   });
 
   test('a fork, and an export that is imported, hold the conversation', async () => {

@@ -1,7 +1,7 @@
 import { text as textOf } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { logOf, obey, run } from '../forks/forking.js';
-import { text } from '../support/conversation.js';
+import { bash, text } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
 import { review, skipBrowser, useBrowser } from './browser.js';
@@ -64,6 +64,35 @@ describe.skipIf(skipBrowser)('the panel for one event', () => {
     await page.getByText('Taking over.').waitFor();
     expect(JSON.stringify(other.requests())).toMatch(/chart\.png/);
     expect(JSON.stringify(other.requests())).not.toContain('rm -r src');
+  });
+
+  test("shows and forks the files before the third call of a response, on that call's hand, and filters them", async () => {
+    const calls = ['seq 500 | xargs touch', 'touch second', 'touch third'].map((command) =>
+      bash(command, { hand: 'spare' }),
+    );
+    const session = await cuttle.converse([{ calls }]);
+    const { environment_id } = await session.retrieve();
+    await cuttle.client.post(`/v1/sessions/${session.id}/hands`, { body: { name: 'spare', environment_id } });
+    await session.turn('Go.');
+    const { page, panel, press, turnTo } = await inspect(session, 'agent.tool_use');
+    await turnTo('Files');
+    await panel.getByText('501 entries').waitFor();
+    expect(await panel.getByLabel('Hand').inputValue()).toBe('spare');
+    await panel.getByLabel('Filter by name').fill('D');
+    const names = () => panel.getByRole('listitem').locator('.truncate').allTextContents();
+    await expect.poll(names).toEqual(['second']);
+    await review(page, 'inspector-filter');
+
+    await press('Fork from here');
+    await page.getByRole('dialog').getByText('before this call ran').waitFor();
+    await page.getByRole('button', { name: 'Fork', exact: true }).click();
+    await page.waitForURL((url) => !url.pathname.includes(session.id));
+    const fork = `/v1/sessions/${new URL(page.url()).pathname.split('/').at(-1)}`;
+    const [end] = (await cuttle.client.get(`${fork}/log?order=desc&limit=1`)).data;
+    const files = await cuttle.client.get(
+      `${fork}/events/${end.id}/files?hand=spare&path=/workspace&name_contains=d`,
+    );
+    expect(files.data).toMatchObject([{ name: 'second' }]);
   });
 
   test('shows a long request a part at a time, copies it whole, and steps to those before', async () => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { filler, worker } from '../context/worker.js';
 import { forkOf, logOf, obey, run } from '../forks/forking.js';
+import { TOOLSET } from '../support/client.js';
 import { bash, type Conversation, forever, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
@@ -207,6 +208,53 @@ describe('the files at an event', () => {
       400,
       'cursor',
     );
+  });
+
+  test('before a call have the changes of the earlier calls of its response', async () => {
+    const calls = [1, 2, 3].map((number) => bash(`echo ${number} >> tally`, { hand: 'spare' }));
+    const session = await cuttle.converse([{ calls: [...calls, { name: 'ask', input: {} }] }], {
+      tools: [TOOLSET, ASK],
+    });
+    const { environment_id } = await session.retrieve();
+    await cuttle.client.post(`/v1/sessions/${session.id}/hands`, { body: { name: 'spare', environment_id } });
+    const events = await session.turn('Go.');
+    const startOf = (event) => cuttle.client.get(`${at(session, event)}/call_start`);
+    const [first, , third] = await Promise.all(ofType(events, 'agent.tool_use').map(startOf));
+    const [result] = await logOf(session, { types: 'agent.tool_result', order: 'desc', limit: 1 });
+    expect(third).toMatchObject({ status: 'started', hand: 'spare', result_position: result.position });
+
+    const query = { hand: 'spare' };
+    expect((await list(session, { id: first.event_id }, query)).unavailable.code).toBe('no_checkpoint');
+    expect(await read(session, { id: third.event_id }, '/workspace/tally', query)).toBe('1\n2\n');
+    const fork = await forkOf(session, { event_id: third.event_id });
+    expect(await read(fork, (await fork.history()).at(-1), '/workspace/tally', query)).toBe('1\n2\n');
+
+    const [question] = ofType(events, 'agent.custom_tool_use');
+    expect(await startOf(question)).toMatchObject({ status: 'waiting', hand: null, result_position: null });
+    await session.send({
+      type: 'user.custom_tool_result',
+      custom_tool_use_id: question.id,
+      content: text('Yes.'),
+    });
+    await session.until();
+    const answered = await startOf(question);
+    expect(answered).toMatchObject({ status: 'never_started', position: answered.result_position - 1 });
+    await expectRefusal(startOf(result), 400, 'is not a tool call');
+  });
+
+  test('can be filtered by a part of their names, across the pages of a large folder', async () => {
+    const session = await cuttle.converse(obey);
+    const event = await run(session, "seq 3000 | xargs touch; mkdir z99; touch $'CAFE\\xcc\\x81'");
+    const names = Array.from({ length: 3000 }, (_, index) => String(index + 1)).filter((name) =>
+      name.includes('99'),
+    );
+    const first = await list(session, event, { name_contains: '99', limit: 30 });
+    const second = await list(session, event, { name_contains: '99', page: first.next_page });
+    expect([...first.data, ...second.data].map(({ name }) => name)).toEqual(['z99', ...names.sort()]);
+    expect(second).toMatchObject({ total: names.length + 1, next_page: null });
+    expect((await list(session, event, { name_contains: 'fé' })).total).toBe(1);
+    expect((await list(session, event)).total).toBe(3002);
+    await expectRefusal(list(session, event, { page: first.next_page }), 400, 'cursor');
   });
 
   test("are by hand, and a worker's are not here", async () => {

@@ -20,6 +20,9 @@ interface Parts {
 export function inspectionRoutes({ eventRequests, eventFiles, eventChanges }: Parts): ApiRoute[] {
   return [
     route(`GET ${EVENT}/request`, {}, (call) => eventRequests.get(call.workspaceId, call.id, call.innerId)),
+    route(`GET ${EVENT}/call_start`, {}, (call) =>
+      eventFiles.callStart(call.workspaceId, call.id, call.innerId),
+    ),
     route(`GET ${EVENT}/files`, { query: eventFolderQuery }, (call) =>
       eventFiles.list(call.workspaceId, call.id, call.innerId, call.query),
     ),

@@ -7,6 +7,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { messageOf } from '../../wire/errors.js';
+import type { CallStart } from '../../wire/inspection.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
 import { bytes } from '../client/format.js';
@@ -21,6 +22,7 @@ const PROGRESS_MS = 250;
 
 interface ForkFlags {
   at?: string;
+  before?: string;
   title?: string;
   agent?: string;
   model?: string;
@@ -30,13 +32,24 @@ interface ForkFlags {
 
 export async function fork(given: string, flags: ForkFlags): Promise<void> {
   const { client, session } = await openSession(given);
-  const event_id = flags.at === undefined ? undefined : await eventAt(client, session.id, flags.at, '--at');
+  const event_id = await forkPoint(client, session.id, flags);
   const body = { event_id, title: flags.title, agent: await agentFor(client, session, flags) };
   const copy = await withProgress('Forking', () =>
     client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...idempotent() }),
   );
   announce(copy, `Forked ${session.id}.`, flags);
   if (flags.wake) await client.post(`/v1/sessions/${copy.id}/wake`);
+}
+
+async function forkPoint(
+  client: Anthropic,
+  id: string,
+  { at, before }: ForkFlags,
+): Promise<string | undefined> {
+  if (before === undefined) return at === undefined ? undefined : eventAt(client, id, at, '--at');
+  if (at !== undefined) throw new Failure('Give --at or --before, not both.', EXIT.usage);
+  const call = encodeURIComponent(await eventAt(client, id, before, '--before'));
+  return (await client.get<CallStart>(`/v1/sessions/${id}/events/${call}/call_start`)).event_id;
 }
 
 /** A new model alone leaves the rest as the session has it, with its own overrides. */

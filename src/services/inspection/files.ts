@@ -8,10 +8,11 @@ import { useOf } from '../../session/state/hand-use.js';
 import type { Database } from '../../store/database.js';
 import type { CheckpointRow } from '../../store/schema.js';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
-import type { EventFileQuery, EventFolder, EventFolderQuery } from '../../wire/inspection.js';
+import type { CallStart, EventFileQuery, EventFolder, EventFolderQuery } from '../../wire/inspection.js';
 import { decodeCursor, encodeCursor } from '../../wire/paging.js';
 import { lateCheckpoints } from '../fork/files.js';
 import { headAt } from '../fork/point.js';
+import { findCallStart } from './call-start.js';
 import { findMoment } from './moment.js';
 import { nameAsText, namesIn, SavedTree } from './saved-tree.js';
 
@@ -36,6 +37,11 @@ interface Parts {
 export class EventFiles {
   constructor(private readonly parts: Parts) {}
 
+  async callStart(workspaceId: string, sessionId: string, eventId: string): Promise<CallStart> {
+    const { log } = this.parts;
+    return findCallStart(log, await findMoment(log, workspaceId, sessionId, eventId));
+  }
+
   async list(
     workspaceId: string,
     sessionId: string,
@@ -47,20 +53,22 @@ export class EventFiles {
     const place = { hand: query.hand, hands };
     if (typeof saved === 'string') {
       const unavailable = { code: saved, message: `${REASONS[saved]}.` };
-      return { ...place, checkpoint: null, unavailable, data: [], next_page: null };
+      return { ...place, checkpoint: null, unavailable, total: 0, data: [], next_page: null };
     }
     // A checkpoint never changes, so a page is an offset.
     const { id, created_at } = saved;
-    const listing = { list: `files:${id}:${digest(namesIn(query.path))}`, order: 'asc' } as const;
+    const asked = digest([namesIn(query.path), query.name_contains]);
+    const listing = { list: `files:${id}:${asked}`, order: 'asc' } as const;
     const from = Math.max(decodeCursor(query, listing)?.position ?? 0, 0);
     const to = from + query.limit;
-    const entries = await this.treeOf(saved).list(query.path);
+    const { total, data } = await this.treeOf(saved).list(query.path, query.name_contains, from, to);
     return {
       ...place,
       checkpoint: { id, created_at },
       unavailable: null,
-      data: entries.slice(from, to),
-      next_page: to < entries.length ? encodeCursor({ ...listing, time: created_at, position: to }) : null,
+      total,
+      data,
+      next_page: to < total ? encodeCursor({ ...listing, time: created_at, position: to }) : null,
     };
   }
 

@@ -54,7 +54,7 @@ export class EventRequests {
       sent_at: start.processed_at,
       produced_event: OF_A_REQUEST.test(event.type) && event.position <= (end ?? event).position,
       status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
-      usage: answer ? end.model_usage : null,
+      usage: end && (answer || isCharged(end.model_usage)) ? end.model_usage : null,
     };
     const rebuilt = start.sent
       ? await rebuild(thread, start.position, start.sent, response?.response.content ?? [])
@@ -131,4 +131,10 @@ class ThreadLog {
     const { events } = await log.search(head, { ...where, threadId, types: [type], limit: 1 });
     return events.find((event): event is Logged<Type> => event.type === type);
   }
+}
+
+/** A request that was broken off is paid for as far as it got. */
+function isCharged(usage: NonNullable<RequestSpan['usage']>): boolean {
+  const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = usage;
+  return input_tokens + output_tokens + cache_read_input_tokens + cache_creation_input_tokens > 0;
 }

@@ -2,7 +2,7 @@
 
 import { isUtf8 } from 'node:buffer';
 import type { ObjectStore } from '../../hands/checkpoint/objects.js';
-import { findEntry, listingOf, type TreeEntry } from '../../hands/checkpoint/trees.js';
+import { findEntry, listingOf, type Tree, type TreeEntry } from '../../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
 import { pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
@@ -13,6 +13,9 @@ import { normalizeTime } from '../../wire/time.js';
 /** A sandbox sets its own times, and a timestamp has four digits for its year. */
 const LAST_TIME = Date.UTC(10_000, 0, 1) - 1;
 const EMPTY: TreeEntry = { type: 'folder', tree: null, mode: 0, mtime: 0 };
+const TOP_FOLDERS = Object.values(SAVED_FOLDERS).map(
+  (path): SavedFile => ({ type: 'folder', name: path.slice(1), path, modified_at: null, mode: null }),
+);
 
 export class SavedTree {
   constructor(
@@ -20,31 +23,39 @@ export class SavedTree {
     private readonly root: string | null,
   ) {}
 
-  /** Folders first, each kind by name. `/` holds the folders that checkpoints cover. */
-  async list(path: string): Promise<SavedFile[]> {
+  /** A slice of the entries whose names hold `part`: folders first, each kind by name. `/` holds the folders that checkpoints cover. */
+  async list(
+    path: string,
+    part: string,
+    from: number,
+    to: number,
+  ): Promise<{ total: number; data: SavedFile[] }> {
     const names = namesIn(path);
-    if (names.length === 0)
-      return Object.values(SAVED_FOLDERS).map((path) => ({
-        type: 'folder',
-        name: path.slice(1),
-        path,
-        modified_at: null,
-        mode: null,
-      }));
+    const wanted = folded(part);
+    if (names.length === 0) {
+      const tops = TOP_FOLDERS.filter(({ name }) => name.includes(wanted));
+      return { total: tops.length, data: tops.slice(from, to) };
+    }
     const entry = await this.find(path);
     if (entry.type !== 'folder') throw mistaken(path, entry);
-    const folder = `/${names.map(escaped).join('/')}`;
-    const folders: SavedFile[] = [];
-    const others: SavedFile[] = [];
+    const folders: Tree = [];
+    const others: Tree = [];
+    let total = 0;
     try {
-      for await (const [name, child] of listingOf(this.store, entry.tree)) {
-        (child.type === 'folder' ? folders : others).push(describe(folder, name, child));
+      for await (const listed of listingOf(this.store, entry.tree)) {
+        const [name, { type }] = listed;
         await pace();
+        if (wanted && !folded(nameAsText(name)).includes(wanted)) continue;
+        total++;
+        const ofItsKind = type === 'folder' ? folders : others;
+        if (ofItsKind.length < to) ofItsKind.push(listed);
       }
     } catch (error) {
       throw naming(path, error);
     }
-    return folders.concat(others);
+    const folder = `/${names.map(escaped).join('/')}`;
+    const slice = folders.concat(others).slice(from, to);
+    return { total, data: slice.map(([name, child]) => describe(folder, name, child)) };
   }
 
   async file(path: string): Promise<Extract<TreeEntry, { type: 'file' }>> {
@@ -84,6 +95,11 @@ export function placeOf(names: string[]): { top: string; mounted: string; within
     404,
     `path: Checkpoints hold only what is in ${Object.values(SAVED_FOLDERS).join(', ')}.`,
   );
+}
+
+/** The same for either case, and for either way of writing an accent. */
+function folded(text: string): string {
+  return text.toLowerCase().normalize();
 }
 
 function naming(folder: string, error: unknown): unknown {
