@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { TOOLSET } from '../support/client.js';
 import { CLOSE, forever, message, ofType, text, typesOf } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
+import { newSkill } from '../support/skills.js';
 import { forkOf, logOf, obey, requestFork, run } from './forking.js';
 
 const cuttle = useDeployment();
@@ -114,6 +115,27 @@ test('a fork has the title, metadata and tools of its point, unless it is given 
   expect((await at(end, { title: 'Given' })).title).toBe('Given');
   expect((await at(end, { title: null })).title).toBeNull();
   expect((await requestFork(parent)).title).toBe('After');
+});
+
+test('a fork of a fork has the agent and skills of its point, though the first session is deleted', async () => {
+  const parent = await cuttle.converse(obey, { skills: [await newSkill(cuttle)] }, { title: 'First' });
+  const { agent } = await parent.retrieve();
+  const early = await run(parent, 'echo early > note');
+  await cuttle.beta.sessions.update(parent.id, { title: 'Second' });
+  const late = (await parent.turn('Two.')).at(-1);
+  const newer = await cuttle.agent(obey, { name: 'newer' });
+  const child = await forkOf(parent, { agent: newer.id, title: 'Third' });
+  const own = (await child.turn('Three.')).at(-1);
+  const grandchild = await forkOf(child);
+  await cuttle.beta.sessions.delete(parent.id);
+
+  for (const heir of [child, grandchild]) {
+    expect(await requestFork(heir, { event_id: early.id })).toMatchObject({ agent, title: 'First' });
+    expect(await requestFork(heir, { event_id: late.id })).toMatchObject({ agent, title: 'Second' });
+    expect((await requestFork(heir, { event_id: own.id })).agent.id).toBe(newer.id);
+  }
+  const rewound = await forkOf(grandchild, { event_id: late.id });
+  expect((await run(rewound, 'cat note; ls skills')).text).toBe('early\nnotes');
 });
 
 test('another agent or model carries on, without the thinking of the first', async () => {

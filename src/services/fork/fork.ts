@@ -9,6 +9,7 @@ import { capabilitiesOf } from '../../model/capabilities.js';
 import type { CheckpointRecord, Forked } from '../../session/events.js';
 import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionLog } from '../../session/log/log.js';
+import { inheritDefinitions } from '../../session/log/snapshots.js';
 import { undeliveredEventIds } from '../../session/rules/copied-logs.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { type SessionDefinition, type SessionHead, skillsOf } from '../../session/session.js';
@@ -94,6 +95,7 @@ export async function fork(
         await hands.copy(sql, head, copy, { handId: original.id, checkpointId: checkpoints.get(copy.name) });
         await copyTokens(sql, secrets, workspaceId, copy, original.recipe.resources);
       }
+      await inheritDefinitions(sql, point, head.id);
       await saveUploads(sql, parts.files, head, uploads);
       await receipt?.(sql, result, head.id);
     },

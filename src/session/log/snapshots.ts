@@ -2,8 +2,9 @@
 
 import type { Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
+import type { HeldHand } from '../held-hand.js';
 import type { Draft } from '../rules/draft.js';
-import type { SessionDefinition, SessionHead } from '../session.js';
+import { type SessionDefinition, type SessionHead, skillsOf } from '../session.js';
 import { fold, initialState, type SessionState } from '../state/state.js';
 import { logPiecesOf, selectPage } from './event-rows.js';
 
@@ -48,8 +49,45 @@ export async function stateAt(sql: Sql, head: SessionHead, length: number): Prom
   return state;
 }
 
-/** For the events that it inherited, a session has the definition that it began with. */
+/** Gives a fork the definitions that the events before its `point` had, which must outlive its parent. */
+export async function inheritDefinitions(sql: Sql, point: SessionHead, forkId: string): Promise<void> {
+  const { id, workspaceId, definition, state } = point;
+  const earlier = sql
+    .selectFrom('past_definitions')
+    .select(({ val, cast }) => [
+      'workspace_id',
+      cast(val(forkId), 'text').as('session_id'),
+      'to_position',
+      'body',
+    ])
+    .where('session_id', '=', id)
+    .where('to_position', '<', state.length);
+  await sql
+    .insertInto('past_definitions')
+    .columns(['workspace_id', 'session_id', 'to_position', 'body'])
+    .expression(earlier)
+    .execute();
+  const last = { session_id: forkId, to_position: state.length, body: JSON.stringify(definition) };
+  await sql
+    .insertInto('past_definitions')
+    .values({ workspace_id: workspaceId, ...last })
+    .execute();
+}
+
+/** At an event that a fork inherited, the hands are its own copies, since its parent's may be gone. */
 export async function definitionAt(sql: Sql, head: SessionHead, length: number): Promise<SessionDefinition> {
+  const past = await storedDefinition(sql, head, length);
+  if (length > head.tailStart) return past;
+  const [main, ...others] = (await storedDefinition(sql, head, head.tailStart + 1)).hands;
+  const asThen = (hand: HeldHand): HeldHand => ({
+    ...hand,
+    recipe: { ...hand.recipe, skills: skillsOf(past) },
+  });
+  const held = others.filter(({ name }) => past.hands.some((hand) => hand.name === name));
+  return { ...past, hands: [asThen(main), ...held.map(asThen)] };
+}
+
+async function storedDefinition(sql: Sql, head: SessionHead, length: number): Promise<SessionDefinition> {
   const row = await sql
     .selectFrom('past_definitions')
     .select('body')
