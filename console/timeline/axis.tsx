@@ -35,6 +35,8 @@ export function ticksOf(scale: Scale, view: Viewport): Tick[] {
   return ticks;
 }
 
+const GAPS = { idle: 'idle', outage: 'down', silence: 'with no record' };
+
 /** What runs down through all the rows: the ticks' lines, folded gaps and outages. */
 export function Backdrop({
   layout,
@@ -59,13 +61,15 @@ export function Backdrop({
       ))}
       {folds.map(({ fold: { kind, start, end }, left, right }) => (
         <div key={start} className="tl-fold" style={{ left, width: right - left }}>
-          {right - left >= FOLD_PIXELS.label && (
-            <span>{`${duration(end - start)} ${kind === 'idle' ? 'idle' : 'down'}`}</span>
-          )}
+          {right - left >= FOLD_PIXELS.label && <span>{`${duration(end - start)} ${GAPS[kind]}`}</span>}
         </div>
       ))}
       {clustersOf(layout.outages, view, FOLD_PIXELS.band).map(({ item, x, width }) => (
-        <div key={item.key} className="tl-outage" style={{ left: x, width }} />
+        <div
+          key={item.key}
+          className={`tl-outage ${item.span.at_most ? 'at-most' : ''}`}
+          style={{ left: x, width }}
+        />
       ))}
     </>
   );

@@ -1,11 +1,13 @@
 // Places a story on the axis, and in rows. Pure, and the same at any zoom.
 
 import type { Lane, Mark, RequestUsage, Span } from '../../src/wire/timeline.js';
-import { type Interval, Scale } from './scale.js';
+import { type Gap, type Interval, idleIn, Scale } from './scale.js';
 import type { Story } from './use-timeline.js';
 
 /** Beyond so many calls at once, they share the last row. */
 const MAX_ROWS = 12;
+/** A shorter wait or checkpoint is only counted, and not drawn. */
+const LEAST_DRAWN_MS = 50;
 const LANE_ORDER: Lane['kind'][] = ['brain', 'hand', 'copy', 'mcp', 'web', 'client'];
 
 interface Placed extends Interval {
@@ -16,7 +18,11 @@ interface Placed extends Interval {
   right: number;
 }
 
-export type SpanItem = Placed & { span: Span };
+/** `other` is a time when the session had work, and the log names nothing that it waited for. */
+export type LaidSpan = Omit<Span, 'kind'> & { kind: Span['kind'] | 'other' };
+type TimedSpan = Interval & { span: LaidSpan };
+
+export type SpanItem = Placed & { span: LaidSpan };
 export type MarkItem = Placed & { mark: Mark };
 /** It reaches as far as its brain's next request. `spent` is the session's cost with it. */
 export type RequestItem = Placed & { request: RequestUsage; spent: number };
@@ -43,11 +49,17 @@ export interface Layout {
 
 export function layOut(story: Story, now: number): Layout {
   const whole = extentOf(story, now);
-  const timed = [...story.spans, ...story.open]
-    .map((span) => ({ span, start: span.start, end: span.end ?? whole.end }))
-    .sort((a, b) => a.start - b.start || a.end - b.end);
-  const ofKind = (kind: Span['kind']): Interval[] => timed.filter(({ span }) => span.kind === kind);
-  const scale = new Scale(whole, ofKind('running'), ofKind('outage'));
+  const logged = [...story.spans, ...story.open].map((span) => ({
+    span,
+    start: span.start,
+    end: span.end ?? whole.end,
+  }));
+  const timed = [...logged, ...otherWaits(logged, whole)].sort((a, b) => a.start - b.start || a.end - b.end);
+  const ofKind = (kind: Span['kind']): TimedSpan[] => timed.filter(({ span }) => span.kind === kind);
+  const gaps = ofKind('outage').map(
+    ({ span, start, end }): Gap => ({ kind: span.at_most ? 'silence' : 'outage', start, end }),
+  );
+  const scale = new Scale(whole, ofKind('running'), gaps);
   const place = (kind: string, position: number, start: number, end: number): Placed => {
     return {
       key: `${kind} ${position}`,
@@ -60,7 +72,9 @@ export function layOut(story: Story, now: number): Layout {
   };
 
   const spans = timed.map(({ span, start, end }) =>
-    Object.assign(place(span.kind, span.position, start, end), { span }),
+    Object.assign(place(span.kind === 'other' ? `other ${start}` : span.kind, span.position, start, end), {
+      span,
+    }),
   );
   const marks = story.marks
     .map((mark) => Object.assign(place(mark.kind, mark.position, mark.at, mark.at), { mark }))
@@ -75,9 +89,9 @@ export function layOut(story: Story, now: number): Layout {
     return Object.assign(place('request', position, start, at), { request, spent });
   });
 
-  const spansIn = Map.groupBy(spans, ({ span }) => span.lane);
-  const marksIn = Map.groupBy(marks, ({ mark }) => mark.lane);
-  const requestsIn = Map.groupBy(requests, ({ request }) => (request.aside ? '' : request.lane));
+  const spansIn = byLane(spans, ({ span }) => span.lane);
+  const marksIn = byLane(marks, ({ mark }) => mark.lane);
+  const requestsIn = byLane(requests, ({ request }) => (request.aside ? '' : request.lane));
   const lanes = story.lanes
     .toSorted((a, b) => LANE_ORDER.indexOf(a.kind) - LANE_ORDER.indexOf(b.kind))
     .map((lane): LaidLane => {
@@ -86,7 +100,7 @@ export function layOut(story: Story, now: number): Layout {
       return {
         ...lane,
         running,
-        rows: inRows(own.filter(({ span }) => span.kind !== 'running' && span.kind !== 'outage')),
+        rows: inRows(own.filter(isBar)),
         marks: marksIn.get(lane.id) ?? [],
         requests: (requestsIn.get(lane.id) ?? []).map((item, index, all) => ({
           ...item,
@@ -103,6 +117,34 @@ export function layOut(story: Story, now: number): Layout {
     outages,
     charges: requests.filter(({ position }) => position > forkedAt),
   };
+}
+
+/** Each is put with the brain of whatever came before it, and leads to that event. */
+function otherWaits(logged: TimedSpan[], whole: Interval): TimedSpan[] {
+  const running = logged.filter(({ span }) => span.kind === 'running');
+  const named = logged.filter(({ span }) => span.kind !== 'running');
+  const causes = new Map([
+    ...running.map(({ start, span }) => [start, span] as const),
+    ...named.map(({ end, span }) => [end, span] as const),
+  ]);
+  return idleIn(whole, [...named, ...idleIn(whole, running)]).flatMap(({ start, end }) => {
+    const before = causes.get(start);
+    if (!before) return [];
+    const { lane, thread = lane, position } = before;
+    return { span: { kind: 'other', lane: thread, position, start, end }, start, end };
+  });
+}
+
+/** `Map.groupBy`, which the tests lack on Node 20. */
+function byLane<Each>(items: Each[], laneOf: (item: Each) => string): Map<string, Each[]> {
+  const lanes = new Map<string, Each[]>(items.map((item) => [laneOf(item), []]));
+  for (const item of items) lanes.get(laneOf(item))?.push(item);
+  return lanes;
+}
+
+function isBar({ span: { kind }, start, end }: SpanItem): boolean {
+  if (kind === 'other' || kind === 'checkpoint') return end - start >= LEAST_DRAWN_MS;
+  return kind !== 'running' && kind !== 'outage';
 }
 
 function ofModel(spans: Span[]): [position: number, start: number][] {

@@ -1,19 +1,23 @@
 import { type ReactNode, useMemo } from 'react';
-import type { MarkKind, RequestUsage, SpanKind } from '../../src/wire/timeline.js';
+import type { MarkKind, RequestUsage } from '../../src/wire/timeline.js';
 import { duration } from '../format.js';
 import { TOKEN_KINDS } from '../tokens.js';
 import { contextOf } from './clusters.js';
-import type { Layout, MarkItem, RequestItem } from './layout.js';
+import type { LaidSpan, Layout, MarkItem, RequestItem } from './layout.js';
 import { exactCost, MARKS, share } from './words.js';
+
+type SpanKind = LaidSpan['kind'];
 
 /** The first three are always shown. */
 const TIMES: [title: string, ...kinds: SpanKind[]][] = [
   ['Model', 'model'],
   ['Tools', 'tool'],
   ['Provisioning', 'provision', 'restore'],
+  ['Checkpoints', 'checkpoint'],
   ['Client', 'approval', 'answer'],
   ['Retries', 'retry'],
   ['No harness', 'outage'],
+  ['Other', 'other'],
 ];
 
 const COUNTS: [kind: MarkKind, one: string, many: string][] = [
@@ -31,9 +35,15 @@ export function Legend({ layout, onFind }: { layout: Layout; onFind(marks: MarkI
     <ul className="tl-legend" aria-label="Totals">
       {TIMES.map(([title, ...kinds], index) => {
         const millis = kinds.reduce((sum, kind) => sum + (totals.get(kind) ?? 0), 0);
+        const isBound = kinds.includes('outage') && layout.outages.some(({ span }) => span.at_most);
         return (
           (index < 3 || millis > 0) && (
-            <Entry key={title} swatch={kinds[0]} title={title} value={duration(millis)} />
+            <Entry
+              key={title}
+              swatch={kinds[0]}
+              title={title}
+              value={`${isBound ? 'at most ' : ''}${duration(millis)}`}
+            />
           )
         );
       })}

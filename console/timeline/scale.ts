@@ -1,7 +1,10 @@
 // Maps times to places on the axis. A place is in milliseconds too, but a long gap takes up only a few of them.
 
-/** The shortest gap that is folded. An outage is worth more room than a pause between two messages. */
-const FOLDED_MS = { idle: 3000, outage: 60_000 };
+/**
+ * The shortest gap that is folded. An outage is worth more room than a pause between two messages.
+ * A `silence` ends with the discovery of a crash, and may have been work for all but its last moment.
+ */
+const FOLDED_MS = { idle: 3000, outage: 60_000, silence: 600_000 };
 /** The most that one fold takes, and that all take together, as shares of the unfolded time. */
 const SHARE = { each: 0.035, all: 0.25 };
 const LEAST_MS = 50;
@@ -11,7 +14,7 @@ export interface Interval {
   end: number;
 }
 
-interface Gap extends Interval {
+export interface Gap extends Interval {
   kind: keyof typeof FOLDED_MS;
 }
 
@@ -28,9 +31,9 @@ export class Scale {
   constructor(
     private readonly whole: Interval,
     busy: Interval[],
-    outages: Interval[],
+    outages: Gap[],
   ) {
-    const gaps = [...idleIn(whole, busy), ...outages.map((each): Gap => ({ ...each, kind: 'outage' }))]
+    const gaps = [...idleIn(whole, busy), ...outages]
       .filter(({ kind, start, end }) => end - start >= FOLDED_MS[kind])
       .sort((a, b) => a.start - b.start);
     const unfolded = gaps.reduce((left, { start, end }) => left - (end - start), whole.end - whole.start);
@@ -61,7 +64,8 @@ export class Scale {
   }
 }
 
-function idleIn(whole: Interval, busy: Interval[]): Gap[] {
+/** The parts of `whole` that none of `busy` covers. */
+export function idleIn(whole: Interval, busy: Interval[]): Gap[] {
   const gaps: Gap[] = [];
   let reached = whole.start;
   for (const { start, end } of [

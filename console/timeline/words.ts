@@ -14,15 +14,15 @@ import {
   TriangleAlert,
   Zap,
 } from 'lucide-react';
-import type { Lane, MarkKind, Span, SpanKind } from '../../src/wire/timeline.js';
+import type { Lane, MarkKind, Span } from '../../src/wire/timeline.js';
 import { cost, duration } from '../format.js';
 import { TOKEN_KINDS } from '../tokens.js';
 import { contextOf } from './clusters.js';
-import type { Item, MarkItem, RequestItem, SpanItem } from './layout.js';
+import type { Item, LaidSpan, MarkItem, RequestItem, SpanItem } from './layout.js';
 
 const READABLE_CHARACTERS = 10;
 
-const SPANS: Record<SpanKind, string> = {
+const SPANS: Record<LaidSpan['kind'], string> = {
   running: 'Running',
   model: 'Model request',
   retry: 'Waiting to retry',
@@ -30,9 +30,17 @@ const SPANS: Record<SpanKind, string> = {
   queued: 'Waiting to start',
   provision: 'Provisioning',
   restore: 'Restoring',
+  checkpoint: 'Checkpoint',
+  other: 'Other wait',
   approval: 'Approval',
   answer: 'Custom tool',
   outage: 'No harness',
+};
+
+const NOTES: Partial<typeof SPANS> = {
+  restore: 'A new sandbox, with the files of the last checkpoint.',
+  checkpoint: 'The files were being saved. The next call, or the end of the turn, waits for that.',
+  other: 'The log does not say what this was for. It may be a harness starting, or a sandbox getting ready.',
 };
 
 const OUTCOMES: Record<NonNullable<Span['outcome']>, string> = {
@@ -48,7 +56,11 @@ export const MARKS: Record<MarkKind, { title: string; icon: LucideIcon; note?: s
   trim: { title: 'Trim', icon: Scissors, note: 'Later requests leave something out.' },
   fork: { title: 'Fork', icon: GitFork, note: 'What came before is from another session.' },
   not_run: { title: 'Call not run', icon: Ban },
-  crash: { title: 'Harness crashed', icon: Zap, note: 'This is the last event before it was lost.' },
+  crash: {
+    title: 'Harness crashed',
+    icon: Zap,
+    note: 'This is its last event. It crashed at some time between here and the takeover.',
+  },
   handover: {
     title: 'Harness left',
     icon: LogOut,
@@ -121,10 +133,7 @@ function ofSpan({ span, start, end }: SpanItem, lanes: Lane[]): Told {
   if (span.queued_ms) facts.push(['Queued for', duration(span.queued_ms)]);
   if (span.kind === 'model' && span.name) facts.push(['Model', span.name]);
   if (caller) facts.push(['Called by', caller.name]);
-  return {
-    facts,
-    note: span.kind === 'restore' ? 'A new sandbox, with the files of the last checkpoint.' : undefined,
-  };
+  return { facts, note: NOTES[span.kind] };
 }
 
 function ofRequest({ request, spent }: RequestItem): Told {

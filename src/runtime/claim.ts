@@ -11,8 +11,11 @@ import {
   type SessionHead,
   type Slice,
 } from '../session/session.js';
-import { hasWork, threadOf } from '../session/state/state.js';
+import { hasWork, retryTimeOf, type SessionState, threadOf } from '../session/state/state.js';
 import { AS_SYSTEM } from '../store/caller.js';
+
+/** A longer wait for a retry is spent with no harness, if a queue can time it. */
+export const LONG_WAIT_MS = 2000;
 
 /**
  * One epoch's hold on a session: the right to write, and a copy of each running thread's recent events that is kept
@@ -34,6 +37,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
   private constructor(
     private readonly log: SessionLog,
     change: Staged<unknown>,
+    private readonly hasTimers: boolean,
   ) {
     super();
     this.setMaxListeners(0);
@@ -48,10 +52,14 @@ export class Claim extends EventEmitter<{ change: [] }> {
     log: SessionLog,
     sessionId: string,
     claimed?: Staged<unknown>,
+    hasTimers = false,
   ): Promise<Claim | undefined> {
     const change =
-      claimed ?? (await log.stage(sessionId, (draft) => hasWork(draft.state) && takeOver(draft), AS_SYSTEM));
-    return hasWork(change.head.state) ? new Claim(log, change) : change.durable.then(() => undefined);
+      claimed ??
+      (await log.stage(sessionId, (draft) => hasWork(draft.state) && takeOver(draft, hasTimers), AS_SYSTEM));
+    return hasWork(change.head.state)
+      ? new Claim(log, change, hasTimers)
+      : change.durable.then(() => undefined);
   }
 
   get signal(): AbortSignal {
@@ -178,9 +186,10 @@ export class Claim extends EventEmitter<{ change: [] }> {
 
   /** Once it is released, logs that its work was given up on purpose. Without that, the next harness's takeover reads as a crash. */
   async signOff(): Promise<void> {
+    if (!hasHarness(this.head.state, this.hasTimers)) return;
     await this.log.commit(
       this.head.id,
-      (draft) => draft.state.underway && draft.append({ type: 'harness.left' }),
+      (draft) => hasHarness(draft.state, this.hasTimers) && draft.append({ type: 'harness.left' }),
       this.access,
     );
   }
@@ -231,7 +240,14 @@ export class Claim extends EventEmitter<{ change: [] }> {
   }
 }
 
-function takeOver(draft: Draft): void {
+function takeOver(draft: Draft, hasTimers: boolean): void {
   draft.takeOver();
-  if (draft.state.underway) draft.append({ type: 'harness.took_over', epoch: draft.epoch });
+  if (hasHarness(draft.state, hasTimers)) draft.append({ type: 'harness.took_over', epoch: draft.epoch });
+}
+
+/** Whether, by the log, a harness is at work or is waiting to try a request again. */
+function hasHarness(state: SessionState, hasTimers: boolean): boolean {
+  const retryAt = retryTimeOf(state);
+  if (retryAt === undefined) return state.underway;
+  return !hasTimers || Date.parse(retryAt) - Date.parse(state.statusSince) <= LONG_WAIT_MS;
 }

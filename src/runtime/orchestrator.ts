@@ -6,13 +6,11 @@ import { waitingFor } from '../session/rules/draft.js';
 import { retryTimeOf, type SessionState } from '../session/state/state.js';
 import { ApiError, messageOf } from '../wire/errors.js';
 import { fromNow, now, type Timestamp } from '../wire/time.js';
-import { Claim } from './claim.js';
+import { Claim, LONG_WAIT_MS } from './claim.js';
 import { type RuntimeParts, runThreads } from './turn.js';
 
 const FIRST_RETRY_MS = 100;
 const MAX_RETRY_MS = 5000;
-/** A longer wait for a retry is not spent here, if a queue can time it. */
-const LONG_WAIT_MS = 2000;
 /** A store that is out of reach must not keep a session from moving, or a server from stopping. */
 const SIGN_OFF_MS = 500;
 const CLAIM_ENDED = new Error('The claim on this session has ended.');
@@ -130,7 +128,7 @@ export class Orchestrator implements Waker {
 
   private async runUntilIdle(sessionId: string, active: Active, claimed?: Staged<unknown>): Promise<void> {
     const woken = performance.now();
-    const claim = await Claim.take(this.log, sessionId, claimed);
+    const claim = await Claim.take(this.log, sessionId, claimed, this.parts.hasTimers);
     if (!claim || this.closing.signal.aborted) return;
     this.parts.metrics.observe('queue_delay', performance.now() - woken);
     active.claim = claim;
@@ -144,7 +142,7 @@ export class Orchestrator implements Waker {
       // Nothing that this claim began may write once it is over.
       claim.release(CLAIM_ENDED);
       active.claim = undefined;
-      if ((active.leaving || this.closing.signal.aborted) && claim.head.state.underway)
+      if (active.leaving || this.closing.signal.aborted)
         await settledBy(AbortSignal.timeout(SIGN_OFF_MS), [claim.signOff()]);
     }
   }

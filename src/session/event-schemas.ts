@@ -141,6 +141,8 @@ const RECORDS = {
     calls: many(eventId),
     /** Set if processes were running, which may have changed the files since. */
     jobs: z.literal(true).optional(),
+    /** How long it took, if it was taken here. */
+    ms: amount.optional(),
   },
   /** The thread's shell there is not what its open commands were written for, so none of them may run. */
   'hand.shell_lost': { hand: handName },

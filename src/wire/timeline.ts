@@ -23,6 +23,8 @@ export type SpanKind =
   | 'provision'
   /** Provisioning that began with a checkpoint's files. */
   | 'restore'
+  /** A hand's files are being saved. Its next call waits for that, as does the end of the turn. It is never open. */
+  | 'checkpoint'
   /** The client's part: an approval, or a custom tool. */
   | 'approval'
   | 'answer'
@@ -41,6 +43,8 @@ export interface Span {
   /** The brain that made the call. */
   thread?: string;
   queued_ms?: number;
+  /** Set on the outage of a crash, which began at some time in this span that nobody knows. */
+  at_most?: true;
   /** Absent if all went well. It is `lost` if a crash, a dead sandbox or a fork cut it off. */
   outcome?: 'error' | 'denied' | 'lost';
 }

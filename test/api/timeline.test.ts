@@ -31,11 +31,19 @@ test('a turn shows its requests, provisioning and calls, with no content and no 
     { id: 'hand:main', kind: 'hand', name: 'main' },
   ]);
   expect(told(spans, brain)).toEqual(['model error', 'retry', 'model', 'model', 'running']);
-  expect(told(spans, 'hand:main')).toEqual(['provision bash', 'tool bash', 'tool bash error']);
+  expect(told(spans, 'hand:main')).toEqual([
+    'provision bash',
+    'tool bash',
+    'checkpoint',
+    'tool bash error',
+    'checkpoint',
+  ]);
   expect(told(marks, brain)).toEqual(['message', 'fault', 'not_run']);
-  const [provision, first, second] = spans.filter(({ lane }) => lane === 'hand:main');
+  const [provision, first, checkpoint, second] = spans.filter(({ lane }) => lane === 'hand:main');
   expect(provision.start).toBeLessThan(provision.end);
   expect(provision.end).toBe(first.start);
+  expect(checkpoint.start).toBeGreaterThanOrEqual(first.end - 1);
+  expect(checkpoint.end).toBeLessThanOrEqual(second.start);
   expect(second.queued_ms).toBeGreaterThanOrEqual(first.end - provision.start - 5);
   expect(timeline).toMatchObject({ open: [], has_more: false });
   expect(JSON.stringify(timeline)).not.toContain('secret');

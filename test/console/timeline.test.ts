@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { layOut } from '../../console/timeline/layout.js';
 import { Scale } from '../../console/timeline/scale.js';
+import { addToTimeline, emptyTimelineState, noTimelineItems } from '../../src/services/timeline/fold.js';
 import { filler, WINDOW, worker } from '../context/worker.js';
 import { bash, message } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
@@ -28,6 +30,75 @@ test('an idle night takes a sliver of the axis, and work keeps its proportions',
     true,
     false,
   ]);
+});
+
+describe('what is drawn', () => {
+  const call = (id: string) => ({
+    is: 'call',
+    call: { id, name: 'bash', permission: 'allow', on: 'hand', where: 'main' },
+  });
+
+  /** Each step is a time in seconds, and the outline of an event. */
+  function drawn(...steps) {
+    const [progress, items] = [emptyTimelineState('brain'), noTimelineItems()];
+    items.lanes.push({ id: 'brain', kind: 'brain', name: 'tester' });
+    for (const [position, [seconds, outline]] of [[0, { is: 'running' }], ...steps].entries())
+      addToTimeline(progress, items, { position, thread: 'brain', at: seconds * 1000, outline });
+    const layout = layOut({ ...items, open: [], to: steps.length, skew: 0 }, 0);
+    const told = ({ span, start, end }) =>
+      `${span.kind}${span.at_most ? ' at most' : ''} ${start / 1000}-${end / 1000}`;
+    return {
+      bars: layout.lanes
+        .flatMap(({ rows }) => rows.flat())
+        .sort((a, b) => a.start - b.start)
+        .map(told),
+      outages: layout.outages.map(told),
+      folds: layout.scale.folds.map(({ kind }) => kind),
+    };
+  }
+
+  test('a restart during a long command is not taken for an outage as long as the command', () => {
+    const around = (...middle) =>
+      drawn(
+        [0, call('a')],
+        [0, { is: 'started', id: 'a' }],
+        ...middle,
+        [74.6, { is: 'took_over', epoch: 2 }],
+        [75, { is: 'result', id: 'a' }],
+        [75, { is: 'idle' }],
+      );
+    expect(around()).toEqual({ bars: ['tool 0-75'], outages: ['outage at most 0-74.6'], folds: [] });
+    expect(around([74, { is: 'left' }]).outages).toEqual(['outage 74-74.6']);
+  });
+
+  test('the wait for a retry ends when it was due, though the server was down for longer', () => {
+    expect(
+      drawn(
+        [0, { is: 'retry', due: 5000 }],
+        [3600, { is: 'took_over', epoch: 2 }],
+        [3600, { is: 'request' }],
+        [3602, { is: 'idle' }],
+      ),
+    ).toEqual({
+      bars: ['retry 0-5', 'model 3600-3602'],
+      outages: ['outage at most 0-3600'],
+      folds: ['silence'],
+    });
+  });
+
+  test('a checkpoint has a bar, and so does a wait that the log does not explain', () => {
+    const { bars } = drawn(
+      [1, call('a')],
+      [1, call('b')],
+      [1, { is: 'started', id: 'a' }],
+      [2, { is: 'result', id: 'a' }],
+      [5, { is: 'saved', hand: 'main', ms: 3000 }],
+      [7, { is: 'started', id: 'b' }],
+      [8, { is: 'result', id: 'b' }],
+      [9, { is: 'idle' }],
+    );
+    expect(bars).toEqual(['other 0-1', 'tool 1-2', 'checkpoint 2-5', 'other 5-7', 'tool 7-8', 'other 8-9']);
+  });
 });
 
 describe.skipIf(skipBrowser)('in a browser', () => {
@@ -62,7 +133,9 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     const { spans, marks } = await cuttle.client.get(`/v1/sessions/${conversation.id}/timeline`);
     expect(marks.map(({ kind }) => kind)).toEqual(['message', 'crash', 'takeover', 'sandbox_lost']);
     expect(
-      spans.filter(({ lane }) => lane === 'hand:main').map(({ kind, outcome }) => outcome ?? kind),
+      spans
+        .filter(({ lane, kind }) => lane === 'hand:main' && kind !== 'checkpoint')
+        .map(({ kind, outcome }) => outcome ?? kind),
     ).toEqual(['provision', 'tool', 'lost', 'restore', 'tool', 'tool']);
     await expect.poll(() => plot.locator('.tl-column').count()).toBeGreaterThan(2);
     await expect.poll(() => plot.locator('.open').count()).toBe(0);
@@ -73,6 +146,7 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     ]);
     await plot.getByRole('button', { name: 'Tool call: bash' }).first().hover();
     expect(await page.getByRole('tooltip').textContent()).toMatch(/Took.*Called bytester/);
+    await totals.getByText(/No harness at most \d/).waitFor();
     await review(page, 'timeline');
 
     await totals.getByRole('button', { name: '1 lost sandbox' }).click();

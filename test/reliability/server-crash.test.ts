@@ -48,9 +48,25 @@ describe.each(SIGNALS)('after %s and a restart', (signal) => {
       { is_error: false, content: text('before\nafter') },
       { is_error: false, content: text('/tmp yes\nran') },
     ]);
-    const { marks } = await cuttle.client.get(`/v1/sessions/${conversation.id}/timeline`);
+    const { marks, spans } = await cuttle.client.get(`/v1/sessions/${conversation.id}/timeline`);
     const ending = signal === 'SIGKILL' ? 'crash' : 'handover';
     expect(marks.map(({ kind }) => kind)).toEqual(['message', ending, 'takeover']);
+    expect(spans.find(({ kind }) => kind === 'outage').at_most).toBe(ending === 'crash' || undefined);
+  });
+
+  test('the timeline shows what happened during the wait for a retry', async () => {
+    const cuttle = await ownDeployment({ config: { model: { first_retry_seconds: 50 } } });
+    const conversation = await cuttle.converse([{ error: { status: 429 } }]);
+    await conversation.send(message('Go.'));
+    await conversation.until('session.status_rescheduled');
+    await cuttle.server.stop(signal);
+    await cuttle.server.start();
+
+    const timeline = () => cuttle.client.get(`/v1/sessions/${conversation.id}/timeline`);
+    await expect
+      .poll(async () => (await timeline()).marks.map(({ kind }) => kind))
+      .toEqual(['message', 'fault', signal === 'SIGKILL' ? 'crash' : 'handover', 'takeover']);
+    expect((await timeline()).open.map(({ kind }) => kind)).toEqual(['running', 'retry']);
   });
 
   test('a command that ended while no server ran has its real result logged', async () => {

@@ -117,7 +117,7 @@ export function finishCall(thread: ThreadDraft, call: OpenCall, result: HandResu
 
 export function checkpointRecord(
   hand: string,
-  saved: { checkpointId: string | null; atRest?: boolean },
+  saved: { checkpointId: string | null; atRest?: boolean; ms?: number },
   calls: string[],
 ): CheckpointRecord {
   return {
@@ -125,6 +125,7 @@ export function checkpointRecord(
     hand,
     checkpoint_id: saved.checkpointId,
     calls,
+    ...(saved.ms !== undefined && { ms: saved.ms }),
     ...(saved.atRest === false && { jobs: true }),
   };
 }

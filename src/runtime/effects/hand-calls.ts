@@ -207,7 +207,7 @@ class HandCalls {
     const { generation, hasJobs = false } = this.use;
     const { name: hand, recipe } = this.held;
     if (generation === null || isDisposable(this.held) || !traitsOf(recipe).serverKeepsFiles) return;
-    const saved = await this.hand.checkpoint(generation, []);
+    const saved = await this.timedCheckpoint(generation, []);
     if ('failed' in saved) return;
     const isSame = saved.checkpointId === (claim.head.state.checkpoints[hand] ?? null);
     if (!isSame || hasJobs !== (saved.atRest === false))
@@ -220,7 +220,7 @@ class HandCalls {
     const { generation, unsaved } = this.use;
     if (generation === null || unsaved.length === 0) return;
     const calls = unsaved.map(({ id }) => id);
-    const saved = await this.hand.checkpoint(generation, calls);
+    const saved = await this.timedCheckpoint(generation, calls);
 
     const key = 'failed' in saved ? unsavedKey(calls.at(-1)) : `too deep ${hand} ${generation}`;
     const mustTell = ('failed' in saved || saved.tooDeep) && !this.run.everLogged(key);
@@ -239,6 +239,15 @@ class HandCalls {
       thread.append({ type: 'fault', part: 'hand', hand, message });
       warnClient(thread, hand, message);
     });
+  }
+
+  private async timedCheckpoint(
+    generation: number,
+    calls: string[],
+  ): Promise<Awaited<ReturnType<Hand['checkpoint']>> & { ms: number }> {
+    const began = performance.now();
+    const saved = await this.hand.checkpoint(generation, calls);
+    return { ...saved, ms: Math.floor(performance.now() - began) };
   }
 
   /** Of calls that start together, only the first brings it. */

@@ -14,6 +14,7 @@ interface Brain {
   running?: Span;
   /** A request, or the wait for its retry. */
   asking?: Span;
+  retryDue?: number;
 }
 
 interface Call extends CallOutline {
@@ -65,11 +66,17 @@ export function openSpans({ brains, calls }: TimelineState): Span[] {
 
 /** Advances `progress` by one event, and adds whatever that completes to `drawn`. */
 export function addToTimeline(progress: TimelineState, drawn: TimelineItems, event: Outlined): void {
+  const isClients = isClientsAnswer(progress, event.outline);
   new Step(progress, drawn, event).take();
+  if (isClients) return;
   const { is } = event.outline;
-  if (is === 'confirmed') return;
   progress.heardAt = event.at;
   if (is === 'left' || is === 'took_over' || is === 'request') progress.hasLeft = is === 'left';
+}
+
+/** Such an event is no sign that a harness lives. */
+function isClientsAnswer({ calls }: TimelineState, outline: Outline): boolean {
+  return outline.is === 'confirmed' || (outline.is === 'result' && calls.get(outline.id)?.on === 'client');
 }
 
 class Step {
@@ -106,13 +113,19 @@ class Step {
         brain.model = outline.model;
         break;
       case 'request':
+        this.end(brain.asking, at);
+        brain.asking = { ...this.begin('model'), name: outline.model ?? brain.model };
+        break;
       case 'retry':
         this.end(brain.asking, at);
-        brain.asking = {
-          ...this.begin(outline.is === 'retry' ? 'retry' : 'model'),
-          name: outline.model ?? brain.model,
-        };
+        brain.asking = { ...this.begin('retry'), name: brain.model };
+        brain.retryDue = outline.due;
         break;
+      case 'saved': {
+        const lane = this.laneOf({ on: 'hand', where: outline.hand }).id;
+        this.end({ ...this.begin('checkpoint'), lane, thread, start: at - outline.ms }, at);
+        break;
+      }
       case 'usage': {
         const request = brain.asking?.kind === 'model' ? brain.asking : undefined;
         drawn.requests.push({ ...outline.usage, lane: thread, position: request?.position ?? position, at });
@@ -223,10 +236,13 @@ class Step {
     const { brains, heardAt, hasLeft } = this.progress;
     const { at } = this.event;
     if (!hasLeft) this.mark('crash', { at: heardAt });
-    this.end({ ...this.begin('outage'), start: heardAt }, at);
+    this.end({ ...this.begin('outage'), start: heardAt, at_most: hasLeft ? undefined : true }, at);
     this.mark('takeover', { detail: `Epoch ${epoch}` });
-    for (const brain of brains.values())
-      if (brain.asking?.kind === 'model') brain.asking = this.end(brain.asking, at, 'lost');
+    for (const brain of brains.values()) {
+      const { asking, retryDue = at } = brain;
+      if (asking?.kind === 'model') brain.asking = this.end(asking, at, 'lost');
+      else if (retryDue < at) brain.asking = this.end(asking, retryDue);
+    }
   }
 
   /** A fork inherits open calls, but nothing that was running. */

@@ -27,7 +27,10 @@ export type Outline =
   | { is: 'opened'; name: string; role: Lane['role'] }
   | { is: 'running' | 'idle' | 'closed' | 'left' | 'forked' | 'archived' }
   /** With its model, if that is not the one of the last inputs. */
-  | { is: 'request' | 'retry'; model?: string }
+  | { is: 'request'; model?: string }
+  /** With the time that it was due, which format 1 did not keep. */
+  | { is: 'retry'; due?: number }
+  | { is: 'saved'; hand: string; ms: number }
   | { is: 'inputs'; model: string }
   | { is: 'usage'; usage: Omit<RequestUsage, 'lane' | 'position' | 'at'> }
   | { is: 'answered'; failed: boolean }
@@ -73,7 +76,9 @@ export function outlineOf(event: LoggedEvent): Outline | undefined {
     case 'span.model_request_end':
       return { is: 'answered', failed: event.is_error === true };
     case 'model.retry':
-      return { is: 'retry' };
+      return { is: 'retry', due: Date.parse(event.at) };
+    case 'hand.checkpoint':
+      return event.ms === undefined ? undefined : { is: 'saved', hand: event.hand, ms: event.ms };
     case 'user.tool_confirmation':
       return { is: 'confirmed', id: event.tool_use_id, allowed: event.result === 'allow' };
     case 'call.started':
