@@ -11,8 +11,10 @@ import { Facts, Section } from '../ui/page.js';
 import { type Column, PagedTable } from '../ui/table.js';
 
 const TONES = { pending: 'warn', succeeded: 'good', failed: 'bad' } as const;
+const FILTERS = { failing: 'Failing or failed', pending: 'Pending', succeeded: 'Succeeded' };
 
-function statusOf({ status }: WebhookDelivery): ReactNode {
+function statusOf({ status, attempts }: WebhookDelivery): ReactNode {
+  if (status === 'pending' && attempts.length > 0) return <Badge tone="bad">Failing</Badge>;
   return <Badge tone={TONES[status]}>{words(status)}</Badge>;
 }
 
@@ -50,9 +52,9 @@ export function Deliveries({ path }: { path: string }): ReactNode {
   const filter = (
     <select aria-label="Status" value={status} onChange={({ target }) => setStatus(target.value)}>
       <option value="">Any status</option>
-      {Object.keys(TONES).map((each) => (
+      {Object.entries(FILTERS).map(([each, name]) => (
         <option key={each} value={each}>
-          {words(each)}
+          {name}
         </option>
       ))}
     </select>

@@ -1,13 +1,13 @@
 import { Pause, Play, Plus, RotateCw } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { WEBHOOK_TYPES } from '../../src/wire/webhook-types.js';
-import type { WebhookEndpoint } from '../../src/wire/webhooks.js';
+import type { WebhookDelivery, WebhookEndpoint } from '../../src/wire/webhooks.js';
 import { api } from '../api/client.js';
 import { Delete, Post, Reveal } from '../resources/actions.js';
 import { CREATED, nameColumn } from '../resources/cells.js';
 import { Edit, type Editor } from '../resources/editing.js';
 import { Choices, Input } from '../resources/fields.js';
-import { WEBHOOKS } from '../resources/kinds.js';
+import { LIVE_MS, type Listing, pathOf, useResource, WEBHOOKS } from '../resources/kinds.js';
 import { DetailPage, ListPage } from '../resources/pages.js';
 import { Code } from '../ui/code.js';
 import { textOf } from '../ui/form.js';
@@ -54,8 +54,20 @@ async function newSecret(path: string, body?: object): Promise<ReactNode> {
   );
 }
 
-function statusOf({ status }: WebhookEndpoint): ReactNode {
-  return status === 'enabled' ? <Badge tone="good">Enabled</Badge> : <Badge tone="warn">Disabled</Badge>;
+/** An endpoint is failing if the newest delivery that has been tried is. */
+function Status({ endpoint: { id, status } }: { endpoint: WebhookEndpoint }): ReactNode {
+  const { data } = useResource<Listing<WebhookDelivery>>(`${pathOf(WEBHOOKS, id)}/deliveries`, LIVE_MS);
+  const tried = data?.data.find(({ attempts }) => attempts.length > 0);
+  if (status === 'disabled') return <Badge tone="warn">Disabled</Badge>;
+  return tried && tried.status !== 'succeeded' ? (
+    <Badge tone="bad">Failing</Badge>
+  ) : (
+    <Badge tone="good">Enabled</Badge>
+  );
+}
+
+function statusOf(endpoint: WebhookEndpoint): ReactNode {
+  return <Status endpoint={endpoint} />;
 }
 
 export function Webhooks(): ReactNode {

@@ -63,6 +63,17 @@ export async function enqueue(
   return rows.map(({ id }) => id);
 }
 
+/** Ends a delivery's wait for its next attempt. One that is being sent is left alone. */
+export async function hasten(sql: Sql, deliveryId: string): Promise<void> {
+  await sql
+    .updateTable('webhook_deliveries')
+    .set({ due_at: now() })
+    .where('id', '=', deliveryId)
+    .where('status', '=', 'pending')
+    .execute();
+  queuing.add(sql);
+}
+
 /** The same database, which calls `onQueued` after each commit that has queued a webhook. */
 export function withOutbox(database: Database, onQueued: () => void): Database {
   return {

@@ -209,7 +209,8 @@ export interface DeliveryRow extends Owned {
   id: string;
   endpoint_id: string;
   created_at: Timestamp;
-  status: 'pending' | 'succeeded' | 'failed';
+  /** `sending` during an attempt. Clients see that as `pending`. */
+  status: 'pending' | 'sending' | 'succeeded' | 'failed';
   /** When it is next to be tried. During an attempt, that is when another node may take it over. */
   due_at: Timestamp | null;
   attempts: Json;

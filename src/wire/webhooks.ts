@@ -57,7 +57,8 @@ export const endpointUpdate = endpointCreate
 export const endpointListQuery = z.strictObject(pageParams(20, 100));
 export const deliveryListQuery = z.strictObject({
   ...pageParams(20, 100),
-  status: z.enum(['pending', 'succeeded', 'failed']).optional(),
+  /** `failing` are those whose last attempt failed, whether or not there will be another. */
+  status: z.enum(['pending', 'succeeded', 'failed', 'failing']).optional(),
 });
 
 export type EndpointCreate = z.output<typeof endpointCreate>;

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
 import { variable } from '../support/credentials.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
@@ -113,6 +114,24 @@ test('a failure is retried until it is given up, and can be redelivered under a 
     .toMatchObject([{ status: 'succeeded', attempts: [{ status_code: 204 }] }, { id: failed.id }]);
   expect(hook.events(secret)).toEqual([failed.event]);
   expect(() => hook.events()).toThrow('signature');
+});
+
+test('redelivery while an attempt is in flight sends nothing more', async () => {
+  const answering = new EventEmitter();
+  const hook = await endpointFor(
+    ['vault.created'],
+    (_, response) => void answering.once('go', () => response.end()),
+  );
+  await cuttle.vault();
+  await expect.poll(() => hook.host.received).toHaveLength(1);
+  const [{ id }] = await hook.deliveries();
+  expect(await cuttle.client.post(`${hook.path}/deliveries/${id}/redeliver`)).toMatchObject({
+    id,
+    status: 'pending',
+  });
+  answering.emit('go');
+  await expect.poll(hook.deliveries).toMatchObject([{ id, status: 'succeeded' }]);
+  expect(hook.host.received).toHaveLength(1);
 });
 
 test('a private host that the operator has not allowed is not reached', async () => {

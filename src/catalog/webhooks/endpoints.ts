@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Outbound } from '../../net/outbound.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
-import { enqueue } from '../../store/outbox.js';
+import { enqueue, hasten } from '../../store/outbox.js';
 import { type PageQuery, readPage } from '../../store/pages.js';
 import { type DeliveryRow, fromJson } from '../../store/schema.js';
 import { invalid, notFound } from '../../wire/errors.js';
@@ -100,8 +100,7 @@ export class WebhookEndpoints {
     query: DeliveryListQuery,
   ): Promise<Page<WebhookDelivery>> {
     await this.get(workspaceId, id);
-    const rows = deliveriesTo(this.parts.database.read, id);
-    const wanted = query.status ? rows.where('status', '=', query.status) : rows;
+    const wanted = withStatus(deliveriesTo(this.parts.database.read, id), query.status);
     const { data, next_page } = await readPage(`deliveries:${id}`, wanted, {
       ...query,
       include_archived: true,
@@ -109,17 +108,25 @@ export class WebhookEndpoints {
     return { data: data.map(toDelivery), next_page };
   }
 
-  /** Queues the same event again, as a new delivery. */
+  /** Has the same event sent at once: by the delivery of it that is pending, or else by a new one. */
   redeliver({ workspaceId, receipt }: Caller, id: string, deliveryId: string): Promise<WebhookDelivery> {
-    const find = async (sql: Sql, wanted = ''): Promise<WebhookDelivery> => {
+    const { database } = this.parts;
+    const find = async (sql: Sql, wanted = ''): Promise<DeliveryRow> => {
       const row = isId(wanted) && (await deliveriesTo(sql, id).where('id', '=', wanted).executeTakeFirst());
       if (!row) throw notFound('delivery to this endpoint', wanted);
-      return toDelivery(row);
+      return row;
     };
-    return this.parts.database.write(async (sql) => {
+    return database.write(async (sql) => {
       const endpoint = await this.stored.get(workspaceId, id, sql);
-      const [queued] = await enqueue(sql, workspaceId, [endpoint], (await find(sql, deliveryId)).event);
-      const delivery = await find(sql, queued);
+      // Of two requests at once, the second must find what the first has queued.
+      await database.locking(sql.selectFrom('webhook_endpoints').select('id').where('id', '=', id)).execute();
+      const { event } = await find(sql, deliveryId);
+      const pending = await withStatus(deliveriesTo(sql, id), 'pending')
+        .where('event', '=', event)
+        .executeTakeFirst();
+      if (pending) await hasten(sql, pending.id);
+      const [queued] = pending ? [pending.id] : await enqueue(sql, workspaceId, [endpoint], fromJson(event));
+      const delivery = toDelivery(await find(sql, queued));
       await receipt?.(sql, delivery);
       return delivery;
     });
@@ -156,6 +163,12 @@ function deliveriesTo(sql: Sql, endpointId: string) {
   return sql.selectFrom('webhook_deliveries').selectAll().where('endpoint_id', '=', endpointId);
 }
 
+function withStatus(rows: ReturnType<typeof deliveriesTo>, status: DeliveryListQuery['status']): typeof rows {
+  if (status === 'failing') return rows.where('status', '!=', 'succeeded').where('attempts', '!=', '[]');
+  if (status === 'pending') return rows.where('due_at', 'is not', null);
+  return status ? rows.where('status', '=', status) : rows;
+}
+
 function toDelivery({
   id,
   endpoint_id,
@@ -169,7 +182,7 @@ function toDelivery({
     type: 'webhook_delivery',
     id,
     endpoint_id,
-    status,
+    status: status === 'sending' ? 'pending' : status,
     created_at,
     next_attempt_at: due_at,
     attempts: fromJson(attempts),

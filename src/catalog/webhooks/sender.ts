@@ -72,7 +72,7 @@ export class WebhookSender {
       const waitMs = Date.parse(row.due_at) - Date.now();
       if (waitMs > 0) return waitMs;
       const due_at = fromNow(LEASE_MS);
-      if (await this.change(row, { due_at })) this.start({ ...row, due_at });
+      if (await this.change(row, { due_at, status: 'sending' })) this.start({ ...row, due_at });
     }
     return SWEEP_MS;
   }
@@ -136,6 +136,7 @@ export class WebhookSender {
       return { attempts, status: 'failed', due_at: null };
     return {
       attempts,
+      status: 'pending',
       due_at: fromNow(Math.min(first_retry_seconds * 3 ** earlier.length, MAX_RETRY_SECONDS) * 1000),
     };
   }
