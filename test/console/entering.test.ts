@@ -1,10 +1,12 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { PYTHON } from '../../scripts/conda.mjs';
 import { useDeployment } from '../support/deployment.js';
 import { ROOT } from '../support/server.js';
+import { folderOf } from '../support/skills.js';
 import { review, skipBrowser, useBrowser } from './browser.js';
 
 const run = promisify(execFile);
@@ -23,15 +25,28 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     await page.getByText('not set up for claude-sonnet-5-6. Set CUTTLE_MODEL_API_KEY').waitFor();
     await page.getByLabel('Model').fill('scripted');
     const code = () => page.getByRole('region', { name: 'The same in code' }).locator('pre').innerText();
-    const programs = [[process.execPath, '--input-type=module', '-e', await code()]];
+    const folder = folderOf();
+    symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
+    const saved = async (program: string) => {
+      const text = await code();
+      const [, name] = /Save this as (\S+), and run/.exec(text);
+      return (model: string) => {
+        writeFileSync(join(folder, name), text.replace('"scripted"', JSON.stringify(model)));
+        return run(program, [name], { cwd: folder, env: { CUTTLE_API_KEY: cuttle.key } });
+      };
+    };
+    const programs = [await saved(process.execPath)];
     await page.getByRole('tab', { name: 'Python' }).click();
-    if (existsSync(PYTHON) || process.env.CI) programs.push([PYTHON, '-c', await code()]);
+    if (existsSync(PYTHON) || process.env.CI) programs.push(await saved(PYTHON));
 
     await page.getByRole('button', { name: 'Run the agent' }).click();
     await page.getByText('42', { exact: true }).first().waitFor();
-    for (const [program, ...args] of programs) {
-      const { stdout } = await run(program, args, { cwd: ROOT, env: { CUTTLE_API_KEY: cuttle.key } });
-      expect(stdout).toMatch(/sandbox answered:\W+n\W+n(' \+\s+')?42/);
+    for (const runWith of programs) {
+      expect((await runWith('scripted')).stdout).toMatch(/sandbox answered:\W+n\W+n(' \+\s+')?42/);
+      await expect(runWith('claude-sonnet-5-6')).rejects.toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/CUTTLE_MODEL_API_KEY.*The turn stopped/s),
+      });
     }
 
     const readable = await page.evaluate(() =>
