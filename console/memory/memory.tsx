@@ -10,6 +10,7 @@ import { pathOf, STORES, useResource } from '../resources/kinds.js';
 import { LoadedPage, None } from '../resources/pages.js';
 import { Code, languageOf } from '../ui/code.js';
 import { textOf } from '../ui/form.js';
+import { withEndingsOf } from '../ui/line-endings.js';
 import { Page, Section } from '../ui/page.js';
 import { History } from './history.js';
 
@@ -28,7 +29,10 @@ export const memoryEditor: Editor<Memory> = {
       <TextArea label="Content" name="content" className="mono" rows={14} value={value?.content} />
     </>
   ),
-  paramsOf: (form) => ({ path: textOf(form, 'path').replace(/^\/?/, '/'), content: textOf(form, 'content') }),
+  paramsOf: (form, value) => ({
+    path: textOf(form, 'path').replace(/^\/?/, '/'),
+    content: withEndingsOf(value?.content ?? '', textOf(form, 'content')),
+  }),
   guardOf: ({ content_sha256 }) => ({ precondition: { type: 'content_sha256', content_sha256 } }),
 };
 

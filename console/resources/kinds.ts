@@ -1,6 +1,7 @@
 // The API's collections, and how the console reads any of them.
 
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { ifVisible } from '../../src/wire/names.js';
 import { api } from '../api/client.js';
 
 export interface Kind {
@@ -41,7 +42,7 @@ export interface Listing<Row> {
 export const LIVE_MS = 3000;
 
 export function nameOf({ name, display_name, filename, url, id }: Resource): string {
-  return name || display_name || filename || url || id;
+  return ifVisible(name ?? display_name ?? filename) ?? url ?? id;
 }
 
 /** An id may come from the address bar, so it is kept to one segment. */

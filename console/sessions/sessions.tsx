@@ -3,6 +3,7 @@ import { Link, useNavigate, useSearch } from '@tanstack/react-router';
 import { MessagesSquare, Plus, X } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { DiagnosedSession } from '../../src/wire/diagnosis.js';
+import { ifVisible } from '../../src/wire/names.js';
 import type { Page as ListPage } from '../../src/wire/paging.js';
 import { api } from '../api/client.js';
 import { useAccess } from '../api/queries.js';
@@ -27,7 +28,7 @@ const COLUMNS: Column<DiagnosedSession>[] = [
     is: ['grows'],
     cell: ({ id, title }) => (
       <Link to="/sessions/$id" params={{ id }}>
-        {title || <code>{id}</code>}
+        {ifVisible(title) ?? <code>{id}</code>}
       </Link>
     ),
   },

@@ -6,40 +6,28 @@ import { api } from '../api/client.js';
 import { useAccess } from '../api/queries.js';
 import { Delete, Download } from '../resources/actions.js';
 import { actionsColumn, CREATED, ID, nameColumn, UPDATED } from '../resources/cells.js';
-import { Input, Switch } from '../resources/fields.js';
+import { Switch } from '../resources/fields.js';
 import { paged, SKILLS } from '../resources/kinds.js';
 import { DetailPage, ListPage } from '../resources/pages.js';
 import { Action } from '../ui/dialog.js';
 import { Badge } from '../ui/labels.js';
 import { Section } from '../ui/page.js';
 import { PagedTable } from '../ui/table.js';
+import { ChooseFiles, partsOf } from './chosen-files.js';
 
 const SOURCES = { file: 'A zip, or a SKILL.md alone', folder: 'A folder' };
-const FOLDER = { webkitdirectory: '' };
 
 function UploadSkill({ label, path }: { label: string; path: string }): ReactNode {
   const navigate = useNavigate();
   const upload = async (form: FormData): Promise<void> => {
-    const body = new FormData();
-    for (const file of form.getAll('files'))
-      if (file instanceof File) body.append('files[]', file, file.webkitRelativePath || file.name);
+    const body = partsOf(form.getAll('files').filter((file) => file instanceof File));
     const made = await api.post<Skill | SkillVersion>(path, { body });
     if (made.type === 'skill') await navigate({ to: '/skills/$id', params: { id: made.id } });
   };
   return (
     <Action label={label} title={label} submit="Upload" kind="primary" icon={Upload} onSubmit={upload}>
       <Switch label="From" options={SOURCES}>
-        {(source) => (
-          <Input
-            key={source}
-            label={source === 'folder' ? 'Folder' : 'File'}
-            name="files"
-            type="file"
-            hint="SKILL.md begins with front matter that gives a name and a description. At most 30 MB in all."
-            required
-            {...(source === 'folder' && FOLDER)}
-          />
-        )}
+        {(source) => <ChooseFiles key={source} isFolder={source === 'folder'} />}
       </Switch>
     </Action>
   );

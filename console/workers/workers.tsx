@@ -9,7 +9,7 @@ import { Delete, Reveal } from '../resources/actions.js';
 import { actionsColumn } from '../resources/cells.js';
 import { Create } from '../resources/editing.js';
 import { Input, NameFields, namesOf } from '../resources/fields.js';
-import { ENVIRONMENTS, LIVE_MS, paged, pathOf, useAll, useResource } from '../resources/kinds.js';
+import { ENVIRONMENTS, LIVE_MS, nameOf, paged, pathOf, useAll, useResource } from '../resources/kinds.js';
 import { Code } from '../ui/code.js';
 import { textOf } from '../ui/form.js';
 import { Badge, Time } from '../ui/labels.js';
@@ -35,11 +35,20 @@ const COLUMNS: Column<WorkerResource>[] = [
 
 function Command({ secret }: { secret: string }): ReactNode {
   const lines = [
+    'node scripts/setup.mjs',
     `export CUTTLE_URL='${location.origin}'`,
     `export CUTTLE_ENVIRONMENT_KEY='${secret}'`,
-    'cuttle worker',
+    'node dist/cli.js worker',
   ];
-  return <Code text={lines.join('\n')} language="sh" />;
+  return (
+    <>
+      <Code text={lines.join('\n')} language="sh" />
+      <p className="muted">
+        Run it in a clone of Cuttle’s repository. The first line installs what is missing, and builds Cuttle.
+        Where Cuttle is installed, leave that out and end with <code>cuttle worker</code>.
+      </p>
+    </>
+  );
 }
 
 function Connect({ path }: { path: string }): ReactNode {
@@ -152,7 +161,7 @@ export function Workers(): ReactNode {
             <WorkersOf
               key={environment.id}
               environment={environment}
-              title={environment.name}
+              title={nameOf(environment)}
               link={
                 <Link className="button quiet" to="/environments/$id" params={{ id: environment.id }}>
                   Work queue

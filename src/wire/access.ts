@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { isId } from './ids.js';
 import { flag, pageParams, timeBounds } from './paging.js';
-import { text } from './parse.js';
+import { resourceName } from './parse.js';
 import type { Timestamp } from './time.js';
 
 export const KEY_PREFIX = 'cuttle_';
@@ -13,16 +13,16 @@ export type KeyRole = z.output<typeof role>;
 
 const id = z.string().refine(isId, 'Not an id');
 
-export const workspaceCreate = z.strictObject({ name: text(1, 256) });
+export const workspaceCreate = z.strictObject({ name: resourceName(256) });
 export const workspaceListQuery = z.strictObject({ ...pageParams(20, 1000), include_archived: flag });
 
 export const keyCreate = z.strictObject({
-  name: text(1, 256),
+  name: resourceName(256),
   workspace_id: z.string().optional(),
   role: role.default('member'),
   requests_per_minute: z.int32().positive().nullish(),
 });
-export const environmentKeyCreate = z.strictObject({ name: text(1, 256).default('worker') });
+export const environmentKeyCreate = z.strictObject({ name: resourceName(256).default('worker') });
 export const keyListQuery = workspaceListQuery.extend({ workspace_id: id.optional() });
 
 export const auditListQuery = z.strictObject({

@@ -5,7 +5,7 @@ import { jsonLength } from './large-json.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { multiagentParams } from './multiagent.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
-import { shorthand, text, unsupportedType } from './parse.js';
+import { resourceName, shorthand, text, unsupportedType } from './parse.js';
 import { skillsParams } from './skills.js';
 import { mcpServersParams, toolsParams } from './tools.js';
 
@@ -52,7 +52,7 @@ export const overridable = {
 };
 
 export const agentCreate = z.strictObject({
-  name: text(1, 256),
+  name: resourceName(256),
   model: modelParams,
   description: text(0, 2048).nullish(),
   metadata: metadataParams,

@@ -8,7 +8,7 @@ import { deploymentEvents } from './events.js';
 import { isId } from './ids.js';
 import { metadataPatch } from './metadata.js';
 import { flag, pageParams, timeBounds } from './paging.js';
-import { text } from './parse.js';
+import { resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
 import { plainAgentReference, sessionCreate } from './sessions.js';
 
@@ -17,7 +17,7 @@ export type DeploymentRun = BetaManagedAgentsDeploymentRun;
 export type RunError = NonNullable<DeploymentRun['error']>;
 
 export const deploymentCreate = sessionCreate.omit({ title: true }).extend({
-  name: text(1, 256),
+  name: resourceName(256),
   description: text(0, 2048).nullish(),
   agent: plainAgentReference,
   initial_events: deploymentEvents,

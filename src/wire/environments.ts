@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { hostPattern } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
-import { list, text } from './parse.js';
+import { list, resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
 import { plainVariables, type Variables } from './variables.js';
 
@@ -95,7 +95,7 @@ const cloudConfig = z.strictObject({
 });
 
 export const environmentCreate = z.strictObject({
-  name: text(1, 256),
+  name: resourceName(256),
   description: text(0, 2048).nullish(),
   metadata: metadataParams,
   scope: z.literal('organization', 'Only "organization" is allowed').nullish(),
@@ -112,7 +112,7 @@ export const environmentCreate = z.strictObject({
 });
 
 export const environmentUpdate = environmentCreate.extend({
-  name: text(1, 256).nullish(),
+  name: resourceName(256).nullish(),
   metadata: metadataPatch,
   precondition,
 });

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { ApiError, type ErrorEnvelope } from './errors.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, integer, pageParams, timeBounds } from './paging.js';
-import { text } from './parse.js';
+import { resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
 
 export type MemoryStore = BetaManagedAgentsMemoryStore;
@@ -21,7 +21,7 @@ const MAX_PATH_BYTES = 1024;
 const MAX_SEGMENTS = 20;
 const MAX_FULL_PAGE = 20;
 
-const storeName = text(1, 255).regex(/^\P{Cc}*$/u, 'Must have no control characters');
+const storeName = resourceName(255).regex(/^\P{Cc}*$/u, 'Must have no control characters');
 const description = text(0, 1024).nullish();
 
 export const storeCreate = z.strictObject({ name: storeName, description, metadata: metadataParams });

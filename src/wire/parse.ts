@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { invalid, notSupported, quote } from './errors.js';
+import { ifVisible } from './names.js';
 
 const MAX_REPORTED = 5;
 
@@ -51,6 +52,14 @@ export function text(min: number, max: number): z.ZodString {
       // The first use of a locale takes tens of milliseconds, so it is not made at the start.
       error: () => `Must be at most ${max.toLocaleString('en')} characters`,
     });
+}
+
+/** What people know a resource by. */
+export function resourceName(max: number): z.ZodString {
+  return text(1, max).refine(
+    (name) => name === '' || ifVisible(name) !== undefined,
+    'Must have more than spaces',
+  );
 }
 
 export function fits(value: string, characters: number): boolean {

@@ -6,10 +6,14 @@ import { idSchema } from './archive-values.js';
 import { list, text } from './parse.js';
 import { toolsParams } from './tools.js';
 
-/** Its tools may be of any size, as they could be when an older server made the archive. */
-const member = agentCreate
-  .omit({ multiagent: true })
-  .extend({ type: z.literal('agent'), id: idSchema('agent'), version, tools: toolsParams.nullish() });
+/** Its tools may be of any size and its name blank, as they could be when an older server made the archive. */
+const member = agentCreate.omit({ multiagent: true }).extend({
+  type: z.literal('agent'),
+  id: idSchema('agent'),
+  version,
+  name: text(1, 256),
+  tools: toolsParams.nullish(),
+});
 const model = text(1, 256);
 const disabled = z.strictObject({ type: z.literal('disabled') });
 const enabled = z.literal('enabled');

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { hostPattern, httpUrl } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
-import { list, text } from './parse.js';
+import { list, resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
 import { variableName } from './variables.js';
 
@@ -24,7 +24,7 @@ export interface CredentialSecret {
   clientSecret?: string;
 }
 
-const displayName = text(1, 255);
+const displayName = resourceName(255);
 
 export const vaultCreate = z.strictObject({ display_name: displayName, metadata: metadataParams });
 export const vaultUpdate = z.strictObject({

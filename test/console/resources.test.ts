@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
-import { folderOf, newSkill, skillMd } from '../support/skills.js';
+import { ROOT } from '../support/server.js';
+import { folderOf, newSkill, skillMd, zipOf } from '../support/skills.js';
 import { REACHING, upstream } from '../support/upstream.js';
+import { query } from '../transfer/archives.js';
 import { TestWorker } from '../worker/test-worker.js';
 import { review, skipBrowser, useBrowser } from './browser.js';
 
@@ -42,7 +44,7 @@ async function takeSecret(page, pattern: RegExp) {
 }
 
 describe.skipIf(skipBrowser)("the console's resources", () => {
-  const cuttle = useDeployment({ env: REACHING });
+  const cuttle = useDeployment({ env: REACHING, config: { webhooks: { first_retry_seconds: 3600 } } });
   const { open } = useBrowser(cuttle);
 
   test('an edit to an agent keeps what it does not touch, and any two versions can be compared', async () => {
@@ -149,7 +151,11 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     await act(page, 'Connect a worker', { 'Name of its key': 'laptop' });
     await sees(page.getByRole('dialog'), cuttle.url);
     await review(page, 'worker-command');
-    const worker = new TestWorker(cuttle.url, await takeSecret(page, /cuttle_[\w-]+/));
+    const [setUp, ...lines] = (await page.getByRole('dialog').locator('pre').innerText()).split('\n');
+    // `npm test` has run the first line already.
+    expect(setUp).toBe('node scripts/setup.mjs');
+    await takeSecret(page, /cuttle_[\w-]+/);
+    const worker = new TestWorker('', '', { wrapper: ['bash', '-c', [`cd '${ROOT}'`, ...lines].join('; ')] });
     onTestFinished(() => worker.destroy());
     await worker.start();
     await page.reload();
@@ -222,14 +228,31 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     await sees(page, 'No files yet');
 
     await go(page, 'Skills');
-    await fill(page, 'Upload a skill', { From: { choose: 'folder' } });
+    const files = {
+      'SKILL.md': skillMd('charts'),
+      'bin/plot.sh': 'plot',
+      '.env': 'KEY=1',
+      '.git/config': '',
+    };
+    await fill(page, 'Upload a skill');
     await page
-      .getByLabel('Folder', { exact: true })
-      .setInputFiles(folderOf({ 'SKILL.md': skillMd('charts'), 'bin/plot.sh': 'plot' }));
+      .getByLabel('File', { exact: true })
+      .setInputFiles({ name: 'charts.zip', mimeType: 'application/zip', buffer: await zipOf(files) });
+    await sees(page, 'This one has .env, .git/.');
+    await page.getByLabel('From').selectOption('folder');
+    await page.getByLabel('Folder', { exact: true }).setInputFiles(folderOf(files));
+    const listed = (name: string) => page.getByRole('region', { name }).locator('pre').innerText();
+    expect([await listed('To upload'), await listed('Left out')]).toEqual([
+      'SKILL.md\nbin/plot.sh',
+      '.env\n.git/',
+    ]);
+    await review(page, 'skill-upload');
     await send(page);
     const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Download').click()]);
     expect(download.suggestedFilename()).toBe('charts.zip');
-    expect(readFileSync(await download.path(), 'latin1')).toContain('charts/bin/plot.sh');
+    const zip = readFileSync(await download.path(), 'latin1');
+    expect(zip).toContain('charts/bin/plot.sh');
+    expect(zip).not.toMatch(/\.env|\.git/);
     await review(page, 'skill');
   });
 
@@ -260,6 +283,21 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     );
   });
 
+  test('a store that has a name of spaces can be opened, and an edit keeps the line endings of its memory', async () => {
+    const { memoryStores } = cuttle.beta;
+    const { id: memory_store_id } = await memoryStores.create({ name: 'Blank' });
+    query(cuttle, `update memory_stores set body = replace(body, '"Blank"', '"   "')`);
+    const { id } = await memoryStores.memories.create(memory_store_id, {
+      path: '/dos.txt',
+      content: 'a\r\nb\r\n',
+    });
+    const page = await open('/memory');
+    await go(page, memory_store_id);
+    await go(page, '/dos.txt');
+    await act(page, 'Edit', { Content: 'a!\nb\n' });
+    expect((await memoryStores.memories.retrieve(id, { memory_store_id })).content).toBe('a!\r\nb\r\n');
+  });
+
   test('a delivery shows its attempts, and is sent again under a rotated secret', async () => {
     const receiver = await upstream(
       (_, response) => void response.writeHead(receiver.received.length === 1 ? 503 : 200).end(),
@@ -273,6 +311,9 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     await expect.poll(() => receiver.received.length).toBe(1);
     await sees(row(page, receiver.url), NAME);
     await go(page, receiver.url);
+    await page.getByLabel('Status').selectOption('Failing or failed');
+    await sees(row(page, 'vault.created'), 'Failing');
+    await sees(page.locator('.page > header'), 'Failing');
     await sees(await fill(page, 'Details'), /503/);
     await page.keyboard.press('Escape');
     await review(page, 'webhook');
@@ -281,8 +322,12 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     const key = await takeSecret(page, /whsec_\S+/);
     expect(key).not.toBe(first);
     await button(page, 'Redeliver').click();
-    await expect.poll(() => page.getByRole('row').count()).toBe(3);
-    await expect.poll(() => receiver.received.length).toBeGreaterThan(1);
+    await sees(page, 'No failing deliveries');
+    const { data } = await cuttle.client.get(
+      `/v1/webhook_endpoints/${page.url().split('/').at(-1)}/deliveries`,
+    );
+    expect(data).toMatchObject([{ status: 'succeeded', next_attempt_at: null }]);
+    expect(receiver.received).toHaveLength(2);
     const unwrap = ({ body, headers }) => cuttle.beta.webhooks.unwrap(String(body), { headers, key });
     await expect.poll(() => unwrap(receiver.received.at(-1)).data.type).toBe('vault.created');
   });

@@ -6,6 +6,7 @@ import { type PageQuery, readPage } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
 import { ApiError, invalid, notFound, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
+import { ifVisible } from '../../wire/names.js';
 import type { Page } from '../../wire/paging.js';
 import type {
   FrontMatter,
@@ -178,7 +179,7 @@ async function insertSkill(
   const skill: Skill = {
     type: 'skill',
     id,
-    display_name: params.display_name || name,
+    display_name: ifVisible(params.display_name) ?? name,
     latest_version_id,
     source: { type: source },
     created_at,

@@ -8,13 +8,11 @@ import { filesIn, zip } from '../../catalog/skills/archives.js';
 import { bundleFiles, bundleOf, type SkillBundle } from '../../catalog/skills/bundle.js';
 import { pathOf, type SkillFile, SkillSizeLimit } from '../../catalog/skills/skill-files.js';
 import { messageOf } from '../../wire/errors.js';
+import { isLeftOutOfSkill } from '../../wire/skill-folders.js';
 import { LATEST } from '../../wire/skills.js';
 import { idempotent } from '../client/lists.js';
 import type { FieldChange } from './changes.js';
 import type { Manifest } from './manifest.js';
-
-/** Hidden files, such as .env and .git, may hold secrets. The others are made again wherever they are needed. */
-const LEFT_OUT = /^(\.|(node_modules|__pycache__)$)/;
 
 /** Adds to `skipped` what it leaves out. */
 export async function readSkill(skillFile: string, skipped: string[]): Promise<Manifest> {
@@ -24,7 +22,7 @@ export async function readSkill(skillFile: string, skipped: string[]): Promise<M
     for (const entry of await readdir(folder, { withFileTypes: true })) {
       const [file, path] = [join(folder, entry.name), pathOf(`${prefix}/${entry.name}`)];
       if (path === undefined) continue;
-      if (LEFT_OUT.test(entry.name)) skipped.push(file);
+      if (isLeftOutOfSkill(entry.name)) skipped.push(file);
       else if (entry.isDirectory()) await gather(file, path);
       else if (entry.isFile()) {
         const { size, mode } = await stat(file);

@@ -14,7 +14,7 @@ import { MAX_MOUNTED_FILES } from '../../wire/file-resources.js';
 import { handName, MAIN_HAND, MAX_HANDS } from '../../wire/hands.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import { repeated } from '../../wire/paging.js';
-import { list, parse } from '../../wire/parse.js';
+import { list, parse, text } from '../../wire/parse.js';
 import { sessionAgent } from '../../wire/session-agent.js';
 import { sessionCreate } from '../../wire/sessions.js';
 import { SYSTEM_ID } from '../../wire/systems.js';
@@ -34,7 +34,7 @@ const format = z.object({
 });
 
 const place = z.strictObject({
-  environment: environmentCreate.extend({ id: idSchema('env') }),
+  environment: environmentCreate.extend({ id: idSchema('env'), name: text(1, 256) }),
   system: z.string().regex(SYSTEM_ID).optional(),
   resources: sessionCreate.shape.resources,
 });
