@@ -95,7 +95,7 @@ export function Sessions(): ReactNode {
         <div className="row">
           <TextFilter
             className="search-words"
-            aria-label="Search titles and messages"
+            aria-label="Search"
             placeholder="Search titles and messages"
             maxLength={500}
             value={filters.query ?? ''}

@@ -29,7 +29,7 @@ describe.skipIf(skipBrowser)('the list of sessions', () => {
     await expect.poll(titles).toEqual(['Invoices', 'Nightly', 'Deploy']);
     await review(page, 'sessions-attention');
 
-    const search = page.getByRole('searchbox', { name: 'Search titles' });
+    const search = page.getByRole('searchbox', { name: 'Search' });
     await search.click();
     await page.keyboard.type('find cafe');
     await expect.poll(titles).toEqual(['Invoices']);
@@ -59,7 +59,7 @@ describe.skipIf(skipBrowser)('the list of sessions', () => {
         title: `Batch ${n}`,
       });
     const page = await open('/sessions');
-    await page.getByRole('searchbox', { name: 'Search titles' }).fill('batch');
+    await page.getByRole('searchbox', { name: 'Search' }).fill('batch');
     await page.waitForURL(/query=batch/);
     await page.getByRole('button', { name: 'Show more' }).click();
     const link = page.getByRole('link', { name: 'Batch 5', exact: true });

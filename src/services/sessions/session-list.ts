@@ -23,6 +23,7 @@ export function readSessions(
 ): Promise<TwoWayPage<SessionRow>> {
   let rows = narrowed(sql, workspaceId, query).selectAll('sessions');
   if (query.statuses) rows = rows.where('status', 'in', query.statuses);
+  if (query.deployment_id !== undefined) rows = rows.where('deployment_id', '=', query.deployment_id);
   if (query.agent_id !== undefined) {
     rows = rows.where('agent_id', '=', query.agent_id);
     if (query.agent_version !== undefined) rows = rows.where('agent_version', '=', query.agent_version);
@@ -78,15 +79,20 @@ export async function countAttention(sql: Sql, workspaceId: string): Promise<Att
   return { type: 'session_attention', counts };
 }
 
-function narrowed(sql: Sql, workspaceId: string, { deployment_id, attention }: SessionListQuery) {
-  let rows = sql.selectFrom('sessions').where('sessions.workspace_id', '=', workspaceId);
-  if (deployment_id !== undefined) rows = rows.where('deployment_id', '=', deployment_id);
-  if (attention) rows = rows.where('attention', 'is not', null).where('attention', 'in', attention);
-  return rows;
+/** For a filter that few sessions pass. Given the bare condition, SQLite would read every session in order. */
+function idsIn(sql: Sql, workspaceId: string) {
+  return sql.selectFrom('sessions').select('id').where('workspace_id', '=', workspaceId);
+}
+
+function narrowed(sql: Sql, workspaceId: string, { attention }: SessionListQuery) {
+  const rows = sql.selectFrom('sessions').where('sessions.workspace_id', '=', workspaceId);
+  if (!attention) return rows;
+  const ids = idsIn(sql, workspaceId).where('attention', 'is not', null).where('attention', 'in', attention);
+  return rows.where('sessions.id', 'in', ids);
 }
 
 function matching(sql: Sql, workspaceId: string, query: SessionListQuery) {
-  const { statuses, agent_id, agent_version, memory_store_id } = query;
+  const { statuses, deployment_id, agent_id, agent_version, memory_store_id } = query;
   const words = termsOf(query.query ?? '');
   if (words.length > MAX_TERMS)
     throw invalid(
@@ -102,8 +108,15 @@ function matching(sql: Sql, workspaceId: string, query: SessionListQuery) {
   for (const [operator, bound] of comparisons(query))
     rows = rows.where('session_listings.created_at', operator, bound);
   // Most sessions are idle. Given the bare column, SQLite would fetch and sort them all.
-  if (statuses)
-    rows = rows.where(statuses.includes('idle') ? raw`status || ''` : raw.ref('status'), 'in', statuses);
+  if (statuses?.includes('idle')) rows = rows.where(raw`status || ''`, 'in', statuses);
+  else if (statuses)
+    rows = rows.where('sessions.id', 'in', idsIn(sql, workspaceId).where('status', 'in', statuses));
+  if (deployment_id !== undefined)
+    rows = rows.where(
+      'sessions.id',
+      'in',
+      idsIn(sql, workspaceId).where('deployment_id', '=', deployment_id),
+    );
   if (agent_id !== undefined) {
     rows = rows.where('session_listings.agent_id', '=', agent_id);
     if (agent_version !== undefined) rows = rows.where('agent_version', '=', agent_version);
