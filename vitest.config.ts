@@ -11,6 +11,7 @@ const SHARED_SUITE = [
   'test/memory/mount.test.ts',
   'test/egress/clients.test.ts',
   'test/previews/reach.test.ts',
+  'test/visits/commands.test.ts',
   'test/reliability/{checkpoints,server-crash,shells}.test.ts',
 ];
 const DOCKER_ONLY = 'test/sandbox/docker*.test.ts';

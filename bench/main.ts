@@ -16,6 +16,7 @@ import { forks } from './forks.js';
 import { idleSessions, openStreams } from './growth.js';
 import { hands } from './hands.js';
 import { harnesses } from './harnesses.js';
+import { keystrokes } from './keystrokes.js';
 import { listings } from './listings.js';
 import { lists } from './lists.js';
 import { liveOutput } from './live-output.js';
@@ -50,6 +51,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   previews,
   hands,
   output: liveOutput,
+  keystrokes,
   forks,
   files,
   folder,

@@ -1,4 +1,4 @@
-export const TABS = ['Transcript', 'Timeline', 'Changes', 'Details'] as const;
+export const TABS = ['Transcript', 'Timeline', 'Changes', 'Terminal', 'Details'] as const;
 
 /** What the address keeps of a session's page, so that a link shows the same. */
 export interface SessionSearch {

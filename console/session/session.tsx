@@ -6,6 +6,7 @@ import type { LoggedEvent } from '../../src/session/events.js';
 import { useAccess } from '../api/queries.js';
 import { Changes } from '../changes/changes.js';
 import { costOf, Status, waitOf } from '../sessions/status.js';
+import { TerminalTab } from '../terminal/terminal-tab.js';
 import { Timeline } from '../timeline/timeline.js';
 import { IconButton } from '../ui/button.js';
 import { useKeys } from '../ui/keys.js';
@@ -101,7 +102,7 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
             )}
           </ThreadColumns>
         ) : (
-          <div className="view">
+          <div className="view" hidden={tab === 'Terminal'}>
             {tab === 'Details' && <Details session={session} />}
             {tab === 'Timeline' && (
               <Timeline sessionId={id} length={live.length} selected={selected} onSelect={select} />
@@ -117,6 +118,11 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
             )}
           </div>
         )}
+        <TerminalTab
+          sessionId={id}
+          isArchived={session.status === 'terminated'}
+          isShown={tab === 'Terminal'}
+        />
         <Dock session={session} live={live} onSent={() => setAnchor(undefined)} />
       </div>
       {selected !== undefined && (

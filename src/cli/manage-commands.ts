@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { examples } from './examples.js';
 import { ANSWER_AS_JSON, addShowAndRemove, YES } from './resources/commands.js';
 import { KEYS, type Removal } from './resources/kinds.js';
+import { addVisits } from './sessions/visit-commands.js';
 
 const SESSION = ['<session>', 'its id, or "last" for the newest'] as const;
 
@@ -185,6 +186,8 @@ export function addSessions(program: Command): void {
     .option('--json', 'print what became of each file')
     .addHelpText('after', examples(['After `cuttle run --dir .`', 'cuttle sessions apply last --dir .']))
     .action(async (id, flags) => (await import('./folder/work.js')).applySession(id, flags));
+
+  addVisits(sessions);
 
   sessions
     .command('fork')

@@ -85,15 +85,17 @@ export class VisitorsCommands {
   ): Promise<Ending> {
     const { visits, abandonedSeconds } = this.parts;
     const ended = new AbortController();
-    const abandonment = setTimeout(
-      () => ended.abort(new Error(`It was closed, because it had no input for ${abandonedSeconds} seconds.`)),
-      abandonedSeconds * 1000,
-    );
+    const abandon = (): void =>
+      ended.abort(new Error(`It was closed, because it had no input for ${abandonedSeconds} seconds.`));
+    let abandonment: NodeJS.Timeout | undefined;
     try {
       return await anyOf([visitor.signal, ended.signal], async (signal) => {
         const stream = await visits.open(address, { request: requestOf(start), presence: 'wakes' }, signal);
         visitor.started(id);
-        sendInput(visitor, stream, () => abandonment.refresh()).catch((error: unknown) => ended.abort(error));
+        abandonment = setTimeout(abandon, abandonedSeconds * 1000);
+        sendInput(visitor, stream, () => abandonment?.refresh()).catch((error: unknown) =>
+          ended.abort(error),
+        );
         return relayOutput(stream, visitor);
       });
     } catch (error) {
