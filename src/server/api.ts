@@ -55,7 +55,7 @@ export function openApi(
     control,
     workers,
     uploadFolder,
-    signer: cipher,
+    signOrigin: (text) => cipher.sign(text, 'preview origin'),
   });
   const receipts = new Receipts(database, cipher);
   const acceptWorker: AcceptWorker = (link, owner) => {

@@ -1,7 +1,6 @@
 // The catalog and the services that the API's routes call. They can store a secret, and have no way to open one.
 
 import type { Services } from '../api/routes/index.js';
-import type { Cipher } from '../base/cipher.js';
 import { Agents } from '../catalog/agents.js';
 import { Environments } from '../catalog/environments.js';
 import { Files } from '../catalog/files.js';
@@ -71,7 +70,7 @@ interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'co
   control: RuntimeControl;
   workers: Workers;
   uploadFolder: string;
-  signer: Pick<Cipher, 'sign'>;
+  signOrigin(text: string): string;
 }
 
 export function openServices(core: Core, parts: Parts): Services {
@@ -147,7 +146,7 @@ export function openServices(core: Core, parts: Parts): Services {
     visits,
     visitorsCommands: new VisitorsCommands({ visits, log, audit, logger, abandonedSeconds }),
     ports: new SessionPorts({ log, feed, visits, silenceMs: abandonedSeconds * 1000 }),
-    previews: new Previews({ log, signIns, signer: parts.signer, domain: core.previewDomain }),
+    previews: new Previews({ log, signIns, signOrigin: parts.signOrigin, domain: core.previewDomain }),
     folderUploads: new FolderUploads({ log, checkpoints, config }),
     resources: new SessionResources(log, secrets, files),
     threads: new SessionThreads(log, wake),

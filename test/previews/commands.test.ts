@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { stripVTControlCharacters } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { Command } from '../cli/command.js';
 import { cli } from '../support/cli.js';
 import { bash } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
@@ -29,9 +31,25 @@ test('`ports` gives a link to each port, and a read-only key only the list', asy
   );
 });
 
+function agentThatServes() {
+  const serve = `node -e 'http.createServer((_, r) => r.end("Hello")).listen(3000, () => console.log("up"))'`;
+  return cuttle.agent([{ calls: [bash(serve, { run_in_background: true, wait_for: 'up' })] }]);
+}
+
+test('`chat` prints a link when a port opens', async () => {
+  const chat = new Command(['chat', '-a', (await agentThatServes()).id], {
+    env: envWith(),
+    inTerminal: true,
+  });
+  await chat.type('› ', 'Serve.\r');
+  const printed = /Port 3000 is open. Open it at (http:[\w./:?=-]+)\W*\n/;
+  await expect.poll(() => stripVTControlCharacters(chat.stdout)).toMatch(printed);
+  const [, link] = printed.exec(stripVTControlCharacters(chat.stdout));
+  expect((await (await enter(cuttle, link)).get('/')).text).toBe('Hello');
+});
+
 test('`run` says that a port has opened, and puts no link in a log', async () => {
-  const serve = `node -e 'net.createServer().listen(3000, () => console.log("up"))'`;
-  const agent = await cuttle.agent([{ calls: [bash(serve, { run_in_background: true, wait_for: 'up' })] }]);
+  const agent = await agentThatServes();
   const { stderr } = await cli(envWith(), 'run', '--agent', agent.id, 'Serve.');
   expect(stderr.match(/Port \d+ is open.*/g)).toEqual([
     expect.stringMatching(/3000.*cuttle sessions ports sesn_/),

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { ROOT } from '../support/server.js';
 
-export const APP = readFileSync(new URL('app.mjs', import.meta.url), 'utf8');
+const APP = readFileSync(new URL('app.mjs', import.meta.url), 'utf8');
 
 /** A session whose sandbox runs the app on the ports 8000 and 8001. */
 export async function sessionWithApp(cuttle, sessionParams = {}, address = '127.0.0.1') {
@@ -28,7 +28,7 @@ export async function linkTo(cuttle, id: string, { port = 8000, headers = {} } =
 }
 
 /** A request for `url` that goes to `serverUrl`, whatever name it has. */
-export function send(serverUrl: string, url: string, { headers = {}, ...options } = {}) {
+function send(serverUrl: string, url: string, { headers = {}, ...options } = {}) {
   const { host, pathname, search } = new URL(url);
   return request(serverUrl, { path: pathname + search, headers: { host, ...headers }, ...options });
 }

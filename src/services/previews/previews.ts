@@ -1,6 +1,5 @@
 // Who may see a preview. A key is traded for a link, and the link, once, for a cookie that opens one origin alone.
 
-import type { Cipher } from '../../base/cipher.js';
 import type { Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { SessionLog } from '../../session/log/log.js';
@@ -41,7 +40,8 @@ interface Pass extends HandPort {
 interface Parts {
   log: SessionLog;
   signIns: SignIns;
-  signer: Pick<Cipher, 'sign'>;
+  /** Gives a digest in hex that only this installation can make. */
+  signOrigin(text: string): string;
   domain: string | undefined;
 }
 
@@ -94,7 +94,7 @@ export class Previews {
 
   private labelOf({ id, definition }: SessionHead, { hand, port }: HandPort): string | undefined {
     const held = definition.hands.find(({ name }) => name === hand);
-    return held && labelFor(port, this.parts.signer.sign(`${id} ${held.id} ${port}`, 'preview origin'));
+    return held && labelFor(port, this.parts.signOrigin(`${id} ${held.id} ${port}`));
   }
 }
 
