@@ -21,6 +21,7 @@ import { TestServer } from '../support/server.js';
 import { childrenIn, delegate, doing, reportsIn, team } from '../support/team.js';
 import { REACHING } from '../support/upstream.js';
 import { exportOf, imported } from '../transfer/archives.js';
+import { run as runAsPerson } from '../visits/visitor.js';
 import { appears, site } from '../worker/site.js';
 
 const skip = !hasReleaseCommit() && !process.env.CI;
@@ -152,12 +153,14 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     allowStaleThinking(cuttle, 1);
   });
 
-  test("its worker cannot set an environment's variables, and the client is told so", async () => {
+  test("its worker can neither set an environment's variables nor let a person in, and the client is told so", async () => {
     const cuttle = await ownDeployment();
     const office = await site(cuttle);
     await cuttle.beta.environments.update(office.id, { config: { type: 'self_hosted', env: { A: '1' } } });
     await office.worker({ build });
-    const { errors } = await (await office.session()).run(bash('true'));
+    const session = await office.session();
+    expect((await runAsPerson(cuttle, session.conversation.id, 'true')).message).toContain('too old');
+    const { errors } = await session.run(bash('true'));
     expect(errors).toMatchObject([{ error: { message: expect.stringContaining('Upgrade the worker') } }]);
   });
 
