@@ -13,6 +13,7 @@ import { markCommand, newMark, terminateMarked } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
 import { PseudoTerminal } from './pseudo-terminal.js';
 import { shellQuote } from './quoting.js';
+import type { VisitContext } from './visit-context.js';
 import {
   type CommandControl,
   type CommandVisit,
@@ -20,7 +21,6 @@ import {
   encodeFrame,
   FRAME,
 } from './visit-protocol.js';
-import type { VisitContext } from './visits.js';
 
 const GRACE_MS = 2000;
 /** The script comes through a pipe. On a command line, every process could read its variables. */

@@ -2,14 +2,9 @@ import type { ServerHttp2Stream } from 'node:http2';
 import { connectToPort, reportPorts } from './ports.js';
 import { UNDATED } from './protocol.js';
 import { runVisitorsCommand } from './visit-command.js';
+import type { VisitContext } from './visit-context.js';
 import { decodeFrames, VISIT_REFUSED, type VisitRequest } from './visit-protocol.js';
 import type { WriteGate } from './write-gate.js';
-
-export interface VisitContext {
-  /** Lets the visit begin, and gives its stream, to which only buffers may be written. An error before this refuses it. */
-  accept(): ServerHttp2Stream;
-  writers: WriteGate;
-}
 
 type Requests = { [Request in VisitRequest as Request['type']]: Request };
 
