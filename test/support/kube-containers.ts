@@ -6,7 +6,7 @@ import { chmodSync, existsSync, mkdirSync, readlinkSync, realpathSync, writeFile
 import { dirname, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { DEFAULT_IMAGE } from '../../src/config/config.js';
-import { ETC_FILES } from '../../src/hands/sandbox/bubblewrap/command.js';
+import { ETC_FILES } from '../../src/hands/sandbox/bubblewrap/host-plan.js';
 
 const env = { PATH: '/opt/node/bin:/usr/local/bin:/usr/bin:/bin' };
 const NPM = join(dirname(realpathSync(process.execPath)), '../lib/node_modules/npm');
