@@ -19,6 +19,8 @@ test('exec passes stdin, both outputs and the exit code', async () => {
   const running = run('sessions', 'exec', id, '--', 'bash', '-c', 'cat; echo "$0" >&2; exit 9', '--help');
   running.child.stdin.end('from stdin');
   expect(await running).toEqual({ stdout: 'from stdin', stderr: '--help\n', code: 9 });
+  const refused = await run('sessions', 'exec', id, '--hand', 'other', '--', 'true');
+  expect(refused).toMatchObject({ code: 5, stderr: expect.stringContaining('No hand') });
 });
 
 test('shell passes keys as they are typed, and visits prints what it showed', async () => {

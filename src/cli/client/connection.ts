@@ -85,7 +85,7 @@ export function clientFor(
 }
 
 /** What to tell a person of an error of the SDK's. */
-function explained(error: unknown, url: string): Failure | undefined {
+export function explained(error: unknown, url: string): Failure | undefined {
   if (!(error instanceof Anthropic.APIError)) return undefined;
   if (error.status === undefined) {
     let cause: Error = error;

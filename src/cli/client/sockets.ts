@@ -1,9 +1,9 @@
 import { json } from 'node:stream/consumers';
+import Anthropic from '@anthropic-ai/sdk';
 import { WebSocket } from 'ws';
-import * as z from 'zod';
-import type { ServerConnection } from './connection.js';
+import { explained, type ServerConnection } from './connection.js';
 
-const refusal = z.object({ error: z.object({ message: z.string() }) });
+const KEEPALIVE_MS = 15_000;
 
 /** A WebSocket to a route of the API. It is paused, so that no message comes before its listener. */
 export async function openSocket(
@@ -17,13 +17,17 @@ export async function openSocket(
     perMessageDeflate: false,
   });
   return new Promise((resolve, reject) => {
-    socket.on('error', reject).once('open', () => {
+    const fail = (error: Error): void => reject(explained(error, url));
+    socket.on('error', (cause) => fail(new Anthropic.APIConnectionError({ cause })));
+    socket.once('upgrade', (response) => response.socket.setKeepAlive(true, KEEPALIVE_MS));
+    socket.once('open', () => {
       socket.pause();
       resolve(socket);
     });
     socket.once('unexpected-response', async (_, response) => {
-      const said = refusal.safeParse(await json(response).catch(() => {})).data?.error.message;
-      reject(new Error(said ?? `${url} answered ${response.statusCode}.`));
+      const body = await json(response).catch(() => undefined);
+      const said = typeof body === 'object' && body ? body : undefined;
+      fail(Anthropic.APIError.generate(response.statusCode, said, undefined, new Headers()));
       socket.terminate();
     });
   });

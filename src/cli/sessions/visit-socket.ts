@@ -1,18 +1,17 @@
 // The client's end of a visit to a session's sandbox.
 
 import { on } from 'node:events';
-import { json } from 'node:stream/consumers';
-import Anthropic from '@anthropic-ai/sdk';
-import { WebSocket } from 'ws';
+import type { WebSocket } from 'ws';
 import type { VisitControl, VisitStart } from '../../wire/visit-requests.js';
 import { OUTPUT_STREAMS, type VisitNews } from '../../wire/visits.js';
+import { connect } from '../client/connection.js';
+import { openSocket } from '../client/sockets.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safe } from '../safe-text.js';
-import { openSession } from './lookup.js';
+import { sessionNamed } from './lookup.js';
 
 const PIECE_BYTES = 64 * 1024;
-const KEEPALIVE_MS = 15_000;
 /** Beyond this many unread messages, the socket is not read. */
 const MESSAGES_AHEAD = { highWaterMark: 16, lowWaterMark: 4 };
 
@@ -33,15 +32,16 @@ export class VisitSocket {
 
   private constructor(private readonly socket: WebSocket) {
     this.messages = on(socket, 'message', { close: ['close'], ...MESSAGES_AHEAD });
+    socket.resume();
   }
 
   /** Resolves once its command has started, for which a sandbox may have to be woken. */
   static async open(given: string, { hand = '' }: HandFlags, start: VisitStart): Promise<VisitSocket> {
-    const { client, session } = await openSession(given);
+    const server = await connect({ start: 'again' });
+    const { id } = await sessionNamed(server.client, given);
     return withProgress('Reaching the sandbox', async () => {
-      const visit = new VisitSocket(
-        await dial(client, `${session.id}/visit?${new URLSearchParams({ hand })}`),
-      );
+      const path = `/v1/sessions/${id}/visit?${new URLSearchParams({ hand })}`;
+      const visit = new VisitSocket(await openSocket(server, path));
       visit.tell(start);
       await visit.next();
       return visit;
@@ -91,23 +91,4 @@ export class VisitSocket {
     if (news.type === 'error') throw new Failure(news.message);
     return news;
   }
-}
-
-/** It fails with the SDK's errors, which are then explained as any request's are. */
-function dial({ baseURL, apiKey }: Anthropic, path: string): Promise<WebSocket> {
-  const socket = new WebSocket(`${baseURL}/v1/sessions/${path}`, {
-    headers: { authorization: `Bearer ${apiKey}` },
-    perMessageDeflate: false,
-  });
-  return new Promise((resolve, reject) => {
-    socket.on('error', (cause) => reject(new Anthropic.APIConnectionError({ cause })));
-    socket.once('upgrade', (response) => response.socket.setKeepAlive(true, KEEPALIVE_MS));
-    socket.once('open', () => resolve(socket));
-    socket.once('unexpected-response', async (_, response) => {
-      const body = await json(response).catch(() => undefined);
-      const said = typeof body === 'object' && body ? body : undefined;
-      reject(Anthropic.APIError.generate(response.statusCode, said, undefined, new Headers()));
-      socket.terminate();
-    });
-  });
 }
