@@ -241,6 +241,7 @@ describe('cuttle chat', () => {
     const { events } = cuttle.beta.sessions;
     const id = sessionIn(chat.stdout);
     await expect.poll(async () => (await cuttle.beta.sessions.retrieve(id)).title).toBe('Go');
+    await expect.poll(async () => (await events.list(id, { types: ['user.message'] })).data).toHaveLength(2);
     release();
     await chat.shows('[y/a/n]');
     const [call] = (await events.list(id, { types: ['agent.tool_use'] })).data;
