@@ -59,6 +59,19 @@ test('cp takes a folder there and back, and a file under a new name', async () =
     expect(fs.readFileSync(join(here, name), 'utf8')).toBe('twin\n');
 });
 
+test('cp follows a link that it is asked for, and never writes a file through one that it finds', async () => {
+  const { id } = await cuttle.converse();
+  const here = newFolder();
+  fs.writeFileSync(join(here, 'mine'), 'whole');
+  fs.symlinkSync('mine', join(here, 'report'));
+  await runInside(cuttle, id, 'mkdir v2; echo new > v2/a; ln -s a v2/b; ln -s v2 dist; ln -s v2/a report');
+  const copies = ['dist', 'report'].map((name) => run('sessions', 'cp', `${id}:${name}`, join(here, name)));
+  expect(await Promise.all(copies)).toMatchObject([{ code: 0 }, { code: 0 }]);
+  const read = (name) => fs.readFileSync(join(here, name), 'utf8');
+  expect(['mine', 'report', 'dist/a'].map(read)).toEqual(['whole', 'new\n', 'new\n']);
+  expect(fs.readlinkSync(join(here, 'dist/b'))).toBe('a');
+});
+
 describe('a copy from a sandbox', () => {
   const folder = { name: 'out', type: 'directory' };
   const link = (name, linkname, type = 'symlink') => ({ name, linkname, type });
@@ -82,7 +95,7 @@ describe('a copy from a sandbox', () => {
     ['a way up', [folder, { name: 'out/../victim' }], 'no part of'],
     ['a way up in characters that are no bytes', [folder, { name: 'out/..\u012fvictim' }], 'no part of'],
     ['a way through a link', [folder, link('out/up', '..'), { name: 'out/up/victim' }], 'not a real folder'],
-    ['a link for the whole folder', [link('out', '.'), { name: 'out/victim' }], 'not a real folder'],
+    ['a link for the whole folder', [link('out', '.')], 'a link in place of'],
     [
       'a hard link to a link',
       [folder, link('out/a', '../victim'), link('out/b', 'out/a', 'link')],

@@ -58,7 +58,7 @@ async function download({ session, path }: SandboxPath, target: string, flags: H
       `${target} is neither a file nor a folder. To print a file, use \`exec -- cat\`.`,
       EXIT.usage,
     );
-  const real = present ? realpathSync(target) : target;
+  const real = present?.isDirectory() ? realpathSync(target) : target;
   const root = present?.isDirectory() && name !== undefined ? join(real, name) : real;
   const visit = await VisitSocket.open(session, flags, { type: 'download', path: name ? path : `${path}/.` });
   await withProgress('Copying', () => unpackCopy(stdoutOf(visit), name, root));

@@ -68,6 +68,9 @@ class CopyTarget {
       );
       this.files.add(place);
     } else if (type === 'symlink') {
+      // The next copy to this target would go wherever it led.
+      if (place === this.root)
+        throw new Failure('The sandbox sent a link in place of what was asked for. The copy was stopped.');
       await this.replace(place, (draft) => symlinkSync(bytesOf(linkname ?? ''), draft));
     } else if (type === 'link') {
       const twin = this.placeOf(linkname ?? '');

@@ -14,8 +14,12 @@ tar -xof - -C "$stage"
 shopt -s dotglob
 mv -f -- "$stage"/* "$1"`;
 
-const PACK = `[[ -e $1/$2 || -L $1/$2 ]] || { echo "The sandbox has no file or folder \${1%/}/$2." >&2; exit 1; }
-cd -- "$1" && exec tar -cf - "./$2"`;
+/** If `$2` is a link, the tar holds what that leads to. */
+const PACK = `[[ -e $1/$2 ]] || { echo "The sandbox has no file or folder \${1%/}/$2." >&2; exit 1; }
+cd -- "$1" || exit
+[[ -L $2 ]] || exec tar -cf - "./$2"
+[[ -d $2 ]] || exec tar -chf - "./$2"
+exec tar -cf - "./$2/."`;
 
 export function uploadCommand(path: string): string[] {
   return ['/bin/bash', '-c', UNPACK, 'cp', path];
