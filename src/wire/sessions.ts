@@ -91,6 +91,7 @@ export const sessionUpdate = z.strictObject({
 export const sessionFork = z.strictObject({
   event_id: z.string().nullish(),
   agent: agentReference.nullish(),
+  model: modelParams.nullish(),
   title,
   budget,
 });

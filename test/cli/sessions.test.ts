@@ -75,6 +75,15 @@ describe('sessions', () => {
     expect(data).toMatchObject([{ content: [{ text: 'one' }] }, { is_error: true }]);
   });
 
+  test('a fork with another model keeps the rest of the agent as it was at that point', async () => {
+    const conversation = await cuttle.converse();
+    const idle = (await conversation.turn('One.')).at(-1);
+    const { id, agent } = await conversation.retrieve();
+    await cuttle.beta.sessions.update(id, { agent: { tools: [] } });
+    const fork = await json('sessions', 'fork', id, '--at', idle.id, '--model', 'scripted');
+    expect(fork.agent).toMatchObject({ model: { id: 'scripted' }, system: agent.system, tools: agent.tools });
+  });
+
   test('a fork, and an export that is imported, hold the conversation', async () => {
     const conversation = await cuttle.converse([{ text: 'First.' }, { text: 'Second.' }]);
     const idle = (await conversation.turn('One.')).at(-1);

@@ -33,7 +33,8 @@ interface ForkFlags {
 export async function fork(given: string, flags: ForkFlags): Promise<void> {
   const { client, session } = await openSession(given);
   const event_id = await forkPoint(client, session.id, flags);
-  const body = { event_id, title: flags.title, agent: await agentFor(client, session, flags) };
+  const agent = flags.agent && (await idOf(client, 'agent', flags.agent));
+  const body = { event_id, title: flags.title, agent, model: flags.model };
   const copy = await withProgress('Forking', () =>
     client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...idempotent() }),
   );
@@ -50,19 +51,6 @@ async function forkPoint(
   if (at !== undefined) throw new Failure('Give --at or --before, not both.', EXIT.usage);
   const call = encodeURIComponent(await eventAt(client, id, before, '--before'));
   return (await client.get<CallStart>(`/v1/sessions/${id}/events/${call}/call_start`)).event_id;
-}
-
-/** A new model alone leaves the rest as the session has it, with its own overrides. */
-async function agentFor(
-  client: Anthropic,
-  session: SessionResource,
-  { agent, model }: ForkFlags,
-): Promise<unknown> {
-  const chosen = agent && (await idOf(client, 'agent', agent));
-  if (!model) return chosen;
-  const { id, version, system, tools, mcp_servers, skills } = session.agent;
-  const base = chosen ? { id: chosen } : { id, version, system, tools, mcp_servers, skills };
-  return { type: 'agent_with_overrides', ...base, model };
 }
 
 export async function exportSession(

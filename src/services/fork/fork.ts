@@ -109,8 +109,9 @@ async function redefine(
   params: SessionFork,
 ): Promise<SessionDefinition & { skills: PinnedSkill[] }> {
   const definition = { ...point.definition, title: patched(point.definition.title, params.title, null) };
-  if (!params.agent) return { ...definition, skills: skillsOf(definition) };
-  const { skills, ...snapshot } = await agents.snapshot(point.workspaceId, params.agent);
+  const reference = agentFor(definition, params);
+  if (!reference) return { ...definition, skills: skillsOf(definition) };
+  const { skills, ...snapshot } = await agents.snapshot(point.workspaceId, reference);
   const { agent } = snapshot;
   if (!capabilitiesOf(agent.model.id).systemMessages) {
     const [message] = (await log.search(point, { types: ['system.message'], limit: 1 })).events;
@@ -123,6 +124,14 @@ async function redefine(
   }
   if (!traitsOf(definition.hands[0].recipe).serverMounts) checkOneOfEachName(skills);
   return { ...checkMcpHosts({ ...definition, ...snapshot }), skills };
+}
+
+/** A new model alone leaves the rest as it was at the fork point, with the session's own overrides. */
+function agentFor(definition: SessionDefinition, { agent, model }: SessionFork): SessionFork['agent'] {
+  if (!model) return agent;
+  const { id, version, system, tools, mcp_servers, skills } = definition.agent;
+  const base = agent ?? { id, version, system, tools, mcp_servers, skills };
+  return { ...base, type: 'agent_with_overrides', model };
 }
 
 /** The records that a fork needs beyond those of its prefix, for its log to name the files that it starts with. */
