@@ -29,9 +29,19 @@ export function duration(millis: number): string {
 /** Such as "Mon, Jan 4, 9:00 AM", with the year if it is another. */
 export function dateAndTime(time: string, timeZone?: string, now = Date.now()): string {
   const date = new Date(time);
-  const year = date.getFullYear() === new Date(now).getFullYear() ? undefined : 'numeric';
-  const day = { weekday: 'short', month: 'short', day: 'numeric', year } as const;
+  const day = { weekday: 'short', month: 'short', day: 'numeric', year: yearFormat(date, now) } as const;
   return date.toLocaleString([], { ...day, hour: 'numeric', minute: '2-digit', timeZone });
+}
+
+/** Such as "Jan 4, 9:00:05 AM", with the year if it is another. */
+export function dateAndSecond(time: string, now = Date.now()): string {
+  const date = new Date(time);
+  const day = date.toLocaleDateString([], { month: 'short', day: 'numeric', year: yearFormat(date, now) });
+  return `${day}, ${date.toLocaleTimeString()}`;
+}
+
+function yearFormat(date: Date, now: number): 'numeric' | undefined {
+  return date.getFullYear() === new Date(now).getFullYear() ? undefined : 'numeric';
 }
 
 /** How far off a time is, if it is today or within the hour. Otherwise its date. */

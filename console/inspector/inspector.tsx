@@ -2,6 +2,7 @@ import './inspector.css';
 import { ArrowDown, ArrowUp, X } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { isCall, type LoggedEvent } from '../../src/session/events.js';
+import { dateAndSecond } from '../format.js';
 import { IconButton } from '../ui/button.js';
 import { useKeys } from '../ui/keys.js';
 import { Problem } from '../ui/states.js';
@@ -61,7 +62,7 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
             {event.type}
           </h2>
           <div className="muted truncate">
-            Event {event.position.toLocaleString()} · {new Date(event.processed_at).toLocaleTimeString()}
+            Event {event.position.toLocaleString()} · {dateAndSecond(event.processed_at)}
           </div>
         </div>
         {point && <Fork sessionId={sessionId} point={point} call={start?.status} />}
