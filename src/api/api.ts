@@ -39,7 +39,7 @@ export function serveApi(
     if (notice.type !== 'revoked') return;
     gateway.recheck();
     for (const open of [streams, links, sockets])
-      open.end(({ id, workspace_id }) => [id, workspace_id].includes(notice.id));
+      open.end(({ id, workspace_id, signInId }) => [id, workspace_id, signInId].includes(notice.id));
   });
   fastify.addHook('preClose', async () => {
     streams.end(() => true);

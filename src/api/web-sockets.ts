@@ -13,8 +13,10 @@ const MAX_MESSAGE_BYTES = 1024 * 1024;
 const PING_INTERVAL_MS = 15_000;
 /** For a client to answer a close. */
 const CLOSE_WITHIN_MS = 30_000;
+const REVOKED = 'This API key has been revoked.';
+const SIGNED_OUT = 'The browser was signed out, or its API key was revoked.';
 
-/** `signal` aborts when the socket closes, its key is revoked or the server stops. The socket is closed after this. */
+/** `signal` aborts when the socket closes, its client's access ends or the server stops. The socket is closed after this. */
 type UseSocket = (socket: WebSocket, signal: AbortSignal, principal: Principal) => Promise<void>;
 
 /** Passes a handshake to the routes. Any answer but `WebSockets.serve` is an ordinary one, and ends the connection. */
@@ -57,10 +59,10 @@ export class WebSockets {
     await served.finally(() => this.open.delete(ended));
   }
 
-  /** Ends the sockets of keys that have been revoked. */
+  /** Ends the sockets of those whose access has ended. */
   end(whose: (principal: Principal) => boolean): void {
     for (const [ended, { principal }] of this.open)
-      if (whose(principal)) ended.abort(new ApiError(401, 'This API key has been revoked.'));
+      if (whose(principal)) ended.abort(new ApiError(401, principal.signInId ? SIGNED_OUT : REVOKED));
   }
 
   async close(): Promise<void> {

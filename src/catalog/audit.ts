@@ -19,13 +19,11 @@ type Entry = { origin: string } & (
   | { action: 'connection_refused'; reason: string }
 );
 
-/** A person's shell, command or copy in a sandbox. */
-interface VisitEntry {
-  action: 'visit_opened' | 'visit_closed';
-  visit_id: string;
-  hand: string;
-  key_id: string;
-}
+/** A person's shell, command or copy in a sandbox, or their way to one of its ports. */
+type VisitEntry = { hand: string; key_id: string } & (
+  | { action: 'visit_opened' | 'visit_closed'; visit_id: string }
+  | { action: 'preview_opened' | 'port_forwarded'; port: number }
+);
 
 type AuditRecord = Resource &
   (Entry | VisitEntry) & { type: 'audit_record'; session_id: string | null; via: Requester['via'] };

@@ -29,6 +29,8 @@ export interface Principal
   extends Pick<ApiKey, 'id' | 'workspace_id' | 'role' | 'environment_id' | 'requests_per_minute'> {
   /** Set if they showed the token of a work item, and not the key that polled for it. */
   work?: { id: string; sessionId: string };
+  /** Set if they showed a browser's sign-in. It names that, and opens nothing. */
+  signInId?: string;
 }
 
 export function newKey(): string {

@@ -58,17 +58,17 @@ export class SignIns {
     return browser;
   }
 
-  authenticate(browser: BrowserSignIn): Promise<Principal | undefined> {
-    return this.find(this.hash(browser));
+  async authenticate(browser: BrowserSignIn): Promise<Principal | undefined> {
+    const signInId = this.hash(browser);
+    const principal = await this.find(signInId);
+    return principal && { ...principal, signInId };
   }
 
-  async signOut(browser: BrowserSignIn): Promise<void> {
-    await this.remove(this.hash(browser));
-  }
-
-  /** Names a sign-in, and opens nothing. */
-  idOf(browser: BrowserSignIn): string {
-    return this.hash(browser);
+  /** Gives the id that the sign-in had. */
+  async signOut(browser: BrowserSignIn): Promise<string> {
+    const signInId = this.hash(browser);
+    await this.remove(signInId);
+    return signInId;
   }
 
   async lasts(signInId: string): Promise<boolean> {

@@ -42,8 +42,7 @@ export class Administration {
   }
 
   async signOut(browser: BrowserSignIn): Promise<void> {
-    await this.parts.signIns.signOut(browser);
-    this.disconnect(this.parts.signIns.idOf(browser));
+    this.disconnect(await this.parts.signIns.signOut(browser));
   }
 
   async createWorkerKey(
@@ -68,7 +67,7 @@ export class Administration {
     return this.revokeKey(caller, id, environment.id);
   }
 
-  /** Ends the streams and workers' links of a key or a workspace, or the previews of a sign-in, on every node. */
+  /** Ends the streams, sockets, previews and workers' links of a key, a workspace or a sign-in, on every node. */
   private disconnect(id: string): void {
     this.parts.feed.publish(REVOCATIONS, { type: 'revoked', id });
   }

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { WebSocket } from 'ws';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
+import { run } from '../visits/visitor.js';
 import { enter, get, linkTo, sessionWithApp } from './rig.js';
 
 const as = (key: string) => ({ headers: { authorization: `Bearer ${key}` } });
@@ -115,6 +117,26 @@ describe('on localhost', () => {
       await Promise.all([once(socket, 'close'), end()]);
       expect((await preview.get('/')).status).toBe(401);
     }
+  });
+
+  test('a preview and a forward are in the audit log, and their connections keep nobody from a shell', async () => {
+    const [{ id }, key] = [await sessionWithApp(cuttle), await cuttle.newKey()];
+    const preview = await enter(cuttle, await linkTo(cuttle, id, as(key.key)));
+    const forward = new WebSocket(`${cuttle.url}/v1/sessions/${id}/ports/connection?port=8001`, as(key.key));
+    onTestFinished(() => forward.terminate());
+    await once(forward, 'open');
+    const by = { session_id: id, key_id: key.id, hand: 'main', via: 'api' };
+    expect((await cuttle.client.get('/v1/audit_records', { query: { limit: 2 } })).data).toMatchObject([
+      { action: 'port_forwarded', port: 8001, ...by },
+      { action: 'preview_opened', port: 8000, ...by },
+    ]);
+
+    for (let open = 1; open < 128; open++) {
+      const socket = await preview.socket();
+      onTestFinished(() => void socket.destroy());
+    }
+    expect((await preview.get('/')).text).toContain('at most 128');
+    expect((await run(cuttle, id, 'echo inside')).stdout).toBe('inside\n');
   });
 
   test('a link needs a key that may run things, of the same workspace, and a proper port', async () => {

@@ -85,7 +85,7 @@ describe('a visit', () => {
     expect((await shell.ended).message).toContain('revoked');
   });
 
-  test("takes a browser's sign-in only whole, and only from the server's own origin", async () => {
+  test("takes a browser's sign-in only whole, and only from the server's own origin, and ends with it", async () => {
     const { id } = await cuttle.converse();
     const token = new URL((await cuttle.raw('POST', '/v1/sign_in_links')).body.url).hash.slice(1);
     const { body, headers } = await cuttle.raw('POST', '/v1/sign_in', { headers: { 'x-api-key': token } });
@@ -99,6 +99,17 @@ describe('a visit', () => {
     );
     await expectRefusal(dial(cuttle, id, { protocols, headers: { cookie } }), 403, 'Origin');
     await expectRefusal(dial(cuttle, id, { headers: { cookie, origin: cuttle.url } }), 401, 'API key');
+
+    const browser = await visit(cuttle, id, TERMINAL, { protocols, headers: { cookie, origin: cuttle.url } });
+    const sameKey = await visit(cuttle, id, TERMINAL);
+    await Promise.all([browser.shows('$ '), sameKey.shows('$ ')]);
+    const signedIn = { cookie, 'x-cuttle-proof': body.proof };
+    const stream = await fetch(`${cuttle.url}/v1/sessions/${id}/log/stream`, { headers: signedIn });
+    await fetch(`${cuttle.url}/v1/sign_in`, { method: 'DELETE', headers: signedIn });
+    expect((await browser.ended).message).toContain('signed out');
+    expect(await stream.text()).toContain('event: ping');
+    sameKey.type('echo $((6 * 7))\n');
+    await sameKey.shows('42');
   });
 
   test('keeps its sandbox while it is used, lets go once abandoned, and wakes the next', async () => {

@@ -7,20 +7,17 @@ import { ApiError } from '../../wire/errors.js';
 import { type ListeningPort, portConnectionQuery, previewLinkCreate } from '../../wire/ports.js';
 import { type ApiRoute, route } from '../route.js';
 import type { WebSockets } from '../web-sockets.js';
-import { principalOf, type SignInServices } from './sign-in.js';
+import { principalOf } from './sign-in.js';
 
 /** A client that leaves this much unread is cut off. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
 
-export interface PortServices extends SignInServices {
+export interface PortServices {
   ports: SessionPorts;
   previews: Previews;
 }
 
-export function portRoutes(
-  { ports, previews, authenticator, signIns }: PortServices,
-  sockets: WebSockets,
-): ApiRoute[] {
+export function portRoutes({ ports, previews }: PortServices, sockets: WebSockets): ApiRoute[] {
   return [
     route('GET /v1/sessions/:id/ports', {}, async ({ workspaceId, id }) => ({
       data: await ports.list({ workspaceId, sessionId: id }),
@@ -43,9 +40,10 @@ export function portRoutes(
       'GET /v1/sessions/:id/ports/connection',
       { audience: 'writers', query: portConnectionQuery },
       async (call) => {
-        const connection = await ports.connect(
+        const connection = await ports.forward(
           { workspaceId: call.workspaceId, sessionId: call.id },
           call.query,
+          principalOf(call.reply.request).id,
         );
         await sockets
           .serve(call.reply, (socket, signal) =>
@@ -57,11 +55,7 @@ export function portRoutes(
     route(
       'POST /v1/sessions/:id/preview_links',
       { body: previewLinkCreate },
-      ({ id, body, reply: { request } }) => {
-        const browser = authenticator.browserOf(request);
-        const viewer = { principal: principalOf(request), signInId: browser && signIns.idOf(browser) };
-        return previews.newLink(viewer, id, body, request.host);
-      },
+      ({ id, body, reply: { request } }) => previews.newLink(principalOf(request), id, body, request.host),
     ),
   ];
 }

@@ -32,7 +32,7 @@ const PINGS_BEFORE_GIVING_UP = 6;
 const UNUSED_TUNNELS = 8;
 /** Further connections of one sandbox wait. */
 const MAX_TUNNELS = 256;
-/** Each can hold a window's worth of memory. */
+/** Each can hold a window's worth of memory. Each kind is counted apart, so that no preview or reader keeps out a shell. */
 const MAX_VISITS = 128;
 const MAX_REFUSAL_BYTES = 4096;
 const UNRESPONSIVE = 'it stopped responding';
@@ -82,7 +82,7 @@ export class RunnerClient {
   private sendingRipgrep: Promise<void> | undefined;
   private reason = 'it stopped';
   private isClosing = false;
-  private visits = 0;
+  private readonly visits: Record<VisitRequest['type'], number> = { command: 0, port: 0, ports: 0 };
   private readonly tunnels = { unused: 0, open: 0, accept(_stream: http2.ClientHttp2Stream): void {} };
 
   constructor(
@@ -216,11 +216,11 @@ export class RunnerClient {
   async visit(request: VisitRequest, signal: AbortSignal, watcher: StreamWatcher = {}): Promise<Duplex> {
     if (this.isOutdated)
       throw new Error('This sandbox is from before an upgrade. Try again once its calls have finished.');
-    if (this.visits >= MAX_VISITS)
+    if (this.visits[request.type] >= MAX_VISITS)
       throw new Error(`A sandbox takes at most ${MAX_VISITS} connections at once.`);
     const stream = this.open('visit', {});
-    this.visits += 1;
-    stream.once('close', () => this.visits--);
+    this.visits[request.type] += 1;
+    stream.once('close', () => this.visits[request.type]--);
     const waiting = addAbortListener(signal, () => {
       stream.setTimeout(0);
       stream.destroy(signal.reason);

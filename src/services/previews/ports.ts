@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { anyOf } from '../../base/deadline.js';
+import type { Audit } from '../../catalog/audit.js';
 import { decodeFrames, MAX_LISTED_PORTS } from '../../runner/visit-protocol.js';
 import type { Feed, Notice } from '../../session/log/feed.js';
 import type { SessionLog } from '../../session/log/log.js';
@@ -24,6 +25,7 @@ interface Parts {
   log: SessionLog;
   feed: Feed;
   visits: Visits;
+  audit: Audit;
   /** A connection that carries nothing for this long is closed, so that it does not keep its sandbox for good. */
   silenceMs: number;
 }
@@ -40,6 +42,18 @@ export class SessionPorts {
       { request: { type: 'port', port, silenceMs }, presence: 'stays' },
       NEVER,
     );
+  }
+
+  /** As `connect`, for a client that asks with its key. No byte passes before that is on record. */
+  async forward(session: SessionAddress, at: HandPort, keyId: string): Promise<Duplex> {
+    const connection = await this.connect(session, at);
+    try {
+      await this.parts.audit.visited(session, { action: 'port_forwarded', ...at, key_id: keyId });
+      return connection;
+    } catch (error) {
+      connection.destroy();
+      throw error;
+    }
   }
 
   async list(session: SessionAddress): Promise<ListeningPort[]> {

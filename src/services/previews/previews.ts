@@ -1,5 +1,6 @@
 // Who may see a preview. A key is traded for a link, and the link, once, for a cookie that opens one origin alone.
 
+import type { Audit } from '../../catalog/audit.js';
 import type { Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { SessionLog } from '../../session/log/log.js';
@@ -18,12 +19,6 @@ const LINK_MS = 5 * 60_000;
 /** A link's token and a cookie both have this form. What they claim is in the clear, and the secret holds only for that. */
 const PASS = /^((\w+)\.([\w-]+)\.(\d+)\.([\w-]*))\.([\w-]+)$/;
 
-export interface Viewer {
-  principal: Principal;
-  /** The id of the console's sign-in, if they came from there. */
-  signInId: string | undefined;
-}
-
 /** What a valid cookie opens, and for whom. */
 export interface Admission extends HandPort {
   principal: Principal;
@@ -40,6 +35,7 @@ interface Pass extends HandPort {
 interface Parts {
   log: SessionLog;
   signIns: SignIns;
+  audit: Audit;
   /** Gives a digest in hex that only this installation can make. */
   signOrigin(text: string): string;
   domain: string | undefined;
@@ -49,9 +45,13 @@ export class Previews {
   constructor(private readonly parts: Parts) {}
 
   /** Nothing need listen on the port yet. */
-  async newLink(viewer: Viewer, sessionId: string, at: HandPort, apiHost: string): Promise<PreviewLink> {
+  async newLink(
+    principal: Principal,
+    sessionId: string,
+    at: HandPort,
+    apiHost: string,
+  ): Promise<PreviewLink> {
     const { log, signIns, domain } = this.parts;
-    const { principal, signInId = '' } = viewer;
     const head = await log.getHead(sessionId, { workspaceId: principal.workspace_id });
     if (head.state.archivedAt !== null) throw invalid('This session is archived, so it has no previews.');
     const label = this.labelOf(head, at);
@@ -59,7 +59,7 @@ export class Previews {
     if (label === undefined) throw invalid(`hand: ${noSuchHand(at.hand, held)}`);
 
     const origin = originAt(`${label}.${domainFor(apiHost, domain)}`);
-    const claim = [sessionId, at.hand, at.port, signInId].join('.');
+    const claim = [sessionId, at.hand, at.port, principal.signInId ?? ''].join('.');
     const expires_at = fromNow(LINK_MS);
     const secret = await signIns.newPass(principal, `preview link ${origin} ${claim}`, expires_at);
     return { type: 'preview_link', url: `${origin}${ENTRANCE}?token=${claim}.${secret}`, expires_at };
@@ -67,12 +67,15 @@ export class Previews {
 
   /** Spends a link's token, and gives the cookie's value. */
   async enter(host: string, token: string): Promise<string | undefined> {
-    const { signIns } = this.parts;
+    const { signIns, audit } = this.parts;
     const pass = parsePass(token);
     if (!pass) return undefined;
     const scope = `${originAt(host)} ${pass.claim}`;
     const principal = await signIns.spendPass(`preview link ${scope}`, pass.secret);
     if (!principal) return undefined;
+    const { sessionId, hand, port } = pass;
+    const entry = { action: 'preview_opened', hand, port, key_id: principal.id } as const;
+    await audit.visited({ workspaceId: principal.workspace_id, sessionId }, entry);
     return `${pass.claim}.${await signIns.newPass(principal, `preview ${scope}`, fromNow(COOKIE_SECONDS * 1000))}`;
   }
 
