@@ -5,8 +5,10 @@ import { createRoot } from 'react-dom/client';
 import { queries } from './api/queries.js';
 import { router } from './router.js';
 import { applyTheme, savedTheme } from './shell/theme.js';
+import { dropStrayClicks } from './ui/stray-clicks.js';
 
 applyTheme(savedTheme());
+dropStrayClicks();
 
 const root = document.getElementById('root');
 if (root)

@@ -2,6 +2,8 @@
 
 import Anthropic, { APIConnectionError, APIError } from '@anthropic-ai/sdk';
 import { PROOF_PROTOCOL_PREFIX, SOCKET_PROTOCOL } from '../../src/wire/visits.js';
+import { fetchOnce, LostReply } from './attempts.js';
+import { reworded } from './refusals.js';
 
 const PROOF = 'cuttle.proof';
 
@@ -14,7 +16,7 @@ export const api = new Anthropic({
   fetch(url, init) {
     const headers = new Headers(init?.headers);
     headers.set('x-cuttle-proof', localStorage.getItem(PROOF) ?? '');
-    return fetch(url, { ...init, headers });
+    return fetchOnce(String(url), { ...init, headers });
   },
 });
 
@@ -49,11 +51,13 @@ export function statusOf(error: unknown): number | undefined {
   return error instanceof APIError ? error.status : undefined;
 }
 
-/** The server's own words, where it gave any. */
+/** What went wrong, for a person to read. */
 export function messageOf(error: unknown): string {
+  if (error instanceof APIConnectionError && error.cause instanceof LostReply)
+    return 'The server did not reply. Try again: this will not be done twice.';
   if (error instanceof APIConnectionError) return 'The server cannot be reached.';
   const said: unknown = error instanceof APIError ? Object(Object(error.error).error).message : undefined;
-  if (typeof said === 'string') return said;
+  if (typeof said === 'string') return reworded(said);
   return error instanceof Error ? error.message : String(error);
 }
 

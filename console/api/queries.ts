@@ -7,6 +7,7 @@ import {
 } from '@tanstack/react-query';
 import type { Identity } from '../../src/wire/access.js';
 import type { ListedSource } from '../../src/wire/model-sources.js';
+import { beginAction, endAction } from './attempts.js';
 import { api, hasSignedIn, statusOf } from './client.js';
 
 /** Null for a browser that is signed out. */
@@ -28,6 +29,8 @@ export function noticeSignOut(error: unknown): void {
 export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: noticeSignOut }),
   mutationCache: new MutationCache({
+    onMutate: beginAction,
+    onSettled: (_, error) => endAction(error === null),
     onError: noticeSignOut,
     onSuccess: () => void queries.invalidateQueries(),
   }),
