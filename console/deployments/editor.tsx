@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import type { Deployment } from '../../src/wire/deployments.js';
 import { valueAt } from '../json.js';
-import { ChooseMany, ChooseOne, Metadata, Names, TEXT, Text, useNames } from '../resources/controls.js';
+import { ChooseOne, Metadata, Names, TEXT, Text } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
-import { AGENTS, ENVIRONMENTS, VAULTS } from '../resources/kinds.js';
+import { AGENTS, ENVIRONMENTS } from '../resources/kinds.js';
 import { RequestViews, requestOf } from '../resources/request-views.js';
 import type { Notation, Slot } from '../resources/slot.js';
 import { Notice } from '../ui/states.js';
@@ -66,7 +66,6 @@ function AgentChoice({ slot, saved }: { slot: Slot; saved?: Deployment['agent'] 
 export const deploymentEditor: Editor<Deployment> = {
   isWide: true,
   Fields({ value }) {
-    const vaults = useNames(VAULTS);
     return (
       <RequestViews
         initial={value ? editable(value) : BLANK}
@@ -89,9 +88,8 @@ export const deploymentEditor: Editor<Deployment> = {
               />
             </div>
             <FirstMessage events={request.at('initial_events')} />
-            <ChooseMany label="Vaults" slot={request.at('vault_ids')} {...vaults} />
             <Schedule slot={request.at('schedule')} />
-            <Resources slot={request.at('resources')} />
+            <Resources slot={request.at('resources')} vaults={request.at('vault_ids')} />
             <Metadata request={request} />
           </>
         )}

@@ -1,85 +1,64 @@
-// The controls for a deployment's `resources`.
+// The controls for a deployment's `resources` and `vault_ids`.
 
 import type { ReactNode } from 'react';
 import type { Deployment } from '../../src/wire/deployments.js';
-import { isSame, valueAt } from '../json.js';
-import { Choice, ChooseOne, Group, Rows, Text } from '../resources/controls.js';
-import { STORES } from '../resources/kinds.js';
-import { type Notation, type Slot, textIn } from '../resources/slot.js';
+import { isSame, recordOf } from '../json.js';
+import { FilePicker } from '../pickers/files.js';
+import { RepositoryPicker } from '../pickers/repositories.js';
+import { StorePicker } from '../pickers/stores.js';
+import { VaultPicker } from '../pickers/vaults.js';
+import { Group } from '../resources/controls.js';
+import type { Slot } from '../resources/slot.js';
+import { FieldProblem, useProblem } from '../ui/form.js';
 import { Notice } from '../ui/states.js';
 
-const FILES = { noun: 'file', path: '/v1/files' };
-const ACCESS = { read_write: 'Read and write', read_only: 'Read only' };
-
-const CHECKOUT: Notation = {
-  show: (checkout) => textIn(valueAt(checkout, ['name']) ?? valueAt(checkout, ['sha'])),
-  read(text) {
-    if (/^([0-9a-f]{40}|[0-9a-f]{64})$/i.test(text)) return { type: 'commit', sha: text };
-    return text ? { type: 'branch', name: text } : undefined;
-  },
+const PARTS = {
+  url: 'address',
+  checkout: 'branch or commit',
+  mount_path: 'path',
+  authorization_token: 'token',
 };
 
-function repositoryFields(row: Slot): ReactNode {
+function PartProblem({ slot, name }: { slot: Slot; name: string }): ReactNode {
+  const problem = useProblem(slot.name);
   return (
-    <div className="pair halves">
-      <Text
-        label="Repository's URL"
-        slot={row.at('url')}
-        placeholder="https://github.com/owner/name"
-        required
-      />
-      <Text label="Token, if it is private" slot={row.at('authorization_token')} className="masked" />
-      <Text
-        label="Branch or commit"
-        slot={row.at('checkout')}
-        notation={CHECKOUT}
-        placeholder="Its default branch"
-      />
-      <Text label="Folder" slot={row.at('mount_path')} className="mono" placeholder="/workspace/name" />
+    <div data-about={slot.name} hidden={!problem}>
+      <FieldProblem text={problem && `${name}: ${problem}`} />
     </div>
   );
 }
 
-function fileFields(row: Slot): ReactNode {
-  return (
-    <div className="pair">
-      <ChooseOne label="File" kind={FILES} slot={row.at('file_id')} />
-      <Text label="Path among the uploads" slot={row.at('mount_path')} className="mono" />
-    </div>
+/** A picker knows nothing of the request's paths, so what is wrong with its rows is shown under it. */
+function RowProblems({ noun, rows }: { noun: string; rows: Slot[] }): ReactNode {
+  return rows.flatMap((row, index) =>
+    Object.entries(PARTS).map(([key, part]) => (
+      <PartProblem key={row.at(key).name} slot={row.at(key)} name={`The ${part} of ${noun} ${index + 1}`} />
+    )),
   );
 }
 
-function storeFields(row: Slot): ReactNode {
-  const access = row.at('access');
-  return (
-    <>
-      <div className="pair">
-        <ChooseOne label="Memory store" kind={STORES} slot={row.at('memory_store_id')} />
-        <Choice
-          label="Access"
-          options={ACCESS}
-          slot={{ name: access.name, value: access.value ?? 'read_write', set: (to) => access.set(to) }}
-        />
-      </div>
-      <Text label="What to use it for" slot={row.at('instructions')} rows={1} />
-    </>
-  );
-}
-
-const KINDS = [
-  { type: 'github_repository', noun: 'repository', fields: repositoryFields },
-  { type: 'file', noun: 'file', fields: fileFields },
-  { type: 'memory_store', noun: 'memory store', fields: storeFields },
-];
-
-export function Resources({ slot }: { slot: Slot }): ReactNode {
+export function Resources({ slot, vaults }: { slot: Slot; vaults: Slot }): ReactNode {
+  const picked = <Type extends string, Key extends object>(type: Type, keyOf: (row: Slot) => Key) => ({
+    value: slot.itemsOfType(type).map((row) => ({ ...recordOf(row.value), type, ...keyOf(row) })),
+    /** The rows take the places that their kind had, so the others keep theirs. */
+    onChange(rows: object[]) {
+      const left = [...rows];
+      const placed = slot.items.flatMap((row) =>
+        row.at('type').value === type ? left.splice(0, 1) : [row.value],
+      );
+      slot.set([...placed, ...left]);
+    },
+  });
   return (
     <Group title="Resources" about={slot.name} hint="Each run's session starts with these.">
-      {KINDS.map(({ type, noun, fields }) => (
-        <Rows key={type} noun={noun} isBoxed rows={slot.itemsOfType(type)} onAdd={() => slot.add({ type })}>
-          {fields}
-        </Rows>
-      ))}
+      <RepositoryPicker {...picked('github_repository', (row) => ({ url: row.at('url').text }))} />
+      <RowProblems noun="repository" rows={slot.itemsOfType('github_repository')} />
+      <FilePicker {...picked('file', (row) => ({ file_id: row.at('file_id').text }))} />
+      <RowProblems noun="file" rows={slot.itemsOfType('file')} />
+      <StorePicker
+        {...picked('memory_store', (row) => ({ memory_store_id: row.at('memory_store_id').text }))}
+      />
+      <VaultPicker value={vaults.items.map(({ text }) => text)} onChange={(ids) => vaults.set(ids)} />
     </Group>
   );
 }

@@ -111,18 +111,15 @@ export function Tick({ label, slot }: { label: string; slot: Omit<Place, 'name'>
 }
 
 /** Names by id. */
-export function useNames({ path }: Pick<Kind, 'path'>): { names?: Record<string, string>; error: unknown } {
+export function useNames({ path }: Kind): { names?: Record<string, string>; error: unknown } {
   const { data, error } = useAll(path);
   return { names: data && Object.fromEntries(data.map((row) => [row.id, nameOf(row)])), error };
 }
 
-export function ChooseOne({
-  kind,
-  ...choice
-}: Omit<ChoiceProps, 'options'> & { kind: Pick<Kind, 'path' | 'noun'> }): ReactNode {
+export function ChooseOne({ kind, ...choice }: Omit<ChoiceProps, 'options'> & { kind: Kind }): ReactNode {
   const { names, error } = useNames(kind);
   const isEmpty = names && Object.keys(names).length === 0;
-  const hint = isEmpty && `There is no ${kind.noun} to choose. Add one first.`;
+  const hint = isEmpty && `There is no ${kind.noun} to choose. Create one first.`;
   return (
     <div className="stack">
       <Choice {...choice} options={names ?? {}} hint={hint} required />

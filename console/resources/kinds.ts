@@ -24,7 +24,6 @@ export interface Resource {
   id: string;
   name?: string;
   display_name?: string | null;
-  filename?: string;
   url?: string;
   description?: string | null;
   metadata?: Record<string, string>;
@@ -41,8 +40,8 @@ export interface Listing<Row> {
 /** How often what changes by itself is read again. */
 export const LIVE_MS = 3000;
 
-export function nameOf({ name, display_name, filename, url, id }: Resource): string {
-  return ifVisible(name ?? display_name ?? filename) ?? url ?? id;
+export function nameOf({ name, display_name, url, id }: Resource): string {
+  return ifVisible(name ?? display_name) ?? url ?? id;
 }
 
 /** An id may come from the address bar, so it is kept to one segment. */

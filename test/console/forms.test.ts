@@ -211,13 +211,18 @@ describe.skipIf(skipBrowser)("the console's forms", () => {
     expect(runs.map((run) => /^(\w+), \w+ \d+, (\d+, )?8:30\sAM$/.exec(run)[1]).sort()).toEqual(
       ['Mon', 'Tue', 'Wed', 'Thu', 'Fri'].sort(),
     );
-    await addRow(page, page, 'repository', 'https://git.invalid/ops/reports', 'dummy-token', 'next');
-    await addRow(page, page, 'file');
-    await field(page, 'File').selectOption('orders.csv');
-    await addRow(page, page, 'memory store');
-    await field(page, 'Memory store').selectOption('Notes');
-    await field(page, 'Access').selectOption('Read only');
+    await button(page, 'Add a repository').click();
+    await field(page, 'Address').fill('https://git.invalid/ops/reports');
+    await field(page, 'Token').fill('dummy-token');
+    await field(page, 'Branch or commit').fill('next one');
+    await field(page, 'Add a stored file').selectOption('orders.csv');
+    await field(page, 'Add a memory store').selectOption('Notes');
+    await field(page, 'Read-only').check();
+    await submit(page);
+    await page.getByText('The branch or commit of repository 1: Must be the name of a branch.').waitFor();
     await reviewWhole(page, 'form-deployment');
+    await field(page, 'Branch or commit').fill('next');
+    expect(await page.getByRole('alert').count()).toBe(0);
     await save(page);
     expect(await cuttle.beta.deployments.retrieve(idIn(page))).toMatchObject({
       schedule: { expression: '30 8 * * 1-5', timezone: 'Asia/Tokyo' },
@@ -232,7 +237,7 @@ describe.skipIf(skipBrowser)("the console's forms", () => {
     const warning = page.getByText('enter its token again');
     await field(page, 'Runs').selectOption('Only when asked');
     expect(await warning.count()).toBe(0);
-    await button(page, 'Remove file 1').click();
+    await button(page, 'Remove orders.csv').click();
     await warning.waitFor();
     await save(page);
     expect((await cuttle.beta.deployments.retrieve(idIn(page))).schedule).toBeNull();
