@@ -18,7 +18,7 @@ const END_OF_INPUT = Buffer.from([4]);
  */
 const PROGRAM = `
   my ($TIOCSPTLCK, $TIOCGPTN, $TIOCSWINSZ, $LAST_READS) = (0x40045431, 0x80045430, 0x5414, 64);
-  $0 = 'cuttle-terminal';
+  $0 = pack 'a4096', 'cuttle-terminal'; # Perl would pad it with spaces, which ps prints.
   $| = 1;
   $SIG{PIPE} = 'IGNORE';
   open my $master, '+<&=', 3 or die;

@@ -96,6 +96,8 @@ describe.each(
     const shell = await visit(cuttle, id, TERMINAL);
     shell.type('echo $$ > /tmp/pid; echo up $((1+1)); yes\r');
     await shell.shows('up 2');
+    const { stdout: names } = await run(cuttle, id, 'grep -ahs ^cuttle-terminal /proc/[0-9]*/cmdline');
+    expect(names).toMatch(/^cuttle-terminal\0/);
     shell.socket.terminate();
     const waiting =
       'while grep -qs "^cuttle-terminal\\|^yes" /proc/[0-9]*/cmdline || [ -e /proc/$(cat /tmp/pid) ]; do sleep 0.02; done';
