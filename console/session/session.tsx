@@ -77,9 +77,9 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
         <div className="top">
           <Summary session={session} isCutOff={live.isCutOff} />
           <Preparing hands={session.diagnosis.preparing} />
-          {session.status !== 'terminated' && <Ports sessionId={id} />}
           <div className="toolbar">
             <Tabs label="Views" tabs={TABS} selected={tab} onSelect={turnTo} />
+            {session.status !== 'terminated' && <Ports sessionId={id} />}
             {tab === 'Transcript' && (
               <IconButton icon={ArrowUpToLine} label="Go to the start" onClick={() => setAnchor(0)} />
             )}

@@ -57,12 +57,15 @@ describe.skipIf(skipBrowser)('in Chromium', () => {
     const { context, page, origin } = await consoleAt(cuttle, 'localhost');
     await page.goto(`${origin}/sessions/${conversation.id}`);
     await page.getByRole('heading', { name: 'Untitled session' }).waitFor();
+    const tab = page.getByRole('tab', { name: 'Transcript' });
+    const place = await tab.boundingBox();
     // It begins to listen after its call has ended, and prints nothing.
     const serve = `http.createServer((_, r) => r.end("Hello", () => process.exit())).listen(3000)`;
     await bash(`(sleep 0.5; node -e '${serve}') > /dev/null 2>&1 &`);
 
     const button = page.getByRole('button', { name: 'Open port 3000' });
     await button.waitFor();
+    expect(await tab.boundingBox(), 'the tabs hold still').toEqual(place);
     await review(page, 'session-ports');
     const [preview] = await Promise.all([context.waitForEvent('page'), button.click()]);
     await preview.getByText('Hello').waitFor();
