@@ -137,6 +137,7 @@ describe('on localhost', () => {
     }
     expect((await preview.get('/')).text).toContain('at most 128');
     expect((await run(cuttle, id, 'echo inside')).stdout).toBe('inside\n');
+    expect(cuttle.server.stderr).not.toContain('MaxListenersExceededWarning');
   });
 
   test('a link needs a key that may run things, of the same workspace, and a proper port', async () => {

@@ -15,7 +15,6 @@ const ANSWER_MS = 5000;
 const PAUSE_MS = 100;
 /** For a sandbox of which the log says nothing: one that another session started, or whose worker has come back. */
 const RETRY_MS = 5000;
-const NEVER = new AbortController().signal;
 
 const report = z.array(portNumber).max(MAX_LISTED_PORTS);
 
@@ -40,7 +39,7 @@ export class SessionPorts {
     return visits.open(
       { ...session, hand },
       { request: { type: 'port', port, silenceMs }, presence: 'stays' },
-      NEVER,
+      new AbortController().signal,
     );
   }
 
