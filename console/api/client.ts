@@ -44,6 +44,7 @@ export async function signInByKey(key: string): Promise<void> {
 export async function signOut(): Promise<void> {
   await api.delete('/v1/sign_in');
   localStorage.removeItem(PROOF);
+  sessionStorage.clear();
   location.assign('/');
 }
 

@@ -38,7 +38,8 @@ export function FirstRun(): ReactNode {
     const { name, model, system, task } = plan;
     const tools = [{ type: 'agent_toolset_20260401' as const }];
     const agent = await api.beta.agents.create({ name, model, system: system || null, tools });
-    await navigate({ to: '/sessions/$id', params: { id: await startSession(agent.id, '', task) } });
+    const id = await startSession(agent.id, '', { text: task, rubric: '', files: [] });
+    await navigate({ to: '/sessions/$id', params: { id } });
   };
   return (
     <Page title="Run your first agent" description="It gets a sandbox of its own, and you watch it work.">

@@ -1,7 +1,10 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { ArrowUp, Square } from 'lucide-react';
-import { type KeyboardEvent, type ReactNode, useRef, useState } from 'react';
+import { type KeyboardEvent, type ReactNode, useRef } from 'react';
 import { api } from '../api/client.js';
+import { type Draft, useDraft } from '../pickers/draft.js';
+import { promptOf } from '../pickers/prompt.js';
+import { AttachButton, Attachments, DropZone, useUploads } from '../pickers/uploads.js';
 import { Button } from '../ui/button.js';
 import { Form } from '../ui/form.js';
 import { useKeys } from '../ui/keys.js';
@@ -9,10 +12,18 @@ import { Problem } from '../ui/states.js';
 import { Content } from './content.js';
 import { asTyped, Said } from './entry.js';
 
-const { events } = api.beta.sessions;
+const { sessions } = api.beta;
+const { events } = sessions;
 
-/** What is typed and not yet sent outlasts a look at another page. Signing out loads the console anew, without them. */
-const drafts = new Map<string, string>();
+async function sendWithFiles(sessionId: string, draft: Draft): Promise<void> {
+  const { environment_id, resources } = await sessions.retrieve(sessionId);
+  const prompt = await promptOf(draft, { environmentId: environment_id, isNew: false });
+  // A try that failed may have mounted some.
+  const mounted = resources.map(({ mount_path }) => mount_path);
+  for (const mount of prompt.mounts)
+    if (!mounted.includes(mount.mount_path)) await sessions.resources.add(sessionId, mount);
+  await events.send(sessionId, { events: prompt.events });
+}
 
 interface ComposerProps {
   sessionId: string;
@@ -21,11 +32,8 @@ interface ComposerProps {
 }
 
 export function Composer({ sessionId, isBusy, onSent }: ComposerProps): ReactNode {
-  const [text, showText] = useState(drafts.get(sessionId) ?? '');
-  const setText = (typed: string): void => {
-    drafts.set(sessionId, typed);
-    showText(typed);
-  };
+  const draft = useDraft(sessionId);
+  const uploads = useUploads(draft.attach);
   const field = useRef<HTMLTextAreaElement>(null);
   const interrupt = useMutation({
     mutationFn: () => events.send(sessionId, { events: [{ type: 'user.interrupt' }] }),
@@ -36,11 +44,12 @@ export function Composer({ sessionId, isBusy, onSent }: ComposerProps): ReactNod
   });
 
   const send = async (): Promise<void> => {
-    if (text.trim() === '') return;
-    await events.send(sessionId, { events: [{ type: 'user.message', content: [{ type: 'text', text }] }] });
-    // More may have been typed meanwhile.
-    const now = drafts.get(sessionId) ?? '';
-    if (now.startsWith(text)) setText(now.slice(text.length));
+    const { text, files } = draft;
+    if (files.length > 0) await sendWithFiles(sessionId, draft);
+    else if (text.trim() === '') return;
+    else
+      await events.send(sessionId, { events: [{ type: 'user.message', content: [{ type: 'text', text }] }] });
+    draft.clear();
     onSent();
   };
   const onKeyDown = (event: KeyboardEvent<HTMLTextAreaElement>): void => {
@@ -52,25 +61,29 @@ export function Composer({ sessionId, isBusy, onSent }: ComposerProps): ReactNod
   return (
     <Form onSubmit={send}>
       <Problem error={interrupt.error} />
-      <div className="composer">
-        <textarea
-          ref={field}
-          aria-label="Message"
-          placeholder="Write to the agent"
-          rows={1}
-          value={text}
-          onChange={(event) => setText(event.target.value)}
-          onKeyDown={onKeyDown}
-        />
-        {isBusy && (
-          <Button icon={Square} onClick={() => interrupt.mutate()}>
-            Interrupt
+      <DropZone uploads={uploads}>
+        <Attachments uploads={uploads} files={draft.files} onRemove={draft.detach} />
+        <div className="composer">
+          <textarea
+            ref={field}
+            aria-label="Message"
+            placeholder="Write to the agent"
+            rows={1}
+            value={draft.text}
+            onChange={(event) => draft.write({ text: event.target.value })}
+            onKeyDown={onKeyDown}
+          />
+          <AttachButton uploads={uploads} isBrief />
+          {isBusy && (
+            <Button icon={Square} onClick={() => interrupt.mutate()}>
+              Interrupt
+            </Button>
+          )}
+          <Button kind="primary" type="submit" icon={ArrowUp}>
+            Send
           </Button>
-        )}
-        <Button kind="primary" type="submit" icon={ArrowUp}>
-          Send
-        </Button>
-      </div>
+        </div>
+      </DropZone>
     </Form>
   );
 }

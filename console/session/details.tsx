@@ -14,6 +14,7 @@ import { Id, Time } from '../ui/labels.js';
 import { Facts, Section } from '../ui/page.js';
 import { Empty, Problem } from '../ui/states.js';
 import { PagedTable } from '../ui/table.js';
+import { Hands } from './hands.js';
 
 const { sessions, files } = api.beta;
 
@@ -85,6 +86,7 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
           }}
         />
       </Section>
+      <Hands session={session} />
       <Section title="Files">
         <PagedTable
           label="Files"

@@ -26,6 +26,7 @@ export const MarkEdited = createContext((): void => {});
 /**
  * Open for as long as it is rendered. Focus then goes back to where it was.
  * Once a form in it is edited, it asks before Escape, its close button, a link, Back or a reload loses that.
+ * It does not ask for the fields inside `data-kept`, which outlast it.
  */
 export function Dialog({ title, isWide, onClose, children }: DialogProps): ReactNode {
   const [dialog, id, isEdited] = [useRef<HTMLDialogElement>(null), useId(), useRef(false)];
@@ -58,7 +59,9 @@ export function Dialog({ title, isWide, onClose, children }: DialogProps): React
       ref={dialog}
       className={isWide ? 'wide' : undefined}
       aria-labelledby={id}
-      onChange={({ target }) => target instanceof Element && target.closest('dialog form') && markEdited()}
+      onChange={({ target }) =>
+        target instanceof Element && target.matches('dialog form :not([data-kept] *)') && markEdited()
+      }
       // A page may refuse `cancel` only once in a row, so the key itself is taken first.
       onKeyDown={(event) => event.key === 'Escape' && !event.nativeEvent.isComposing && dismiss(event)}
       onCancel={(event) => event.target === event.currentTarget && dismiss(event)}
