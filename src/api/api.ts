@@ -30,7 +30,7 @@ export function serveApi(
   const links = new WorkerLinks(services.keys, acceptWorker, config.sandboxes.unresponsive_seconds * 1000);
   upgrades.set(LINK_PATH, (request, socket, head) => links.upgrade(request, socket, head));
   const streams = new EventStreams(config.streams.stall_seconds * 1000);
-  const sockets = new WebSockets();
+  const sockets = new WebSockets((principal) => services.signIns.admits(principal));
   const gateway = new PreviewGateway(services.previews, services.ports, fastify.log);
   previews.serve = (request, response) => gateway.serve(request, response);
   metrics.gauge('streams_open', 'Event streams that are open', () => streams.count);

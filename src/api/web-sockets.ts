@@ -35,6 +35,9 @@ export class WebSockets {
   private readonly open = new Map<AbortController, { principal: Principal; served: Promise<unknown> }>();
   private server: WebSocketServer | undefined;
 
+  /** `hasAccess` is asked as a socket opens and at each ping, since a node can miss the news of a revocation. */
+  constructor(private readonly hasAccess: (principal: Principal) => Promise<boolean>) {}
+
   /** For a route's handler, once it has checked all that it can. */
   async serve(reply: FastifyReply, use: UseSocket): Promise<void> {
     const { raw: request, principal } = reply.request;
@@ -42,7 +45,11 @@ export class WebSockets {
     const ended = new AbortController();
     const served = this.accept(reply).then(async (socket) => {
       if (!socket) return;
-      const pinging = setInterval(() => socket.ping(), PING_INTERVAL_MS);
+      this.recheck(principal);
+      const pinging = setInterval(() => {
+        socket.ping();
+        this.recheck(principal);
+      }, PING_INTERVAL_MS);
       socket.on('error', () => socket.terminate());
       socket.once('close', () => ended.abort(new Error('The connection was closed.')));
       await use(socket, ended.signal, principal).catch((error: unknown) => {
@@ -69,6 +76,13 @@ export class WebSockets {
     for (const ended of this.open.keys()) ended.abort(new ApiError(503, 'The server is shutting down.'));
     await Promise.allSettled([...this.open.values()].map(({ served }) => served));
     for (const socket of this.server?.clients ?? []) socket.terminate();
+  }
+
+  private recheck(principal: Principal): void {
+    this.hasAccess(principal).then(
+      (lasts) => lasts || this.end((other) => other === principal),
+      () => {},
+    );
   }
 
   /** Nothing, if the handshake was malformed or its client has left. */

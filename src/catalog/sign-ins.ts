@@ -75,6 +75,11 @@ export class SignIns {
     return (await this.keyIdOf(signInId)) !== undefined;
   }
 
+  /** Whether someone who was let in earlier still would be. */
+  async admits({ id, signInId }: Principal): Promise<boolean> {
+    return (await (signInId === undefined ? this.keys.byId(id) : this.find(signInId))) !== undefined;
+  }
+
   /** A secret that acts as the key for this `purpose` alone, and ends with it. */
   async newPass(principal: Principal, purpose: string, expiresAt: Timestamp): Promise<string> {
     const secret = newSecret();
