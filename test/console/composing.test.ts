@@ -83,6 +83,8 @@ describe.skipIf(skipBrowser)('giving a session what it needs', () => {
     await button(dialog, 'Upload sales.csv again').click();
     await attached(page, 'sales.csv').waitFor();
     await button(dialog, 'More options').click();
+    const start = await button(dialog, 'Start').boundingBox();
+    expect(start.y + start.height, 'Start stays in view').toBeLessThan(page.viewportSize().height);
     await page.keyboard.type('Has a total.');
     await page.keyboard.press('Escape');
     await dialog.waitFor({ state: 'detached' });
