@@ -42,7 +42,8 @@ export async function signInByKey(key: string): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
-  await api.delete('/v1/sign_in');
+  // A sign-in that has already ended needs no ending.
+  await api.delete('/v1/sign_in').catch((error: unknown) => statusOf(error) === 401 || Promise.reject(error));
   localStorage.removeItem(PROOF);
   sessionStorage.clear();
   location.assign('/');

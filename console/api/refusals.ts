@@ -7,6 +7,11 @@ const REWORDINGS: [RegExp, string][] = [
     /^The session is waiting on responses to events .*/,
     'The agent is waiting for an answer to a call. Give that, or press Interrupt, and then send this.',
   ],
+  [
+    /^The session has reached its budget\..*/,
+    'This session has reached its budget. Raise that, and then send this.',
+  ],
+  [/^At most \d+ events and .* can wait for the agent\./, 'Too many messages are waiting for the agent.'],
   [/^Cannot send events to archived session .*/, 'This session has been archived. Fork it to go on.'],
   [/^This call was already answered with "allow".*/, 'Someone has already approved this call.'],
   [/^This call was already answered with "deny".*/, 'Someone has already denied this call.'],

@@ -76,7 +76,7 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, so the keyboard must reach it. */}
       <div key={`${event.id} ${tab}`} className="stack" role="tabpanel" aria-label={tab} tabIndex={0}>
         {tab === 'Event' && <EventRecord event={event} />}
-        {tab === 'Request' && <Request events={events} eventId={event.id} />}
+        {tab === 'Request' && <Request events={events} eventId={event.id} length={length} />}
         <Problem error={error} />
         {tab === 'Files' && start && <BeforeCall start={start} onSelect={onSelect} />}
         {tab === 'Files' && point && (

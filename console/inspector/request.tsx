@@ -18,12 +18,26 @@ const STATUSES = {
   unanswered: <Badge tone="warn">No answer</Badge>,
 };
 
+const FOLLOW_MS = 500;
+
+interface RequestProps {
+  events: string;
+  eventId: string;
+  /** That of the log. */
+  length: number;
+}
+
 /** What the model was sent. From there, one can step through the thread's other requests. */
-export function Request({ events, eventId }: { events: string; eventId: string }): ReactNode {
+export function Request({ events, eventId, length }: RequestProps): ReactNode {
   const [shownId, show] = useState(eventId);
   const query = useQuery({
     queryKey: ['request', events, shownId],
-    queryFn: ({ signal }) => api.get<EventRequest>(`${events}/${shownId}/request`, { signal }),
+    queryFn: async ({ signal }) => ({
+      ...(await api.get<EventRequest>(`${events}/${shownId}/request`, { signal })),
+      readAt: length,
+    }),
+    refetchInterval: ({ state: { data } }) =>
+      data !== undefined && data.readAt < length && isAwaited(data) && FOLLOW_MS,
     placeholderData: keepPreviousData,
     // It may be many megabytes.
     gcTime: 10_000,
@@ -63,6 +77,11 @@ export function Request({ events, eventId }: { events: string; eventId: string }
       }
     </Loaded>
   );
+}
+
+/** Whether the thread's first request, or the answer to its latest, may yet come. */
+function isAwaited({ span, next_id }: EventRequest): boolean {
+  return next_id === null && (!span || span.status === 'unanswered');
 }
 
 function relationOf({ produced_event, position }: RequestSpan): string {

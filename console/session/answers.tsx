@@ -1,5 +1,5 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
-import type { ReactNode } from 'react';
+import { type ReactNode, useCallback, useState } from 'react';
 import type { CallEvent, LoggedEvent } from '../../src/session/events.js';
 import { api } from '../api/client.js';
 import { readLog } from '../api/log.js';
@@ -8,6 +8,7 @@ import { Form, textOf } from '../ui/form.js';
 import { Problem } from '../ui/states.js';
 import { Input, nameOf } from './call.js';
 import { entriesOf, isCallEntry } from './entries.js';
+import { useThreadNames } from './thread-names.js';
 
 const TYPES = ['agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use', 'user.tool_confirmation'];
 
@@ -18,6 +19,7 @@ export function Answers({ sessionId, awaited }: { sessionId: string; awaited: st
     queryFn: async () => entriesOf(await backTo(sessionId, awaited)).filter(isCallEntry),
     placeholderData: keepPreviousData,
   });
+  const names = useThreadNames();
   return (
     <>
       <Problem error={error} />
@@ -26,7 +28,8 @@ export function Answers({ sessionId, awaited }: { sessionId: string; awaited: st
         .map(({ event, confirmation }) => {
           const asks = event.evaluated_permission === 'ask' && !confirmation;
           const Card = asks ? Approval : event.type === 'agent.custom_tool_use' && Answer;
-          return Card && <Card key={event.id} sessionId={sessionId} call={event} />;
+          const asker = names.size > 1 ? names.get(event.thread_id) : undefined;
+          return Card && <Card key={event.id} sessionId={sessionId} call={event} asker={asker} />;
         })}
     </>
   );
@@ -47,9 +50,11 @@ async function backTo(sessionId: string, ids: string[]): Promise<LoggedEvent[]> 
 interface CardProps {
   sessionId: string;
   call: CallEvent;
+  /** The name of its thread, if the session has several. */
+  asker: string | undefined;
 }
 
-function Approval({ sessionId, call }: CardProps): ReactNode {
+function Approval({ sessionId, call, asker }: CardProps): ReactNode {
   const send = (form: FormData): Promise<unknown> => {
     const about = { type: 'user.tool_confirmation', tool_use_id: call.id } as const;
     const denial = { ...about, result: 'deny', deny_message: textOf(form, 'reason') || null } as const;
@@ -59,12 +64,16 @@ function Approval({ sessionId, call }: CardProps): ReactNode {
   };
   // Enter in the field presses the first button, which must therefore be the one that denies.
   return (
-    <fieldset className="card asking" aria-label={`Approval of ${nameOf(call)}`}>
+    <fieldset
+      className="card asking"
+      aria-label={`Approval of ${nameOf(call)}${asker ? ` for ${asker}` : ''}`}
+    >
       <Form onSubmit={send}>
         <h2>
+          {asker && `${asker}: `}
           Allow <code>{nameOf(call)}</code> to run?
         </h2>
-        <Input call={call} />
+        <Asked call={call} />
         <div className="row">
           <input
             name="reason"
@@ -84,7 +93,7 @@ function Approval({ sessionId, call }: CardProps): ReactNode {
   );
 }
 
-function Answer({ sessionId, call }: CardProps): ReactNode {
+function Answer({ sessionId, call, asker }: CardProps): ReactNode {
   const send = (form: FormData): Promise<unknown> => {
     const content = [{ type: 'text' as const, text: textOf(form, 'result') }];
     const result = { custom_tool_use_id: call.id, content, is_error: form.has('failed') };
@@ -93,12 +102,13 @@ function Answer({ sessionId, call }: CardProps): ReactNode {
     });
   };
   return (
-    <fieldset className="card asking" aria-label={`Answer to ${call.name}`}>
+    <fieldset className="card asking" aria-label={`Answer to ${call.name}${asker ? ` for ${asker}` : ''}`}>
       <Form onSubmit={send}>
         <h2>
+          {asker && `${asker}: `}
           <code>{call.name}</code> needs a result
         </h2>
-        <Input call={call} />
+        <Asked call={call} />
         <div className="row">
           <textarea name="result" aria-label="Result" placeholder="Result" rows={1} required />
           <label className="check">
@@ -110,5 +120,24 @@ function Answer({ sessionId, call }: CardProps): ReactNode {
         </div>
       </Form>
     </fieldset>
+  );
+}
+
+/** A long call scrolls, so that the buttons stay in view. A phone draws no scroll bar, so words say that there is more. */
+function Asked({ call }: { call: CallEvent }): ReactNode {
+  const [isCut, setCut] = useState(false);
+  const watch = useCallback((box: HTMLElement | null) => {
+    if (!box) return undefined;
+    const observer = new ResizeObserver(() => setCut(box.scrollHeight > box.clientHeight));
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <>
+      <div ref={watch} className="asked stack" tabIndex={isCut ? 0 : undefined}>
+        <Input call={call} />
+      </div>
+      {isCut && <small className="muted">Only part of this call is in view. Scroll to read it all.</small>}
+    </>
   );
 }

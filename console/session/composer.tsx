@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { ArrowUp, Square } from 'lucide-react';
-import { type KeyboardEvent, type ReactNode, useRef } from 'react';
+import { type KeyboardEvent, type ReactNode, useEffect, useRef } from 'react';
 import { api } from '../api/client.js';
 import { type Draft, useDraft } from '../pickers/draft.js';
 import { promptOf } from '../pickers/prompt.js';
@@ -38,6 +38,8 @@ export function Composer({ sessionId, isBusy, onSent }: ComposerProps): ReactNod
   const interrupt = useMutation({
     mutationFn: () => events.send(sessionId, { events: [{ type: 'user.interrupt' }] }),
   });
+  // Once the turn is over, it does not matter that interrupting it failed.
+  useEffect(() => (isBusy ? interrupt.reset : undefined), [isBusy, interrupt.reset]);
   useKeys((key) => {
     if (key === '/') field.current?.focus();
     return key === '/';

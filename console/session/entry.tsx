@@ -6,6 +6,7 @@ import { Notice } from '../ui/states.js';
 import { Call } from './call.js';
 import { Content } from './content.js';
 import { type Entry, isCallEntry } from './entries.js';
+import { useThreadNames } from './thread-names.js';
 
 const asMarkdown = (text: string): ReactNode => <Markdown text={text} />;
 
@@ -27,6 +28,9 @@ function Aside({ children }: { children: ReactNode }): ReactNode {
 }
 
 export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: boolean }): ReactNode {
+  const names = useThreadNames();
+  const party = (threadId: string, agentName?: string | null): string =>
+    agentName ? (names.get(threadId) ?? agentName) : 'the coordinator';
   if (isCallEntry(entry)) return <Call entry={entry} isOpenEnded={isOpenEnded} />;
   const { event } = entry;
   switch (event.type) {
@@ -43,13 +47,13 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
       );
     case 'agent.thread_message_received':
       return (
-        <Said by={`From ${event.from_agent_name ?? 'the coordinator'}`}>
+        <Said by={`From ${party(event.from_session_thread_id, event.from_agent_name)}`}>
           <Content blocks={event.content} show={asMarkdown} />
         </Said>
       );
     case 'agent.thread_message_sent':
       return (
-        <Said by={`To ${event.to_agent_name ?? 'the coordinator'}`}>
+        <Said by={`To ${party(event.to_session_thread_id, event.to_agent_name)}`}>
           <Content blocks={event.content} show={asMarkdown} />
         </Said>
       );

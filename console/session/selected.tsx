@@ -17,7 +17,8 @@ interface SelectedProps {
 export function Selected({ sessionId, position, length, onSelect }: SelectedProps): ReactNode {
   const onClose = (): void => onSelect(undefined);
   const { data, error, refetch } = useQuery({
-    queryKey: ['event', sessionId, position],
+    // An event that is not there yet is read again when the log reaches it.
+    queryKey: ['event', sessionId, position, position < length],
     async queryFn() {
       const [event] = (await readLog(sessionId, { from: position, limit: 1 })).data;
       if (!event) throw new Error(`This session has no event ${position.toLocaleString()}.`);

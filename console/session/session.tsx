@@ -1,5 +1,5 @@
 import './session.css';
-import { Link, useNavigate, useParams, useSearch } from '@tanstack/react-router';
+import { Link, useParams, useSearch } from '@tanstack/react-router';
 import { ArrowUpToLine, WifiOff } from 'lucide-react';
 import { type ReactNode, useCallback, useState } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
@@ -12,9 +12,11 @@ import { IconButton } from '../ui/button.js';
 import { useKeys } from '../ui/keys.js';
 import { Badge } from '../ui/labels.js';
 import { Heading } from '../ui/page.js';
-import { Loaded, Loading } from '../ui/states.js';
+import { Loaded, Loading, Obstacle } from '../ui/states.js';
 import { Tabs } from '../ui/tabs.js';
+import { useAddress } from './address.js';
 import { Answers } from './answers.js';
+import { RaiseBudget } from './budget.js';
 import { Composer, Queued } from './composer.js';
 import { Details } from './details.js';
 import { Find } from './find.js';
@@ -24,6 +26,7 @@ import { Preparing } from './preparing.js';
 import { type SessionSearch, TABS } from './search.js';
 import { Selected } from './selected.js';
 import { type Standing, useStanding } from './standing.js';
+import { NamedThreads } from './thread-names.js';
 import { ThreadColumns } from './threads.js';
 import { type Jump, Transcript } from './transcript.js';
 
@@ -38,33 +41,47 @@ function Opening({ id }: { id: string }): ReactNode {
   const live = useLiveLog(id);
   return (
     <Loaded query={useStanding(id, live?.length)}>
-      {(session) => (live ? <Session session={session} live={live} /> : <Loading />)}
+      {(session) => (
+        <NamedThreads threads={session.threads}>
+          {live ? <Session session={session} live={live} /> : <Loading />}
+        </NamedThreads>
+      )}
     </Loaded>
   );
 }
 
 function Session({ session, live }: { session: Standing; live: Live }): ReactNode {
   const { id, threads } = session;
-  const { tab = 'Transcript', event: selected, threads: open = [], from, to } = useSearch({ from: ROUTE });
-  const navigate = useNavigate({ from: '/sessions/$id' });
+  const search: SessionSearch = useSearch({ from: ROUTE });
+  const { tab = 'Transcript', event: selected, threads: open = [], from, to } = search;
+  const address = useAddress();
   const [jump, setJump] = useState<Jump>({ anchor: selected });
   // The changes are read again once a turn is over, so that they hold still while someone reads them.
   const [restedAt, setRestedAt] = useState(live.length);
   if (session.status === 'idle' && restedAt !== live.length) setRestedAt(live.length);
   const setAnchor = (anchor: number | undefined): void => setJump({ anchor });
-  const show = useCallback(
-    (changes: SessionSearch) =>
-      void navigate({ search: (now: SessionSearch) => ({ ...now, ...changes }), replace: true }),
-    [navigate],
+  const isInspecting = selected !== undefined;
+  const select = useCallback(
+    (event: number | undefined) => {
+      if (event === undefined) address.close('event', { event });
+      else if (isInspecting) address.turn({ event });
+      else address.open('event', { event });
+    },
+    [address, isInspecting],
   );
-  const select = useCallback((event: number | undefined) => show({ event }), [show]);
+  const toggleThread = (thread: string): void =>
+    open.includes(thread)
+      ? address.close(thread, { threads: open.filter((each) => each !== thread) })
+      : address.open(thread, { threads: [...open, thread] });
   const turnTo = (next: typeof tab): void => {
     if (next !== tab) setAnchor(selected);
-    show({ tab: next === 'Transcript' ? undefined : next });
+    address.show({ tab: next === 'Transcript' ? undefined : next });
   };
   const jumpTo = ({ position, thread_id }: LoggedEvent): void => {
     setAnchor(position);
-    show({ tab: undefined, event: position, threads: [...new Set([...open, thread_id])] });
+    const found = { tab: undefined, event: position, threads: [...new Set([...open, thread_id])] };
+    if (isInspecting) address.show(found);
+    else address.open('event', found);
   };
   useKeys((key) => {
     if (key === 't') turnTo(tab === 'Timeline' ? 'Transcript' : 'Timeline');
@@ -87,7 +104,7 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
           </div>
         </div>
         {tab === 'Transcript' ? (
-          <ThreadColumns threads={threads} open={open} onOpen={(ids) => show({ threads: ids })}>
+          <ThreadColumns threads={threads} open={open} onToggle={toggleThread}>
             {(thread, name) => (
               <Transcript
                 sessionId={id}
@@ -113,7 +130,7 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
                 span={{ from, to }}
                 selected={selected}
                 revision={restedAt}
-                onSpan={show}
+                onSpan={address.show}
               />
             )}
           </div>
@@ -166,14 +183,19 @@ function Dock({ session, live, onSent }: { session: Standing; live: Live; onSent
   const { id, status, diagnosis } = session;
   if (!useAccess().canChange || status === 'terminated') return null;
   const isBusy = status !== 'idle' || diagnosis.awaited_event_ids.length > 0;
+  const isAtBudget = diagnosis.waiting_on?.reason === 'budget';
+  const obstacle = isAtBudget ? 'budget' : diagnosis.awaited_event_ids.length > 0 ? 'answers' : undefined;
   const taken = live.records.findLast(({ type }) => type === 'user.message')?.id;
   return (
     <div className="dock">
       <div className="stack">
         <Answers sessionId={id} awaited={diagnosis.awaited_event_ids} />
+        {isAtBudget && <RaiseBudget session={session} />}
         {isBusy && <Queued sessionId={id} taken={taken} />}
       </div>
-      <Composer sessionId={id} isBusy={isBusy} onSent={onSent} />
+      <Obstacle value={obstacle}>
+        <Composer sessionId={id} isBusy={isBusy} onSent={onSent} />
+      </Obstacle>
     </div>
   );
 }

@@ -7,7 +7,8 @@ import { signOut } from '../api/client.js';
 import { identityQuery, modelSourcesQuery } from '../api/queries.js';
 import { ROLES } from '../format.js';
 import { IconButton } from '../ui/button.js';
-import { Loaded } from '../ui/states.js';
+import { Dialog } from '../ui/dialog.js';
+import { Loaded, Problem } from '../ui/states.js';
 import { AttentionLinks } from './attention.js';
 import logo from './logo.svg';
 import { SECTIONS } from './sections.js';
@@ -62,7 +63,7 @@ export function Shell(): ReactNode {
                 <span title={identity.workspace_id}>{ROLES[identity.role]}</span>
                 <Shortcuts />
                 <ThemeButton />
-                <IconButton icon={LogOut} label="Sign out" onClick={signOut} />
+                <SignOutButton />
               </div>
             </nav>
             <main id="main" tabIndex={-1}>
@@ -72,6 +73,23 @@ export function Shell(): ReactNode {
         )
       }
     </Loaded>
+  );
+}
+
+function SignOutButton(): ReactNode {
+  const [error, setError] = useState<unknown>();
+  return (
+    <>
+      <IconButton icon={LogOut} label="Sign out" onClick={() => signOut().catch(setError)} />
+      {error !== undefined && (
+        <Dialog title="Signing out failed" onClose={() => setError(undefined)}>
+          <div className="stack">
+            <Problem error={error} />
+            <p>This browser may still be signed in. Try again before you leave it.</p>
+          </div>
+        </Dialog>
+      )}
+    </>
   );
 }
 

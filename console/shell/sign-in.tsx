@@ -50,6 +50,12 @@ export function SignInByLink(): ReactNode {
       ),
     onSuccess: () => queries.resetQueries().then(enter),
   });
-  useEffect(() => mutate(location.hash.slice(1)), [mutate]);
+  useEffect(() => {
+    const follow = (): void => mutate(location.hash.slice(1));
+    follow();
+    // Links differ only after the "#", so the browser loads nothing for a second one in the same tab.
+    addEventListener('hashchange', follow);
+    return () => removeEventListener('hashchange', follow);
+  }, [mutate]);
   return error ? <SignIn problem={error} onDone={enter} /> : <Loading />;
 }

@@ -1,5 +1,5 @@
 import { CircleAlert, Info, LoaderCircle, type LucideIcon, TriangleAlert } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { createContext, type ReactNode, use, useState } from 'react';
 import { messageOf, statusOf } from '../api/client.js';
 import { Button } from './button.js';
 
@@ -63,9 +63,19 @@ export function Notice({
   );
 }
 
-/** Why an action failed, if it did. */
+/** Names what makes the server refuse the actions inside it for the time being, if anything does. */
+export const Obstacle = createContext<string | undefined>(undefined);
+
+/** Why an action failed, if it did. A refusal goes when the obstacle does. */
 export function Problem({ error }: { error: unknown }): ReactNode {
-  if (!error) return null;
+  const obstacle = use(Obstacle);
+  const [known, setKnown] = useState(obstacle);
+  const [outdated, setOutdated] = useState<unknown>();
+  if (known !== obstacle) {
+    setKnown(obstacle);
+    if (known !== undefined && statusOf(error) === 400) setOutdated(error);
+  }
+  if (!error || error === outdated) return null;
   return (
     <div role="alert">
       <Notice tone="bad">{messageOf(error)}</Notice>
