@@ -52,7 +52,7 @@ const COLUMNS: Column<DiagnosedSession>[] = [
 ];
 
 export function Sessions(): ReactNode {
-  const { new: newWith, ...filters } = useSearch({ from: '/shell/sessions' });
+  const { new: newWith, ...filters }: SessionsSearch = useSearch({ from: '/shell/sessions' });
   const { status, agent, deployment, metadata, attention, sort } = filters;
   const [isIndexing, setIndexing] = useState(false);
   const isPair = /.=/.test(metadata ?? '');
