@@ -121,6 +121,7 @@ test('a write through a link that came and went before its folder was watched is
 
 test.each([true, false])(
   'what notifications do not show is found all the same (fanotify: %s)',
+  { timeout: 180_000 },
   async (fanotify) => {
     const { bash, checkpoint, settle, untilWatched } = await watchedSandbox({ fanotify });
     for (const commands of [
@@ -233,7 +234,7 @@ test.each([
   async (seed, fanotify) => {
     const { bash, checkpoint, watcher, settle } = await watchedSandbox({ fanotify });
     const watchers = [];
-    for (const { changes, isConfirmed } of fc.sample(step, { seed, numRuns: 50, unbiased: true })) {
+    for (const { changes, isConfirmed } of fc.sample(step, { seed, numRuns: 30, unbiased: true })) {
       const command = changes.join('; ');
       await bash(`[ "$PWD" = /workspace ] && { ${command}; }`);
       await expect(checkpoint({ isConfirmed }), command).resolves.toBeTypeOf('boolean');

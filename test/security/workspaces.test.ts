@@ -22,12 +22,16 @@ const BODIES = {
   'POST /v1/sessions/:id/resources/:innerId': { authorization_token: 'new' },
   'POST /v1/sessions/:id/resources': (ids) => ({ type: 'file', file_id: ids.files }),
   'POST /v1/sessions/:id/hands': (ids) => ({ name: 'other', environment_id: ids.environments }),
+  'POST /v1/sessions/:id/preview_links': { port: 8000 },
   'POST /v1/memory_stores/:id/memories': { path: '/new', content: '' },
   'POST /v1/vaults/:id/credentials': { auth: oauth('https://other.example.com') },
 };
 
-/** A poll needs a worker's key, and no worker has joined here. */
+const QUERIES = { 'GET /v1/sessions/:id/ports/connection': '?port=8000' };
+
+/** A poll needs a worker's key, no worker has joined here, and no sandbox runs. */
 const OWNERS_GET = {
+  'GET /v1/sessions/:id/ports/connection': [409],
   'GET /v1/environments/:id/work/poll': [403],
   'DELETE /v1/environments/:id/workers/:innerId': [404],
 };
@@ -103,7 +107,7 @@ async function statusOf({ name, method, url }, key: string, ids = {}, innerIds =
     (_, kind, param) => `${kind}/${(param === 'id' ? ids : innerIds)[kind]}`,
   );
   const body = typeof BODIES[name] === 'function' ? BODIES[name](ids) : (BODIES[name] ?? {});
-  const response = await fetch(cuttle.url + path, {
+  const response = await fetch(cuttle.url + path + (QUERIES[name] ?? ''), {
     method,
     headers: { 'x-api-key': key },
     body: method === 'POST' ? JSON.stringify(body) : undefined,
@@ -181,9 +185,11 @@ describe('the routes that refuse', () => {
     expect(await answering(401, 'wrong')).toEqual(names(/^(?!GET \/(healthz|readyz|v1\/worker_link)$)/));
   });
 
-  test('a read-only key are those that change anything, and those for admins', async () => {
+  test('a read-only key are those that change or run anything, and those for admins', async () => {
     const { key } = await cuttle.newKey({ role: 'read_only' });
-    expect(await answering(403, key)).toEqual(names(new RegExp(`^(?!GET|.*/sign_in)|${FOR_ADMINS}`)));
+    expect(await answering(403, key)).toEqual(
+      names(new RegExp(`^(?!GET|.*/sign_in)|/visit$|/connection$|${FOR_ADMINS}`)),
+    );
   });
 
   test('a member are those for admins', async () => {
