@@ -57,9 +57,11 @@ export async function runVisitorsCommand(
     });
     await Promise.race([left, obey(stream, ends, flow).then(() => left)]);
   } finally {
+    // The signal goes first, or a script would see one step fail on a closed pipe, and go on to the next.
+    const terminated = isRunning && !terminal && terminateMarked(mark, GRACE_MS);
     // Closing a terminal hangs it up, which a job can be told to outlive.
     ends.close();
-    if (isRunning && !terminal) await terminateMarked(mark, GRACE_MS);
+    await terminated;
   }
 }
 
