@@ -1,3 +1,5 @@
+import type { SessionCreateParams } from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
+
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const dollars = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD' });
 const relative = new Intl.RelativeTimeFormat('en', { style: 'narrow' });
@@ -51,4 +53,10 @@ export function ago(time: string, now: number): string {
   if (Math.abs(ahead) < 3_600_000) return relative.format(Math.trunc(ahead / 60_000), 'minute');
   const isToday = new Date(time).toDateString() === new Date(now).toDateString();
   return isToday ? relative.format(Math.trunc(ahead / 3_600_000), 'hour') : dateAndTime(time, undefined, now);
+}
+
+/** The budget of so many dollars. None, if nothing was typed. */
+export function budgetOf(dollars: string): SessionCreateParams['budget'] {
+  const amount = String(Math.round(Number(dollars) * 100));
+  return dollars ? { type: 'limit', max_list_cost: { amount, currency: 'USD' } } : undefined;
 }

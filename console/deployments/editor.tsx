@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Deployment } from '../../src/wire/deployments.js';
+import { budgetOf } from '../format.js';
 import { valueAt } from '../json.js';
 import { ChooseOne, Metadata, Names, TEXT, Text } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
@@ -14,10 +15,7 @@ const BLANK = { name: '', initial_events: [{ type: 'user.message', content: [{ t
 
 const DOLLARS: Notation = {
   show: (budget) => (budget ? String(Number(valueAt(budget, ['max_list_cost', 'amount'])) / 100) : ''),
-  read(text) {
-    const max_list_cost = { amount: String(Math.round(Number(text) * 100)), currency: 'USD' };
-    return text ? { type: 'limit', max_list_cost } : undefined;
-  },
+  read: budgetOf,
 };
 
 /** Its first message, if that is one text and there is nothing else. */

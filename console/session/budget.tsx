@@ -1,19 +1,15 @@
 import type { ReactNode } from 'react';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api } from '../api/client.js';
-import { cost } from '../format.js';
+import { budgetOf, cost } from '../format.js';
 import { Button } from '../ui/button.js';
 import { Form, textOf } from '../ui/form.js';
 
 /** The way on for a session at its budget. A turn that the budget had stopped goes on by itself. */
 export function RaiseBudget({ session: { id, usage, budget } }: { session: SessionResource }): ReactNode {
   const spent = Number(usage.list_cost?.amount ?? 0);
-  const raise = (form: FormData): Promise<unknown> => {
-    const amount = String(Math.round(Number(textOf(form, 'dollars')) * 100));
-    return api.beta.sessions.update(id, {
-      budget: { type: 'limit', max_list_cost: { amount, currency: 'USD' } },
-    });
-  };
+  const raise = (form: FormData): Promise<unknown> =>
+    api.beta.sessions.update(id, { budget: budgetOf(textOf(form, 'dollars')) });
   return (
     <fieldset className="card asking" aria-label="Budget">
       <Form onSubmit={raise}>

@@ -4,6 +4,7 @@ import { SlidersHorizontal } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
 import { flushSync } from 'react-dom';
 import { api } from '../api/client.js';
+import { budgetOf } from '../format.js';
 import { Chooser } from '../pickers/chooser.js';
 import { type Draft, useDraft } from '../pickers/draft.js';
 import { StoredFileChoice } from '../pickers/files.js';
@@ -40,11 +41,6 @@ export async function startSession(
     initial_events: events,
   });
   return id;
-}
-
-function budgetOf(dollars: string): SessionCreateParams['budget'] {
-  const amount = String(Math.round(Number(dollars) * 100));
-  return dollars ? { type: 'limit', max_list_cost: { amount, currency: 'USD' } } : undefined;
 }
 
 export function NewSession({ agentId, onClose }: { agentId?: string; onClose(): void }): ReactNode {

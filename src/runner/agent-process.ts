@@ -1,6 +1,7 @@
 // How the runner starts the agent's programs: in the machine if the sandbox has one, and otherwise beside itself.
 
 import type { ChildProcess, IOType } from 'node:child_process';
+import { constants } from 'node:os';
 import { Writable } from 'node:stream';
 import { spawnLimited } from './limits.js';
 import { AS_RUNNER, agentVariables, hasMachine } from './machine.js';
@@ -35,4 +36,10 @@ export function spawnAsAgent(
   const pipe = child.stdio.at(optionsFd);
   if (pipe instanceof Writable) pipe.on('error', () => {}).end(`${entry.join('\0')}\0`);
   return child;
+}
+
+/** Tells its exit code, as a shell would. */
+export function onExitCode(child: ChildProcess, ended: (code: number) => void): void {
+  child.on('error', () => ended(126));
+  child.on('exit', (code, name) => ended(code ?? 128 + (name ? constants.signals[name] : 0)));
 }

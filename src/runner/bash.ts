@@ -1,9 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
 import * as fs from 'node:fs';
 import type { Socket } from 'node:net';
-import { constants } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
-import { spawnAsAgent } from './agent-process.js';
+import { onExitCode, spawnAsAgent } from './agent-process.js';
 import { idleShells, signal } from './jobs.js';
 import type { Output } from './output.js';
 import { InputPipe, OutputPipe, type Sink, withPipes } from './pipes.js';
@@ -104,8 +103,7 @@ export class Bash {
       for (const pid of [this.pid, this.process.pid]) idleShells.delete(pid);
       this.ended?.({ code, shellEnded: true, neverBegan: this.pid === undefined });
     };
-    this.process.on('error', () => died(126));
-    this.process.on('exit', (code, name) => died(code ?? 128 + (name ? constants.signals[name] : 0)));
+    onExitCode(this.process, died);
     this.process.stdio[3]?.on('data', (chunk: Buffer) => this.hear(chunk.toString('latin1')));
     for (const stream of this.process.stdio) stream?.on('error', () => {});
     this.process.stdin?.write(`${stdin ? `${JOB_SETUP}; ` : ''}${SETUP}\n${REPORT}\n`);

@@ -70,9 +70,7 @@ export class ChangeWatcher {
   async beginScan(): Promise<Suspects | undefined> {
     // Asked first, so that a file is either still held, or its closing is among the events.
     const held = heldPaths();
-    await this.inotify.catchUp().catch(() => this.close());
-    const { suspects } = this;
-    this.suspects = noSuspects();
+    const suspects = await this.takeSuspects();
     this.arrivalsInScan = new Set();
     await this.follow([...suspects.folders]);
     if (!held || !this.isSure) return undefined;

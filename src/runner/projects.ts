@@ -1,6 +1,7 @@
 // Finds the folders that hold a project. It opens no file, and costs a sandbox that has none almost nothing.
 
 import { lstatSync, opendirSync } from 'node:fs';
+import { attempt } from './files/places.js';
 import { INSTRUCTION_FILES, type Project, WORKSPACE } from './protocol.js';
 
 const MAX_ENTRIES = 200;
@@ -17,11 +18,7 @@ function projectAt(folder: string): Project | undefined {
 }
 
 function changedAt(path: string): number | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })?.ctimeMs;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false })?.ctimeMs);
 }
 
 function firstFoldersOf(parent: string): string[] {

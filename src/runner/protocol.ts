@@ -30,9 +30,9 @@ export const SETTINGS_DIR = '/run/cuttle';
 /** A file whose name ends so is decoded, and loses the ending. */
 export const BASE64_ENDING = '.base64';
 export const PROXY_PORT = 3128;
-/** The one of those files that holds every certificate that a sandbox trusts. */
 /** In `SETTINGS_DIR`: a script that gives the network's variables to a shell that has lost them. */
 export const NETWORK_SCRIPT = 'network.sh';
+/** The one of those files that holds every certificate that a sandbox trusts. */
 export const CA_BUNDLE = `${SETTINGS_DIR}/ca.pem`;
 /** The one of those files that names Cargo's mirror. */
 export const CARGO_CONFIG = 'cargo.toml';

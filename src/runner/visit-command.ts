@@ -3,10 +3,9 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import type { ServerHttp2Stream } from 'node:http2';
 import { Socket } from 'node:net';
-import { constants as system } from 'node:os';
 import { type Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { spawnAsAgent } from './agent-process.js';
+import { onExitCode, spawnAsAgent } from './agent-process.js';
 import { makeRoomForCommand } from './limits.js';
 import { InputPipe, withPipes } from './pipes.js';
 import { markCommand, newMark, terminateMarked } from './process-marks.js';
@@ -86,10 +85,7 @@ function start(
   for (const end of stdio) if (end !== 'ignore') closeSync(end);
   const [, , , pipe] = child.stdio;
   if (pipe instanceof Writable) pipe.on('error', () => {}).end(`${script}\0`);
-  return new Promise((resolve) => {
-    child.on('error', () => resolve(126));
-    child.on('exit', (code, name) => resolve(code ?? 128 + (name ? system.signals[name] : 0)));
-  });
+  return new Promise((resolve) => onExitCode(child, resolve));
 }
 
 async function obey(

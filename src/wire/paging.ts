@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { invalid } from './errors.js';
+import { jsonOrNothing } from './parse.js';
 import { normalizeTime, type Timestamp } from './time.js';
 
 export interface Page<Item> {
@@ -86,12 +87,4 @@ export function decodeCursor(
   if (!within)
     throw invalid('page: This cursor lies outside the created_at range. Start from the first page.');
   return value;
-}
-
-function jsonOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

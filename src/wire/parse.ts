@@ -118,3 +118,11 @@ export function shorthand<Schema extends z.ZodType>(
 export function unsupportedType(type: string, feature: string) {
   return z.looseObject({ type: z.literal(type) }).pipe(z.custom<never>(() => false, notSupported(feature)));
 }
+
+export function jsonOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -5,7 +5,7 @@ import { readdir } from 'node:fs/promises';
 import { basename, dirname, extname, join } from 'node:path';
 import { isMapping } from '../../config/yaml-file.js';
 import { quote } from '../../wire/errors.js';
-import { DECLARING_FILE, isFolder, type ResourceType, skillFileIn } from './layout.js';
+import { DECLARING_FILE, isFolder, type ResourceType, SKILL_MD, skillFileIn } from './layout.js';
 import type { Fields, Manifest } from './manifest.js';
 import { referenceAt } from './references.js';
 
@@ -99,7 +99,7 @@ async function matching(path: string, isSkill: boolean): Promise<string[]> {
         .sort()
     : [last];
   const fileAt = async (each: string): Promise<string | undefined> => {
-    if (isSkill) return skillFileIn(/^skill\.md$/i.test(last) ? folder : each);
+    if (isSkill) return skillFileIn(SKILL_MD.test(last) ? folder : each);
     return DECLARING_FILE.test(each) && existsSync(each) ? each : undefined;
   };
   const found = await Promise.all(names.map((name) => fileAt(join(folder, name))));

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import type Anthropic from '@anthropic-ai/sdk';
+import { Mutex } from '../../base/mutex.js';
 import type { UploadedFolder } from '../../wire/hands.js';
 import { EXIT, Failure } from '../exit.js';
 import { asText } from './git.js';
@@ -32,14 +33,13 @@ export async function contentsOf(folder: LocalFolder, without: string): Promise<
     EXIT.usage,
   );
   let bytes = 0;
-  let queue: Promise<unknown> = Promise.resolve();
+  const packing = new Mutex();
 
   const addHistory = (repository: LocalFolder, prefix: string): void => {
-    const history = queue.then(() => historyOf(repository));
-    const placed = history.then((entries) => entries.map((each) => ({ ...each, path: prefix + each.path })));
+    const placed = async (): Promise<TarEntry[]> =>
+      (await historyOf(repository)).map((each) => ({ ...each, path: prefix + each.path }));
     // If it fails, that is thrown in its turn.
-    queue = placed.catch(() => {});
-    contents.histories.push(placed);
+    contents.histories.push(packing.run(placed));
   };
   const add = async (from: LocalFolder, prefix: string): Promise<void> => {
     addHistory(from, prefix);

@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
+import { asBytes } from '../folder/git.js';
 import { type TarEntry, tarOf } from '../folder/tar.js';
 import { safe, safeLine } from '../safe-text.js';
 import { unpackCopy } from './unpack-copy.js';
@@ -38,9 +39,7 @@ async function upload(source: string, { session, path }: SandboxPath, flags: Han
     throw new Failure(`There is no file or folder ${source}.`, EXIT.notFound);
   const real = realpathSync(source, 'buffer');
   const isContents = CONTENTS.test(source);
-  const entries = isContents
-    ? entriesIn(real, '.')
-    : entriesAt(real, Buffer.from(basename(source)).toString('latin1'));
+  const entries = isContents ? entriesIn(real, '.') : entriesAt(real, asBytes(basename(source)));
   const visit = await VisitSocket.open(session, flags, {
     type: 'upload',
     path: isContents ? `${path}/` : path,

@@ -26,14 +26,10 @@ export async function diff(given: string, flags: DiffFlags): Promise<void> {
 }
 
 /**
- * Prints the patch, or with `stat` a line for each file, and gives the number of files. A terminal gets colour and
+ * Prints the patch, or with `stat` a line for each file. A terminal gets colour and
  * nothing that it would obey. A pipe gets the exact bytes. What is said about the patch goes to stderr.
  */
-export async function printDiff(
-  client: Anthropic,
-  sessionId: string,
-  flags: DiffFlags = {},
-): Promise<number> {
+export async function printDiff(client: Anthropic, sessionId: string, flags: DiffFlags = {}): Promise<void> {
   const route = `/v1/sessions/${sessionId}`;
   const query = {
     from: flags.from && (await eventAt(client, sessionId, flags.from, '--from')),
@@ -59,7 +55,6 @@ export async function printDiff(
     await (process.stdout.isTTY ? printReadably(patch) : pipeline(patch, process.stdout, { end: false }));
   }
   for (const note of notesOn(changes)) err.line(err.paint('dim', safeLine(note)));
-  return changes.total;
 }
 
 function notesOn({ total, path, ignored, warning }: SessionChanges): string[] {

@@ -17,11 +17,11 @@ import { extract, type Header } from 'tar-stream';
 import { quote } from '../../wire/errors.js';
 import { err } from '../client/terminal.js';
 import { Failure } from '../exit.js';
+import { asBytes, asText } from '../folder/git.js';
 import { safeLine } from '../safe-text.js';
 
 const bytesOf = (path: string): Buffer => Buffer.from(path, 'latin1');
-const pathOf = (text: string): string => Buffer.from(text).toString('latin1');
-const shown = (path: string): string => quote(bytesOf(path).toString());
+const shown = (path: string): string => quote(asText(path));
 const statOf = (path: string): Stats | undefined => lstatSync(bytesOf(path), { throwIfNoEntry: false });
 
 /** The tar holds the file or folder `name`, or with no name a folder's contents. That becomes `root`, and nothing else is touched. */
@@ -30,7 +30,7 @@ export async function unpackCopy(
   name: string | undefined,
   root: string,
 ): Promise<void> {
-  const target = new CopyTarget(name && pathOf(name), pathOf(root));
+  const target = new CopyTarget(name && asBytes(name), asBytes(root));
   // The library's types lack its option for names.
   const options = { filenameEncoding: 'latin1', highWaterMark: 2 ** 20 };
   const entries = extract(options);

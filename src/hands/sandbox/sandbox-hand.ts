@@ -7,7 +7,7 @@ import { messageOf } from '../../wire/errors.js';
 import { failure } from '../../wire/tool-result.js';
 import type { Execution, Hand, HandCall, HandResult, OutputRequest, SaveResult } from '../hand.js';
 import { readHand } from '../hand-rows.js';
-import { variablesOf } from '../setup/search-paths.js';
+import { commandVariables } from '../setup/provisioner.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 import { FencedError } from './runner-client.js';
 import { canWrite, parseToolCall } from './tools.js';
@@ -43,10 +43,7 @@ export class SandboxHand implements Hand {
       if ('isError' in live) return live;
       if (tool.name === 'bash' && live.runner.isOutdated && (tool.input.run_in_background || tool.input.job))
         return failure(NO_JOBS);
-      const env =
-        tool.name === 'bash'
-          ? { ...call.env, ...variablesOf(live.hand.recipe), ...(await live.network.placeholders()) }
-          : {};
+      const env = tool.name === 'bash' ? { ...call.env, ...(await commandVariables(live)) } : {};
       const workMs = tool.name === 'bash' ? timeAllowed(tool.input) : FILE_TOOL_MS;
       return live.memory
         .around(call, tool, () => {

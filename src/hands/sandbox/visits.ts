@@ -6,7 +6,7 @@ import { closingOf } from '../../base/splice.js';
 import { type CommandVisit, encodeFrame, FRAME } from '../../runner/visit-protocol.js';
 import { messageOf } from '../../wire/errors.js';
 import type { Visit } from '../hand.js';
-import { variablesOf } from '../setup/search-paths.js';
+import { commandVariables } from '../setup/provisioner.js';
 import type { LiveSandbox, SandboxLifecycle, SandboxParts } from './lifecycle.js';
 
 /** How soon a checkpoint follows whatever a person's command prints, its echo of their typing included. */
@@ -57,7 +57,7 @@ class VisitSaves {
     const checkpointId = (await parts.checkpoints.latest(live.hand.id))?.id ?? null;
     await parts.holders?.noteCheckpoint(live.hand.id, { checkpointId });
     await live.memory.refresh();
-    const env = { ...visit.env, ...variablesOf(live.hand.recipe), ...(await live.network.placeholders()) };
+    const env = { ...visit.env, ...(await commandVariables(live)) };
     const stream = await live.runner.visit({ ...visit, env }, signal, {
       onBytes: () => this.saveSoon(),
       // So whoever has seen the end of a command finds its changes in a fork or a diff.

@@ -145,9 +145,14 @@ async function cloneAndSetUp(
     ...(await network.warnings()),
     ...(setup
       ? await runSetup(runner, setup, begin, {
-          env: { ...variablesOf(hand.recipe), ...(await network.placeholders()) },
+          env: await commandVariables(made),
           signal,
         })
       : []),
   ];
+}
+
+/** What a hand's commands are given. A vault's placeholder wins over a plain variable of the same name. */
+export async function commandVariables({ hand, network }: ConnectedSandbox): Promise<Record<string, string>> {
+  return { ...variablesOf(hand.recipe), ...(await network.placeholders()) };
 }

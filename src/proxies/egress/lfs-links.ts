@@ -3,6 +3,7 @@
 
 import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
+import { jsonOrNothing } from '../../wire/parse.js';
 
 const MAX_LINKS = 10_000;
 const MAX_LINK_LENGTH = 8192;
@@ -25,7 +26,7 @@ export class LfsLinks {
   }
 
   addFromBatch(body: Buffer): void {
-    for (const { actions } of batch.safeParse(jsonIn(body)).data?.objects ?? [])
+    for (const { actions } of batch.safeParse(jsonOrNothing(body.toString())).data?.objects ?? [])
       for (const { href } of Object.values(actions ?? {})) this.add(URL.parse(href));
   }
 
@@ -38,13 +39,5 @@ export class LfsLinks {
     this.origins.set(link.origin + link.pathname + link.search, link.origin);
     const [oldest = ''] = this.origins.keys();
     if (this.origins.size > MAX_LINKS) this.origins.delete(oldest);
-  }
-}
-
-function jsonIn(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
   }
 }

@@ -4,11 +4,10 @@ import { ID_SHIFT, MACHINE, MACHINE_USERS_FD } from '../../../runner/machine-lay
 import { HOME, WORKSPACE } from '../../../runner/protocol.js';
 import { PACKAGES_DIR } from '../provider.js';
 import { ID_COUNT } from '../systems/ids.js';
-import type { System } from '../systems/systems.js';
+import { type System, USUAL_PATH } from '../systems/systems.js';
 import { baseVariables, findProgram, type Plan } from './plan.js';
 import { loginProfile, nodeWrapper, SUDO } from './wrappers.js';
 
-const USUAL_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 const FSTAB = '/opt/cuttle/fstab';
 /** What the machine sees at /opt/cuttle. */
 const LENT = '/lent';
@@ -43,7 +42,7 @@ export function machinePlan({ system, changes, packages }: MachineParts): Plan {
     source,
     target: `${MACHINE.layers}/${index}`,
   }));
-  const path = system.env.PATH ?? USUAL_PATH;
+  const path = system.env.PATH ?? USUAL_PATH.join(':');
   return {
     mounts: [
       ...layers,
@@ -62,18 +61,8 @@ export function machinePlan({ system, changes, packages }: MachineParts): Plan {
     },
     options: [
       ...['--cap-add', 'ALL', '--uid', '0', '--gid', '0', '--setenv', 'PATH', '/usr/bin:/bin'],
-      ...[
-        '--dir',
-        `${LENT}/bin`,
-        '--dir',
-        MACHINE.base,
-        '--dir',
-        MACHINE.root,
-        '--size',
-        String(2 ** 20),
-        '--tmpfs',
-        MACHINE.scratch,
-      ],
+      ...[`${LENT}/bin`, MACHINE.base, MACHINE.root].flatMap((path) => ['--dir', path]),
+      ...['--size', String(2 ** 20), '--tmpfs', MACHINE.scratch],
       ...['--size', String(64 * 2 ** 20), '--tmpfs', '/run', '--perms', '1777', '--dir', '/run/lock'],
     ],
     hasManyUsers: true,

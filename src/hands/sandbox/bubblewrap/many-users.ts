@@ -1,15 +1,12 @@
 // Giving a bubblewrap this user's range of ids. It says when it has made its namespace, and waits until the ids are there.
 
-import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
 import { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { promisify } from 'node:util';
-import { idMap, ownIdRange } from '../systems/ids.js';
+import { ID_SHIFT } from '../../../runner/machine-layout.js';
+import { ID_COUNT, ownIdRange, writeIdMap } from '../systems/ids.js';
 import { findProgram, sandboxOwner } from './plan.js';
-
-const run = promisify(execFile);
 
 /** It tells its pid on the pipe `status`, and waits on `block`. If it has failed already, this does nothing, and its stderr says why. */
 export async function giveIds(child: ChildProcess, status: number, block: number): Promise<void> {
@@ -23,17 +20,20 @@ export async function giveIds(child: ChildProcess, status: number, block: number
     if (!pid) return;
     const { uid, gid } = ownIdRange();
     await Promise.all([
-      writeMap(pid, 'uid', idMap(sandboxOwner() ?? process.getuid?.() ?? 0, uid)),
-      writeMap(pid, 'gid', idMap(sandboxOwner() ?? process.getgid?.() ?? 0, gid)),
+      writeIdMap(Number(pid), 'uid', idMap(sandboxOwner() ?? process.getuid?.() ?? 0, uid)),
+      writeIdMap(Number(pid), 'gid', idMap(sandboxOwner() ?? process.getgid?.() ?? 0, gid)),
     ]);
   } finally {
     waiting.end('.');
   }
 }
 
-async function writeMap(pid: string, kind: 'uid' | 'gid', map: number[][]): Promise<void> {
-  if (sandboxOwner() === undefined) await run(`/usr/bin/new${kind}map`, [pid, ...map.flat().map(String)]);
-  else writeFileSync(`/proc/${pid}/${kind}_map`, map.map((line) => line.join(' ')).join('\n'));
+/** Id 0 is the host's `own`, and the range follows it. */
+function idMap(own: number, first: number): number[][] {
+  return [
+    [0, own, 1],
+    [ID_SHIFT, first, ID_COUNT],
+  ];
 }
 
 /** Runs a command that can enter and remove whatever a sandbox has made, even when this user is not root. */

@@ -6,8 +6,8 @@ import { CHROMIUM_FLAGS } from '../bubblewrap/host-programs.js';
 import { WRAPPERS } from '../bubblewrap/plan.js';
 import { PACKAGES_DIR } from '../provider.js';
 import { type Attributes, type FileTree, newFile, newFolder, newSymlink } from './file-tree.js';
-import { lendPrograms, USUAL_PATH } from './lent-programs.js';
-import type { SystemManifest } from './systems.js';
+import { lendPrograms } from './lent-programs.js';
+import { type SystemManifest, USUAL_PATH } from './systems.js';
 import { bytesOf } from './tar-file.js';
 
 const AGENT = { uid: 1000, gid: 1000 };

@@ -1,7 +1,9 @@
 // A whole system has many users, so it needs a range of the host's ids that no one else has.
 
-import { existsSync, readFileSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { promisify } from 'node:util';
 
 /** How many users, and groups, a system can have. */
 export const ID_COUNT = 65_536;
@@ -32,12 +34,11 @@ export function ownIdRange(): IdRange {
   return { uid, gid };
 }
 
-/** What the kernel's `uid_map` or `gid_map` is given, so that id 0 is the host's `own` and the range follows from 1. */
-export function idMap(own: number, first: number): number[][] {
-  return [
-    [0, own, 1],
-    [1, first, ID_COUNT],
-  ];
+/** Gives a process's new user namespace its ids. Each row is a first id there, the host's id for it, and a count. */
+export async function writeIdMap(pid: number, kind: 'uid' | 'gid', map: number[][]): Promise<void> {
+  if (process.getuid?.() === 0)
+    writeFileSync(`/proc/${pid}/${kind}_map`, map.map((row) => row.join(' ')).join('\n'));
+  else await promisify(execFile)(`/usr/bin/new${kind}map`, [pid, ...map.flat()].map(String), { env: {} });
 }
 
 function coversRangeForRoot(map: string): boolean {

@@ -4,11 +4,10 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { type FileTree, newFile } from './file-tree.js';
+import { USUAL_PATH } from './systems.js';
 
 const LENT = '/usr/local/lib/cuttle-lent';
 const EXECUTABLE = { mode: 0o755 };
-
-export const USUAL_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
 
 /** BusyBox answers to both names and is neither, so the real one is known by a word that only it holds. */
 const NEEDED = [

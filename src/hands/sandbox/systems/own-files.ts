@@ -1,14 +1,12 @@
 // A system's files belong to a range of ids, so their user can make, read and delete them only in a namespace that has it.
 
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { Duplex, type Readable, type Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { promisify } from 'node:util';
 import { messageOf } from '../../../wire/errors.js';
-import { ID_COUNT, ownIdRange } from './ids.js';
+import { ID_COUNT, ownIdRange, writeIdMap } from './ids.js';
 
 const env = { PATH: '/usr/bin:/bin' };
 const WHEN_MAPPED = 'echo >&3 && read -r _ <&3 && exec "$@" 3>&-';
@@ -46,12 +44,9 @@ export async function runOnSystemFiles(
 }
 
 /** The user's own id comes after the system's, so that its folders can be entered. */
-async function mapIds(pid: number, kind: 'uid' | 'gid', own: number, first: number): Promise<void> {
-  const map = [
+function mapIds(pid: number, kind: 'uid' | 'gid', own: number, first: number): Promise<void> {
+  return writeIdMap(pid, kind, [
     [0, first, ID_COUNT],
     [ID_COUNT, own, 1],
-  ];
-  if (process.getuid?.() === 0)
-    await writeFile(`/proc/${pid}/${kind}_map`, map.map((row) => row.join(' ')).join('\n'));
-  else await promisify(execFile)(`new${kind}map`, [pid, ...map.flat()].map(String), { env });
+  ]);
 }

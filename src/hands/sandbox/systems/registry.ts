@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
+import { readWhole } from '../../../base/size-limits.js';
 import { Outbound } from '../../../net/outbound.js';
 import {
   ARCHITECTURE,
@@ -158,13 +159,7 @@ class Registry {
   }
 }
 
-async function bodyOf(response: AsyncIterable<Buffer>): Promise<Buffer> {
-  const pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of response) {
-    size += piece.length;
-    if (size > MAX_READ_BYTES) throw new Error('The registry sent far more than a manifest can hold.');
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces);
+function bodyOf(response: AsyncIterable<Buffer>): Promise<Buffer> {
+  const tooLarge = (): Error => new Error('The registry sent far more than a manifest can hold.');
+  return readWhole(response, MAX_READ_BYTES, tooLarge);
 }

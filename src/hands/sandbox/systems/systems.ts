@@ -9,6 +9,9 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { SYSTEM_ID } from '../../../wire/systems.js';
 
+/** Where a system has its programs, unless its image says otherwise. */
+export const USUAL_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+
 const manifest = z.object({
   /** `<name>@<build>`. Builds with the same content have the same id. */
   id: z.string().regex(SYSTEM_ID),
