@@ -16,6 +16,7 @@ const ENTRIES = {
   index: 'src/index.ts',
   testing: 'src/testing/index.ts',
   'markdown-worker': 'src/proxies/web/markdown-worker.ts',
+  'script-process': 'src/runtime/scripts/process-main.ts',
 };
 
 /** Each of these is one file, with all that it needs. */

@@ -1,0 +1,193 @@
+// Runs one script in QuickJS, inside WebAssembly, where there is no file, network, timer or real clock.
+
+import { types } from 'node:util';
+import { createContext, runInContext } from 'node:vm';
+import { type JSValueHandle, QuickJS } from 'quickjs-wasi';
+import type { Answer, Program, ScriptEnd, ScriptLimits, ScriptRequest, Step } from './script.js';
+
+/** Runs before the script. It defines the script's functions, starts it, and gives the function that hands it an answer. */
+const PRELUDE = `(names, request, finish) => {
+  const { parse, stringify } = JSON;
+  const waiting = new Map();
+  const define = (name, call) => {
+    const [, object, method] = /^(?:(\\w+)\\.)?(.*)$/s.exec(name);
+    (object ? (globalThis[object] ??= {}) : globalThis)[method] = call;
+  };
+  const { asks, tells } = parse(names);
+  for (const name of tells) define(name, (...args) => void request(name, stringify(args)));
+  for (const name of asks)
+    define(name, async (...args) => {
+      const answer = Promise.withResolvers();
+      waiting.set(request(name, stringify(args)), answer);
+      const { value, error } = await answer.promise;
+      if (error !== undefined) throw new Error(error);
+      return value;
+    });
+  const describe = (error) => {
+    if (!(error instanceof Error)) return typeof error === 'string' ? error : stringify(error) ?? String(error);
+    const [, line] = /script:(\\d+)/.exec(error.stack) ?? [];
+    return line ? error + ' (line ' + line + ')' : String(error);
+  };
+  return {
+    start: (main) =>
+      main()
+        .then((value) => finish('returned', stringify(value)))
+        .catch((error) => finish('error', describe(error))),
+    answer(json) {
+      const answer = parse(json);
+      waiting.get(answer.to)?.resolve(answer);
+      waiting.delete(answer.to);
+    },
+  };
+}`;
+
+const MAX_ERROR_CHARACTERS = 2000;
+
+export class Interpreter {
+  private vm!: QuickJS;
+  private answer: JSValueHandle | undefined;
+  private clock: number;
+
+  private made: ScriptRequest[] = [];
+  private readonly open = new Set<number>();
+  private end: ScriptEnd | undefined;
+
+  private readonly used = { requests: 0, characters: 0, cpuSeconds: 0 };
+  private cpuDeadline = 0;
+
+  private constructor(
+    private readonly program: Program,
+    private readonly limits: ScriptLimits,
+  ) {
+    this.clock = program.startedAt;
+  }
+
+  static async create(wasm: Uint8Array, program: Program, limits: ScriptLimits): Promise<Interpreter> {
+    const interpreter = new Interpreter(program, limits);
+    interpreter.vm = await QuickJS.create({
+      wasm,
+      memoryLimit: limits.memoryBytes,
+      timezoneOffset: 0,
+      interruptHandler: () => interpreter.mustStop(),
+      wasi: (memory: { buffer: ArrayBuffer }) => ({
+        clock_time_get(_clock: number, _precision: bigint, result: number): number {
+          new DataView(memory.buffer).setBigUint64(result, BigInt(interpreter.clock) * 1_000_000n, true);
+          return 0;
+        },
+      }),
+    });
+    return interpreter;
+  }
+
+  step(answers: readonly Answer[]): Step {
+    const { limits, used } = this;
+    const before = cpuSeconds();
+    this.made = [];
+    this.cpuDeadline = before + limits.cpuSeconds - used.cpuSeconds;
+    try {
+      withDeadline(() => this.run(answers), limits.stepSeconds);
+    } catch (error) {
+      this.fail(this.explain(error));
+    }
+    used.cpuSeconds += cpuSeconds() - before;
+    if (this.open.size === 0) this.fail('The script waits for a promise that nothing can settle.');
+    return { requests: this.made, end: this.end };
+  }
+
+  private run(answers: readonly Answer[]): void {
+    const { vm } = this;
+    this.answer ??= this.start();
+    vm.executePendingJobs();
+    for (const answer of answers) {
+      if (this.end) return;
+      this.clock = Math.max(this.clock, answer.at);
+      this.open.delete(answer.to);
+      const json = vm.newString(JSON.stringify(answer));
+      vm.callFunction(this.answer, vm.undefined, json).dispose();
+      json.dispose();
+      vm.executePendingJobs();
+    }
+  }
+
+  private start(): JSValueHandle {
+    const { vm } = this;
+    const { source, asks, tells } = this.program;
+    const controls = vm.callFunction(
+      vm.evalCode(PRELUDE, 'prelude'),
+      vm.undefined,
+      vm.newString(JSON.stringify({ asks, tells })),
+      vm.newFunction('request', (name, args) => vm.newNumber(this.request(String(name), String(args)))),
+      vm.newFunction('finish', (how, text) => {
+        this.finish(String(how), text?.isUndefined ? undefined : String(text));
+        return vm.undefined;
+      }),
+    );
+    const main = vm.evalCode(`(async () => {${source}\n})`, 'script');
+    vm.callFunction(controls.getProp('start'), vm.undefined, main);
+    return controls.getProp('answer');
+  }
+
+  private request(name: string, json: string): number {
+    const number = this.used.requests++;
+    if (number >= this.limits.requests)
+      this.fail(`The script made more than ${this.limits.requests.toLocaleString('en')} calls.`);
+    this.count(json, `The script gave ${name}()`);
+    if (this.end) return number;
+    // A script that redefines `toJSON` can make that any value.
+    const args: unknown = JSON.parse(json);
+    this.made.push({ number, name, args: Array.isArray(args) ? args : [args] });
+    if (this.program.asks.includes(name)) this.open.add(number);
+    return number;
+  }
+
+  private finish(how: string, text: string | undefined): void {
+    if (how === 'error') this.fail(text ?? 'The script failed.');
+    else this.count(text ?? '', 'The script returned');
+    this.end ??= { returned: text };
+  }
+
+  private count({ length }: string, did: string): void {
+    const { valueCharacters, allCharacters } = this.limits;
+    this.used.characters += length;
+    if (length > valueCharacters) this.fail(`${did} more than ${megabytes(valueCharacters)} of JSON.`);
+    if (this.used.characters > allCharacters)
+      this.fail(`The script's calls held more than ${megabytes(allCharacters)} of JSON in all.`);
+  }
+
+  private mustStop(): boolean {
+    if (cpuSeconds() > this.cpuDeadline)
+      this.fail(`The script computed for more than ${this.limits.cpuSeconds} seconds.`);
+    return this.end !== undefined;
+  }
+
+  /** An error that the script could not catch. */
+  private explain(error: unknown): string {
+    const { message, stack = '' } = types.isNativeError(error) ? error : new Error(String(error));
+    if (message === 'out of memory')
+      return `The script used more than ${megabytes(this.limits.memoryBytes)} of memory.`;
+    if (message.startsWith('Script execution timed out'))
+      return `The script computed for more than ${this.limits.stepSeconds} seconds without a pause.`;
+    const [, line] = /script:(\d+)/.exec(stack) ?? [];
+    return line ? `${String(error)} (line ${line})` : String(error);
+  }
+
+  private fail(error: string): void {
+    this.end ??= { error: error.slice(0, MAX_ERROR_CHARACTERS).toWellFormed() };
+  }
+}
+
+const deadlineContext = createContext();
+
+/** Node's own deadline stops anything, even if the server is not there to kill this process. */
+function withDeadline(work: () => void, seconds: number): void {
+  runInContext('work()', Object.assign(deadlineContext, { work }), { timeout: seconds * 1000 });
+}
+
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
+function megabytes(bytes: number): string {
+  return `${bytes / (1024 * 1024)} MB`;
+}

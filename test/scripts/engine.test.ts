@@ -1,0 +1,112 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, describe, expect, it } from 'vitest';
+import { ScriptProcesses } from '../../src/runtime/scripts/processes.js';
+import { SCRIPT_LIMITS } from '../../src/runtime/scripts/script.js';
+
+const processes = new ScriptProcesses({ ...SCRIPT_LIMITS, cpuSeconds: 1, stepSeconds: 20 });
+afterAll(() => processes.close());
+
+const STARTED = Date.parse('2026-05-01T00:00:00Z');
+
+function open(source, { signal = new AbortController().signal, on = processes } = {}) {
+  return on.open({ source, startedAt: STARTED, asks: ['ask', 'tools.a-b.c'], tells: ['say'] }, signal);
+}
+
+const endOf = async (source, options?) => (await open(source, options).step([])).end;
+
+function scriptProcesses() {
+  const children = readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').match(/\d+/g) ?? [];
+  return children
+    .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('script-process'))
+    .map(Number);
+}
+
+describe('a script', () => {
+  it('makes numbered requests, and goes on with their answers in any order', async () => {
+    const script = open(`
+      say('hi', { n: 1 });
+      const [a, b] = await Promise.allSettled([ask('a'), tools['a-b.c']('\\0\\ud800')]);
+      return [a.value, b.reason.message];`);
+    expect(await script.step([])).toEqual({
+      requests: [
+        { number: 0, name: 'say', args: ['hi', { n: 1 }] },
+        { number: 1, name: 'ask', args: ['a'] },
+        { number: 2, name: 'tools.a-b.c', args: ['\0\ud800'] },
+      ],
+    });
+    expect(await script.step([{ to: 2, at: STARTED, error: 'no' }])).toEqual({ requests: [] });
+    const last = await script.step([{ to: 1, at: STARTED, value: { é: 1 } }]);
+    expect(last.end).toEqual({ returned: '[{"é":1},"no"]' });
+  });
+
+  const chancy = `
+    const first = await Promise.race([ask(1), ask(2)]);
+    return await ask(first, Math.random(), Date.now(), new Date().getHours(), performance.now());`;
+  const answers = [
+    { to: 1, at: STARTED + 5, value: 'second' },
+    { to: 0, at: STARTED + 9, value: 'first' },
+  ];
+
+  it('is the same when replayed, with its races, its clock and its random numbers', async () => {
+    const live = open(chancy);
+    const steps = [
+      await live.step([]),
+      await live.step(answers.slice(0, 1)),
+      await live.step(answers.slice(1)),
+    ];
+    const { requests } = await open(chancy).step(answers);
+    expect(requests).toEqual(steps.flatMap((step) => step.requests));
+    expect(requests[2].args).toEqual(['second', expect.any(Number), STARTED + 5, 0, 5]);
+  });
+
+  it('goes on, and repeats no request, when its process is killed', async () => {
+    const script = open(chancy);
+    await script.step([]);
+    const pids = scriptProcesses();
+    expect(pids).not.toEqual([]);
+    for (const pid of pids) process.kill(pid, 'SIGKILL');
+    expect((await script.step(answers)).requests.map(({ number }) => number)).toEqual([2]);
+  });
+
+  it('can reach nothing', async () => {
+    const names = ['process', 'require', 'fetch', 'setTimeout', 'std', 'os', 'WebAssembly'];
+    expect(await endOf(`return ${JSON.stringify(names)}.filter((name) => name in globalThis)`)).toEqual({
+      returned: '[]',
+    });
+    expect(await endOf(`return await import('node:fs')`)).toEqual({
+      error: expect.stringContaining('node:fs'),
+    });
+  });
+
+  it.each([
+    ['throws', `\nthrow new TypeError('bad')`, 'TypeError: bad (line 2)'],
+    ['throws what is no error', 'throw { code: 7 }', '{"code":7}'],
+    ['does not parse', '\n\nlet = = 1', /^SyntaxError: .* \(line 3\)$/],
+    ['returns what is not JSON', 'const a = {}; a.a = a; return a', /circular/],
+    ['waits for nothing', 'await new Promise(() => {})', /nothing can settle/],
+    ['recurses', 'const f = () => f() + 1; f()', /stack/],
+    ['loops', 'for (;;) try { for (;;); } catch {}', /computed for more than 1 sec/],
+    ['allocates', 'const a = []; for (;;) try { a.push(new ArrayBuffer(1e7)) } catch {}', /128 MB of memory/],
+    ['floods', 'for (;;) say()', /10,000 calls/],
+    ['says too much at once', `ask('x'.repeat(2e6))`, /gave ask\(\) more than 1 MB/],
+    ['returns too much', `return 'x'.repeat(2e6)`, /returned more than 1 MB/],
+  ])('fails, and says why, if it %s', async (_, source, error) => {
+    expect((await endOf(source)).error).toMatch(error);
+  });
+
+  it('is stopped inside a built-in function', async () => {
+    const on = new ScriptProcesses({ ...SCRIPT_LIMITS, cpuSeconds: 60, stepSeconds: 0.2 });
+    const source = `const text = 'x'.repeat(1e7); for (;;) text.indexOf('xy')`;
+    expect(await endOf(source, { on })).toEqual({ error: expect.stringContaining('without a pause') });
+  });
+
+  it('holds up no other while it loops, and is killed by its signal', async () => {
+    const on = new ScriptProcesses({ ...SCRIPT_LIMITS, cpuSeconds: 60 });
+    const controller = new AbortController();
+    const looping = endOf('for (;;);', { on, signal: controller.signal });
+    expect(await endOf('return 1', { on })).toEqual({ returned: '1' });
+    controller.abort(new Error('Stopped.'));
+    await expect(looping).rejects.toThrow('Stopped.');
+    on.close();
+  });
+});
