@@ -25,6 +25,7 @@ import { bindSession } from './effects/session-effects.js';
 import { bindHands } from './effects/tool-effects.js';
 import { faultOf, sessionError } from './failures.js';
 import { Run } from './run.js';
+import type { OpenScript } from './scripts/script.js';
 import { awaitVerdict, isGrading, waitsForCopies } from './team/grading.js';
 import { Toolbox, type ToolboxParts } from './toolbox.js';
 
@@ -34,6 +35,7 @@ export interface RuntimeParts extends ModelParts, ProxyParts, ToolboxParts {
   harnesses: readonly Harness[];
   handOf(hand: HeldHand, bearer: Bearer): Hand;
   copies: Pick<DisposableHands, 'make' | 'discard'>;
+  openScript: OpenScript;
   logger: Logger;
 }
 

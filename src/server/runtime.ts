@@ -6,6 +6,7 @@ import type { Workers } from '../hands/workers/workers.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
 import { modelJudge } from '../runtime/effects/judge.js';
 import { Orchestrator } from '../runtime/orchestrator.js';
+import { ScriptProcesses } from '../runtime/scripts/processes.js';
 import type { RuntimeParts } from '../runtime/turn.js';
 import type { Core } from './core.js';
 
@@ -20,6 +21,8 @@ export function openOrchestrator(
   { config, database, feed, log, metrics, logger, harnesses, ownHands, onClose }: Core,
   { provider, proxy, handOf, tokens, workers, hasTimers, destroy }: Parts,
 ): Orchestrator {
+  const scripts = new ScriptProcesses();
+  onClose(() => scripts.close());
   const orchestrator = new Orchestrator(log, {
     config,
     feed,
@@ -35,6 +38,7 @@ export function openOrchestrator(
       const tools = ownHands.toolsOf(hand);
       return tools ? { tools } : workers.toolsOf(hand);
     },
+    openScript: scripts.open,
     tokenFor: (holder) => tokens.issue(holder),
     judge: modelJudge(provider, config.judge.model, logger),
   });
