@@ -4,7 +4,7 @@
 // where users can audit and patch it. Packages are bundled only into what runs where there is no node_modules: the
 // console, and the files that are copied into sandboxes.
 
-import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { buildConsole } from './build-console.mjs';
@@ -144,6 +144,7 @@ const [, , ...outputs] = await Promise.all([
   ...Object.entries(FOR_SANDBOXES).map(bundleForSandboxes),
 ]);
 const chunks = outputs.flat();
+if (!existsSync('dist/openapi')) await import('./build-responses.mjs');
 copyRipgrep();
 writeNotices(chunks);
 removeAllBut([NOTICES, ...chunks.map(({ fileName }) => fileName)]);

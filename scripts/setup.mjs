@@ -131,5 +131,6 @@ if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !pro
   installLlama({ has, run, fail });
 installPackages();
 if (forTests && hasReleaseCommit()) buildRelease();
-if (!run('node', 'scripts/build.mjs')) fail('The build failed. Its output is above.');
+for (const script of ['scripts/build.mjs', 'scripts/build-responses.mjs'])
+  if (!run('node', script)) fail('The build failed. Its output is above.');
 if (finishStandard && !(await finishStandard()) && forTests && process.env.CI) fail('The tests need it.');

@@ -6,6 +6,7 @@ import { parse } from 'secure-json-parse';
 import { invalid, messageOf } from '../wire/errors.js';
 import { excessOf } from '../wire/json-limits.js';
 import { isLarge, jsonParts } from '../wire/large-json.js';
+import { type SentBytes, sendBytes } from './sent.js';
 
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 const LIMITS = { depth: 128, values: 100_000 };
@@ -43,22 +44,20 @@ export function acceptBytes(app: FastifyInstance): void {
 }
 
 /** The first bytes are read before any header is set, so that damage is answered as an error. */
-export async function download(
+export async function download<MediaType extends string>(
   reply: FastifyReply,
-  file: { filename: string; mime_type: string; size_bytes?: number },
+  file: { filename: string; mime_type: MediaType; size_bytes?: number },
   bytes: AsyncIterable<Buffer>,
-): Promise<FastifyReply> {
+): Promise<SentBytes<MediaType>> {
   const body = Readable.from(bytes, { objectMode: false });
   await once(body, 'readable');
   const fallback = file.filename.replace(/[^ -~]/gu, '_');
-  return reply
-    .headers({
-      'content-type': file.mime_type,
-      ...(file.size_bytes !== undefined && { 'content-length': file.size_bytes }),
-      'content-disposition': contentDisposition(file.filename, { fallback }),
-      // An agent wrote it, so no browser may run it as a page of this origin.
-      'content-security-policy': "sandbox; default-src 'none'",
-      'x-content-type-options': 'nosniff',
-    })
-    .send(body);
+  reply.headers({
+    ...(file.size_bytes !== undefined && { 'content-length': file.size_bytes }),
+    'content-disposition': contentDisposition(file.filename, { fallback }),
+    // An agent wrote it, so no browser may run it as a page of this origin.
+    'content-security-policy': "sandbox; default-src 'none'",
+    'x-content-type-options': 'nosniff',
+  });
+  return sendBytes(reply, file.mime_type, body);
 }

@@ -35,13 +35,14 @@ interface Form extends Pick<UploadCall<unknown>, 'workspaceId' | 'id' | 'once'> 
   parts: AsyncIterable<FormPart>;
 }
 
-/** A POST of multipart/form-data, whose parts the handler reads as they come. */
+/** A POST of multipart/form-data, whose parts the handler reads as they come. `fields` describes them in /openapi.json. */
 export function form(
   url: `/${string}`,
-  limits: FormLimits,
+  { fields, ...limits }: FormLimits & { fields: z.ZodType },
   handler: (form: Form) => Promise<unknown>,
 ): ApiRoute {
-  return upload(url, z.strictObject({}), (sent) => handler({ ...sent, parts: partsOf(sent, limits) }));
+  const read = upload(url, z.strictObject({}), (sent) => handler({ ...sent, parts: partsOf(sent, limits) }));
+  return { ...read, body: fields };
 }
 
 async function* partsOf(sent: UploadCall<unknown>, limits: FormLimits): AsyncGenerator<FormPart> {

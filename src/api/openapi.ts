@@ -1,4 +1,4 @@
-// The API as OpenAPI 3.1, from the very schemas that check its requests.
+// The API as OpenAPI 3.1, from the very schemas that check its requests, and the types that its handlers return.
 
 import { createRequire } from 'node:module';
 import * as z from 'zod';
@@ -7,42 +7,47 @@ import { type ApiRoute, route } from './route.js';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
-const ERROR = z.object({
-  type: z.literal('error'),
-  request_id: z.string(),
-  error: z.object({
-    type: z.string(),
-    message: z.string(),
-    details: z.object({ error_code: z.string() }).optional(),
-  }),
-});
+/** As scripts/describe-responses.mjs gives them. */
+interface Responses {
+  /** By signature, and then by status. */
+  routes: Record<string, object>;
+  error: JsonSchema;
+  schemas: Record<string, JsonSchema>;
+}
+
+const BYTES = { type: 'string', format: 'binary' };
 
 /** The document is made when it is first asked for. */
 export function openApiRoute(routes: ApiRoute[]): ApiRoute {
   let document: object | undefined;
-  return route('GET /openapi.json', { audience: 'anyone' }, async () => {
-    document ??= describe(routes);
+  const own = route('GET /openapi.json', { audience: 'anyone' }, async (): Promise<object> => {
+    document ??= describe([own, ...routes]);
     return document;
   });
+  return own;
 }
 
 function describe(routes: ApiRoute[]): object {
+  const require = createRequire(import.meta.url);
+  const { version }: { version: string } = require('cuttle/package.json');
+  const responses: Responses = require('#responses');
   const paths: Record<string, Record<string, object>> = {};
   for (const each of routes) {
     const path = each.url.replace(/:(\w+)/g, '{$1}');
-    paths[path] = { ...paths[path], [each.method.toLowerCase()]: operationOf(each) };
+    paths[path] = { ...paths[path], [each.method.toLowerCase()]: operationOf(each, responses) };
   }
-  const { version }: { version: string } = createRequire(import.meta.url)('cuttle/package.json');
   return {
     openapi: '3.1.0',
     info: {
       title: 'Cuttle',
       version,
-      description: 'Responses have the types that @anthropic-ai/sdk gives them.',
+      description:
+        'Responses may gain fields, and streams new types of event. Ignore those that you do not know.',
     },
     security: [{ bearer: [] }, { apiKey: [] }],
     paths,
     components: {
+      schemas: responses.schemas,
       securitySchemes: {
         bearer: { type: 'http', scheme: 'bearer' },
         apiKey: { type: 'apiKey', in: 'header', name: 'x-api-key' },
@@ -50,16 +55,18 @@ function describe(routes: ApiRoute[]): object {
       responses: {
         Error: {
           description: 'A refusal or a failure',
-          content: { 'application/json': { schema: jsonSchemaOf(ERROR) } },
+          content: { 'application/json': { schema: responses.error } },
         },
       },
     },
   };
 }
 
-function operationOf({ method, url, audience, query, body, isUpload }: ApiRoute): object {
+function operationOf(
+  { method, url, audience, query, body, isUpload }: ApiRoute,
+  { routes }: Responses,
+): object {
   const { properties = {}, required = [] } = jsonSchemaOf(query);
-  const content = isUpload ? { '*/*': {} } : body && { 'application/json': { schema: jsonSchemaOf(body) } };
   const text = { type: 'string' };
   return {
     operationId: `${method} ${url}`.toLowerCase().replace(/\W+/g, '_'),
@@ -75,14 +82,22 @@ function operationOf({ method, url, audience, query, body, isUpload }: ApiRoute)
       })),
       ...(method === 'POST' ? [{ name: 'Idempotency-Key', in: 'header', schema: text }] : []),
     ],
-    requestBody: content && { content },
+    requestBody: requestBodyOf({ body, isUpload }),
     responses: {
-      200: {
-        description: 'Success',
-        content: { [url.endsWith('/stream') ? 'text/event-stream' : '*/*']: {} },
-      },
+      ...routes[`${method} ${url}`],
       default: { $ref: '#/components/responses/Error' },
     },
+  };
+}
+
+function requestBodyOf({ body, isUpload }: Pick<ApiRoute, 'body' | 'isUpload'>): object | undefined {
+  if (!body)
+    return isUpload
+      ? { required: true, content: { 'application/octet-stream': { schema: BYTES } } }
+      : undefined;
+  return {
+    required: !body.safeParse({}).success,
+    content: { [isUpload ? 'multipart/form-data' : 'application/json']: { schema: jsonSchemaOf(body) } },
   };
 }
 

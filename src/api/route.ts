@@ -17,6 +17,7 @@ export interface ApiRoute {
   /** Set if its body is bytes, and not JSON. */
   isUpload?: boolean;
   query: z.ZodType;
+  /** Of an upload, this only describes the fields of its form. */
   body?: z.ZodType;
   handle(request: FastifyRequest, reply: FastifyReply, receipts?: Receipts): Promise<unknown>;
   /** Hears of a request that a rate limit turns away, before its client does. The body is unread. */
@@ -49,11 +50,18 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
   restore?(kept: unknown, body: z.output<Body>): unknown;
 }
 
-/** A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key. */
-export function route<Query extends z.ZodType = typeof nothing, Body extends z.ZodType = typeof nothing>(
+/**
+ * A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key.
+ * /openapi.json describes the type that the handler returns, so `Answer` keeps its literals.
+ */
+export function route<
+  Query extends z.ZodType = typeof nothing,
+  Body extends z.ZodType = typeof nothing,
+  const Answer = unknown,
+>(
   signature: `${Method} /${string}`,
   { audience, isRehearsal, restore, ...schemas }: Options<Query, Body>,
-  handler: (call: ApiCall<z.output<Query>, z.output<Body>>) => Promise<unknown>,
+  handler: (call: ApiCall<z.output<Query>, z.output<Body>>) => Promise<Answer>,
 ): ApiRoute {
   // A schema is missing only where its type parameter has taken the default.
   const { query, body } = { query: nothing, body: nothing, ...schemas } as { query: Query; body: Body };
@@ -79,7 +87,7 @@ export function route<Query extends z.ZodType = typeof nothing, Body extends z.Z
         return rehearse(call.workspaceId, (caller) => handler({ ...call, ...caller }));
       if (key === undefined || !receipts) return handler(call);
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
-      return receipts.once(
+      return receipts.once<unknown>(
         call.workspaceId,
         key,
         asked,
@@ -111,7 +119,7 @@ export interface UploadCall<Query> {
   /** As the client states it, if it does. */
   size: number | undefined;
   /** Makes the change, unless its Idempotency-Key has an answer. `digest` stands for the body. */
-  once(digest: string, act: (caller: Caller) => Promise<unknown>): Promise<unknown>;
+  once<Answer>(digest: string, act: (caller: Caller) => Promise<Answer>): Promise<Answer>;
 }
 
 /** A POST whose body is bytes of any type, which the handler reads as they come. */

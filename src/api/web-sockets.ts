@@ -6,6 +6,7 @@ import type { WebSocket, WebSocketServer } from 'ws';
 import type { Principal } from '../catalog/keys.js';
 import { ApiError, invalid } from '../wire/errors.js';
 import { SOCKET_PROTOCOL } from '../wire/visits.js';
+import type { SentMessages } from './sent.js';
 import { offersWebSocket } from './upgrades.js';
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
@@ -38,8 +39,8 @@ export class WebSockets {
   /** `hasAccess` is asked as a socket opens and at each ping, since a node can miss the news of a revocation. */
   constructor(private readonly hasAccess: (principal: Principal) => Promise<boolean>) {}
 
-  /** For a route's handler, once it has checked all that it can. */
-  async serve(reply: FastifyReply, use: UseSocket): Promise<void> {
+  /** For a route's handler, once it has checked all that it can. `Message` is what it sends as text. */
+  async serve<Message = never>(reply: FastifyReply, use: UseSocket): Promise<SentMessages<Message>> {
     const { raw: request, principal } = reply.request;
     if (!principal || !offersWebSocket(request)) throw invalid('This route takes only a WebSocket.');
     const ended = new AbortController();

@@ -18,16 +18,16 @@ export class Receipts {
   ) {}
 
   /** Requests and answers can hold secrets, so the one is kept only as a keyed digest, and the other sealed. */
-  async once(
+  async once<Answer>(
     workspaceId: string,
     key: string,
     request: unknown,
-    act: (caller: Caller) => Promise<unknown>,
-    restore: (kept: unknown) => unknown = (kept) => kept,
-  ): Promise<unknown> {
+    act: (caller: Caller) => Promise<Answer>,
+    restore: (kept: Answer) => Answer = (kept) => kept,
+  ): Promise<Answer> {
     const context = `receipt ${workspaceId}/${key}`;
     const fingerprint = this.cipher.sign(await textOf(jsonParts(request)), context);
-    const earlier = async (): Promise<unknown> => {
+    const earlier = async (): Promise<Answer | undefined> => {
       const query = this.database.read.selectFrom('receipts').selectAll();
       const row = await query
         .where('workspace_id', '=', workspaceId)

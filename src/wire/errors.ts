@@ -16,7 +16,13 @@ const ERROR_TYPES = {
 export interface ErrorEnvelope {
   type: 'error';
   request_id: string;
-  error: { type: string; message: string; details?: { error_code: string } };
+  error: {
+    type: string;
+    message: string;
+    details?: { error_code: string; [more: string]: unknown };
+    conflicting_memory_id?: string;
+    conflicting_path?: string;
+  };
 }
 
 /** A refusal that the client is meant to read. */

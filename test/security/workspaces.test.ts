@@ -3,12 +3,10 @@
 import { describe, expect, test } from 'vitest';
 import { apiRoutes } from '../../src/api/routes/index.js';
 import { operationRoutes } from '../../src/api/routes/operations.js';
-import { clientFor, MODEL } from '../support/client.js';
 import { message } from '../support/conversation.js';
 import { oauth } from '../support/credentials.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
-import { deploy } from '../support/schedules.js';
-import { parts, skillMd } from '../support/skills.js';
+import { newTenant } from '../support/tenant.js';
 
 const cuttle = useDeployment({ config: { rate_limits: { failed_sign_ins_per_minute: 1000 } } });
 const routes = [...apiRoutes({}), ...operationRoutes({})].map((route) => ({
@@ -36,70 +34,7 @@ const OWNERS_GET = {
   'DELETE /v1/environments/:id/workers/:innerId': [404],
 };
 
-/** A new workspace with one object of each kind. `ids` is by the word that comes before the id in a path. */
-async function tenant() {
-  const workspace = await cuttle.client.post('/v1/workspaces', { body: { name: 'tenant' } });
-  const { key, id } = await cuttle.newKey({ workspace_id: workspace.id, role: 'admin' });
-  const client = clientFor(cuttle.url, key);
-  const { beta } = client;
-  // A private address, which it refuses to call.
-  const endpoint = await client.post('/v1/webhook_endpoints', {
-    body: { url: 'https://127.0.0.4:1', event_types: ['agent.created'] },
-  });
-  const agent = await beta.agents.create({ name: 'agent', model: MODEL });
-  const environment = await beta.environments.create({ name: 'environment' });
-  const vault = await beta.vaults.create({ display_name: 'vault' });
-  // Cuttle's own address, which it refuses to call.
-  const credential = await beta.vaults.credentials.create(vault.id, { auth: oauth(cuttle.url) });
-  const session = await beta.sessions.create({
-    agent: agent.id,
-    environment_id: environment.id,
-    resources: [
-      {
-        type: 'github_repository',
-        url: `${cuttle.url.replace('http', 'https')}/a/b`,
-        authorization_token: 'old',
-      },
-    ],
-  });
-  const hosted = await beta.environments.create({ name: 'hosted', config: { type: 'self_hosted' } });
-  const workerKey = await client.post(`/v1/environments/${hosted.id}/keys`);
-  const hand = await client.post(`/v1/sessions/${session.id}/hands`, {
-    body: { name: hosted.id, environment_id: hosted.id },
-  });
-  await beta.sessions.create({ agent: agent.id, environment_id: hosted.id });
-  const deployment = await deploy(cuttle, { agent: agent.id, environment_id: hosted.id }, client);
-  const store = await beta.memoryStores.create({ name: 'store' });
-  const memory = await beta.memoryStores.memories.create(store.id, { path: '/a', content: '' });
-  const skill = await beta.skills.create(parts({ 'SKILL.md': skillMd() }));
-  const ids = {
-    deployments: deployment.id,
-    deployment_runs: (await beta.deployments.run(deployment.id)).id,
-    skills: skill.id,
-    versions: skill.latest_version_id,
-    memory_stores: store.id,
-    memories: memory.id,
-    memory_versions: memory.memory_version_id,
-    work: (await beta.environments.work.list(hosted.id)).data[0].id,
-    keys: workerKey.id,
-    files: (await beta.files.upload({ file: new File(['x'], 'file') })).id,
-    hands: hand.name,
-    hand: hand.id,
-    workspaces: workspace.id,
-    api_keys: id,
-    agents: agent.id,
-    environments: hosted.id,
-    vaults: vault.id,
-    credentials: credential.id,
-    sessions: session.id,
-    events: (await client.get(`/v1/sessions/${session.id}/log`)).data.at(-1).id,
-    resources: session.resources[0].id,
-    threads: (await beta.sessions.threads.list(session.id)).data[0].id,
-    webhook_endpoints: endpoint.id,
-    deliveries: (await client.get(`/v1/webhook_endpoints/${endpoint.id}/deliveries`)).data[0].id,
-  };
-  return { key, client, ids };
-}
+const tenant = () => newTenant(cuttle);
 
 async function statusOf({ name, method, url }, key: string, ids = {}, innerIds = ids) {
   const path = url.replace(

@@ -1,6 +1,7 @@
 import { type Conversations, withContent } from '../../services/sessions/conversations.js';
 import { namesFiles } from '../../services/sessions/file-sources.js';
 import type { SendAttempt } from '../../services/sessions/send-attempts.js';
+import type { LogStreamItem, PublicStreamItem } from '../../session/log/follower.js';
 import { ApiError } from '../../wire/errors.js';
 import {
   type EventStreamQuery,
@@ -12,6 +13,7 @@ import {
   logQuery,
 } from '../../wire/events.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
+import type { SentEvents } from '../sent.js';
 import type { EventStreams } from '../sse.js';
 
 export function eventRoutes(conversations: Conversations, streams: EventStreams): ApiRoute[] {
@@ -47,10 +49,16 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     route('GET /v1/sessions/:id/log', { query: logQuery }, (call) =>
       conversations.readLog(call.workspaceId, call.id, call.query),
     ),
-    route('GET /v1/sessions/:id/events/stream', { audience, query: eventStreamQuery }, (call) =>
-      stream(call, false),
+    route(
+      'GET /v1/sessions/:id/events/stream',
+      { audience, query: eventStreamQuery },
+      (call): Promise<SentEvents<PublicStreamItem>> => stream(call, false),
     ),
-    route('GET /v1/sessions/:id/log/stream', { query: eventStreamQuery }, (call) => stream(call, true)),
+    route(
+      'GET /v1/sessions/:id/log/stream',
+      { query: eventStreamQuery },
+      (call): Promise<SentEvents<LogStreamItem>> => stream(call, true),
+    ),
   ];
 }
 

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { atMost } from '../../base/size-limits.js';
 import type { Files, ReceivedFile } from '../../catalog/files.js';
 import type { SessionResources } from '../../services/sessions/resources.js';
@@ -16,6 +17,7 @@ import { type FormPart, form } from '../form.js';
 import { type ApiRoute, route } from '../route.js';
 
 const LIMITS = { maxBytes: MAX_FILE_BYTES, maxParts: 8, tooLarge: 'file: A file may hold at most 500 MB.' };
+const FORM = { ...LIMITS, fields: fileFields.extend({ file: z.file() }) };
 
 interface Parts {
   files: Files;
@@ -31,7 +33,7 @@ export function fileRoutes({ files, resources }: Parts): ApiRoute[] {
   };
 
   return [
-    form('/v1/files', LIMITS, async ({ workspaceId, parts, once }) => {
+    form('/v1/files', FORM, async ({ workspaceId, parts, once }) => {
       let stored: ReceivedFile | undefined;
       let fields = {};
       try {

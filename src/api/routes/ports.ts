@@ -26,7 +26,7 @@ export function portRoutes({ ports, previews }: PortServices, sockets: WebSocket
     route('GET /v1/sessions/:id/ports/watch', {}, async ({ workspaceId, id, reply }) => {
       const session = { workspaceId, sessionId: id };
       await ports.handsOf(session);
-      await sockets.serve(reply, async (socket, signal) => {
+      return sockets.serve<{ data: ListeningPort[] }>(reply, async (socket, signal) => {
         const tell = (data: ListeningPort[]): void =>
           socket.bufferedAmount > MAX_UNREAD_BYTES
             ? socket.terminate()
@@ -45,7 +45,7 @@ export function portRoutes({ ports, previews }: PortServices, sockets: WebSocket
           call.query,
           principalOf(call.reply.request).id,
         );
-        await sockets
+        return sockets
           .serve(call.reply, (socket, signal) =>
             splice(addAbortSignal(signal, streamOver(socket)), connection).catch(() => socket.terminate()),
           )

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
+import * as z from 'zod';
 import { bundleOf, type NamedBytes, type SkillBundle } from '../../catalog/skills/bundle.js';
 import { MAX_SKILL_BYTES, MAX_SKILL_FILES, TOO_LARGE } from '../../catalog/skills/skill-files.js';
 import type { Skills } from '../../catalog/skills/skills.js';
@@ -15,8 +16,12 @@ import {
 } from '../../wire/skills.js';
 import { type FormPart, form } from '../form.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
+import { sendBytes } from '../sent.js';
 
 const LIMITS = { maxBytes: MAX_SKILL_BYTES, maxParts: MAX_SKILL_FILES + 1, tooLarge: TOO_LARGE };
+const FILES = { 'files[]': z.array(z.file()).min(1) };
+const SKILL_FORM = { ...LIMITS, fields: skillCreate.extend(FILES) };
+const VERSION_FORM = { ...LIMITS, fields: skillVersionCreate.extend(FILES) };
 const FOR_WORKERS = { audience: 'also_workers' } as const;
 
 export function skillRoutes(skills: Skills): ApiRoute[] {
@@ -32,7 +37,7 @@ export function skillRoutes(skills: Skills): ApiRoute[] {
       : skills.getVersion(workspaceId, id, innerId);
   };
   return [
-    form('/v1/skills', LIMITS, async ({ parts, once }) => {
+    form('/v1/skills', SKILL_FORM, async ({ parts, once }) => {
       const { fields, bundle, digest } = await received(parts);
       const params = parse(skillCreate, fields);
       return once(digest, (caller) => skills.create(caller, params, bundle));
@@ -41,7 +46,7 @@ export function skillRoutes(skills: Skills): ApiRoute[] {
     route('GET /v1/skills/:id', {}, (call) => skills.get(call.workspaceId, call.id)),
     route('DELETE /v1/skills/:id', {}, (call) => skills.delete(call.workspaceId, call.id)),
 
-    form('/v1/skills/:id/versions', LIMITS, async ({ workspaceId, id, parts, once }) => {
+    form('/v1/skills/:id/versions', VERSION_FORM, async ({ workspaceId, id, parts, once }) => {
       if (!ANTHROPIC_SKILLS.includes(id)) await skills.get(workspaceId, id);
       const { fields, bundle, digest } = await received(parts);
       parse(skillVersionCreate, fields);
@@ -58,10 +63,8 @@ export function skillRoutes(skills: Skills): ApiRoute[] {
     route('GET /v1/skills/:id/versions/:innerId/content', FOR_WORKERS, async (call) => {
       const stored = await versionIn(call);
       const zip = await skills.zipOf(stored);
-      return call.reply
-        .type('application/zip')
-        .header('content-disposition', `attachment; filename="${stored.version.name}.zip"`)
-        .send(zip);
+      call.reply.header('content-disposition', `attachment; filename="${stored.version.name}.zip"`);
+      return sendBytes(call.reply, 'application/zip', zip);
     }),
     route('DELETE /v1/skills/:id/versions/:innerId', {}, (call) =>
       skills.deleteVersion(call.workspaceId, call.id, call.innerId),

@@ -1,8 +1,10 @@
 import type { Conversations } from '../../services/sessions/conversations.js';
 import type { SessionThreads } from '../../services/sessions/threads.js';
+import type { PublicStreamItem } from '../../session/log/follower.js';
 import { eventStreamQuery, threadEventsQuery } from '../../wire/events.js';
 import { threadListQuery } from '../../wire/sessions.js';
 import { type ApiRoute, route } from '../route.js';
+import type { SentEvents } from '../sent.js';
 import type { EventStreams } from '../sse.js';
 
 const THREAD = '/v1/sessions/:id/threads/:innerId';
@@ -23,7 +25,7 @@ export function threadRoutes(
     route(
       `GET ${THREAD}/stream`,
       { query: eventStreamQuery },
-      async ({ workspaceId, id, innerId, query, header, reply }) => {
+      async ({ workspaceId, id, innerId, query, header, reply }): Promise<SentEvents<PublicStreamItem>> => {
         const from = { lastEventId: header('last-event-id'), threadId: innerId };
         await streams.serve(
           reply,

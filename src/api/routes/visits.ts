@@ -25,7 +25,7 @@ export function visitRoutes({ visits, visitorsCommands }: VisitServices, sockets
     route('GET /v1/sessions/:id/visit', { audience: 'writers', query: visitQuery }, async (call) => {
       const address = { workspaceId: call.workspaceId, sessionId: call.id, hand: call.query.hand };
       await visits.check(address);
-      await sockets.serve(call.reply, async (socket, signal, { id: keyId }) => {
+      return sockets.serve<VisitNews>(call.reply, async (socket, signal, { id: keyId }) => {
         const tell = (news: VisitNews): void => socket.send(JSON.stringify(news));
         const messages = messagesOn(socket, signal);
         const visitor: Visitor = {

@@ -6,6 +6,7 @@ import type { WorkQueue } from '../../services/sdk-workers/queue.js';
 import { ApiError, invalid } from '../../wire/errors.js';
 import { heartbeatQuery, pollQuery, workListQuery, workStop, workUpdate } from '../../wire/work.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
+import { type SentMessages, sendNothing } from '../sent.js';
 
 export function workerRoutes({
   workers,
@@ -21,7 +22,7 @@ export function workerRoutes({
     route('DELETE /v1/environments/:id/workers/:innerId', { audience: 'admins' }, async (call) =>
       workers.remove((await environments.get(call.workspaceId, call.id)).id, call.innerId),
     ),
-    route(`GET ${LINK_PATH}`, { audience: 'anyone' }, async () => {
+    route(`GET ${LINK_PATH}`, { audience: 'anyone' }, async (): Promise<SentMessages> => {
       throw invalid(
         'This route takes a WebSocket. A proxy in front of Cuttle must pass on the Upgrade header.',
       );
@@ -59,7 +60,7 @@ export function workRoutes({
         keyId: await workerKeyOf(call),
         workerId: call.header('anthropic-worker-id'),
       };
-      return (await work.poll(poller, call.query)) ?? call.reply.code(204).send();
+      return (await work.poll(poller, call.query)) ?? sendNothing(call.reply);
     }),
     route(`GET ${WORK}`, { audience: 'also_pollers', query: workListQuery }, (call) =>
       work.list(call.workspaceId, call.id, call.query),

@@ -73,7 +73,7 @@ export class Skills {
         await this.contents.release(sql, version.id);
       await sql.deleteFrom('skills').where('id', '=', id).execute();
     });
-    return { id, skill_id: id, type: 'skill_deleted' };
+    return { id, skill_id: id, type: 'skill_deleted' as const };
   }
 
   /** The first version under one of Anthropic's ids also makes that skill. */
@@ -124,7 +124,7 @@ export class Skills {
       await sql.deleteFrom('skill_versions').where('id', '=', version.id).execute();
       await this.contents.release(sql, version.id);
       if (version.id === skill.latest_version_id) await setLatest(sql, skill, newest.id);
-      return { id: version.id, skill_version_id: version.id, type: 'skill_version_deleted' };
+      return { id: version.id, skill_version_id: version.id, type: 'skill_version_deleted' as const };
     });
   }
 

@@ -29,13 +29,13 @@ interface Destination {
 }
 
 /** Makes a change unless an earlier request made it. `digest` stands for the archive. */
-type Once = (digest: string, act: (caller: Caller) => Promise<unknown>) => Promise<unknown>;
+type Once = (digest: string, act: (caller: Caller) => Promise<UploadedFolder>) => Promise<UploadedFolder>;
 
 /** Makes a client's archive a hand's first checkpoint, which its first sandbox restores like any other. */
 export class FolderUploads {
   constructor(private readonly parts: Parts) {}
 
-  async receive(to: Destination, archive: AsyncIterable<Buffer>, once: Once): Promise<unknown> {
+  async receive(to: Destination, archive: AsyncIterable<Buffer>, once: Once): Promise<UploadedFolder> {
     const { log, checkpoints, config } = this.parts;
     const { workspaceId } = to;
     handIn(await log.getHead(to.sessionId, { workspaceId }), to.hand);

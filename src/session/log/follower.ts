@@ -9,7 +9,9 @@ import { type LogRef, selectPage } from './event-rows.js';
 import type { Feed, Notice } from './feed.js';
 import { OutputReader, type OutputSource } from './output-reader.js';
 
-export type StreamItem = PublicEvent | Preview | LogItem;
+export type PublicStreamItem = PublicEvent | Preview;
+export type LogStreamItem = LogItem | Extract<PublicEvent, { type: 'session.deleted' }>;
+export type StreamItem = PublicStreamItem | LogStreamItem;
 
 /** How far a reader may fall behind before it is served from the log instead of from memory. */
 const MAX_NOTICES = 1000;

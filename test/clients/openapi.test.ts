@@ -1,0 +1,79 @@
+import { Validator } from '@seriousme/openapi-schema-validator';
+import { createParser } from 'eventsource-parser';
+import openapiTS, { astToString } from 'openapi-typescript';
+import { beforeAll, expect, test } from 'vitest';
+import { useDeployment } from '../support/deployment.js';
+import { closed, misfitsOf, operationsOf } from '../support/openapi.js';
+
+const cuttle = useDeployment();
+let document;
+beforeAll(async () => {
+  document = await (await fetch(`${cuttle.url}/openapi.json`)).json();
+});
+
+const contentOf = (method, path, status = 200) => document.paths[path][method].responses[status].content;
+
+test('it is valid OpenAPI', async () => {
+  expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
+});
+
+test('a generator makes the types of a client from it', async () => {
+  const types = astToString(await openapiTS(structuredClone(document)));
+  expect(types).toMatch(/"application\/json": components\["schemas"\]\["BetaManagedAgentsVault"\]/);
+});
+
+test('every route has a response for success, or else its handler needs a return type', () => {
+  const lacking = operationsOf(document).filter(({ responses }) => !responses[200] && !responses[101]);
+  expect(lacking.map(({ name }) => name)).toEqual([]);
+});
+
+test('it tells JSON, text, bytes, sockets and empty answers apart', () => {
+  expect(contentOf('get', '/healthz')['application/json'].schema).toEqual({
+    type: 'object',
+    properties: { status: { type: 'string', const: 'ok' } },
+    required: ['status'],
+  });
+  expect(contentOf('get', '/metrics')).toEqual({ 'text/plain': { schema: { type: 'string' } } });
+  const bytes = { schema: { type: 'string', format: 'binary' } };
+  expect(contentOf('get', '/v1/sessions/{id}/export')).toEqual({ 'application/gzip': bytes });
+  expect(contentOf('get', '/v1/files/{id}/content')).toEqual({ '*/*': bytes });
+  expect(contentOf('get', '/v1/sessions/{id}/visit', 101)['application/json'].schema).toEqual({
+    $ref: '#/components/schemas/VisitNews',
+  });
+  const poll = document.paths['/v1/environments/{id}/work/poll'].get;
+  expect(Object.keys(poll.responses)).toEqual(['200', '204', 'default']);
+});
+
+test("it copies none of the types' comments", () => {
+  expect(JSON.stringify(document.components.schemas)).not.toMatch(/"(description|title|\$comment)":"/);
+});
+
+test('the events of a turn fit the schemas of their streams, with no field left out', async () => {
+  const { id, turn } = await cuttle.workbench().then(({ conversation, bash }) => ({
+    id: conversation.id,
+    turn: () => bash('echo hello'),
+  }));
+  const [thread] = (await cuttle.beta.sessions.threads.list(id)).data;
+  const streams = await Promise.all(
+    ['events', 'log', 'threads/{innerId}'].map(async (kind) => {
+      const path = `/v1/sessions/{id}/${kind}/stream`;
+      const url = cuttle.url + path.replace('{id}', id).replace('{innerId}', thread.id);
+      const headers = { 'x-api-key': cuttle.key };
+      return { path, response: await fetch(`${url}?event_deltas=agent.message`, { headers }) };
+    }),
+  );
+  await turn();
+  await cuttle.beta.sessions.delete(id);
+
+  const strict = closed(document);
+  for (const { path, response } of streams) {
+    const items = [];
+    createParser({ onEvent: ({ data }) => items.push(JSON.parse(data)) }).feed(await response.text());
+    expect(items.map(({ type }) => type)).toEqual(
+      expect.arrayContaining(['ping', 'event_delta', 'agent.tool_result', 'session.deleted']),
+    );
+    const { schema } = strict.paths[path].get.responses[200].content['text/event-stream'];
+    const wrong = { type: 'ping', extra: true };
+    expect(misfitsOf(strict, schema, [...items, wrong]), path).toEqual([wrong]);
+  }
+});
