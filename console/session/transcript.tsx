@@ -6,10 +6,11 @@ import {
   memo,
   type ReactNode,
   useCallback,
+  useDeferredValue,
   useEffect,
-  useEffectEvent,
   useLayoutEffect,
   useRef,
+  useState,
 } from 'react';
 import { Button, IconButton } from '../ui/button.js';
 import { Markdown } from '../ui/markdown.js';
@@ -65,6 +66,8 @@ function Scroller(props: TranscriptProps & ThreadWindow & { entries: Entry[] }):
   const preview = later ? undefined : props.live.previews[props.threadId];
   const count = entries.length + (preview === undefined ? 0 : 1);
   const scroller = useRef<HTMLElement>(null);
+  // It lags by a render, since the last page is not news to follow: whoever waited for it reads on from where they are.
+  const isFollowing = useDeferredValue(!later);
   const list = useVirtualizer({
     count,
     getScrollElement: () => scroller.current,
@@ -74,17 +77,27 @@ function Scroller(props: TranscriptProps & ThreadWindow & { entries: Entry[] }):
     paddingStart: 12,
     paddingEnd: 12,
     anchorTo: 'end',
-    followOnAppend: !later,
+    followOnAppend: isFollowing,
     scrollEndThreshold: NEAR_END,
     useFlushSync: false,
   });
 
-  const goTo = useEffectEvent(({ anchor = Number.POSITIVE_INFINITY }: Jump) => {
-    const index = entries.findIndex((entry) => holds(entry, anchor) || entry.event.position >= anchor);
-    if (index < 0) list.scrollToEnd();
-    else list.scrollToIndex(index, { align: 'start' });
-  });
-  useLayoutEffect(() => goTo(jump), [jump]);
+  const [finished, setFinished] = useState<Jump>();
+  const isJumping = finished !== jump;
+  // A jump takes some frames, so it aims again if earlier entries arrive meanwhile and change the index of its target.
+  const target = isJumping ? indexAt(entries, jump) : undefined;
+  useLayoutEffect(() => {
+    if (target === undefined) return;
+    let isSuperseded = false;
+    const onSettled = (): void => {
+      if (!isSuperseded) setFinished(jump);
+    };
+    if (target < 0) list.scrollToEnd({ onSettled });
+    else list.scrollToIndex(target, { align: 'start', onSettled });
+    return () => {
+      isSuperseded = true;
+    };
+  }, [list, jump, target]);
 
   // A question or a long draft takes room from below, which must not cover the end.
   useEffect(() => {
@@ -111,7 +124,7 @@ function Scroller(props: TranscriptProps & ThreadWindow & { entries: Entry[] }):
 
   const items = list.getVirtualItems();
   useEffect(() => {
-    if (error && !list.isScrolling) return;
+    if (isJumping || (error && !list.isScrolling)) return;
     if ((list.range?.startIndex ?? 0) < MARGIN) earlier?.();
     if ((list.range?.endIndex ?? 0) > count - MARGIN) later?.();
   });
@@ -153,6 +166,11 @@ function Scroller(props: TranscriptProps & ThreadWindow & { entries: Entry[] }):
       )}
     </div>
   );
+}
+
+/** Gives -1 for the end. */
+function indexAt(entries: Entry[], { anchor = Number.POSITIVE_INFINITY }: Jump): number {
+  return entries.findIndex((entry) => holds(entry, anchor) || entry.event.position >= anchor);
 }
 
 type RowProps = Entry & { isOpenEnded: boolean; isSelected: boolean; onSelect(position: number): void };

@@ -147,23 +147,88 @@ describe.skipIf(skipBrowser)("a session's page", () => {
     await review(page, 'session-threads');
   });
 
-  test('holds only a part of a long session, reaches the rest, and misses nothing across a crash', async () => {
+  const numbered = (from, count) =>
+    Array.from({ length: count }, (_, index) => message(`Line ${from + index}.`));
+
+  async function longSession() {
     const conversation = await cuttle.converse();
-    const numbered = (from, count) =>
-      Array.from({ length: count }, (_, index) => message(`Line ${from + index}.`));
     await conversation.send(...numbered(0, 600));
     await conversation.until();
     const page = await open(`/sessions/${conversation.id}`);
     const shown = transcript(page);
     const line = (number) => shown.getByText(`Line ${number}.`, { exact: true });
     await line(599).waitFor();
+    return { conversation, page, shown, line };
+  }
+
+  async function findLine(page, number) {
+    await page.getByRole('button', { name: 'Find in this session' }).click();
+    await page.getByLabel('Words').fill(`line ${number}`);
+    await page.keyboard.press('Enter');
+    await page.getByRole('button', { name: `Line ${number}.` }).click();
+  }
+
+  /** Scrolls to an edge of what is loaded, and holds back the page beyond it. Gives what lets that page in. */
+  async function holdPageBeyond(page, edge: 'top' | 'bottom') {
+    const [shown, answer] = [transcript(page), gate()];
+    const height = () => shown.evaluate((box) => box.scrollHeight);
+    let isAsked = false;
+    await page.route(edge === 'top' ? /\/log\?from=0&.*order=desc/ : /\/log\?from=.*order=asc/, (route) => {
+      isAsked = true;
+      return answer.opened.then(() => route.continue());
+    });
+    const scroll = () => shown.evaluate((box, top) => box.scrollTo(0, top), edge === 'top' ? 0 : 1e6);
+    await expect.poll(() => scroll().then(() => isAsked)).toBe(true);
+    return async () => {
+      const before = await height();
+      answer.open();
+      await expect.poll(height).toBeGreaterThan(before + 5000);
+    };
+  }
+
+  /** As on a busy machine, the page gets no frame, and no news of its own scrolling, until the result is called. */
+  async function holdFrames(page) {
+    const resume = await page.evaluateHandle(() => {
+      const [request, waiting, held] = [requestAnimationFrame, [], new AbortController()];
+      window.requestAnimationFrame = (callback) => -waiting.push(callback);
+      addEventListener('scroll', (event) => event.stopPropagation(), { capture: true, signal: held.signal });
+      return () => {
+        held.abort();
+        window.requestAnimationFrame = request;
+        document.querySelector('.transcript > section').dispatchEvent(new Event('scroll'));
+        for (const callback of waiting) request(callback);
+      };
+    });
+    return () => resume.evaluate((run) => run());
+  }
+
+  test('a page of the transcript that arrives late takes nobody from where they were going', async () => {
+    const { page, shown, line } = await longSession();
+    await findLine(page, 321);
+    await line(321).waitFor();
+
+    const letEarlierIn = await holdPageBeyond(page, 'top');
+    const resume = await holdFrames(page);
+    await findLine(page, 321);
+    await letEarlierIn();
+    await resume();
+    await line(321).waitFor();
+
+    const letLastIn = await holdPageBeyond(page, 'bottom');
+    await expect
+      .poll(() => shown.evaluate((box) => box.scrollTo(0, 1e6)).then(() => line(420).count()))
+      .toBe(1);
+    await letLastIn();
+    await line(421).waitFor();
+    expect(await belowView(page)).toBeGreaterThan(5000);
+  });
+
+  test('holds only a part of a long session, reaches the rest, and misses nothing across a crash', async () => {
+    const { conversation, page, shown, line } = await longSession();
     expect(await shown.getByRole('article').count()).toBeLessThan(40);
     await expect.poll(() => shown.evaluate((box) => box.scrollTo(0, 0)).then(() => line(0).count())).toBe(1);
 
-    await page.getByRole('button', { name: 'Find in this session' }).click();
-    await page.getByLabel('Words').fill('line 321');
-    await page.keyboard.press('Enter');
-    await page.getByRole('button', { name: 'Line 321.' }).click();
+    await findLine(page, 321);
     await line(321).waitFor();
     await page.getByRole('button', { name: 'Latest' }).click();
     await line(599).waitFor();
