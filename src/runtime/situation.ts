@@ -11,7 +11,7 @@ const UNATTENDED =
   'Nobody is there to answer questions. Make reasonable choices, finish the task, and say what you assumed.';
 const CHILD =
   'You work for another agent, and nobody can answer a question while you work. When you end your turn, that agent is sent ' +
-  'your last message and nothing else, so put your whole report in it.';
+  'your last message, or the result that you submit, so put your whole report in it.';
 
 export function situationOf(run: Run): string {
   const now = new Date();

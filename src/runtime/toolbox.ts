@@ -17,6 +17,7 @@ import { mcpInstructions } from './mcp-instructions.js';
 import type { Run } from './run.js';
 import { situationOf } from './situation.js';
 import { advisorTool } from './team/advisor.js';
+import { childTools } from './team/child-tools.js';
 import { delegationTools } from './team/delegation.js';
 import { reportTool } from './team/grading.js';
 import type { TeamTool } from './team/team-tool.js';
@@ -123,6 +124,7 @@ export class Toolbox {
 /** Only the primary thread has a roster. */
 function teamToolsOf({ agent, thread }: Run): TeamTool[] {
   if (roleOf(thread).gives === 'verdict') return [reportTool()];
+  if (roleOf(thread).isChild) return childTools();
   const { members, inline, advisor } = rosterOf(agent.multiagent);
   return [
     ...(inline || members.length > 0 ? delegationTools(inline) : []),

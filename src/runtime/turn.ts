@@ -108,11 +108,13 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
 }
 
 async function finishOf(run: Run): Promise<TurnResult> {
-  const said = latestTurn(run.events()).findLast((event) => event.type === 'agent.message');
+  const turn = latestTurn(run.events());
+  const submitted = turn.flatMap((event) => (event.type === 'turn.yielded' && event.report) || []);
+  const said = turn.findLast((event) => event.type === 'agent.message');
   const active = run.thread.origin ? undefined : activeOutcome(run.claim.head.state);
   const defined = active && (await run.claim.find(active.definedBy));
   return {
-    said: said?.content.filter((block) => block.type === 'text'),
+    said: submitted.length > 0 ? submitted : said?.content.filter((block) => block.type === 'text'),
     outcome: defined?.type === 'user.define_outcome' ? defined : undefined,
   };
 }

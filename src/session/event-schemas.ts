@@ -57,6 +57,8 @@ const priced = {
 const RECORDS = {
   /** Keys on effects are unique from here to the next such record. */
   'turn.started': {},
+  /** The turn ends once its open calls have their results, with no more model requests. A child gives its report. */
+  'turn.yielded': { report: texts.optional() },
 
   /** The model, system prompt and tools of every request from here on. */
   'model.inputs': {

@@ -17,6 +17,12 @@ import { ASK, childrenIn, delegate, doing, lastTold, reportsIn, team } from '../
 const cuttle = useDeployment();
 const member = (script, params = {}) => cuttle.agent(script, { name: 'worker', ...params });
 const followUp = (thread_id, message) => ({ name: 'send_to_agent', input: { thread_id, message } });
+const create = (agent, message = 'Work.') => ({ name: 'create_agent', input: { agent, message } });
+const tell = (message) => ({ name: 'send_to_parent', input: { message } });
+const submit = (result) => ({ name: 'submit_result', input: { result } });
+const WAIT = { name: 'wait_for_agents' };
+const teamToolsIn = ({ tools }) =>
+  tools.map(({ name }) => name).filter((name) => /agent|parent|result/.test(name));
 const interrupt = (session_thread_id?) => ({ type: 'user.interrupt', session_thread_id });
 
 test('a delegation shows as messages, and the child has its own context, model and stream', async () => {
@@ -40,7 +46,10 @@ test('a delegation shows as messages, and the child has its own context, model a
   expect(worker.requests()).toMatchObject([
     { model: 'claude-haiku-4-5', messages: [{ content: text('The task.') }] },
   ]);
-  expect(worker.requests()[0].tools.map(({ name }) => name)).not.toContain('send_to_agent');
+  expect([teamToolsIn(conversation.requests()[0]), teamToolsIn(worker.requests()[0])]).toEqual([
+    ['list_agents', 'create_agent', 'send_to_agent', 'wait_for_agents'],
+    ['send_to_parent', 'submit_result'],
+  ]);
   expect(typesOf(await eventsOf(child))).toEqual([
     'session.thread_status_running',
     'agent.thread_message_received',
@@ -117,10 +126,11 @@ test('a child sees only the hands that it is passed', async () => {
   expect(report).toMatch(/^built\s+There is no hand named "main". There are: build.$/);
 });
 
-test('a wrong call of send_to_agent starts nothing, and says why', async () => {
-  const { lead, results, threads } = await team(cuttle, [await member([], { description: 'Works.' })]);
+test('a wrong call starts nothing, and says why', async () => {
+  const roster = [await member([], { description: 'Works.' }), await member([], { name: 'other' })];
+  const { lead, results, threads } = await team(cuttle, roster);
   await lead(
-    delegate('nobody'),
+    create('nobody'),
     delegate('worker', ''),
     followUp('sthr_x', 'Hi.'),
     delegate('worker', 'Hi.', { hands: ['x'] }),
@@ -131,9 +141,105 @@ test('a wrong call of send_to_agent starts nothing, and says why', async () => {
     expect.stringContaining('message: Required'),
     expect.stringContaining('No open thread'),
     expect.stringContaining('no hand named "x"'),
-    '{"agents":[{"name":"worker","description":"Works."}],"threads":[]}',
+    '{"agents":[{"name":"worker","description":"Works."},{"name":"other","description":null}],"threads":[]}',
   ]);
   expect(await threads()).toHaveLength(1);
+});
+
+test('any name starts the only agent of a roster', async () => {
+  const { lead } = await team(cuttle, [await member([{ text: 'Found.' }])]);
+  expect(ofType(await lead(create('researcher-1')), 'agent.thread_message_received')).toMatchObject([
+    { from_agent_name: 'worker', content: text('Found.') },
+  ]);
+});
+
+describe('wait_for_agents', () => {
+  test('asks the model nothing until a report has come, and lets the calls beside it finish', async () => {
+    const held = gate();
+    const worker = await member(() => held.opened.then(() => ({ text: 'The report.' })));
+    const { conversation, plan } = await team(cuttle, [worker]);
+    plan(create('worker'), WAIT, bash('echo beside'));
+    await conversation.send(message('Go.'));
+    await conversation.until('session.thread_status_idle');
+    expect([conversation.requests().length, (await conversation.retrieve()).status]).toEqual([1, 'running']);
+    held.open();
+    await conversation.until();
+    expect(conversation.requests()).toHaveLength(2);
+    expect(lastTold(conversation.requests()[1])).toMatch(/wait began: "worker".*beside.*The report/s);
+  });
+
+  test('returns at once if no agent is working', async () => {
+    const { conversation, lead } = await team(cuttle, [await member([])]);
+    await lead(WAIT);
+    expect(lastTold(conversation.requests()[1])).toContain('nothing to wait for');
+  });
+
+  test("lets the session idle for a child's call, and ends with the report", async () => {
+    const { conversation, lead } = await team(cuttle, [
+      await member(doing({ name: 'ask' }), { tools: [ASK] }),
+    ]);
+    const [id] = (await lead(create('worker'), WAIT)).at(-1).stop_reason.event_ids;
+    await conversation.send({
+      type: 'user.custom_tool_result',
+      custom_tool_use_id: id,
+      content: text('Yes.'),
+    });
+    expect([reportsIn(await conversation.until()), conversation.requests().length]).toEqual([['Yes.'], 2]);
+  });
+});
+
+describe("a child's result", () => {
+  test('is what it submits, which ends that turn and no later one', async () => {
+    const worker = await member([
+      { calls: [submit('')] },
+      { text: 'Submitting.', calls: [submit('The findings.')] },
+      { text: 'More.' },
+    ]);
+    const { lead } = await team(cuttle, [worker]);
+    const events = await lead(create('worker'), WAIT);
+    expect([reportsIn(events), worker.requests().length]).toEqual([['The findings.'], 2]);
+    expect(reportsIn(await lead(followUp(childrenIn(events)[0], 'Again.')))).toEqual(['More.']);
+  });
+
+  test('is kept while a call beside it waits for the client', async () => {
+    const worker = await member([{ calls: [submit('The findings.'), { name: 'ask' }] }], { tools: [ASK] });
+    const { conversation, lead } = await team(cuttle, [worker]);
+    const [id] = (await lead(create('worker'))).at(-1).stop_reason.event_ids;
+    await conversation.send({ type: 'user.custom_tool_result', custom_tool_use_id: id });
+    expect([reportsIn(await conversation.until()), worker.requests().length]).toEqual([['The findings.'], 1]);
+  });
+
+  test('that it sends before a closing word reaches the coordinator with that word', async () => {
+    const held = gate();
+    const worker = await member(async ({ messages }) => {
+      await held.opened;
+      return messages.length === 1 ? { calls: [tell('The findings.')] } : { text: 'Done.' };
+    });
+    const { conversation, plan } = await team(cuttle, [worker]);
+    plan(create('worker'), WAIT);
+    await conversation.send(message('Go.'));
+    await conversation.until('session.thread_status_idle');
+    held.open();
+    expect(reportsIn(await conversation.until())).toEqual(['The findings.', 'Done.']);
+    expect(conversation.requests()).toHaveLength(2);
+  });
+
+  test.each([
+    ['beside it', [{ calls: [tell('Halfway.'), { name: 'ask' }] }]],
+    ['after it', [{ calls: [tell('Halfway.')] }, { calls: [{ name: 'ask' }] }]],
+  ])('that it sends is read at once if there is another call %s', async (_, steps) => {
+    const held = gate();
+    const worker = await member(({ messages }) => held.opened.then(() => steps[messages.length >> 1]), {
+      tools: [ASK],
+    });
+    const { conversation, plan } = await team(cuttle, [worker]);
+    plan(create('worker'), WAIT);
+    await conversation.send(message('Go.'));
+    await conversation.until('session.thread_status_idle');
+    held.open();
+    const events = await conversation.until();
+    expect([reportsIn(events), events.at(-1).stop_reason.type]).toEqual([['Halfway.'], 'requires_action']);
+  });
 });
 
 test('an inline agent has the instructions that it is given', async () => {

@@ -68,6 +68,6 @@ test('a child is told how its work is reported', async () => {
   const child = await cuttle.agent([], { name: 'child' });
   const { lead, conversation } = await team(cuttle, [child]);
   await lead(delegate('child'));
-  expect(systemOf(child.requests()[0])).toContain('your last message and nothing else');
+  expect(systemOf(child.requests()[0])).toContain('your last message, or the result that you submit');
   expect(systemOf(conversation.requests()[0])).toContain('The user reads');
 });

@@ -102,6 +102,12 @@ async function populate(cuttle) {
     leader.plan(delegate('child'));
     expect(reportsIn(await coordinator.turn('Go.'))).toEqual([expect.stringMatching(/^child\nchild\b/)]);
 
+    leader.plan(
+      { name: 'send_to_agent', input: { thread_id: thread, message: 'Again.' } },
+      { name: 'wait_for_agents' },
+    );
+    expect(reportsIn(await coordinator.turn('Go.'))).toEqual([expect.stringMatching(/^(child\s*){3}/)]);
+
     await asking.send({ type: 'user.tool_confirmation', tool_use_id: waiting.id, result: 'allow' });
     expect(ofType(await asking.until(), 'agent.tool_result')[0].content[0].text).toBe('approved');
   };

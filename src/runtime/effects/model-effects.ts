@@ -20,6 +20,7 @@ import { withFallbacks } from '../../model/provider-config.js';
 import { usageSoFar } from '../../model/token-estimate.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
+import { wakeCoordinator } from '../../session/rules/threads.js';
 import { endRequest, goRunning, takeMessages } from '../../session/rules/turns.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
 import { nextTryOf } from '../../session/state/state.js';
@@ -95,6 +96,8 @@ export class ModelEffects implements Model {
       const known = this.run.logged(key);
       if (known?.type === type && known.request === identity.request) return known.response;
       if (known) throw new KeyConflictError(key);
+      if (type === 'model.response' && this.run.thread.hasYielded) this.run.stop('returned');
+      this.run.signal.throwIfAborted();
       return this.requests.run(() => this.withRetries(() => attempt(identity), typeof given === 'function'));
     });
   }
@@ -224,6 +227,7 @@ export class ModelEffects implements Model {
       thread.append({ type: 'model.response', response, cost, ...identity });
       for (const event of events) thread.append(event);
       endRequest(thread, { isError: false, usage: response.usage });
+      wakeCoordinator(thread);
       run.unfinished = undefined;
     });
     return response;

@@ -12,16 +12,8 @@ import { atomicTool, type TeamTool, ToolRefusal } from './team-tool.js';
 
 const MAX_CHILDREN = 25;
 
-const sending = z.strictObject({
-  message: z
-    .string()
-    .min(1)
-    .describe('The whole task, or a follow-up. The agent sees nothing else of your conversation'),
-  agent: z.string().max(256).optional().describe('The name of an agent, to start a new thread'),
-  thread_id: z
-    .string()
-    .optional()
-    .describe('In place of agent: a thread to follow up, which remembers its earlier work'),
+const task = z.strictObject({
+  message: z.string().min(1).describe('All that it needs. It sees nothing else of your conversation'),
   hands: z
     .array(z.string())
     .max(100)
@@ -29,29 +21,48 @@ const sending = z.strictObject({
     .describe('The names of the only hands that it may use. By default it has all of yours'),
 });
 
-const defining = sending.extend({
+const creating = task.extend({ agent: z.string().max(256).describe('A name that list_agents gives') });
+const defining = task.extend({
+  agent: z.string().max(256).describe('A name that list_agents gives, or a new one'),
   system: z.string().max(8000).optional().describe('For an agent that you define: its instructions'),
 });
+const following = task.extend({ thread_id: z.string().describe('What create_agent gave') });
 
-const SEND =
-  'Gives a task to another agent, which works on it at the same time as you, in the same files. This returns at once. ' +
-  'Its report comes to you as a message, so end your turn if you have nothing else to do meanwhile.';
+const LIST = 'Lists the agents that you can give a task to, and your threads.';
+const CREATE =
+  'Starts an agent on a task, in a new thread. It works at the same time as you, in the same files. ' +
+  'This returns at once, and its report comes to you as a message.';
 const DEFINE = ' A name that list_agents does not give defines a new agent, with your model and tools.';
+const SEND =
+  'Sends a follow-up to one of your threads, which remembers its earlier work. This returns at once.';
+const WAIT =
+  'Waits until one of your agents, or the user, sends you a message. Call it again for as long as an agent that you need is working.';
 
-let made: { list: TeamTool; send: TeamTool; define: TeamTool } | undefined;
+const made = new Map<boolean, TeamTool[]>();
 
+/** A coordinator's tools. */
 export function delegationTools(canDefine: boolean): TeamTool[] {
-  made ??= {
-    list: atomicTool(
-      'list_agents',
-      'Lists the agents that you can give a task to, and your threads.',
-      z.strictObject({}),
-      listAgents,
-    ),
-    send: atomicTool('send_to_agent', SEND, sending, sendToAgent),
-    define: atomicTool('send_to_agent', SEND + DEFINE, defining, sendToAgent),
-  };
-  return [made.list, canDefine ? made.define : made.send];
+  const tools = made.get(canDefine) ?? makeTools(canDefine);
+  made.set(canDefine, tools);
+  return tools;
+}
+
+function makeTools(canDefine: boolean): TeamTool[] {
+  const create = canDefine
+    ? atomicTool('create_agent', CREATE + DEFINE, defining, createAgent)
+    : atomicTool('create_agent', CREATE, creating, createAgent);
+  const send = atomicTool('send_to_agent', SEND, following, sendToAgent);
+  return [
+    atomicTool('list_agents', LIST, z.strictObject({}), listAgents),
+    create,
+    {
+      definition: send.definition,
+      // Stored histories have calls of it that name an agent to start, and a model copies its history.
+      perform: (run, input, key) =>
+        (input.agent && !input.thread_id ? create : send).perform(run, input, key),
+    },
+    atomicTool('wait_for_agents', WAIT, z.strictObject({}), waitForAgents),
+  ];
 }
 
 function listAgents({ session }: ThreadDraft): string {
@@ -66,52 +77,63 @@ function listAgents({ session }: ThreadDraft): string {
   });
 }
 
-function sendToAgent(
-  primary: ThreadDraft,
-  { message, agent, thread_id, hands, system }: z.output<typeof defining>,
-): string {
+function createAgent(primary: ThreadDraft, { agent, system, ...given }: z.output<typeof defining>): string {
   const { session } = primary;
+  return assign(primary, given, () => opened(session, originOf(session, agent, system)));
+}
+
+function sendToAgent(primary: ThreadDraft, { thread_id, ...given }: z.output<typeof following>): string {
+  const child = childrenOf(primary.session).find(({ id }) => id === thread_id);
+  if (!child) throw new ToolRefusal('No open thread has that id. list_agents gives those that are.');
+  return assign(primary, given, () => child);
+}
+
+/** To wait is to end the turn, which the next message starts again. So a wait holds nothing, and hides no call from the client. */
+function waitForAgents(primary: ThreadDraft): string {
+  const working = childrenOf(primary.session).filter(({ state }) => state.turn !== null);
+  if (working.length === 0) return 'No agent is working, so there is nothing to wait for.';
+  primary.append({ type: 'turn.yielded' });
+  const threads = working.map(({ id, name }) => `${quote(name)} on ${id}`).join(', ');
+  return `These were working when the wait began: ${threads}. What ended it follows.`;
+}
+
+function assign(
+  primary: ThreadDraft,
+  { message, hands }: z.output<typeof task>,
+  choose: () => ThreadDraft,
+): string {
   // The interrupt has already been given to each thread that there was.
   if (primary.awaits('user.interrupt'))
     throw new ToolRefusal('The session was interrupted, so nothing was sent.');
-  if ((agent === undefined) === (thread_id === undefined))
-    throw new ToolRefusal('Give either agent or thread_id.');
-  const held = session.definition.hands.map(({ name }) => name);
+  const held = primary.session.definition.hands.map(({ name }) => name);
   const stray = hands?.find((name) => !held.includes(name));
   if (stray !== undefined) throw new ToolRefusal(noSuchHand(stray, held));
 
-  const child =
-    agent === undefined
-      ? followed(session, thread_id, system)
-      : opened(session, originOf(session, agent, system));
+  const child = choose();
   if (hands) child.append({ type: 'thread.equipped', hands: [...new Set(hands)] });
   sendMessage(primary, child, textContent(message));
   return JSON.stringify({ thread_id: child.id, agent: child.name, status: 'working' });
 }
 
-function followed(session: Draft, threadId: string | undefined, system: string | undefined): ThreadDraft {
-  const child = childrenOf(session).find(({ id }) => id === threadId);
-  if (!child) throw new ToolRefusal('No open thread has that id. list_agents gives those that are.');
-  if (system !== undefined) throw new ToolRefusal('A thread keeps the instructions that it began with.');
-  return child;
-}
-
 function opened(session: Draft, origin: ThreadOrigin): ThreadDraft {
   if (childrenOf(session).length >= MAX_CHILDREN)
     throw new ToolRefusal(
-      `There can be at most ${MAX_CHILDREN} threads, idle ones included. Follow one up by its thread_id.`,
+      `There can be at most ${MAX_CHILDREN} threads, idle ones included. Follow one up with send_to_agent.`,
     );
   return openThread(session, origin);
 }
 
-function originOf({ definition }: Draft, name: string, system: string | undefined): ThreadOrigin {
+function originOf({ definition }: Draft, given: string, system: string | undefined): ThreadOrigin {
   const members = membersByName(definition);
+  const { inline } = rosterOf(definition.agent.multiagent);
+  // A prompt that has one kind of worker seldom gives its name.
+  const [sole] = members.size === 1 && !inline && given !== ADVISOR_NAME ? members.keys() : [];
+  const name = sole ?? given;
   const member = members.get(name);
   if (member && system !== undefined)
     throw new ToolRefusal(`${quote(name)} has its own instructions. Leave system out, or use a new name.`);
   if (member) return { role: 'member', name: member.name, member: name };
-  if (rosterOf(definition.agent.multiagent).inline && name !== ADVISOR_NAME)
-    return { role: 'inline', name, system: system ?? null };
+  if (inline && name !== ADVISOR_NAME) return { role: 'inline', name, system: system ?? null };
   throw new ToolRefusal(
     `There is no agent named ${quote(name)}. There are: ${[...members.keys()].join(', ') || 'none'}.`,
   );

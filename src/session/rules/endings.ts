@@ -29,7 +29,7 @@ import {
 } from './turns.js';
 
 export interface TurnResult {
-  /** The last message of the turn. */
+  /** The result that a child submitted, or else the last message of the turn. */
   said?: TextBlock[];
   /** The active outcome, as it was defined. */
   outcome?: DefinedOutcome;

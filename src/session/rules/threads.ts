@@ -27,6 +27,18 @@ export function sendMessage(from: ThreadDraft, to: ThreadDraft, content: TextBlo
   if (to.state.turn === null) startTurn(to);
 }
 
+/**
+ * Gives an idle coordinator a turn for a child's messages, if the child is seen to work on. One that is about to finish
+ * wakes it with its report, so the coordinator does not answer the user, and then answer again for a closing "Done".
+ */
+export function wakeCoordinator(child: ThreadDraft): void {
+  const { session, state, id } = child;
+  const primary = session.thread();
+  const hasSent = session.state.unread.some(({ from, to }) => from === id && to === primary.id);
+  if (hasSent && roleOf(state).isChild && state.calls.length > 0 && primary.state.turn === null)
+    startTurn(primary);
+}
+
 export function logMessageSent(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): SentMessage {
   const sent = { to_session_thread_id: to.id, ...(!to.isPrimary && { to_agent_name: to.name }), content };
   from.append({ type: 'agent.thread_message_sent', ...sent });

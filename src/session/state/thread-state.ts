@@ -28,6 +28,8 @@ export interface ThreadState extends UsageTotals {
   status: SessionStatus;
   /** The position at which the open turn started. A turn stays open while it waits for the client, or for a budget. */
   turn: number | null;
+  /** Set if its model is not to be asked again in this turn. */
+  hasYielded?: true;
   /** Its harness needs no event before this position, since a summary stands for those. */
   horizon: number;
   calls: OpenCall[];
@@ -127,12 +129,15 @@ function changeBy(
     case 'turn.started':
       return {
         turn: event.position,
+        hasYielded: undefined,
         setbacks: undefined,
         fallback: undefined,
         refusal: null,
         unfinished: false,
         ...(roleOf(thread).gives === 'verdict' && { turns: (thread.turns ?? 0) + 1 }),
       };
+    case 'turn.yielded':
+      return { hasYielded: true };
     case 'session.forked':
       return { unfinished: event.unfinished };
     case 'span.model_request_start':
