@@ -154,9 +154,11 @@ describe('the claude-code harness', () => {
   });
 
   it('leads a team, and hears its reports', async () => {
-    const member = await cuttle.agent([{ text: 'It is 42.' }], { name: 'member' });
+    const submit = { name: 'submit_result', input: { result: 'It is 42.' } };
+    const member = await cuttle.agent([{ calls: [submit] }], { name: 'member', metadata });
     const { conversation, lead } = await team(cuttle, [member], { metadata });
-    expect(reportsIn(await lead(delegate('member')))).toEqual(['It is 42.']);
+    expect(reportsIn(await lead(delegate('member'), { name: 'wait_for_agents' }))).toEqual(['It is 42.']);
+    expect([member.requests().length, conversation.requests().length]).toEqual([1, 2]);
     expect(plain(conversation.requests().at(-1).messages)).toMatch(/not from the user.*It is 42\./);
   });
 
