@@ -69,7 +69,8 @@ export const gitAuthor = z.strictObject(
 );
 
 const cloudConfig = z.strictObject({
-  type: z.literal('cloud'),
+  // Anthropic's cookbook has the longer name.
+  type: z.literal(['cloud', 'anthropic_cloud']).transform((): 'cloud' => 'cloud'),
   networking: networking.nullish(),
   packages: z
     .strictObject({

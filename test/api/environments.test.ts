@@ -22,6 +22,19 @@ test('an environment is a cloud one unless it says otherwise', async () => {
   expect((await cuttle.beta.environments.list()).data[0]).toEqual(environment);
 });
 
+test('anthropic_cloud is another name for cloud', async () => {
+  const { environments } = cuttle.beta;
+  const type = 'anthropic_cloud';
+  const { id, config } = await environments.create({ name: 'e', config: { type } });
+  expect(config.type).toBe('cloud');
+  expect(
+    (await environments.update(id, { config: { type, networking: { type: 'limited' } } })).config,
+  ).toMatchObject({
+    type: 'cloud',
+    networking: { type: 'limited' },
+  });
+});
+
 test('an update keeps what it leaves out, stores an empty description, and drops an emptied key', async () => {
   const { environments } = cuttle.beta;
   const config = { type: 'cloud', networking: { type: 'limited' } };

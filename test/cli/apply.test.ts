@@ -91,6 +91,15 @@ describe('apply', () => {
     ]);
   });
 
+  test('an environment of the type anthropic_cloud is unchanged when it is applied again', async () => {
+    const path = file('long.json', [
+      { type: 'environment', name: 'long', config: { type: 'anthropic_cloud' } },
+    ]);
+    await json('apply', '-f', path);
+    expect(await json('apply', '-f', path)).toMatchObject([{ action: 'none' }]);
+    expect(await named('environments', 'long')).toMatchObject([{ config: { type: 'cloud' } }]);
+  });
+
   test('a field that leaves the file is as if it had never been there', async () => {
     await cuttle.beta.vaults.create({ display_name: 'secrets' });
     const limited = { type: 'limited', allow_package_managers: true, allowed_hosts: ['example.com'] };
