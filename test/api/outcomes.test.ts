@@ -57,6 +57,7 @@ describe('an outcome', () => {
       'read',
       'glob',
       'grep',
+      'web_fetch',
       'report_outcome',
     ]);
     expect([
@@ -71,11 +72,12 @@ describe('an outcome', () => {
     if (cuttle.server) await expect.poll(() => cuttle.server.usedSandboxes()).toHaveLength(1);
   });
 
-  test.each([{ enabled: false }, { permission_policy: { type: 'always_ask' } }])(
-    'gives its grader no shell if the agent has bash with %j',
+  test.each([{ enabled: false }, ...['always_ask', 'auto'].map((type) => ({ permission_policy: { type } }))])(
+    'gives its grader neither a shell nor the web if the agent has them with %j',
     async (config) => {
       const requests = aide(() => ({ calls: [verdict('satisfied')] }));
-      const tools = [{ type: 'agent_toolset_20260401', configs: [{ name: 'bash', ...config }] }];
+      const configs = ['bash', 'web_fetch', 'web_search'].map((name) => ({ name, ...config }));
+      const tools = [{ type: 'agent_toolset_20260401', configs }];
       const conversation = await cuttle.converse([], { tools });
       await conversation.send(outcome());
       await conversation.until();

@@ -172,3 +172,34 @@ test("a URL stays shown, and a request stays the user's, once a summary stands f
   expect(results.map(outcome)).toEqual([YES, NO]);
   expect(caseOf(judged[0]).user_requests[0]).toBe(`Read ${at('early')}`);
 });
+
+test("a grader fetches under the agent's own lists, sources and limit", async () => {
+  const cited = `http://docs.example.com/?say=${'word+'.repeat(300)}last`;
+  const urls = [cited, 'http://example.org/', 'http://docs.example.com/made-up'];
+  const verdict = { name: 'report_outcome', input: { result: 'satisfied', explanation: 'Read.' } };
+  const requests = sideRequests(cuttle, ({ messages }) => ({
+    calls: messages.length === 1 ? urls.map(fetching) : [verdict],
+  }));
+  const options = {
+    allowed_domains: ['docs.example.com'],
+    max_content_tokens: 20,
+    url_sources: {
+      client_tool_results: { type: 'only', tools: [{ type: 'tool_reference', name: 'lookup' }] },
+    },
+  };
+  const conversation = await cuttle.converse([], configured('web_fetch', options, customTool('lookup')));
+  await conversation.send({
+    type: 'user.define_outcome',
+    description: `Cite ${cited} and http://example.org/`,
+    rubric: { type: 'text', content: 'Each source says so.' },
+  });
+  await conversation.until();
+  const results = requests[1].messages.at(-1).content.map(({ content }) => JSON.stringify(content));
+  expect(results).toEqual([
+    expect.stringContaining('word word'),
+    expect.stringContaining('allowed_domains'),
+    expect.stringContaining('only URLs that it was given'),
+  ]);
+  expect(results[0]).not.toContain('word last');
+  expect(web.visited).toEqual([cited]);
+});
