@@ -59,7 +59,8 @@ export function invalid(message: string, code?: string): ApiError {
 }
 
 export function notFound(kind: string, id: string): ApiError {
-  return new ApiError(404, `No ${kind} has the id ${quote(id)}.`).because(`${kind} missing`);
+  const code = kind === 'environment' ? 'environment_not_found' : undefined;
+  return new ApiError(404, `No ${kind} has the id ${quote(id)}.`, code).because(`${kind} missing`);
 }
 
 export function notSupported(feature: string): string {

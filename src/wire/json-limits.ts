@@ -18,6 +18,9 @@ export class JsonGauge {
 
   constructor(private readonly limits: JsonLimits) {}
 
+  /** The limit that the bytes have passed, if any. */
+  passed: keyof JsonLimits | undefined;
+
   /** Says which limit these bytes pass, if any. */
   excessIn(bytes: Buffer): string | undefined {
     const { limits } = this;
@@ -33,20 +36,24 @@ export class JsonGauge {
       else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth = Math.max(depth - 1, 0);
       else if (byte === COMMA || byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
         values = depth === 0 ? 1 : values + 1;
-        if (byte !== COMMA && ++depth > limits.depth)
-          return `JSON may nest at most ${limits.depth} levels deep.`;
-        if (values > limits.values)
-          return `JSON may hold at most ${limits.values.toLocaleString('en')} values.`;
+        if (byte !== COMMA && ++depth > limits.depth) return this.pass('depth');
+        if (values > limits.values) return this.pass('values');
       }
     }
     Object.assign(this.seen, { depth, values, inString, isEscaped });
     return undefined;
   }
+
+  private pass(limit: keyof JsonLimits): string {
+    this.passed = limit;
+    return limit === 'depth'
+      ? `JSON may nest at most ${this.limits.depth} levels deep.`
+      : `JSON may hold at most ${this.limits.values.toLocaleString('en')} values.`;
+  }
 }
 
 /** Says which limit a text passes, if any. The server does other work between the parts of a long one. */
-export async function excessOf(json: Buffer, limits: JsonLimits): Promise<string | undefined> {
-  const gauge = new JsonGauge(limits);
+export async function excessOf(json: Buffer, gauge: JsonGauge): Promise<string | undefined> {
   for (let start = 0; start < json.length; start += BYTES_AT_ONCE) {
     if (start > 0) await setImmediate();
     const excess = gauge.excessIn(json.subarray(start, start + BYTES_AT_ONCE));

@@ -7,6 +7,7 @@ export type Metadata = Record<string, string>;
 /** In a session's metadata: whether nobody is there to answer the agent's questions. */
 export const UNATTENDED_KEY = 'cuttle.unattended';
 
+const ERROR_CODE = 'invalid_metadata';
 const MAX_PAIRS = 16;
 const MAX_KEY = 64;
 const MAX_VALUE = 512;
@@ -14,7 +15,10 @@ const MAX_VALUE = 512;
 /** A patch may name keys to remove, so it may be longer than the result. The count is checked before the values. */
 const bounded = z
   .unknown()
-  .refine((value) => Object.keys(value ?? {}).length <= 1000, `At most ${MAX_PAIRS} keys are allowed`);
+  .refine((value) => Object.keys(value ?? {}).length <= 1000, {
+    error: `At most ${MAX_PAIRS} keys are allowed`,
+    params: { code: ERROR_CODE },
+  });
 
 export const metadataParams = bounded.pipe(z.record(z.string(), z.string())).nullish();
 export const metadataPatch = bounded.pipe(z.record(z.string(), z.string().nullable())).nullish();
@@ -25,7 +29,7 @@ export function patchMetadata(current: Metadata, patch: z.output<typeof metadata
     (pair): pair is [string, string] => pair[1] !== null,
   );
   const refuse = (problem: string): never => {
-    throw invalid(`metadata: ${problem}`, 'invalid_metadata');
+    throw invalid(`metadata: ${problem}`, ERROR_CODE);
   };
   if (pairs.length > MAX_PAIRS)
     refuse(`At most ${MAX_PAIRS} keys are allowed, and this makes ${pairs.length}`);

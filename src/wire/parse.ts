@@ -8,7 +8,11 @@ const MAX_REPORTED = 5;
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
-  throw invalid(describeIssues(result.error));
+  // A refinement may name its `error_code`.
+  const [code] = result.error.issues.flatMap(
+    (issue) => (issue.code === 'custom' && issue.params?.code) || [],
+  );
+  throw invalid(describeIssues(result.error), code);
 }
 
 export function describeIssues(error: z.ZodError): string {

@@ -63,6 +63,7 @@ test.each([
     JSON.stringify({ name: 'a', model: 'm', metadata: { ...Array(90_000).fill(1) } }),
     400,
     /^metadata: .*16/,
+    'invalid_metadata',
   ],
   ['a number for a model', '{"name":"a","model":5}', 400, /^model: .*string/],
   ['a wrong type', '{"name":1,"model":"m"}', 400, /^name: .*expected string/],
@@ -80,7 +81,13 @@ test.each([
     400,
     /^tools: .*256/,
   ],
-  ['millions of empty objects', `[${'{},'.repeat(10_000_000)}{}]`, 400, /^body: .*100,000 values/],
+  [
+    'millions of empty objects',
+    `[${'{},'.repeat(10_000_000)}{}]`,
+    400,
+    /^body: .*100,000 values/,
+    'request_json_values_limit_exceeded',
+  ],
   [
     'tools of over 40,000 values',
     JSON.stringify({
@@ -112,20 +119,24 @@ test.each([
     413,
     /^body: .*32 MB/,
   ],
-])('%s gets the error envelope and stores nothing', async (_, body, status, message) => {
-  const before = await agentCount();
-  const response = await post('/v1/agents', body);
-  expect(response.body).toEqual({
-    type: 'error',
-    request_id: response.headers.get('request-id'),
-    error: {
-      type: status === 413 ? 'request_too_large' : 'invalid_request_error',
-      message: expect.stringMatching(message),
-    },
-  });
-  expect(response.status).toBe(status);
-  expect(await agentCount()).toBe(before);
-});
+])(
+  '%s gets the error envelope and stores nothing',
+  async (_, body, status, message, error_code = undefined) => {
+    const before = await agentCount();
+    const response = await post('/v1/agents', body);
+    expect(response.body).toEqual({
+      type: 'error',
+      request_id: response.headers.get('request-id'),
+      error: {
+        type: status === 413 ? 'request_too_large' : 'invalid_request_error',
+        message: expect.stringMatching(message),
+        details: error_code && { error_code },
+      },
+    });
+    expect(response.status).toBe(status);
+    expect(await agentCount()).toBe(before);
+  },
+);
 
 test('a page of large resources ends early, and the next goes on from there', async () => {
   const tools = [{ type: 'custom', name: 'a', description: 'x'.repeat(2_000_000), input_schema: {} }];
