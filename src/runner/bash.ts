@@ -32,7 +32,7 @@ const UNATTENDED = 'export EDITOR=true PAGER=cat DEBIAN_FRONTEND=noninteractive 
 // fails in its turn, and then leaves the loop that `run` puts round the command. Subshells end as usual.
 const ON_ERROR = `{ case $BASHPID:$-:\${BASH_LINENO+nested} in
   $$:*e*:) BASH_FAILED=$?; builtin set +e; builtin break 1000;;
-  $$:*e*) builtin return $?;;
+  $$:*e*:nested) builtin return $?;;
 esac; } 2>/dev/null`.replaceAll('\n', '');
 // Each builtin is redirected by itself, so that nothing which a DEBUG trap prints gets into the report.
 const PRINT_STATE = [[], ...STATE_BUILTINS]

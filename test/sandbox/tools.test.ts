@@ -98,6 +98,13 @@ describe('bash', () => {
     expect(await bash('pwd')).toEqual(ok('/workspace'));
   });
 
+  test('without set -e, a failure ends no function, sourced file or command', async () => {
+    const { bash } = await cuttle.workbench();
+    const command = `inner() { false; echo inner; }; outer() { eval 'false; inner'; false; echo outer; }; outer
+      echo 'false; echo sourced' > script; . ./script; false; echo last`;
+    expect(await bash(command)).toEqual(ok('inner\nouter\nsourced\nlast'));
+  });
+
   test('set -e ends a command where it would end a script, and the shell lives', async () => {
     const { bash, run } = await cuttle.workbench();
     const { text: pid } = await bash('set -euo pipefail; cd /tmp; kept=yes; sleep 600 & echo $$');
