@@ -7,8 +7,7 @@ import { join } from 'node:path';
 
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'cuttle-tests');
 export const CONDA_BIN = join(CACHE, 'conda/bin');
-/** It has the `anthropic` package. */
-export const PYTHON = join(CACHE, 'python/bin/python');
+export const CONDA_GO = join(CACHE, 'go/bin/go');
 /** It has llama-server, and a Python that can download and convert a model for it. */
 export const LLAMA_BIN = join(CACHE, 'llama/bin');
 
@@ -25,7 +24,10 @@ const PACKAGES = {
 export function installCondaPrograms(system) {
   const isThere = (program) => existsSync(join(CONDA_BIN, program)) || system.has(program);
   if (!Object.values(PACKAGES).every(isThere)) install(system, 'conda', Object.keys(PACKAGES));
-  if (!existsSync(PYTHON)) install(system, 'python', ['anthropic']);
+}
+
+export function installGo(system) {
+  if (!existsSync(CONDA_GO)) install(system, 'go', ['go-nocgo']);
 }
 
 export function installLlama(system) {

@@ -1,6 +1,6 @@
 // Gets a checkout ready to run: system programs, npm packages, the build, the sandboxes' system.
-// It says what it runs, and skips what is already there. `--tests` adds what only the tests need, and `--live`
-// what the live tests need when they have no key. It may import nothing from npm.
+// It says what it runs, and skips what is already there. `--tests` adds what only the tests need, `--programs`
+// the Go and Java SDKs, and `--live` what the live tests need when they have no key. It may import nothing from npm.
 
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -9,6 +9,7 @@ import { delimiter, join } from 'node:path';
 import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
 import { buildRelease, hasReleaseCommit } from './release.mjs';
+import { installSdk } from './sdks.mjs';
 import { startStandard, wantsStandard } from './standard-system.mjs';
 
 const has = (program) =>
@@ -58,6 +59,19 @@ const TESTS = [
   { met: has('openssl'), all: 'openssl', optional: true },
   { met: has('pgrep'), all: 'procps-ng', 'apt-get': 'procps', zypper: 'procps', optional: true },
 ];
+/** Debian packages this part of Python apart. */
+const pythonVenv = () => ({
+  met: !has('apt-get') || spawnSync('python3', ['-c', 'import ensurepip']).status === 0,
+  all: 'python3-venv',
+  optional: true,
+});
+const JDK = {
+  met: has('javac'),
+  all: 'java-devel',
+  'apt-get': 'default-jdk-headless',
+  pacman: 'jdk-openjdk',
+  optional: true,
+};
 
 const INSTALL = {
   'apt-get': [['update'], ['install', '-y', '--no-install-recommends']],
@@ -120,13 +134,18 @@ const usesSystems = forTests || (onLinux && (process.env.CUTTLE_SANDBOX || 'bubb
 const buildsStandard = usesSystems && wantsStandard(forTests);
 if (forTests) {
   if (!onLinux) fail('The tests need Linux.');
-  installPrograms([...BUBBLEWRAP, ...SYSTEM_BUILDER, ...TESTS]);
+  installPrograms([...BUBBLEWRAP, ...SYSTEM_BUILDER, ...TESTS, pythonVenv()]);
   // This goes on beside the other installs, and the script ends after it. If it fails, the tests that need it say why.
   if (process.getuid() === 0) debianTarball().catch(() => {});
   installCondaPrograms({ has, run, fail });
+  installSdk('python', { has, run, fail });
 } else if (usesDocker) buildImage();
 else installPrograms([...BUBBLEWRAP, ...(buildsStandard ? SYSTEM_BUILDER : [])]);
 const finishStandard = buildsStandard && startStandard();
+if (process.argv.includes('--programs')) {
+  installPrograms([JDK]);
+  for (const language of ['go', 'java']) installSdk(language, { has, run, fail });
+}
 if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
   installLlama({ has, run, fail });
 installPackages();

@@ -1,42 +1,10 @@
-import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { promisify } from 'node:util';
 import { ManagedAgentsAgent } from '@ag-ui/claude-managed-agents';
 import { expect, test } from 'vitest';
-import { PYTHON } from '../../scripts/conda.mjs';
 import { bash, typesOf } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { lastTold } from '../support/team.js';
 
 const cuttle = useDeployment();
-
-const skipPython = !existsSync(PYTHON) && !process.env.CI;
-if (skipPython) console.warn("Python's anthropic package is not installed, so its test is skipped.");
-
-test.skipIf(skipPython)(
-  "Python's SDK runs a session, and is streamed every event that it knows",
-  async () => {
-    const { system } = await cuttle.agent([
-      {
-        thinking: 'Hm.',
-        calls: [bash('cp /mnt/session/uploads/in.txt /mnt/session/outputs/'), { name: 'ask' }],
-      },
-    ]);
-    const { stdout } = await promisify(execFile)(
-      PYTHON,
-      ['test/clients/program.py', cuttle.url, cuttle.key, system],
-      { env: {} },
-    );
-    const { streamed, listed, ...rest } = JSON.parse(stdout);
-    expect(rest).toEqual({ name: 'данные.txt', output: 'From Python.' });
-    expect(listed).toEqual(
-      expect.arrayContaining(['agent.tool_result', 'user.custom_tool_result', 'session.usage']),
-    );
-    // It drops a name that it does not know, as 1.4 does this one.
-    const known = (types) => types.filter((type) => type !== 'session.usage');
-    expect(known(streamed)).toEqual(known(listed));
-  },
-);
 
 test("AG-UI's adapter streams text, and runs the server's, its own and the frontend's tools", async () => {
   const steps = [

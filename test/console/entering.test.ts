@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { PYTHON } from '../../scripts/conda.mjs';
+import { hasSdk, PYTHON } from '../../scripts/sdks.mjs';
 import { useDeployment } from '../support/deployment.js';
 import { ROOT } from '../support/server.js';
 import { folderOf } from '../support/skills.js';
@@ -37,7 +37,7 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     };
     const programs = [await saved(process.execPath)];
     await page.getByRole('tab', { name: 'Python' }).click();
-    if (existsSync(PYTHON) || process.env.CI) programs.push(await saved(PYTHON));
+    if (hasSdk('python') || process.env.CI) programs.push(await saved(PYTHON));
 
     await page.getByRole('button', { name: 'Run the agent' }).click();
     await page.getByText('42', { exact: true }).first().waitFor();
