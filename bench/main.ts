@@ -8,6 +8,7 @@ import { clusterCost, clusterLatency, clusterScaling, clusterWaiting, onValkey }
 import { longTranscript } from './console.js';
 import { context } from './context.js';
 import { decoupling } from './decoupling.js';
+import { dreams } from './dreams.js';
 import { egress } from './egress.js';
 import { files } from './files.js';
 import { folder } from './folder.js';
@@ -60,6 +61,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   lists,
   search,
   stalls,
+  dreams,
   console: longTranscript,
   timeline,
   'cluster-latency': clusterLatency,

@@ -56,6 +56,8 @@ const routeTree = root.addChildren([
     page('/skills', resource('Skills')),
     page('/skills/$id', resource('SkillPage')),
     page('/memory', resource('Stores')),
+    page('/memory/dreams', resource('Dreams')),
+    page('/memory/dreams/$id', resource('DreamPage')),
     page('/memory/$id', resource('StorePage')),
     page('/memory/$id/$memory', resource('MemoryPage')),
     page('/vaults', resource('Vaults')),

@@ -13,7 +13,7 @@ import { Badge } from '../ui/labels.js';
 import { Loaded, Notice } from '../ui/states.js';
 import { type Column, PagedTable } from '../ui/table.js';
 
-const TONES = { created: 'good', modified: 'info', deleted: 'bad' } as const;
+export const TONES = { created: 'good', modified: 'info', deleted: 'bad' } as const;
 
 function authorOf({ created_by: actor }: MemoryVersion): ReactNode {
   if (actor?.type === 'session_actor') return <SessionLink id={actor.session_id} />;
@@ -28,7 +28,7 @@ const COLUMNS: Column<MemoryVersion>[] = [
 ];
 
 /** A version with its text, and the one before it. */
-async function withPrevious(
+export async function withPrevious(
   path: string,
   { id, memory_id, created_at }: MemoryVersion,
 ): Promise<MemoryVersion[]> {

@@ -13,8 +13,10 @@ import { DetailPage, ListPage, None } from '../resources/pages.js';
 import { Action } from '../ui/dialog.js';
 import { type Column, PagedTable } from '../ui/table.js';
 import { Tabs } from '../ui/tabs.js';
+import { DreamTable } from './dreams.js';
 import { History } from './history.js';
 import { memoryEditor } from './memory.js';
+import { NewDream } from './new-dream.js';
 
 const storeEditor: Editor<MemoryStore> = { Fields: NameFields, paramsOf: namesOf };
 
@@ -23,7 +25,14 @@ export function Stores(): ReactNode {
     <ListPage<MemoryStore>
       kind={STORES}
       description="Notes that outlast a session. Agents read and write them as files, and each change is kept."
-      create={<Create kind={STORES} editor={storeEditor} />}
+      create={
+        <>
+          <Link className="button" to="/memory/dreams">
+            Dreams
+          </Link>
+          <Create kind={STORES} editor={storeEditor} />
+        </>
+      }
       columns={[nameColumn(STORES), ID, CREATED]}
     >
       Give a store to a session as a resource, and the next one that has it starts with what the first one
@@ -46,14 +55,14 @@ const COLUMNS: Column<Memory>[] = [
   UPDATED,
 ];
 
-function Contents({ path }: { path: string }): ReactNode {
+function Contents({ id, path }: { id: string; path: string }): ReactNode {
   const [tab, setTab] = useState('Memories');
   return (
     <div className="stack">
-      <Tabs label="Contents" tabs={['Memories', 'History']} selected={tab} onSelect={setTab} />
-      {tab === 'History' ? (
-        <History store={path} />
-      ) : (
+      <Tabs label="Contents" tabs={['Memories', 'History', 'Dreams']} selected={tab} onSelect={setTab} />
+      {tab === 'History' && <History store={path} />}
+      {tab === 'Dreams' && <DreamTable storeId={id} />}
+      {tab === 'Memories' && (
         <PagedTable
           {...paged<Memory>(`${path}/memories`)}
           label="Memories"
@@ -73,6 +82,7 @@ export function StorePage(): ReactNode {
         <>
           {!store.archived_at && (
             <>
+              <NewDream store={store} />
               <Edit title="Edit the store" path={path} value={store} editor={storeEditor} />
               <Archive path={path} name={store.name}>
                 It can still be read, but not changed, nor given to a new session.
@@ -98,7 +108,7 @@ export function StorePage(): ReactNode {
         </>
       )}
     >
-      {(_, path) => <Contents path={path} />}
+      {({ id }, path) => <Contents id={id} path={path} />}
     </DetailPage>
   );
 }

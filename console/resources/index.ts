@@ -6,6 +6,8 @@ export { DeploymentPage, Deployments } from '../deployments/deployments.js';
 export { EnvironmentPage, Environments } from '../environments/environments.js';
 export { Files } from '../files/files.js';
 export { Keys } from '../keys/keys.js';
+export { DreamPage } from '../memory/dream.js';
+export { Dreams } from '../memory/dreams.js';
 export { MemoryPage } from '../memory/memory.js';
 export { StorePage, Stores } from '../memory/stores.js';
 export { SkillPage, Skills } from '../skills/skills.js';

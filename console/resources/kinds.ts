@@ -14,6 +14,7 @@ export interface Kind {
 
 export const AGENTS: Kind = { noun: 'agent', path: '/v1/agents', page: '/agents' };
 export const DEPLOYMENTS: Kind = { noun: 'deployment', path: '/v1/deployments', page: '/deployments' };
+export const DREAMS: Kind = { noun: 'dream', path: '/v1/dreams', page: '/memory/dreams' };
 export const ENVIRONMENTS: Kind = { noun: 'environment', path: '/v1/environments', page: '/environments' };
 export const SKILLS: Kind = { noun: 'skill', path: '/v1/skills', page: '/skills' };
 export const STORES: Kind = { noun: 'memory store', path: '/v1/memory_stores', page: '/memory' };

@@ -2,6 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { Link, useNavigate } from '@tanstack/react-router';
 import { Download, PackageOpen } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { DREAM_KEY } from '../../src/wire/dream-facts.js';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api, download } from '../api/client.js';
 import { bytes, cost, duration } from '../format.js';
@@ -14,6 +15,7 @@ import { Id, Time } from '../ui/labels.js';
 import { Facts, Section } from '../ui/page.js';
 import { Empty, Problem } from '../ui/states.js';
 import { PagedTable } from '../ui/table.js';
+import { AgentLink } from './agent-link.js';
 import { Hands } from './hands.js';
 
 const { sessions, files } = api.beta;
@@ -66,11 +68,11 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
           facts={{
             Id: <Id id={id} />,
             Agent: (
-              <Link to="/agents/$id" params={{ id: agent.id }}>
+              <AgentLink session={session}>
                 {agent.name}, version {agent.version}
-              </Link>
+              </AgentLink>
             ),
-            Environment: (
+            Environment: !(DREAM_KEY in session.metadata) && (
               <Link to="/environments/$id" params={{ id: session.environment_id }}>
                 {session.environment_id}
               </Link>

@@ -1,5 +1,5 @@
 import './session.css';
-import { Link, useParams, useSearch } from '@tanstack/react-router';
+import { useParams, useSearch } from '@tanstack/react-router';
 import { ArrowUpToLine, WifiOff } from 'lucide-react';
 import { type ReactNode, useCallback, useState } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
@@ -15,6 +15,7 @@ import { Heading } from '../ui/page.js';
 import { Loaded, Loading, Obstacle } from '../ui/states.js';
 import { Tabs } from '../ui/tabs.js';
 import { useAddress } from './address.js';
+import { AgentLink } from './agent-link.js';
 import { Answers } from './answers.js';
 import { RaiseBudget } from './budget.js';
 import { Composer, Queued } from './composer.js';
@@ -168,10 +169,7 @@ function Summary({ session, isCutOff }: { session: Standing; isCutOff: boolean }
       }
       description={
         <>
-          <Link to="/agents/$id" params={{ id: agent.id }}>
-            {agent.name}
-          </Link>{' '}
-          · {facts.join(' · ')}
+          <AgentLink session={session}>{agent.name}</AgentLink> · {facts.join(' · ')}
         </>
       }
     />

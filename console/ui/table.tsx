@@ -17,7 +17,7 @@ interface TableProps<Row> {
   empty: ReactNode;
 }
 
-function Table<Row extends { id: string }>({
+export function Table<Row extends { id: string }>({
   label,
   columns,
   rows,

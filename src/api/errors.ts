@@ -9,7 +9,6 @@ const UNSUPPORTED: [RegExp, string][] = [
     /^\/v1\/organizations/,
     `${notSupported('the organization routes')} For webhooks, use /v1/webhook_endpoints.`,
   ],
-  [/^\/v1\/dreams/, `${notSupported('dreams')} They come later.`],
   [
     /^\/v1\/tunnels/,
     'In Cuttle, tunnels are replaced by `cuttle worker`. With --mcp, it serves an MCP server from inside your network.',

@@ -17,6 +17,7 @@ type ResourceTable =
   | 'audit_records'
   | 'credentials'
   | 'deployments'
+  | 'dreams'
   | 'environments'
   | 'memory_stores'
   | 'vaults'

@@ -3,6 +3,7 @@ import { Command, CommanderError, Option } from 'commander';
 import { SETTINGS, type SettingName } from '../config/setting-names.js';
 import { messageOf } from '../wire/errors.js';
 import { addAgentCommands } from './agent/commands.js';
+import { addDreams } from './dreams/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addDoctor, addKeys, addSessions } from './manage-commands.js';
@@ -34,6 +35,7 @@ addAgentCommands(program);
 
 program.commandsGroup('Manage:');
 addSessions(program);
+addDreams(program);
 addApply(program);
 addResources(program);
 withSettings(addKeys(program).command('rotate-master'), [

@@ -112,6 +112,10 @@ const schema = section({
   judge: section({
     model: z.string().min(1).optional(),
   }),
+  dreams: section({
+    timeout_seconds: seconds(21_600),
+    max_store_mb: z.number().positive().default(64),
+  }),
   prices: priceTable,
   budgets: section({
     default_cents: z.int().positive().nullable().default(null),

@@ -97,6 +97,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
   await orchestrator.recover();
   onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.archivedWorkspaces.sweep() }));
   onClose(new Scheduler({ database, feed, logger, runs: services.runs }).start());
+  onClose(services.dreamDriver.start());
   return {
     url,
     keyFile: settings.apiKey ? undefined : keyFile,

@@ -18,9 +18,13 @@ import { checkModels } from '../model/checks.js';
 import { diagnose, type Observed } from '../runtime/diagnosis.js';
 import type { RuntimeParts } from '../runtime/turn.js';
 import { Administration } from '../services/administration.js';
+import { BackgroundSessions } from '../services/background/background-sessions.js';
+import { TaskDriver } from '../services/background/task-driver.js';
 import { Deployments } from '../services/deployments/deployments.js';
 import { archiveWithAgent } from '../services/deployments/rows.js';
 import { DeploymentRuns } from '../services/deployments/runs.js';
+import { Dreams } from '../services/dreams/dreams.js';
+import { DreamSteps } from '../services/dreams/steps.js';
 import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
@@ -90,7 +94,7 @@ export function openServices(core: Core, parts: Parts): Services {
   );
   const files = new Files({ database, contents, checkpoints });
   const skills = new Skills(database, contents);
-  const memoryStores = new MemoryStores(database);
+  const memoryStores = new MemoryStores(database, (id) => feed.publish(id, { type: 'deleted' }));
   const hands = new HandRecords(database, checkpoints, control);
 
   const work = new WorkQueue({ config, database, feed, log, logger, environments, wake });
@@ -123,6 +127,18 @@ export function openServices(core: Core, parts: Parts): Services {
       diagnose(head, hasWork(head.state) ? await control.observe(head) : { held: false }),
   });
   const archivedWorkspaces = new ArchivedWorkspaces({ database, log, logger, wake, rest });
+  const background = new BackgroundSessions({
+    database,
+    log,
+    agents,
+    environments,
+    files,
+    sessions,
+    wake,
+    rest,
+  });
+  const dreamSteps = new DreamSteps({ config, database, log, files, memoryStores, background });
+  const dreamDriver = new TaskDriver({ feed, logger, kind: dreamSteps });
 
   const visits = new Visits({ log, feed, reach: control.reach });
   const abandonedSeconds = config.sandboxes.working_seconds;
@@ -170,6 +186,8 @@ export function openServices(core: Core, parts: Parts): Services {
     }),
     deployments: new Deployments({ database, feed, secrets, agents, environments, sessions }),
     runs: new DeploymentRuns({ database, sessions, workspaces }),
+    dreams: new Dreams({ database, memoryStores, background, driver: dreamDriver }),
+    dreamDriver,
     work,
     workers,
 

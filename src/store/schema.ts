@@ -318,6 +318,8 @@ export interface Schema {
   /** The version of a memory that a thread last read or wrote on a hand. */
   memory_readings: Owned & { hand_id: string; reader: string; memory_id: string; version_id: string };
   memory_saves: MemorySaveRow;
+  /** `store_id` is its input. `live` is 1 while the server has anything left to do for it. */
+  dreams: ResourceRow & { store_id: string; status: string; live: number };
   vaults: ResourceRow;
   credentials: ResourceRow & { vault_id: string | null; refreshing_until: Timestamp | null };
   secrets: Owned & { id: string; owner_id: string; sealed: string };

@@ -12,6 +12,7 @@ export type IdPrefix =
   | 'vlt'
   | 'ckpt'
   | 'depl'
+  | 'drm'
   | 'drun'
   | 'env'
   | 'hand'

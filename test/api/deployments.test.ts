@@ -229,7 +229,6 @@ test('what no session could be made of is refused when it is saved, and leaves n
   expect(await all(sessions.list({ agent_id: agent.id }))).toEqual([]);
 });
 
-test('dreams and tunnels say what to expect', async () => {
-  await expectRefusal(cuttle.beta.dreams.list(), 404, /dreams.*come later/);
+test('tunnels say what to expect', async () => {
   await expectRefusal(cuttle.beta.tunnels.list(), 404, 'tunnels are replaced by `cuttle worker`');
 });

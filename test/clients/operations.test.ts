@@ -62,7 +62,7 @@ test.each([
   for (const { resource, method } of left.filter(({ name }) =>
     /^(\w+|organization\.webhooks)\.list$/.test(name),
   ))
-    await expectRefusal(resource[method](), 404, /later|cuttle worker|webhook_endpoints/);
+    await expectRefusal(resource[method](), 404, /cuttle worker|webhook_endpoints/);
   expect([requests[0].headers.has(habits.header), requests[0].url.includes('beta=true')]).toEqual([
     true,
     habits.query,

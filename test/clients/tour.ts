@@ -2,7 +2,7 @@
 
 import { expect } from 'vitest';
 import { MODEL, TOOLSET } from '../support/client.js';
-import { all, bash, Conversation, message } from '../support/conversation.js';
+import { all, bash, Conversation, forever, message } from '../support/conversation.js';
 import { childrenIn, delegate, doing } from '../support/team.js';
 
 const idsOf = async (list) => (await all(list)).map(({ id }) => id);
@@ -24,12 +24,16 @@ export async function tour(client, cuttle) {
   expect(await all(agents.versions.list(agent.id))).toHaveLength(2);
 
   const place = { agent: agent.id, environment_id: environment.id };
+  cuttle.scripts.set('', (request) =>
+    JSON.stringify(request.messages).includes('Hold.') ? forever() : { text: 'Done.' },
+  );
   await Promise.all([
     sessions(client, cuttle, place),
     work(client, place),
     deployments(client, place),
     vaults(client),
     memory(client),
+    dreams(client, place),
     skills(client),
   ]);
   await agents.archive(agent.id);
@@ -164,6 +168,18 @@ async function memory({ beta: { memoryStores } }) {
   await memories.delete(id, within);
   await memoryStores.archive(store.id);
   await memoryStores.delete(store.id);
+}
+
+async function dreams({ beta: { dreams, memoryStores, sessions } }, place) {
+  const inputs = [
+    { type: 'memory_store', memory_store_id: (await memoryStores.create({ name: 'dreamt' })).id },
+    { type: 'sessions', session_ids: [(await sessions.create(place)).id] },
+  ];
+  const { id } = await dreams.create({ inputs, model: MODEL, instructions: 'Hold.' });
+  expect(await idsOf(dreams.list())).toContain(id);
+  await dreams.cancel(id);
+  await dreams.archive(id);
+  expect((await dreams.retrieve(id)).status).toBe('canceled');
 }
 
 async function skills({ beta: { skills } }) {

@@ -3,9 +3,11 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { cli } from '../support/cli.js';
 import { clientFor, TOOLSET } from '../support/client.js';
 import { Conversation, message } from '../support/conversation.js';
+import { ending, inputsFor } from '../support/dreams.js';
 import { uploadTo } from '../support/files.js';
 import { TestServer } from '../support/server.js';
 import { MASTER_KEY, SKILL, WORDS } from './sample.js';
@@ -45,7 +47,22 @@ try {
   conversation.close();
   const fork = await client.post(`/v1/sessions/${id}/fork`);
 
-  const lists = ['agents', 'environments', 'deployments', 'skills', 'files', 'vaults', 'memory_stores'];
+  const dream = await beta.dreams.create({ inputs: inputsFor(store, [{ id }]), model: 'scripted' });
+  await ending(client, dream);
+  // Its transcript is erased last.
+  const { session_id } = await beta.dreams.retrieve(dream.id);
+  while ((await beta.files.list({ scope_id: session_id })).data.length > 0) await sleep(50);
+
+  const lists = [
+    'dreams',
+    'agents',
+    'environments',
+    'deployments',
+    'skills',
+    'files',
+    'vaults',
+    'memory_stores',
+  ];
   const paths = [
     ...lists.map((name) => `/v1/${name}`),
     `/v1/vaults/${vault.id}/credentials`,

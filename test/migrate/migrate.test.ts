@@ -18,7 +18,9 @@ import { TestCluster } from '../support/cluster.js';
 import { Conversation, ofType } from '../support/conversation.js';
 import { flipBitOf } from '../support/damage.js';
 import { ownDeployment } from '../support/deployment.js';
+import { ending, inputsFor } from '../support/dreams.js';
 import { downloadFrom, outputsOf, uploadTo } from '../support/files.js';
+import { newStore } from '../support/memory.js';
 import { skipPostgres, startPostgres } from '../support/postgres.js';
 import { skipS3, startS3 } from '../support/s3.js';
 import { soleSandbox } from '../support/sandboxes.js';
@@ -70,6 +72,8 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
         '(until [ -e /workspace/go ]; do sleep 0.05; done; echo unsaved > ~/late; touch /workspace/done) >/dev/null 2>&1 &',
       );
       const sandbox = await soleSandbox(cuttle.server);
+      const inputs = inputsFor(await newStore(cuttle), [conversation]);
+      const dream = await ending(cuttle, await cuttle.beta.dreams.create({ inputs, model: MODEL }));
       await expect(cli(env, 'migrate')).rejects.toThrow('Another Cuttle server');
       await cuttle.server.stop();
       const [id] = await cuttle.server.usedSandboxes();
@@ -81,10 +85,14 @@ describe.skipIf(skipPostgres)('cuttle migrate', () => {
       expect(stderr).toMatch(/sandboxes: 1 saved.*events: (\d+) of \1/s);
       expect(stdout).toContain(join(env.CUTTLE_DATA_DIR, 'master-key'));
       const source = new Sqlite(join(env.CUTTLE_DATA_DIR, 'cuttle.db'), { readonly: true });
-      const events = await database.read.selectFrom('events').selectAll().orderBy('position').execute();
-      expect(events).toEqual(source.prepare('select * from events order by position').all());
+      const events = await database.read.selectFrom('events').selectAll().orderBy('processed_at').execute();
+      expect(events).toEqual(source.prepare('select * from events order by processed_at').all());
       source.close();
-      const [hand] = await database.read.selectFrom('hands').selectAll().execute();
+      expect(await database.read.selectFrom('dreams').selectAll().execute()).toMatchObject([
+        { id: dream.id },
+      ]);
+      const hands = database.read.selectFrom('hands').selectAll();
+      const [hand] = await hands.where('made_for', '=', conversation.id).execute();
       expect(hand).toMatchObject({ node: null, sandbox_id: null, generation: 1, saved_generation: 1 });
       const store = await logOn(database);
       const found = await searchSessions(

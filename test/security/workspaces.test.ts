@@ -6,6 +6,7 @@ import { operationRoutes } from '../../src/api/routes/operations.js';
 import { message } from '../support/conversation.js';
 import { oauth } from '../support/credentials.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
+import { inputsFor } from '../support/dreams.js';
 import { newTenant } from '../support/tenant.js';
 
 const cuttle = useDeployment({ config: { rate_limits: { failed_sign_ins_per_minute: 1000 } } });
@@ -98,6 +99,10 @@ test("a body or a query cannot name another workspace's object", async () => {
   );
   const attach = { body: { name: 'theirs', hand_id: theirs.hand } };
   await expectRefusal(client.post(`/v1/sessions/${ids.sessions}/hands`, attach), 404, theirs.hand);
+  const dream = (store, session) =>
+    client.beta.dreams.create({ inputs: inputsFor({ id: store }, [{ id: session }]), model: 'scripted' });
+  await expectRefusal(dream(theirs.memory_stores, ids.sessions), 404, theirs.memory_stores);
+  await expectRefusal(dream(ids.memory_stores, theirs.sessions), 404, theirs.sessions);
   await expectRefusal(client.get('/v1/api_keys', { query }), 404, theirs.workspaces);
   await expectRefusal(client.get('/v1/audit_records', { query }), 404, theirs.workspaces);
 });

@@ -1,5 +1,6 @@
 import { clientFor, MODEL } from './client.js';
 import { oauth } from './credentials.js';
+import { inputsFor } from './dreams.js';
 import { deploy } from './schedules.js';
 import { parts, skillMd } from './skills.js';
 
@@ -39,7 +40,11 @@ export async function newTenant(cuttle) {
   const store = await beta.memoryStores.create({ name: 'store' });
   const memory = await beta.memoryStores.memories.create(store.id, { path: '/a', content: '' });
   const skill = await beta.skills.create(parts({ 'SKILL.md': skillMd() }));
+  const dream = await beta.dreams.create({ inputs: inputsFor(store, [session]), model: MODEL });
+  // It may have ended by itself already.
+  await beta.dreams.cancel(dream.id).catch(() => {});
   const ids = {
+    dreams: dream.id,
     deployments: deployment.id,
     deployment_runs: (await beta.deployments.run(deployment.id)).id,
     skills: skill.id,

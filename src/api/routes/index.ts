@@ -10,8 +10,10 @@ import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Workers } from '../../hands/workers/workers.js';
 import type { McpProxy } from '../../proxies/mcp/proxy.js';
+import type { TaskDriver } from '../../services/background/task-driver.js';
 import type { Deployments } from '../../services/deployments/deployments.js';
 import type { DeploymentRuns } from '../../services/deployments/runs.js';
+import type { Dreams } from '../../services/dreams/dreams.js';
 import type { EventChanges } from '../../services/inspection/changes/changes.js';
 import type { EventFiles } from '../../services/inspection/files.js';
 import type { EventRequests } from '../../services/inspection/requests.js';
@@ -32,6 +34,7 @@ import type { WebSockets } from '../web-sockets.js';
 import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
 import { deploymentRoutes } from './deployments.js';
+import { dreamRoutes } from './dreams.js';
 import { environmentRoutes } from './environments.js';
 import { eventRoutes } from './events.js';
 import { fileRoutes } from './files.js';
@@ -62,6 +65,8 @@ export interface Services extends MemoryServices, ModelServices, PortServices, S
   timelines: Timelines;
   deployments: Deployments;
   runs: DeploymentRuns;
+  dreams: Dreams;
+  dreamDriver: TaskDriver;
   work: WorkQueue;
   workers: Workers;
   conversations: Conversations;
@@ -100,6 +105,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...timelineRoutes(services.timelines),
     ...transferRoutes(services),
     ...memoryRoutes(services),
+    ...dreamRoutes(services.dreams),
     ...vaultRoutes(services),
     ...accessRoutes(services),
     ...signInRoutes(services),

@@ -12,7 +12,11 @@ import { newResource, patched, Resources, unarchived, unchanged } from '../resou
 export class MemoryStores {
   private readonly stored: Resources<MemoryStore>;
 
-  constructor(database: Database) {
+  constructor(
+    database: Database,
+    /** Hears of each store that has been archived or deleted. */
+    private readonly removed?: (id: string) => void,
+  ) {
     this.stored = new Resources(
       database,
       'memory_stores',
@@ -21,15 +25,15 @@ export class MemoryStores {
     );
   }
 
-  create(caller: Caller, { name, description, metadata }: StoreCreate): Promise<MemoryStore> {
-    const store: MemoryStore = {
-      type: 'memory_store',
-      ...newResource(newId('memstore')),
-      name,
-      description: description ?? '',
-      metadata: patchMetadata({}, metadata),
-    };
-    return this.stored.insert(caller, store);
+  create(caller: Caller, params: StoreCreate): Promise<MemoryStore> {
+    return this.stored.insert(caller, newStore(params));
+  }
+
+  /** Creates one as part of a larger change. */
+  async add(sql: Sql, workspaceId: string, params: StoreCreate): Promise<MemoryStore> {
+    const store = newStore(params);
+    await this.stored.add(sql, workspaceId, store);
+    return store;
   }
 
   /** Within a write, no other writer has the store or its memories until the commit. */
@@ -50,12 +54,25 @@ export class MemoryStores {
     }));
   }
 
-  archive(caller: Caller, id: string): Promise<MemoryStore> {
-    return this.stored.archive(caller, id);
+  async archive(caller: Caller, id: string): Promise<MemoryStore> {
+    const store = await this.stored.archive(caller, id);
+    this.removed?.(id);
+    return store;
   }
 
   async delete(workspaceId: string, id: string): Promise<BetaManagedAgentsDeletedMemoryStore> {
     await this.stored.delete(workspaceId, id);
+    this.removed?.(id);
     return { type: 'memory_store_deleted', id };
   }
+}
+
+function newStore({ name, description, metadata }: StoreCreate): MemoryStore {
+  return {
+    type: 'memory_store',
+    ...newResource(newId('memstore')),
+    name,
+    description: description ?? '',
+    metadata: patchMetadata({}, metadata),
+  };
 }

@@ -100,6 +100,7 @@ export function apiRole(
       const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.archivedWorkspaces.sweep() };
       stops = queueChores(node, chores, frequent);
       stops.push(new Scheduler({ database, feed, logger, runs: services.runs }).start());
+      stops.push(services.dreamDriver.start());
     },
     drain(deadline) {
       for (const stop of stops) stop();

@@ -1,9 +1,7 @@
 import type { Logger } from 'pino';
 import type { HandEnds } from '../../hands/hand-records.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
-import type { Draft } from '../../session/rules/draft.js';
-import { receive } from '../../session/rules/input.js';
-import { takeMessages } from '../../session/rules/turns.js';
+import { windDown } from '../../session/rules/wind-down.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
@@ -74,15 +72,4 @@ export class ArchivedWorkspaces {
       .select('id')
       .where('archived_at', 'is not', null);
   }
-}
-
-function windDown(draft: Draft): void {
-  if (draft.state.archivedAt !== null) return;
-  const isUninterrupted = draft.threads.some(
-    (thread) => hasWork(thread.state) && !thread.awaits('user.interrupt'),
-  );
-  // A message that still waited would start another turn after the interrupt.
-  for (const thread of draft.threads) takeMessages(thread);
-  if (isUninterrupted) receive(draft, [{ type: 'user.interrupt' }]);
-  if (!hasWork(draft.state)) draft.append({ type: 'session.archived' });
 }

@@ -46,10 +46,11 @@ type HandParams = Pick<SessionCreate, 'environment_id' | 'resources' | 'git_auth
   takesFiles?: boolean;
 };
 
-/** What a rehearsal takes in place of the stored agent or environment. */
+/** What a rehearsal or a background session takes in place of a stored agent, environment or file. */
 export interface AssumedResources {
   agent?: Agent;
   environment?: Environment;
+  uploads?: MountedUpload[];
 }
 
 export async function defineSession(
@@ -69,7 +70,13 @@ export async function defineSession(
     { ...params, name: MAIN_HAND, memoryStores, takesFiles: true },
     assumed.environment,
   );
-  const { hand, uploads } = await withUploads(catalog.files, workspaceId, bare, params.resources);
+  const { hand, uploads } = await withUploads(
+    catalog.files,
+    workspaceId,
+    bare,
+    params.resources,
+    assumed.uploads,
+  );
   const definition = checkMcpHosts({
     ...snapshot,
     vaultIds,

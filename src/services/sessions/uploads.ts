@@ -39,15 +39,16 @@ export async function newUpload(
   return { ...copy, resource: resourceFor(copy.file, mount_path ?? file_id) };
 }
 
-/** A new hand, with those of `resources` that are files. */
+/** A new hand, with the files that are `given`, and those of `resources`. */
 export async function withUploads(
   files: Files,
   workspaceId: string,
   bare: HeldHand,
   resources: SessionCreate['resources'],
+  given: MountedUpload[] = [],
 ): Promise<{ hand: HeldHand; uploads: MountedUpload[] }> {
-  let hand = bare;
-  const uploads: MountedUpload[] = [];
+  let hand = given.reduce((before, { resource }) => withMountedFile(before, resource), bare);
+  const uploads = [...given];
   for (const [index, params] of (resources ?? []).entries()) {
     if (params.type !== 'file') continue;
     const upload = await newUpload(files, workspaceId, params);

@@ -7,6 +7,7 @@ export type Notice =
   | { type: 'preview'; threadId: string; preview: Preview }
   /** The log is at least this long. */
   | { type: 'moved'; length: number }
+  /** Under a memory store's id, it may also have been archived. */
   | { type: 'deleted' }
   /** The id of a key, a workspace or a sign-in. */
   | { type: 'revoked'; id: string };
@@ -16,6 +17,8 @@ export const REVOCATIONS = 'revocations';
 export const WEBHOOKS = 'webhooks';
 /** Any notice here says that a deployment may be due at another time. */
 export const SCHEDULES = 'schedules';
+/** Nothing is published here. A cluster's feed tells every such topic when it may have missed something, as when a node is lost. */
+export const TASKS = 'tasks';
 
 /** Tells followers that a session has moved, or, under an environment's id, that it may have work. Only a hint: what they missed, they read from the log. */
 export class Feed {

@@ -3,12 +3,13 @@
 import type { Sql } from '../../database.js';
 import { runStatements } from '../statements.js';
 import { CONTENTS } from './contents.js';
+import { DREAMS } from './dreams.js';
 import { HANDS } from './hands.js';
 import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
 import { SESSIONS } from './sessions.js';
 
-const PARTS = [CONTENTS, HANDS, MEMORY, SESSIONS];
+const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS];
 
 export async function second(sql: Sql): Promise<void> {
   await runStatements(sql, [...PARTS, listings(sql)]);
