@@ -5,13 +5,16 @@ import type { SideUsage, ToolUse } from '../model/model.js';
 import { callIdOf, isResult, type LoggedEvent, type ResultEvent } from '../session/events.js';
 import type { HeldHand } from '../session/held-hand.js';
 import { type Draft, type ThreadDraft, waitingFor } from '../session/rules/draft.js';
+import { PROMPTS } from '../session/rules/turns.js';
 import type { Bearer, EventQuery, FoundEvents } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { roleOf } from '../session/state/roles.js';
 import { hasWork, threadOf } from '../session/state/state.js';
+import { hasAsyncTools } from '../session/state/tasks.js';
 import { agentOf, handsOf } from '../session/state/thread-agents.js';
 import type { ThreadState } from '../session/state/thread-state.js';
 import type { ModelConfig } from '../wire/agents.js';
+import { type ToolResult, toolResult } from '../wire/tool-result.js';
 import type { Claim } from './claim.js';
 
 export type RunStop = 'returned' | 'interrupted' | 'waiting' | 'released';
@@ -41,9 +44,13 @@ export class Run {
   private ordinal = 0;
   private readonly running = new Map<string, { input: unknown; result: Promise<unknown> }>();
   private waiting = 0;
+  /** How much is under way `beside` the harness. */
+  private sideWork = 0;
+  /** What the harness, or work beside it, threw. */
+  failure: { error: unknown } | undefined;
 
   readonly agent: ReturnType<typeof agentOf>;
-  private readonly turn: number;
+  private turn: number;
   /** The claim's list of the thread's events, and how many of them the next two cover. */
   private indexed: { events?: readonly LoggedEvent[]; count: number } = { count: 0 };
   private readonly keyed = new Map<string, LoggedEvent>();
@@ -94,6 +101,16 @@ export class Run {
     return handsOf(this.claim.head, this.threadId);
   }
 
+  get isAsync(): boolean {
+    return hasAsyncTools(this.claim.head, this.threadId);
+  }
+
+  /** Whether something in the thread's inbox asks for an answer. */
+  get hasPrompt(): boolean {
+    const waiting = waitingFor(this.claim.head, this.threadId);
+    return PROMPTS.some((type) => waiting.includes(type));
+  }
+
   get bearer(): Bearer {
     const { id, epoch } = this.claim.head;
     return { id, epoch, threadId: this.threadId };
@@ -103,6 +120,37 @@ export class Run {
     if (this.signal.aborted) return;
     this.announceStop(stop);
     this.controller.abort(new RunStopped(`This run of the harness is over (${stop}).`));
+  }
+
+  fail(error: unknown): void {
+    if (!this.signal.aborted) this.failure = { error };
+    this.stop('returned');
+  }
+
+  /** Ends the harness's part in a turn that has yielded. A primary thread's tasks go on, and a child's end with its report. */
+  yieldTurn(): never {
+    if (!this.isAsync || this.thread.origin) this.stop('returned');
+    this.signal.throwIfAborted();
+    throw new RunStopped('This turn has yielded.');
+  }
+
+  /** Takes up the turn that has just started. Its keys are its own. */
+  followTurn(): void {
+    this.turn = this.thread.turn ?? this.turn;
+    this.indexed = { count: 0 };
+    this.ordinal = 0;
+    this.unclaimed.length = 0;
+  }
+
+  /** Does work that is no effect of the harness's. Meanwhile the run does not stop to wait. */
+  beside(work: () => Promise<void>): void {
+    this.sideWork += 1;
+    work()
+      .then(() => {
+        this.sideWork -= 1;
+        this.claim.emit('change');
+      })
+      .catch((error: unknown) => this.fail(error));
   }
 
   /** The claim's `commit` and `stage`, on this thread. Each rejects if the run has been stopped by the time that its transaction starts. */
@@ -162,9 +210,11 @@ export class Run {
     return [...this.claim.eventsOf(this.threadId)];
   }
 
-  resultOf(callId: string): ResultEvent | undefined {
+  /** That of a call which has ended in this turn. */
+  resultOf(callId: string): ToolResult {
     this.index();
-    return this.results.get(callId);
+    const result = this.results.get(callId);
+    return toolResult(result?.content ?? [], result?.is_error ?? false);
   }
 
   /** Waits for the session to change. If that is all that any effect is doing, the run stops and the session idles. */
@@ -178,6 +228,14 @@ export class Run {
     }
   }
 
+  /** At its budget the run stops, once the calls that are running have ended. It is run again when the budget changes. */
+  async awaitBudget(): Promise<void> {
+    while (isAtBudget(this.claim.head)) {
+      if (this.sideWork === 0) this.stop('waiting');
+      await once(this.claim, 'change', { signal: this.signal });
+    }
+  }
+
   /** Waits for an advisor or a grader. If the budget has stopped that, this run stops too. */
   async awaitAides(isDone: () => boolean): Promise<void> {
     while (!isDone()) {
@@ -185,7 +243,7 @@ export class Run {
       const isStalled = !Object.values(head.state.threads).some(
         (each) => roleOf(each).isAide && hasWork(each),
       );
-      if (isStalled && isAtBudget(head)) this.stop('waiting');
+      if (isStalled && isAtBudget(head) && this.sideWork === 0) this.stop('waiting');
       await once(this.claim, 'change', { signal: this.signal });
     }
   }
@@ -196,10 +254,10 @@ export class Run {
   }
 
   private stopIfOnlyWaiting(): void {
-    if (this.waiting === 0) return;
+    if (this.waiting === 0 || this.sideWork > 0) return;
     // The harness first gets the chance to start whatever it does next.
     setImmediate(() => {
-      if (this.waiting > 0 && this.waiting >= this.running.size) this.stop('waiting');
+      if (this.waiting > 0 && this.waiting >= this.running.size && this.sideWork === 0) this.stop('waiting');
     });
   }
 

@@ -16,6 +16,7 @@ import type { Judge, PermissionVerdict, ProposedCall } from './effects/judge.js'
 import { mcpInstructions } from './mcp-instructions.js';
 import type { Run } from './run.js';
 import { situationOf } from './situation.js';
+import { taskTools } from './tasks/task-tools.js';
 import { advisorTool } from './team/advisor.js';
 import { childTools } from './team/child-tools.js';
 import { delegationTools } from './team/delegation.js';
@@ -63,7 +64,9 @@ export class Toolbox {
     // An agent's own tool keeps its name, and ours gives way.
     const nameOf = ({ definition: { name } }: TeamTool): string =>
       this.find(name) ? `cuttle_${name}` : name;
-    this.team = new Map(teamToolsOf(this.run).map((tool) => [nameOf(tool), tool]));
+    const names = this.tools.map(({ definition }) => definition.name);
+    const ofTasks = this.run.isAsync && names.length > 0 ? taskTools(names) : [];
+    this.team = new Map([...teamToolsOf(this.run), ...ofTasks].map((tool) => [nameOf(tool), tool]));
     this.definitions = [
       ...this.tools.map(({ definition }) => definition),
       ...[...this.team].map(([name, { definition }]) => ({ ...definition, name })),

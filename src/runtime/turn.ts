@@ -5,6 +5,7 @@ import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
 import { latestTurn } from '../session/events.js';
 import { type HeldHand, isDisposable } from '../session/held-hand.js';
+import { waitingFor } from '../session/rules/draft.js';
 import {
   failTurn,
   finishTurn,
@@ -12,30 +13,31 @@ import {
   resumeAfterInterrupt,
   type TurnResult,
 } from '../session/rules/endings.js';
-import { settleStatus, waitForClient } from '../session/rules/turns.js';
-import type { Bearer } from '../session/session.js';
+import { resumeTurn, settleStatus, waitForClient } from '../session/rules/turns.js';
+import type { Bearer, SessionHead } from '../session/session.js';
+import { isAtBudget } from '../session/state/budget.js';
 import { activeOutcome } from '../session/state/outcome-state.js';
-import { hasWork } from '../session/state/state.js';
+import { hasWork, threadOf } from '../session/state/state.js';
 import type { Claim } from './claim.js';
 import { chargeUnfinished } from './effects/charges.js';
 import { HeldHands } from './effects/hand-calls.js';
 import { ModelEffects, type ModelParts } from './effects/model-effects.js';
 import { ProxyCalls, type ProxyParts } from './effects/proxy-calls.js';
 import { bindSession } from './effects/session-effects.js';
-import { bindHands } from './effects/tool-effects.js';
+import { bindHands, resultOf } from './effects/tool-effects.js';
 import { faultOf, sessionError } from './failures.js';
 import { Run } from './run.js';
-import type { OpenScript } from './scripts/script.js';
+import type { ScriptParts } from './tasks/running-scripts.js';
+import { TaskRunner } from './tasks/task-runner.js';
 import { awaitVerdict, isGrading, waitsForCopies } from './team/grading.js';
 import { Toolbox, type ToolboxParts } from './toolbox.js';
 
-export interface RuntimeParts extends ModelParts, ProxyParts, ToolboxParts {
+export interface RuntimeParts extends ModelParts, ProxyParts, ScriptParts, ToolboxParts {
   config: ModelParts['config'];
   /** The first is the default. */
   harnesses: readonly Harness[];
   handOf(hand: HeldHand, bearer: Bearer): Hand;
   copies: Pick<DisposableHands, 'make' | 'discard'>;
-  openScript: OpenScript;
   logger: Logger;
 }
 
@@ -70,15 +72,18 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
   const copies = run.hands.filter(isDisposable);
   if (copies.length > 0) await parts.copies.make(claim.head, copies);
   const hands = new HeldHands(run, (hand) => parts.handOf(hand, run.bearer));
-  let failure: { error: unknown } | undefined;
+  let tasks: TaskRunner | undefined;
 
-  runHarness(run, hands, parts)
-    .catch((error: unknown) => {
-      if (!run.signal.aborted) failure = { error };
-    })
-    .then(() => run.stop('returned'));
+  runHarness(run, hands, parts, (made) => {
+    tasks = made;
+  }).then(
+    () => run.stop('returned'),
+    (error: unknown) => run.fail(error),
+  );
   const stop = await run.stopped;
   claim.signal.throwIfAborted();
+  const { failure } = run;
+  const seen = claim.head;
 
   const fault = failure && faultOf(failure.error);
   if (fault)
@@ -94,7 +99,8 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
       settleStatus(draft);
       resumeAfterInterrupt(thread);
     } else if (stop === 'waiting') {
-      waitForClient(thread);
+      if (run.isAsync && awaitedIn(seen, threadId) !== awaitedIn(draft.head, threadId)) resumeTurn(thread);
+      else waitForClient(thread);
       settleStatus(draft);
     } else if (fault) {
       thread.append(fault);
@@ -103,8 +109,19 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
       finishTurn(thread, finish);
     }
   });
+  tasks?.scripts.pause();
   if (copies.length > 0 && !run.thread.origin) await parts.copies.discard(claim.head, copies);
   if (!hasWork(claim.head.state)) hands.idle();
+}
+
+/** All that a waiting run waits for. If that changes as the run stops, the thread may have work. */
+function awaitedIn(head: SessionHead, threadId: string): string {
+  const calls = threadOf(head.state, threadId).calls.map(({ id, permission, runsOn }) => [
+    id,
+    permission,
+    runsOn,
+  ]);
+  return JSON.stringify([calls, waitingFor(head, threadId), isAtBudget(head)]);
 }
 
 async function finishOf(run: Run): Promise<TurnResult> {
@@ -119,7 +136,12 @@ async function finishOf(run: Run): Promise<TurnResult> {
   };
 }
 
-async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Promise<void> {
+async function runHarness(
+  run: Run,
+  hands: HeldHands,
+  parts: RuntimeParts,
+  onTasks: (tasks: TaskRunner) => void,
+): Promise<void> {
   const { signal, agent, thread } = run;
   signal.throwIfAborted();
   if (thread.verdict) return;
@@ -133,10 +155,19 @@ async function runHarness(run: Run, hands: HeldHands, parts: RuntimeParts): Prom
   });
   await toolbox.refresh();
   const model = new ModelEffects(run, toolbox, parts);
-  await harness.run({
+  const runners = { hands, proxy };
+  const tasks = run.isAsync ? new TaskRunner(run, toolbox, runners, parts) : undefined;
+  const context = {
     session: bindSession(run, model),
-    hands: bindHands(run, toolbox, { hands, proxy }),
+    hands: bindHands(
+      run,
+      toolbox,
+      (call) => tasks?.calls.resultOf(call) ?? resultOf(run, toolbox, runners, call),
+    ),
     model,
     signal,
-  });
+  };
+  if (!tasks) return harness.run(context);
+  onTasks(tasks);
+  await tasks.around(async () => harness.run(context));
 }

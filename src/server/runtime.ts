@@ -7,6 +7,7 @@ import type { SessionTokens } from '../proxies/session-tokens.js';
 import { modelJudge } from '../runtime/effects/judge.js';
 import { Orchestrator } from '../runtime/orchestrator.js';
 import { ScriptProcesses } from '../runtime/scripts/processes.js';
+import { PausedScripts } from '../runtime/tasks/script-player.js';
 import type { RuntimeParts } from '../runtime/turn.js';
 import type { Core } from './core.js';
 
@@ -39,6 +40,7 @@ export function openOrchestrator(
       return tools ? { tools } : workers.toolsOf(hand);
     },
     openScript: scripts.open,
+    pausedScripts: new PausedScripts(),
     tokenFor: (holder) => tokens.issue(holder),
     judge: modelJudge(provider, config.judge.model, logger),
   });

@@ -136,6 +136,18 @@ const RECORDS = {
     restores_shell: z.literal(true).optional(),
   },
 
+  /** The model has stopped waiting for a call, which goes on as a task. It is given `content` in place of the result. */
+  'call.detached': { call_id: eventId, content: texts },
+  /** A model's script, and the tools that it has. Its id comes from this record's position, and is in the keys of its calls. */
+  'script.started': { source: note, tools: many(word) },
+  /** What the sandbox had to say with the result of a script's call. It is for the model, and not for the script. */
+  'script.note': { script: word, call_id: eventId, text: note },
+  'script.ended': { script: word, content: blocks, is_error: z.boolean() },
+  /** The model has stopped a task, so any command that it has running is to be ended. */
+  'task.stopped': { task: word },
+  /** The model is told of its tasks: of the event at the position `about`, if any. With no `content`, a tool's result told it. */
+  'model.news': { about: counter.optional(), content: blocks.optional() },
+
   /** The checkpoint that holds these calls' changes. With no calls, it may be the one that the hand starts with. */
   'hand.checkpoint': {
     hand: handName,

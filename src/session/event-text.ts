@@ -20,6 +20,7 @@ export const READABLE_TYPES = [
   'agent.custom_tool_use',
   'user.custom_tool_result',
   'harness.result',
+  'model.news',
   'context.compacted',
 ] as const satisfies LoggedEvent['type'][];
 
@@ -32,6 +33,7 @@ export function blocksOfEvent(event: LoggedEvent): ResultBlock[] {
     type === 'agent.message' ||
     type === 'agent.thread_message_received' ||
     type === 'outcome.briefing' ||
+    type === 'model.news' ||
     type === 'harness.result';
   return speaks ? (event.content ?? []).filter((block) => block.type !== 'redacted') : [];
 }

@@ -76,6 +76,21 @@ export function callIdOf(result: ResultEvent): string {
   return result.type === 'user.custom_tool_result' ? result.custom_tool_use_id : result.tool_use_id;
 }
 
+/** The id of the script that started at a position. */
+export function scriptIdAt(position: number): string {
+  return `script_${position}`;
+}
+
+export function scriptCallKey(script: string, number: number): string {
+  return `${script}#${number}`;
+}
+
+/** Which script made this call, and which of its requests that was. Nothing for any other event. */
+export function scriptCallOf({ key = '' }: { key?: string }): { script: string; number: number } | undefined {
+  const [, script, number] = /^(script_\d+)#(\d+)$/.exec(key) ?? [];
+  return script === undefined ? undefined : { script, number: Number(number) };
+}
+
 /** The key of the advice that the checkpoint after a call has failed. */
 export function unsavedKey(callId: string | undefined): string {
   return `unsaved ${callId}`;

@@ -17,6 +17,8 @@ export interface SessionDefinition extends AgentSnapshot {
   budget: Budget | null;
   /** Whether its models had prices when it was made. If not, it shows no cost, not even before its first request. */
   priced: boolean;
+  /** Set if its agents go on while calls are open. */
+  asyncTools?: true;
   primaryThreadId: string;
   /** Set if a run of a deployment made it. */
   deploymentId?: string;

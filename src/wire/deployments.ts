@@ -32,7 +32,13 @@ export const deploymentCheck = deploymentCreate.extend({
   }),
 });
 
-export const deploymentUpdate = deploymentCreate.extend({ metadata: metadataPatch, precondition }).partial();
+export const deploymentUpdate = deploymentCreate
+  .extend({
+    metadata: metadataPatch,
+    async_tools: sessionCreate.shape.async_tools.unwrap().unwrap(),
+    precondition,
+  })
+  .partial();
 
 export const schedulePreviewQuery = cronSchedule.omit({ type: true });
 

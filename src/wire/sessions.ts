@@ -9,7 +9,7 @@ import { isId } from './ids.js';
 import { type Metadata, metadataParams, metadataPatch } from './metadata.js';
 import { rosterOf } from './multiagent.js';
 import { flag, integer, order, pageParams, repeated, timeBounds } from './paging.js';
-import { list, shorthand, text, unsupportedType } from './parse.js';
+import { list, shorthand, text } from './parse.js';
 import { resourcesParams } from './resources.js';
 
 export type SessionResource = Sdk.BetaManagedAgentsSession;
@@ -68,12 +68,7 @@ export const sessionCreate = z.strictObject({
   title,
   metadata: metadataParams,
   initial_events: initialEvents.nullish(),
-  async_tools: z
-    .discriminatedUnion('type', [
-      z.strictObject({ type: z.literal('disabled') }),
-      unsupportedType('enabled', 'async tools'),
-    ])
-    .nullish(),
+  async_tools: z.strictObject({ type: z.enum(['enabled', 'disabled']) }).nullish(),
   budget,
   resources: resourcesParams.nullish(),
   git_author: gitAuthor.nullish(),

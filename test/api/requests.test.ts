@@ -196,9 +196,7 @@ test('one bad event rejects its whole batch', async () => {
 });
 
 test('what Cuttle does not support is refused, and never ignored', async () => {
-  const { agents, sessions } = cuttle.beta;
-  const conversation = await cuttle.converse();
-  const { agent, environment_id } = await conversation.retrieve();
+  const { agents } = cuttle.beta;
   const refused = [
     () =>
       agents.create({
@@ -206,7 +204,6 @@ test('what Cuttle does not support is refused, and never ignored', async () => {
         model: MODEL,
         multiagent: { type: 'multiagent_20261001', workflows: { type: 'enabled' } },
       }),
-    () => sessions.create({ agent: agent.id, environment_id, async_tools: { type: 'enabled' } }),
   ];
   for (const request of refused) await expectRefusal(request(), 400, /^[\w.]+: Cuttle does not support/);
   await agents.create({ name: 'a', model: MODEL, skills: [], mcp_servers: [], multiagent: null });

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import { expect, onTestFinished, test } from 'vitest';
+import { ASYNC, opening, script, toldIn } from '../support/async-tools.js';
 import { TOOLSET } from '../support/client.js';
 import { all, bash, Conversation, message, ofType, text, typesOf } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
@@ -262,4 +263,17 @@ test.each([
   for (const { beta } of [bearing(environment.key.key), await environment.claim()])
     await expectRefusal(beta.sessions.events.send(conversation.id, { events }), 403, 'only the results');
   expect(await conversation.history()).toEqual(before);
+});
+
+test("with async tools, the SDK's worker runs a script's calls, and a message is answered before it comes", async () => {
+  const environment = await hosted();
+  const source = `await tools.write({file_path: 'f', content: 'kept'}); return tools.bash({command: 'cat f'})`;
+  const conversation = await environment.converse(opening(script(source)), {}, ASYNC);
+  await conversation.turn('Go.');
+  expect(ofType(await conversation.turn('Hello?'), 'agent.message')).toMatchObject([
+    { content: text('Hello?') },
+  ]);
+  environment.startWorker();
+  expect(ofType(await conversation.until('agent.message'), 'user.tool_result')).toHaveLength(2);
+  expect(toldIn(conversation)).toContain('It returned:\nkept');
 });

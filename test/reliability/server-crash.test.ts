@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { ASYNC, answer, opening, script, TOOLS, toldIn } from '../support/async-tools.js';
 import { TOOLSET } from '../support/client.js';
 import { bash, type Conversation, forever, message, ofType, text, typesOf } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
@@ -52,6 +53,27 @@ describe.each(SIGNALS)('after %s and a restart', (signal) => {
     const ending = signal === 'SIGKILL' ? 'crash' : 'handover';
     expect(marks.map(({ kind }) => kind)).toEqual(['message', ending, 'takeover']);
     expect(spans.find(({ kind }) => kind === 'outage').at_most).toBe(ending === 'crash' || undefined);
+  });
+
+  test('a script goes on from its command in flight, and makes no call again', async () => {
+    const cuttle = await ownDeployment();
+    const source = `const asked = tools.ask({ what: Math.random() });
+      await tools.bash({ command: 'echo first >> runs' });
+      await tools.bash({ command: 'echo second >> runs; ${HOLD}' });
+      return [await asked, await tools.bash({ command: 'cat runs' })];`;
+    const conversation = await cuttle.converse(opening(script(source)), TOOLS, ASYNC);
+    await conversation.send(message('Go.'));
+    const command = await heldCommand(cuttle.server);
+    await conversation.send(
+      answer(ofType(await conversation.history(), 'agent.custom_tool_use')[0], 'Kept.'),
+    );
+    await cuttle.server.stop(signal);
+    await cuttle.server.start();
+    command.release();
+
+    await expect.poll(() => toldIn(conversation)).toContain('["Kept.","first\\nsecond"]');
+    const history = await conversation.history();
+    expect(typesOf(history).filter((type) => type.endsWith('tool_use'))).toHaveLength(4);
   });
 
   test('the timeline shows what happened during the wait for a retry', async () => {

@@ -26,7 +26,11 @@ export function replacement(type: Manifest['type'], body: Fields, stored: Stored
     case 'environment':
       return { ...whole, config: wholeConfig(fieldsOf(body.config)) };
     case 'deployment':
-      return { ...cleared(['resources', 'vault_ids', 'budget', 'schedule']), ...whole };
+      return {
+        ...cleared(['resources', 'vault_ids', 'budget', 'schedule']),
+        async_tools: { type: 'disabled' },
+        ...whole,
+      };
   }
 }
 

@@ -19,7 +19,7 @@ export const TOOL = { server: 'hands', name: 'execute', fullName: 'mcp__hands__e
 /** In characters. Claude Code cuts a longer result, or puts it in a file that the model cannot read. */
 const LONGEST = { results: 40_000, error: 9000 };
 
-const INPUT: readonly string[] = [...PROMPTS, 'system.message', 'model.notice'];
+const INPUT: readonly string[] = [...PROMPTS, 'system.message', 'model.notice', 'model.news'];
 
 /** The log holds something that this process has not seen, and cannot be told. */
 export class Outdated extends Error {}

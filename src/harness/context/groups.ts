@@ -5,7 +5,14 @@ import {
   type ModelResponse,
   wasCutShort,
 } from '../../model/model.js';
-import { callIdOf, isCall, isResult, type Logged, type LoggedEvent } from '../../session/events.js';
+import {
+  callIdOf,
+  isCall,
+  isResult,
+  type Logged,
+  type LoggedEvent,
+  scriptCallOf,
+} from '../../session/events.js';
 import { type ResultBlock, type TextBlock, textContent } from '../../wire/content.js';
 import { ADVISOR_NAME } from '../../wire/multiagent.js';
 
@@ -16,6 +23,8 @@ export interface Passage {
   blocks: ResultBlock[];
   /** Set if the words are the runtime's. */
   isNotice?: true;
+  /** Set if it is a task's output, which came too late to be a call's result. */
+  isOutput?: true;
 }
 
 export interface CallResult extends Passage {
@@ -61,8 +70,14 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
     group.reply?.blocks.push(block);
   };
 
+  // What the model is to answer stays last.
+  const notify = (notice: Passage): void =>
+    void group.input.splice(group.input.filter(({ isNotice }) => isNotice).length, 0, notice);
+
   for (const event of events) {
     const { id: eventId, position } = event;
+    // The model hears of a script only what that reports.
+    if (isCall(event) && scriptCallOf(event)) continue;
     if (event.type === 'span.model_request_end') {
       isResponding = false;
     } else if (event.type === 'agent.message' && !isResponding) {
@@ -99,6 +114,12 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
           blocks: event.content ?? [],
           isError: event.is_error ?? false,
         });
+    } else if (event.type === 'call.detached') {
+      const result = byEventId.get(event.call_id);
+      if (result) Object.assign(result, { eventId, position, blocks: event.content, isError: false });
+      byEventId.delete(event.call_id);
+    } else if (event.type === 'model.news') {
+      if (event.content) notify({ eventId, position, blocks: event.content, isNotice: true, isOutput: true });
     } else if (event.type === 'harness.result') {
       const result = announced.get(event.key);
       if (result)
@@ -108,9 +129,7 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
       if (event.from_agent_name !== ADVISOR_NAME)
         group.input.push({ eventId, position, blocks: messageFrom(event) });
     } else if (event.type === 'model.notice') {
-      // What the model is to answer stays last.
-      const notice: Passage = { eventId, position, blocks: textContent(event.text), isNotice: true };
-      group.input.splice(group.input.filter(({ isNotice }) => isNotice).length, 0, notice);
+      notify({ eventId, position, blocks: textContent(event.text), isNotice: true });
     } else if (event.type === 'outcome.briefing') {
       group.input.push({ eventId, position, blocks: event.content });
     } else if (event.type === 'user.message') {

@@ -11,9 +11,15 @@ const LEAST = 200;
 
 /** Cuts results that are too long for any window, and whatever a trim found too long for this one. */
 export const capSizes: ContextStep = ({ groups, partial }, { trims }) => {
-  const capped = groups.map((group) => (group.results.length + trims.length > 0 ? cap(group, trims) : group));
+  const capped = groups.map((group) =>
+    outputsOf(group).length + trims.length > 0 ? cap(group, trims) : group,
+  );
   return { groups: capped, partial: partial || capped.some((group, index) => group !== groups[index]) };
 };
+
+function outputsOf({ results, input }: Group): Passage[] {
+  return input.length === 0 ? results : [...results, ...input.filter(({ isOutput }) => isOutput)];
+}
 
 function cap(group: Group, trims: StepSource['trims']): Group {
   const { results, input } = group;
@@ -28,7 +34,7 @@ function cap(group: Group, trims: StepSource['trims']): Group {
       if (characters < (allowed.get(said) ?? lengthOf(said))) allowed.set(said, characters);
     }
   };
-  share(results, BATCH_CAP, RESULT_CAP);
+  share(outputsOf(group), BATCH_CAP, RESULT_CAP);
   for (const trim of trims) {
     if (trim.drop === 'excess')
       share(

@@ -5,7 +5,14 @@ import { ModelError, type ModelRequest } from '../../model/model.js';
 import { DENSE } from '../../model/token-estimate.js';
 import { firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textOfEvent } from '../../session/event-text.js';
-import { type Compaction, isResult, type LoggedEvent, latestCompaction } from '../../session/events.js';
+import {
+  type Compaction,
+  callIdOf,
+  isResult,
+  type LoggedEvent,
+  latestCompaction,
+  scriptCallOf,
+} from '../../session/events.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
 import { refusedTools } from '../context/tools.js';
 import type { Model } from '../harness.js';
@@ -147,7 +154,10 @@ function firstLines(lines: Line[], bytes: number): Line[] {
 }
 
 function transcriptOf(events: LoggedEvent[], limits: Limits): Line[] {
+  // The model never saw a script's calls, and there may be thousands.
+  const ofScripts = new Set(events.filter(scriptCallOf).map(({ id }) => id));
   return events
+    .filter((event) => !ofScripts.has(isResult(event) ? callIdOf(event) : event.id))
     .filter((event) => event.type !== 'context.compacted' && textOfEvent(event) !== '')
     .map((event) => ({
       position: event.position,

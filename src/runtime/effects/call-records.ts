@@ -7,6 +7,7 @@ import type { ThreadDraft } from '../../session/rules/draft.js';
 import { closeCall } from '../../session/rules/turns.js';
 import { useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
+import { scriptNamed } from '../../session/state/tasks.js';
 import { textContent } from '../../wire/content.js';
 import { sessionWarning } from '../../wire/events.js';
 import { MAIN_HAND, splitToolName } from '../../wire/hands.js';
@@ -54,6 +55,7 @@ export function startCall(
   thread: ThreadDraft,
   { hand, call, writes, sandbox, shell, projects }: Start,
 ): boolean {
+  if (!thread.state.calls.some(({ id }) => id === call.id)) return false;
   const { generation, checkpointId, provisioned } = sandbox;
   const use = useOf(thread.state, hand);
   const replaced = use.generation !== null && use.generation !== generation;
@@ -107,6 +109,8 @@ export function finishCall(thread: ThreadDraft, call: OpenCall, result: HandResu
   const started = thread.state.calls.find((open) => open.id === id);
   // Only now is it known whether the sandbox could bring the shell back.
   const note = started?.restoresShell && !result.shellLost ? `${started.note} ${SHELL_KEPT}` : started?.note;
+  const script = scriptNamed(thread.state, started?.task);
+  if (note && script) thread.append({ type: 'script.note', script: script.id, call_id: id, text: note });
   closeCall(
     thread,
     call,

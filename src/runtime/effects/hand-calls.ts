@@ -104,12 +104,22 @@ class HandCalls {
     });
   }
 
+  /** Ends a command that is running. Its result comes as usual, and no later call is sent before this has arrived. */
+  async cancel(call: OpenCall): Promise<void> {
+    await this.run.claim.synced();
+    this.run.signal.throwIfAborted();
+    const cancelling = this.hand.cancel(this.describe(call));
+    await Promise.all([cancelling, this.order.run(true, () => cancelling)]);
+  }
+
   private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
     const { run } = this;
     run.signal.throwIfAborted();
     const needsShell = isCommand(call) && !input.restart && !input.job;
-    if (needsShell && run.thread.calls.find(({ id }) => id === call.id)?.shellLost)
-      return run.stage((thread) => withholdCall(thread, call));
+    const open = run.thread.calls.find(({ id }) => id === call.id);
+    // Its task may have been stopped while it waited for its place.
+    if (!open) return;
+    if (needsShell && open.shellLost) return run.stage((thread) => withholdCall(thread, call));
 
     // The files of a disposable copy are not the session's, so the log has no word of them.
     const isKept = !isDisposable(this.held);

@@ -24,10 +24,12 @@ import { wakeCoordinator } from '../../session/rules/threads.js';
 import { endRequest, goRunning, takeMessages } from '../../session/rules/turns.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
 import { nextTryOf } from '../../session/state/state.js';
+import { isTaskCall } from '../../session/state/tasks.js';
 import type { SessionError } from '../../wire/events.js';
 import { checkRunaway } from '../failures.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 import { situationUpdate } from '../situation.js';
+import { readNews, tellNews } from '../tasks/news.js';
 import type { Toolbox } from '../toolbox.js';
 import { tellOfVisits, visitedHands } from '../visit-notice.js';
 import { chargeUnfinished } from './charges.js';
@@ -96,8 +98,7 @@ export class ModelEffects implements Model {
       const known = this.run.logged(key);
       if (known?.type === type && known.request === identity.request) return known.response;
       if (known) throw new KeyConflictError(key);
-      if (type === 'model.response' && this.run.thread.hasYielded) this.run.stop('returned');
-      this.run.signal.throwIfAborted();
+      if (type === 'model.response' && this.run.thread.hasYielded) this.run.yieldTurn();
       return this.requests.run(() => this.withRetries(() => attempt(identity), typeof given === 'function'));
     });
   }
@@ -110,7 +111,12 @@ export class ModelEffects implements Model {
     for (;;) {
       await this.prepare(readsLog);
       await this.toolbox.refresh();
-      this.checkBudget();
+      this.checkPriced();
+      if (isAtBudget(run.claim.head)) {
+        await run.awaitBudget();
+        continue;
+      }
+      run.signal.throwIfAborted();
       checkRunaway(run.thread, parts.config.turns);
       try {
         return await attempt();
@@ -134,10 +140,12 @@ export class ModelEffects implements Model {
     const retryAt = nextTryOf(run.thread);
     if (retryAt !== null)
       await sleep(Math.max(Date.parse(retryAt) - Date.now(), 0), undefined, { signal: run.signal });
-    const takesNews = readsLog && run.thread.calls.length === 0;
+    const takesNews = readsLog && run.thread.calls.every(isTaskCall);
+    const news = takesNews && run.thread.news?.length ? await readNews(run) : [];
     const update = takesNews ? situationUpdate(run) : undefined;
     if (
       update === undefined &&
+      news.length === 0 &&
       !(takesNews && visitedHands(run, run.thread).length > 0) &&
       retryAt === null &&
       run.thread.request === null &&
@@ -147,20 +155,18 @@ export class ModelEffects implements Model {
     await run.stage((thread) => {
       endRequest(thread, { isError: true });
       goRunning(thread);
-      if (readsLog && thread.state.calls.length === 0) takeMessages(thread);
+      if (readsLog && thread.state.calls.every(isTaskCall)) takeMessages(thread);
+      tellNews(thread, news);
       if (update) thread.append({ type: 'model.notice', text: update });
       if (takesNews) tellOfVisits(run, thread);
     });
   }
 
-  /** At its budget the run stops, as it does to wait for an answer, and is run again when the budget changes. */
-  private checkBudget(): void {
+  private checkPriced(): void {
     const { run, parts } = this;
     const { head } = run.claim;
     const unpriced = head.definition.budget && unpricedModel(parts.config, run.agent);
     if (unpriced) throw new ModelError('misconfigured', `${noPriceFor(unpriced)}, or remove the budget.`);
-    if (isAtBudget(head)) run.stop('waiting');
-    run.signal.throwIfAborted();
   }
 
   private async attemptAside(request: ModelRequest, identity: Identity): Promise<ModelResponse> {

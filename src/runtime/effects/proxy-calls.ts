@@ -65,7 +65,12 @@ export class ProxyCalls {
         'web_fetch: url_not_allowed. This agent may fetch only URLs that it was given or has found.',
       );
     }
-    await run.commit((thread) => thread.append({ type: 'call.sent', call_id: id }));
+    const isWanted = await run.commit(
+      (thread) =>
+        thread.state.calls.some((call) => call.id === id) &&
+        thread.append({ type: 'call.sent', call_id: id }),
+    );
+    if (!isWanted) return failure('Its task was stopped.');
     return parts.proxy.call(parts.tokenFor(run.bearer), { server, name, input }, run.signal);
   }
 }

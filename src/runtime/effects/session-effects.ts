@@ -3,6 +3,7 @@ import type { HarnessSession, Model } from '../../harness/harness.js';
 import { harnessEventOf } from '../../session/event-schemas.js';
 import { checkedSlice } from '../../session/session.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
+import { remindOfTasks } from '../tasks/news.js';
 import { restoredProjectNotes } from './project-notes.js';
 
 /** The session, as a harness sees it. */
@@ -23,7 +24,10 @@ export function bindSession(run: Run, model: Pick<Model, 'window'>): HarnessSess
         if (!known) {
           return run.commit((thread) => {
             const logged = thread.append({ ...event, key });
-            if (event.type === 'context.compacted') thread.append({ type: 'agent.thread_context_compacted' });
+            if (event.type === 'context.compacted') {
+              thread.append({ type: 'agent.thread_context_compacted' });
+              for (const reminder of remindOfTasks(thread.state)) thread.append(reminder);
+            }
             for (const notice of restoredProjectNotes(run, event, model.window)) thread.append(notice);
             return logged;
           });

@@ -15,13 +15,17 @@ import type { HeldHands } from './hand-calls.js';
 import type { ProxyCalls } from './proxy-calls.js';
 
 /** Who runs the calls that the server runs. */
-interface Runners {
+export interface Runners {
   hands: HeldHands;
   proxy: ProxyCalls;
 }
 
 /** The hands, as a harness sees them: each call is logged, permitted, and run at most once. */
-export function bindHands(run: Run, toolbox: Toolbox, runners: Runners): Hands {
+export function bindHands(
+  run: Run,
+  toolbox: Toolbox,
+  settle: (call: CallEvent) => Promise<ToolResult>,
+): Hands {
   return {
     get tools() {
       return toolbox.definitions.map(frozen);
@@ -44,7 +48,7 @@ export function bindHands(run: Run, toolbox: Toolbox, runners: Runners): Hands {
         }
         const call = run.logged(key);
         if (!(call && isCall(call) && isCallOf(call, name, input))) throw new KeyConflictError(key);
-        return resultOf(run, toolbox, runners, call);
+        return settle(call);
       });
     },
   };
@@ -64,26 +68,31 @@ function claimCall(
 }
 
 /** Takes a call from wherever the log has it to its result. */
-async function resultOf(
+export async function resultOf(
   run: Run,
   toolbox: Toolbox,
-  { hands, proxy }: Runners,
+  runners: Runners,
   call: CallEvent,
 ): Promise<ToolResult> {
   for (;;) {
     const open = run.thread.calls.find(({ id }) => id === call.id);
-    if (!open) {
-      const result = run.resultOf(call.id);
-      return toolResult(result?.content ?? [], result?.is_error ?? false);
-    }
-    if (awaitsClient(open) || isHeldBack(open, run.thread.calls)) {
-      await run.awaitClient();
-      continue;
-    }
-    const runner = open.permission === 'allow' && (open.runsOn === 'hand' ? hands.named(open.hand) : proxy);
-    if (runner) await runner.execute(call, open);
-    else await run.stage((thread) => closeCall(thread, open, whyNotRun(run, toolbox, call, open)));
+    if (!open) return run.resultOf(call.id);
+    if (awaitsClient(open) || isHeldBack(open, run.thread.calls)) await run.awaitClient();
+    else await runCall(run, toolbox, runners, call, open);
   }
+}
+
+/** Runs a call that does not wait for the client, or refuses it. Resolves once its result is in the log. */
+export async function runCall(
+  run: Run,
+  toolbox: Toolbox,
+  { hands, proxy }: Runners,
+  call: CallEvent,
+  open: OpenCall,
+): Promise<void> {
+  const runner = open.permission === 'allow' && (open.runsOn === 'hand' ? hands.named(open.hand) : proxy);
+  if (runner) await runner.execute(call, open);
+  else await run.stage((thread) => closeCall(thread, open, whyNotRun(run, toolbox, call, open)));
 }
 
 /** A call may depend on an earlier one, so on a hand none overtakes one that waits to be confirmed. */

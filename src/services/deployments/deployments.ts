@@ -67,6 +67,7 @@ export class Deployments {
       resources,
       vault_ids: [...new Set(params.vault_ids)],
       budget: params.budget ?? null,
+      async_tools: params.async_tools ?? undefined,
       schedule: params.schedule ?? null,
       paused_reason: null,
       last_run_at: null,
@@ -122,6 +123,7 @@ export class Deployments {
       resources: given?.resources ?? saved.resources,
       vault_ids: [...new Set(patched(saved.vault_ids, params.vault_ids, []))],
       budget: patched(saved.budget, params.budget, null),
+      ...(params.async_tools && { async_tools: params.async_tools }),
       schedule: patched(saved.schedule, params.schedule, null),
     });
     // One whose runs would fail can still be renamed, or have its schedule taken away.

@@ -8,6 +8,7 @@ import type { SessionCreate } from '../../wire/sessions.js';
 import { atMillis, type Timestamp } from '../../wire/time.js';
 
 const UPCOMING = 5;
+const DISABLED = { type: 'disabled' } as const;
 
 /** By schedule. Working out upcoming times would otherwise be most of what a list costs. */
 const forecasts = new LRUCache<string, { from: number; times: number[] }>({ max: 10_000 });
@@ -19,6 +20,8 @@ export interface SavedDeployment
     Pick<Deployment, 'name' | 'description' | 'metadata' | 'agent' | 'environment_id' | 'vault_ids'>,
     Pick<Deployment, 'paused_reason'>,
     Pick<DeploymentCreate, 'initial_events'> {
+  /** Format 1 did not keep it. */
+  async_tools?: Deployment['async_tools'];
   /** Without their tokens. */
   resources: Resources;
   budget: NonNullable<Deployment['budget']> | null;
@@ -44,8 +47,25 @@ export function splitTokens(given: Resources): { resources: Resources; tokens: D
 
 /** Without the tokens, which `Sessions.create` copies from the deployment's secret. */
 export function sessionRequest(saved: SavedDeployment): SessionCreate {
-  const { agent, environment_id, initial_events, vault_ids, budget, resources } = saved;
-  return { title: saved.name, agent, environment_id, initial_events, vault_ids, budget, resources };
+  const {
+    agent,
+    environment_id,
+    initial_events,
+    vault_ids,
+    budget,
+    resources,
+    async_tools = DISABLED,
+  } = saved;
+  return {
+    title: saved.name,
+    agent,
+    environment_id,
+    initial_events,
+    vault_ids,
+    budget,
+    resources,
+    async_tools,
+  };
 }
 
 export function statusOf({ paused_reason }: SavedDeployment): Deployment['status'] {
@@ -59,7 +79,7 @@ export function toDeployment(saved: SavedDeployment): Deployment {
     ...rest,
     ...(budget && { budget }),
     status: statusOf(saved),
-    async_tools: { type: 'disabled' },
+    async_tools: saved.async_tools ?? DISABLED,
     schedule: schedule && {
       ...schedule,
       last_run_at,

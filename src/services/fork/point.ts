@@ -28,7 +28,7 @@ export async function awaitsModel(sql: Sql, head: SessionHead): Promise<boolean>
   const threadId = head.definition.primaryThreadId;
   const { turn, unfinished } = threadOf(head.state, threadId);
   if (turn === null) return unfinished;
-  const types = [...PROMPTS, 'model.response'];
+  const types = [...PROMPTS, 'model.news', 'model.response'];
   const [last] = (await searchLog(sql, head, { from: turn, threadId, types, order: 'desc', limit: 1 }))
     .events;
   if (last?.type !== 'model.response') return last !== undefined;

@@ -5,7 +5,12 @@ import { blocksIn, stampOf, withOwnThinking } from '../../model/cross-provider.j
 import { digest } from '../../model/digest.js';
 import type { Block, Message } from '../../model/model.js';
 import { jsonBody } from '../../model/providers/json-body.js';
-import type { Logged, LoggedEvent, RequestFingerprint } from '../../session/events.js';
+import {
+  type Logged,
+  type LoggedEvent,
+  type RequestFingerprint,
+  scriptCallOf,
+} from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
 import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
@@ -52,7 +57,8 @@ export class EventRequests {
       position: start.position,
       thread_id: start.thread_id,
       sent_at: start.processed_at,
-      produced_event: OF_A_REQUEST.test(event.type) && event.position <= (end ?? event).position,
+      produced_event:
+        OF_A_REQUEST.test(event.type) && !scriptCallOf(event) && event.position <= (end ?? event).position,
       status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
       usage: end && (answer || isCharged(end.model_usage)) ? end.model_usage : null,
     };

@@ -1,7 +1,7 @@
 // What it means for a session's calls when an SDK worker leaves it, and when a `cuttle worker` takes it.
 
 import type { Draft, ThreadDraft } from '../../session/rules/draft.js';
-import { closeCall, settleStatus, waitForClient } from '../../session/rules/turns.js';
+import { closeCall, resumeTurn, settleStatus } from '../../session/rules/turns.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
 import { hasWork } from '../../session/state/state.js';
 import { textContent } from '../../wire/content.js';
@@ -24,7 +24,7 @@ export function takeFromWorkers(draft: Draft): void {
     for (const call of dueOn(thread))
       if (call.started) closeCall(thread, call, { content: textContent(UNKNOWN), isError: true });
   draft.append({ type: 'hand.served', by: 'server' });
-  for (const thread of waiting) waitForClient(thread);
+  for (const thread of waiting) resumeTurn(thread);
   settleStatus(draft);
   if (wasIdle && hasWork(draft.state)) draft.takeOver();
 }

@@ -82,6 +82,7 @@ export async function defineSession(
     vaultIds,
     hands: [hand],
     ...firstBudget(catalog.config, agent, params.budget),
+    ...(params.async_tools?.type === 'enabled' && { asyncTools: true }),
     primaryThreadId: newId('sthr'),
     title: params.title ?? null,
     metadata: patchMetadata({}, params.metadata),

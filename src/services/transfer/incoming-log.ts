@@ -11,6 +11,7 @@ import type { SessionHead } from '../../session/session.js';
 import { unsavedCalls } from '../../session/state/hand-use.js';
 import { MAX_OUTCOMES } from '../../session/state/outcome-state.js';
 import { fold, type SessionState, threadOf } from '../../session/state/state.js';
+import { MAX_SCRIPTS } from '../../session/state/tasks.js';
 import { inBatches, inSteps } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
 import { readJson } from '../../wire/archive-values.js';
@@ -150,6 +151,8 @@ export class IncomingLog {
       throw invalid(`The log names over ${MAX_HANDS} hands.`);
     if (thread.calls.length > MAX_OPEN_CALLS || unsavedCalls(thread).length > MAX_UNSAVED_CALLS)
       throw invalid('Too many calls are open, or in no checkpoint.');
+    if ((thread.scripts?.length ?? 0) > MAX_SCRIPTS || (thread.news?.length ?? 0) > MAX_WAITING.events)
+      throw invalid('Too many scripts are open, or the model has too much to be told.');
     return [event];
   }
 

@@ -41,7 +41,7 @@ const place = z.strictObject({
 
 const manifest = z.strictObject({
   ...format.shape,
-  ...sessionCreate.pick({ title: true, metadata: true, budget: true }).shape,
+  ...sessionCreate.pick({ title: true, metadata: true, budget: true, async_tools: true }).shape,
   ...place.shape,
   events: counter,
   thread_id: idSchema('sthr'),
@@ -90,6 +90,7 @@ export async function manifestOf(
     title: definition.title,
     metadata: definition.metadata,
     budget: definition.budget,
+    async_tools: definition.asyncTools && { type: 'enabled' },
     agent: { ...definition.agent, metadata: definition.agentMetadata },
     roster_metadata: definition.rosterMetadata,
     uploads,
@@ -168,6 +169,7 @@ export async function bindToWorkspace(
       vaultIds,
       hands,
       ...firstBudget(config, agent, session.budget),
+      ...(session.async_tools?.type === 'enabled' && { asyncTools: true }),
       primaryThreadId: session.thread_id,
       title: session.title ?? null,
       metadata: patchMetadata({}, session.metadata),

@@ -8,10 +8,12 @@ import { hasWork, type SessionState, threadOf } from '../state/state.js';
 import { isOfRoster } from '../state/thread-agents.js';
 import type { Draft } from './draft.js';
 import { briefOn, interruptOutcome } from './outcomes.js';
+import { abandonScript } from './tasks.js';
 import { closeThread, deliver, logMessageSent } from './threads.js';
 import { closeCall, END_TURN, endRequest, goIdle, openToWorkers, settleStatus } from './turns.js';
 
 const STOPPED = '[This thread was stopped when the session was copied. Send it a message to have it go on.]';
+const SCRIPT_STOPPED = 'It was stopped when the session was copied.';
 
 /** The ids of the events whose threads have yet to be told of them. */
 export function undeliveredEventIds(state: SessionState): string[] {
@@ -38,6 +40,7 @@ export function haltCopiedWork(
     endRequest(thread, { isError: false });
     for (const call of thread.state.calls)
       closeCall(thread, call, { content: textContent(unknown), isError: true });
+    for (const script of thread.state.scripts ?? []) abandonScript(thread, script, SCRIPT_STOPPED);
     for (const event of thread.take('user.interrupt')) thread.append(event);
   }
   openToWorkers(draft);

@@ -16,10 +16,11 @@ import { defineOutcome } from './outcomes.js';
 import {
   awaitedCalls,
   PROMPTS,
+  resumeTurn,
   settleStatus,
   startWaitingTurn,
   takeMessages,
-  waitForClient,
+  wakeForMessages,
 } from './turns.js';
 
 const MAX_WAITING_EVENTS = 1000;
@@ -53,7 +54,7 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
     const event = fastSpread(params, { id: newId('sevt') });
     if (isAnswer(event)) return answer(draft, event, answered, field);
     if (isPrompt(event) && isAtBudget(draft)) throw invalid(`${field}: ${AT_BUDGET}`);
-    if (isPrompt(event) && wasIdle) refuseIfAwaiting(draft, field);
+    if (isPrompt(event) && wasIdle && !draft.definition.asyncTools) refuseIfAwaiting(draft, field);
     if (event.type === 'user.define_outcome') return defineOutcome(draft, event, field);
     if (event.type === 'system.message') checkSystemMessage(draft, events, index, wasWaiting);
     if (event.type !== 'user.interrupt') primary.enqueue(event);
@@ -63,7 +64,8 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
 
   for (const thread of draft.threads.filter(({ id }) => resting.has(id))) {
     if (thread.state.turn !== null) {
-      if (draft.appended.some(({ thread_id }) => thread_id === thread.id)) waitForClient(thread);
+      if (draft.appended.some(({ thread_id }) => thread_id === thread.id)) resumeTurn(thread);
+      else if (thread.isPrimary && events.some(isPrompt)) wakeForMessages(thread);
     } else if (thread.isPrimary && events.some(isPrompt)) startWaitingTurn(thread);
     else if (thread.isPrimary && wasWaiting) resumeAfterInterrupt(thread);
     else if (!thread.awaits(...PROMPTS)) takeMessages(thread);

@@ -6,7 +6,7 @@ import type { Logged, ThreadOrigin } from '../events.js';
 import { toThreadResource } from '../state/resource.js';
 import { roleOf } from '../state/roles.js';
 import type { Draft, ThreadDraft } from './draft.js';
-import { goTerminated, PROMPTS, startTurn } from './turns.js';
+import { goTerminated, PROMPTS, wakeForMessages } from './turns.js';
 
 export function openThread(draft: Draft, origin: ThreadOrigin): ThreadDraft {
   const thread = draft.thread(newId('sthr'));
@@ -24,7 +24,7 @@ export function openThread(draft: Draft, origin: ThreadOrigin): ThreadDraft {
 /** Sends a message, and gives an idle thread a turn for it. One that is busy takes it up before its next request. */
 export function sendMessage(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): void {
   deliver(from.session, logMessageSent(from, to, content));
-  if (to.state.turn === null) startTurn(to);
+  wakeForMessages(to);
 }
 
 /**
@@ -35,8 +35,7 @@ export function wakeCoordinator(child: ThreadDraft): void {
   const { session, state, id } = child;
   const primary = session.thread();
   const hasSent = session.state.unread.some(({ from, to }) => from === id && to === primary.id);
-  if (hasSent && roleOf(state).isChild && state.calls.length > 0 && primary.state.turn === null)
-    startTurn(primary);
+  if (hasSent && roleOf(state).isChild && state.calls.length > 0) wakeForMessages(primary);
 }
 
 export function logMessageSent(from: ThreadDraft, to: ThreadDraft, content: TextBlock[]): SentMessage {

@@ -11,7 +11,9 @@ import { awaitsClient, type OpenCall } from '../state/open-calls.js';
 import { usageOf } from '../state/resource.js';
 import { roleOf } from '../state/roles.js';
 import type { SessionState } from '../state/state.js';
+import { hasAsyncTools } from '../state/tasks.js';
 import type { Draft, ThreadDraft } from './draft.js';
+import { abandonScript } from './tasks.js';
 
 export const END_TURN: StopReason = { type: 'end_turn' };
 const BUDGET_REACHED: StopReason = { type: 'budget_reached' };
@@ -44,22 +46,39 @@ export function waitForClient(thread: ThreadDraft): void {
   else goRunning(thread);
 }
 
-/** Goes on with the turns that only the budget had stopped. */
+/** For an open turn that has had some input. With async tools any may give it work, so its harness looks. */
+export function resumeTurn(thread: ThreadDraft): void {
+  if (hasAsyncTools(thread.session, thread.id) && !isAtBudget(thread.session)) goRunning(thread);
+  else waitForClient(thread);
+}
+
+/** Has a thread take up the messages in its inbox, unless it is at work or must first have its client's answers. */
+export function wakeForMessages(thread: ThreadDraft): void {
+  const { session, state, id } = thread;
+  if (state.turn === null) startTurn(thread);
+  else if (state.status === 'idle' && hasAsyncTools(session, id) && !isAtBudget(session)) goRunning(thread);
+}
+
+/** Goes on with the turns that the budget had stopped, if nothing else holds them. */
 export function resumeIfFunded(draft: Draft): void {
   for (const thread of isAtBudget(draft) ? [] : draft.threads) {
     const { status, turn, calls } = thread.state;
-    if (status === 'idle' && turn !== null && !calls.some(awaitsClient)) goRunning(thread);
+    const mayGoOn = !calls.some(awaitsClient) || (hasAsyncTools(draft, thread.id) && isAtBudget(draft.base));
+    if (status === 'idle' && turn !== null && mayGoOn) goRunning(thread);
   }
 }
 
-/** Closes the request in flight, and gives every open call this error. */
+/** Closes the request in flight, gives every open call this error, and ends every script. */
 export function abandonEffects(thread: ThreadDraft, reason: string): void {
   endRequest(thread, { isError: false });
-  for (const call of thread.state.calls) {
-    const unknown =
-      call.started && call.runsOn === 'mcp' ? ' The call had been sent, so it may have had its effect.' : '';
-    closeCall(thread, call, { content: textContent(reason + unknown), isError: true });
-  }
+  for (const call of thread.state.calls) abandonCall(thread, call, reason);
+  for (const script of thread.state.scripts ?? []) abandonScript(thread, script, reason);
+}
+
+export function abandonCall(thread: ThreadDraft, call: OpenCall, reason: string): void {
+  const unknown =
+    call.started && call.runsOn === 'mcp' ? ' The call had been sent, so it may have had its effect.' : '';
+  closeCall(thread, call, { content: textContent(reason + unknown), isError: true });
 }
 
 /** Closes the span of the model request in flight, if there is one. */

@@ -26,6 +26,10 @@ export interface OpenCall {
   note?: string;
   /** Set if that sandbox is to bring back the thread's shell. */
   restoresShell?: boolean;
+  /** Set if the model does not wait for it: the id of its script, or else its own. */
+  task?: string;
+  /** Set if that task was stopped while this was running. */
+  isStopped?: true;
 }
 
 export function openCall(event: CallEvent, servedBy: Server): OpenCall {

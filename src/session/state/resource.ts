@@ -31,7 +31,7 @@ export function toResource(head: Head): SessionResource {
     resources: [...recipe.resources, ...(recipe.memoryStores ?? []), ...(recipe.files ?? [])],
     vault_ids: definition.vaultIds,
     budget: definition.budget,
-    async_tools: { type: 'disabled' },
+    async_tools: { type: definition.asyncTools ? 'enabled' : 'disabled' },
     outcome_evaluations: state.outcomes.map((outcome) => ({
       type: 'outcome_evaluation',
       outcome_id: outcome.id,

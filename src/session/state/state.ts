@@ -3,6 +3,7 @@ import type { SessionStatus } from '../../wire/sessions.js';
 import { isFromFastClock, now, type Timestamp } from '../../wire/time.js';
 import type { Fault, Logged, LoggedEvent } from '../events.js';
 import { type Outcome, outcomesAfter } from './outcome-state.js';
+import { openTasksOf } from './tasks.js';
 import { foldThread, NEW_THREAD, type ThreadState } from './thread-state.js';
 import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
 
@@ -128,7 +129,13 @@ function baseFor(state: SessionState, event: LoggedEvent): SessionState {
 function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: Timestamp): SessionState {
   const inherited = mapValues(threads, (thread) => {
     const { origin, openedAt, passed, horizon, inputs, situation, visited, request, calls } = thread;
-    const open = calls.map(({ id, name, runsOn, permission }) => ({ id, name, runsOn, permission }));
+    const open = calls.map(({ id, name, runsOn, permission, task }) => ({
+      id,
+      name,
+      runsOn,
+      permission,
+      task,
+    }));
     return {
       ...NEW_THREAD,
       origin,
@@ -140,6 +147,8 @@ function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: T
       visited,
       request,
       calls: open,
+      scripts: thread.scripts,
+      news: thread.news,
     };
   });
   return { ...initialState(at), checkpoints, unread, outcomes, threads: inherited };
@@ -205,7 +214,11 @@ export function threadOf(state: SessionState, threadId: string): ThreadState {
 /** When its first model request is due to be tried again, if every thread with work waits for that. */
 export function retryTimeOf({ status, threads }: SessionState): Timestamp | undefined {
   const times = Object.values(threads).flatMap((thread) => nextTryOf(thread) ?? []);
-  return status === 'rescheduling' ? times.sort()[0] : undefined;
+  if (status !== 'rescheduling') return undefined;
+  // A task goes on while the model is waited for.
+  return Object.values(threads).some((thread) => hasWork(thread) && openTasksOf(thread).length > 0)
+    ? undefined
+    : times.sort()[0];
 }
 
 /** A wait that began before the clock was set back is over, or it would last for as long as the clock was wrong. */

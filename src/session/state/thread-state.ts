@@ -17,9 +17,10 @@ import {
 import { type HandUse, usesAfter } from './hand-use.js';
 import { type OpenCall, openCall } from './open-calls.js';
 import { roleOf } from './roles.js';
+import { type TaskState, tasksAfter } from './tasks.js';
 import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
 
-export interface ThreadState extends UsageTotals {
+export interface ThreadState extends UsageTotals, TaskState {
   /** What it was opened for, and when. The primary thread has neither. */
   origin?: ThreadOrigin;
   openedAt?: Timestamp;
@@ -32,7 +33,6 @@ export interface ThreadState extends UsageTotals {
   hasYielded?: true;
   /** Its harness needs no event before this position, since a summary stands for those. */
   horizon: number;
-  calls: OpenCall[];
   /** By name, those that it has called on. */
   hands: Record<string, HandUse>;
   /** Since it was last given a task: responses that called tools, and those in a row that were cut off with none. */
@@ -93,12 +93,13 @@ export function foldThread(thread: ThreadState, event: LoggedEvent, servedBy: Se
     usesAfter(thread, event),
     chargedFor(thread, event),
   ];
-  if (!change && !hands && !charge) return thread;
+  const tasks = tasksAfter(thread, change?.calls ?? thread.calls, event);
+  if (!change && !hands && !charge && !tasks) return thread;
   const at = event.processed_at;
   const time = change?.status && timed(thread, change.status === 'running', at);
   // Word of a wait does not end it.
   const steppedAt = event.type === 'call.preparing' ? thread.steppedAt : at;
-  return { ...thread, ...change, ...charge, ...time, hands: hands ?? thread.hands, steppedAt };
+  return { ...thread, ...change, ...tasks, ...charge, ...time, hands: hands ?? thread.hands, steppedAt };
 }
 
 function changeBy(

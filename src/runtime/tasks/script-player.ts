@@ -1,0 +1,148 @@
+// Brings a script to where the log has it, by giving it the results of its calls in the order that they were logged.
+
+import { LRUCache } from 'lru-cache';
+import { isMedia } from '../../harness/context/media.js';
+import { abridged } from '../../session/event-text.js';
+import {
+  callIdOf,
+  isCall,
+  isResult,
+  type Logged,
+  type LoggedEvent,
+  type ResultEvent,
+  scriptCallOf,
+  scriptIdAt,
+} from '../../session/events.js';
+import { type MediaBlock, type ResultBlock, textContent, textOf } from '../../wire/content.js';
+import type { Answer, OpenScript, Script, ScriptEnd, ScriptRequest } from '../scripts/script.js';
+
+const TOOLS = 'tools.';
+const PRINTERS = ['log', 'info', 'warn', 'error'].map((name) => `console.${name}`);
+/** What a report holds at most: characters that were printed, and images or documents. */
+const [MAX_PRINTED, MAX_MEDIA] = [50_000, 20];
+
+export interface ScriptCall {
+  number: number;
+  tool: string;
+  input: unknown;
+}
+
+export class ScriptPlayer {
+  readonly id: string;
+  /** It has been shown the thread's events before this position. */
+  position: number;
+  /** How many results it has been given, and their length in all. */
+  readonly given = { results: 0, characters: 0 };
+  /** The calls that it has asked for and that are not in the log, in order. */
+  unmade: ScriptCall[] = [];
+  end: ScriptEnd | undefined;
+
+  private readonly script: Script;
+  private readonly over = new AbortController();
+  /** The numbers of its calls that have no result, and the ids of those whose results end with a note for the model. */
+  private readonly open = new Map<string, number>();
+  private readonly noted = new Set<string>();
+  private lastMade = -1;
+  private readonly printed: string[] = [];
+  private readonly media: MediaBlock[] = [];
+
+  constructor(started: Logged<'script.started'>, openScript: OpenScript) {
+    const { source, tools, position, processed_at } = started;
+    this.id = scriptIdAt(position);
+    this.position = position + 1;
+    const asks = tools.map((name) => TOOLS + name);
+    const program = { source, startedAt: Date.parse(processed_at), asks, tells: PRINTERS };
+    this.script = openScript(program, this.over.signal);
+  }
+
+  /** `events` are the thread's, from this player's position on. */
+  async play(events: LoggedEvent[]): Promise<void> {
+    const answers = events.flatMap((event) => this.read(event) ?? []);
+    this.position = (events.at(-1)?.position ?? this.position - 1) + 1;
+    const { requests, end } = await this.script.step(answers);
+    for (const request of requests) this.take(request);
+    this.unmade = this.unmade.filter(({ number }) => number > this.lastMade);
+    this.end = end;
+  }
+
+  /** What the model is told once it has ended. `unfinished` of its calls are in the log with no result. */
+  report(end: ScriptEnd, unfinished: number): ResultBlock[] {
+    const { printed, media, unmade } = this;
+    const lines = [
+      printed.length > 0 && `It printed:\n${abridged(printed.join('\n'), MAX_PRINTED)}`,
+      'error' in end ? end.error : returnedIn(end.returned),
+      unfinished > 0 &&
+        `${unfinished} of its calls had not been awaited. They go on, and you will be told of each.`,
+      unmade.length > 0 && `${unmade.length} of its calls had not begun, and will not be made.`,
+      media.length > MAX_MEDIA &&
+        `Its calls gave ${media.length} images and documents. Only the last ${MAX_MEDIA} follow.`,
+    ];
+    return [...textContent(lines.filter(Boolean).join('\n').toWellFormed()), ...media.slice(-MAX_MEDIA)];
+  }
+
+  close(): void {
+    this.over.abort();
+  }
+
+  private read(event: LoggedEvent): Answer | undefined {
+    if (event.type === 'script.note' && event.script === this.id) this.noted.add(event.call_id);
+    const call = isCall(event) && scriptCallOf(event);
+    if (call && call.script === this.id) {
+      this.open.set(event.id, call.number);
+      this.lastMade = call.number;
+    }
+    return isResult(event) ? this.answerIn(event) : undefined;
+  }
+
+  private answerIn(result: ResultEvent): Answer | undefined {
+    const callId = callIdOf(result);
+    const to = this.open.get(callId);
+    if (to === undefined) return undefined;
+    this.open.delete(callId);
+    const blocks = (result.content ?? []).slice(0, this.noted.delete(callId) ? -1 : undefined);
+    const text = textOf(blocks);
+    this.media.push(...blocks.filter(isMedia));
+    this.given.results += 1;
+    this.given.characters += text.length;
+    return {
+      to,
+      at: Date.parse(result.processed_at),
+      ...(result.is_error ? { error: text } : { value: text }),
+    };
+  }
+
+  private take({ number, name, args }: ScriptRequest): void {
+    if (name.startsWith(TOOLS)) this.unmade.push({ number, tool: name.slice(TOOLS.length), input: args[0] });
+    else
+      this.printed.push(args.map((arg) => (typeof arg === 'string' ? arg : JSON.stringify(arg))).join(' '));
+  }
+}
+
+function returnedIn(json: string | undefined): string {
+  if (json === undefined) return 'It returned nothing.';
+  return `It returned:\n${json.startsWith('"') ? String(JSON.parse(json)) : json}`;
+}
+
+/** The players of threads that wait for their clients, so that an answer does not cost a replay. Any may be dropped. */
+export class PausedScripts {
+  private readonly players = new LRUCache<string, ScriptPlayer>({
+    max: 100,
+    maxSize: 64 * 1024 * 1024,
+    sizeCalculation: ({ given }) => given.characters + 1,
+    ttl: 5 * 60_000,
+    ttlAutopurge: true,
+    dispose: (player, _, reason) => reason !== 'delete' && player.close(),
+  });
+
+  /** All that the player has been shown must be on disk. */
+  keep(sessionId: string, player: ScriptPlayer): void {
+    this.players.set(`${sessionId} ${player.id}`, player);
+  }
+
+  take(sessionId: string, scriptId: string): ScriptPlayer | undefined {
+    const key = `${sessionId} ${scriptId}`;
+    const player = this.players.get(key);
+    this.players.delete(key);
+    return player;
+  }
+}

@@ -1,0 +1,28 @@
+// Starting and ending a thread's tasks, as changes to a draft.
+
+import { textContent } from '../../wire/content.js';
+import type { OpenCall } from '../state/open-calls.js';
+import type { OpenScriptState } from '../state/tasks.js';
+import type { ThreadDraft } from './draft.js';
+
+export function detachedKey(callId: string): string {
+  return `detached ${callId}`;
+}
+
+/** Makes a task of one of the model's calls, unless it has a result. The model is given a note in place of that. */
+export function detachCall(thread: ThreadDraft, { id }: OpenCall): void {
+  const call = thread.state.calls.find((each) => each.id === id);
+  if (!call) return;
+  const standing = call.permission === 'ask' ? "waits for the user's approval" : 'has not finished';
+  const content = textContent(
+    `[No result yet: this call ${standing}. It stays open as the task ${id}, and you will be told its result when it has one. ` +
+      'Do not make it again. Go on with what else there is to do, or end your turn.]',
+  );
+  thread.append({ type: 'call.detached', call_id: id, content, key: detachedKey(id) });
+}
+
+/** Ends a script from outside. Close its calls first, or each becomes news of its own. */
+export function abandonScript(thread: ThreadDraft, { id, made }: OpenScriptState, reason: string): void {
+  const content = textContent(`${reason} The script had made ${made === 1 ? '1 call' : `${made} calls`}.`);
+  thread.append({ type: 'script.ended', script: id, content, is_error: true });
+}

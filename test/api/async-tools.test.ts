@@ -1,0 +1,373 @@
+import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import {
+  ASYNC,
+  answer,
+  ask,
+  expectEachToExtendTheLast,
+  opening,
+  script,
+  TOOLS,
+  toldIn,
+  wait,
+} from '../support/async-tools.js';
+import { TOOLSET } from '../support/client.js';
+import { all, bash, Conversation, gate, message, ofType, text, typesOf } from '../support/conversation.js';
+import { expectRefusal, useDeployment } from '../support/deployment.js';
+import { image, png } from '../support/media.js';
+import { ASK, delegate, lastTold, reportsIn, team } from '../support/team.js';
+
+const cuttle = useDeployment();
+
+const converse = (model, agent = {}, session = {}) =>
+  cuttle.converse(model, { ...TOOLS, ...agent }, { ...ASYNC, ...session });
+const asksIn = (events) => ofType(events, 'agent.custom_tool_use');
+const saidIn = (events) => ofType(events, 'agent.message').at(-1).content[0].text;
+const stopOf = (events) => events.at(-1).stop_reason;
+const waitingOn = (...calls) => ({ type: 'requires_action', event_ids: calls.map(({ id }) => id) });
+const allow = ({ id }, result = 'allow') => ({ type: 'user.tool_confirmation', tool_use_id: id, result });
+const askingFor = (name) => ({
+  tools: [{ ...TOOLSET, configs: [{ name, permission_policy: { type: 'always_ask' } }] }, ASK],
+});
+const logOf = async ({ id }, types) =>
+  (await cuttle.client.get(`/v1/sessions/${id}/log?types=${types}`)).data;
+const started = (conversation) => expect.poll(() => logOf(conversation, 'call.started')).not.toEqual([]);
+
+async function reply(conversation, ...events) {
+  await conversation.send(...events);
+  return conversation.until();
+}
+
+describe('the setting', () => {
+  test('is off by default, and then the model has none of its tools', async () => {
+    const [plain, async] = [await cuttle.converse(), await converse([])];
+    const offered = async (conversation) => {
+      await conversation.turn('Go.');
+      const names = conversation.requests()[0].tools.map(({ name }) => name);
+      return [
+        (await conversation.retrieve()).async_tools.type,
+        names.filter((name) => /script|task/.test(name)),
+      ];
+    };
+    expect(await offered(plain)).toEqual(['disabled', []]);
+    expect(await offered(async)).toEqual(['enabled', ['run_script', 'wait_for_task', 'stop_task']]);
+  });
+
+  test('passes from a deployment to its runs, and is kept by an update that does not name it', async () => {
+    const { deployments, sessions } = cuttle.beta;
+    const { agent, environment_id } = await (await converse([])).retrieve();
+    const params = { name: 'd', agent: agent.id, environment_id, initial_events: [message('Go.')] };
+    const { id } = await deployments.create({ ...params, ...ASYNC });
+    const ofRun = async () =>
+      (await sessions.retrieve((await deployments.run(id)).session_id)).async_tools.type;
+    expect(await deployments.update(id, { name: 'e' })).toMatchObject(ASYNC);
+    expect(await ofRun()).toBe('enabled');
+    await expectRefusal(deployments.update(id, { async_tools: null }), 400, /^async_tools: /);
+    await deployments.update(id, { async_tools: { type: 'disabled' } });
+    expect(await ofRun()).toBe('disabled');
+  });
+});
+
+describe('a direct call', () => {
+  test('that is answered with nothing else to attend to costs no extra request', async () => {
+    const conversation = await converse(opening(ask('a'), ask('b')));
+    const [a, b] = asksIn(await conversation.turn('Go.'));
+    expect(stopOf(await reply(conversation, answer(b, 'B')))).toEqual(waitingOn(a));
+    expect(saidIn(await reply(conversation, answer(a, 'A')))).toBe('A\nB');
+    expect(conversation.requests()).toHaveLength(2);
+  });
+
+  test('stays open while messages are answered, and its result comes later, image and all', async () => {
+    const conversation = await converse(opening(ask('a')));
+    const [call] = asksIn(await conversation.turn('Go.'));
+    for (const words of ['Still there?', 'And now?']) {
+      const events = await conversation.turn(words);
+      expect(saidIn(events)).toContain(words);
+      expect(stopOf(events)).toEqual(waitingOn(call));
+    }
+    const picture = image(png(4, 4));
+    const events = await reply(conversation, answer(call, [...text('Late.'), picture]));
+    expect(saidIn(events)).toMatch(new RegExp(`ask in the task ${call.id} has finished.*\nLate\\.`));
+    expect(stopOf(events).type).toBe('end_turn');
+    expect(conversation.requests().at(-1).messages.at(-1).content).toContainEqual(picture);
+    expectEachToExtendTheLast(conversation.requests());
+    expect(ofType(await conversation.history(), 'user.custom_tool_result')).toHaveLength(1);
+  });
+
+  test('that needs approval holds only itself', async () => {
+    const write = { name: 'write', input: { file_path: '/workspace/f', content: 'x' } };
+    const conversation = await converse(opening(write, bash('echo free')), askingFor('write'));
+    const events = await conversation.turn('Go.');
+    const [asking] = ofType(events, 'agent.tool_use');
+    expect(ofType(events, 'agent.tool_result')).toMatchObject([{ content: text('free') }]);
+    expect(saidIn(await conversation.turn('Well?'))).toMatch(/waits for the user's approval.*free.*Well\?/s);
+    const denied = await reply(conversation, { ...allow(asking, 'deny'), deny_message: 'Not there.' });
+    expect(saidIn(denied)).toMatch(/write .* has failed.*Not there\./s);
+  });
+
+  test('that is a long command runs on while a message is answered, until the model stops it', async () => {
+    const conversation = await converse((request) => {
+      if (request.messages.length === 1) return { calls: [bash('echo begun; sleep 600')] };
+      if (lastTold(request) !== 'Stop it.') return { text: lastTold(request) };
+      const [, task] = /as the task (\w+)/.exec(JSON.stringify(request.messages));
+      return { calls: [{ name: 'stop_task', input: { task } }] };
+    });
+    await conversation.send(message('Go.'));
+    await started(conversation);
+    await conversation.send(message('Hello?'));
+    expect(saidIn(await conversation.until('agent.message'))).toMatch(/has not finished.*Hello\?/s);
+    expect((await conversation.retrieve()).status).toBe('running');
+    const events = await conversation.turn('Stop it.');
+    expect(ofType(events, 'agent.tool_result')).toMatchObject([{ is_error: true }]);
+    expect(toldIn(conversation)).toMatch(/bash .* has failed.*interrupted/s);
+  });
+
+  test('whose result comes during a request changes no request, and each can be rebuilt', async () => {
+    const [asked, held] = [gate(), gate()];
+    const conversation = await converse((request) => {
+      const step = { thinking: 'Hm.', ...opening(ask('a'))(request) };
+      if (!lastTold(request).endsWith('Slow.')) return step;
+      asked.open();
+      return held.opened.then(() => step);
+    });
+    const [call] = asksIn(await conversation.turn('Go.'));
+    await conversation.send(message('Slow.'));
+    await asked.opened;
+    await conversation.send(answer(call, 'Meanwhile.'));
+    held.open();
+    expect(saidIn(await conversation.until())).toContain('Meanwhile.');
+    expectEachToExtendTheLast(conversation.requests());
+    for (const [index, { id }] of (await logOf(conversation, 'span.model_request_start')).entries()) {
+      const { request } = await cuttle.client.get(`/v1/sessions/${conversation.id}/events/${id}/request`);
+      expect(request.messages).toEqual(conversation.requests()[index].messages);
+    }
+  });
+});
+
+describe('a script', () => {
+  test('makes calls with their usual events, and the model sees only what it reports', async () => {
+    const source = `const one = await tools.bash({command: 'echo $((6 * 7))'});
+      console.log('got', {one});
+      const failed = await tools.read({file_path: '/none'}).catch((error) => error instanceof Error);
+      return [Number(one) + 1, failed];`;
+    const conversation = await converse(opening(script(source), wait()));
+    const events = await conversation.turn('Go.');
+    expect(typesOf(events).filter((type) => /tool|status_idle/.test(type))).toEqual([
+      ...['agent.tool_use', 'agent.tool_result', 'agent.tool_use', 'agent.tool_result'],
+      ...['session.thread_status_idle', 'session.status_idle'],
+    ]);
+    expect(saidIn(events)).toContain('It printed:\ngot {"one":"42"}\nIt returned:\n[43,true]');
+    expect(conversation.requests().map(({ messages }) => messages.length)).toEqual([1, 3]);
+  });
+
+  test('takes answers in any order, waits for an approval only where it is needed, and wakes the model', async () => {
+    const source = `const order = [];
+      const note = (call) => call.then((text) => order.push(text), (error) => order.push(error.message));
+      await Promise.all([tools.bash({command: 'echo ran'}), tools.ask({what: 'a'}), tools.ask({what: 'b'})].map(note));
+      return order;`;
+    const conversation = await converse(opening(script(source)), askingFor('bash'));
+    const events = await conversation.turn('Go.');
+    const [[command], [a, b]] = [ofType(events, 'agent.tool_use'), asksIn(events)];
+    expect(stopOf(events)).toEqual(waitingOn(command, a, b));
+    const picture = image(png(2, 2));
+    expect(stopOf(await reply(conversation, answer(b, [...text('B'), picture])))).toEqual(
+      waitingOn(command, a),
+    );
+    expect(saidIn(await conversation.turn('Hello?'))).toBe('Hello?');
+    expect(stopOf(await reply(conversation, allow(command)))).toEqual(waitingOn(a));
+    const last = await reply(conversation, answer(a, 'No A.', { is_error: true }));
+    expect(saidIn(last)).toContain('["B","ran","No A."]');
+    expect(conversation.requests().at(-1).messages.at(-1).content).toContainEqual(picture);
+    expectEachToExtendTheLast(conversation.requests());
+  });
+
+  test.each([
+    ['does not parse', 'return 1 +', /has failed.*SyntaxError/s],
+    ['throws', '\nawait tools.nothing({})', /has failed.*TypeError.*line 2/s],
+    ['is between fences', '```js\nreturn "fine"\n```', /has finished.*fine/s],
+    ['gives a tool no object', 'await tools.bash("ls")', /has failed.*not a valid JSON object/s],
+    ['returns half a character', 'return "\\ud800\\0"', /has finished/],
+    [
+      'forgets to await',
+      'tools.bash({command: "echo late"})',
+      /had not been awaited.*bash .* has finished.*late/s,
+    ],
+  ])('that %s is explained to the model', async (_, source, told) => {
+    const conversation = await converse(opening(script(source), wait()));
+    expect(stopOf(await conversation.turn('Go.')).type).toBe('end_turn');
+    expect(toldIn(conversation)).toMatch(told);
+  });
+
+  test("has at most 64 calls open, and the SDK's tool runner serves each once", async () => {
+    const source = `const all = await Promise.all(Array.from({length: 70}, (_, what) => tools.ask({what})));
+      return all.reduce((sum, text) => sum + Number(text), 0);`;
+    const conversation = await converse(opening(script(source), wait()));
+    expect(stopOf(await conversation.turn('Go.')).event_ids).toHaveLength(64);
+    const served = [];
+    const run = ({ what }) => served.push(what) && `${what}`;
+    const tools = [betaTool({ name: 'ask', description: 'Asks.', inputSchema: { type: 'object' }, run })];
+    let answered = 0;
+    for await (const _ of cuttle.beta.sessions.events.toolRunner(conversation.id, {
+      tools,
+      maxConcurrentCalls: 8,
+    }))
+      if (++answered === 70) break;
+    expect(saidIn(await conversation.until('agent.message'))).toContain('It returned:\n2415');
+    expect(served).toHaveLength(70);
+  });
+
+  test('is ended by an interrupt, with its running command and its open call', async () => {
+    const source = `await Promise.allSettled([tools.bash({command: 'sleep 600'}), tools.ask({})]);
+      await tools.bash({command: 'echo never'});`;
+    const conversation = await converse(opening(script(source), wait()));
+    await conversation.send(message('Go.'));
+    await started(conversation);
+    const events = await reply(conversation, { type: 'user.interrupt' });
+    expect(stopOf(events).type).toBe('end_turn');
+    expect(events.filter(({ is_error }) => is_error)).toHaveLength(2);
+    const next = await conversation.turn('What happened?');
+    expect(saidIn(next)).toMatch(/has failed.*interrupted.*had made 2 calls.*What happened\?$/s);
+    expect(ofType(next, 'agent.tool_use')).toEqual([]);
+  });
+
+  test('can be stopped by the model, and then its queued command never runs', async () => {
+    const source = `await Promise.allSettled([
+      tools.bash({command: 'sleep 600'}), tools.bash({command: 'touch /workspace/ran'}), tools.ask({})]);`;
+    const conversation = await converse((request) => {
+      if (lastTold(request) !== 'Stop it.') return opening(script(source))(request);
+      const [task] = /script_\d+/.exec(JSON.stringify(request.messages));
+      return { calls: [{ name: 'stop_task', input: { task } }, bash('ls /workspace/ran')] };
+    });
+    await conversation.send(message('Go.'));
+    await started(conversation);
+    expect(stopOf(await conversation.turn('Stop it.')).type).toBe('end_turn');
+    expect(toldIn(conversation)).toMatch(/Stopped\..*No such file.*You stopped this task/s);
+  });
+
+  test('holds back the grading of an outcome', async () => {
+    const verdict = { name: 'report_outcome', input: { result: 'satisfied', explanation: 'Good.' } };
+    const offered = [];
+    cuttle.scripts.set(
+      '',
+      ({ tools }) => offered.push(...tools.map(({ name }) => name)) && { calls: [verdict] },
+    );
+    const conversation = await converse(opening(script('return tools.ask({})')));
+    const rubric = { type: 'text', content: 'It is good.' };
+    const events = await reply(conversation, { type: 'user.define_outcome', description: 'Do it.', rubric });
+    expect(typesOf(events)).not.toContain('span.outcome_evaluation_start');
+    const rest = await reply(conversation, answer(asksIn(events)[0], 'Here.'));
+    expect(ofType(rest, 'span.outcome_evaluation_end')).toMatchObject([{ result: 'satisfied' }]);
+    expect(offered).not.toContain('run_script');
+  });
+
+  test('pauses at the budget, once its running command has finished, and goes on when that is raised', async () => {
+    const limit = (amount) => ({ budget: { type: 'limit', max_list_cost: { amount, currency: 'USD' } } });
+    const usage = { input_tokens: 0, output_tokens: 20_000 };
+    const source = `const first = await tools.bash({command: 'sleep 1; echo whole'}); return first + await tools.ask({})`;
+    const conversation = await converse(
+      async (request) => {
+        if (request.messages.length !== 3) return opening(script(source))(request);
+        await started(conversation);
+        return { calls: [{ name: 'stop_task', input: { task: 'none' } }], usage };
+      },
+      {},
+      limit('10'),
+    );
+    const events = await conversation.turn('Go.');
+    expect(ofType(events, 'agent.tool_result')).toMatchObject([{ content: text('whole') }]);
+    await cuttle.beta.sessions.update(conversation.id, limit('100'));
+    const [call] = asksIn([...events, ...(await conversation.until())]);
+    expect(saidIn(await reply(conversation, answer(call, 'again')))).toContain('wholeagain');
+  });
+});
+
+describe('open tasks', () => {
+  /** A session that is idle, with a script's call and a direct one open. */
+  async function withTasks(agent = {}) {
+    const conversation = await converse(
+      opening(script('return tools.ask({what: "inner"})'), ask('outer')),
+      agent,
+    );
+    const calls = asksIn(await conversation.turn('Go.'));
+    await conversation.turn('Hello?');
+    const [inner, outer] = ['inner', 'outer'].map((what) => calls.find(({ input }) => input.what === what));
+    return { conversation, inner, outer };
+  }
+
+  test('outlast a summary, which the model is given with a list of them', async () => {
+    const { conversation, inner, outer } = await withTasks({ metadata: { 'cuttle.context.window': '9000' } });
+    const [tag] = [...cuttle.scripts.keys()].slice(-1);
+    cuttle.scripts.set(tag, () => ({ text: 'Noted.' }));
+    while ((await logOf(conversation, 'context.compacted')).length === 0)
+      await conversation.turn('word '.repeat(900));
+    expect(JSON.stringify(conversation.requests().at(-1).messages)).not.toContain('run_script');
+    expect(toldIn(conversation)).toMatch(
+      new RegExp(`still open: script_\\d+ \\(waits for ask\\), ${outer.id}`),
+    );
+    expect(stopOf(await reply(conversation, answer(inner, 'Inner.'), answer(outer, 'Outer.'))).type).toBe(
+      'end_turn',
+    );
+    expect(toldIn(conversation)).toMatch(/Outer\..*Inner\./s);
+  });
+
+  test.each(['fork', 'import'])('end in a copy made by %s, and go on in the original', async (how) => {
+    const { conversation, inner, outer } = await withTasks();
+    const { client } = cuttle;
+    const archive = async () =>
+      Buffer.from(
+        await (await client.get(`/v1/sessions/${conversation.id}/export`).asResponse()).arrayBuffer(),
+      );
+    const made = await (how === 'fork'
+      ? client.post(`/v1/sessions/${conversation.id}/fork`, { body: {} })
+      : client.post('/v1/sessions/import', { body: await archive() }));
+    expect(made).toMatchObject({ ...ASYNC, status: 'idle' });
+    const copy = await new Conversation(client, made.id).open();
+    onTestFinished(() => copy.close());
+    const events = await copy.turn('Well?');
+    expect(saidIn(events)).toMatch(/ask in the task sevt_\w+ has failed.*script_\d+ has failed.*was copied/s);
+    expect([stopOf(events).type, asksIn(events)]).toEqual(['end_turn', []]);
+    await reply(conversation, answer(inner, 'Inner.'), answer(outer, 'Outer.'));
+    expect(toldIn(conversation)).toMatch(/Outer\..*Inner\./s);
+  });
+
+  test('do not keep a session from being archived', async () => {
+    const { conversation, inner } = await withTasks();
+    await cuttle.beta.sessions.archive(conversation.id);
+    await expectRefusal(conversation.send(answer(inner, 'Late.')), 400, 'archived session');
+  });
+
+  test('of a child hold back its report, which reaches a coordinator that has a task of its own', async () => {
+    const child = await cuttle.agent(opening(script('return tools.ask({what: "child"})')), {
+      name: 'child',
+      ...TOOLS,
+    });
+    const { conversation, lead, eventsOf } = await team(cuttle, [child], TOOLS, ASYNC);
+    const events = await lead(delegate('child'), ask('lead'));
+    const [ofChild, ofLead] = ['child', 'lead'].map((what) =>
+      asksIn(events).find(({ input }) => input.what === what),
+    );
+    expect(reportsIn(events)).toEqual([]);
+    const rest = await reply(conversation, answer(ofChild, 'For the child.'));
+    expect(reportsIn(rest)).toEqual([expect.stringContaining('For the child.')]);
+    expect(stopOf(rest)).toEqual(waitingOn(ofLead));
+    expect(ofType(await eventsOf(ofChild.session_thread_id), 'agent.thread_message_sent')).toHaveLength(1);
+  });
+
+  test('of a coordinator go on while it waits for its agents', async () => {
+    const child = await cuttle.agent(opening(ask('child')), { name: 'child', ...TOOLS });
+    const { conversation, lead } = await team(cuttle, [child], TOOLS, ASYNC);
+    const events = await lead(delegate('child'), script('return tools.ask({what: "lead"})'), {
+      name: 'wait_for_agents',
+    });
+    expect(stopOf(events).event_ids).toHaveLength(2);
+    await reply(
+      conversation,
+      answer(
+        asksIn(events).find(({ input }) => input.what === 'lead'),
+        'Mine.',
+      ),
+    );
+    expect(toldIn(conversation)).toContain('It returned:\nMine.');
+    expect((await all(cuttle.beta.sessions.threads.list(conversation.id))).length).toBe(2);
+  });
+});
