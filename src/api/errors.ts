@@ -21,11 +21,17 @@ export function unknownRoute({ method, url }: FastifyRequest): ApiError {
   return new ApiError(404, explanation ?? `Cuttle has no route ${method} ${quote(path)}.`);
 }
 
-/** Answers any failure in the API's envelope. What went wrong inside the server goes only to its log. */
-export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+/** What a client is told of a failure. What went wrong inside the server goes only to its log. */
+export function refusalOf(error: unknown, request: FastifyRequest): ApiError {
   const refusal = toApiError(error);
   if (refusal.status >= 500)
     request.log.error({ err: error, route: request.routeOptions.url }, 'request failed');
+  return refusal;
+}
+
+/** Answers any failure in the API's envelope. */
+export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const refusal = refusalOf(error, request);
   if (refusal.status === 409) reply.header('x-should-retry', 'false');
   // Fastify would hang up on a client that is still sending, which then sees a reset and never this answer.
   reply.removeHeader('connection');

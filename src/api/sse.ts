@@ -5,7 +5,7 @@ import type { Principal } from '../catalog/keys.js';
 import type { LiveStream } from '../services/sessions/conversations.js';
 import type { StreamItem } from '../session/log/follower.js';
 
-const PING_INTERVAL_MS = 15_000;
+export const PING_INTERVAL_MS = 15_000;
 const PING = 'event: ping\ndata: {"type":"ping"}\n\n';
 /** A large event goes out in pieces, so that a reader who is slow and steady is not taken for a stalled one. */
 const PIECE_BYTES = 64 * 1024;
@@ -23,13 +23,7 @@ export class EventStreams {
 
   /** Clients wait for the headers before they send their first event, so those go out at once. */
   async serve(reply: FastifyReply, stream: LiveStream): Promise<void> {
-    const response = reply.hijack().raw;
-    for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value ?? '');
-    response.writeHead(200, {
-      'content-type': 'text/event-stream',
-      'cache-control': 'no-cache',
-      'x-accel-buffering': 'no',
-    });
+    const response = beginStream(reply);
     // With this id, even a client that is cut off before its first event can resume.
     response.write(`id: ${stream.startsAfter}\n${PING}`);
 
@@ -71,6 +65,17 @@ export class EventStreams {
     const stalled = setTimeout(() => response.destroy(), this.stallMs);
     await once(response, 'drain', { signal }).finally(() => clearTimeout(stalled));
   }
+}
+
+/** Takes the response from Fastify, with the headers that it has so far. */
+export function beginStream(reply: FastifyReply): ServerResponse {
+  const response = reply.hijack().raw;
+  for (const [name, value] of Object.entries(reply.getHeaders())) response.setHeader(name, value ?? '');
+  return response.writeHead(200, {
+    'content-type': 'text/event-stream',
+    'cache-control': 'no-cache',
+    'x-accel-buffering': 'no',
+  });
 }
 
 /** Left to itself, Node holds a write back until all that the commit has set going has run. */

@@ -12,6 +12,7 @@ const TIMINGS = {
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 const PARTS = ['harness', 'sandbox', 'model'] as const;
+const TOKENS = ['input', 'output', 'cache_creation_input', 'cache_read_input'] as const;
 
 type Timing = keyof typeof TIMINGS;
 
@@ -23,6 +24,17 @@ export class Metrics {
     name: 'cuttle_recoveries_total',
     help: 'Sessions taken over in mid-turn, sandboxes lost, and model requests tried again',
     labelNames: ['part'],
+    registers: [this.registry],
+  });
+  private readonly messageTokens = new Counter({
+    name: 'cuttle_message_tokens_total',
+    help: 'Tokens used by calls to the Messages API',
+    labelNames: ['kind'],
+    registers: [this.registry],
+  });
+  private readonly messageCost = new Counter({
+    name: 'cuttle_message_cost_cents_total',
+    help: 'The list cost of calls to the Messages API, in US cents',
     registers: [this.registry],
   });
 
@@ -51,6 +63,11 @@ export class Metrics {
 
   recovered(part: (typeof PARTS)[number]): void {
     this.recoveries.inc({ part });
+  }
+
+  spentOnMessage(usage: Record<`${(typeof TOKENS)[number]}_tokens`, number>, cents: number): void {
+    for (const kind of TOKENS) this.messageTokens.inc({ kind }, usage[`${kind}_tokens`]);
+    this.messageCost.inc(cents);
   }
 
   gauge(name: string, help: string, read: () => number): void {

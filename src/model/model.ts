@@ -23,6 +23,25 @@ export interface ModelRequest extends ModelInputs {
   cacheInputs?: CacheMark;
   /** Tools that the provider runs itself. */
   serverTools?: Messages.WebSearchTool20250305[];
+  controls?: Controls;
+}
+
+type Setting = 'thinking' | 'tool_choice' | 'stop_sequences' | 'cache_control' | 'metadata' | 'service_tier';
+
+/**
+ * The settings of a caller who chooses them all, as a client of the Messages API does. No default is added to such a
+ * request, its thinking is left as it is, and a provider refuses what it cannot honour.
+ */
+export interface Controls extends Pick<Messages.MessageCreateParams, Setting> {
+  /** Unset in a request that is only counted. */
+  max_tokens?: number;
+  temperature?: number;
+  top_p?: number;
+  top_k?: number;
+  /** The request's `system`, in the blocks that it came in, with their marks for the cache. */
+  system?: Messages.TextBlockParam[];
+  format?: Messages.JSONOutputFormat;
+  betas: string[];
 }
 
 export interface ModelUsage {
@@ -54,6 +73,7 @@ export interface ModelResponse {
   /** The blocks that were completed, as the provider sent them. */
   content: Block[];
   stop_reason: Messages.StopReason;
+  stop_sequence?: string;
   usage: ModelUsage;
   refusal?: StopDetails;
   /** The name of a tool whose input was cut off, or nothing for a call that its vendor could not read. That call is not in `content`, and never runs. */
@@ -74,9 +94,17 @@ export interface SpentSoFar {
   characters: number;
 }
 
+/** A step in the writing of a response's blocks. */
+export type BlockEvent =
+  | { type: 'content_block_start'; index: number; content_block: Block }
+  | Messages.RawContentBlockDeltaEvent
+  | Messages.RawContentBlockStopEvent;
+
 export interface ResponseListener {
   onProgress(progress: ResponseProgress): void;
   onSpent?(spent: SpentSoFar): void;
+  /** For one who passes the response on as it comes. A provider tells of all its blocks, or of none. */
+  onBlock?(event: BlockEvent): void;
 }
 
 export interface RespondOptions extends ResponseListener {
@@ -92,6 +120,10 @@ export interface Provider {
   windowOf(modelId: string): number;
   /** Whether this model is known to be able to search the web. */
   hasSearch?(modelId: string): boolean;
+  /** The size of a request. Nothing, if the provider cannot count. */
+  countTokens?(model: ModelConfig, request: ModelRequest, signal: AbortSignal): Promise<number | undefined>;
+  /** Set by a program's own model that heeds a request's `controls`. Any other is given no request that has them. */
+  takesControls?: boolean;
 }
 
 type Failure =
@@ -111,22 +143,38 @@ export class ModelError extends Error {
   readonly retryAfterMs: number | undefined;
   /** The model's window, if an overflow stated it. */
   readonly window: number | undefined;
+  /** The status of the provider's refusal. */
+  readonly status: number | undefined;
 
   /** `summary` is in our own words. What the provider `said` may quote the conversation. */
   constructor(
     readonly failure: Failure,
     readonly summary: string,
-    { said, retryAfterMs, window }: { said?: string; retryAfterMs?: number; window?: number } = {},
+    {
+      said,
+      retryAfterMs,
+      window,
+      status,
+    }: { said?: string; retryAfterMs?: number; window?: number; status?: number } = {},
   ) {
     super(said ? `${summary}: ${said}` : summary);
     this.retryAfterMs = retryAfterMs;
     this.window = window;
+    this.status = status;
   }
 
   /** Whether the same request may succeed later. */
   get transient(): boolean {
     return ['overloaded', 'rate_limited', 'unavailable', 'stalled'].includes(this.failure);
   }
+}
+
+/** The refusal of something that a caller asked for. */
+export function unhonoured(modelId: string, what: string): ModelError {
+  return new ModelError(
+    'invalid_request',
+    `${modelId} cannot be given ${what}. Leave that out, or choose another model.`,
+  );
 }
 
 const UNREADABLE = 'INVALID_JSON';

@@ -58,6 +58,7 @@ export const responseWith = (call: z.ZodRawShape) =>
       ]),
     ),
     stop_reason: word,
+    stop_sequence: z.string().optional(),
     usage,
     refusal: refusal.optional(),
     cut_call: word.optional(),

@@ -6,18 +6,28 @@ import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
 import { stamped, withOwnThinking } from './cross-provider.js';
 import { ModelLimits } from './limits.js';
-import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from './model.js';
+import {
+  ModelError,
+  type ModelRequest,
+  type ModelResponse,
+  type RespondOptions,
+  unhonoured,
+} from './model.js';
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
 import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
-import { countedOrEstimated, estimateTokens } from './token-estimate.js';
+import { countedOrEstimated, estimateRequest, estimateTokens } from './token-estimate.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
+/** How a gateway, or an account with no right to it, answers a request to count tokens. */
+const CANNOT_COUNT = [403, 404, 405, 501];
 
 export interface Endpoint {
   type: ProviderConfig['type'];
   /** Differs for any two that could not read each other's signatures. It holds no secret. */
   identity: string;
+  /** That of its `base_url`, if it has one. */
+  host: string | undefined;
   hasSearch: boolean;
   /** Loads its protocol, the first time. */
   upstream(): Promise<Upstream>;
@@ -61,16 +71,57 @@ export class ModelRoute {
 
   async respond(model: ModelConfig, given: ModelRequest, options: RespondOptions): Promise<ModelResponse> {
     const upstream = await this.endpoint.upstream();
-    const request = { ...given, messages: withOwnThinking(given.messages, this.stamp) };
+    const { controls } = given;
+    const request = controls ? given : { ...given, messages: withOwnThinking(given.messages, this.stamp) };
     if (upstream.truncates) this.checkFit(request);
-    const response = await this.attempt(upstream, model, request, options);
+    const response = controls
+      ? await this.asAsked(model, request, (target) => upstream.respond(target, request, options))
+      : await this.attempt(upstream, model, request, options);
     if (upstream.truncates) {
       // Only now is the model sure to be loaded, and so to have a window.
       await this.limits.refresh();
       this.checkFit(request);
     }
-    const content = response.content.map((block) => stamped(block, this.stamp));
+    const content = controls ? response.content : response.content.map((block) => stamped(block, this.stamp));
     return { ...response, content, usage: countedOrEstimated(request, response) };
+  }
+
+  async countTokens(
+    model: ModelConfig,
+    request: ModelRequest,
+    signal: AbortSignal,
+  ): Promise<number | undefined> {
+    const upstream = await this.endpoint.upstream();
+    try {
+      return await this.asAsked(model, request, async (target) =>
+        upstream.countTokens?.(target, request, signal),
+      );
+    } catch (error) {
+      if (error instanceof ModelError && CANNOT_COUNT.includes(error.status ?? 0)) return undefined;
+      throw error;
+    }
+  }
+
+  /** For a request with the caller's own settings. Its refusal may be that caller's doing, so the route learns nothing from it. */
+  private async asAsked<Result>(
+    model: ModelConfig,
+    request: ModelRequest,
+    send: (target: Target) => Promise<Result>,
+    quirks = this.quirks,
+  ): Promise<Result> {
+    const { name, capabilities, limits, endpoint } = this;
+    const { controls } = request;
+    const [maxTokens, most] = [controls?.max_tokens, limits.output(undefined)];
+    if (maxTokens && most && maxTokens > most) throw unhonoured(this.id, `max_tokens over ${most}`);
+    try {
+      return await send({ ...model, name, capabilities, quirks, maxTokens, controls });
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
+      const shown = quirksShownBy(error, quirks).filter((quirk) => quirk !== 'noBetas');
+      if (shown.length > 0) return this.asAsked(model, request, send, new Set([...quirks, ...shown]));
+      if (endpoint.host) error.message = error.message.replaceAll(endpoint.host, '[address]');
+      throw error;
+    }
   }
 
   private async attempt(
@@ -95,9 +146,8 @@ export class ModelRoute {
   }
 
   /** Whether the refusal names a rule that the request was made without. */
-  private learnQuirks({ failure, message }: ModelError, { quirks }: Target): boolean {
-    if (failure !== 'invalid_request' && failure !== 'misconfigured') return false;
-    const learnt = quirksIn(message, quirks);
+  private learnQuirks(error: ModelError, { quirks }: Target): boolean {
+    const learnt = quirksShownBy(error, quirks);
     if (learnt.length > 0) this.quirks = new Set([...this.quirks, ...learnt]);
     return learnt.length > 0;
   }
@@ -124,7 +174,7 @@ export class ModelRoute {
 
   private checkFit(request: ModelRequest): void {
     const { window } = this.limits;
-    if (window && estimateTokens(request) > window) {
+    if (window && estimateRequest(request) > window) {
       throw new ModelError(
         'overflow',
         `The request is larger than the ${window} tokens that ${this.id} is served with, and its start would be lost. ` +
@@ -143,4 +193,8 @@ export class ModelRoute {
       return undefined;
     }
   }
+}
+
+function quirksShownBy({ failure, message }: ModelError, known: ReadonlySet<Quirk>): Quirk[] {
+  return failure === 'invalid_request' || failure === 'misconfigured' ? quirksIn(message, known) : [];
 }

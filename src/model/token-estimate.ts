@@ -31,9 +31,14 @@ export function estimateTokens(value: string | object, density = TYPICAL): numbe
   return Buffer.byteLength(text) / density.bytesPerToken + media * density.tokensPerMedia;
 }
 
+/** Its settings are not read by the model, apart from the schema of its answer. */
+export function estimateRequest({ controls, ...request }: ModelRequest): number {
+  return Math.ceil(estimateTokens({ ...request, format: controls?.format }));
+}
+
 /** What a response that did not finish has used: the provider's count where it gave one, and otherwise a guess. */
 export function usageSoFar(request: ModelRequest, { usage, characters }: SpentSoFar): ModelUsage {
-  const counted = usage ?? { ...NO_USAGE, input_tokens: Math.ceil(estimateTokens(request)) };
+  const counted = usage ?? { ...NO_USAGE, input_tokens: estimateRequest(request) };
   const output_tokens = Math.max(counted.output_tokens, Math.ceil(characters / TYPICAL.bytesPerToken));
   return { ...counted, output_tokens };
 }

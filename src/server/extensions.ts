@@ -49,7 +49,13 @@ function checkedModel(own: Provider): Provider {
   return {
     windowOf: (id) => own.windowOf(id),
     hasSearch: (id) => own.hasSearch?.(id) ?? false,
+    countTokens: own.countTokens?.bind(own),
     async respond(model, request, options) {
+      if (request.controls && !own.takesControls)
+        throw new ModelError(
+          'invalid_request',
+          `${model.id} serves only sessions, because the program that supplies it has not set takesControls.`,
+        );
       const { data, error } = ownResponse.safeParse(await own.respond(model, request, options));
       if (error)
         throw new ModelError(

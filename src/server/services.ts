@@ -28,6 +28,8 @@ import { DreamSteps } from '../services/dreams/steps.js';
 import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
+import { Messages } from '../services/messages/messages.js';
+import { MessageUsage } from '../services/messages/usage.js';
 import { SessionPorts } from '../services/previews/ports.js';
 import { Previews } from '../services/previews/previews.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
@@ -78,7 +80,7 @@ interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'co
 }
 
 export function openServices(core: Core, parts: Parts): Services {
-  const { config, database, feed, log, logger, harnesses, ownHands, onClose } = core;
+  const { config, database, feed, log, metrics, logger, harnesses, ownHands, onClose } = core;
   const { secrets, vaults, credentials, outbound, audit, checkpoints, contents, control, workers } = parts;
   const { workspaces, keys, signIns, authenticator } = parts.http;
   const { provider, mcp, modelSources, hasModelKey } = parts.proxies;
@@ -143,6 +145,10 @@ export function openServices(core: Core, parts: Parts): Services {
   const visits = new Visits({ log, feed, reach: control.reach });
   const abandonedSeconds = config.sandboxes.working_seconds;
 
+  const messageUsage = new MessageUsage(database);
+  const messages = new Messages({ provider, usage: messageUsage, database, config, metrics, logger });
+  onClose(() => messages.close());
+
   const eventFiles = new EventFiles({ database, log, checkpoints });
   return {
     agents,
@@ -199,6 +205,8 @@ export function openServices(core: Core, parts: Parts): Services {
     archivedWorkspaces,
     administration: new Administration({ feed, workspaces, keys, signIns, environments, archivedWorkspaces }),
 
+    messages,
+    messageUsage,
     mcp,
     modelSources,
     hasModelKey,

@@ -272,6 +272,21 @@ interface MemorySaveRow extends Owned {
   outcome: Json;
 }
 
+/** What one call to the Messages API used. */
+export interface MessageUsageRow extends Owned {
+  /** That of its message. */
+  id: string;
+  created_at: Timestamp;
+  key_id: string;
+  model: string;
+  input_tokens: number;
+  output_tokens: number;
+  cache_creation_input_tokens: number;
+  cache_read_input_tokens: number;
+  /** In millionths of a US cent, at the prices of that time. Null for a model that had none. */
+  list_cost_microcents: number | null;
+}
+
 export interface NodeRow {
   id: string;
   address: string;
@@ -320,6 +335,7 @@ export interface Schema {
   memory_saves: MemorySaveRow;
   /** `store_id` is its input. `live` is 1 while the server has anything left to do for it. */
   dreams: ResourceRow & { store_id: string; status: string; live: number };
+  message_usage: MessageUsageRow;
   vaults: ResourceRow;
   credentials: ResourceRow & { vault_id: string | null; refreshing_until: Timestamp | null };
   secrets: Owned & { id: string; owner_id: string; sealed: string };

@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { framesOf } from '../model/messages/response.js';
 import { demoScript } from '../model/stand-in/demo.js';
 import { type ScriptedReply, streamReply } from '../model/stand-in/reply.js';
-import type { MessagesRequest } from '../model/stand-in/request.js';
+import { countTokens, type MessagesRequest } from '../model/stand-in/request.js';
 import { findFault } from '../model/stand-in/rules.js';
 import { messageOf } from '../wire/errors.js';
 
@@ -69,11 +70,12 @@ export async function startStandIn(options: StandInOptions = {}): Promise<StandI
     const key = headers['x-api-key'] ?? headers.authorization?.replace(/^Bearer /, '');
     const route = `${incoming.method} ${incoming.url?.split('?')[0]}`;
     const described = /^GET \/v1\/models\/([^/]+)$/.exec(route)?.[1];
-    if (route !== 'POST /v1/messages' && !described) {
+    const isCount = route === 'POST /v1/messages/count_tokens';
+    if (route !== 'POST /v1/messages' && !isCount && !described) {
       return refuse(
         404,
         'not_found_error',
-        'The stand-in serves POST /v1/messages and GET /v1/models/{id} only',
+        'The stand-in serves POST /v1/messages, its count_tokens, and GET /v1/models/{id} only',
       );
     }
     if (!key || (apiKey !== undefined && key !== apiKey))
@@ -85,6 +87,7 @@ export async function startStandIn(options: StandInOptions = {}): Promise<StandI
     let request: MessagesRequest;
     try {
       request = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body));
+      if (isCount) return sendCount(response, request);
       const fault = strict && findFault(request, { contextWindow });
       if (fault) throw new Error(fault);
       if (!headers['anthropic-version']) throw new Error('anthropic-version: header is required');
@@ -130,6 +133,11 @@ function sendModel(response: ServerResponse, id: string, max_input_tokens: numbe
   );
 }
 
+function sendCount(response: ServerResponse, { system, tools, messages }: MessagesRequest): void {
+  response.writeHead(200, { 'content-type': 'application/json' });
+  response.end(JSON.stringify({ input_tokens: countTokens([system, tools, messages]) }));
+}
+
 function sendError(response: ServerResponse, error: NonNullable<Step['error']>): void {
   const { status, type = 'api_error', message = 'A scripted failure', details, headers } = error;
   response.writeHead(status, { 'content-type': 'application/json', ...headers });
@@ -137,14 +145,12 @@ function sendError(response: ServerResponse, error: NonNullable<Step['error']>):
 }
 
 async function sendStream(response: ServerResponse, request: MessagesRequest, step: Step): Promise<void> {
-  const frames = (events: { type: string }[]): string =>
-    events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
   const events = streamReply(request, step);
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   if (step.midStream) {
     const opening = events.splice(0, events.findIndex(({ type }) => type === 'content_block_delta') + 1);
-    await new Promise((sent) => response.write(frames(opening), sent));
-    await step.midStream({ ping: () => response.write(frames([{ type: 'ping' }])) });
+    await new Promise((sent) => response.write(framesOf(opening), sent));
+    await step.midStream({ ping: () => response.write(framesOf([{ type: 'ping' }])) });
   }
-  response.end(frames(events));
+  response.end(framesOf(events));
 }

@@ -12,7 +12,7 @@ import { mcpServersParams, toolsParams } from './tools.js';
 export type Agent = Sdk.BetaManagedAgentsAgent;
 export type ModelConfig = Sdk.BetaManagedAgentsModelConfig;
 
-const effort = z.enum(['low', 'medium', 'high', 'xhigh', 'max']);
+export const effort = z.enum(['low', 'medium', 'high', 'xhigh', 'max']);
 export type Effort = z.output<typeof effort>;
 
 const modelConfig = z.strictObject({

@@ -3,6 +3,7 @@ import { inspect } from 'node:util';
 const ERROR_TYPES = {
   400: 'invalid_request_error',
   401: 'authentication_error',
+  402: 'billing_error',
   403: 'permission_error',
   404: 'not_found_error',
   409: 'conflict_error',
@@ -11,6 +12,8 @@ const ERROR_TYPES = {
   429: 'rate_limit_error',
   500: 'api_error',
   503: 'api_error',
+  504: 'timeout_error',
+  529: 'overloaded_error',
 } as const;
 
 export interface ErrorEnvelope {

@@ -19,6 +19,7 @@ export type IdPrefix =
   | 'mem'
   | 'memstore'
   | 'memver'
+  | 'msg'
   | 'node'
   | 'outc'
   | 'pack'

@@ -40,6 +40,7 @@ import { eventRoutes } from './events.js';
 import { fileRoutes } from './files.js';
 import { inspectionRoutes, timelineRoutes } from './inspection.js';
 import { type MemoryServices, memoryRoutes } from './memory.js';
+import { type MessageServices, messageRoutes } from './messages.js';
 import { type ModelServices, modelRoutes } from './models.js';
 import { type PortServices, portRoutes } from './ports.js';
 import { handRoutes, sessionRoutes } from './sessions.js';
@@ -52,7 +53,13 @@ import { type VisitServices, visitRoutes } from './visits.js';
 import { webhookRoutes } from './webhooks.js';
 import { workerRoutes, workRoutes } from './workers.js';
 
-export interface Services extends MemoryServices, ModelServices, PortServices, SignInServices, VisitServices {
+export interface Services
+  extends MemoryServices,
+    MessageServices,
+    ModelServices,
+    PortServices,
+    SignInServices,
+    VisitServices {
   agents: Agents;
   environments: Environments;
   files: Files;
@@ -110,6 +117,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...accessRoutes(services),
     ...signInRoutes(services),
     ...modelRoutes(services),
+    ...messageRoutes(services),
     ...webhookRoutes(services.webhooks),
   ];
 }

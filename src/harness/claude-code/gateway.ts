@@ -8,7 +8,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import type { Block, ModelResponse } from '../../model/model.js';
+import { framesOf, MessageEvents } from '../../model/messages/response.js';
+import type { ModelResponse } from '../../model/model.js';
 import { messageOf } from '../../wire/errors.js';
 
 export interface GatewayAnswer {
@@ -35,9 +36,10 @@ export async function openGateway(
       return refuse(reply, 401, 'authentication_error', 'This is not the token of this run.');
     if (request.method !== 'POST' || request.url?.split('?')[0] !== '/v1/messages')
       return refuse(reply, 404, 'not_found_error', 'This gateway serves POST /v1/messages only.');
-    const events = eventsOf(await answer((await json(request)) as Messages.MessageCreateParams));
+    // A response is sent once it is whole and logged, so no call starts before the log has it.
+    const { id, response } = await answer((await json(request)) as Messages.MessageCreateParams);
     reply.writeHead(200, { 'content-type': 'text/event-stream' });
-    reply.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+    reply.end(framesOf(new MessageEvents(id, response.model).finish(response)));
   }
 
   const server = createServer({ keepAliveTimeout: 0 }, (request, reply) => {
@@ -61,45 +63,4 @@ export async function openGateway(
 function refuse(reply: ServerResponse, status: number, type: string, message: string): void {
   reply.writeHead(status, { 'content-type': 'application/json' });
   reply.end(JSON.stringify({ type: 'error', error: { type, message } }));
-}
-
-type StreamEvent = { type: string } & Record<string, unknown>;
-
-/** A response is sent once it is whole and logged, so no call starts before the log has it. */
-function eventsOf({ id, response: { model, content, stop_reason, usage } }: GatewayAnswer): StreamEvent[] {
-  return [
-    { type: 'message_start', message: { type: 'message', id, role: 'assistant', model, content: [], usage } },
-    ...content
-      .map(streamOf)
-      .flatMap(([content_block, ...deltas], index) => [
-        { type: 'content_block_start', index, content_block },
-        ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
-        { type: 'content_block_stop', index },
-      ]),
-    { type: 'message_delta', delta: { stop_reason, stop_sequence: null }, usage },
-    { type: 'message_stop' },
-  ];
-}
-
-function streamOf(block: Block): [Block, ...Messages.RawContentBlockDelta[]] {
-  switch (block.type) {
-    case 'text':
-      return [
-        { ...block, text: '' },
-        { type: 'text_delta', text: block.text },
-      ];
-    case 'thinking':
-      return [
-        { ...block, thinking: '', signature: '' },
-        { type: 'thinking_delta', thinking: block.thinking },
-        { type: 'signature_delta', signature: block.signature },
-      ];
-    case 'tool_use':
-      return [
-        { ...block, input: {} },
-        { type: 'input_json_delta', partial_json: JSON.stringify(block.input) },
-      ];
-    default:
-      return [block];
-  }
 }

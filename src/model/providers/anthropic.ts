@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { fetchJson, postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
-import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
+import { asksForNotes, betaHeader, countBody, messagesBody, tokenCount } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
 import { type ProviderConnection, type Upstream, urlUnder } from './upstream.js';
 
@@ -36,6 +36,14 @@ export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Provid
         if (data !== '[DONE]') response.push(JSON.parse(data));
       });
       return response.finish();
+    },
+
+    async countTokens(target, request, signal) {
+      const url = urlUnder(baseUrl, 'v1/messages/count_tokens');
+      const headers = { ...common.headers, ...betaHeader(target) };
+      const body = jsonBody(countBody(target, request));
+      return tokenCount.safeParse(await fetchJson({ ...common, url, headers, body, signal })).data
+        ?.input_tokens;
     },
 
     async describe(name, signal) {

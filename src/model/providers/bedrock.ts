@@ -6,14 +6,22 @@ import { Sha256 } from '@smithy/core/checksum';
 import { EventStreamMarshaller } from '@smithy/core/event-streams';
 import { fromUtf8, toUtf8 } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
+import * as z from 'zod';
 import { withShortCallIds } from '../cross-provider.js';
+import { ModelError, type ModelRequest } from '../model.js';
 import { credentialsFrom } from './cloud-credentials.js';
-import { type Exchange, exchange } from './exchange.js';
+import { type Exchange, exchange, fetchJson } from './exchange.js';
 import { jsonBody } from './json-body.js';
 import { asksForNotes, messagesBetas, messagesBody, streamsInput } from './messages-request.js';
 import { ResponseBuilder, type StreamEvent } from './messages-response.js';
 import { streamRefusal } from './refusals.js';
-import { type ProviderConnection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
+import {
+  type ProviderConnection,
+  refuseAnthropicOptions,
+  type Target,
+  type Upstream,
+  urlUnder,
+} from './upstream.js';
 
 interface Account {
   region: string;
@@ -28,12 +36,20 @@ const STATUSES: Record<string, number> = { validationException: 400, throttlingE
 
 const STREAMED_INPUT = 'fine-grained-tool-streaming-2025-05-14';
 
+const tokenCount = z.object({ inputTokens: z.int().min(0) });
+/** Bedrock counts for only some of its models, and under a model's own id, not that of a profile across regions. */
+const PROFILE_PREFIX = /^[a-z-]+\.(?=anthropic\.)/;
+const UNCOUNTED = /support counting tokens|model identifier is invalid/i;
+
 export function bedrock(
   { region, profile, base_url, apiKey }: Account,
   connection: ProviderConnection,
 ): Upstream {
   const baseUrl = base_url ?? `https://bedrock-runtime.${region}.amazonaws.com`;
   const chain = defaultProvider({ profile, clientConfig: { region } });
+
+  const urlOf = (name: string, method: string): URL =>
+    urlUnder(baseUrl, `model/${encodeURIComponent(name)}/${method}`);
 
   async function authorise(
     url: URL,
@@ -61,17 +77,8 @@ export function bedrock(
 
     async respond(target, request, options) {
       const { signal, onSpent } = options;
-      refuseAnthropicOptions(target);
-      const messages = withShortCallIds(request.messages);
-      // Bedrock streams a call's input for a beta, and refuses the field on a tool.
-      const { model, stream: _, ...params } = messagesBody(target, { ...request, messages }, false);
-      const betas = [...messagesBetas(target), ...(streamsInput(target) ? [STREAMED_INPUT] : [])];
-      const url = urlUnder(baseUrl, `model/${encodeURIComponent(model)}/invoke-with-response-stream`);
-      const body = jsonBody({
-        anthropic_version: 'bedrock-2023-05-31',
-        anthropic_beta: betas.length > 0 ? betas : undefined,
-        ...params,
-      });
+      const url = urlOf(target.name, 'invoke-with-response-stream');
+      const body = bodyOf(target, request);
       const authority = await authorise(url, body, signal);
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await exchange({ ...connection, ...authority, url, body, signal, onSpent }, async (answer) => {
@@ -79,7 +86,34 @@ export function bedrock(
       });
       return response.finish();
     },
+
+    async countTokens(target, request, signal) {
+      const url = urlOf(target.name.replace(PROFILE_PREFIX, ''), 'count-tokens');
+      const invokeModel = { body: Buffer.from(bodyOf(target, request)).toString('base64') };
+      const body = jsonBody({ input: { invokeModel } });
+      const authority = await authorise(url, body, signal);
+      try {
+        return tokenCount.safeParse(await fetchJson({ ...connection, ...authority, url, body, signal })).data
+          ?.inputTokens;
+      } catch (error) {
+        if (error instanceof ModelError && UNCOUNTED.test(error.message)) return undefined;
+        throw error;
+      }
+    },
   };
+}
+
+function bodyOf(target: Target, request: ModelRequest): string {
+  refuseAnthropicOptions(target);
+  const messages = withShortCallIds(request.messages);
+  // Bedrock streams a call's input for a beta, and refuses the field on a tool.
+  const { model, stream, ...params } = messagesBody(target, { ...request, messages }, false);
+  const betas = [...messagesBetas(target), ...(streamsInput(target) ? [STREAMED_INPUT] : [])];
+  return jsonBody({
+    anthropic_version: 'bedrock-2023-05-31',
+    anthropic_beta: betas.length > 0 ? betas : undefined,
+    ...params,
+  });
 }
 
 function eventsIn(answer: AsyncIterable<Buffer>): AsyncIterable<StreamEvent> {

@@ -16,7 +16,7 @@ export class ResponseBuilder {
   /** With `notes`, the request asked for the model's notes between calls in place of its thinking. */
   constructor(
     private readonly model: string,
-    listener: ResponseListener,
+    private readonly listener: ResponseListener,
     private readonly notes = false,
   ) {
     this.meter = new Meter(listener);
@@ -31,9 +31,14 @@ export class ResponseBuilder {
         break;
       case 'content_block_start':
         this.start(event.index, event.content_block);
+        this.listener.onBlock?.(event);
         break;
       case 'content_block_delta':
         this.extend(event.index, event.delta);
+        this.listener.onBlock?.(event);
+        break;
+      case 'content_block_stop':
+        this.listener.onBlock?.(event);
         break;
       case 'message_delta':
         this.stop = event.delta;
@@ -55,6 +60,7 @@ export class ResponseBuilder {
       model: this.model,
       content: [...this.blocks.values()].map((block) => this.withInput(block)),
       stop_reason,
+      ...(this.stop?.stop_sequence && { stop_sequence: this.stop.stop_sequence }),
       usage: this.meter.usage,
       ...(this.notes && { notes: true }),
       ...(stop_reason === 'refusal' && {

@@ -56,6 +56,8 @@ export function routeModels(routing: ModelRouting): Provider {
   return {
     windowOf: (id) => own.get(id)?.windowOf(id) ?? routeTo(id).window,
     hasSearch: (id) => (own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : routes.memo(id).hasSearch),
+    countTokens: async (model, request, signal) =>
+      (own.get(model.id) ?? routeTo(model.id)).countTokens?.(model, request, signal),
     respond: (model, request, options) =>
       (own.get(model.id) ?? routeTo(model.id)).respond(model, request, options),
   };
@@ -78,6 +80,7 @@ function endpointOf(account: Account, { config, agent }: ModelRouting): Endpoint
   let upstream: Promise<Upstream> | undefined;
   return {
     type,
+    host: URL.parse(base_url)?.host,
     hasSearch: hasSearch(account),
     identity: `${type} ${base_url === ANTHROPIC_URL ? '' : base_url}`,
     upstream() {

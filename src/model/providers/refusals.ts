@@ -58,6 +58,7 @@ export function refusal(
   const window = STATED_WINDOW.map((pattern) => Number(pattern.exec(body)?.[1])).find((tokens) => tokens > 0);
   return new ModelError(failure, summary, {
     said: reasonIn(redact?.(body) ?? body),
+    status,
     retryAfterMs: retryAfter(headers),
     window: failure === 'overflow' ? window : undefined,
   });

@@ -13,7 +13,9 @@ import { plainTarget } from './upstream.js';
 export const scriptedProvider: Provider = {
   windowOf: (id) => capabilitiesOf(id).window,
   async respond(model, request, listener) {
-    const body: MessagesRequest = JSON.parse(jsonBody(messagesBody(plainTarget(model), request)));
+    const { controls } = request;
+    const target = { ...plainTarget(model), controls, maxTokens: controls?.max_tokens };
+    const body: MessagesRequest = JSON.parse(jsonBody(messagesBody(target, request)));
     const fault = findFault(body, { contextWindow: 1_000_000 });
     if (fault) throw new ModelError('invalid_request', 'The script refused the request', { said: fault });
     const response = new ResponseBuilder(model.id, listener);

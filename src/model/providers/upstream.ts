@@ -3,7 +3,14 @@
 import type { Agent } from 'node:http';
 import type { ModelConfig } from '../../wire/agents.js';
 import { type Capabilities, capabilitiesOf } from '../capabilities.js';
-import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from '../model.js';
+import {
+  type Controls,
+  ModelError,
+  type ModelRequest,
+  type ModelResponse,
+  type RespondOptions,
+  unhonoured,
+} from '../model.js';
 import { type Quirk, quirksOf } from '../quirks.js';
 
 /** An agent's model, as its provider knows it. */
@@ -13,6 +20,7 @@ export interface Target extends ModelConfig {
   quirks: ReadonlySet<Quirk>;
   /** With none, the protocol chooses. */
   maxTokens?: number;
+  controls?: Controls;
 }
 
 /** What a provider says of a model. */
@@ -25,6 +33,7 @@ export interface ModelInfo {
 
 export interface Upstream {
   respond(target: Target, request: ModelRequest, options: RespondOptions): Promise<ModelResponse>;
+  countTokens?(target: Target, request: ModelRequest, signal: AbortSignal): Promise<number | undefined>;
   describe?(name: string, signal: AbortSignal): Promise<ModelInfo>;
   /** Whether a request must say how long its answer may be. */
   needsMaxTokens: boolean;
@@ -46,8 +55,9 @@ export interface ProviderConnection {
 }
 
 /** A promise of where data goes, or of speed, must not be dropped in silence. */
-export function refuseAnthropicOptions({ id, speed, inference_geo }: Target): void {
+export function refuseAnthropicOptions({ id, speed, inference_geo, controls }: Target): void {
   const option = (inference_geo && 'inference_geo') || (speed === 'fast' && 'speed');
+  if (option && controls) throw unhonoured(id, option);
   if (option)
     throw new ModelError(
       'misconfigured',

@@ -3,11 +3,17 @@
 import { readFile } from 'node:fs/promises';
 import { GoogleAuth } from 'google-auth-library';
 import { credentialsFrom } from './cloud-credentials.js';
-import { postForEvents } from './exchange.js';
+import { type Exchange, fetchJson, postForEvents } from './exchange.js';
 import { jsonBody } from './json-body.js';
-import { asksForNotes, betaHeader, messagesBody } from './messages-request.js';
+import { asksForNotes, betaHeader, countBody, messagesBody, tokenCount } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
-import { type ProviderConnection, refuseAnthropicOptions, type Upstream, urlUnder } from './upstream.js';
+import {
+  type ProviderConnection,
+  refuseAnthropicOptions,
+  type Target,
+  type Upstream,
+  urlUnder,
+} from './upstream.js';
 
 interface Account {
   region: string;
@@ -34,26 +40,45 @@ export function vertex(
     return auth.getRequestHeaders();
   }
 
+  async function exchangeFor(
+    target: Target,
+    method: string,
+    params: object,
+    signal: AbortSignal,
+  ): Promise<Exchange> {
+    refuseAnthropicOptions(target);
+    const authority = Object.fromEntries(await credentialsFrom('Google Cloud', authorise, signal));
+    return {
+      ...connection,
+      url: urlUnder(baseUrl, `${models}/${method}`),
+      headers: { ...authority, ...betaHeader(target) },
+      secrets: [...connection.secrets, authority.authorization?.replace('Bearer ', '')],
+      body: jsonBody({ anthropic_version: 'vertex-2023-10-16', ...params }),
+      signal,
+    };
+  }
+
   return {
     needsMaxTokens: true,
 
     async respond(target, request, options) {
       const { signal, onSpent } = options;
-      refuseAnthropicOptions(target);
       const { model, ...params } = messagesBody(target, request);
-      const url = urlUnder(
-        baseUrl,
-        `${models}/${encodeURIComponent(model).replaceAll('%40', '@')}:streamRawPredict`,
-      );
-      const body = jsonBody({ anthropic_version: 'vertex-2023-10-16', ...params });
-      const authority = Object.fromEntries(await credentialsFrom('Google Cloud', authorise, signal));
-      const headers = { ...authority, ...betaHeader(target) };
-      const secrets = [...connection.secrets, authority.authorization?.replace('Bearer ', '')];
+      const method = `${encodeURIComponent(model).replaceAll('%40', '@')}:streamRawPredict`;
+      const exchange = await exchangeFor(target, method, params, signal);
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
-      await postForEvents({ ...connection, url, headers, secrets, body, signal, onSpent }, (data) =>
-        response.push(JSON.parse(data)),
-      );
+      await postForEvents({ ...exchange, onSpent }, (data) => response.push(JSON.parse(data)));
       return response.finish();
+    },
+
+    async countTokens(target, request, signal) {
+      const exchange = await exchangeFor(
+        target,
+        'count-tokens:rawPredict',
+        countBody(target, request),
+        signal,
+      );
+      return tokenCount.safeParse(await fetchJson(exchange)).data?.input_tokens;
     },
   };
 }

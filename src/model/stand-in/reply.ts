@@ -15,6 +15,7 @@ export interface ScriptedReply {
   calls?: { name: string; input?: Record<string, unknown>; id?: string }[];
   /** By default `tool_use` if there are calls, else `end_turn`. `max_tokens` cuts off the last call's input. */
   stopReason?: Messages.StopReason;
+  stopSequence?: string;
   stopDetails?: Messages.RefusalStopDetails;
   usage?: Partial<Messages.Usage>;
 }
@@ -66,7 +67,12 @@ export function streamReply(
     ),
     {
       type: 'message_delta',
-      delta: { ...unstopped, stop_reason, stop_details: reply.stopDetails ?? null },
+      delta: {
+        ...unstopped,
+        stop_reason,
+        stop_sequence: reply.stopSequence ?? null,
+        stop_details: reply.stopDetails ?? null,
+      },
       usage,
     },
     { type: 'message_stop' },

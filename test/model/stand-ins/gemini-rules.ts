@@ -54,7 +54,7 @@ const schema = only(
     tools: z.array(only({ functionDeclarations: z.array(declaration).max(512) })).optional(),
     generationConfig: only(
       { maxOutputTokens: z.int().positive().optional(), thinkingConfig: thinkingConfig.optional() },
-      'temperature topP topK stopSequences seed responseMimeType responseModalities',
+      'temperature topP topK stopSequences seed responseMimeType responseSchema responseModalities',
     ).optional(),
   },
   'toolConfig safetySettings serviceTier',

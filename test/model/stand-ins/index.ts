@@ -71,5 +71,5 @@ export function routedTo(standIn, entry = {}, provider = {}) {
       typeof request === 'string' ? { messages: [{ role: 'user', content: request }] } : request,
       { signal: new AbortController().signal, onProgress() {}, ...options },
     );
-  return { ask, window: () => router.windowOf('mine') };
+  return { ask, router, window: () => router.windowOf('mine') };
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { demand } from './rules.js';
 
 export const KEY = 'dummy-provider-key';
 export const WINDOW = 32_000;
@@ -40,6 +41,28 @@ export async function sendFrames(response, type: string, frames: (string | Buffe
   response.end();
 }
 
+function unstreamed(request) {
+  demand(request.model && !('stream' in request), 'A count names its model, and is not streamed');
+  return request;
+}
+
+/** Where each vendor counts tokens, how it wraps the request, and what it calls the count. */
+const COUNTERS = [
+  { url: /\/v1\/messages\/count_tokens$/, request: unstreamed, field: 'input_tokens' },
+  { url: /\/anthropic\/models\/count-tokens:rawPredict$/, request: unstreamed, field: 'input_tokens' },
+  { url: /\/responses\/input_tokens$/, request: unstreamed, field: 'input_tokens' },
+  {
+    url: /\/models\/[^/]+:countTokens$/,
+    request: (body) => unstreamed(body.generateContentRequest),
+    field: 'totalTokens',
+  },
+  {
+    url: /^\/model\/[^/]+\/count-tokens$/,
+    request: ({ input }) => JSON.parse(Buffer.from(input.invokeModel.body, 'base64').toString()),
+    field: 'inputTokens',
+  },
+];
+
 /**
  * What the stand-ins share. Each plays its `steps` in order, and keeps the `requests` that it accepted and why it
  * refused the others. An overflow is not among the `refusals`, since no client can always avoid one.
@@ -51,6 +74,9 @@ export async function serve(answer, errorBody) {
     steps: [],
     requests: [],
     refusals: [],
+    /** Whether it counts tokens, and the requests whose tokens it has counted. */
+    counts: true,
+    counted: [],
     play(request) {
       standIn.requests.push(request);
       return standIn.steps.shift() ?? { text: 'Done.' };
@@ -62,7 +88,13 @@ export async function serve(answer, errorBody) {
   };
   const server = createServer(async (incoming, response) => {
     try {
-      await answer(standIn, Object.assign(incoming, { body: await text(incoming) }), response);
+      const body = await text(incoming);
+      const counter = COUNTERS.find(({ url }) => url.test(incoming.url));
+      if (!counter) return await answer(standIn, Object.assign(incoming, { body }), response);
+      demand(JSON.stringify(incoming.headers).includes(KEY), 'invalid key', 401);
+      if (!standIn.counts) return sendJson(response, 404, errorBody('Not found', 404));
+      standIn.counted.push(JSON.stringify(counter.request(JSON.parse(body))));
+      sendJson(response, 200, { [counter.field]: 4321 });
     } catch (error) {
       if (response.headersSent) return void response.destroy();
       standIn.refusals.push(error.message);

@@ -46,6 +46,7 @@ export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol
   // Mistral refuses whatever OpenAI has added to the protocol.
   const isOpenAi = (vendor === 'openai' || vendor === 'azure') && !quirks.has('mistralTurns');
   const isHosted = isOpenAi || vendor === 'openrouter';
+  const extractor = new ReasoningExtractor();
   return {
     async model(target, settings) {
       const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
@@ -54,7 +55,8 @@ export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol
         name: NAME,
         includeUsage: true,
         convertUsage: usageFrom,
-        metadataExtractor: reasoningExtractor,
+        metadataExtractor: extractor,
+        supportsStructuredOutputs: true,
         transformRequestBody: ({ max_tokens, ...body }) => ({
           ...body,
           [isOpenAi ? 'max_completion_tokens' : 'max_tokens']: max_tokens,
@@ -70,6 +72,9 @@ export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol
       systemTurns: isHosted,
       cacheMarks: vendor === 'openrouter',
     },
+    unthinking: quirks.has('noReasoning') ? {} : { reasoningEffort: 'none' },
+    oneCall: { parallel_tool_calls: false },
+    reasoningSoFar: () => extractor.reasoning,
     chunk: essentialsOf,
     reply: (reply, target) => withOwnFields(reply, target, vendor),
   };
@@ -102,21 +107,29 @@ export function usageFrom(raw: unknown): LanguageModelV3Usage {
   };
 }
 
-const reasoningExtractor: MetadataExtractor = {
-  extractMetadata: async () => undefined,
-  createStreamExtractor() {
-    let reasoning: Reasoning | undefined;
+/** Keeps the reasoning of one response. */
+class ReasoningExtractor implements MetadataExtractor {
+  reasoning: Reasoning | undefined;
+
+  async extractMetadata(): Promise<undefined> {
+    return undefined;
+  }
+
+  createStreamExtractor(): ReturnType<MetadataExtractor['createStreamExtractor']> {
     return {
-      processChunk(value) {
+      processChunk: (value) => {
         const piece = chunk.safeParse(value).data?.choices[0]?.delta;
         if (!(piece?.reasoning_content || piece?.reasoning || piece?.reasoning_details?.length)) return;
-        reasoning ??= { field: piece.reasoning_content ? 'reasoning_content' : 'reasoning', details: [] };
-        for (const part of piece.reasoning_details ?? []) addDetail(reasoning.details, part);
+        this.reasoning ??= {
+          field: piece.reasoning_content ? 'reasoning_content' : 'reasoning',
+          details: [],
+        };
+        for (const part of piece.reasoning_details ?? []) addDetail(this.reasoning.details, part);
       },
-      buildMetadata: () => reasoning && { reasoning },
+      buildMetadata: () => this.reasoning && { reasoning: this.reasoning },
     };
-  },
-};
+  }
+}
 
 /** Text and summaries are streamed in pieces, and must go back whole. */
 function addDetail(details: Detail[], piece: Detail): void {
@@ -133,7 +146,8 @@ function addDetail(details: Detail[], piece: Detail): void {
 /** Gives a reply's reasoning back in the field that it came in, and its calls their signatures. */
 function withOwnFields({ content }: SdkReply, { quirks }: Target, vendor: SdkVendor): SdkReply {
   const thoughts = content.filter((part) => part.type === 'reasoning');
-  const reasoning = chatReasoning.safeParse(thoughts[0]?.providerOptions?.reasoning).data;
+  const latest = thoughts.findLast((part) => part.providerOptions?.reasoning);
+  const reasoning = chatReasoning.safeParse(latest?.providerOptions?.reasoning).data;
   const fields = reasoning?.details.length
     ? { reasoning_details: reasoning.details }
     : reasoning && { [reasoning.field]: thoughts.map((part) => part.text).join('') };

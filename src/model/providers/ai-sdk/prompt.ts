@@ -16,7 +16,7 @@ import { fromSignature, type VendorMetadata } from './signatures.js';
 import { functionName } from './tools.js';
 
 type Part = LanguageModelV3TextPart | LanguageModelV3FilePart;
-type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown[]>[number];
+export type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown[]>[number];
 type Takes = Protocol['takes'];
 
 /** What a model that must speak after its results is shown to have said, when it was given no chance to. */

@@ -1,6 +1,7 @@
 // Which of the AI SDK's packages speaks to each vendor, and what it must be told. Each is loaded when it is first used.
 
 import type {
+  JSONObject,
   LanguageModelV3,
   LanguageModelV3FunctionTool,
   LanguageModelV3Message,
@@ -42,6 +43,13 @@ export interface Protocol {
   strictTools?: false;
   /** The request's `tools`, for a protocol whose package is not to write them. */
   ownTools?(tools: LanguageModelV3FunctionTool[]): object[];
+  /** The options that turn reasoning off, and that allow only one call in a reply, where it has them. */
+  unthinking?: JSONObject;
+  oneCall?: JSONObject;
+  /** How the reasoning so far must go back, for a protocol whose package says that only at the end. */
+  reasoningSoFar?(): JSONObject | undefined;
+  /** From a request for a response to the one that counts its tokens. */
+  counting?(path: string, body: Record<string, unknown>, target: Target): { path: string; body: object };
 }
 
 /** An effort for a vendor whose scale ends at `high`. */
@@ -51,15 +59,23 @@ function atMostHigh(effort: Effort): 'low' | 'medium' | 'high' {
 
 const GEMINI_2_BUDGETS = { low: 1024, medium: 8192, high: 24_576 };
 
+const countingResponses: Protocol['counting'] = (
+  path,
+  { model, input, tools, tool_choice, text, reasoning },
+) => ({
+  path: `${path}/input_tokens`,
+  body: { model, input, tools, tool_choice, text, reasoning },
+});
+
 /** Nothing is stored at the vendor. Its reasoning comes encrypted, and goes back from the log. */
-export function responses(vendor: SdkVendor): Protocol {
+export function responses(vendor: SdkVendor, { quirks }: Target): Protocol {
   const isHosted = vendor === 'openai' || vendor === 'azure';
   return {
     async model({ name }, settings) {
       const fetch = vendor === 'llama.cpp' ? withLlamaResponses(settings.fetch) : settings.fetch;
       return (await import('@ai-sdk/openai')).createOpenAI({ ...settings, fetch }).responses(name);
     },
-    options: ({ effort, quirks }, threadId) => ({
+    options: ({ effort }, threadId) => ({
       openai: {
         store: false,
         // The package knows by its name whether a model reasons, but a deployment can have any name.
@@ -72,6 +88,9 @@ export function responses(vendor: SdkVendor): Protocol {
     }),
     takes: { pdfs: isHosted, systemTurns: isHosted, resultMedia: isHosted },
     strictTools: false,
+    unthinking: quirks.has('noReasoning') ? {} : { reasoningEffort: 'none', forceReasoning: true },
+    oneCall: { parallelToolCalls: false },
+    counting: vendor === 'openai' ? countingResponses : undefined,
   };
 }
 
@@ -91,6 +110,11 @@ export const OWN_PROTOCOLS: Partial<Record<SdkVendor, Protocol>> = {
       };
     },
     takes: { pdfs: true, resultMedia: true },
+    unthinking: { thinkingConfig: { thinkingBudget: 0 } },
+    counting: (path, body, { name }) => ({
+      path: path.replace(/:\w+$/, ':countTokens'),
+      body: { generateContentRequest: { model: name.includes('/') ? name : `models/${name}`, ...body } },
+    }),
     // The package turns each schema into OpenAPI's, and fails the request over one that it cannot. Gemini takes them as they are.
     ownTools: (tools) => [
       {
@@ -106,12 +130,15 @@ export const OWN_PROTOCOLS: Partial<Record<SdkVendor, Protocol>> = {
     model: async ({ name }, settings) => (await import('@ai-sdk/deepseek')).createDeepSeek(settings)(name),
     options: ({ effort }) => ({ deepseek: { reasoningEffort: effort?.type } }),
     takes: { systemTurns: true },
+    unthinking: { thinking: { type: 'disabled' } },
   },
   mistral: {
     model: async ({ name }, settings) => (await import('@ai-sdk/mistral')).createMistral(settings)(name),
     // Its reasoning is either on or off.
-    options: ({ effort }) => ({ mistral: { reasoningEffort: effort && 'high' } }),
+    options: ({ effort }) => ({ mistral: { reasoningEffort: effort && 'high', strictJsonSchema: true } }),
     takes: { pdfs: true },
+    unthinking: { reasoningEffort: 'none' },
+    oneCall: { parallelToolCalls: false },
   },
   xai: {
     model: async ({ name }, settings) => (await import('@ai-sdk/xai')).createXai(settings).responses(name),
@@ -124,5 +151,7 @@ export const OWN_PROTOCOLS: Partial<Record<SdkVendor, Protocol>> = {
     model: async ({ name }, settings) => (await import('@ai-sdk/groq')).createGroq(settings)(name),
     options: ({ effort }) => ({ groq: { reasoningEffort: effort && atMostHigh(effort.type) } }),
     takes: {},
+    unthinking: { reasoningEffort: 'none' },
+    oneCall: { parallelToolCalls: false },
   },
 };

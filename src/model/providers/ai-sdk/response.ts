@@ -6,7 +6,6 @@ import type {
   LanguageModelV3Usage,
 } from '@ai-sdk/provider';
 import {
-  type Block,
   ModelError,
   type ModelResponse,
   type ModelUsage,
@@ -15,21 +14,13 @@ import {
 } from '../../model.js';
 import { modelErrorIn } from '../exchange.js';
 import { streamRefusal } from '../refusals.js';
-import { endedEarly, finished, inputFrom, Meter, malformed } from '../response.js';
+import { endedEarly, finished, Meter, malformed } from '../response.js';
 import { droppedFrom } from './dropped.js';
-import { addMetadata, toSignature, type VendorMetadata } from './signatures.js';
+import { LiveBlocks } from './live-blocks.js';
+import { hasReasoning, type Piece, toBlocks } from './pieces.js';
+import type { Protocol } from './protocols.js';
+import { addMetadata, type VendorMetadata } from './signatures.js';
 import { functionName } from './tools.js';
-
-interface Piece {
-  type: 'text' | 'thinking' | 'tool_use';
-  id: string;
-  name?: string;
-  /** For a call, its input. */
-  written: string;
-  /** Whether any of it is more than white space. */
-  hasBegun: boolean;
-  metadata: VendorMetadata;
-}
 
 /** Gemini's reasons for withholding a call. */
 const GARBLED = ['MALFORMED_FUNCTION_CALL', 'UNEXPECTED_TOOL_CALL'];
@@ -40,6 +31,7 @@ export class SdkResponse {
   /** By type and id. A package may use an id again once its piece has ended. */
   private readonly open = new Map<string, Piece>();
   private readonly meter: Meter;
+  private readonly live: LiveBlocks | undefined;
   private finishReason: LanguageModelV3FinishReason | undefined;
   private error: unknown;
   private endedInCall = false;
@@ -49,8 +41,10 @@ export class SdkResponse {
     private readonly model: string,
     private readonly tools: ToolDefinition[],
     listener: ResponseListener,
+    private readonly reasoningSoFar?: Protocol['reasoningSoFar'],
   ) {
     this.meter = new Meter(listener);
+    this.live = listener.onBlock && new LiveBlocks(this.pieces, listener.onBlock);
   }
 
   push(part: LanguageModelV3StreamPart): void {
@@ -101,15 +95,18 @@ export class SdkResponse {
   /** `isSealed` says that the stream had its last line. Some servers send that, and no reason for stopping. */
   finish(isSealed: boolean): ModelResponse {
     const stop_reason = this.stopReason(isSealed);
-    const hasReasoned = this.pieces.some(({ type }) => type === 'thinking');
-    return finished({
+    const hasReasoned = hasReasoning(this.pieces);
+    const blocks = new Map(this.pieces.map((piece) => [piece, toBlocks(piece, hasReasoned)]));
+    const response = finished({
       model: this.model,
-      content: this.pieces.flatMap((piece) => toBlocks(piece, hasReasoned)),
+      content: [...blocks.values()].flat(),
       stop_reason,
       usage: this.meter.usage,
       ...(this.isGarbled && { cut_call: '' }),
       ...(stop_reason === 'refusal' && { refusal: { type: 'refusal', category: null, explanation: null } }),
     });
+    this.live?.finish(blocks, response.content);
+    return response;
   }
 
   private stopReason(isSealed: boolean): ModelResponse['stop_reason'] {
@@ -161,33 +158,29 @@ export class SdkResponse {
     if (delta === '') return;
     piece.written += delta;
     this.meter.count(delta);
+    if (piece.type === 'thinking') this.passOn(piece, delta);
     // Open models often leave a blank line between their reasoning and their calls. That alone is no message.
     if (piece.type !== 'text' || !(piece.hasBegun || /\S/.test(delta))) return;
-    this.meter.show(piece, piece.hasBegun ? delta : piece.written);
+    const text = piece.hasBegun ? delta : piece.written;
     piece.hasBegun = true;
+    this.meter.show(piece, text);
+    this.passOn(piece, text);
+  }
+
+  private passOn(piece: Piece, written: string): void {
+    if (!this.live) return;
+    // The thinking before this piece is about to be signed.
+    if (!this.live.isWriting(piece)) this.keepReasoning(this.reasoningSoFar?.());
+    this.live.write(piece, written);
   }
 
   /** Chat Completions knows only at the end how its reasoning must go back. There may have been no text of it. */
   private keepReasoning(reasoning: VendorMetadata[string] | undefined): void {
     if (!reasoning) return;
-    if (!this.pieces.some(({ type }) => type === 'thinking'))
+    if (!hasReasoning(this.pieces))
       this.pieces.unshift({ type: 'thinking', id: '', written: '', hasBegun: false, metadata: {} });
     addMetadata(this.pieces.find(({ type }) => type === 'thinking')?.metadata ?? {}, { reasoning });
   }
-}
-
-function toBlocks(
-  { type, id, name = '', written, hasBegun, metadata }: Piece,
-  hasReasoned: boolean,
-): Block[] {
-  if (type === 'thinking') return [{ type, thinking: written, signature: toSignature(metadata) }];
-  if (type === 'text' && !hasBegun) return [];
-  const block: Block =
-    type === 'text' ? { type, text: written } : { type, id, name, input: inputFrom(written) };
-  // An item's id matters only as the link to the reasoning before it.
-  const fields = Object.values(metadata).flatMap((each) => Object.keys(each));
-  const isWanted = fields.some((field) => hasReasoned || field !== 'itemId');
-  return isWanted ? [{ type: 'redacted_thinking', data: toSignature(metadata) }, block] : [block];
 }
 
 /** An error in the stream is the vendor's, as it was sent. One that the package made says that the stream is at fault. */

@@ -16,7 +16,7 @@ export function functionName(toolName: string): string {
 }
 
 export function toFunction(
-  { name, description, input_schema }: ToolDefinition,
+  { name, description, input_schema, strict }: ToolDefinition,
   { strictTools }: Protocol,
 ): LanguageModelV3FunctionTool {
   const schema = {
@@ -25,7 +25,13 @@ export function toFunction(
     properties: input_schema.properties ?? {},
   };
   const inputSchema = JSON.parse(JSON.stringify(schema, spelledOut));
-  return { type: 'function', name: functionName(name), description, inputSchema, strict: strictTools };
+  return {
+    type: 'function',
+    name: functionName(name),
+    description,
+    inputSchema,
+    strict: strict ?? strictTools,
+  };
 }
 
 /** OpenAI refuses a list whose items have no schema, and Gemini a required property that has none. An empty one allows as much. */

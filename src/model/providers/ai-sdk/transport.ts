@@ -25,13 +25,7 @@ export class Transport {
 
   readonly fetch: typeof fetch = async (address, init) => {
     this.wasUsed = true;
-    const url = new URL(String(address));
-    for (const [name, value] of this.query) url.searchParams.set(name, value);
-    const written = String(init?.body);
-    const { tools } = this.own;
-    const json = tools ? JSON.stringify({ ...JSON.parse(written), tools }) : written;
-    const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
-    const batches = eventsIn(await answerTo({ ...this.request, url, body }))[Symbol.asyncIterator]();
+    const batches = eventsIn(await answerTo(this.exchangeFor(address, init)))[Symbol.asyncIterator]();
     const stream = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
         const next = await batches.next();
@@ -41,6 +35,17 @@ export class Transport {
     });
     return new Response(stream, { headers: { 'content-type': 'text/event-stream' } });
   };
+
+  /** What is sent for a request of the package's. */
+  exchangeFor(address: unknown, init: RequestInit | undefined): Exchange {
+    const url = new URL(String(address));
+    for (const [name, value] of this.query) url.searchParams.set(name, value);
+    const written = String(init?.body);
+    const { tools } = this.own;
+    const json = tools ? JSON.stringify({ ...JSON.parse(written), tools }) : written;
+    const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
+    return { ...this.request, url, body };
+  }
 
   private frame(data: string): string {
     this.isSealed ||= data === SEAL;

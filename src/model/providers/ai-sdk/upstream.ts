@@ -1,11 +1,14 @@
 // Every vendor but Anthropic, through the AI SDK's provider packages.
 
+import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from '@ai-sdk/provider';
+import * as z from 'zod';
 import { withSignal } from '../../../base/deadline.js';
 import { messageOf } from '../../../wire/errors.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from '../../model.js';
 import { isAtVendor, VENDORS } from '../../vendors.js';
-import { explained, fetchJson } from '../exchange.js';
+import { type Exchange, explained, fetchJson, modelErrorIn } from '../exchange.js';
 import { jsonBody } from '../json-body.js';
+import { malformed } from '../response.js';
 import {
   type ProviderConnection,
   refuseAnthropicOptions,
@@ -14,6 +17,7 @@ import {
   urlUnder,
 } from '../upstream.js';
 import { chatCompletions } from './chat.js';
+import { refuseLosses, withControls, withThinkingAsEffort } from './controls.js';
 import { toPrompt } from './prompt.js';
 import { OWN_PROTOCOLS, type Protocol, responses, type SdkVendor } from './protocols.js';
 import { failureFrom, SdkResponse } from './response.js';
@@ -28,18 +32,28 @@ interface SdkAccount {
   apiKey: string | undefined;
 }
 
+type SendOptions = Pick<RespondOptions, 'signal' | 'holder' | 'onSpent'>;
+
+/** One request, which the package makes through whatever `fetch` it is started with. */
+interface Prepared {
+  protocol: Protocol;
+  transport: Transport;
+  start(through: typeof fetch): Promise<ReadableStream<LanguageModelV3StreamPart>>;
+}
+
+const tokens = z.int().min(0).optional();
+const tokenCount = z.object({ input_tokens: tokens, totalTokens: tokens });
+
 export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upstream {
   const { type } = account;
   const base = baseOf(account);
   const common = { ...connection, headers: keyHeader(account) };
+  const baseURL = base.origin + base.pathname.replace(/\/$/, '');
 
-  async function send(
-    target: Target,
-    request: ModelRequest,
-    options: RespondOptions,
-  ): Promise<ModelResponse> {
+  function prepare(asked: Target, request: ModelRequest, options: SendOptions): Prepared {
     const { signal, holder, onSpent } = options;
-    const { tools = [] } = request;
+    const { tools = [], controls } = request;
+    const target = withThinkingAsEffort(asked);
     const protocol = protocolFor(account, target);
     const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
     const ownTools = functions && protocol.ownTools?.(functions);
@@ -47,25 +61,68 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
       tools: ownTools,
       chunk: protocol.chunk,
     });
-    const response = new SdkResponse(target.id, tools, options);
-    try {
-      const baseURL = base.origin + base.pathname.replace(/\/$/, '');
-      const model = await protocol.model(target, { baseURL, apiKey: 'unused', fetch: transport.fetch });
-      const { stream } = await model.doStream({
+    const start: Prepared['start'] = async (fetch) => {
+      const model = await protocol.model(target, { baseURL, apiKey: 'unused', fetch });
+      const call: LanguageModelV3CallOptions = {
         prompt: toPrompt(target, request, protocol),
-        tools: ownTools ? undefined : functions,
+        // A package writes the choice of a tool only if it knows of some. The transport puts the real ones in their place.
+        tools: ownTools ? controls && functions?.map((each) => ({ ...each, inputSchema: {} })) : functions,
         maxOutputTokens: target.maxTokens,
         providerOptions: protocol.options(target, holder?.threadId),
         includeRawChunks: true,
         abortSignal: signal,
-      });
-      for await (const part of stream) response.push(part);
-      return response.finish(transport.isSealed);
+      };
+      return (await model.doStream(controls ? withControls(call, target, controls, protocol) : call)).stream;
+    };
+    return { protocol, transport, start };
+  }
+
+  /**
+   * Has the package write a request, and sends nothing. A package says what it had to leave out only in the stream of
+   * the answer, so it is given an empty one.
+   */
+  async function rehearse(
+    { id }: Target,
+    request: ModelRequest,
+    { protocol, transport, start }: Prepared,
+  ): Promise<() => Exchange> {
+    let written: Parameters<typeof fetch> = [''];
+    const stream = await start(async (...given) => {
+      written = given;
+      return new Response('', { headers: { 'content-type': 'text/event-stream' } });
+    }).catch((error: unknown) => Promise.reject(unsendable(error)));
+    for await (const part of stream)
+      if (part.type === 'stream-start') refuseLosses(id, request, protocol, part.warnings);
+    return () => transport.exchangeFor(written[0], written[1]);
+  }
+
+  function unsendable(error: unknown): ModelError {
+    const said = messageOf(error);
+    return (
+      modelErrorIn(error) ??
+      new ModelError('invalid_request', `The request cannot be put to ${type}`, { said })
+    );
+  }
+
+  async function send(
+    target: Target,
+    request: ModelRequest,
+    options: RespondOptions,
+  ): Promise<ModelResponse> {
+    const prepared = prepare(target, request, options);
+    const { protocol, transport, start } = prepared;
+    const response = new SdkResponse(target.id, request.tools ?? [], options, protocol.reasoningSoFar);
+    try {
+      if (request.controls) await rehearse(target, request, prepared);
+      for await (const part of await start(transport.fetch)) response.push(part);
+      const whole = response.finish(transport.isSealed);
+      // A session has the model try again. Any other caller would wait for a call that is not there.
+      if (request.controls && whole.cut_call === '')
+        throw malformed('has a call that its vendor could not read.');
+      return whole;
     } catch (error) {
-      const refused = new ModelError('invalid_request', `The request cannot be put to ${type}`, {
-        said: messageOf(error),
-      });
-      throw explained(transport.wasUsed ? failureFrom(error) : refused, { ...common, signal });
+      const { signal } = options;
+      throw explained(transport.wasUsed ? failureFrom(error) : unsendable(error), { ...common, signal });
     }
   }
 
@@ -85,6 +142,18 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
       return withSignal(options.signal, (signal) => send(target, request, { ...options, signal }));
     },
 
+    async countTokens(target, request, signal) {
+      const prepared = prepare(target, request, { signal });
+      const written = await rehearse(target, request, prepared);
+      if (!prepared.protocol.counting) return undefined;
+      const { url, body: json = '', ...exchange } = written();
+      const { path, body } = prepared.protocol.counting(url.pathname, JSON.parse(json), target);
+      url.pathname = path;
+      url.searchParams.delete('alt');
+      const count = tokenCount.safeParse(await fetchJson({ ...exchange, url, body: jsonBody(body) })).data;
+      return count?.input_tokens ?? count?.totalTokens;
+    },
+
     async describe(name, signal) {
       const ask: Ask = (path, body) =>
         fetchJson({ ...common, url: urlUnder(base.href, path), body: body && jsonBody(body), signal });
@@ -97,14 +166,14 @@ function protocolFor({ type, base_url, api }: SdkAccount, target: Target): Proto
   const { quirks } = target;
   if (api === 'chat') return chatCompletions(type, target);
   const own = OWN_PROTOCOLS[type];
-  if (own || api === 'responses') return own ?? responses(type);
+  if (own || api === 'responses') return own ?? responses(type, target);
   // What stands in for OpenAI at another address is surest to speak Chat Completions, as an Azure deployment's address does.
   const isUsual =
     type === 'azure'
       ? !base_url?.match(/\/deployments\/|\/chat\/completions/)
       : type === 'openai' && (!base_url || isAtVendor(type, base_url));
   const isNeeded = quirks.has('needsResponses') && !quirks.has('lacksResponses');
-  return isUsual || isNeeded ? responses(type) : chatCompletions(type, target);
+  return isUsual || isNeeded ? responses(type, target) : chatCompletions(type, target);
 }
 
 /** Azure's portal shows the address of a resource, or the whole address of one operation. Either will do. */

@@ -8,8 +8,9 @@ import { HANDS } from './hands.js';
 import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
 import { SESSIONS } from './sessions.js';
+import { USAGE } from './usage.js';
 
-const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS];
+const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS, USAGE];
 
 export async function second(sql: Sql): Promise<void> {
   await runStatements(sql, [...PARTS, listings(sql)]);
