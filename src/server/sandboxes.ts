@@ -1,6 +1,7 @@
 // The sandboxes of this machine, with their network and their mounts.
 
 import { startChores } from '../base/chores.js';
+import { storesIn } from '../hands/memory/hand-stores.js';
 import { memoryMounts } from '../hands/memory/mounts.js';
 import { uploadMounts } from '../hands/mounts/uploads.js';
 import type { Network } from '../hands/network.js';
@@ -52,7 +53,11 @@ export function openSandboxPool(
     config: config.sandboxes,
     holders: holdersIn(database, log),
     // Every feature that mounts something in sandboxes is listed here.
-    mounts: [uploadMounts(database, contents), skillMounts(contents), memoryMounts(database.read)],
+    mounts: [
+      uploadMounts(database, contents),
+      skillMounts(contents),
+      memoryMounts((hand) => storesIn(database, hand)),
+    ],
   });
   onClose(() => pool.close());
   // Packages are kept on the node that installed them.

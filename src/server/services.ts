@@ -125,6 +125,7 @@ export function openServices(core: Core, parts: Parts): Services {
     hands,
     wake,
     hasOwnWorker: (id) => workers.isConnected(id),
+    workerMountsMemory: (id) => workers.mountsMemory(id),
     diagnose: async (head) =>
       diagnose(head, hasWork(head.state) ? await control.observe(head) : { held: false }),
   });

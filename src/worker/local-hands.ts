@@ -12,6 +12,8 @@ export interface LocalHands {
   /** The ids of the hands that it keeps something for. */
   list(): Promise<string[]>;
   erase(handId: string): Promise<void>;
+  /** Set if it mounts memory stores. Sends the server what jobs have written to them. */
+  saveMemory?(): Promise<void>;
   /** Set if it has tools of its own. */
   readonly tools?: unknown[];
   readonly instructions?: string;

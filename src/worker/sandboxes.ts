@@ -13,7 +13,8 @@ import type { Config } from '../config/config.js';
 import type { Settings } from '../config/settings.js';
 import { Checkpoints } from '../hands/checkpoint/checkpoints.js';
 import type { Hand, Visit } from '../hands/hand.js';
-import { insertHand, releaseHands } from '../hands/hand-rows.js';
+import { insertHand, readHand, releaseHands, saveRecipe } from '../hands/hand-rows.js';
+import { memoryMounts } from '../hands/memory/mounts.js';
 import type { MountSource } from '../hands/mounts/mount.js';
 import { openProvider } from '../hands/sandbox/open-provider.js';
 import { SandboxPool } from '../hands/sandbox/pool.js';
@@ -28,6 +29,7 @@ import { openSqlite } from '../store/sqlite.js';
 import { DEFAULT_CLOUD_CONFIG } from '../wire/environments.js';
 import { now } from '../wire/time.js';
 import type { LocalHands } from './local-hands.js';
+import type { ServersMemory } from './memory.js';
 
 /** Holds every hand here. It is never idle, so only `Sandboxes` says when a sandbox has been unused for long enough. */
 const HOLDER = 'sesn_worker';
@@ -39,6 +41,7 @@ export interface SandboxOptions {
   /** While the server is away, a sandbox may hold a result that it has yet to collect. */
   isLinked(): boolean;
   mounts: MountSource[];
+  memory: ServersMemory;
   logger: Logger;
 }
 
@@ -84,7 +87,8 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
     provider,
     checkpoints,
     network,
-    mounts: options.mounts,
+    mounts: [...options.mounts, memoryMounts(options.memory.storesOf)],
+    storesOf: options.memory.storesOf,
     logger,
   });
   const stopChores = startChores(config.checkpoints.collect_every_seconds * 1000, logger, {
@@ -107,6 +111,8 @@ export async function openSandboxes(options: SandboxOptions): Promise<LocalHands
 
 class Sandboxes implements LocalHands {
   private readonly idleTimers = new Map<string, NodeJS.Timeout>();
+  /** The hands whose recipes here are known to name their memory stores. */
+  private readonly knowStores = new Set<string>();
   private readonly changes = new Mutex();
   private readonly recipe: Recipe;
 
@@ -128,7 +134,10 @@ class Sandboxes implements LocalHands {
     const touch = (): unknown => this.idleTimers.get(id)?.refresh();
     touch();
     return {
-      execute: (name, input, call) => hand.execute(name, input, call).finally(touch),
+      execute: async (name, input, call) => {
+        await this.learnStores(id);
+        return hand.execute(name, input, call).finally(touch);
+      },
       cancel: (call) => hand.cancel(call),
       output: async (request, signal) => hand.output?.(request, signal),
       checkpoint: (generation, calls) => hand.checkpoint(generation, calls),
@@ -139,6 +148,7 @@ class Sandboxes implements LocalHands {
     const { hands } = this.parts;
     if (visit.presence === 'peeks') return hands.visit(id, visit, signal);
     await this.of(id);
+    await this.learnStores(id);
     const touch = (): unknown => this.idleTimers.get(id)?.refresh();
     return (await hands.visit(id, visit, signal))?.once('close', touch);
   }
@@ -152,9 +162,17 @@ class Sandboxes implements LocalHands {
     await this.changes.run(async () => {
       clearTimeout(this.idleTimers.get(id));
       this.idleTimers.delete(id);
+      this.knowStores.delete(id);
       await hands.destroy(await database.write((sql) => releaseHands(sql, HOLDER, id)));
     });
     await checkpoints.collect();
+  }
+
+  async saveMemory(): Promise<void> {
+    const { hands } = this.parts;
+    await Promise.allSettled(
+      hands.inUse.map((id) => hands.use(id, async ({ live }) => live?.memory.saveJobsWork())),
+    );
   }
 
   /** A sandbox with a call under way, or perhaps a result to collect, is left for the worker's next start. */
@@ -166,6 +184,17 @@ class Sandboxes implements LocalHands {
       await Promise.all([...this.idleTimers.keys()].map((id) => hands.reap(id, 'its worker was stopped')));
     await hands.close();
     await database.close();
+  }
+
+  private async learnStores(id: string): Promise<void> {
+    if (this.knowStores.has(id)) return;
+    const { database, memory } = this.parts;
+    const memoryStores = await memory.attachedTo(id);
+    if (memoryStores.length > 0) {
+      const { recipe } = await readHand(database.read, id);
+      await database.write((sql) => saveRecipe(sql, { id, name: id, recipe: { ...recipe, memoryStores } }));
+    }
+    this.knowStores.add(id);
   }
 
   private async adopt(held: HeldHand): Promise<void> {

@@ -11,10 +11,13 @@ import { messageOf } from '../wire/errors.js';
 import { dial, TurnedAwayError } from './dial.js';
 import type { LocalHands } from './local-hands.js';
 import { serveHands } from './local-hands.js';
+import { memoryFrom } from './memory.js';
 import { skillsFrom } from './skills.js';
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 10_000;
+/** How long a shutdown waits for the server to take the last changes to memory stores. */
+const LAST_SAVE_MS = 5000;
 
 export interface WorkerOptions {
   url: URL;
@@ -65,7 +68,8 @@ export class Worker {
 
   async close(): Promise<void> {
     this.stopped.abort();
-    // First, so that a call which the shutdown breaks off is not taken to have ended.
+    await Promise.race([this.home?.hands.saveMemory?.(), sleep(LAST_SAVE_MS, undefined, { ref: false })]);
+    // Before the hands close, so that a call which the shutdown breaks off is not taken to have ended.
     this.link?.cut();
     await this.home?.hands.close();
     this.home?.unlock();
@@ -110,6 +114,7 @@ export class Worker {
       tools: hands.tools,
       instructions: hands.instructions,
       takesOwnFields: true,
+      mountsMemory: hands.saveMemory !== undefined,
     });
     this.link = link;
     for (const handId of gone)
@@ -140,6 +145,7 @@ export class Worker {
         environmentId,
         isLinked,
         mounts: [skillsFrom(() => this.linked())],
+        memory: memoryFrom(() => this.linked()),
         logger,
       });
     }

@@ -6,6 +6,7 @@ import { Memories } from '../../src/catalog/memory/memories.js';
 import { MemoryStores } from '../../src/catalog/memory/stores.js';
 import { defaultWorkspace } from '../../src/catalog/workspaces.js';
 import { readHand } from '../../src/hands/hand-rows.js';
+import { storesIn } from '../../src/hands/memory/hand-stores.js';
 import { MemorySync } from '../../src/hands/memory/sync.js';
 import { memoryAt } from '../../src/runner/memory-folder.js';
 import { openSqlite } from '../../src/store/sqlite.js';
@@ -113,7 +114,7 @@ test.for(['before', 'after'])(
     };
     const call = { id: 'sevt_1', sessionId: 'sesn_1', threadId: 'sthr_1', open: ['sevt_1'] };
 
-    const first = new MemorySync(database, hand, { ask: stopping });
+    const first = new MemorySync(storesIn(database, hand), hand, { ask: stopping });
     const [script, done] = [bash('./remember'), async () => toolResult([], false)];
     void first.around(call, script, async () => {
       writeFileSync(join(mount_path, 'a'), 'a\nours\n');
@@ -124,7 +125,7 @@ test.for(['before', 'after'])(
     expect(await stored()).toBe('a\ntheirs\nours\n');
     await theyWrite('a\ntidied\n');
 
-    const second = new MemorySync(database, hand, { ask: answer });
+    const second = new MemorySync(storesIn(database, hand), hand, { ask: answer });
     const { content } = await second.around(call, script, done);
     expect(content).toEqual([
       { type: 'text', text: expect.stringMatching(/^[^\n]*holds both changes[^\n]*$/) },

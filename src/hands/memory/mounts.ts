@@ -1,32 +1,44 @@
-import { memoriesOf, memoryTextOf } from '../../catalog/memory/rows.js';
-import type { Sql } from '../../store/database.js';
-import type { MemoryRow } from '../../store/schema.js';
+import { LRUCache } from 'lru-cache';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { Mount, MountSource } from '../mounts/mount.js';
-
-const MAX_NAME_BYTES = 255;
-
-/** Those whose paths can be the paths of files. */
-export async function mountable(sql: Sql, storeId: string): Promise<MemoryRow[]> {
-  const fits = (name: string): boolean => Buffer.byteLength(name) <= MAX_NAME_BYTES;
-  return (await memoriesOf(sql, storeId)).filter(({ path }) => path.split('/').every(fits));
-}
+import { type HandStores, MAX_TEXTS, type StoreListing, type StoresOf } from './hand-stores.js';
 
 /** A writable store is only a folder here, which `MemorySync` fills. No memory's text goes into a blob. */
-export function memoryMounts(sql: Sql): MountSource {
-  const mountsOf = async ({ memory_store_id, mount_path, access }: AttachedStore): Promise<Mount[]> => {
+export function memoryMounts(storesOf: StoresOf): MountSource {
+  const listings = new LRUCache<string, StoreListing>({ max: 32 });
+
+  async function mountsOf(stores: HandStores, store: AttachedStore): Promise<Mount[]> {
+    const { memory_store_id: id, mount_path, access } = store;
     if (access === 'read_write') return [{ path: mount_path, form: 'writable' }];
-    const files = (await mountable(sql, memory_store_id)).map(
-      ({ path, version_id }): Mount => ({
+    const known = listings.get(id);
+    const listing = (await stores.list(store, known?.asOf)) ?? known;
+    listings.set(id, listing);
+    const memories = listing?.memories ?? [];
+
+    // One changed file costs one text, and a first mount few requests: each asks for twice as many as the last.
+    let [texts, ahead] = [new Map<string, string>(), 1];
+    const files = memories.map(
+      ({ path, version_id }, index): Mount => ({
         path: mount_path + path,
         form: 'file',
         contentId: version_id,
         async *read() {
-          yield Buffer.from((await memoryTextOf(sql, version_id)) ?? '');
+          if (!texts.has(version_id)) {
+            texts = await stores.texts(
+              store,
+              memories.slice(index, index + ahead).map((each) => each.version_id),
+            );
+            ahead = Math.min(ahead * 2, MAX_TEXTS);
+          }
+          yield Buffer.from(texts.get(version_id) ?? '');
         },
       }),
     );
     return [{ path: mount_path, form: 'read_only' }, ...files];
+  }
+
+  return async (hand) => {
+    const attached = hand.recipe.memoryStores ?? [];
+    return (await Promise.all(attached.map((store) => mountsOf(storesOf(hand), store)))).flat();
   };
-  return async ({ recipe }) => (await Promise.all((recipe.memoryStores ?? []).map(mountsOf))).flat();
 }

@@ -2,14 +2,13 @@
 // from an earlier reading looks, on disk, like a change to the latest version. Only this record tells the two apart.
 
 import { posix } from 'node:path';
-import { textsOf } from '../../catalog/memory/rows.js';
 import { absolutePath } from '../../runner/files/given-path.js';
 import { type CallRef, MAX_WHOLE_READ_BYTES, type ToolCall } from '../../runner/protocol.js';
 import type { Sql } from '../../store/database.js';
 import type { MemoryRow } from '../../store/schema.js';
 import type { HandRecord } from '../hand.js';
 
-const MAX_CANDIDATES = 100;
+export const MAX_CANDIDATES = 100;
 /** A shorter text could be in any output by chance. */
 const TELLING_LENGTH = 16;
 
@@ -23,6 +22,20 @@ export type ThreadRef = Pick<CallRef, 'sessionId' | 'threadId'>;
 /** A fork's threads have the ids of its parent's. */
 export function readerOf({ sessionId, threadId }: ThreadRef): string {
   return `${sessionId}/${threadId}`;
+}
+
+/** A thread knows the versions that there were at its `beginning`, and those that it has read or written since. */
+export interface Knowledge {
+  beginning: string;
+  versionIds: string[];
+}
+
+type Memory = Pick<MemoryRow, 'version_id' | 'path' | 'size' | 'updated_at'>;
+
+/** Those that the thread does not know as they are. */
+export function newsAmong(memories: Memory[], { beginning, versionIds }: Knowledge): Memory[] {
+  const known = new Set(versionIds);
+  return memories.filter(({ updated_at, version_id }) => updated_at > beginning && !known.has(version_id));
 }
 
 /** What one thread has read on one hand. */
@@ -52,7 +65,7 @@ export class Readings {
     return version?.id;
   }
 
-  async record({ id, version_id }: MemoryRow): Promise<void> {
+  async record({ id, version_id }: Pick<MemoryRow, 'id' | 'version_id'>): Promise<void> {
     const { workspaceId: workspace_id, id: hand_id } = this.hand;
     await this.sql
       .insertInto('memory_readings')
@@ -61,13 +74,9 @@ export class Readings {
       .execute();
   }
 
-  /** Those that the thread does not know as they are. */
-  async newsAmong(memories: MemoryRow[]): Promise<MemoryRow[]> {
-    const beginning = await this.beginning();
-    const changed = memories.filter(({ updated_at }) => updated_at > beginning);
-    if (changed.length === 0) return [];
-    const read = new Set((await this.readings().execute()).map(({ version_id }) => version_id));
-    return changed.filter(({ version_id }) => !read.has(version_id));
+  async knowledge(): Promise<Knowledge> {
+    const readings = await this.readings().execute();
+    return { beginning: await this.beginning(), versionIds: readings.map(({ version_id }) => version_id) };
   }
 
   private readings() {
@@ -102,28 +111,25 @@ export class Readings {
 
 /** Of these memories in `folder`, those that a call has shown whole. A call that is repeated after a crash may give an earlier text. */
 export async function shownBy(
-  sql: Sql,
-  { folder, memories }: { folder: string; memories: MemoryRow[] },
+  textsOf: (versionIds: string[]) => Promise<Map<string, string>>,
+  { folder, memories }: { folder: string; memories: Memory[] },
   tool: ToolCall,
   { output, isRepeat }: { output: string; isRepeat: boolean },
-): Promise<MemoryRow[]> {
+): Promise<Memory[]> {
   const opened = memories.filter(({ path }) => folder + path === fileOf(tool));
   const isPage = tool.name === 'read' && Boolean(tool.input.view_range?.length || tool.input.line_numbers);
   if (tool.name === 'read' && !isPage && !isRepeat)
     return opened.filter(({ size }) => size <= MAX_WHOLE_READ_BYTES);
   const shown = isPage ? output.replace(/^\d+\t/gm, '') : output;
 
-  const isNamed = ({ path }: MemoryRow): boolean =>
+  const isNamed = ({ path }: Memory): boolean =>
     tool.name !== 'bash' || (tool.input.command?.includes(posix.basename(path)) ?? false);
   const room = Buffer.byteLength(output) + TELLING_LENGTH;
   const candidates = (tool.name === 'bash' ? memories : opened)
     .filter(({ size }) => size <= room)
     .sort((a, b) => Number(isNamed(b)) - Number(isNamed(a)))
     .slice(0, MAX_CANDIDATES);
-  const texts = await textsOf(
-    sql,
-    candidates.map(({ version_id }) => version_id),
-  );
+  const texts = await textsOf(candidates.map(({ version_id }) => version_id));
   return candidates.filter((memory) => {
     const text = texts.get(memory.version_id)?.trim();
     return text !== undefined && shown.includes(text) && (text.length >= TELLING_LENGTH || isNamed(memory));

@@ -3,7 +3,6 @@
 
 import { posix } from 'node:path';
 import { MEMORY_DIR, type ToolCall } from '../../runner/protocol.js';
-import type { MemoryRow } from '../../store/schema.js';
 import { fileOf, readerOf, type ThreadRef } from './readings.js';
 import type { SavingCall } from './saves.js';
 
@@ -22,7 +21,7 @@ export function runningCall(ref: SavingCall, tool?: ToolCall): RunningCall {
 }
 
 /** A command whose shell is already in a store's folder has only a file's name to show for it. */
-export function namesMemory(tool: ToolCall, memories: MemoryRow[]): boolean {
+export function namesMemory(tool: ToolCall, memories: { path: string }[]): boolean {
   if (tool.name !== 'bash') return fileOf(tool)?.startsWith(`${MEMORY_DIR}/`) ?? false;
   const { command = '' } = tool.input;
   return command.includes(MEMORY_DIR) || memories.some(({ path }) => command.includes(posix.basename(path)));

@@ -1,26 +1,23 @@
-// The server's half of a sandbox's writable memory stores: updated before each call, and written back after it.
+// A sandbox's writable memory stores, as its server or worker sees them: updated before each call, and written back after it.
 
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { Mutex } from '../../base/mutex.js';
-import { lastChange, textsOf } from '../../catalog/memory/rows.js';
-import type { MemoryBatch, Requests, ToolCall } from '../../runner/protocol.js';
+import type { Requests, ToolCall } from '../../runner/protocol.js';
 import { inBatches } from '../../store/batches.js';
-import type { Database } from '../../store/database.js';
-import type { MemoryRow } from '../../store/schema.js';
 import { textContent } from '../../wire/content.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import { list } from '../../wire/parse.js';
 import type { HandCall, HandRecord, HandResult } from '../hand.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { canWrite } from '../sandbox/tools.js';
-import { mountable } from './mounts.js';
-import { Readings, shownBy } from './readings.js';
+import { type HandStores, type ListedMemory, MAX_TEXTS } from './hand-stores.js';
+import { newsAmong, shownBy } from './readings.js';
 import { namesMemory, type RunningCall, RunningCalls, runningCall } from './running-calls.js';
-import { notesOn, notSaved, type SavingCall, saveBatch } from './saves.js';
+import { notSaved, type SavingCall } from './saves.js';
+import { memoryBatch, memoryPath } from './schemas.js';
 
-const FILES_PER_WRITE = 50;
 /** Enough for the largest store, so only a folder that never stops changing meets it. */
 const MAX_BATCHES = 200;
 const MAX_NOTES = 10;
@@ -30,47 +27,38 @@ const CONTESTED =
   'changed while this command ran beside another thread. If this command wrote to it, read it to see that no change was lost.';
 const CUT_SHORT = 'The sandbox was lost before all the changes that this call made to memory were saved.';
 
-const path = z.string().max(5000);
-const hash = z.string().regex(/^[0-9a-f]{64}$/);
-const batch: z.ZodType<MemoryBatch> = z.object({
-  number: z.int32(),
-  changes: list(z.object({ path, base: hash.nullable(), content: z.string().nullable() }), 0, 200),
-  unfit: list(z.tuple([path, z.string().max(100)]), 0, 100),
-  more: z.boolean(),
-});
-
 /** What a folder was last given. `asOf` is set while it is known to hold just that. */
 interface Given {
-  folder: string;
-  memories: MemoryRow[];
+  memories: ListedMemory[];
   asOf?: string;
 }
 
 class SandboxLost extends Error {}
 
-/** A failure of the database is thrown, so that no result is logged before its changes are stored. */
+/** A failure to reach the stores is thrown, so that no result is logged before its changes are stored. */
 export class MemorySync {
-  private readonly stores: AttachedStore[];
+  private readonly writable: AttachedStore[];
   private readonly given = new Map<AttachedStore, Given>();
   private readonly running = new RunningCalls();
   /** Every step with the folders takes a turn. A call that names a memory keeps it until its changes are stored. */
   private readonly turns = new Mutex();
   /** The call that ended last. The runner offers a refused file once for each. */
   private lastEnded = '';
+  private batchesSaved = 0;
   /** What came of the changes that were saved between calls, for the next result. */
   private readonly jobsNotes = new Set<string>();
 
   constructor(
-    private readonly database: Database,
+    private readonly stores: HandStores,
     private readonly hand: HandRecord,
     private readonly runner: RunnerClient,
   ) {
-    this.stores = hand.recipe.memoryStores?.filter(({ access }) => access === 'read_write') ?? [];
+    this.writable = hand.recipe.memoryStores?.filter(({ access }) => access === 'read_write') ?? [];
   }
 
   /** Makes a call, and gives its result with whatever the agent must know about its memory. */
   async around(ref: HandCall, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
-    if (this.stores.length === 0) return run();
+    if (this.writable.length === 0) return run();
     const call = runningCall(ref, tool);
     const mustSave = (result: HandResult): boolean => canWrite(tool.name) && !result.fault;
     try {
@@ -94,25 +82,28 @@ export class MemorySync {
   }
 
   async afterCancel(ref: SavingCall, result: HandResult): Promise<HandResult> {
-    return this.stores.length === 0 ? result : this.saveLate(runningCall(ref), result);
+    return this.writable.length === 0 ? result : this.saveLate(runningCall(ref), result);
   }
 
   /** Brings the folders up to date, for a person who is about to see them. */
   async refresh(): Promise<void> {
-    if (this.stores.length > 0) await this.turns.run(() => this.forEachStore((store) => this.update(store)));
+    if (this.writable.length > 0)
+      await this.turns.run(() => this.forEachStore((store) => this.update(store)));
   }
 
   /** Saves what background jobs have written since the last call. A command that is running will do so as it ends. */
   async saveJobsWork(): Promise<void> {
-    if (this.stores.length === 0) return;
+    if (this.writable.length === 0) return;
     await this.turns.run(async () => {
       if (this.running.hasCommands) return;
       const { sessionId = this.hand.madeFor, threadId = '', open = [] } = this.running.lastCommand ?? {};
       const isGuess = this.running.hasCompany({ sessionId, threadId });
       const saver = { id: randomUUID(), sessionId, threadId, open, isGuess };
+      const before = this.batchesSaved;
       await this.forEachStore((store) => this.writeBack(store, saver));
-      const notes = await notesOn(this.database.read, this.hand, saver.id);
-      for (const note of notes) this.jobsNotes.add(note);
+      // With nothing to save, a worker can end its sandbox while the server is away.
+      if (this.batchesSaved === before) return;
+      for (const note of await this.stores.notesOn(saver.id)) this.jobsNotes.add(note);
     });
   }
 
@@ -134,18 +125,22 @@ export class MemorySync {
 
   /** Runs the call, and records what it showed the thread. */
   private async watch(call: HandCall, tool: ToolCall, run: () => Promise<HandResult>): Promise<HandResult> {
-    const { database, hand } = this;
-    const folders = [...this.given.values()];
+    const { stores } = this;
+    const folders = [...this.given];
     const result = await run();
     if (tool.name !== 'bash' && (tool.name !== 'read' || result.isError)) return result;
     const shown = { output: result.text, isRepeat: call.generation !== undefined };
-    for (const { folder, memories } of folders) {
-      const news = await new Readings(database.read, hand, call).newsAmong(memories);
-      const read = await shownBy(database.read, { folder, memories: news }, tool, shown);
-      if (read.length === 0) continue;
-      await database.write(async (sql) => {
-        for (const memory of read) await new Readings(sql, hand, call).record(memory);
-      });
+    const knowledge = await stores.knownTo(call);
+    for (const [store, { memories }] of folders) {
+      const news = { folder: store.mount_path, memories: newsAmong(memories, knowledge) };
+      if (news.memories.length === 0) continue;
+      const read = await shownBy((ids) => stores.texts(store, ids), news, tool, shown);
+      if (read.length > 0)
+        await stores.recordRead(
+          store,
+          read.map(({ version_id }) => version_id),
+          call,
+        );
     }
     return result;
   }
@@ -169,7 +164,7 @@ export class MemorySync {
       ...new Set([
         ...this.jobsNotes,
         ...(isWhole ? [] : [CUT_SHORT]),
-        ...(await notesOn(this.database.read, this.hand, call.saver.id)),
+        ...(await this.stores.notesOn(call.saver.id)),
         ...[...call.contested].map((file) => `${JSON.stringify(file)} ${CONTESTED}`),
         ...unfit,
       ]),
@@ -184,7 +179,7 @@ export class MemorySync {
   /** Says whether the sandbox lasted. */
   private async forEachStore(step: (store: AttachedStore) => Promise<unknown>): Promise<boolean> {
     try {
-      for (const store of this.stores) await step(store);
+      for (const store of this.writable) await step(store);
       return true;
     } catch (error) {
       if (error instanceof SandboxLost) return false;
@@ -193,21 +188,21 @@ export class MemorySync {
   }
 
   private async update(store: AttachedStore): Promise<void> {
-    const { read } = this.database;
-    const { memory_store_id: id, mount_path: folder } = store;
-    const asOf = (await lastChange(read, id)) ?? 'never';
-    if (this.given.get(store)?.asOf === asOf) return;
+    const listing = await this.stores.list(store, this.given.get(store)?.asOf);
+    if (!listing) return;
 
-    const memories = await mountable(read, id);
+    const [{ asOf, memories }, folder] = [listing, store.mount_path];
     const hashes = memories.map(({ path, sha256 }): [string, string] => [path, sha256]);
-    const differing = new Set(await this.ask('memoryCompare', { folder, hashes }, list(path, 0, 20_000)));
+    const differing = new Set(
+      await this.ask('memoryCompare', { folder, hashes }, list(memoryPath, 0, 20_000)),
+    );
     let left = differing.size;
     for (const some of inBatches(
       memories.filter(({ path }) => differing.has(path)),
-      FILES_PER_WRITE,
+      MAX_TEXTS,
     )) {
-      const texts = await textsOf(
-        read,
+      const texts = await this.stores.texts(
+        store,
         some.map(({ version_id }) => version_id),
       );
       const files = some.flatMap(({ path, version_id }): [string, string][] => {
@@ -216,17 +211,18 @@ export class MemorySync {
       });
       left -= await this.ask('memoryWrite', { folder, files }, z.int());
     }
-    this.given.set(store, { folder, memories, asOf: left === 0 ? asOf : undefined });
+    this.given.set(store, { memories, asOf: left === 0 ? asOf : undefined });
   }
 
   /** Gives a note on each file that cannot be a memory. */
   private async writeBack(store: AttachedStore, saver: SavingCall): Promise<string[]> {
     const folder = store.mount_path;
     for (let count = 1; ; count++) {
-      const next = await this.ask('memoryChanges', { folder, callId: this.lastEnded }, batch);
+      const next = await this.ask('memoryChanges', { folder, callId: this.lastEnded }, memoryBatch);
       if (next.changes.length > 0) {
         delete this.given.get(store)?.asOf;
-        const refused = await saveBatch(this.database, this.hand, store, next, saver);
+        const refused = await this.stores.save(store, next, saver);
+        this.batchesSaved += 1;
         this.running.contest(
           next.changes.map(({ path }) => folder + path),
           saver,

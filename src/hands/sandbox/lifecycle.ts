@@ -4,6 +4,7 @@ import { hasWork } from '../../session/state/state.js';
 import type { StoredCheckpoint } from '../checkpoint/checkpoints.js';
 import type { Holders, SandboxEnding } from '../hand.js';
 import { forgetSandbox, type HolderStatus, holdersOf, readHand } from '../hand-rows.js';
+import { type StoresOf, storesIn } from '../memory/hand-stores.js';
 import { MemorySync } from '../memory/sync.js';
 import { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import { type KnownProjects, readProjects } from '../projects/project-notes.js';
@@ -30,6 +31,8 @@ export interface ReapOptions {
 export interface SandboxParts extends ProvisionerParts {
   /** A worker has none: its sessions are on the server. */
   holders?: Holders;
+  /** Set on a worker, whose hands' memory stores are on the server too. */
+  storesOf?: StoresOf;
 }
 
 /** A hand's sandbox, for as long as this server has a channel to it. */
@@ -255,10 +258,11 @@ export class SandboxLifecycle {
   }
 
   private adopt(found: ConnectedSandbox): LiveSandbox {
+    const stores = this.parts.storesOf?.(found.hand) ?? storesIn(this.parts.database, found.hand);
     const live = {
       ...found,
       calls: 0,
-      memory: new MemorySync(this.parts.database, found.hand, found.runner),
+      memory: new MemorySync(stores, found.hand, found.runner),
     };
     if (this.detached) live.runner.close('the server is shutting down');
     this.live = live;

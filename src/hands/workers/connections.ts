@@ -18,7 +18,7 @@ export class WorkerConnection {
 
   /** `hands` are those that it may have files of. */
   constructor(
-    readonly worker: WorkerRef & { isMcp: boolean; takesOwnFields?: boolean },
+    readonly worker: WorkerRef & { isMcp: boolean; takesOwnFields?: boolean; mountsMemory?: boolean },
     readonly link: LinkToWorker,
     readonly hands: Set<string>,
   ) {
@@ -70,9 +70,11 @@ export class WorkerConnections {
     return this.of(environmentId).find(({ worker }) => worker.id === workerId);
   }
 
-  /** For a hand that no worker has: one that is getting it ready, or else the one with the fewest. */
-  choose(environmentId: string, handId: string): WorkerConnection | undefined {
-    const candidates = this.of(environmentId).sort((a, b) => a.hands.size - b.hands.size);
+  /** For a hand that no worker has: one that is getting it ready, or else the one with the fewest, of those that can do what it needs. */
+  choose(environmentId: string, handId: string, hasMemory = false): WorkerConnection | undefined {
+    const all = this.of(environmentId);
+    const able = all.filter(({ worker }) => !hasMemory || worker.mountsMemory);
+    const candidates = (able.length > 0 ? able : all).sort((a, b) => a.hands.size - b.hands.size);
     return candidates.find(({ hands }) => hands.has(handId)) ?? candidates[0];
   }
 

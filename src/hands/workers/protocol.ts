@@ -8,10 +8,13 @@ import type { VisitRequest } from '../../runner/visit-protocol.js';
 import { resultContent } from '../../wire/content.js';
 import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js';
 import { isId } from '../../wire/ids.js';
+import type { AttachedStore } from '../../wire/memory.js';
 import { list, text } from '../../wire/parse.js';
 import { MAX_SKILLS } from '../../wire/skills.js';
 import { nextOutput } from '../hand.js';
 import { MAX_INSTRUCTIONS } from '../mcp-tools.js';
+import { MAX_CANDIDATES } from '../memory/readings.js';
+import { memoryBatch } from '../memory/schemas.js';
 
 export const LINK_PATH = '/v1/worker_link';
 /** Rises with any change that the other end could not follow. */
@@ -77,7 +80,59 @@ const stepUnderWay = z.object({
   ms: z.int().min(0).max(YEAR_MS),
 });
 
+const attachedStore: z.ZodType<AttachedStore> = z.object({
+  type: z.literal('memory_store'),
+  memory_store_id: id,
+  access: z.enum(['read_write', 'read_only']),
+  instructions: z.string().nullable(),
+  name: z.string(),
+  description: z.string(),
+  mount_path: z.string().regex(/^\/mnt\/memory\/[a-z0-9-]+$/),
+});
+
+const listedMemory = z.object({
+  version_id: id,
+  path: z.string(),
+  sha256: z.string(),
+  size: z.int(),
+  updated_at: z.string(),
+});
+
+const ofStore = z.object({ handId: id, storeId: id });
+const versionIds = list(id, 0, MAX_CANDIDATES);
+/** What a job wrote is saved under a random name, and may be of no thread. */
+const plainName = z.string().regex(/^[\w-]{0,100}$/);
+const thread = z.object({ sessionId: id, threadId: plainName });
+const saver = thread.extend({
+  id: plainName,
+  open: ids,
+  edited: z.string().optional(),
+  isGuess: z.boolean().optional(),
+});
+
+/** After the first, these are the methods of `HandStores`. */
+const MEMORY_METHODS = {
+  memoryStores: { params: z.object({ handId: id }), result: z.array(attachedStore) },
+  memoryList: {
+    params: ofStore.extend({ since: z.string().optional() }),
+    result: z.object({ asOf: z.string(), memories: z.array(listedMemory) }).optional(),
+  },
+  memoryTexts: { params: ofStore.extend({ versionIds }), result: z.array(z.tuple([id, z.string()])) },
+  /** `generation` is by the worker's own count. */
+  memorySave: {
+    params: ofStore.extend({ generation, batch: memoryBatch, saver }),
+    result: z.array(z.string()),
+  },
+  memoryNotes: { params: z.object({ handId: id, callId: plainName }), result: z.array(z.string()) },
+  memoryKnown: {
+    params: z.object({ handId: id, thread }),
+    result: z.object({ beginning: z.string(), versionIds: z.array(id) }),
+  },
+  memoryRead: { params: ofStore.extend({ versionIds, thread }), result: nothing },
+};
+
 const SERVER_METHODS = {
+  ...MEMORY_METHODS,
   identify: { params: z.object({ protocol: z.int() }), result: z.object({ environmentId: id }) },
   /** A worker with no `tools` runs sandboxes. `gone` are those of its hands that it should erase. */
   join: {
@@ -89,6 +144,8 @@ const SERVER_METHODS = {
       hands: ids,
       /** Unset by a worker that is too old to know more than the fields of the hosted tools. */
       takesOwnFields: z.boolean().optional(),
+      /** Unset by a worker that is too old to mount memory stores. */
+      mountsMemory: z.boolean().optional(),
     }),
     result: z.object({ gone: ids }),
   },

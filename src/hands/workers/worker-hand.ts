@@ -6,6 +6,7 @@ import { DeadlineError, withDeadline } from '../../base/deadline.js';
 import { LinkLostError, UNEXPECTED_REQUEST } from '../../net/link.js';
 import { openStream } from '../../net/link-streams.js';
 import type { OutputPiece } from '../../runner/output-tail.js';
+import type { Recipe } from '../../session/held-hand.js';
 import type { Database } from '../../store/database.js';
 import type { WorkerHandRow } from '../../store/schema.js';
 import { messageOf } from '../../wire/errors.js';
@@ -33,6 +34,8 @@ const REMOVED = 'its worker was removed';
 const AWAY = 'its worker is away';
 const NO_VARIABLES =
   "The environment's variables are not set, because its worker is too old. Upgrade the worker.";
+const NO_MEMORY =
+  "The session's memory stores are not mounted, because its worker is too old or serves an MCP server. Use an upgraded worker, without --mcp.";
 const NO_WORKER =
   'No `cuttle worker` that can serve this hand is connected. Start it, and try again. An SDK worker takes only tool calls.';
 const NO_SANDBOX = "This hand is its worker's MCP server, so it has no sandbox.";
@@ -40,13 +43,19 @@ const NO_VISITS = "This hand's worker is too old to let a person in. Upgrade the
 const never = new AbortController().signal;
 
 export class WorkerHand implements Hand {
+  private readonly env: Variables | undefined;
+  private readonly hasMemory: boolean;
+
   constructor(
     private readonly id: string,
     private readonly environmentId: string,
     private readonly database: Database,
     private readonly connections: WorkerConnections,
-    private readonly env?: Variables,
-  ) {}
+    recipe?: Recipe,
+  ) {
+    this.env = recipe?.config.env;
+    this.hasMemory = Boolean(recipe?.memoryStores?.length);
+  }
 
   /** After a lost link the call is sent again. Once it has started, that only collects it. */
   async execute(name: string, input: Record<string, unknown>, execution: Execution): Promise<HandResult> {
@@ -55,7 +64,7 @@ export class WorkerHand implements Hand {
       signal.throwIfAborted();
       const { connection, count } = await this.reach(call.generation, signal);
       if (!connection) return unknown(REMOVED);
-      const { isMcp, takesOwnFields } = connection.worker;
+      const { isMcp, takesOwnFields, mountsMemory } = connection.worker;
       const mayIgnoreFields = !isMcp && !takesOwnFields && call.generation === undefined;
       const refusal = mayIgnoreFields && unknownFields(name, input, 'hosted');
       if (refusal) return failure(`${refusal} The user can upgrade the worker.`);
@@ -65,6 +74,7 @@ export class WorkerHand implements Hand {
         const place = await this.place(connection, sandbox.generation);
         if (!place) return false;
         if (this.env && !setsVariables) sandbox.problems = [...(sandbox.problems ?? []), NO_VARIABLES];
+        if (this.hasMemory && !mountsMemory) sandbox.problems = [...(sandbox.problems ?? []), NO_MEMORY];
         await starting(startingSandbox(place, sandbox));
         call.generation = place.generation;
         return true;
@@ -145,7 +155,9 @@ export class WorkerHand implements Hand {
   async visit({ request, presence }: Visit, signal: AbortSignal): Promise<Duplex | undefined> {
     const place = await placeOf(this.database.read, this.id);
     const isPlaced = Boolean(place?.worker_id);
-    const connection = isPlaced ? this.holder(place) : this.connections.choose(this.environmentId, this.id);
+    const connection = isPlaced
+      ? this.holder(place)
+      : this.connections.choose(this.environmentId, this.id, this.hasMemory);
     if (presence !== 'wakes' && !(isPlaced && connection)) return undefined;
     if (connection?.worker.isMcp) throw new Error(NO_SANDBOX);
     // What the person leaves there must be what the first call finds.
@@ -184,7 +196,7 @@ export class WorkerHand implements Hand {
       if (generation !== undefined && count === undefined) return {};
       const connection = place?.worker_id
         ? this.holder(place)
-        : this.connections.choose(this.environmentId, this.id);
+        : this.connections.choose(this.environmentId, this.id, this.hasMemory);
       return connection && { connection, count };
     });
   }

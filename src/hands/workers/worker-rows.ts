@@ -72,6 +72,22 @@ export async function savePlace(sql: Sql, place: WorkerHandRow): Promise<void> {
     .execute();
 }
 
+/** Says whether the hand is still on that worker. */
+export async function raiseGeneration(
+  sql: Sql,
+  { hand_id, worker_id }: WorkerHandRow,
+  generation: number,
+): Promise<boolean> {
+  const raised = await sql
+    .updateTable('worker_hands')
+    .set({ generation, notice: null })
+    .where('hand_id', '=', hand_id)
+    .where('worker_id', '=', worker_id)
+    .returning('hand_id')
+    .execute();
+  return raised.length > 0;
+}
+
 export async function handsOn(
   sql: Sql,
   { environmentId, id }: Omit<WorkerRef, 'workspaceId'>,

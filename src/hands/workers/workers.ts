@@ -11,6 +11,7 @@ import type { OwnTools } from '../hand.js';
 import { definitionOf, usableTools } from '../mcp-tools.js';
 import { WorkerConnection, WorkerConnections } from './connections.js';
 import { type LinkToWorker, type ServerMethods, WORKER_PROTOCOL } from './protocol.js';
+import { serveMemory } from './serve-memory.js';
 import { WorkerHand } from './worker-hand.js';
 import { deleteWorker, handsOn, placeOf, saveWorker, toolsFor, type WorkerRef } from './worker-rows.js';
 
@@ -32,7 +33,7 @@ export class Workers {
   ) {}
 
   of({ id, recipe }: HeldHand): WorkerHand {
-    return new WorkerHand(id, recipe.environmentId, this.database, this.connections, recipe.config.env);
+    return new WorkerHand(id, recipe.environmentId, this.database, this.connections, recipe);
   }
 
   async toolsOf({ id, recipe }: HeldHand): Promise<OwnTools | undefined> {
@@ -42,6 +43,11 @@ export class Workers {
 
   isConnected(environmentId: string): boolean {
     return this.connections.of(environmentId).length > 0;
+  }
+
+  /** Whether some that are connected here could mount a hand's memory stores. */
+  mountsMemory(environmentId: string): boolean {
+    return this.connections.of(environmentId).some(({ worker }) => worker.mountsMemory);
   }
 
   connectedHere(environmentId: string): string[] {
@@ -120,7 +126,7 @@ export class Workers {
   private async join(
     link: LinkToWorker,
     ref: WorkerRef,
-    { name, tools, instructions, hands, takesOwnFields }: ServerMethods['join']['params'],
+    { name, tools, instructions, hands, takesOwnFields, mountsMemory }: ServerMethods['join']['params'],
   ): Promise<string[]> {
     const { database, connections, logger } = this;
     const { environmentId, id } = ref;
@@ -139,9 +145,10 @@ export class Workers {
         return {};
       });
     }
+    if (mountsMemory) serveMemory(link, ref, database);
     if (!link.isOpen) return [];
 
-    const connection = new WorkerConnection({ ...ref, isMcp, takesOwnFields }, link, own);
+    const connection = new WorkerConnection({ ...ref, isMcp, takesOwnFields, mountsMemory }, link, own);
     connections
       .find(environmentId, id)
       ?.link.dismiss('Another worker has connected with a copy of this data folder.');

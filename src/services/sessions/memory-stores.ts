@@ -51,11 +51,13 @@ function freePath(name: string, others: AttachedStore[]): string {
   return path;
 }
 
-export function checkMountable({ config, memoryStores = [] }: Recipe, hasOwnWorker: boolean): void {
-  const { serverMounts, runsOn } = traitsOf({ config });
-  if (memoryStores.length === 0 || serverMounts) return;
-  if (!hasOwnWorker && runsOn === 'worker') return;
-  throw invalid(
-    "resources: Only the SDK's worker mounts memory stores in a self-hosted environment, and this one's hands are served otherwise.",
-  ).because('resource not mountable');
+/** `hasUnfitWorkers` says that `cuttle worker`s serve the environment, and none of them mounts stores. */
+export function checkMountable({ config, memoryStores = [] }: Recipe, hasUnfitWorkers: boolean): void {
+  const { runsOn } = traitsOf({ config });
+  if (memoryStores.length === 0 || (runsOn !== 'program' && !hasUnfitWorkers)) return;
+  const reason =
+    runsOn === 'program'
+      ? "This environment's hand is a program's own, and has no folders."
+      : "This environment's `cuttle worker` is too old, or serves an MCP server. Upgrade it, and run it without --mcp.";
+  throw invalid(`resources: Memory stores cannot be mounted. ${reason}`).because('resource not mountable');
 }

@@ -45,6 +45,7 @@ interface Parts extends SessionCatalog {
   hands: HandRecords;
   /** Whether a `cuttle worker` serves the environment now. */
   hasOwnWorker(environmentId: string): boolean;
+  workerMountsMemory(environmentId: string): boolean;
   diagnose(head: SessionHead): Promise<Diagnosis>;
   wake: Wake;
 }
@@ -63,7 +64,10 @@ export class Sessions {
     const { definition, tokens, uploads } = await defineSession(this.parts, workspaceId, params, assumed);
     definition.deploymentId = deploymentId;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
-    checkMountable(definition.hands[0].recipe, hasOwnWorker);
+    checkMountable(
+      definition.hands[0].recipe,
+      hasOwnWorker && !this.parts.workerMountsMemory(params.environment_id),
+    );
     const events = await withFileContents(
       this.parts.files,
       workspaceId,
