@@ -23,6 +23,7 @@ import { lists } from './lists.js';
 import { liveOutput } from './live-output.js';
 import { longLogs } from './long-sessions.js';
 import type { Figure } from './measure.js';
+import { messages } from './messages.js';
 import { packages } from './packages.js';
 import { previews } from './previews.js';
 import { protocols } from './protocols.js';
@@ -39,6 +40,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   turns,
   relay: relayTurns,
   protocols,
+  messages,
   footprint,
   checkpoints,
   resumes,
