@@ -56,7 +56,6 @@ test("a log goes on under each provider in turn, with all of its calls and none 
   const ids = ['call_0', 'call_0', '', 'functions.bash:0', 'x'.repeat(100)];
 
   for (const [turn, type] of order.entries()) {
-    conversation.close();
     await cuttle.server.stop();
     Object.assign(config, { providers: { [type]: providers[type] }, models: { roaming: models[type] } });
     await cuttle.server.start();
@@ -76,21 +75,22 @@ test("a log goes on under each provider in turn, with all of its calls and none 
   expect(JSON.stringify(await conversation.history()) + cuttle.server.stderr).not.toContain(KEY);
 }, 120_000);
 
-test.each(['openai', 'bedrock', 'ollama', 'azure', 'google'])(
-  'a session outgrows the window at %s, and goes on',
-  async (model) => {
-    const { standIns, cuttle } = await everyProvider();
+test('a session outgrows the window at each kind of provider, and goes on', async () => {
+  const { standIns, cuttle } = await everyProvider();
+  for (const model of ['openai', 'bedrock', 'ollama', 'azure', 'google']) {
     const conversation = await cuttle.converse([], { model, tools: [] });
     for (let turn = 0; turn < 6; turn++) {
       const events = await conversation.turn(`Part ${turn}. ${'word '.repeat(WINDOW / 5)}`);
-      expect(ofType(events, 'session.error')).toEqual([]);
-      expect(ofType(events, 'agent.message')).toHaveLength(1);
+      expect(ofType(events, 'session.error'), model).toEqual([]);
+      expect(ofType(events, 'agent.message'), model).toHaveLength(1);
     }
     const { requests } = standIns[model];
-    expect(requests.some((request) => isForSummary({ system: systemOf(request) }))).toBe(true);
-    expect(Math.max(...requests.map((request) => JSON.stringify(request).length / 4))).toBeLessThan(WINDOW);
-  },
-);
+    const summaries = requests.filter((request) => isForSummary({ system: systemOf(request) }));
+    expect(summaries, model).not.toEqual([]);
+    const largest = Math.max(...requests.map((request) => JSON.stringify(request).length / 4));
+    expect(largest, model).toBeLessThan(WINDOW);
+  }
+});
 
 test('a model that cannot see is asked again without the image', async () => {
   const { standIns, cuttle } = await everyProvider();
