@@ -25,6 +25,8 @@ const main = {
 };
 /** It replaces Node's timers, so it shares its modules with no other file. */
 const simulation = { name: 'simulation', include: [SIMULATION], isolate: true };
+
+// `npm test` runs those two, and `npm run test:backends` the rest. A new project must be named in one of these scripts.
 const docker = {
   name: 'docker',
   include: [...SHARED_SUITE, DOCKER_ONLY],

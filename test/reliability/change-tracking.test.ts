@@ -121,7 +121,6 @@ test('a write through a link that came and went before its folder was watched is
 
 test.each([true, false])(
   'what notifications do not show is found all the same (fanotify: %s)',
-  { timeout: 180_000 },
   async (fanotify) => {
     const { bash, checkpoint, settle, untilWatched } = await watchedSandbox({ fanotify });
     for (const commands of [

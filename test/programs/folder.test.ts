@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { userOf } from '../folder/folders.js';
 import { reachingMirrors } from '../packages/mirrors.js';
 import { bash } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { commitProject, PROJECT } from '../support/project.js';
-import { userOf } from './folders.js';
 
 test('a real project goes through install, a failing test, an edit, a passing test and a rebase, and comes back', async () => {
   const cuttle = await ownDeployment({ env: reachingMirrors() });
