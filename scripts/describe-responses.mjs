@@ -9,7 +9,7 @@ const DESCRIPTIONS = {
   101: 'A WebSocket. Any schema is that of each text message from the server.',
   200: 'Success',
   204: 'Nothing to give',
-  'text/event-stream': 'Server-sent events. The schema is that of the data of each.',
+  'text/event-stream': 'Server-sent events. The schema is that of each event.',
 };
 
 /** `sources` are the project's files that the answer depends on. */
@@ -86,9 +86,17 @@ function responsesOf(checker, schemas, answer) {
   for (const [status, mediaType, content] of kinds) {
     responses[status] ??= { description: DESCRIPTIONS[mediaType] ?? DESCRIPTIONS[status] };
     if (content.flags & ts.TypeFlags.Never) continue;
-    const schema =
-      content.symbol?.name === 'Buffer' ? { type: 'string', format: 'binary' } : schemas.of(content);
+    const schema = schemaOf(schemas, mediaType, content);
     responses[status].content = { ...responses[status].content, [mediaType]: { schema } };
   }
   return responses;
+}
+
+function schemaOf(schemas, mediaType, content) {
+  if (content.symbol?.name === 'Buffer') return { type: 'string', format: 'binary' };
+  if (mediaType !== 'text/event-stream') return schemas.of(content);
+  // OpenAPI 3.1 has no form for events, so this is the one that 3.2 gives.
+  const data = { type: 'string', contentMediaType: 'application/json', contentSchema: schemas.of(content) };
+  const properties = { event: { type: 'string' }, id: { type: 'string' }, data };
+  return { type: 'object', properties, required: ['event', 'data'] };
 }

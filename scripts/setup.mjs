@@ -1,6 +1,7 @@
 // Gets a checkout ready to run: system programs, npm packages, the build, the sandboxes' system.
 // It says what it runs, and skips what is already there. `--tests` adds what only the tests need, `--programs`
-// the Go and Java SDKs, and `--live` what the live tests need when they have no key. It may import nothing from npm.
+// the Go and Java SDKs and the fuzzer, and `--live` what the live tests need when they have no key.
+// It may import nothing from npm.
 
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -9,6 +10,7 @@ import { delimiter, join } from 'node:path';
 import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
 import { buildRelease, hasReleaseCommit } from './release.mjs';
+import { installSchemathesis } from './schemathesis.mjs';
 import { installSdk } from './sdks.mjs';
 import { startStandard, wantsStandard } from './standard-system.mjs';
 
@@ -145,6 +147,7 @@ const finishStandard = buildsStandard && startStandard();
 if (process.argv.includes('--programs')) {
   installPrograms([JDK]);
   for (const language of ['go', 'java']) installSdk(language, { has, run, fail });
+  installSchemathesis({ run, fail });
 }
 if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
   installLlama({ has, run, fail });

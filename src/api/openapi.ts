@@ -2,6 +2,7 @@
 
 import { createRequire } from 'node:module';
 import * as z from 'zod';
+import { flag, integer } from '../wire/paging.js';
 import { TAKES } from '../wire/parse.js';
 import { type ApiRoute, route } from './route.js';
 
@@ -101,13 +102,17 @@ function requestBodyOf({ body, isUpload }: Pick<ApiRoute, 'body' | 'isUpload'>):
   };
 }
 
-function jsonSchemaOf(schema: z.ZodType): JsonSchema {
+function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
   const { $schema, ...described } = z.toJSONSchema(schema, {
     io: 'input',
     unrepresentable: 'any',
     override({ zodSchema, jsonSchema }) {
       const meant = TAKES.get(zodSchema);
       if (meant) Object.assign(jsonSchema, jsonSchemaOf(meant()));
+      // A query holds only text, which these two read.
+      if (zodSchema === flag) jsonSchema.type = 'boolean';
+      if (zodSchema instanceof z.ZodPipe && zodSchema.in === integer)
+        Object.assign(jsonSchema, jsonSchemaOf(zodSchema.out), { type: 'integer', pattern: undefined });
     },
   });
   return described;

@@ -12,7 +12,9 @@ export type MemoryStore = BetaManagedAgentsMemoryStore;
 export type Memory = Memories.BetaManagedAgentsMemory;
 export type MemoryListItem = Memories.BetaManagedAgentsMemoryListItem;
 export type MemoryView = Memories.BetaManagedAgentsMemoryView;
-export type MemoryVersion = Versions.BetaManagedAgentsMemoryVersion;
+export interface MemoryVersion extends Omit<Versions.BetaManagedAgentsMemoryVersion, 'redacted_by'> {
+  redacted_by?: Versions.BetaManagedAgentsActor | null;
+}
 export type MemoryActor = Versions.BetaManagedAgentsAPIActor | Versions.BetaManagedAgentsSessionActor;
 
 export const MAX_MEMORIES = 2000;

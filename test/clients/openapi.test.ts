@@ -3,12 +3,14 @@ import { createParser } from 'eventsource-parser';
 import openapiTS, { astToString } from 'openapi-typescript';
 import { beforeAll, expect, test } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
-import { closed, misfitsOf, operationsOf } from '../support/openapi.js';
+import { operationsOf, responseChecker } from '../support/openapi.js';
 
 const cuttle = useDeployment();
 let document;
+let fits;
 beforeAll(async () => {
   document = await (await fetch(`${cuttle.url}/openapi.json`)).json();
+  fits = responseChecker(document);
 });
 
 const contentOf = (method, path, status = 200) => document.paths[path][method].responses[status].content;
@@ -44,15 +46,36 @@ test('it tells JSON, text, bytes, sockets and empty answers apart', () => {
   expect(Object.keys(poll.responses)).toEqual(['200', '204', 'default']);
 });
 
+test('a query has numbers and booleans where it takes them', () => {
+  const { parameters } = document.paths['/v1/vaults'].get;
+  const schemas = Object.fromEntries(parameters.map(({ name, schema }) => [name, schema]));
+  expect(schemas.limit).toEqual({ type: 'integer', minimum: 1, maximum: 100 });
+  expect(schemas.include_archived).toEqual({ type: 'boolean' });
+});
+
+test('a version of a memory that is not redacted fits its schema', async () => {
+  const { memoryStores } = cuttle.beta;
+  const store = await memoryStores.create({ name: 'store' });
+  await memoryStores.memories.create(store.id, { path: '/a', content: '' });
+  const page = await cuttle.client.get(`/v1/memory_stores/${store.id}/memory_versions`);
+  expect(page.data).toMatchObject([{ redacted_by: null }]);
+  expect(fits({ method: 'GET', path: '/v1/memory_stores/{id}/memory_versions' }, 200, page)).toBe(true);
+});
+
+test('a session that is listed with its diagnosis fits its schema', async () => {
+  await cuttle.converse();
+  const page = await cuttle.client.get('/v1/sessions?include=diagnosis');
+  expect(page.data[0]).toHaveProperty('diagnosis');
+  expect(fits({ method: 'GET', path: '/v1/sessions' }, 200, page)).toBe(true);
+});
+
 test("it copies none of the types' comments", () => {
   expect(JSON.stringify(document.components.schemas)).not.toMatch(/"(description|title|\$comment)":"/);
 });
 
 test('the events of a turn fit the schemas of their streams, with no field left out', async () => {
-  const { id, turn } = await cuttle.workbench().then(({ conversation, bash }) => ({
-    id: conversation.id,
-    turn: () => bash('echo hello'),
-  }));
+  const { conversation, bash } = await cuttle.workbench();
+  const { id } = conversation;
   const [thread] = (await cuttle.beta.sessions.threads.list(id)).data;
   const streams = await Promise.all(
     ['events', 'log', 'threads/{innerId}'].map(async (kind) => {
@@ -62,18 +85,17 @@ test('the events of a turn fit the schemas of their streams, with no field left 
       return { path, response: await fetch(`${url}?event_deltas=agent.message`, { headers }) };
     }),
   );
-  await turn();
+  await bash('echo hello');
   await cuttle.beta.sessions.delete(id);
 
-  const strict = closed(document);
   for (const { path, response } of streams) {
     const items = [];
     createParser({ onEvent: ({ data }) => items.push(JSON.parse(data)) }).feed(await response.text());
     expect(items.map(({ type }) => type)).toEqual(
       expect.arrayContaining(['ping', 'event_delta', 'agent.tool_result', 'session.deleted']),
     );
-    const { schema } = strict.paths[path].get.responses[200].content['text/event-stream'];
     const wrong = { type: 'ping', extra: true };
-    expect(misfitsOf(strict, schema, [...items, wrong]), path).toEqual([wrong]);
+    const misfits = [...items, wrong].filter((item) => !fits({ method: 'GET', path }, 200, item, true));
+    expect(misfits, path).toEqual([wrong]);
   }
 });

@@ -22,9 +22,19 @@ function close(_, value) {
   return value?.type === 'object' && value.properties ? { additionalProperties: false, ...value } : value;
 }
 
-/** Those of the values that do not fit a schema of the document. */
-export function misfitsOf({ components }, schema, values) {
+/** Gives a test of whether JSON, or the data of an event, fits an operation's response, and has no field that is not described. */
+export function responseChecker(document) {
   const ajv = new Ajv2020({ strict: false, inlineRefs: false, code: { optimize: false } });
-  const fits = ajv.compile({ ...schema, components });
-  return values.filter((value) => !fits(value));
+  ajv.addSchema(closed(document), 'api');
+  return ({ method, path }, status: number, value: unknown, isEvent = false) => {
+    const response =
+      status < 400
+        ? ['paths', path, method.toLowerCase(), 'responses', `${status}`]
+        : ['components', 'responses', 'Error'];
+    const schema = isEvent
+      ? ['text/event-stream', 'schema', 'properties', 'data', 'contentSchema']
+      : ['application/json', 'schema'];
+    const steps = [...response, 'content', ...schema].map((step) => step.replaceAll('/', '~1'));
+    return ajv.getSchema(`api#/${steps.map(encodeURIComponent).join('/')}`)?.(value) ?? false;
+  };
 }

@@ -61,6 +61,7 @@ export async function newTenant(cuttle) {
     api_keys: id,
     agents: agent.id,
     environments: hosted.id,
+    cloud: environment.id,
     vaults: vault.id,
     credentials: credential.id,
     sessions: session.id,

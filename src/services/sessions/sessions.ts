@@ -37,6 +37,10 @@ import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js
 import { countAttention, needsListings, readSessions, searchSessions } from './session-list.js';
 import { saveUploads } from './uploads.js';
 
+interface ListedSession extends SessionResource {
+  diagnosis?: Diagnosis;
+}
+
 interface Parts extends SessionCatalog {
   database: Database;
   log: SessionLog;
@@ -114,12 +118,12 @@ export class Sessions {
     return toResource(await this.parts.log.getHead(id, { workspaceId }));
   }
 
-  async list(workspaceId: string, query: SessionListQuery): Promise<TwoWayPage<SessionResource>> {
+  async list(workspaceId: string, query: SessionListQuery): Promise<TwoWayPage<ListedSession>> {
     const { database, indexer } = this.parts;
     const isSearch = needsListings(query);
     const isBehind = isSearch && !(await indexer.catchUp(workspaceId));
     const page = await (isSearch ? searchSessions : readSessions)(database.read, workspaceId, query);
-    const shown = async (head: SessionHead): Promise<SessionResource> => ({
+    const shown = async (head: SessionHead): Promise<ListedSession> => ({
       ...toResource(head),
       ...(query.include && { diagnosis: await this.parts.diagnose(head) }),
     });
