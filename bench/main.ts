@@ -35,6 +35,7 @@ import { threads } from './threads.js';
 import { timeline } from './timeline.js';
 import { relayTurns, turns } from './turns.js';
 import { worker } from './worker.js';
+import { workflows } from './workflows.js';
 
 const SUITES: Record<string, () => Promise<Figure[]>> = {
   turns,
@@ -60,6 +61,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   folder,
   harnesses,
   threads,
+  workflows,
   lists,
   search,
   stalls,

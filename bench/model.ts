@@ -1,6 +1,6 @@
 // The stand-in, in a process of its own, as a model would be. A message that begins with "$ " is run in bash,
 // and with "$* ", on every hand. "Wait 500." is answered after that many milliseconds, and
-// "Delegate 3: Hi." gives that many children the task.
+// "Delegate 3: Hi." gives that many children the task. "Workflow: " is followed by a script to run.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startStandIn } from '../src/testing/index.js';
@@ -16,6 +16,8 @@ function answer({ messages, tools }) {
     return {
       calls: Array(Number(children)).fill({ name: 'send_to_agent', input: { agent: 'bench', message } }),
     };
+  const [, script] = /^Workflow: (.*)/s.exec(block.text ?? '') ?? [];
+  if (script) return { calls: [{ name: 'workflow', input: { name: 'bench', script } }] };
   const hands = (everywhere && tools[0].input_schema.properties.hand?.enum) || [undefined];
   return command
     ? { calls: hands.map((hand) => ({ name: 'bash', input: { command, hand } })) }

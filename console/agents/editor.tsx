@@ -82,7 +82,12 @@ export const agentEditor: Editor<Agent> = {
     const request = requestOf(form);
     if (isRecord(request.model)) request.model = { effort: null, ...request.model };
     if (valueAt(request, ['multiagent', 'type']) === 'multiagent_20261001')
-      request.multiagent = { advisor: null, subagents: null, ...recordOf(request.multiagent) };
+      request.multiagent = {
+        advisor: null,
+        subagents: null,
+        workflows: null,
+        ...recordOf(request.multiagent),
+      };
     return request;
   },
   guardOf: ({ version }) => ({ version }),

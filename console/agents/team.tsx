@@ -43,7 +43,8 @@ function teamOf({ members, inline, advisor }: Roster, before: Slot): unknown {
     };
   const inline_agents = inline ? { type: 'enabled' } : DISABLED;
   return {
-    ...(!isCoordinator && recordOf(before.value)),
+    // These controls do not show workflows, so they do not turn them on.
+    ...(before.at('type').value === 'multiagent_20261001' ? recordOf(before.value) : { workflows: DISABLED }),
     type: 'multiagent_20261001',
     subagents: delegates ? { type: 'enabled', inline_agents, predefined_agents: members } : DISABLED,
     advisor: advisor ? { type: 'enabled', model: advisor } : DISABLED,

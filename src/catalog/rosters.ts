@@ -5,10 +5,12 @@ import type { Agent } from '../wire/agents.js';
 import { ApiError, invalid, quote } from '../wire/errors.js';
 import {
   ADVISOR_NAME,
+  type AgentSwitch,
+  everyMemberOf,
   type MemberParams,
   type Multiagent,
   type MultiagentParams,
-  rosterOf,
+  mapSwitch,
   type SessionMultiagent,
 } from '../wire/multiagent.js';
 import type { SessionAgent, ThreadAgent } from '../wire/sessions.js';
@@ -48,20 +50,29 @@ export async function pinRoster(
 
   const before = self.multiagent?.type === params.type ? self.multiagent : undefined;
   const advisor = (params.advisor === undefined ? before?.advisor : params.advisor) ?? DISABLED;
-  const switches = { type: params.type, advisor, workflows: DISABLED };
-  const given = params.subagents;
-  if (given === undefined && before) return { ...switches, subagents: before.subagents };
-  if (given?.type === 'disabled') return { ...switches, subagents: DISABLED };
-  const kept = given && before?.subagents.type === 'enabled' ? before.subagents : undefined;
-  const inline_agents = (given?.inline_agents === undefined ? kept?.inline_agents : given.inline_agents) ?? {
-    type: 'enabled',
+  const merged = async (name: 'subagents' | 'workflows'): Promise<AgentSwitch<Reference>> => {
+    const [given, stored] = [params[name], before?.[name]];
+    if (given === undefined && stored) return stored;
+    if (given?.type === 'disabled') return DISABLED;
+    const kept = given && stored?.type === 'enabled' ? stored : undefined;
+    const inline_agents = (given?.inline_agents === undefined
+      ? kept?.inline_agents
+      : given.inline_agents) ?? {
+      type: 'enabled',
+    };
+    const listed = given?.predefined_agents;
+    const predefined_agents =
+      listed === undefined ? (kept?.predefined_agents ?? []) : await pinAll(listed ?? []);
+    if (inline_agents.type === 'disabled' && predefined_agents.length === 0)
+      throw invalid(`multiagent.${name}.predefined_agents: With inline agents disabled, it cannot be empty.`);
+    return { type: 'enabled', inline_agents, predefined_agents };
   };
-  const listed = given?.predefined_agents;
-  const predefined_agents =
-    listed === undefined ? (kept?.predefined_agents ?? []) : await pinAll(listed ?? []);
-  if (inline_agents.type === 'disabled' && predefined_agents.length === 0)
-    throw invalid('multiagent.subagents.predefined_agents: With inline agents disabled, it cannot be empty.');
-  return { ...switches, subagents: { type: 'enabled', inline_agents, predefined_agents } };
+  return {
+    type: params.type,
+    advisor,
+    workflows: await merged('workflows'),
+    subagents: await merged('subagents'),
+  };
 }
 
 async function pin(self: Agent, entry: MemberParams, find: FindAgent): Promise<Reference> {
@@ -82,7 +93,7 @@ async function pin(self: Agent, entry: MemberParams, find: FindAgent): Promise<R
 /** The agent at a new version, with any entry for itself at that version too. */
 export function atVersion(agent: Agent, version: number): Agent {
   const moved = structuredClone({ ...agent, version });
-  for (const member of rosterOf<Reference>(moved.multiagent).members)
+  for (const member of everyMemberOf<Reference>(moved.multiagent))
     if (member.id === agent.id) member.version = version;
   return moved;
 }
@@ -90,7 +101,7 @@ export function atVersion(agent: Agent, version: number): Agent {
 /** The saved agents of a roster, other than the agent itself. */
 export async function membersOf({ id: self, multiagent }: Agent, find: FindAgent): Promise<Agent[]> {
   const members: Agent[] = [];
-  for (const { id, version } of rosterOf<Reference>(multiagent).members)
+  for (const { id, version } of everyMemberOf<Reference>(multiagent))
     if (id !== self) members.push(await find(id, version));
   return members;
 }
@@ -117,21 +128,14 @@ export function expandRoster(
   self: SessionAgent,
   members: Agent[],
 ): SessionMultiagent | null {
-  const expand = ({ id }: Reference): ThreadAgent =>
-    threadAgentOf(members.find((each) => each.id === id) ?? self);
+  const expand = ({ id, version }: Reference): ThreadAgent =>
+    threadAgentOf(members.find((each) => each.id === id && each.version === version) ?? self);
   if (multiagent?.type === 'coordinator')
     return {
       ...multiagent,
       agents: multiagent.agents.map((entry) => (entry.type === 'agent' ? expand(entry) : entry)),
     };
   if (!multiagent) return null;
-  const { subagents } = multiagent;
-  return {
-    ...multiagent,
-    workflows: DISABLED,
-    subagents:
-      subagents.type === 'enabled'
-        ? { ...subagents, predefined_agents: subagents.predefined_agents.map(expand) }
-        : subagents,
-  };
+  const { subagents, workflows } = multiagent;
+  return { ...multiagent, workflows: mapSwitch(workflows, expand), subagents: mapSwitch(subagents, expand) };
 }

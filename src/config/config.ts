@@ -42,6 +42,7 @@ const schema = section({
     max_tool_rounds: count(2000),
     max_cut_responses: count(3),
   }),
+  workflows: section({ lifetime_seconds: seconds(86_400) }),
   sandboxes: section({
     max_live: count(64),
     spares: count(2, 0),

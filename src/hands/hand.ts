@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { ToolDefinition } from '../model/model.js';
 import { MAX_TAIL_CHARACTERS, type OutputPiece } from '../runner/output-tail.js';
+import type { OpenThreads } from '../runner/protocol.js';
 import type { VisitRequest } from '../runner/visit-protocol.js';
 import type { ProvisionedSandbox } from '../session/events.js';
 import type { HeldHand, Recipe } from '../session/held-hand.js';
@@ -102,6 +103,8 @@ export interface HandCall {
   caller?: string;
   /** Set for any thread but the first of the session that the hand was made for. */
   isGuest?: boolean;
+  /** A hand may free what it keeps for the session's other threads. */
+  threads?: OpenThreads;
 }
 
 export interface OutputRequest extends Pick<HandCall, 'id' | 'sessionId' | 'threadId'> {

@@ -6,6 +6,7 @@ import {
   type CallRef,
   type FileToolCall,
   INTERRUPTED,
+  type OpenThreads,
   OUTPUT_WAIT_MS,
   type Requests,
   type RunnerResult,
@@ -30,6 +31,8 @@ interface Call {
 interface Thread {
   shell: Shell;
   calls: Map<string, Call>;
+  /** A length of its session's log at which it was open. */
+  openAt?: number;
 }
 
 /** The journal. A call runs once however often it is asked for, and its result waits here until it is in the log. */
@@ -108,7 +111,7 @@ export class CallJournal {
     return this.remembered;
   }
 
-  private admit({ sessionId, threadId, epoch, open, caller, isGuest = false }: CallRef): Thread {
+  private admit({ sessionId, threadId, epoch, open, caller, isGuest = false, threads }: CallRef): Thread {
     if (epoch < (this.epochs.get(sessionId) ?? 0)) throw new OlderEpochError();
     this.epochs.set(sessionId, epoch);
     if (isGuest) this.memory.authors.isShared = true;
@@ -116,8 +119,20 @@ export class CallJournal {
     const name = `${sessionId}/${threadId}`;
     const thread = this.threads.get(name) ?? this.newThread(caller);
     this.threads.set(name, thread);
+    thread.openAt ??= threads?.logLength;
+    if (threads) this.freeClosedThreads(sessionId, threads);
     for (const id of thread.calls.keys()) if (!open.includes(id)) thread.calls.delete(id);
     return thread;
+  }
+
+  /** Calls can overtake each other, and an older list lacks a newer thread. */
+  private freeClosedThreads(sessionId: string, { ids, logLength }: OpenThreads): void {
+    const open = new Set(ids.map((id) => `${sessionId}/${id}`));
+    for (const [name, { shell, openAt = logLength }] of this.threads) {
+      if (!name.startsWith(`${sessionId}/`) || open.has(name) || openAt >= logLength) continue;
+      shell.close();
+      this.threads.delete(name);
+    }
   }
 
   private newThread(caller: string | undefined): Thread {

@@ -163,6 +163,13 @@ export interface CallRef {
   caller?: string;
   /** Set for any thread but the first of the session that the hand was made for. */
   isGuest?: boolean;
+  threads?: OpenThreads;
+}
+
+/** The threads that a session had open when its log had this length. */
+export interface OpenThreads {
+  ids: string[];
+  logLength: number;
 }
 
 /** The files in which a project instructs agents, from its top. */

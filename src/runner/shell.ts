@@ -57,6 +57,12 @@ export class Shell {
     this.keep?.(this.state);
   }
 
+  /** For a thread that is closed. What it started goes on, since other threads may count on that. */
+  close(): void {
+    this.bash?.kill();
+    this.keep?.(undefined);
+  }
+
   /** Its process exists by the time that this returns. */
   async run(
     input: BashInput,

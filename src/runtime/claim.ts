@@ -161,7 +161,7 @@ export class Claim extends EventEmitter<{ change: [] }> {
     return [...(await this.read({ from, to: Math.min(to, horizon) }, threadId)), ...recent];
   }
 
-  async search(query: EventQuery & { threadId: string }): Promise<FoundEvents> {
+  async search(query: EventQuery & { threadId?: string }): Promise<FoundEvents> {
     const { head, durable } = this;
     await durable;
     return this.log.search(head, query);

@@ -6,6 +6,7 @@ import { callIdOf, isResult, type LoggedEvent, type ResultEvent } from '../sessi
 import type { HeldHand } from '../session/held-hand.js';
 import { type Draft, type ThreadDraft, waitingFor } from '../session/rules/draft.js';
 import { PROMPTS } from '../session/rules/turns.js';
+import type { WorkflowTask } from '../session/rules/workflow-agents.js';
 import type { Bearer, EventQuery, FoundEvents } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { roleOf } from '../session/state/roles.js';
@@ -59,8 +60,10 @@ export class Run {
   constructor(
     readonly claim: Claim,
     readonly threadId: string,
+    /** Set for an agent of a workflow run. */
+    readonly task?: WorkflowTask,
   ) {
-    this.agent = agentOf(claim.head, threadId);
+    this.agent = { ...agentOf(claim.head, threadId), ...(task?.system && { system: task.system }) };
     this.turn = this.thread.turn ?? claim.head.state.length;
     this.stopped = new Promise((resolve) => {
       this.announceStop = resolve;

@@ -3,6 +3,7 @@
 
 import { activeOutcome } from '../session/state/outcome-state.js';
 import { roleOf } from '../session/state/roles.js';
+import { openWorkflows } from '../session/state/workflow-state.js';
 import { UNATTENDED_KEY } from '../wire/metadata.js';
 import type { Run } from './run.js';
 
@@ -12,11 +13,16 @@ const UNATTENDED =
 const CHILD =
   'You work for another agent, and nobody can answer a question while you work. When you end your turn, that agent is sent ' +
   'your last message, or the result that you submit, so put your whole report in it.';
+const FOR_SCRIPT =
+  'You work for a script, and nobody can answer a question while you work. Other agents may be working in the same files. The script gets ' +
+  'what you hand in with submit_result, or else your last message, and nothing else. So put your whole answer there, with no preamble.';
+const PAUSED =
+  'The user has interrupted these workflow runs. They go on when you have answered the user, so stop any that is not wanted:';
 
 export function situationOf(run: Run): string {
   const now = new Date();
   const weekday = now.toUTCString().slice(0, 3);
-  return `Today is ${weekday}, ${now.toISOString().slice(0, 10)} (UTC). ${audienceOf(run)}`.trim();
+  return `Today is ${weekday}, ${now.toISOString().slice(0, 10)} (UTC). ${audienceOf(run)} ${pausesOf(run)}`.trim();
 }
 
 /** What to tell a model whose context says something else. */
@@ -34,7 +40,13 @@ function asUpdate(situation: string): string {
   return `[An update, not from the user: ${situation}]`;
 }
 
-function audienceOf({ thread, claim }: Run): string {
+function pausesOf({ thread, claim }: Run): string {
+  const paused = openWorkflows(claim.head.state).filter(({ interrupt, resultId }) => interrupt && !resultId);
+  return thread.origin || paused.length === 0 ? '' : `${PAUSED} ${paused.map(({ id }) => id).join(', ')}.`;
+}
+
+function audienceOf({ thread, claim, task }: Run): string {
+  if (task) return FOR_SCRIPT;
   const { isAide, isChild } = roleOf(thread);
   if (isAide) return '';
   if (isChild) return CHILD;

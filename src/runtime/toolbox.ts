@@ -1,3 +1,4 @@
+import type { Config } from '../config/config.js';
 import type { HandOffer, OwnTools } from '../hands/hand.js';
 import { instructionsFor } from '../hands/instructions.js';
 import { unknownFields } from '../hands/sandbox/tools.js';
@@ -15,6 +16,7 @@ import { chargeFor } from './effects/charges.js';
 import type { Judge, PermissionVerdict, ProposedCall } from './effects/judge.js';
 import { mcpInstructions } from './mcp-instructions.js';
 import type { Run } from './run.js';
+import type { CheckSchema } from './scripts/script.js';
 import { situationOf } from './situation.js';
 import { taskTools } from './tasks/task-tools.js';
 import { advisorTool } from './team/advisor.js';
@@ -22,6 +24,8 @@ import { childTools } from './team/child-tools.js';
 import { delegationTools } from './team/delegation.js';
 import { reportTool } from './team/grading.js';
 import type { TeamTool } from './team/team-tool.js';
+import { submitTool } from './workflows/answers.js';
+import { workflowTools } from './workflows/tools.js';
 
 type Decision = Pick<CallEvent, 'evaluated_permission' | 'evaluation'>;
 
@@ -33,7 +37,8 @@ const BY_VERDICT = {
 
 export interface ToolboxParts {
   judge: Judge;
-  config: PriceConfig;
+  config: PriceConfig & Pick<Config, 'workflows'>;
+  checkSchema: CheckSchema;
   /** The tools of a hand that is not a shell. Nothing for one that takes the sandbox tools. */
   toolsOf?(hand: HeldHand): Promise<OwnTools | undefined>;
 }
@@ -66,7 +71,9 @@ export class Toolbox {
       this.find(name) ? `cuttle_${name}` : name;
     const names = this.tools.map(({ definition }) => definition.name);
     const ofTasks = this.run.isAsync && names.length > 0 ? taskTools(names) : [];
-    this.team = new Map([...teamToolsOf(this.run), ...ofTasks].map((tool) => [nameOf(tool), tool]));
+    this.team = new Map(
+      [...teamToolsOf(this.run, this.parts), ...ofTasks].map((tool) => [nameOf(tool), tool]),
+    );
     this.definitions = [
       ...this.tools.map(({ definition }) => definition),
       ...[...this.team].map(([name, { definition }]) => ({ ...definition, name })),
@@ -125,12 +132,14 @@ export class Toolbox {
 }
 
 /** Only the primary thread has a roster. */
-function teamToolsOf({ agent, thread }: Run): TeamTool[] {
+function teamToolsOf({ agent, thread, claim, task }: Run, parts: ToolboxParts): TeamTool[] {
+  if (task) return [submitTool(parts.checkSchema)];
   if (roleOf(thread).gives === 'verdict') return [reportTool()];
   if (roleOf(thread).isChild) return childTools();
   const { members, inline, advisor } = rosterOf(agent.multiagent);
   return [
     ...(inline || members.length > 0 ? delegationTools(inline) : []),
     ...(advisor ? [advisorTool(advisor)] : []),
+    ...(thread.origin ? [] : workflowTools(claim.head.definition, parts.config.workflows)),
   ];
 }

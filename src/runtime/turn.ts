@@ -3,6 +3,7 @@ import { harnessFor } from '../catalog/agents.js';
 import type { DisposableHands } from '../hands/disposable-hands.js';
 import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
+import { textOfEvent } from '../session/event-text.js';
 import { latestTurn } from '../session/events.js';
 import { type HeldHand, isDisposable } from '../session/held-hand.js';
 import { waitingFor } from '../session/rules/draft.js';
@@ -18,6 +19,7 @@ import type { Bearer, SessionHead } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { activeOutcome } from '../session/state/outcome-state.js';
 import { hasWork, threadOf } from '../session/state/state.js';
+import { dueWorkflows } from '../session/state/workflow-state.js';
 import type { Claim } from './claim.js';
 import { chargeUnfinished } from './effects/charges.js';
 import { HeldHands } from './effects/hand-calls.js';
@@ -31,9 +33,11 @@ import type { ScriptParts } from './tasks/running-scripts.js';
 import { TaskRunner } from './tasks/task-runner.js';
 import { awaitVerdict, isGrading, waitsForCopies } from './team/grading.js';
 import { Toolbox, type ToolboxParts } from './toolbox.js';
+import { endingOf, taskOf } from './workflows/answers.js';
+import { Conductors } from './workflows/conductor.js';
 
 export interface RuntimeParts extends ModelParts, ProxyParts, ScriptParts, ToolboxParts {
-  config: ModelParts['config'];
+  config: ModelParts['config'] & ToolboxParts['config'];
   /** The first is the default. */
   harnesses: readonly Harness[];
   handOf(hand: HeldHand, bearer: Bearer): Hand;
@@ -41,20 +45,26 @@ export interface RuntimeParts extends ModelParts, ProxyParts, ScriptParts, Toolb
   logger: Logger;
 }
 
-/** Runs every thread that has work, all at once, until none has. */
+/** Runs every thread and workflow run that has work, all at once, until none has. */
 export function runThreads(claim: Claim, parts: RuntimeParts): Promise<void> {
   const running = new Set<string>();
+  const conductors = new Conductors(claim, parts.openScript);
   const idle = new Promise<void>((resolve) => {
+    const start = (id: string, work: () => Promise<void>): void => {
+      running.add(id);
+      work().then(
+        () => running.delete(id) && look(),
+        (error: unknown) => claim.release(error),
+      );
+    };
     const look = (): void => {
       if (claim.signal.aborted) return;
-      for (const [id, thread] of Object.entries(claim.head.state.threads)) {
-        if (!hasWork(thread) || running.has(id) || waitsForCopies(thread, claim.head.state)) continue;
-        running.add(id);
-        runTurn(claim, id, parts).then(
-          () => running.delete(id) && look(),
-          (error: unknown) => claim.release(error),
-        );
-      }
+      const { state } = claim.head;
+      for (const [id, thread] of Object.entries(state.threads))
+        if (!running.has(id) && hasWork(thread) && !waitsForCopies(thread, state))
+          start(id, () => runTurn(claim, id, parts));
+      for (const run of dueWorkflows(state))
+        if (!running.has(run.id)) start(run.id, () => conductors.advance(run));
       if (running.size === 0) resolve();
     };
     claim.on('change', look);
@@ -68,7 +78,7 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
   await claim.load(threadId);
   // The proxies learn from the store who a child is.
   if (threadId !== claim.head.definition.primaryThreadId) await claim.synced();
-  const run = new Run(claim, threadId);
+  const run = new Run(claim, threadId, await taskOf(claim, threadId));
   const copies = run.hands.filter(isDisposable);
   if (copies.length > 0) await parts.copies.make(claim.head, copies);
   const hands = new HeldHands(run, (hand) => parts.handOf(hand, run.bearer));
@@ -90,7 +100,7 @@ async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Pro
     parts.logger.warn({ session: claim.head.id, part: fault.part, reason: fault.message }, 'turn failed');
   await claim.unlessReleased(hands.settle());
 
-  const finish = stop === 'returned' && !fault ? await finishOf(run) : undefined;
+  const finish = stop === 'returned' && !fault ? await finishOf(run, parts) : undefined;
   await claim.commit((draft) => {
     const thread = draft.thread(threadId);
     chargeUnfinished(run, parts.config, thread);
@@ -124,7 +134,7 @@ function awaitedIn(head: SessionHead, threadId: string): string {
   return JSON.stringify([calls, waitingFor(head, threadId), isAtBudget(head)]);
 }
 
-async function finishOf(run: Run): Promise<TurnResult> {
+async function finishOf(run: Run, { checkSchema }: RuntimeParts): Promise<TurnResult> {
   const turn = latestTurn(run.events());
   const submitted = turn.flatMap((event) => (event.type === 'turn.yielded' && event.report) || []);
   const said = turn.findLast((event) => event.type === 'agent.message');
@@ -132,6 +142,7 @@ async function finishOf(run: Run): Promise<TurnResult> {
   const defined = active && (await run.claim.find(active.definedBy));
   return {
     said: submitted.length > 0 ? submitted : said?.content.filter((block) => block.type === 'text'),
+    ending: run.task && (await endingOf(run, checkSchema, said ? textOfEvent(said) : '')),
     outcome: defined?.type === 'user.define_outcome' ? defined : undefined,
   };
 }

@@ -95,7 +95,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
   const url = await listen(http.server.fastify, { host, port });
   await services.archivedWorkspaces.interrupt();
   await orchestrator.recover();
-  onClose(startChores(SWEEP_MS, logger, { workspaces: () => services.archivedWorkspaces.sweep() }));
+  onClose(startChores(SWEEP_MS, logger, services.sweeps));
   onClose(new Scheduler({ database, feed, logger, runs: services.runs }).start());
   onClose(services.dreamDriver.start());
   return {

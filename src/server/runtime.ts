@@ -41,6 +41,7 @@ export function openOrchestrator(
     },
     openScript: scripts.open,
     pausedScripts: new PausedScripts(),
+    checkSchema: scripts.check,
     tokenFor: (holder) => tokens.issue(holder),
     judge: modelJudge(provider, config.judge.model, logger),
   });

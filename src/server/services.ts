@@ -41,6 +41,7 @@ import { SessionHands } from '../services/sessions/hands.js';
 import { SessionResources } from '../services/sessions/resources.js';
 import { Sessions } from '../services/sessions/sessions.js';
 import { SessionThreads } from '../services/sessions/threads.js';
+import { sweepWorkflows } from '../services/sessions/workflow-deadlines.js';
 import { Timelines } from '../services/timeline/timelines.js';
 import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
@@ -204,6 +205,10 @@ export function openServices(core: Core, parts: Parts): Services {
     authenticator,
     audit,
     archivedWorkspaces,
+    sweeps: {
+      workspaces: () => archivedWorkspaces.sweep(),
+      workflows: () => sweepWorkflows({ database, log, logger, wake }),
+    },
     administration: new Administration({ feed, workspaces, keys, signIns, environments, archivedWorkspaces }),
 
     messages,

@@ -27,6 +27,7 @@ import { metadataParams } from '../wire/metadata.js';
 import { list, parse } from '../wire/parse.js';
 import { sessionAgent } from '../wire/session-agent.js';
 import type { ThreadResource } from '../wire/sessions.js';
+import { WORKFLOW_EVENTS, WORKFLOW_RECORDS, workflowOrigin } from './workflow-schemas.js';
 
 /** For a value that has one of the SDK's types, and is kept as it came. `check` covers what Cuttle reads of it. */
 const sdkValue = <Value>(check: z.ZodType): z.ZodType<Value> => check.pipe(z.custom<Value>());
@@ -239,6 +240,7 @@ const RECORDS = {
       /** It answers the call with this key, of the turn that began at this position. */
       z.strictObject({ role: z.literal('advisor'), name: word, model: word, call: word, turn: counter }),
       z.strictObject({ role: z.literal('grader'), name: word }),
+      workflowOrigin,
     ]),
   },
   /** The only hands that it sees from here on. */
@@ -264,6 +266,8 @@ const RECORDS = {
   'outcome.verdict': {
     verdict: z.strictObject({ result: z.enum(['satisfied', 'needs_revision', 'failed']), explanation }),
   },
+
+  ...WORKFLOW_RECORDS,
 
   'session.archived': {},
   /** The log up to here is that of another session, up to one of its events. */
@@ -341,7 +345,7 @@ export type HarnessEvent = Extract<EventBody, { type: (typeof HARNESS_TYPES)[num
 /** What an inbox holds: a client's input, or what one thread tells another. */
 export type WaitingEvent = { id: string } & (
   | Extract<InputEvent, { type: keyof typeof waitingInput }>
-  | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' }>
+  | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' | 'workflow.report' }>
 );
 
 /** Cuttle writes no such event, so no archive may hold one. */
@@ -404,7 +408,7 @@ const PUBLIC_EVENTS: PublicTable = {
     model_usage: usage,
   },
 
-  'session.thread_created': { ...thread, workflow_run_id: z.null() },
+  'session.thread_created': { ...thread, workflow_run_id: idSchema('wrun').nullable() },
   'session.thread_status_terminated': thread,
   'agent.thread_message_sent': {
     content: texts,
@@ -431,15 +435,10 @@ const PUBLIC_EVENTS: PublicTable = {
     usage,
   },
 
+  ...WORKFLOW_EVENTS,
+
   'session.deleted': NEVER,
   'session.status_terminated': NEVER,
-  'workflow_run.created': NEVER,
-  'workflow_run.error': NEVER,
-  'workflow_run.phase_ended': NEVER,
-  'workflow_run.phase_started': NEVER,
-  'workflow_run.status_ended': NEVER,
-  'workflow_run.status_idle': NEVER,
-  'workflow_run.status_running': NEVER,
 };
 
 const EVENTS = { ...PUBLIC_EVENTS, ...RECORDS };

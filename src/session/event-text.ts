@@ -12,6 +12,7 @@ export const READABLE_TYPES = [
   'agent.thread_message_sent',
   'agent.thread_message_received',
   'outcome.briefing',
+  'workflow.report',
   'agent.tool_use',
   'agent.tool_result',
   'user.tool_result',
@@ -34,6 +35,7 @@ export function blocksOfEvent(event: LoggedEvent): ResultBlock[] {
     type === 'agent.thread_message_received' ||
     type === 'outcome.briefing' ||
     type === 'model.news' ||
+    type === 'workflow.report' ||
     type === 'harness.result';
   return speaks ? (event.content ?? []).filter((block) => block.type !== 'redacted') : [];
 }

@@ -44,6 +44,8 @@ export interface SessionRow extends ResourceRow {
   answered_send: string | null;
   attention: Attention | null;
   index_due: IndexDue | null;
+  /** When the lifetime of one of its open workflow runs is first over. */
+  workflow_deadline: Timestamp | null;
 }
 
 /** What a search walks. It is written some time after its session, and erased just after it. */

@@ -36,7 +36,9 @@ export type IdPrefix =
   | 'whep'
   | 'whdl'
   | 'work'
-  | 'wrkspc';
+  | 'wrkspc'
+  | 'wrph'
+  | 'wrun';
 
 const DIGITS = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 const TIME_DIGITS = 8;

@@ -1,6 +1,6 @@
 import type * as Sdk from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
 import * as z from 'zod';
-import { list, shorthand, text, unsupportedType } from './parse.js';
+import { list, shorthand, text } from './parse.js';
 
 export type Multiagent = Sdk.BetaManagedAgentsMultiagent;
 export type SessionMultiagent = Sdk.BetaManagedAgentsSessionMultiagent;
@@ -23,6 +23,15 @@ const entry = shorthand(
   z.discriminatedUnion('type', [...members, z.strictObject({ type: z.literal('advisor'), model })]),
 );
 
+const agentSwitch = z.discriminatedUnion('type', [
+  disabled,
+  z.strictObject({
+    type: z.literal('enabled'),
+    inline_agents: z.strictObject({ type: z.enum(['enabled', 'disabled']) }).nullish(),
+    predefined_agents: list(member, 0, MAX_ROSTER).nullish(),
+  }),
+]);
+
 export const multiagentParams = z.discriminatedUnion('type', [
   z.strictObject({ type: z.literal('coordinator'), agents: list(entry, 1, MAX_ROSTER) }),
   z.strictObject({
@@ -30,22 +39,22 @@ export const multiagentParams = z.discriminatedUnion('type', [
     advisor: z
       .discriminatedUnion('type', [disabled, z.strictObject({ type: z.literal('enabled'), model })])
       .nullish(),
-    subagents: z
-      .discriminatedUnion('type', [
-        disabled,
-        z.strictObject({
-          type: z.literal('enabled'),
-          inline_agents: z.strictObject({ type: z.enum(['enabled', 'disabled']) }).nullish(),
-          predefined_agents: list(member, 0, MAX_ROSTER).nullish(),
-        }),
-      ])
-      .nullish(),
-    workflows: z.discriminatedUnion('type', [disabled, unsupportedType('enabled', 'workflows')]).nullish(),
+    subagents: agentSwitch.nullish(),
+    workflows: agentSwitch.nullish(),
   }),
 ]);
 
 export type MultiagentParams = z.output<typeof multiagentParams>;
 export type MemberParams = z.output<typeof member>;
+
+/** `subagents` or `workflows`. */
+export type AgentSwitch<Member> =
+  | {
+      type: 'enabled';
+      inline_agents: { type: 'enabled' } | { type: 'disabled' };
+      predefined_agents: Member[];
+    }
+  | { type: 'disabled' };
 
 /** Either kind of configuration, as a stored agent or a session has it. */
 type Configured<Member> =
@@ -53,9 +62,8 @@ type Configured<Member> =
   | {
       type: 'multiagent_20261001';
       advisor: { type: 'enabled'; model: string } | { type: 'disabled' };
-      subagents:
-        | { type: 'enabled'; inline_agents: { type: string }; predefined_agents: Member[] }
-        | { type: 'disabled' };
+      subagents: AgentSwitch<Member>;
+      workflows: AgentSwitch<Member>;
     };
 
 export interface Roster<Member> {
@@ -79,9 +87,35 @@ export function rosterOf<Member extends { type: 'agent' }>(
     return roster;
   }
   const { advisor, subagents } = multiagent;
-  return {
-    members: subagents.type === 'enabled' ? subagents.predefined_agents : [],
-    inline: subagents.type === 'enabled' && subagents.inline_agents.type === 'enabled',
-    advisor: advisor.type === 'enabled' ? advisor.model : undefined,
-  };
+  return { ...rosterIn(subagents), advisor: advisor.type === 'enabled' ? advisor.model : undefined };
+}
+
+/** The agents that a workflow's script may start. */
+export function workflowRosterOf<Member extends { type: 'agent' }>(
+  multiagent: Configured<Member> | null,
+): Roster<Member> {
+  return rosterIn(multiagent?.type === 'multiagent_20261001' ? multiagent.workflows : { type: 'disabled' });
+}
+
+/** Those of both lists, so an agent may come twice. */
+export function everyMemberOf<Member extends { type: 'agent' }>(
+  multiagent: Configured<Member> | null,
+): Member[] {
+  return [...rosterOf(multiagent).members, ...workflowRosterOf(multiagent).members];
+}
+
+/** With each member of a switch that is on replaced. */
+export function mapSwitch<Member, Changed>(
+  given: AgentSwitch<Member>,
+  change: (member: Member) => Changed,
+): AgentSwitch<Changed> {
+  return given.type === 'enabled'
+    ? { ...given, predefined_agents: given.predefined_agents.map(change) }
+    : given;
+}
+
+function rosterIn<Member>(given: AgentSwitch<Member>): Roster<Member> {
+  return given.type === 'enabled'
+    ? { members: given.predefined_agents, inline: given.inline_agents.type === 'enabled' }
+    : { members: [], inline: false };
 }

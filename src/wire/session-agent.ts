@@ -17,6 +17,14 @@ const member = agentCreate.omit({ multiagent: true }).extend({
 const model = text(1, 256);
 const disabled = z.strictObject({ type: z.literal('disabled') });
 const enabled = z.literal('enabled');
+const agentSwitch = z.discriminatedUnion('type', [
+  disabled,
+  z.strictObject({
+    type: enabled,
+    inline_agents: z.discriminatedUnion('type', [disabled, z.strictObject({ type: enabled })]),
+    predefined_agents: list(member, 0, 20),
+  }),
+]);
 
 const multiagent = z.discriminatedUnion('type', [
   z.strictObject({
@@ -30,15 +38,8 @@ const multiagent = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('multiagent_20261001'),
     advisor: z.discriminatedUnion('type', [disabled, z.strictObject({ type: enabled, model })]),
-    workflows: disabled,
-    subagents: z.discriminatedUnion('type', [
-      disabled,
-      z.strictObject({
-        type: enabled,
-        inline_agents: z.discriminatedUnion('type', [disabled, z.strictObject({ type: enabled })]),
-        predefined_agents: list(member, 0, 20),
-      }),
-    ]),
+    workflows: agentSwitch,
+    subagents: agentSwitch,
   }),
 ]);
 

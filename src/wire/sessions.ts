@@ -7,7 +7,7 @@ import { gitAuthor } from './environments.js';
 import { type deploymentEvents, initialEvents } from './events.js';
 import { isId } from './ids.js';
 import { type Metadata, metadataParams, metadataPatch } from './metadata.js';
-import { rosterOf } from './multiagent.js';
+import { everyMemberOf } from './multiagent.js';
 import { flag, integer, order, pageParams, repeated, timeBounds } from './paging.js';
 import { list, shorthand, text } from './parse.js';
 import { resourcesParams } from './resources.js';
@@ -149,5 +149,5 @@ export function threadAgentOf(agent: Omit<ThreadAgent, 'type'>): ThreadAgent {
 
 /** The agent, and the others that it can delegate to. */
 export function teamOf(agent: SessionAgent): Omit<ThreadAgent, 'type'>[] {
-  return [agent, ...rosterOf<ThreadAgent>(agent.multiagent).members.filter(({ id }) => id !== agent.id)];
+  return [agent, ...everyMemberOf<ThreadAgent>(agent.multiagent).filter(({ id }) => id !== agent.id)];
 }

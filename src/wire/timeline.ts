@@ -8,7 +8,7 @@ export interface Lane {
   kind: 'brain' | 'hand' | 'copy' | 'mcp' | 'web' | 'client';
   name: string;
   /** Of a brain other than the primary one. */
-  role?: 'member' | 'inline' | 'advisor' | 'grader';
+  role?: 'member' | 'inline' | 'advisor' | 'grader' | 'workflow';
 }
 
 export type SpanKind =

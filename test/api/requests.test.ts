@@ -202,7 +202,7 @@ test('what Cuttle does not support is refused, and never ignored', async () => {
       agents.create({
         name: 'a',
         model: MODEL,
-        multiagent: { type: 'multiagent_20261001', workflows: { type: 'enabled' } },
+        execution_identity: { type: 'aws_role', role_arn: 'arn:aws:iam::123456789012:role/agent' },
       }),
   ];
   for (const request of refused) await expectRefusal(request(), 400, /^[\w.]+: Cuttle does not support/);

@@ -48,19 +48,27 @@ test('a roster that cannot work is refused', async () => {
     [coordinator(ADVISOR, ADVISOR), 'at most one advisor'],
     [coordinator({ type: 'advisor', model: 'claude-haiku-4-5' }), 'at least as capable'],
     [switches({ subagents: { ...ON, inline_agents: OFF } }), 'cannot be empty'],
-    [switches({ workflows: ON }), 'does not support workflows'],
+    [switches({ workflows: { ...ON, inline_agents: OFF } }), /workflows.*cannot be empty/],
+    [switches({ workflows: { ...ON, predefined_agents: [abroad.id] } }), 'inference_geo'],
   ];
   for (const [params, message] of cases) await expectRefusal(agent(params), 400, message);
 });
 
-test('switches are merged level by level, and workflows show as disabled', async () => {
+test('switches are merged level by level, and workflows are on by default', async () => {
   const [member, { id, multiagent }] = [await agent(), await agent(switches())];
   const usual = { ...ON, inline_agents: ON, predefined_agents: [] };
-  expect(multiagent).toEqual({ type: 'multiagent_20261001', advisor: OFF, workflows: OFF, subagents: usual });
+  expect(multiagent).toEqual({
+    type: 'multiagent_20261001',
+    advisor: OFF,
+    workflows: usual,
+    subagents: usual,
+  });
   const update = async (params) => (await cuttle.beta.agents.update(id, switches(params))).multiagent;
   await update({ subagents: { ...ON, predefined_agents: [member.id] }, advisor: { ...ON, model: MODEL } });
+  expect((await update({ workflows: OFF })).workflows).toEqual(OFF);
   expect(await update({ subagents: { ...ON, inline_agents: OFF } })).toMatchObject({
     advisor: { model: MODEL },
+    workflows: OFF,
     subagents: { inline_agents: OFF, predefined_agents: [{ id: member.id }] },
   });
   expect(await update({ subagents: null, advisor: null, workflows: null })).toEqual(multiagent);

@@ -2,6 +2,7 @@
 
 import type { Script } from '../../src/testing/index.js';
 import { MODEL, TOOLSET } from '../support/client.js';
+import { workflow } from '../support/workflows.js';
 import type { Dice } from './dice.js';
 import { command, edit, MEMORY, readMemory, rewriteMemory } from './work.js';
 
@@ -23,6 +24,11 @@ export function coordinatorParams(child: string) {
   return { ...agentParams('always_allow'), multiagent: { type: 'coordinator' as const, agents: [child] } };
 }
 
+export function scriptingParams() {
+  const multiagent = { type: 'multiagent_20261001' as const, subagents: { type: 'disabled' as const } };
+  return { ...agentParams('always_allow'), multiagent };
+}
+
 /** Makes up to three calls at a time, and ends the turn after a few rounds. No change, task or text comes twice. */
 export function improvise(dice: Dice): Script {
   let [changes, tasks, responses] = [0, 0, 0];
@@ -32,9 +38,15 @@ export function improvise(dice: Dice): Script {
     return dice.oneIn(4) ? edit(newName(), hasMemory && dice.oneIn(2)) : command(newName(), dice, hasMemory);
   };
   const delegation = () => ({ name: DELEGATE, input: { agent: CHILD, message: `task-${++tasks}` } });
+  const scripted = () => `agent('task-${++tasks}')`;
+  const run = () =>
+    workflow(
+      `phase('One'); const first = await Promise.all([${scripted()}, ${scripted()}]); phase('Two'); return [...first, await ${scripted()}];`,
+    );
   return ({ system, tools, messages }) => {
     const hasMemory = JSON.stringify(system).includes(MEMORY);
-    const leads = tools.some(({ name }) => name === DELEGATE);
+    const scripts = tools.some(({ name }) => name === 'workflow');
+    const leads = scripts || tools.some(({ name }) => name === DELEGATE);
     const isChild = messages[0].content[0].text.startsWith('task-');
     // Each report gives its coordinator another turn, so only a user's message leads to a delegation.
     const delegates = leads && messages.at(-1).content.some(({ text }) => text?.startsWith('Message'));
@@ -47,7 +59,10 @@ export function improvise(dice: Dice): Script {
     };
     return {
       text: ['Thinking', ` aloud, ${++responses}.`],
-      calls: [...work(), ...Array.from({ length: delegates ? dice.pick([1, 2]) : 0 }, delegation)],
+      calls: [
+        ...work(),
+        ...Array.from({ length: delegates ? dice.pick([1, 2]) : 0 }, scripts ? run : delegation),
+      ],
       midStream: () => dice.pause(50),
     };
   };

@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ofType } from '../support/conversation.js';
 import { childrenIn } from '../support/team.js';
+import { strayWorkflows } from '../support/workflow-audit.js';
 import {
   lostMemories,
   silentlyMissingFiles,
@@ -62,6 +63,7 @@ export function audit({ users, histories, children, logs, memories, runs, refusa
     'Changes to a memory lost': ofEachThread((history) => lostMemories(history, memories)),
     'Delegations without exactly one child': ofEachUser((_, history) => strayDelegations(history, children)),
     'Reports not delivered once': ofEachUser((_, history) => strayReports(history, children)),
+    'Workflow agents doubled, or results lost': [...logs.values()].flatMap((log) => [...strayWorkflows(log)]),
     'Requests refused by the server': ofEachUser(({ refusal }) => (refusal ? [refusal] : [])),
     'Requests refused by the stand-in': refusals,
   };
@@ -93,12 +95,12 @@ function strayedStream({ streamed }: User, history) {
 /** The model never gives a task twice, and follows no child up. */
 function strayDelegations(history, children: Evidence['children']) {
   const given = textsOf(history, SENT);
-  const taken = childrenIn(history).map((id) => textsOf(children.get(id), RECEIVED).join(' and '));
+  const taken = delegatesIn(history).map((id) => textsOf(children.get(id), RECEIVED).join(' and '));
   return isDeepStrictEqual([...new Set(given)], taken) ? [] : [`[${given}] were given, and [${taken}] taken`];
 }
 
 function strayReports(history, children: Evidence['children']) {
-  return childrenIn(history).flatMap((id) => {
+  return delegatesIn(history).flatMap((id) => {
     const own = children.get(id);
     const due = ofType(own, 'user.interrupt').length > 0 ? [] : textsOf(own, 'agent.message').slice(-1);
     const sent = textsOf(own, SENT);
@@ -112,6 +114,10 @@ function strayReports(history, children: Evidence['children']) {
     const isRight = isDeepStrictEqual(sent, due) && (waits || isDeepStrictEqual(read, due));
     return isRight ? [] : `${id} owed [${due}], sent [${sent}], and [${read}] was read`;
   });
+}
+
+function delegatesIn(history) {
+  return childrenIn(history.filter(({ workflow_run_id }) => !workflow_run_id));
 }
 
 function textsOf(events, type: string): string[] {

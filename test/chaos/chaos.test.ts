@@ -16,7 +16,13 @@ test('no promise is broken while servers and sandboxes are killed at random', {
 }, async () => {
   const { load, breaches } = await runChaos({ kills: 16, seed: 'short' });
   expect(Object.entries(breaches).filter(([, found]) => found.length > 0)).toEqual([]);
-  for (const work of ['Commands run', 'Reports read', 'Edits of a shared file', 'Changes to a memory'])
+  for (const work of [
+    'Commands run',
+    'Reports read',
+    'Answers to workflow scripts',
+    'Edits of a shared file',
+    'Changes to a memory',
+  ])
     expect(load[work], work).toBeGreaterThan(0);
 });
 

@@ -7,7 +7,7 @@ import { type StandIn, startStandIn } from '../../src/testing/index.js';
 import { all, ofType } from '../support/conversation.js';
 import { newStore } from '../support/memory.js';
 import { childrenIn } from '../support/team.js';
-import { agentParams, childParams, coordinatorParams, improvise } from './agent.js';
+import { agentParams, childParams, coordinatorParams, improvise, scriptingParams } from './agent.js';
 import { audit, distinctEvents, type Evidence } from './audit.js';
 import { Dice } from './dice.js';
 import { callsIn } from './file-model.js';
@@ -92,10 +92,11 @@ class Chaos {
     const { agents, environments } = this.service.client.beta;
     const environment = await environments.create({ name: 'chaos' });
     const child = await agents.create(childParams());
-    const [free, asking, leading] = [
+    const [free, asking, leading, scripting] = [
       await agents.create(agentParams('always_allow')),
       await agents.create(agentParams('always_ask')),
       await agents.create(coordinatorParams(child.id)),
+      await agents.create(scriptingParams()),
     ];
     const store = await newStore(this.service.client, { [NOTES.path]: NOTES.content });
     this.stores.push(store);
@@ -112,7 +113,7 @@ class Chaos {
     const raging = () => !isCalm && !failure;
     const load = Array.from({ length: SESSIONS_AT_ONCE }, (_, index) => {
       const params = {
-        agent: [asking, leading, free][index % 3].id,
+        agent: [asking, leading, free, scripting, leading][index % 5].id,
         environment_id: environment.id,
         resources: index % 2 === 0 ? [] : [store.resource()],
       };
@@ -227,6 +228,7 @@ function loadOf({ users, histories, children, logs, runs }: Evidence) {
     'Custom tool calls': ofType(events, 'agent.custom_tool_use').length,
     Children: children.size,
     'Reports read': ofType(events, 'agent.thread_message_received').length,
+    'Answers to workflow scripts': ofType(records, 'workflow.answer').length,
     'Commands run': runs.size,
     'Edits of a shared file': done.filter(({ use, toFiles }) => use.name === 'edit' && toFiles).length,
     'Changes to a memory': done.filter(({ toMemory }) => toMemory).length,

@@ -12,6 +12,14 @@ import type { Life } from './life.js';
 import { CHILD_SYSTEM, type ModelStep, type Role, type Scenario } from './scenario.js';
 
 const LAST_STEP: ModelStep = { ticks: 1, calls: [] };
+const SCRIPTS = {
+  workflow: `const ask = (...given) => agent(...given).catch(() => 'failed');
+    phase('One');
+    const first = await Promise.all([ask('Left.'), ask('Right.')]);
+    phase('Two');
+    return [...first, await ask('Add ' + first, { schema: { type: 'integer' } })];`,
+  'hasty workflow': `const first = agent('Left.').catch(() => 'failed'); agent('Right.'); return [await first];`,
+};
 
 /** The stand-in, in process. Each request takes its role's next step, so one that is repeated gets another answer, as from a real model. */
 export function simulatedModel(steps: Scenario['model'], history: History, life: Life): Provider {
@@ -50,11 +58,16 @@ export function simulatedModel(steps: Scenario['model'], history: History, life:
 function roleOf({ system, tools = [] }: MessagesRequest): Role {
   if (tools.length === 0) return 'advisor';
   if (tools.some(({ name }) => name === 'report_outcome')) return 'grader';
+  if (JSON.stringify(system).includes('You work for a script')) return 'scripted';
   return JSON.stringify(system).includes(CHILD_SYSTEM) ? 'child' : 'primary';
 }
 
 /** Each call has its label somewhere in its input. */
 function callOf(name: string, label: string, { messages }: MessagesRequest) {
+  if (name in SCRIPTS) return { name: 'workflow', input: { name: label, script: SCRIPTS[name] } };
+  if (name === 'list_workflows') return { name, input: {} };
+  if (name === 'stop_workflow')
+    return { name, input: { run_id: JSON.stringify(messages).match(/wrun_\w+/)?.[0] ?? 'none' } };
   if (name === 'advisor') return { name, input: { question: label } };
   if (name === 'satisfied' || name === 'needs_revision')
     return { name: 'report_outcome', input: { result: name, explanation: label } };

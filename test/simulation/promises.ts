@@ -7,6 +7,7 @@ import { roleOf } from '../../src/session/state/roles.js';
 import { fold, initialState, threadOf } from '../../src/session/state/state.js';
 import { textOf } from '../../src/wire/content.js';
 import { ofType } from '../support/conversation.js';
+import { strayWorkflows } from '../support/workflow-audit.js';
 import type { History } from './history.js';
 import { byThread, hasFailed, requestOf, usesIn } from './reading.js';
 import { UNKNOWN_OUTCOME } from './sandbox.js';
@@ -14,7 +15,7 @@ import { TEAM_PROMISES } from './team-promises.js';
 
 const ONLY_A_HARNESS_WRITES = /^(span\.model_request_start|model\.|call\.|hand\.)/;
 const STEP =
-  /^(user\.(message|interrupt)|model\.response|agent\.(tool_result|thread_message_received)|outcome\.briefing)$/;
+  /^(user\.(message|interrupt)|model\.response|agent\.(tool_result|thread_message_received)|outcome\.briefing|workflow\.report)$/;
 
 const PROMISES = {
   *'the state is the fold of the log'({ createdAt, events, state }) {
@@ -158,13 +159,21 @@ const PROMISES = {
       const interrupted = arrivalOf(ofType(own, 'user.interrupt').at(-1)?.id, history);
       for (const { event } of inbox.filter((entry) => entry.threadId === threadId)) {
         const mayWait =
-          event.type === 'agent.thread_message_received' && arrivalOf(event.id, history) < interrupted;
+          ['agent.thread_message_received', 'workflow.report'].includes(event.type) &&
+          arrivalOf(event.id, history) < interrupted;
         if (!mayWait) yield `A ${event.type} still waits.`;
       }
       const last = own.findLast(({ type }) => STEP.test(type));
       if (last?.type !== 'user.interrupt' && last?.type !== 'model.response')
         yield `The last ${last?.type} got no response.`;
     }
+  },
+
+  *'a workflow starts no agent twice, and loses no result'({ events, inbox }) {
+    yield* strayWorkflows(events);
+    const reports = ofType([...events, ...inbox.map(({ event }) => event)], 'workflow.report').length;
+    const ends = ofType(events, 'workflow_run.status_ended').length;
+    if (reports !== ends) yield `${ends} runs ended, and ${reports} were reported.`;
   },
 
   ...TEAM_PROMISES,

@@ -18,11 +18,14 @@ const TOOLS = [
 const FIRST_TEAM_SEED = 1001;
 /** Short ones that between them have a little of everything. In the first two, a child is slow to stop. */
 export const TEAM_SEEDS = [1391, 1855, 1714, 2123, 1059, 2035];
+/** From this one on, the agent starts workflow runs. */
+const FIRST_WORKFLOW_SEED = 100_001;
+export const WORKFLOW_SEEDS = [100_001, 100_002];
 /** As the thread of an interrupt, whichever child is at work when it is sent. */
 export const A_CHILD = 'a child';
 export const CHILD_SYSTEM = 'You are a child.';
 
-export type Role = 'primary' | 'child' | 'advisor' | 'grader';
+export type Role = 'primary' | 'child' | 'advisor' | 'grader' | 'scripted';
 
 export interface Send {
   /** When the client sends this: after so many ticks, or at that moment. It never waits past the end of a turn. */
@@ -55,6 +58,12 @@ export interface Scenario {
 export function definitionOf(seed: number) {
   const alone = definition(TOOLS);
   if (seed < FIRST_TEAM_SEED) return alone;
+  if (seed >= FIRST_WORKFLOW_SEED) {
+    const workflows = { type: 'enabled', inline_agents: { type: 'enabled' }, predefined_agents: [] };
+    const off = { type: 'disabled' };
+    const multiagent = { type: 'multiagent_20261001', workflows, subagents: off, advisor: off };
+    return { ...alone, agent: { ...alone.agent, multiagent } };
+  }
   const worker = {
     ...alone.agent,
     type: 'agent',
@@ -129,6 +138,19 @@ export function scenarioOf(seed: number): Scenario {
       return { ...step, calls: step.calls.slice(0, 2).flatMap(() => dice.pick(...tools) ?? []) };
     });
   const fails: ModelStep = { ticks: 1, calls: [], mishap: 'billing' };
+  if (seed >= FIRST_WORKFLOW_SEED) {
+    const starts: ModelStep = { ticks: 1, calls: [dice.pick('workflow', 'workflow', 'hasty workflow')] };
+    return {
+      seed,
+      sends: [{ when: 0, events: [prompt()] }, ...dice.several(0, 2, teamSend)],
+      model: {
+        primary: [starts, ...steps(0, 2, 'stop_workflow', 'list_workflows', 'question')],
+        scripted: [...steps(0, 2, 'bash', 'bash', 'write', 'question'), ...dice.several(0, 2, () => fails)],
+        grader: steps(1, 2, 'satisfied', 'needs_revision'),
+      },
+      calls: dice.several(8, 8, () => ({ ...callStep(), lingers: dice.pick(0, 0, 5, 25) })),
+    };
+  }
   return {
     seed,
     sends: [{ when: 0, events: [prompt()] }, ...dice.several(0, 2, teamSend)],

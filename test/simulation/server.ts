@@ -15,6 +15,7 @@ import type { InputEvent } from '../../src/wire/events.js';
 import { connect } from './disk.js';
 import type { Life } from './life.js';
 import { simulatedModel } from './model.js';
+import { simulatedScripts } from './scripts.js';
 import type { World } from './world.js';
 
 /** Ways to swap a part for a worse one. */
@@ -59,6 +60,7 @@ export async function startServer(world: World, life: Life, number: number, sabo
     handOf: ({ id, copyOf }) => (copyOf ? world.copies.handOf(id, life) : hand),
     copies: world.copies.connect(life),
     proxy: { canSearch: () => false },
+    ...simulatedScripts(life),
     metrics: new Metrics(),
     provider,
     config,

@@ -87,6 +87,8 @@ export interface Services
   mcp: Pick<McpProxy, 'validate'>;
   workspaces: Workspaces;
   archivedWorkspaces: ArchivedWorkspaces;
+  /** The chores for every few seconds. */
+  sweeps: Record<string, () => Promise<void>>;
   keys: Keys;
   audit: Audit;
   webhooks: WebhookEndpoints;

@@ -2,7 +2,7 @@
 
 import type { Sql } from '../../store/database.js';
 import { invalid, quote } from '../../wire/errors.js';
-import { rosterOf } from '../../wire/multiagent.js';
+import { everyMemberOf } from '../../wire/multiagent.js';
 import type { SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { teamOf } from '../../wire/sessions.js';
 import { MAX_SKILLS, type PinnedSkill, type SkillReference, type StoredVersion } from '../../wire/skills.js';
@@ -56,7 +56,7 @@ export async function pinSkills(
 
 /** A roster's entry for the agent itself has the agent's skills. */
 function withOwnEntry(agent: SessionAgent): SessionAgent {
-  for (const member of rosterOf<ThreadAgent>(agent.multiagent).members)
+  for (const member of everyMemberOf<ThreadAgent>(agent.multiagent))
     if (member.id === agent.id) member.skills = agent.skills;
   return agent;
 }

@@ -20,7 +20,7 @@ export const UNMADE = 'not_made_yet';
 const REFERENCES: Partial<Record<Kind, [pattern: RegExp, kind: Kind][]>> = {
   agent: [
     [/^skills\.\d+\.skill_id$/, 'skill'],
-    [/^multiagent\.(agents|subagents\.predefined_agents)\.\d+(\.id)?$/, 'agent'],
+    [/^multiagent\.(agents|(subagents|workflows)\.predefined_agents)\.\d+(\.id)?$/, 'agent'],
   ],
   deployment: [
     [/^agent(\.id)?$/, 'agent'],

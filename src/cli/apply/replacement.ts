@@ -36,15 +36,18 @@ export function replacement(type: Manifest['type'], body: Fields, stored: Stored
 
 function wholeRoster(multiagent: Fields): Fields {
   if (multiagent.type === 'coordinator') return multiagent;
-  const subagents = fieldsOf(multiagent.subagents);
+  const { subagents, workflows } = multiagent;
   return {
     advisor: null,
     ...multiagent,
-    subagents:
-      subagents.type === 'disabled'
-        ? subagents
-        : { type: 'enabled', ...cleared(['inline_agents', 'predefined_agents']), ...subagents },
+    subagents: wholeSwitch(fieldsOf(subagents)),
+    workflows: wholeSwitch(fieldsOf(workflows)),
   };
+}
+
+function wholeSwitch(given: Fields): Fields {
+  if (given.type === 'disabled') return given;
+  return { type: 'enabled', ...cleared(['inline_agents', 'predefined_agents']), ...given };
 }
 
 function wholeConfig(config: Fields): Fields {

@@ -167,8 +167,8 @@ async function unanswered(
   return lost(await runner.closed);
 }
 
-function refOf({ id, sessionId, threadId, epoch, open, caller, isGuest }: HandCall): CallRef {
-  return { id, sessionId, threadId, epoch, open, caller, isGuest };
+function refOf({ id, sessionId, threadId, epoch, open, caller, isGuest, threads }: HandCall): CallRef {
+  return { id, sessionId, threadId, epoch, open, caller, isGuest, threads };
 }
 
 function lost(reason: string): HandResult {

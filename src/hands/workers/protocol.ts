@@ -40,6 +40,7 @@ const call = z.object({
     .regex(/^[\w.-]{1,200}$/)
     .optional(),
   isGuest: z.boolean().optional(),
+  threads: z.object({ ids, logLength: z.int() }).optional(),
 });
 
 const outcome = z.object({

@@ -130,7 +130,7 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
         group.input.push({ eventId, position, blocks: messageFrom(event) });
     } else if (event.type === 'model.notice') {
       notify({ eventId, position, blocks: textContent(event.text), isNotice: true });
-    } else if (event.type === 'outcome.briefing') {
+    } else if (event.type === 'outcome.briefing' || event.type === 'workflow.report') {
       group.input.push({ eventId, position, blocks: event.content });
     } else if (event.type === 'user.message') {
       group.input.push({

@@ -279,6 +279,7 @@ class HandCalls {
       open: thread.calls.map((call) => call.id),
       caller: `${threadId}.${this.name}`,
       isGuest: Boolean(this.held.borrowed || thread.origin),
+      threads: { ids: Object.keys(claim.head.state.threads), logLength: claim.head.state.length },
     };
   }
 }

@@ -111,7 +111,13 @@ async function requestsOf({ claim }: Run): Promise<string[]> {
 function activityIn(events: LoggedEvent[]): object[] {
   const evidence = (event: LoggedEvent): string => abridged(textOfEvent(event), MAX_EVIDENCE);
   return events
-    .filter((event) => isCall(event) || isResult(event) || event.type === 'agent.thread_message_received')
+    .filter(
+      (event) =>
+        isCall(event) ||
+        isResult(event) ||
+        event.type === 'agent.thread_message_received' ||
+        event.type === 'workflow.report',
+    )
     .slice(-RECENT)
     .map((event) => {
       if (isCall(event)) return { id: event.id, ...called(event) };

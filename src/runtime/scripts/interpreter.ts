@@ -179,7 +179,7 @@ export class Interpreter {
 const deadlineContext = createContext();
 
 /** Node's own deadline stops anything, even if the server is not there to kill this process. */
-function withDeadline(work: () => void, seconds: number): void {
+export function withDeadline(work: () => void, seconds: number): void {
   runInContext('work()', Object.assign(deadlineContext, { work }), { timeout: seconds * 1000 });
 }
 

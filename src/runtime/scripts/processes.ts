@@ -6,8 +6,10 @@ import { Mutex } from '../../base/mutex.js';
 import type { Order } from './process-main.js';
 import {
   type Answer,
+  type CheckSchema,
   type OpenScript,
   SCRIPT_LIMITS,
+  type SchemaVerdict,
   type Script,
   type ScriptLimits,
   type Step,
@@ -41,7 +43,7 @@ export class ScriptProcesses {
     const attempt = async (answers: readonly Answer[]): Promise<Step> => {
       signal.throwIfAborted();
       const own = this.takeResting(script);
-      const child = own ?? (await this.starting.run(async () => this.takeAny() ?? this.start()));
+      const child = own ?? (await this.free(signal));
       const load = { program, limits: this.limits };
       const step = await exchange<Step>(
         child,
@@ -74,8 +76,30 @@ export class ScriptProcesses {
     return script;
   };
 
+  readonly check: CheckSchema = (question, signal) => {
+    const attempt = async (): Promise<SchemaVerdict> => {
+      signal.throwIfAborted();
+      const child = await this.free(signal);
+      const verdict = await exchange<SchemaVerdict>(child, signal, question);
+      if ('unusable' in verdict) child.kill('SIGKILL');
+      else this.rest(child, undefined);
+      return verdict;
+    };
+    return attempt().catch((error: unknown) =>
+      error instanceof ProcessEnded ? attempt() : Promise.reject(error),
+    );
+  };
+
   close(): void {
     for (const child of [...this.resting.keys()]) this.take(child).kill('SIGKILL');
+  }
+
+  /** None is started for a script that was given up while it waited. */
+  private free(signal: AbortSignal): Promise<ChildProcess> {
+    return this.starting.run(async () => {
+      signal.throwIfAborted();
+      return this.takeAny() ?? this.start();
+    });
   }
 
   private async start(): Promise<ChildProcess> {

@@ -42,6 +42,17 @@ export interface Script {
 /** The signal must abort once the script is no longer wanted. */
 export type OpenScript = (program: Program, signal: AbortSignal) => Script;
 
+/** Both are JSON. */
+export interface SchemaQuestion {
+  schema: string;
+  json: string;
+}
+
+/** The ways in which the value does not fit, or why the schema cannot be used. */
+export type SchemaVerdict = { faults: string[] } | { unusable: string };
+
+export type CheckSchema = (question: SchemaQuestion, signal: AbortSignal) => Promise<SchemaVerdict>;
+
 const MB = 1024 * 1024;
 
 export const SCRIPT_LIMITS = {

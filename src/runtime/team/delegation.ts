@@ -4,6 +4,7 @@ import type { Draft, ThreadDraft } from '../../session/rules/draft.js';
 import { openThread, sendMessage } from '../../session/rules/threads.js';
 import { roleOf } from '../../session/state/roles.js';
 import { membersByName } from '../../session/state/thread-agents.js';
+import { openWorkflows } from '../../session/state/workflow-state.js';
 import { textContent } from '../../wire/content.js';
 import { quote } from '../../wire/errors.js';
 import { noSuchHand } from '../../wire/hands.js';
@@ -91,9 +92,10 @@ function sendToAgent(primary: ThreadDraft, { thread_id, ...given }: z.output<typ
 /** To wait is to end the turn, which the next message starts again. So a wait holds nothing, and hides no call from the client. */
 function waitForAgents(primary: ThreadDraft): string {
   const working = childrenOf(primary.session).filter(({ state }) => state.turn !== null);
-  if (working.length === 0) return 'No agent is working, so there is nothing to wait for.';
+  const runs = openWorkflows(primary.session.state);
+  if (working.length + runs.length === 0) return 'No agent is working, so there is nothing to wait for.';
   primary.append({ type: 'turn.yielded' });
-  const threads = working.map(({ id, name }) => `${quote(name)} on ${id}`).join(', ');
+  const threads = [...working, ...runs].map(({ id, name }) => `${quote(name)} on ${id}`).join(', ');
   return `These were working when the wait began: ${threads}. What ended it follows.`;
 }
 

@@ -97,7 +97,7 @@ export function apiRole(
   return {
     services,
     begin() {
-      const frequent = { sweep: () => wakes.sweep(), workspaces: () => services.archivedWorkspaces.sweep() };
+      const frequent = { sweep: () => wakes.sweep(), ...services.sweeps };
       stops = queueChores(node, chores, frequent);
       stops.push(new Scheduler({ database, feed, logger, runs: services.runs }).start());
       stops.push(services.dreamDriver.start());

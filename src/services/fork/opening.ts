@@ -34,7 +34,10 @@ export function openFork(
 export function resumeFork(draft: Draft): void {
   const thread = draft.thread();
   if (draft.state.status !== 'idle' || thread.state.turn !== null) return;
-  if (thread.state.unfinished || thread.awaits('agent.thread_message_received', 'outcome.briefing'))
+  if (
+    thread.state.unfinished ||
+    thread.awaits('agent.thread_message_received', 'outcome.briefing', 'workflow.report')
+  )
     startTurn(thread);
 }
 

@@ -80,7 +80,8 @@ function waitingAfter(
 
 /** Only what a client has sent is shown while it waits. */
 function unprocessed({ number, threadId, event }: InboxEntry, view: View): Waiting[] {
-  if (event.type === 'agent.thread_message_received' || event.type === 'outcome.briefing') return [];
+  if (event.type !== 'user.message' && event.type !== 'system.message' && event.type !== 'user.interrupt')
+    return [];
   const isCrossPosted = view.isPrimary && event.type === 'user.interrupt' && event.session_thread_id != null;
   return threadId === view.threadId || isCrossPosted
     ? [{ number, event: { ...asSent(event), processed_at: null } }]

@@ -9,6 +9,7 @@ import { headOf } from '../../session/log/session-rows.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { receive } from '../../session/rules/input.js';
 import { openToWorkers, resumeIfFunded } from '../../session/rules/turns.js';
+import { archiveSession, requireNoWorkflow } from '../../session/rules/workflows.js';
 import type { SessionHead } from '../../session/session.js';
 import { nextBudget, type Pricing } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
@@ -148,7 +149,7 @@ export class Sessions {
   async archive(caller: Caller, id: string): Promise<SessionResource> {
     const session = await this.change(caller, id, (draft) => {
       requireStopped(draft.state, 'archived');
-      if (draft.state.archivedAt === null) draft.append({ type: 'session.archived' });
+      if (draft.state.archivedAt === null) archiveSession(draft);
     });
     const { definition } = await this.parts.log.getHead(id, { workspaceId: caller.workspaceId });
     await this.parts.hands.ends.rest(definition.hands);
@@ -190,6 +191,11 @@ export class Sessions {
 
 function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing): void {
   draft.requireOpen();
+  if (params.agent)
+    requireNoWorkflow(
+      draft.state,
+      "the session's tools cannot change. Wait for its end, or ask the agent to stop it.",
+    );
   if (params.agent) requireStopped(draft.state, 'given other tools');
 
   const before = draft.definition;
@@ -222,5 +228,9 @@ function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing): voi
 
 function requireStopped(state: SessionState, action: string): void {
   if (!hasWork(state)) return;
+  requireNoWorkflow(
+    state,
+    `the running session cannot be ${action}. Send user.interrupt, and wait until it is idle.`,
+  );
   throw invalid(`A running session cannot be ${action}. Send user.interrupt, and wait until it is idle.`);
 }

@@ -1,3 +1,4 @@
+import type { LoggedEvent } from '../../session/events.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { resumeOutcomeWithout } from '../../session/rules/outcomes.js';
@@ -7,6 +8,7 @@ import type { SessionHead } from '../../session/session.js';
 import { toThreadResource } from '../../session/state/resource.js';
 import { roleOf } from '../../session/state/roles.js';
 import { hasWork } from '../../session/state/state.js';
+import { workflowIdOf } from '../../session/state/workflow-state.js';
 import type { Caller } from '../../store/caller.js';
 import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
@@ -36,20 +38,22 @@ export class SessionThreads {
           !cursor || placeOf(thread) > (cursor.id === head.definition.primaryThreadId ? '' : cursor.time),
       )
       .sort((a, b) => (placeOf(a) < placeOf(b) ? -1 : 1));
-    const data = all.slice(0, query.limit);
+    const data = await withInlineSystems(this.log, head, all.slice(0, query.limit));
     const last = all.length > data.length && data.at(-1);
     return { data, next_page: last ? encodeCursor({ ...list, time: last.created_at, id: last.id }) : null };
   }
 
   async get(workspaceId: string, id: string, threadId: string): Promise<ThreadResource> {
-    return findThread(this.log, await this.log.getHead(id, { workspaceId }), threadId);
+    const head = await this.log.getHead(id, { workspaceId });
+    const thread = await findThread(this.log, head, threadId);
+    return (await withInlineSystems(this.log, head, [thread]))[0] ?? thread;
   }
 
   async archive({ workspaceId }: Caller, id: string, threadId: string): Promise<ThreadResource> {
     await this.get(workspaceId, id, threadId);
     const { head } = await this.log.commit(id, (draft) => archive(draft, threadId), { workspaceId });
     if (hasWork(head.state)) this.wake(id);
-    return findThread(this.log, head, threadId);
+    return this.get(workspaceId, id, threadId);
   }
 }
 
@@ -76,15 +80,46 @@ async function closedThreads(
   head: SessionHead,
   threadId?: string,
 ): Promise<ThreadResource[]> {
-  const threads: ThreadResource[] = [];
+  return (await allOfType(log, head, 'thread.closed', threadId)).flatMap((event) =>
+    event.type === 'thread.closed' && event.resource ? { ...event.resource, session_id: head.id } : [],
+  );
+}
+
+/** The system prompt that a workflow's script gave an inline agent is only in the log. */
+async function withInlineSystems(
+  log: SessionLog,
+  head: SessionHead,
+  threads: ThreadResource[],
+): Promise<ThreadResource[]> {
+  if (!threads.some(({ workflow_run_id }) => workflow_run_id)) return threads;
+  const tasks = await allOfType(
+    log,
+    head,
+    'workflow.task',
+    threads.length === 1 ? threads[0]?.id : undefined,
+  );
+  const systems = new Map(
+    tasks.map((task) => [task.thread_id, task.type === 'workflow.task' ? task.system : undefined]),
+  );
+  return threads.map((thread) => {
+    const [{ agent }, system] = [thread, systems.get(thread.id)];
+    return system && agent.type === 'inline' ? { ...thread, agent: { ...agent, system } } : thread;
+  });
+}
+
+async function allOfType(
+  log: SessionLog,
+  head: SessionHead,
+  type: LoggedEvent['type'],
+  threadId?: string,
+): Promise<LoggedEvent[]> {
+  const events: LoggedEvent[] = [];
   for (let [from, more] = [0, true]; more; ) {
-    const page = await log.search(head, { from, threadId, types: ['thread.closed'], limit: 1000 });
-    for (const event of page.events)
-      if (event.type === 'thread.closed' && event.resource)
-        threads.push({ ...event.resource, session_id: head.id });
+    const page = await log.search(head, { from, threadId, types: [type], limit: 1000 });
+    events.push(...page.events);
     [from, more] = [(page.events.at(-1)?.position ?? from) + 1, page.more];
   }
-  return threads;
+  return events;
 }
 
 function archive(draft: Draft, threadId: string): void {
@@ -92,6 +127,11 @@ function archive(draft: Draft, threadId: string): void {
   if (thread.isPrimary) throw invalid('The primary thread is archived with its session.');
   const { origin, turn } = thread.state;
   if (!origin || draft.state.archivedAt !== null) return;
+  if (workflowIdOf(thread.state))
+    throw invalid(
+      "A workflow run's thread is archived by the server, once it has answered or its run ends.",
+      'workflow_run_open',
+    );
   if (hasWork(thread.state) || roleOf(thread.state).isAide)
     throw invalid(
       'A running thread cannot be archived. Send user.interrupt with its session_thread_id, and wait until it is idle.',

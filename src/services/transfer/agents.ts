@@ -4,7 +4,7 @@ import * as z from 'zod';
 import type { Agents } from '../../catalog/agents.js';
 import { idSchema } from '../../wire/archive-values.js';
 import { type Metadata, metadataParams } from '../../wire/metadata.js';
-import { rosterOf, type SessionMultiagent } from '../../wire/multiagent.js';
+import { everyMemberOf, mapSwitch, type SessionMultiagent } from '../../wire/multiagent.js';
 import type { RosterMember, sessionAgent } from '../../wire/session-agent.js';
 import type { AgentSnapshot, SessionAgent, ThreadAgent } from '../../wire/sessions.js';
 import { threadAgentOf } from '../../wire/sessions.js';
@@ -16,7 +16,7 @@ type Named = z.output<typeof sessionAgent>;
 
 /** The skills that the agent names, and then its roster. */
 export function skillsNamedBy(named: Named): SkillReference[] {
-  return [named, ...rosterOf(named.multiagent ?? null).members].flatMap(({ skills }) => skills ?? []);
+  return [named, ...everyMemberOf(named.multiagent ?? null)].flatMap(({ skills }) => skills ?? []);
 }
 
 /** Builds the archive's agents with the skills that those it names have become here. */
@@ -51,10 +51,6 @@ function mapped(
   if (!given) return null;
   if (given.type === 'coordinator')
     return { ...given, agents: given.agents.map((each) => (each.type === 'agent' ? change(each) : each)) };
-  const { subagents } = given;
-  const predefined_agents = rosterOf(given).members.map(change);
-  return {
-    ...given,
-    subagents: subagents.type === 'enabled' ? { ...subagents, predefined_agents } : subagents,
-  };
+  const { subagents, workflows } = given;
+  return { ...given, workflows: mapSwitch(workflows, change), subagents: mapSwitch(subagents, change) };
 }

@@ -12,6 +12,7 @@ import { unsavedCalls } from '../../session/state/hand-use.js';
 import { MAX_OUTCOMES } from '../../session/state/outcome-state.js';
 import { fold, type SessionState, threadOf } from '../../session/state/state.js';
 import { MAX_SCRIPTS } from '../../session/state/tasks.js';
+import { WORKFLOW_LIMITS } from '../../session/state/workflow-state.js';
 import { inBatches, inSteps } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
 import { readJson } from '../../wire/archive-values.js';
@@ -22,7 +23,7 @@ import { MB } from './archive.js';
 import { checkpointIdIn } from './incoming-hands.js';
 
 export const EVENTS_PER_ENTRY = 500;
-const MAX_OPEN_THREADS = 200;
+const MAX_OPEN_THREADS = 200 + WORKFLOW_LIMITS.openRuns * WORKFLOW_LIMITS.threadsAtOnce;
 const MAX_OPEN_CALLS = 1000;
 const MAX_UNSAVED_CALLS = 10_000;
 const MAX_WAITING = { events: 2000, size: 65 * MB };
@@ -137,13 +138,17 @@ export class IncomingLog {
     if (event.type === 'hand.checkpoint')
       event.checkpoint_id &&= checkpointIdIn(this.head.id, event.hand, event.checkpoint_id);
     this.state = fold(this.state, event);
-    const { threads, unread, outcomes, closed, checkpoints } = this.state;
+    const { threads, unread, outcomes, closed, checkpoints, workflows = [], unreported = [] } = this.state;
     if (
       Object.keys(threads).length > MAX_OPEN_THREADS ||
-      unread.length > MAX_WAITING.events ||
+      unread.length + unreported.length > MAX_WAITING.events ||
+      workflows.length > WORKFLOW_LIMITS.openRuns ||
+      workflows.some(({ retries }) => retries.length > WORKFLOW_LIMITS.threadsAtOnce) ||
       outcomes.length > MAX_OUTCOMES
     )
-      throw invalid('The log has more threads, unread messages or outcomes than a session can.');
+      throw invalid(
+        'The log has more threads, unread messages, workflow runs or outcomes than a session can.',
+      );
     const thread = threadOf(this.state, thread_id);
     if (
       new Set([...Object.keys(thread.hands), ...closed.hands, ...Object.keys(checkpoints)]).size > MAX_HANDS

@@ -102,6 +102,7 @@ export function outlineOf(event: LoggedEvent): Outline | undefined {
     case 'user.message':
     case 'user.define_outcome':
     case 'agent.thread_message_received':
+    case 'workflow.report':
       return { is: 'mark', kind: 'message' };
     case 'user.interrupt':
       return { is: 'mark', kind: 'interrupt' };

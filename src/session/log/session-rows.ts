@@ -8,6 +8,7 @@ import type { Draft, Intake } from '../rules/draft.js';
 import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
 import { attentionOf } from '../state/attention.js';
 import type { SessionState } from '../state/state.js';
+import { workflowDeadline } from '../state/workflow-state.js';
 import { insertEvents } from './event-rows.js';
 import { saveInbox } from './inbox-rows.js';
 import { savePastDefinition, saveSnapshots } from './snapshots.js';
@@ -100,7 +101,7 @@ export const updateRow = prepared((sql, { id, ...columns }: Pick<SessionRow, 'id
 
 export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Promise<void> {
   const { base, definition, state } = draft;
-  const attention = attentionOf(draft);
+  const [attention, workflow_deadline] = [attentionOf(draft), workflowDeadline(state)];
   await updateRow(sql, {
     id: base.id,
     ...progressOf(draft),
@@ -108,6 +109,7 @@ export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Pr
     // Setting one of these, even to what it is, rewrites a page of its index.
     ...(state.status !== base.state.status && { status: state.status }),
     ...(attention !== row.attention && { attention }),
+    ...(workflow_deadline !== row.workflow_deadline && { workflow_deadline }),
     ...(row.index_due !== 'changed' && { index_due: 'changed' }),
   });
   await savePastDefinition(sql, draft);

@@ -11,6 +11,7 @@ import { briefOn, interruptOutcome } from './outcomes.js';
 import { abandonScript } from './tasks.js';
 import { closeThread, deliver, logMessageSent } from './threads.js';
 import { closeCall, END_TURN, endRequest, goIdle, openToWorkers, settleStatus } from './turns.js';
+import { stopCopiedWorkflows } from './workflows.js';
 
 const STOPPED = '[This thread was stopped when the session was copied. Send it a message to have it go on.]';
 const SCRIPT_STOPPED = 'It was stopped when the session was copied.';
@@ -18,7 +19,13 @@ const SCRIPT_STOPPED = 'It was stopped when the session was copied.';
 /** The ids of the events whose threads have yet to be told of them. */
 export function undeliveredEventIds(state: SessionState): string[] {
   const outcome = activeOutcome(state);
-  return [...state.unread.map(({ id }) => id), ...(outcome?.result === 'pending' ? [outcome.definedBy] : [])];
+  const { workflows = [], unreported = [] } = state;
+  const results = [...workflows, ...unreported].flatMap(({ resultId }) => resultId ?? []);
+  return [
+    ...results,
+    ...state.unread.map(({ id }) => id),
+    ...(outcome?.result === 'pending' ? [outcome.definedBy] : []),
+  ];
 }
 
 /** Ends every turn that was open `before`, giving each open call the error `unknown`. `events` are those of `undeliveredEventIds`. */
@@ -54,5 +61,9 @@ export function haltCopiedWork(
       goIdle(thread, END_TURN);
     }
   }
+  stopCopiedWorkflows(
+    draft,
+    events.filter((event) => event.type === 'workflow.result'),
+  );
   settleStatus(draft);
 }

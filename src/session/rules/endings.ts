@@ -27,23 +27,29 @@ import {
   startWaitingTurn,
   takeMessages,
 } from './turns.js';
+import { type AgentEnding, failAgent, finishAgent, interruptAgent } from './workflow-agents.js';
+import { resumeWorkflows } from './workflows.js';
 
 export interface TurnResult {
   /** The result that a child submitted, or else the last message of the turn. */
   said?: TextBlock[];
   /** The active outcome, as it was defined. */
   outcome?: DefinedOutcome;
+  /** Set for an agent of a workflow run. */
+  ending?: AgentEnding;
 }
 
-export function finishTurn(thread: ThreadDraft, { said, outcome }: TurnResult = {}): void {
+export function finishTurn(thread: ThreadDraft, { said, outcome, ending }: TurnResult = {}): void {
   const { session } = thread;
   const { refusal } = thread.state;
   const { gives } = roleOf(thread.state);
   abandonEffects(thread, 'The turn ended before this call had a result.');
-  if (gives === 'verdict') endGrading(thread, refusal ? 'Its model refused.' : undefined);
+  if (ending) finishAgent(thread, ending);
+  else if (gives === 'verdict') endGrading(thread, refusal ? 'Its model refused.' : undefined);
   else if (gives === 'advice') advise(thread, refusal ? undefined : said, 'It gave no answer.');
   else {
     dismissAides(thread);
+    if (gives === 'answer' && !thread.awaits(...PROMPTS)) resumeWorkflows(session);
     const silence = refusal ? 'Its model refused to go on.' : 'It finished with no message.';
     if (gives === 'report')
       sendMessage(thread, session.thread(), (refusal ? undefined : said) ?? textContent(`[${silence}]`));
@@ -66,6 +72,7 @@ export function failTurn(thread: ThreadDraft, error: SessionError): void {
   thread.append({ type: 'session.error', error });
   if (gives === 'verdict') endGrading(thread, error.message);
   else if (gives === 'advice') advise(thread, undefined, error.message);
+  else if (gives === 'result') failAgent(thread, error.message);
   else if (gives === 'report') {
     sendMessage(
       thread,
@@ -94,11 +101,13 @@ export function interruptTurn(thread: ThreadDraft): void {
   const isSingledOut = interrupts.some((event) => event.type === 'user.interrupt' && event.session_thread_id);
   if (gives === 'advice') advise(thread, undefined, 'It was interrupted.');
   else if (gives === 'verdict') closeThread(thread);
+  else if (gives === 'result') interruptAgent(thread);
   else {
     if (gives === 'answer' && !isNewer) interruptOutcome(session);
     dismissAides(thread);
     if (turn !== null) goIdle(thread, END_TURN);
-    if (later.includes('agent.thread_message_received')) startTurn(thread);
+    if (later.includes('agent.thread_message_received') || later.includes('workflow.report'))
+      startTurn(thread);
     else if (gives === 'report' && turn !== null && isSingledOut) resumeOutcomeWithout(session, thread.id);
   }
 }

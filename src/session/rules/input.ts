@@ -10,6 +10,7 @@ import { isCall, type LoggedEvent } from '../events.js';
 import { isAtBudget } from '../state/budget.js';
 import { roleOf } from '../state/roles.js';
 import { hasWork } from '../state/state.js';
+import { workflowIdOf } from '../state/workflow-state.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { interruptTurn, resumeAfterInterrupt } from './endings.js';
 import { defineOutcome } from './outcomes.js';
@@ -22,6 +23,7 @@ import {
   takeMessages,
   wakeForMessages,
 } from './turns.js';
+import { pauseWorkflows } from './workflows.js';
 
 const MAX_WAITING_EVENTS = 1000;
 const MAX_WAITING_SIZE = 64 * 1024 * 1024;
@@ -81,7 +83,7 @@ function isPrompt({ type }: InputEvent): boolean {
   return type === 'user.message' || type === 'user.define_outcome';
 }
 
-/** With no thread named, it also reaches each child that is in a turn. The primary thread dismisses its own aides. */
+/** With no thread named, it pauses workflow runs, and reaches each of their agents and each child that is in a turn. The primary thread dismisses its own aides. */
 function interrupt(
   draft: Draft,
   event: Extract<InputEvent, { type: 'user.interrupt' }> & { id: string },
@@ -93,8 +95,10 @@ function interrupt(
     throw invalid(
       `${field}.session_thread_id: This session has no thread ${quote(named ?? '')}, or it is terminated.`,
     );
-  if (!hasWork(draft.state) && isAtBudget(draft)) return;
-  const isBusyChild = ({ state }: ThreadDraft): boolean => roleOf(state).isChild && state.turn !== null;
+  if (workflowIdOf(target.state) || (!hasWork(draft.state) && isAtBudget(draft))) return;
+  if (named == null) pauseWorkflows(draft);
+  const isBusyChild = ({ state }: ThreadDraft): boolean =>
+    (roleOf(state).isChild || workflowIdOf(state) !== undefined) && state.turn !== null;
   for (const thread of [...(named == null ? draft.threads.filter(isBusyChild) : []), target]) {
     thread.enqueue(thread === target ? event : { type: 'user.interrupt', id: newId('sevt') });
     if (!hasWork(thread.state)) interruptTurn(thread);

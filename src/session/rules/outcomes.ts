@@ -8,6 +8,7 @@ import { newId } from '../../wire/ids.js';
 import type { Logged, Verdict } from '../events.js';
 import { activeOutcome, MAX_OUTCOMES } from '../state/outcome-state.js';
 import { roleOf } from '../state/roles.js';
+import { openWorkflows } from '../state/workflow-state.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { closeThread, openThread } from './threads.js';
 import { startTurn } from './turns.js';
@@ -40,14 +41,16 @@ export function briefOn(draft: Draft, defined: DefinedOutcome): void {
   );
 }
 
-/** Whether the agent has stopped with an outcome to grade, and no other thread is still at work on it. */
+/** Whether the agent has stopped with an outcome to grade, and no other thread or workflow run is still at work on it. */
 export function isReadyToGrade(draft: Draft): boolean {
   // One that is being interrupted will send no report, so nothing would wake the agent for it.
   const othersRest = draft.threads.every(
     ({ isPrimary, state, waiting }) =>
       isPrimary || state.turn === null || waiting.at(-1) === 'user.interrupt',
   );
-  return activeOutcome(draft.state)?.result === 'running' && othersRest;
+  return (
+    activeOutcome(draft.state)?.result === 'running' && othersRest && openWorkflows(draft.state).length === 0
+  );
 }
 
 /** An agent that waits for a child is woken by its report. If the last child sends none, this wakes it instead. */

@@ -5,6 +5,7 @@ import { newId } from '../../wire/ids.js';
 import type { Logged, ThreadOrigin } from '../events.js';
 import { toThreadResource } from '../state/resource.js';
 import { roleOf } from '../state/roles.js';
+import { workflowIdOf } from '../state/workflow-state.js';
 import type { Draft, ThreadDraft } from './draft.js';
 import { goTerminated, PROMPTS, wakeForMessages } from './turns.js';
 
@@ -16,7 +17,7 @@ export function openThread(draft: Draft, origin: ThreadOrigin): ThreadDraft {
       type: 'session.thread_created',
       session_thread_id: thread.id,
       agent_name: origin.name,
-      workflow_run_id: null,
+      workflow_run_id: workflowIdOf({ origin }) ?? null,
     });
   return thread;
 }

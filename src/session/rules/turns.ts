@@ -12,14 +12,21 @@ import { usageOf } from '../state/resource.js';
 import { roleOf } from '../state/roles.js';
 import type { SessionState } from '../state/state.js';
 import { hasAsyncTools } from '../state/tasks.js';
+import { dueWorkflows } from '../state/workflow-state.js';
 import type { Draft, ThreadDraft } from './draft.js';
 import { abandonScript } from './tasks.js';
+import { pauseWorkflowsAtBudget, resumeFundedWorkflows } from './workflow-budget.js';
 
 export const END_TURN: StopReason = { type: 'end_turn' };
 const BUDGET_REACHED: StopReason = { type: 'budget_reached' };
 
 /** Input that asks for an answer. A system message does not. */
-export const PROMPTS = ['user.message', 'agent.thread_message_received', 'outcome.briefing'] as const;
+export const PROMPTS = [
+  'user.message',
+  'agent.thread_message_received',
+  'outcome.briefing',
+  'workflow.report',
+] as const;
 
 /** Moves waiting messages into the log, which is the moment that the agent has seen them. */
 export function takeMessages(thread: ThreadDraft): void {
@@ -61,6 +68,7 @@ export function wakeForMessages(thread: ThreadDraft): void {
 
 /** Goes on with the turns that the budget had stopped, if nothing else holds them. */
 export function resumeIfFunded(draft: Draft): void {
+  resumeFundedWorkflows(draft);
   for (const thread of isAtBudget(draft) ? [] : draft.threads) {
     const { status, turn, calls } = thread.state;
     const mayGoOn = !calls.some(awaitsClient) || (hasAsyncTools(draft, thread.id) && isAtBudget(draft.base));
@@ -133,7 +141,8 @@ export function goRunning(thread: ThreadDraft): void {
 export function goRescheduling(thread: ThreadDraft): void {
   const { session } = thread;
   const othersRun = session.threads.some(({ id, state }) => id !== thread.id && state.status === 'running');
-  if (!othersRun) session.append({ type: 'session.status_rescheduled' });
+  if (!othersRun && dueWorkflows(session.state).length === 0)
+    session.append({ type: 'session.status_rescheduled' });
   if (isHidden(thread)) thread.append({ type: 'thread.status', status: 'rescheduling' });
   else thread.append({ type: 'session.thread_status_rescheduled', ...named(thread) });
 }
@@ -152,11 +161,16 @@ export function goTerminated(thread: ThreadDraft): void {
   if (!isHidden(thread)) thread.append({ type: 'session.thread_status_terminated', ...named(thread) });
 }
 
-/** Idles the session, if a thread has just stopped and none has work. Harmless to repeat. */
+/** Idles the session, if a thread has just stopped and no thread or workflow run has work. Harmless to repeat. */
 export function settleStatus(draft: Draft): void {
+  pauseWorkflowsAtBudget(draft);
   const { state, appended, definition } = draft;
   const statuses = Object.values(state.threads).map(({ status }) => status);
   if (statuses.includes('running')) return;
+  if (dueWorkflows(state).length > 0) {
+    if (state.status !== 'running') draft.append({ type: 'session.status_running' });
+    return;
+  }
   if (statuses.includes('rescheduling')) {
     if (state.status !== 'rescheduling') draft.append({ type: 'session.status_rescheduled' });
     return;

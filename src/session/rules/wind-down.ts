@@ -1,7 +1,9 @@
 import { hasWork } from '../state/state.js';
+import { dueWorkflows } from '../state/workflow-state.js';
 import type { Draft } from './draft.js';
 import { receive } from './input.js';
 import { takeMessages } from './turns.js';
+import { archiveSession } from './workflows.js';
 
 /** One step towards the end of a session: it is interrupted if it has work, and else archived. Harmless to repeat. */
 export function windDown(draft: Draft): void {
@@ -11,6 +13,6 @@ export function windDown(draft: Draft): void {
   );
   // A message that still waited would start another turn after the interrupt.
   for (const thread of draft.threads) takeMessages(thread);
-  if (isUninterrupted) receive(draft, [{ type: 'user.interrupt' }]);
-  if (!hasWork(draft.state)) draft.append({ type: 'session.archived' });
+  if (isUninterrupted || dueWorkflows(draft.state).length > 0) receive(draft, [{ type: 'user.interrupt' }]);
+  if (!hasWork(draft.state)) archiveSession(draft);
 }

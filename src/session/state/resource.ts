@@ -7,6 +7,7 @@ import { roleOf } from './roles.js';
 import { threadOf } from './state.js';
 import { agentOf } from './thread-agents.js';
 import { activeSeconds, type UsageTotals } from './usage.js';
+import { workflowIdOf } from './workflow-state.js';
 
 type Head = Pick<SessionHead, 'id' | 'createdAt' | 'definition' | 'state'>;
 
@@ -66,7 +67,7 @@ export function toThreadResource(head: Head, id: string): ThreadResource {
     id,
     session_id: head.id,
     parent_thread_id: thread.origin ? definition.primaryThreadId : null,
-    workflow_run_id: null,
+    workflow_run_id: workflowIdOf(thread) ?? null,
     agent: shownAgent(head, id),
     status: archived_at === null ? thread.status : 'terminated',
     stats: thread.steppedAt
@@ -84,7 +85,8 @@ function shownAgent(head: Head, threadId: string): ThreadResource['agent'] {
   if (origin?.role === 'advisor') return { type: 'advisor', model: origin.model };
   const agent = threadAgentOf(agentOf(head, threadId));
   const { id, version, ...definition } = agent;
-  return origin?.role === 'inline' ? { ...definition, type: 'inline' } : agent;
+  const isInline = origin?.role === 'inline' || (origin?.role === 'workflow' && origin.member === undefined);
+  return isInline ? { ...definition, type: 'inline' } : agent;
 }
 
 export function usageOf(account: Spender, at: Timestamp): BetaManagedAgentsSessionUsageSnapshot {

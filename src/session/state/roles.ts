@@ -11,8 +11,8 @@ interface ThreadRole {
   isAide: boolean;
   /** Whether it works on the session's hands, or on disposable copies of them. */
   hands: 'shared' | 'copies' | 'none';
-  /** What its turn ends in: an answer to the client, a report or advice to the primary thread, or a verdict on an outcome. */
-  gives: 'answer' | 'report' | 'advice' | 'verdict';
+  /** What its turn ends in: an answer to the client, a report or advice to the primary thread, a verdict on an outcome, or a result for a script. */
+  gives: 'answer' | 'report' | 'advice' | 'verdict' | 'result';
 }
 
 export const ROLES: Record<'primary' | ThreadOrigin['role'], ThreadRole> = {
@@ -21,6 +21,7 @@ export const ROLES: Record<'primary' | ThreadOrigin['role'], ThreadRole> = {
   inline: { isShown: true, isChild: true, isAide: false, hands: 'shared', gives: 'report' },
   advisor: { isShown: true, isChild: false, isAide: true, hands: 'none', gives: 'advice' },
   grader: { isShown: false, isChild: false, isAide: true, hands: 'copies', gives: 'verdict' },
+  workflow: { isShown: true, isChild: false, isAide: false, hands: 'shared', gives: 'result' },
 };
 
 export function roleOf({ origin }: { origin?: ThreadOrigin }): ThreadRole {

@@ -6,9 +6,10 @@ import { type Outcome, outcomesAfter } from './outcome-state.js';
 import { openTasksOf } from './tasks.js';
 import { foldThread, NEW_THREAD, type ThreadState } from './thread-state.js';
 import { chargedFor, NOTHING_USED, timed, type UsageTotals } from './usage.js';
+import { type Workflows, workflowsAfter } from './workflow-state.js';
 
 /** Everything that is known about a session's progress. A pure fold of its log. */
-export interface SessionState extends UsageTotals {
+export interface SessionState extends UsageTotals, Workflows {
   length: number;
   lastEventId: string | null;
   updatedAt: Timestamp;
@@ -60,6 +61,7 @@ export function fold(before: SessionState, event: LoggedEvent): SessionState {
     ...state,
     ...sessionChange(state, event),
     ...chargedFor(state, event),
+    ...workflowsAfter(state, event),
     ...timed(
       state,
       Object.values(threads).some(({ status }) => status === 'running'),
@@ -126,7 +128,8 @@ function baseFor(state: SessionState, event: LoggedEvent): SessionState {
 }
 
 /** What a fork keeps: the conversations and their files. Usage, status, faults and sandboxes start afresh. */
-function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: Timestamp): SessionState {
+function inherit(state: SessionState, at: Timestamp): SessionState {
+  const { threads, checkpoints, unread, outcomes, workflows, unreported } = state;
   const inherited = mapValues(threads, (thread) => {
     const { origin, openedAt, passed, horizon, inputs, situation, visited, request, calls } = thread;
     const open = calls.map(({ id, name, runsOn, permission, task }) => ({
@@ -151,7 +154,7 @@ function inherit({ threads, checkpoints, unread, outcomes }: SessionState, at: T
       news: thread.news,
     };
   });
-  return { ...initialState(at), checkpoints, unread, outcomes, threads: inherited };
+  return { ...initialState(at), checkpoints, unread, outcomes, workflows, unreported, threads: inherited };
 }
 
 function sessionChange(state: SessionState, event: LoggedEvent): Partial<SessionState> | undefined {

@@ -2,6 +2,9 @@ import { OWNED } from '../001/columns.js';
 
 /** What lets logs, inboxes and receipts be worked on a little at a time. An inbox row of format 1 has no `event_id`. */
 export const SESSIONS = `
+  alter table sessions add column workflow_deadline text;
+  create index sessions_by_workflow_deadline on sessions (workflow_deadline) where workflow_deadline is not null;
+
   create table erasures (
     ${OWNED},
     session_id text not null,
