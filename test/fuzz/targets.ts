@@ -100,6 +100,7 @@ function samplesFor(ids) {
     ],
   };
   const deployment = { ...session, ...named, schedule: FAR_OFF, initial_events: [message('Go.')] };
+  const prompt = { model: MODEL, system: 's', messages: [{ role: 'user', content: 'Hello.' }] };
   const webhook = { url: URL, description: 'd', event_types: ['vault.deleted'] };
   const refresh = { refresh_token: 'r', scope: 's' };
   const bodies = {
@@ -131,6 +132,8 @@ function samplesFor(ids) {
     'memory_stores/{id}': named,
     'memory_stores/{id}/memories': { path: '/UNIQUE', content: 'c' },
     'memory_stores/{id}/memories/{innerId}': { path: '/moved', content: 'c' },
+    messages: { ...prompt, max_tokens: 100, stop_sequences: ['s'], metadata: { user_id: 'u' } },
+    'messages/count_tokens': prompt,
     model_checks: { models: [MODEL] },
     vaults: { display_name: 'n', metadata: { a: 'b' } },
     'vaults/{id}': { display_name: 'n' },

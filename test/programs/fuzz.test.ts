@@ -5,7 +5,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { SCHEMATHESIS } from '../../scripts/schemathesis.mjs';
 import { oddRequests, send } from '../fuzz/odd-values.js';
 import { runSchemathesis } from '../fuzz/schemathesis.js';
@@ -50,6 +50,8 @@ else
       config: { rate_limits: { failed_sign_ins_per_minute: 100_000 } },
       nodes: { postgres: [ALL_ROLES], sqlite: undefined }[DATABASE],
     });
+    // POST /v1/messages passes a made-up request on to the model, which is right to refuse it.
+    afterEach(() => void cuttle.model.refusals.splice(0));
 
     /** `logged` gives what the server has logged since. */
     async function prepare() {
