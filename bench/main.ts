@@ -2,6 +2,7 @@
 // `npm run bench` runs every suite but the soak; `npm run bench -- turns` runs those that are named.
 
 import { availableParallelism, cpus } from 'node:os';
+import { asyncTools } from './async-tools.js';
 import { changes } from './changes.js';
 import { checkpoints } from './checkpoints.js';
 import { clusterCost, clusterLatency, clusterScaling, clusterWaiting, onValkey } from './cluster.js';
@@ -62,6 +63,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   harnesses,
   threads,
   workflows,
+  async: asyncTools,
   lists,
   search,
   stalls,

@@ -1,6 +1,7 @@
 // The stand-in, in a process of its own, as a model would be. A message that begins with "$ " is run in bash,
 // and with "$* ", on every hand. "Wait 500." is answered after that many milliseconds, and
 // "Delegate 3: Hi." gives that many children the task. "Workflow: " is followed by a script to run.
+// So is "Script: ", for async tools. "Repeat 5: ls" runs a command that many times, once a response.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startStandIn } from '../src/testing/index.js';
@@ -8,6 +9,10 @@ import { startStandIn } from '../src/testing/index.js';
 function answer({ messages, tools }) {
   const { content } = messages.findLast(({ role }) => role === 'user');
   const block = typeof content === 'string' ? { text: content } : content[0];
+  if (block.text?.startsWith('Script: '))
+    return { calls: [{ name: 'run_script', input: { script: block.text.slice(8) } }] };
+  const [, times, repeated] = /^Repeat (\d+): (.*)/.exec(messages[0].content[0].text ?? '') ?? [];
+  if (messages.length < times * 2) return { calls: [{ name: 'bash', input: { command: repeated } }] };
   const [, everywhere, command] = /^\$(\*)? (.*)/s.exec(block.text ?? '') ?? [];
   const [, millis] = /^Wait (\d+)\.$/m.exec(block.text ?? '') ?? [];
   if (millis) return sleep(Number(millis), { text: 'Hello.' });

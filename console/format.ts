@@ -60,3 +60,5 @@ export function budgetOf(dollars: string): SessionCreateParams['budget'] {
   const amount = String(Math.round(Number(dollars) * 100));
   return dollars ? { type: 'limit', max_list_cost: { amount, currency: 'USD' } } : undefined;
 }
+
+export const ASYNC_TOOLS = 'Async tools: run scripts, and take messages while calls are open';

@@ -134,6 +134,7 @@ export function DeploymentPage(): ReactNode {
           />
         ),
         'Budget of a run': deployment.budget && cost(Number(deployment.budget.max_list_cost.amount)),
+        'Async tools': deployment.async_tools.type === 'enabled' && 'On',
         Vaults: listed(deployment.vault_ids.map((id) => <Named key={id} kind={VAULTS} id={id} />)),
       })}
     >

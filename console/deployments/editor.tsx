@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import type { Deployment } from '../../src/wire/deployments.js';
-import { budgetOf } from '../format.js';
+import { ASYNC_TOOLS, budgetOf } from '../format.js';
 import { valueAt } from '../json.js';
-import { ChooseOne, Metadata, Names, TEXT, Text } from '../resources/controls.js';
+import { ChooseOne, Metadata, Names, TEXT, Text, Tick } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
 import { AGENTS, ENVIRONMENTS } from '../resources/kinds.js';
 import { RequestViews, requestOf } from '../resources/request-views.js';
@@ -37,6 +37,7 @@ function editable(deployment: Deployment): object {
     initial_events,
     schedule,
     budget,
+    async_tools: deployment.async_tools,
     resources,
     vault_ids,
     metadata,
@@ -47,6 +48,11 @@ function FirstMessage({ events }: { events: Slot }): ReactNode {
   const block = events.itemsOfType('user.message')[0]?.at('content').itemsOfType('text')[0];
   if (!block) return <Notice>Its runs begin with no text. Change initial_events in the YAML view.</Notice>;
   return <Text label="First message" slot={block.at('text')} notation={TEXT} rows={3} required />;
+}
+
+function AsyncTools({ slot }: { slot: Slot }): ReactNode {
+  const set = (isOn: unknown): void => slot.set({ type: isOn ? 'enabled' : 'disabled' });
+  return <Tick label={ASYNC_TOOLS} slot={{ value: slot.at('type').value === 'enabled', set }} />;
 }
 
 /** Choosing the saved agent again keeps the version that the deployment is on. */
@@ -86,6 +92,7 @@ export const deploymentEditor: Editor<Deployment> = {
               />
             </div>
             <FirstMessage events={request.at('initial_events')} />
+            <AsyncTools slot={request.at('async_tools')} />
             <Schedule slot={request.at('schedule')} />
             <Resources slot={request.at('resources')} vaults={request.at('vault_ids')} />
             <Metadata request={request} />

@@ -9,7 +9,7 @@ import {
   Wrench,
 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { CallEvent } from '../../src/session/events.js';
+import { type CallEvent, scriptCallOf } from '../../src/session/events.js';
 import { describeJobCall } from '../../src/wire/job-calls.js';
 import { duration } from '../format.js';
 import { Code, Diff, Json, languageOf, visible } from '../ui/code.js';
@@ -59,6 +59,7 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
   const isSummedUp =
     Object.keys(event.input).length === 1 && summary !== undefined && /^.{0,40}$/.test(summary);
   const isSelfEvident = (tool === 'edit' || tool === 'write') && !result?.is_error;
+  const script = scriptCallOf(event)?.script;
   const language = tool === 'read' ? languageOf(summary ?? '') : '';
   return (
     <div className="call">
@@ -68,6 +69,7 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
         <code className="truncate">
           {!(isShown && tool === 'bash' && !jobCall && !isSummedUp) && visible(summary ?? '')}
         </code>
+        {script && <span className="muted">in {script}</span>}
         <Outcome entry={entry} isOpenEnded={isOpenEnded} />
       </button>
       {isShown && (

@@ -81,6 +81,7 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
             'Time at work': duration((session.stats.active_seconds ?? 0) * 1000),
             Tokens: describeTokens(sessionTokens(session)),
             Budget: budget && cost(Number(budget.max_list_cost.amount)),
+            'Async tools': session.async_tools.type === 'enabled' && 'On',
             Resources: session.resources.length > 0 && <Json value={session.resources} foldAt={8} />,
             Metadata: Object.keys(session.metadata).length > 0 && (
               <Json value={session.metadata} foldAt={8} />

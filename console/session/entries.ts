@@ -22,6 +22,8 @@ export const SHOWN_TYPES = [
   'agent.tool_use',
   'call.started',
   'context.compacted',
+  'script.ended',
+  'script.started',
   'session.archived',
   'session.error',
   'session.forked',

@@ -1,5 +1,6 @@
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { scriptIdAt } from '../../src/session/events.js';
 import { Code } from '../ui/code.js';
 import { Markdown } from '../ui/markdown.js';
 import { Notice } from '../ui/states.js';
@@ -66,6 +67,18 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
       );
     case 'span.outcome_evaluation_end':
       return <Said by={`Grader: ${event.result.replaceAll('_', ' ')}`}>{asMarkdown(event.explanation)}</Said>;
+    case 'script.started':
+      return (
+        <Said by={`Started ${scriptIdAt(event.position)}`}>
+          <Code text={event.source} language="javascript" foldAt={12} />
+        </Said>
+      );
+    case 'script.ended':
+      return (
+        <Said by={`${event.script} ${event.is_error ? 'failed' : 'finished'}`}>
+          <Content blocks={event.content} show={(text) => <Code text={text} foldAt={8} />} />
+        </Said>
+      );
     case 'session.error':
       return (
         <Notice tone={event.error.retry_status.type === 'retrying' ? 'warn' : 'bad'}>

@@ -4,7 +4,7 @@ import { SlidersHorizontal } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
 import { flushSync } from 'react-dom';
 import { api } from '../api/client.js';
-import { budgetOf } from '../format.js';
+import { ASYNC_TOOLS, budgetOf } from '../format.js';
 import { Chooser } from '../pickers/chooser.js';
 import { type Draft, useDraft } from '../pickers/draft.js';
 import { StoredFileChoice } from '../pickers/files.js';
@@ -13,6 +13,7 @@ import { type RepositoryParams, RepositoryPicker } from '../pickers/repositories
 import { type StoreParams, StorePicker } from '../pickers/stores.js';
 import { AttachButton, Attachments, DropZone, useUploads } from '../pickers/uploads.js';
 import { VaultPicker } from '../pickers/vaults.js';
+import { Check } from '../resources/fields.js';
 import { AGENTS, ENVIRONMENTS, useAll } from '../resources/kinds.js';
 import { Button } from '../ui/button.js';
 import { Dialog } from '../ui/dialog.js';
@@ -26,7 +27,10 @@ export async function startSession(
   agent: string,
   environmentId: string,
   draft: Draft,
-  { resources = [], ...settings }: Pick<SessionCreateParams, 'resources' | 'vault_ids' | 'budget'> = {},
+  {
+    resources = [],
+    ...settings
+  }: Pick<SessionCreateParams, 'resources' | 'vault_ids' | 'budget' | 'async_tools'> = {},
 ): Promise<string> {
   const environment_id = environmentId || (await api.beta.environments.create({ name: 'default' })).id;
   const line = [...(draft.text.trim().split('\n')[0] ?? '')];
@@ -64,6 +68,7 @@ export function NewSession({ agentId, onClose }: { agentId?: string; onClose(): 
       resources: [...repositories, ...stores],
       vault_ids: vaultIds,
       budget: budgetOf(textOf(form, 'budget')),
+      async_tools: form.has('async_tools') ? { type: 'enabled' } : undefined,
     });
     draft.clear();
     await navigate({ to: '/sessions/$id', params: { id }, replace: true });
@@ -127,6 +132,7 @@ export function NewSession({ agentId, onClose }: { agentId?: string; onClose(): 
               <Field label="Budget" hint="In US dollars. The agent stops when it has spent this.">
                 <input name="budget" type="number" min={0.01} step={0.01} placeholder="No limit" />
               </Field>
+              <Check name="async_tools" label={ASYNC_TOOLS} />
               <RepositoryPicker value={repositories} onChange={setRepositories} />
               <VaultPicker value={vaultIds} onChange={setVaultIds} />
               <StorePicker value={stores} onChange={setStores} />
@@ -136,7 +142,7 @@ export function NewSession({ agentId, onClose }: { agentId?: string; onClose(): 
               <Button icon={SlidersHorizontal} onClick={showOptions}>
                 More options
               </Button>
-              <small className="muted">Rubric, budget, repositories, vaults and memory</small>
+              <small className="muted">Rubric, budget, async tools, repositories, vaults and memory</small>
             </div>
           )}
         </Form>

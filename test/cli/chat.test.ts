@@ -1,6 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { opening, script, TOOLS } from '../support/async-tools.js';
 import { useDeployment } from '../support/deployment.js';
 import { Command, held, newFolder } from './command.js';
 
@@ -34,6 +35,23 @@ async function piped(args, lines) {
   await command.exited;
   return command;
 }
+
+it('with async tools, shows a script, asks while its command runs, and sends a message before the answer', async () => {
+  const source = `tools.bash({command: 'sleep 600'});\nreturn 'It is ' + await tools.ask({})`;
+  const { chat, id } = await chatWith(opening(script(source)), TOOLS, '--async-tools');
+  chat.press('Go\r');
+  await chat.screenMatches(/● script_\d+ tools\.bash[\s\S]*What is the result of ask\?[\s\S]*result:$/);
+  chat.press('> Hello there\r');
+  await chat.screenMatches(/› Hello there\n\n[\s\S]*Hello there\n[\s\S]*result:$/);
+  chat.press('sunny\r');
+  await chat.screenMatches(/○ script_\d+ has ended\n.*It returned:\n.*It is sunny/);
+  expect(await messagesOf(id)).toEqual(['Go', 'Hello there']);
+  expect((await chat.screen()).match(/What is the result/g)).toHaveLength(1);
+  chat.press('\x1b');
+  await chat.shows('Interrupted');
+  chat.press('\x04');
+  await chat.exited;
+});
 
 describe('the screen of a chat', () => {
   it('keeps a line editable below a streaming answer, and sends it during the turn', async () => {

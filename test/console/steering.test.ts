@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { opening, script } from '../support/async-tools.js';
 import { TOOLSET } from '../support/client.js';
 import { bash, gate, ofType } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
@@ -24,6 +25,24 @@ describe.skipIf(skipBrowser)('a person at the console', () => {
           new IntersectionObserver(([{ intersectionRatio }]) => resolve(intersectionRatio)).observe(element),
         ),
     );
+
+  test('starts a session with async tools, sees its script, and writes while a call needs approval', async () => {
+    const agent = await cuttle.agent(
+      opening(script("return tools.bash({ command: 'echo approved' })")),
+      ASKS,
+    );
+    const page = await open(`/sessions?new=${agent.id}`);
+    await page.getByLabel('First message').fill('Go.');
+    await button(page, 'More options').click();
+    await page.getByLabel('Async tools').check();
+    await button(page, 'Start').click();
+    await page.getByText(/^in script_\d+$/).waitFor();
+    await say(page, 'Hello there');
+    await expect.poll(() => page.getByText('Hello there', { exact: true }).count()).toBe(2);
+    await review(page, 'session-script');
+    await button(page, 'Approve').click();
+    await page.getByText(/^script_\d+ finished$/).waitFor();
+  });
 
   test('raises a budget where it was reached, and the refusal of a message goes with it', async () => {
     // The test model's output costs a cent a thousand tokens.

@@ -16,6 +16,16 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { openGateway } from '../../src/harness/claude-code/gateway.js';
 import { forkOf } from '../forks/forking.js';
+import {
+  ASYNC,
+  answer,
+  ask,
+  expectEachToExtendTheLast,
+  opening,
+  script,
+  TOOLS,
+  toldIn,
+} from '../support/async-tools.js';
 import { TOOLSET } from '../support/client.js';
 import { bash, forever, gate, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
@@ -29,19 +39,20 @@ const plain = (value) => JSON.stringify(value, (key, field) => (key === 'cache_c
 const scratch = () => mkdtempSync(join(process.env.CUTTLE_TEST_SCRATCH, 'claude-'));
 const saidIn = (events) => ofType(events, 'agent.message').map(({ content }) => content[0].text);
 
-/** Which keeps the provider's cache warm, and thinking valid. */
-function expectEachToExtendTheLast(requests) {
-  for (const [index, { system, tools, messages }] of requests.slice(1).entries()) {
-    const last = requests[index];
-    expect(JSON.parse(plain([system, tools, messages.slice(0, last.messages.length)]))).toEqual(
-      JSON.parse(plain([last.system, last.tools, last.messages])),
-    );
-  }
-}
-
 describe('the claude-code harness', () => {
   const cuttle = useDeployment({ nodes: null });
   const claudes = () => claudesOf(cuttle.server.process.pid);
+
+  it('answers a message while a call and a script are open, and hears of each later', async () => {
+    const model = opening(ask('direct'), script('return tools.ask({})'));
+    const conversation = await cuttle.converse(model, { ...TOOLS, metadata }, ASYNC);
+    const [direct, inner] = ofType(await conversation.turn('Go.'), 'agent.custom_tool_use');
+    expect(saidIn(await conversation.turn('Hello?')).at(-1)).toContain('Hello?');
+    await conversation.send(answer(direct, 'One.'), answer(inner, 'Two.'));
+    expect((await conversation.until()).at(-1).stop_reason.type).toBe('end_turn');
+    expect(toldIn(conversation)).toMatch(/One\..*Two\./s);
+    expectEachToExtendTheLast(conversation.requests());
+  });
 
   it('goes on from the log in a new process after a turn and after a wait, and holds none while idle', async () => {
     const conversation = await cuttle.converse(

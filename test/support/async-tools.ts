@@ -16,18 +16,21 @@ export const answer = ({ id }, content, more = {}) => ({
   ...more,
 });
 
+const isUsers = ({ role }) => role === 'user';
+const toldBy = (message) => lastTold({ messages: [message] });
+
 /** A model that makes these calls first, and from then on repeats what it was last told. */
 export function opening(...calls) {
-  return (request) => (request.messages.length === 1 ? { calls } : { text: lastTold(request) });
+  return (request) =>
+    request.messages.some(({ role }) => role === 'assistant')
+      ? { text: toldBy(request.messages.findLast(isUsers)) }
+      : { calls };
 }
 
 /** All that a session's model has been told, by its latest request. */
 export function toldIn(conversation: Conversation): string {
   const { messages } = conversation.requests().at(-1);
-  return messages
-    .filter(({ role }) => role === 'user')
-    .map((message) => lastTold({ messages: [message] }))
-    .join('\n');
+  return messages.filter(isUsers).map(toldBy).join('\n');
 }
 
 /** Which keeps the provider's cache warm, and thinking valid. */

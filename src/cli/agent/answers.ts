@@ -1,7 +1,7 @@
 import { err } from '../client/terminal.js';
 import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
-import type { Conversation, Question } from './conversation.js';
+import { type Conversation, promptOf, type Question } from './conversation.js';
 import type { Keyboard, KeyboardInput } from './keyboard.js';
 import { proposedChange } from './proposed-change.js';
 
@@ -46,6 +46,8 @@ export class Answers {
       err.line(`  ${err.paint('dim', `${safeLine(name)}:`)} ${text.replaceAll('\n', '\n  │ ')}`);
     }
     for (const line of change?.lines ?? []) err.line(`  ${line}`);
+    if (this.conversation.asyncTools)
+      err.line(err.paint('dim', '  To write to the agent first, begin with ">".'));
   }
 
   private async approve(call: ToolUseEvent): Promise<KeyboardInput['type']> {
@@ -78,8 +80,17 @@ export class Answers {
     return reply.type;
   }
 
+  /** With async tools, a line that begins with ">" is a message, and the question stays open. */
   private async ask(prompt: string): Promise<KeyboardInput> {
-    return this.keyboard?.().ask(prompt, 'answer', this.conversation.stirred) ?? { type: 'end' };
+    const { conversation } = this;
+    const { stirred } = conversation;
+    for (;;) {
+      const reply = (await this.keyboard?.().ask(prompt, 'answer', stirred)) ?? { type: 'end' };
+      const message =
+        reply.type === 'text' && conversation.asyncTools && /^>\s*(\S.*)/s.exec(reply.text)?.[1];
+      if (!message) return reply;
+      await conversation.sendPrompt(promptOf(message));
+    }
   }
 
   private confirm({ id }: ToolUseEvent, result: 'allow' | 'deny', deny_message?: string): Promise<void> {

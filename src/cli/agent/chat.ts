@@ -17,7 +17,7 @@ import { sessionNamed } from '../sessions/lookup.js';
 import { describeTokens } from '../sessions/show.js';
 import { Answers } from './answers.js';
 import { budgetOf, describeSpending, largerBudget } from './budget.js';
-import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
+import { asyncHabits, Conversation, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard, type KeyboardInput } from './keyboard.js';
 import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
@@ -35,6 +35,8 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
   const stray = id !== undefined && START_FLAGS.find((name) => flags[name] !== undefined);
   if (stray)
     throw new Failure(`--${stray} is for a new session. Leave it out, or leave out the id.`, EXIT.usage);
+  if (id !== undefined && flags.asyncTools)
+    throw new Failure('--async-tools is for a new session. Leave it out, or leave out the id.', EXIT.usage);
   if (id !== undefined && !/^(sesn_\w+|last)$/.test(id))
     throw new Failure(
       'That is not the id of a session, or "last". For one task, use `cuttle run`.',
@@ -152,7 +154,10 @@ class Chat {
       if (item.type === 'user.define_outcome') this.markRead(item.description);
       if (!showFrom) this.transcript.show(item);
     };
-    const conversation = new Conversation(this.client, session.id, show, lastStatus);
+    const conversation = new Conversation(this.client, session.id, show, {
+      catchUpTo: lastStatus,
+      asyncTools: asyncHabits(session, this.keyboard.isTerminal, this.flags),
+    });
     this.ports?.stop();
     this.ports = new OpenPorts(this.server, session.id);
     return { session, conversation, outputs, isNew: messages.length === 0 };

@@ -19,6 +19,7 @@ function withWorkOptions(command: Command): Command {
     .option('--vault <name|id>', 'let the agent use the credentials in this vault; repeatable', each)
     .option('--memory <name|id>', 'mount this memory store; repeatable', each)
     .option('--budget <dollars>', 'stop once the session has cost this much')
+    .option('--async-tools', 'let the agent run scripts, and take messages while its calls are open')
     .option('--rubric <text|file>', 'have a grader check the work against this, and ask for revisions')
     .option('-d, --detach', "print the session's id, and leave it to the server")
     .option('-o, --output <folder>', 'where to save what the agent delivers', 'outputs')

@@ -6,6 +6,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsEventParams as EventParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import type { HandPreparation } from '../../wire/diagnosis.js';
 import type { StopReason } from '../../wire/events.js';
+import type { SessionResource } from '../../wire/sessions.js';
 import { type FollowedItem, follow } from '../client/follow.js';
 import { showPreparation } from '../client/preparations.js';
 import type { ProgressListeners } from '../client/progress.js';
@@ -27,6 +28,25 @@ export type StoppingPoint =
 interface OpenCall {
   call: ToolUseEvent;
   answer?: 'allow' | 'deny';
+  /** Set once this client has begun to send what the call wants, and until the log shows that. */
+  isAnswering?: boolean;
+}
+
+/** How a client takes part in a session with async tools. */
+interface AsyncHabits {
+  /** What it answers as soon as a call wants it. Anything else waits until the session is idle. */
+  answersAtOnce: Question['wants'][];
+}
+
+/** Nothing for a session without them. */
+export function asyncHabits(
+  { async_tools }: SessionResource,
+  isAttended: boolean,
+  { yes }: { yes?: boolean },
+): AsyncHabits | undefined {
+  if (async_tools.type !== 'enabled') return undefined;
+  if (isAttended) return { answersAtOnce: ['approval', 'result'] };
+  return { answersAtOnce: yes ? ['approval'] : [] };
 }
 
 /** With the SDK's pauses, this outlasts a restart of about 40 seconds. */
@@ -63,14 +83,17 @@ export class Conversation {
   private sending: Promise<unknown> = Promise.resolve();
   /** Calls with no result yet, and whether each has been answered. */
   private readonly calls = new Map<string, OpenCall>();
+  private catchUpTo: string | undefined;
+  readonly asyncTools: AsyncHabits | undefined;
 
   /** It does not rest before the event `catchUpTo`, which is the last change of status in the history. */
   constructor(
     readonly client: Anthropic,
     readonly id: string,
     private readonly show: (item: FollowedItem) => void,
-    private catchUpTo?: string,
+    { catchUpTo, asyncTools }: { catchUpTo?: string; asyncTools?: AsyncHabits } = {},
   ) {
+    [this.catchUpTo, this.asyncTools] = [catchUpTo, asyncTools];
     this.rest = catchUpTo ? undefined : { type: 'end_turn' };
     this.listen().then(
       () => this.closing.signal.aborted || this.settle({ type: 'ended' }),
@@ -102,9 +125,11 @@ export class Conversation {
     throw this.failure.error;
   }
 
-  /** The server takes no prompt while it waits for an answer, so one is held until then. */
+  /** Without async tools, the server takes no prompt while it waits for an answer, so one is held until then. */
   async sendPrompt(prompt: ReturnType<typeof promptOf>): Promise<void> {
-    if (this.hasOpenQuestion) await new Promise<void>((release) => this.heldPrompts.push(release));
+    if (this.standingQuestion) return void (await this.post(prompt));
+    if (this.hasOpenQuestion && !this.asyncTools)
+      await new Promise<void>((release) => this.heldPrompts.push(release));
     await this.send(prompt);
   }
 
@@ -119,12 +144,21 @@ export class Conversation {
     return [...this.calls.values()].some((open) => wantOf(open) !== undefined);
   }
 
+  /** One that was put as soon as its call came. It stands until it is answered, whatever else the agent does. */
+  private get standingQuestion(): Question | undefined {
+    const question = this.rest?.type === 'requires_action' ? this.rest.question : undefined;
+    return question && this.asyncTools?.answersAtOnce.includes(question.wants) ? question : undefined;
+  }
+
   /** For an event that leads to another idle. */
   async send(event: EventParams): Promise<void> {
     const before = this.rest;
+    const asked = this.calls.get(this.standingQuestion?.call.id ?? '');
+    if (asked) asked.isAnswering = true;
     this.settle(undefined);
     showStatus('Working');
     await this.post(event).catch((error: unknown) => {
+      if (asked) asked.isAnswering = false;
       if (this.isBusy) this.settle(before);
       throw error;
     });
@@ -156,13 +190,15 @@ export class Conversation {
       },
     };
     const { signal } = this.closing;
-    for await (const item of follow(this.client, this.id, { previews: true, progress, signal })) {
+    const scripts = this.asyncTools !== undefined;
+    for await (const item of follow(this.client, this.id, { previews: true, scripts, progress, signal })) {
       if (signal.aborted) return;
       if ('id' in item && item.id === this.catchUpTo) this.catchUpTo = undefined;
       // Whoever is being asked for input makes way before anything is shown.
-      if (this.rest && !QUIET.test(item.type)) this.change.abort();
+      if (this.rest && !this.standingQuestion && !QUIET.test(item.type)) this.change.abort();
       if (this.isBusy || item.type !== 'link') this.show(item);
       this.take(item);
+      if ('id' in item && !this.catchUpTo) this.askAtOnce(item.id);
       if (!this.hasOpenQuestion) for (const release of this.heldPrompts.splice(0)) release();
       if (this.change.signal.aborted) this.change = new AbortController();
     }
@@ -195,7 +231,7 @@ export class Conversation {
         break;
       case 'user.tool_confirmation': {
         const open = this.calls.get(item.tool_use_id);
-        if (open) open.answer = item.result;
+        if (open) [open.answer, open.isAnswering] = [item.result, false];
         break;
       }
       case 'agent.tool_result':
@@ -210,10 +246,11 @@ export class Conversation {
         break;
       case 'session.status_running':
       case 'session.status_rescheduled':
-        this.settle(undefined);
+        if (!this.standingQuestion) this.settle(undefined);
         break;
       case 'session.status_idle':
         if (item.stop_reason.type !== 'requires_action') this.calls.clear();
+        else if (this.standingQuestion) break;
         if (!this.catchUpTo) this.settle(this.restFor(item.stop_reason, item.id));
         break;
       case 'session.status_terminated':
@@ -223,6 +260,20 @@ export class Conversation {
     if (!this.isBusy) return;
     this.activity = this.activityAfter(item);
     this.showActivity();
+  }
+
+  /** With async tools an idle may be long in coming, and a call should not wait for it. */
+  private askAtOnce(askedAt: string): void {
+    const { standingQuestion: standing, asyncTools } = this;
+    const asked = standing && this.calls.get(standing.call.id);
+    if (!asyncTools || (asked && wantOf(asked) === standing.wants)) return;
+    if (standing) this.settle(undefined);
+    for (const open of this.isBusy ? this.calls.values() : []) {
+      const wants = wantOf(open);
+      if (!wants || !asyncTools.answersAtOnce.includes(wants)) continue;
+      this.settle({ type: 'requires_action', question: { wants, call: open.call, askedAt } });
+      return;
+    }
   }
 
   /** A call's time is counted from its start, which may have been before this client came. */
@@ -266,7 +317,8 @@ export class Conversation {
   }
 }
 
-function wantOf({ call, answer }: OpenCall): Question['wants'] | undefined {
+function wantOf({ call, answer, isAnswering }: OpenCall): Question['wants'] | undefined {
+  if (isAnswering || answer === 'deny' || call.evaluated_permission === 'deny') return undefined;
   if (call.evaluated_permission === 'ask' && !answer) return 'approval';
   return call.type === 'agent.custom_tool_use' ? 'result' : undefined;
 }

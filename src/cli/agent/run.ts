@@ -12,7 +12,7 @@ import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js'
 import { FolderWork } from '../folder/work.js';
 import { Answers } from './answers.js';
 import { describeSpending, largerBudget } from './budget.js';
-import { Conversation, promptOf, type StoppingPoint } from './conversation.js';
+import { asyncHabits, Conversation, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
@@ -44,7 +44,10 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     await client.beta.sessions.events.send(session.id, { events: [prompt] }, idempotent());
     return sayHowToComeBack(session, flags);
   }
-  const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags));
+  const isAttended = process.stdin.isTTY && err.isTerminal && !readsStdin && !flags.json;
+  const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags), {
+    asyncTools: asyncHabits(session, isAttended, flags),
+  });
   const ports = new OpenPorts(server, session.id);
   // Nobody is watching any more, as when the output was piped to `head`.
   onExit(async () => {
@@ -54,7 +57,6 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   });
 
   let keyboard: Keyboard | undefined;
-  const isAttended = process.stdin.isTTY && err.isTerminal && !readsStdin && !flags.json;
   const person = isAttended ? () => (keyboard ??= new Keyboard()) : undefined;
   const answers = new Answers(conversation, Boolean(flags.yes), person);
   const [, rest] = await Promise.all([conversation.sendPrompt(prompt), reportTurn(conversation, answers)]);
@@ -135,7 +137,7 @@ function verdictOn(
 }
 
 function showJson(item: FollowedItem): void {
-  if ('id' in item) printJsonLine(item);
+  if ('id' in item && !('position' in item)) printJsonLine(item);
 }
 
 function showText({ verbose }: WorkFlags): (item: FollowedItem) => void {

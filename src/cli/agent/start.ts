@@ -27,6 +27,7 @@ export interface WorkFlags {
   vault?: string[];
   memory?: string[];
   budget?: string;
+  asyncTools?: boolean;
   rubric?: string;
   detach?: boolean;
   output: string;
@@ -37,7 +38,8 @@ export interface WorkFlags {
 const DEFAULT = 'default';
 const MAX_FILE_BYTES = 500 * 2 ** 20;
 
-export interface SessionPlan extends Pick<WorkFlags, 'agent' | 'environment' | 'model' | 'vault' | 'memory'> {
+export interface SessionPlan
+  extends Pick<WorkFlags, 'agent' | 'environment' | 'model' | 'vault' | 'memory' | 'asyncTools'> {
   budget?: Budget;
   /** Its text. */
   rubric?: string;
@@ -98,6 +100,7 @@ export async function startSession(
         resources: [...plan.repositories, ...memories, ...uploads],
         vault_ids,
         budget: plan.budget,
+        async_tools: plan.asyncTools ? { type: 'enabled' } : undefined,
       },
       idempotent(),
     );

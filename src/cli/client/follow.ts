@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
+import type { EventStreamParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import type { Preview, PublicEvent } from '../../wire/events.js';
 import { Failure } from '../exit.js';
 import { type ProgressListeners, watchProgress } from './progress.js';
+import type { ScriptRecord } from './script-stream.js';
 
 /** Said when the server is lost, and when it is back. It is no part of the log. */
 export interface LinkChange {
@@ -10,12 +12,14 @@ export interface LinkChange {
   isUp: boolean;
 }
 
-export type FollowedItem = PublicEvent | Preview | LinkChange;
+export type FollowedItem = PublicEvent | Preview | ScriptRecord | LinkChange;
 
 export interface FollowOptions {
   /** The id of the last event that is not wanted. By default the whole history comes first. */
   after?: string;
   previews?: boolean;
+  /** Whether to give the start and end of each script too. */
+  scripts?: boolean;
   progress?: ProgressListeners;
   signal?: AbortSignal;
 }
@@ -28,7 +32,7 @@ const LONGEST_PAUSE_MS = 2000;
 export async function* follow(
   client: Anthropic,
   sessionId: string,
-  { after = sessionId, previews = false, progress, signal }: FollowOptions = {},
+  { after = sessionId, previews = false, scripts = false, progress, signal }: FollowOptions = {},
 ): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
@@ -39,11 +43,11 @@ export async function* follow(
       // A stream ends in the same way at a shutdown as at an archiving. Only one that was opened after the end is whole.
       const isOver =
         hasConnected && (await sessions.retrieve(sessionId, {}, { signal, maxRetries: 0 }).then(hasEnded));
-      const stream = await sessions.events.stream(
-        sessionId,
-        previews ? { event_deltas: ['agent.message', 'agent.thinking'] } : {},
-        { headers: { 'Last-Event-ID': last }, signal, maxRetries: 0 },
-      );
+      const query: EventStreamParams = previews ? { event_deltas: ['agent.message', 'agent.thinking'] } : {};
+      const options = { headers: { 'Last-Event-ID': last }, signal, maxRetries: 0 };
+      const stream = await (scripts
+        ? (await import('./script-stream.js')).streamWithScripts(client, sessionId, query, options)
+        : sessions.events.stream(sessionId, query, options));
       if (lostAt !== undefined) yield { type: 'link', isUp: true };
       [lostAt, hasConnected] = [undefined, true];
       if (progress) void watchProgress(client, sessionId, progress, connection.signal);

@@ -1,5 +1,6 @@
 // A session's events as a person reads them.
 
+import { scriptIdAt } from '../../session/events.js';
 import type { PublicEvent } from '../../wire/events.js';
 import { describeJobCall } from '../../wire/job-calls.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
@@ -65,7 +66,14 @@ export class TranscriptPrinter {
       case 'agent.mcp_tool_use':
       case 'agent.custom_tool_use':
         this.open.set(item.id, item);
-        this.showCall(item);
+        this.showCall(item.id, nameOf(item), gistOf(item));
+        break;
+      case 'script.started':
+        this.showCall(item.id, scriptIdAt(item.position), item.source);
+        break;
+      case 'script.ended':
+        this.remark('dim', `○ ${item.script} has ended`);
+        this.showResult(item.script, item);
         break;
       case 'agent.tool_result':
       case 'user.tool_result':
@@ -134,14 +142,12 @@ export class TranscriptPrinter {
     out.endLine();
   }
 
-  private showCall(call: ToolUseEvent): void {
-    const [first = '', ...rest] = this.folded(safe(gistOf(call)), nameOf(call).length + 3);
+  private showCall(id: string, name: string, gist: string): void {
+    const [first = '', ...rest] = this.folded(safe(gist), name.length + 3);
     this.paragraph();
-    this.activity.line(
-      `${this.activity.paint('cyan', '●')} ${this.activity.paint('bold', nameOf(call))} ${first}`,
-    );
+    this.activity.line(`${this.activity.paint('cyan', '●')} ${this.activity.paint('bold', name)} ${first}`);
     for (const line of rest) this.activity.line(`  ${line}`);
-    this.lastCall = call.id;
+    this.lastCall = id;
   }
 
   private showResult(callId: string, result: { content?: Block[]; is_error?: boolean | null }): void {

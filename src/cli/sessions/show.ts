@@ -55,6 +55,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
     ['Model', agent.model.id],
     ['Environment', session.environment_id],
     ['Deployment', session.deployment_id],
+    ['Async tools', session.async_tools.type === 'enabled' ? 'on' : null],
     ['Vaults', session.vault_ids.join(', ')],
     ...session.resources.map((resource): [string, string] => [
       'Resource',

@@ -48,7 +48,12 @@ export async function tail(
   // A message that still waits has no place in the log yet, and comes on the stream when it gets one.
   const logged = history.filter(({ processed_at }) => processed_at);
   logged.forEach(show);
-  const options = { after: logged.at(-1)?.id, previews: !json, progress: statusLine(json) };
+  const options = {
+    after: logged.at(-1)?.id,
+    previews: !json,
+    scripts: !json && session.async_tools.type === 'enabled',
+    progress: statusLine(json),
+  };
   for await (const item of follow(client, session.id, options)) {
     show(item);
     if (item.type === 'session.status_idle' && !keepsOn) break;
