@@ -13,9 +13,6 @@ const UNATTENDED =
 const CHILD =
   'You work for another agent, and nobody can answer a question while you work. When you end your turn, that agent is sent ' +
   'your last message, or the result that you submit, so put your whole report in it.';
-const FOR_SCRIPT =
-  'You work for a script, and nobody can answer a question while you work. Other agents may be working in the same files. The script gets ' +
-  'what you hand in with submit_result, or else your last message, and nothing else. So put your whole answer there, with no preamble.';
 const PAUSED =
   'The user has interrupted these workflow runs. They go on when you have answered the user, so stop any that is not wanted:';
 
@@ -46,9 +43,8 @@ function pausesOf({ thread, claim }: Run): string {
 }
 
 function audienceOf({ thread, claim, task }: Run): string {
-  if (task) return FOR_SCRIPT;
   const { isAide, isChild } = roleOf(thread);
-  if (isAide) return '';
+  if (isAide || task) return '';
   if (isChild) return CHILD;
   const { definition, state } = claim.head;
   const said = definition.metadata[UNATTENDED_KEY];

@@ -24,7 +24,7 @@ import { childTools } from './team/child-tools.js';
 import { delegationTools } from './team/delegation.js';
 import { reportTool } from './team/grading.js';
 import type { TeamTool } from './team/team-tool.js';
-import { submitTool } from './workflows/answers.js';
+import { FOR_SCRIPT, submitTool } from './workflows/answers.js';
 import { workflowTools } from './workflows/tools.js';
 
 type Decision = Pick<CallEvent, 'evaluated_permission' | 'evaluation'>;
@@ -81,7 +81,12 @@ export class Toolbox {
     const sections = [instructionsFor(hands), skillInstructions(agent, hands)];
     const ofHands = this.tools.some(({ on }) => on) ? sections : [];
     this.situation = thread.situation ?? situationOf(this.run);
-    this.instructions = [...ofHands, mcpInstructions(this.offers.mcp, hands, this.tools), this.situation]
+    this.instructions = [
+      ...ofHands,
+      mcpInstructions(this.offers.mcp, hands, this.tools),
+      this.run.task && FOR_SCRIPT,
+      this.situation,
+    ]
       .filter(Boolean)
       .join('\n\n');
   }

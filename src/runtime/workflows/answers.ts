@@ -1,7 +1,7 @@
 // What an agent of a workflow run gives its script: what it handed in, or else its last message, checked against any schema.
 
 import * as z from 'zod';
-import { Mutexes } from '../../base/mutex.js';
+import { Mutex } from '../../base/mutex.js';
 import type { Logged, LoggedEvent } from '../../session/events.js';
 import type { AgentEnding, WorkflowTask } from '../../session/rules/workflow-agents.js';
 import { threadOf } from '../../session/state/state.js';
@@ -14,6 +14,11 @@ import type { Run } from '../run.js';
 import type { CheckSchema, SchemaVerdict } from '../scripts/script.js';
 import { definitionOf, type TeamTool } from '../team/team-tool.js';
 
+/** Goes in the system prompt. It never changes, so it is no part of the situation, which the fold keeps for each thread. */
+export const FOR_SCRIPT =
+  'You work for a script, and nobody can answer a question while you work. Other agents may be working in the same files. The script gets ' +
+  'what you hand in with submit_result, or else your last message, and nothing else. So put your whole answer there, with no preamble.';
+
 /** How often an agent is asked again. */
 const MAX_REJECTIONS = 3;
 
@@ -24,7 +29,7 @@ const SUBMIT = definitionOf(
 );
 
 /** A session's checks take turns, so that a slow schema takes up one process. */
-const checking = new Mutexes();
+const checks = new WeakMap<Claim, Mutex>();
 
 /** Nothing for a thread that is not a workflow's. */
 export async function taskOf(claim: Claim, threadId: string): Promise<WorkflowTask | undefined> {
@@ -75,8 +80,10 @@ async function judged(
   if (schema === undefined) return { text: given };
 
   const json = jsonIn(given);
+  const checking = checks.get(claim) ?? new Mutex();
+  checks.set(claim, checking);
   const verdict = await checking
-    .run(claim.head.id, () => check({ schema, json }, claim.signal))
+    .run(() => check({ schema, json }, claim.signal))
     .catch((error: unknown): SchemaVerdict => ({ unusable: messageOf(error) }));
   if ('unusable' in verdict)
     return { error: `The answer could not be checked against the schema. ${verdict.unusable}` };
