@@ -30,7 +30,7 @@ interface FormLimits {
   tooLarge: string;
 }
 
-interface Form extends Pick<UploadCall<unknown>, 'workspaceId' | 'id' | 'once'> {
+interface Form extends Pick<UploadCall<unknown>, 'workspaceId' | 'id' | 'header' | 'once'> {
   /** Ends only if the whole form arrived, so read to the end before making any change. */
   parts: AsyncIterable<FormPart>;
 }

@@ -118,6 +118,7 @@ export interface UploadCall<Query> {
   body: AsyncIterable<Buffer>;
   /** As the client states it, if it does. */
   size: number | undefined;
+  header(name: string): string | undefined;
   /** Makes the change, unless its Idempotency-Key has an answer. `digest` stands for the body. */
   once<Answer>(digest: string, act: (caller: Caller) => Promise<Answer>): Promise<Answer>;
 }
@@ -155,6 +156,7 @@ export function upload<Query extends z.ZodType>(
         query,
         body,
         size: Number(headers['content-length']) || undefined,
+        header: headersOf(request),
         once: (digest, act) =>
           key === undefined || !receipts
             ? act({ workspaceId })

@@ -35,11 +35,12 @@ export const frontMatter = z.object({
     .refine((description) => !/<\/?[a-z][^<>]*>/i.test(description), 'Must have no XML tags'),
 });
 
-export const skillCreate = z.strictObject({
-  display_name: text(0, 255)
-    .regex(/^[^\p{Cc}\p{Zl}\p{Zp}]*$/u, 'Must be one line')
-    .optional(),
-});
+const displayName = text(0, 255)
+  .regex(/^[^\p{Cc}\p{Zl}\p{Zp}]*$/u, 'Must be one line')
+  .optional();
+
+/** Older SDKs call it `display_title`. */
+export const skillCreate = z.strictObject({ display_name: displayName, display_title: displayName });
 
 export const skillVersionCreate = z.strictObject({});
 
@@ -61,6 +62,6 @@ export const skillListQuery = z.strictObject({
 export const skillVersionListQuery = z.strictObject(pageParams(20, 1000));
 
 export type FrontMatter = z.output<typeof frontMatter>;
-export type SkillCreate = z.output<typeof skillCreate>;
+export type SkillCreate = Omit<z.output<typeof skillCreate>, 'display_title'>;
 export type SkillReference = z.output<typeof reference>;
 export type SkillListQuery = z.output<typeof skillListQuery>;

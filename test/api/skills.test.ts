@@ -188,3 +188,42 @@ test("a deployment's run says that its agent's skill is gone", async () => {
   await cuttle.beta.skills.delete(skill.skill_id);
   expect((await cuttle.beta.deployments.run(id)).error).toMatchObject({ type: 'skill_not_found_error' });
 });
+
+test('a client of the beta skills-2025-10-02 has titles and dated versions, and may delete the last one', async () => {
+  const { beta } = await tenant();
+  const { skills } = beta;
+  const older = { headers: { 'anthropic-beta': 'managed-agents-2026-04-01, skills-2025-10-02' } };
+  const files = parts({ 'notes/SKILL.md': skillMd() });
+  const skill = await skills.create({ ...files, display_title: 'Notes' }, older);
+  const { id: skill_id, latest_version: first } = skill;
+  expect(skill).toMatchObject({ display_title: 'Notes', source: 'custom' });
+  expect(Math.floor(first / 1000)).toBe(Date.parse(skill.created_at));
+  const second = await skills.versions.create(skill_id, files, older);
+  expect(await all(skills.list({ source: 'custom' }, older))).toMatchObject([
+    { latest_version: second.version },
+  ]);
+  expect(await all(skills.versions.list(skill_id, {}, older))).toMatchObject([
+    second,
+    { version: first, directory: 'notes' },
+  ]);
+
+  const start = async (version) => {
+    const agent = await beta.agents.create({
+      name: 'a',
+      model: MODEL,
+      tools: [TOOLSET],
+      skills: [{ type: 'custom', skill_id, version }],
+    });
+    return beta.sessions.create({
+      agent: agent.id,
+      environment_id: (await beta.environments.create({ name: 'e' })).id,
+    });
+  };
+  expect((await start(first)).agent.skills).toMatchObject([{ version: skill.latest_version_id }]);
+
+  for (const version of [second.version, first]) await skills.versions.delete(version, { skill_id }, older);
+  expect(await skills.retrieve(skill_id, {}, older)).toMatchObject({ latest_version: null });
+  await expectRefusal(skills.versions.retrieve(first, { skill_id }, older), 404, first);
+  await expectRefusal(start('latest'), 400, 'version');
+  await skills.delete(skill_id, {}, older);
+});

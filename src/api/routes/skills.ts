@@ -17,6 +17,7 @@ import {
 import { type FormPart, form } from '../form.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
 import { sendBytes } from '../sent.js';
+import { skillFor, versionFor, wantsDates } from './dated-skills.js';
 
 const LIMITS = { maxBytes: MAX_SKILL_BYTES, maxParts: MAX_SKILL_FILES + 1, tooLarge: TOO_LARGE };
 const FILES = { 'files[]': z.array(z.file()).min(1) };
@@ -37,28 +38,34 @@ export function skillRoutes(skills: Skills): ApiRoute[] {
       : skills.getVersion(workspaceId, id, innerId);
   };
   return [
-    form('/v1/skills', SKILL_FORM, async ({ parts, once }) => {
-      const { fields, bundle, digest } = await received(parts);
-      const params = parse(skillCreate, fields);
-      return once(digest, (caller) => skills.create(caller, params, bundle));
+    form('/v1/skills', SKILL_FORM, async (call) => {
+      const { fields, bundle, digest } = await received(call.parts);
+      const { display_title, display_name = display_title } = parse(skillCreate, fields);
+      const skill = await call.once(digest, (caller) => skills.create(caller, { display_name }, bundle));
+      return skillFor(call, skills, skill);
     }),
-    route('GET /v1/skills', { query: skillListQuery }, (call) => skills.list(call.workspaceId, call.query)),
-    route('GET /v1/skills/:id', {}, (call) => skills.get(call.workspaceId, call.id)),
+    route('GET /v1/skills', { query: skillListQuery }, async (call) => {
+      const page = await skills.list(call.workspaceId, call.query);
+      return { ...page, data: await Promise.all(page.data.map((skill) => skillFor(call, skills, skill))) };
+    }),
+    route('GET /v1/skills/:id', {}, async (call) =>
+      skillFor(call, skills, await skills.get(call.workspaceId, call.id)),
+    ),
     route('DELETE /v1/skills/:id', {}, (call) => skills.delete(call.workspaceId, call.id)),
 
-    form('/v1/skills/:id/versions', VERSION_FORM, async ({ workspaceId, id, parts, once }) => {
+    form('/v1/skills/:id/versions', VERSION_FORM, async (call) => {
+      const { workspaceId, id, parts, once } = call;
       if (!ANTHROPIC_SKILLS.includes(id)) await skills.get(workspaceId, id);
       const { fields, bundle, digest } = await received(parts);
       parse(skillVersionCreate, fields);
-      return once(digest, (caller) => skills.createVersion(caller, id, bundle));
+      return versionFor(call, await once(digest, (caller) => skills.createVersion(caller, id, bundle)));
     }),
-    route('GET /v1/skills/:id/versions', { query: skillVersionListQuery }, (call) =>
-      skills.listVersions(call.workspaceId, call.id, call.query),
-    ),
-    route(
-      'GET /v1/skills/:id/versions/:innerId',
-      FOR_WORKERS,
-      async (call) => (await versionIn(call)).version,
+    route('GET /v1/skills/:id/versions', { query: skillVersionListQuery }, async (call) => {
+      const page = await skills.listVersions(call.workspaceId, call.id, call.query);
+      return { ...page, data: page.data.map((version) => versionFor(call, version)) };
+    }),
+    route('GET /v1/skills/:id/versions/:innerId', FOR_WORKERS, async (call) =>
+      versionFor(call, (await versionIn(call)).version),
     ),
     route('GET /v1/skills/:id/versions/:innerId/content', FOR_WORKERS, async (call) => {
       const stored = await versionIn(call);
@@ -67,7 +74,8 @@ export function skillRoutes(skills: Skills): ApiRoute[] {
       return sendBytes(call.reply, 'application/zip', zip);
     }),
     route('DELETE /v1/skills/:id/versions/:innerId', {}, (call) =>
-      skills.deleteVersion(call.workspaceId, call.id, call.innerId),
+      // Under that beta, a client deletes every version before it deletes the skill.
+      skills.deleteVersion(call.workspaceId, call.id, call.innerId, { mayBeLast: wantsDates(call) }),
     ),
   ];
 }

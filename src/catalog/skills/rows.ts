@@ -10,6 +10,7 @@ import {
   type SkillVersion,
   type StoredVersion,
 } from '../../wire/skills.js';
+import { toTimestamp } from '../../wire/time.js';
 
 export function sourceOf(id: string): SkillRow['source'] {
   return ANTHROPIC_SKILLS.includes(id) ? 'anthropic' : 'custom';
@@ -36,7 +37,12 @@ export async function findVersion(
   wanted: string,
 ): Promise<StoredVersion | undefined> {
   const id = wanted === LATEST ? skill.latest_version_id : wanted;
-  const row = isId(id) ? await selectVersions(sql, skill).where('id', '=', id).executeTakeFirst() : undefined;
+  const versions = selectVersions(sql, skill);
+  // Older SDKs name a version by the microsecond of its making.
+  const named = /^\d{16}$/.test(id)
+    ? versions.where('created_at', '=', toTimestamp(Number(id)))
+    : versions.where('id', '=', isId(id) ? id : '');
+  const row = await named.executeTakeFirst();
   return row && storedVersionOf(row);
 }
 

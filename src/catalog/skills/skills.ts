@@ -22,7 +22,7 @@ import type { SkillBundle } from './bundle.js';
 import { versionForWorker, type WorkerKey } from './hand-skills.js';
 import { findSkill, findVersion, howToRegister, selectSkill, selectVersions, sourceOf } from './rows.js';
 
-/** Skills and their versions. A skill always has at least one. */
+/** Skills and their versions. A skill has at least one, unless an older SDK has deleted them all. */
 export class Skills {
   constructor(
     private readonly database: Database,
@@ -110,7 +110,7 @@ export class Skills {
     return { data: data.map(({ body }) => fromJson<SkillVersion>(body)), next_page };
   }
 
-  deleteVersion(workspaceId: string, id: string, wanted: string) {
+  deleteVersion(workspaceId: string, id: string, wanted: string, { mayBeLast }: { mayBeLast: boolean }) {
     return this.database.write(async (sql) => {
       const skill = await this.locked(sql, workspaceId, id);
       const { version } = await versionOf(sql, skill, wanted);
@@ -120,10 +120,11 @@ export class Skills {
         .orderBy('id', 'desc')
         .limit(1)
         .executeTakeFirst();
-      if (!newest) throw invalid(`${version.id} is the only version of its skill. Delete the skill instead.`);
+      if (!newest && !mayBeLast)
+        throw invalid(`${version.id} is the only version of its skill. Delete the skill instead.`);
       await sql.deleteFrom('skill_versions').where('id', '=', version.id).execute();
       await this.contents.release(sql, version.id);
-      if (version.id === skill.latest_version_id) await setLatest(sql, skill, newest.id);
+      if (newest && version.id === skill.latest_version_id) await setLatest(sql, skill, newest.id);
       return { id: version.id, skill_version_id: version.id, type: 'skill_version_deleted' as const };
     });
   }
