@@ -1,7 +1,7 @@
 // What lets a log that was written under one provider go on under another.
 
 import { hash } from 'node:crypto';
-import { type Block, isThinking, type Message } from './model.js';
+import { type Block, type CacheMark, isThinking, type Message, type ModelRequest } from './model.js';
 
 /** OpenAI's limit, which is the least but for Mistral's. */
 const MAX_CALL_ID = 40;
@@ -41,6 +41,36 @@ export function withOwnThinking(messages: Message[], stamp: string): Message[] {
     const content = blocksIn(message).flatMap(unstamped);
     return content.length > 0 ? { ...message, content } : [];
   });
+}
+
+/** A mark for the cache on a whole request stands for one on its last block, which is the form that every host takes. */
+export function withMarkOnLastBlock(request: ModelRequest): ModelRequest {
+  const { controls, messages } = request;
+  if (!controls?.cache_control) return request;
+  const { cache_control, ...others } = controls;
+  const turn = messages.findLastIndex((message) => blocksIn(message).some(isCacheable));
+  const marked = (content: string | Block[]): Block[] => {
+    if (typeof content === 'string') return [{ type: 'text', text: content, cache_control }];
+    const last = content.findLastIndex(isCacheable);
+    return content.map((block, index) =>
+      index === last && !markOf(block) ? Object.assign({}, block, { cache_control }) : block,
+    );
+  };
+  return {
+    ...request,
+    controls: others,
+    messages: messages.map((message, index) =>
+      index === turn ? Object.assign({}, message, { content: marked(message.content) }) : message,
+    ),
+  };
+}
+
+function isCacheable(block: Block): boolean {
+  return !isThinking(block) && !(block.type === 'text' && block.text === '');
+}
+
+export function markOf(block: { type: string; cache_control?: CacheMark | null }): CacheMark | undefined {
+  return block.cache_control ?? undefined;
 }
 
 /** The same for the same name, so that a request still begins like the last. */

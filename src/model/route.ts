@@ -4,7 +4,7 @@ import { fastSpread } from '../base/fast-spread.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
-import { stamped, withOwnThinking } from './cross-provider.js';
+import { stamped, withMarkOnLastBlock, withOwnThinking } from './cross-provider.js';
 import { ModelLimits } from './limits.js';
 import {
   ModelError,
@@ -72,7 +72,9 @@ export class ModelRoute {
   async respond(model: ModelConfig, given: ModelRequest, options: RespondOptions): Promise<ModelResponse> {
     const upstream = await this.endpoint.upstream();
     const { controls } = given;
-    const request = controls ? given : { ...given, messages: withOwnThinking(given.messages, this.stamp) };
+    const request = controls
+      ? this.withUsableMarks(given)
+      : { ...given, messages: withOwnThinking(given.messages, this.stamp) };
     if (upstream.truncates) this.checkFit(request);
     const response = controls
       ? await this.asAsked(model, request, (target) => upstream.respond(target, request, options))
@@ -88,9 +90,10 @@ export class ModelRoute {
 
   async countTokens(
     model: ModelConfig,
-    request: ModelRequest,
+    given: ModelRequest,
     signal: AbortSignal,
   ): Promise<number | undefined> {
+    const request = this.withUsableMarks(given);
     const upstream = await this.endpoint.upstream();
     try {
       return await this.asAsked(model, request, async (target) =>
@@ -100,6 +103,10 @@ export class ModelRoute {
       if (error instanceof ModelError && CANNOT_COUNT.includes(error.status ?? 0)) return undefined;
       throw error;
     }
+  }
+
+  private withUsableMarks(request: ModelRequest): ModelRequest {
+    return this.endpoint.type === 'anthropic' ? request : withMarkOnLastBlock(request);
   }
 
   /** For a request with the caller's own settings. Its refusal may be that caller's doing, so the route learns nothing from it. */

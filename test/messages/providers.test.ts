@@ -124,6 +124,36 @@ describe.for(TYPES)('%s', (type) => {
   });
 });
 
+describe.for([...CLAUDE_TYPES, 'openrouter'])('marks for the cache, through %s', (type) => {
+  const cache_control = { type: 'ephemeral', ttl: '1h' };
+  const plain = (text) => ({ type: 'text', text });
+  const marked = (text) => ({ ...plain(text), cache_control });
+
+  test('stay where they were put, ahead of what changes', async () => {
+    const { standIn, create } = await reach(type);
+    const system = [marked('The rules.'), plain('Today is Monday.')];
+    const messages = [
+      { role: 'user', content: [marked('The book.'), plain('Who wrote it?')] },
+      { role: 'assistant', content: [marked('Nobody knows.')] },
+      { role: 'user', content: 'Guess.' },
+    ];
+    await create({ system, messages, tools: [{ ...tools[0], cache_control }] });
+    const sent = standIn.requests.at(-1);
+    expect(sent.tools).toMatchObject([{ cache_control }]);
+    expect(sent.system ?? sent.messages[0].content).toEqual(system);
+    expect(sent.messages.slice(-3, -1)).toEqual(messages.slice(0, 2));
+  });
+
+  test('may be on the whole request', async () => {
+    const { standIn, create } = await reach(type);
+    await create({ cache_control });
+    const sent = standIn.requests.at(-1);
+    expect([sent.cache_control, sent.messages[0].content]).toEqual(
+      type === 'anthropic' ? [cache_control, 'Hello.'] : [undefined, [marked('Hello.')]],
+    );
+  });
+});
+
 test.for([
   [{ messages: [...ASK.messages, { role: 'assistant', content: 'Well,' }] }, 'the start of its answer'],
   [

@@ -8,14 +8,14 @@ import type {
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import { blocksIn, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
+import { blocksIn, markOf, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
 import type { Block, CacheMark, ModelRequest } from '../../model.js';
 import type { Target } from '../upstream.js';
 import type { Protocol, SdkReply } from './protocols.js';
 import { fromSignature, type VendorMetadata } from './signatures.js';
 import { functionName } from './tools.js';
 
-type Part = LanguageModelV3TextPart | LanguageModelV3FilePart;
+type Part = (LanguageModelV3TextPart | LanguageModelV3FilePart) & { mark?: CacheMark };
 export type Content = Block | Extract<Messages.ToolResultBlockParam['content'], unknown[]>[number];
 type Takes = Protocol['takes'];
 
@@ -33,18 +33,20 @@ export function toPrompt(
     takes.systemTurns ? request.messages : withoutSystemTurns(request.messages),
     isMistral ? (id) => hash('sha256', id).slice(0, 9) : undefined,
   );
-  const prompt = request.system ? [instruction(request.system, takes.cacheMarks && request.cacheInputs)] : [];
+  const system = request.controls?.system ?? [
+    { ...text(request.system ?? ''), cache_control: request.cacheInputs },
+  ];
+  const prompt = request.system ? [instruction(system, takes)] : [];
   const called = new Map<string, string>();
   for (const turn of turns) {
     const blocks = blocksIn(turn);
-    if (turn.role === 'system')
-      prompt.push(instruction(textIn(blocks.flatMap((block) => toParts(block, takes)))));
+    if (turn.role === 'system') prompt.push(instruction(blocks, takes));
     else if (turn.role === 'user') prompt.push(...toMessages(blocks, called, takes));
     else {
       for (const block of blocks)
         if (block.type === 'tool_use') called.set(block.id, functionName(block.name));
       const reply = toReply(blocks);
-      prompt.push(protocol.reply?.(reply, target) ?? reply);
+      prompt.push(markedReply(protocol.reply?.(reply, target) ?? reply, blocks, takes));
     }
   }
   return isMistral
@@ -54,8 +56,21 @@ export function toPrompt(
     : prompt;
 }
 
-function instruction(content: string, mark?: CacheMark | false): LanguageModelV3Message {
-  return { role: 'system', content, providerOptions: marking(content, mark) };
+function instruction(blocks: Block[], takes: Takes): LanguageModelV3Message {
+  const parts = blocks.flatMap((block) => markedParts(block, takes));
+  return { role: 'system', content: textIn(parts), providerOptions: marking(parts) };
+}
+
+/** A call cannot have a mark, so the reply's text takes it. */
+function markedReply(reply: SdkReply, blocks: Block[], takes: Takes): SdkReply {
+  const mark = lastMarkIn(blocks, takes);
+  const said = mark && reply.content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  if (!said) return reply;
+  const fields = {
+    ...reply.providerOptions?.openaiCompatible,
+    content: [{ ...text(said), cache_control: { ...mark } }],
+  };
+  return { ...reply, providerOptions: { openaiCompatible: fields } };
 }
 
 function toReply(blocks: Block[]): SdkReply {
@@ -82,15 +97,13 @@ function toReply(blocks: Block[]): SdkReply {
 function toMessages(blocks: Block[], called: Map<string, string>, takes: Takes): LanguageModelV3Message[] {
   const results: LanguageModelV3ToolResultPart[] = [];
   const said: Part[] = [];
-  let userMark: CacheMark | false | null | undefined;
   for (const block of blocks) {
-    const mark = takes.cacheMarks && 'cache_control' in block && block.cache_control;
-    const parts = toParts(block, takes);
     if (block.type !== 'tool_result') {
-      said.push(...parts);
-      userMark ||= mark;
+      said.push(...markedParts(block, takes));
       continue;
     }
+    const parts = toParts(block, takes);
+    const mark = lastMarkIn([...(Array.isArray(block.content) ? block.content : []), block], takes);
     const files = parts.filter((part) => part.type === 'file');
     const held = files.flatMap((file) => (takes.resultMedia && resultFile(file)) || []);
     const following = held.length === files.length ? [] : files;
@@ -109,33 +122,47 @@ function toMessages(blocks: Block[], called: Map<string, string>, takes: Takes):
         held.length > 0 && following.length === 0
           ? { type: 'content', value: [text(value || '[The result is attached.]'), ...held] }
           : { type: 'text', value },
-      providerOptions: marking(value, mark),
+      providerOptions: marking([{ ...text(value), mark }]),
     });
   }
   return [
     ...(results.length > 0 ? [{ role: 'tool' as const, content: results }] : []),
-    ...(said.length > 0 ? [userMessage(said, userMark)] : []),
+    ...(said.length > 0 ? [userMessage(said)] : []),
   ];
 }
 
 /** Every server takes one text, and not every one a list of them. */
-function userMessage(parts: Part[], mark: CacheMark | false | null | undefined): LanguageModelV3Message {
-  if (parts.every((part) => part.type === 'text')) {
-    const whole = textIn(parts);
-    return { role: 'user', content: [{ ...text(whole), providerOptions: marking(whole, mark) }] };
-  }
-  const marked = (part: Part): Part =>
-    mark && part === parts.at(-1)
-      ? { ...part, providerOptions: { openaiCompatible: { cache_control: { ...mark } } } }
-      : part;
+function userMessage(parts: Part[]): LanguageModelV3Message {
+  if (parts.every((part) => part.type === 'text'))
+    return { role: 'user', content: [{ ...text(textIn(parts)), providerOptions: marking(parts) }] };
+  const marked = ({ mark, ...part }: Part): Part =>
+    mark ? { ...part, providerOptions: { openaiCompatible: { cache_control: { ...mark } } } } : part;
   return { role: 'user', content: parts.map(marked) };
 }
 
-/** A mark can stand only on a part, so a message that has one gives its text as a list. */
-function marking(content: string, mark: CacheMark | false | null | undefined): VendorMetadata | undefined {
-  return mark
-    ? { openaiCompatible: { content: [{ ...text(content), cache_control: { ...mark } }] } }
-    : undefined;
+/** A message with marks gives its text as a list that is cut at each, since what follows a mark may differ next time. */
+function marking(parts: Part[]): VendorMetadata | undefined {
+  if (!parts.some(({ mark }) => mark)) return undefined;
+  const content = [];
+  let start = 0;
+  for (const [index, { mark }] of parts.entries()) {
+    if (!mark && index < parts.length - 1) continue;
+    content.push({
+      ...text(textIn(parts.slice(start, index + 1))),
+      ...(mark && { cache_control: { ...mark } }),
+    });
+    start = index + 1;
+  }
+  return { openaiCompatible: { content } };
+}
+
+function lastMarkIn(blocks: Content[], { cacheMarks }: Takes): CacheMark | undefined {
+  return cacheMarks ? blocks.map(markOf).findLast(Boolean) : undefined;
+}
+
+function markedParts(block: Content, takes: Takes): Part[] {
+  const [parts, mark] = [toParts(block, takes), lastMarkIn([block], takes)];
+  return parts.map((part) => (mark && part === parts.at(-1) ? { ...part, mark } : part));
 }
 
 function toParts(block: Content, takes: Takes): Part[] {

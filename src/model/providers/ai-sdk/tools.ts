@@ -34,6 +34,15 @@ export function toFunction(
   };
 }
 
+/** The `tools` of Chat Completions, if some have marks for the cache that can be sent. The package would drop those. */
+export function markedFunctions(tools: ToolDefinition[], protocol: Protocol): object[] | undefined {
+  if (!protocol.takes.cacheMarks || !tools.some(({ cache_control }) => cache_control)) return undefined;
+  return tools.map((tool) => {
+    const { type, inputSchema: parameters, ...described } = toFunction(tool, protocol);
+    return { type, function: { ...described, parameters }, cache_control: tool.cache_control ?? undefined };
+  });
+}
+
 /** OpenAI refuses a list whose items have no schema, and Gemini a required property that has none. An empty one allows as much. */
 function spelledOut(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null) return value;

@@ -21,7 +21,7 @@ import { refuseLosses, withControls, withThinkingAsEffort } from './controls.js'
 import { toPrompt } from './prompt.js';
 import { OWN_PROTOCOLS, type Protocol, responses, type SdkVendor } from './protocols.js';
 import { failureFrom, SdkResponse } from './response.js';
-import { toFunction } from './tools.js';
+import { markedFunctions, toFunction } from './tools.js';
 import { Transport } from './transport.js';
 import { type Ask, windowAt } from './windows.js';
 
@@ -56,7 +56,7 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
     const target = withThinkingAsEffort(asked);
     const protocol = protocolFor(account, target);
     const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
-    const ownTools = functions && protocol.ownTools?.(functions);
+    const ownTools = functions && (protocol.ownTools?.(functions) ?? markedFunctions(tools, protocol));
     const transport = new Transport({ ...common, signal, onSpent }, base.searchParams, target, {
       tools: ownTools,
       chunk: protocol.chunk,
