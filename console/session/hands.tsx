@@ -1,6 +1,7 @@
 import { Link } from '@tanstack/react-router';
 import { Plus } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import { DREAM_KEY } from '../../src/wire/dream-facts.js';
 import type { HandResource } from '../../src/wire/hands.js';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api } from '../api/client.js';
@@ -37,11 +38,14 @@ export function Hands({ session }: { session: SessionResource }): ReactNode {
           {
             name: 'Environment',
             is: ['grows'],
-            cell: ({ environment_id: id }) => (
-              <Link to="/environments/$id" params={{ id }}>
-                {environmentName(id)}
-              </Link>
-            ),
+            cell: ({ environment_id: id }) =>
+              DREAM_KEY in session.metadata && id === session.environment_id ? (
+                'Made for the dream'
+              ) : (
+                <Link to="/environments/$id" params={{ id }}>
+                  {environmentName(id)}
+                </Link>
+              ),
           },
           {
             name: 'Repositories',

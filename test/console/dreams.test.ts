@@ -59,6 +59,9 @@ describe.skipIf(skipBrowser)('dreams', () => {
 
     await page.getByRole('link', { name: dream.session_id }).click();
     await page.getByText('Tidied.').waitFor();
+    await page.getByRole('tab', { name: 'Details' }).click();
+    await page.getByRole('table', { name: 'Hands' }).getByText('Made for the dream').waitFor();
+    expect(await page.locator('a[href*="/environments/"]').count()).toBe(0);
     await page.getByRole('link', { name: 'dream', exact: true }).click();
     await page.getByRole('heading', { name: 'What it changed' }).waitFor();
 
