@@ -1,3 +1,4 @@
+import type { Expression, ExpressionBuilder, SqlBool } from 'kysely';
 import { inBatches } from '../store/batches.js';
 import type { Caller } from '../store/caller.js';
 import type { Content, Contents } from '../store/contents.js';
@@ -5,7 +6,7 @@ import { withDamageNamed } from '../store/damage.js';
 import type { Database, Sql } from '../store/database.js';
 import { fileRow, newFile } from '../store/file-rows.js';
 import { readPage } from '../store/pages.js';
-import { type FileRow, fromJson } from '../store/schema.js';
+import { type FileRow, fromJson, type Schema } from '../store/schema.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { type FileListQuery, type FilePage, type FileResource, MAX_FILE_BYTES } from '../wire/files.js';
 import { isId, timeOf } from '../wire/ids.js';
@@ -39,6 +40,8 @@ export interface ReceivedFile {
 export interface StoredFile {
   file: FileResource;
   contentId: string;
+  /** Set for one that the server made for its own use. Only a list by its session or its id has it. */
+  isUnlisted?: boolean;
 }
 
 export interface OpenFile {
@@ -116,10 +119,11 @@ export class Files {
   }
 
   /** The session of a copy must exist by now. */
-  async add(sql: Sql, workspaceId: string, { file, contentId }: StoredFile): Promise<void> {
+  async add(sql: Sql, workspaceId: string, { file, contentId, isUnlisted }: StoredFile): Promise<void> {
+    const archived_at = isUnlisted ? file.created_at : null;
     await sql
       .insertInto('files')
-      .values(fileRow(workspaceId, file, { content_id: contentId }))
+      .values(fileRow(workspaceId, file, { content_id: contentId, archived_at }))
       .execute();
     await this.parts.contents.hold(sql, contentId, file.id);
   }
@@ -182,7 +186,7 @@ export class Files {
       .selectAll()
       .where('workspace_id', '=', workspaceId)
       .where('id', '=', id)
-      .where('archived_at', 'is', null);
+      .where(isUndeleted);
     const row = isId(id) ? await query.executeTakeFirst() : undefined;
     if (!row) throw notFound('file', id);
     return row;
@@ -195,6 +199,11 @@ export class Files {
     if (chunks === null) return withDamageNamed(name, contents.read(content_id ?? ''));
     return checkpoints.readOutput(workspace_id, { size, chunks: fromJson(chunks) }, name);
   }
+}
+
+/** An output's row is archived when it is deleted. Any other archived row is that of an unlisted file. */
+function isUndeleted(where: ExpressionBuilder<Schema, 'files'>): Expression<SqlBool> {
+  return where('archived_at', 'is', null).or('output', 'is', null);
 }
 
 function unexpired({ id, body }: FileRow): FileResource {
@@ -216,14 +225,16 @@ async function readFilePage(sql: Sql, workspaceId: string, query: FileListQuery)
   let rows = sql
     .selectFrom('files')
     .select(['id', 'created_at', 'body'])
-    .where('workspace_id', '=', workspaceId);
+    .where('workspace_id', '=', workspaceId)
+    .where(isUndeleted);
   // What could name nothing is not sent to the database.
   const known = (id: string): string => (isId(id) ? id : '');
   if (ids) rows = rows.where('id', 'in', ids.map(known));
   if (scope_id !== undefined) rows = rows.where('scope_id', '=', known(scope_id));
 
   const limit = ids?.length ?? query.limit ?? DEFAULT_LIMIT;
-  const found = await readPage(LIST, rows, { limit, page: query.page ?? cursorAt(query) });
+  const include_archived = ids !== undefined || scope_id !== undefined;
+  const found = await readPage(LIST, rows, { limit, include_archived, page: query.page ?? cursorAt(query) });
   const data = found.data.map(({ body }) => fromJson<FileResource>(body));
   return {
     data,

@@ -87,6 +87,10 @@ test('a dream reads transcripts and changes a copy of the store, in a session th
   expect(running.status).toBe('running');
   expect(running.usage.output_tokens).toBeGreaterThan(0);
   await expectRefusal(beta.dreams.archive(created.id), 400, 'Cancel it first');
+  const transcripts = await all(beta.files.list({ scope_id: running.session_id }));
+  expect(transcripts).toHaveLength(2);
+  expect(await beta.files.retrieveMetadata(transcripts[0].id)).toEqual(transcripts[0]);
+  expect(await all(beta.files.list())).toEqual([]);
   const session = await new Conversation(cuttle.client, running.session_id).open();
   mayEnd.open();
   expect(ofType(await session.rest(), 'agent.message')).toMatchObject([{ content: [{ text: 'Merged.' }] }]);

@@ -13,6 +13,8 @@ export interface MountedUpload {
   resource: MountedFile;
   file: FileResource;
   contentId: string;
+  /** Set if the workspace's list of files is to leave it out. */
+  isUnlisted?: boolean;
 }
 
 /** Leaves out a resource whose copy has been deleted. */

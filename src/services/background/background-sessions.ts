@@ -65,7 +65,7 @@ export class BackgroundSessions {
     const uploads = plan.files.map(({ path, content }) => {
       const filename = path.slice(path.lastIndexOf('/') + 1);
       const file = newFile({ filename, mime_type: 'text/plain', size_bytes: content.size });
-      return { file, contentId: content.id, resource: resourceFor(file, path) };
+      return { file, contentId: content.id, resource: resourceFor(file, path), isUnlisted: true };
     });
     const request: SessionCreate = {
       agent: { type: 'agent', id: agent.id },

@@ -85,6 +85,6 @@ export async function saveUploads(
   uploads: MountedUpload[],
 ): Promise<void> {
   const scope = { type: 'session', id: session.id } as const;
-  for (const { file, contentId } of inLockOrder(uploads))
-    await files.add(sql, session.workspaceId, { file: { ...file, scope }, contentId });
+  for (const { file, contentId, isUnlisted } of inLockOrder(uploads))
+    await files.add(sql, session.workspaceId, { file: { ...file, scope }, contentId, isUnlisted });
 }
