@@ -16,6 +16,7 @@ import { all, bash, Conversation, gate, message, ofType, text, typesOf } from '.
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
 import { ASK, delegate, lastTold, reportsIn, team } from '../support/team.js';
+import { workflow } from '../support/workflows.js';
 
 const cuttle = useDeployment();
 
@@ -328,6 +329,29 @@ describe('open tasks', () => {
     expect([stopOf(events).type, asksIn(events)]).toEqual(['end_turn', []]);
     await reply(conversation, answer(inner, 'Inner.'), answer(outer, 'Outer.'));
     expect(toldIn(conversation)).toMatch(/Outer\..*Inner\./s);
+  });
+
+  test('end when the model fails, which is told so with the next message', async () => {
+    const failure = { error: { status: 400, type: 'invalid_request_error' } };
+    const model = opening(script('return tools.ask({})'));
+    const conversation = await converse((request) =>
+      lastTold(request) === 'Fail.' ? failure : model(request),
+    );
+    await conversation.turn('Go.');
+    const events = await conversation.turn('Fail.');
+    expect(stopOf(events).type).toBe('retries_exhausted');
+    expect(ofType(events, 'user.custom_tool_result')).toMatchObject([{ is_error: true }]);
+    expect(saidIn(await conversation.turn('Again.'))).toMatch(
+      /has failed.*The turn failed.*had made 1 call/s,
+    );
+  });
+
+  test("go on while a workflow's report is answered", async () => {
+    const model = opening(ask('a'), workflow('return await agent("Say it.")'));
+    const conversation = await converse(model, { multiagent: { type: 'multiagent_20261001' } });
+    const events = await conversation.turn('Go.');
+    expect(saidIn(events)).toContain('Its script returned');
+    expect(stopOf(events)).toEqual(waitingOn(...asksIn(events)));
   });
 
   test('do not keep a session from being archived', async () => {

@@ -1,6 +1,7 @@
 // The agent under test: its tools, and what the stand-in has it do with them.
 
 import type { Script } from '../../src/testing/index.js';
+import { script, wait } from '../support/async-tools.js';
 import { MODEL, TOOLSET } from '../support/client.js';
 import { workflow } from '../support/workflows.js';
 import type { Dice } from './dice.js';
@@ -49,13 +50,18 @@ export function improvise(dice: Dice): Script {
     const leads = scripts || tools.some(({ name }) => name === DELEGATE);
     const isChild = messages[0].content[0].text.startsWith('task-');
     // Each report gives its coordinator another turn, so only a user's message leads to a delegation.
-    const delegates = leads && messages.at(-1).content.some(({ text }) => text?.startsWith('Message'));
+    const isAsked = messages.at(-1).content.some(({ text }) => text?.startsWith('Message'));
+    const delegates = leads && isAsked;
+    const isAsync = tools.some(({ name }) => name === 'run_script');
     const work = () => {
       const reading = justRead(messages);
       if (reading) return [rewriteMemory(newName(), reading)];
+      if (JSON.stringify(messages.at(-1)).includes('Started as the task')) return dice.pick([[], [wait()]]);
+      if (isAsync && isAsked) return [inScript([command(newName(), dice, hasMemory), call(hasMemory)])];
       if (dice.oneIn(leads || isChild ? 3 : 4)) return [];
       if (hasMemory && dice.oneIn(3)) return [readMemory()];
-      return Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => call(hasMemory));
+      const calls = Array.from({ length: dice.pick([1, 1, 2, 3]) }, () => call(hasMemory));
+      return isAsync && dice.oneIn(2) ? [inScript(calls)] : calls;
     };
     return {
       text: ['Thinking', ` aloud, ${++responses}.`],
@@ -68,9 +74,18 @@ export function improvise(dice: Dice): Script {
   };
 }
 
+/** The first call, and then the others at once. */
+function inScript(calls) {
+  return script(`const [first, ...others] = ${JSON.stringify(calls)};
+    const make = ({ name, input }) => tools[name](input).catch(() => {});
+    await make(first);
+    await Promise.all(others.map(make));`);
+}
+
 /** What the last response's `read` gave, if it had one. */
 function justRead(messages) {
   const read = messages.at(-2)?.content.find(({ name }) => name === 'read');
   const result = read && messages.at(-1).content.find(({ tool_use_id }) => tool_use_id === read.id);
-  return result && !result.is_error ? result.content[0].text : undefined;
+  const text = result && !result.is_error ? result.content[0].text : undefined;
+  return text?.startsWith('[No result yet') ? undefined : text;
 }

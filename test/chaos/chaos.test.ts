@@ -20,6 +20,7 @@ test('no promise is broken while servers and sandboxes are killed at random', {
     'Commands run',
     'Reports read',
     'Answers to workflow scripts',
+    'Calls by async scripts',
     'Edits of a shared file',
     'Changes to a memory',
   ])

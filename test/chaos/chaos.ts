@@ -3,7 +3,9 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { scriptCallOf } from '../../src/session/events.js';
 import { type StandIn, startStandIn } from '../../src/testing/index.js';
+import { ASYNC } from '../support/async-tools.js';
 import { all, ofType } from '../support/conversation.js';
 import { newStore } from '../support/memory.js';
 import { childrenIn } from '../support/team.js';
@@ -116,6 +118,7 @@ class Chaos {
         agent: [asking, leading, free, scripting, leading][index % 5].id,
         environment_id: environment.id,
         resources: index % 2 === 0 ? [] : [store.resource()],
+        ...([0, 2, 7].includes(index) && ASYNC),
       };
       return this.converse(params, raging, patience.signal).catch(fail);
     });
@@ -229,6 +232,7 @@ function loadOf({ users, histories, children, logs, runs }: Evidence) {
     Children: children.size,
     'Reports read': ofType(events, 'agent.thread_message_received').length,
     'Answers to workflow scripts': ofType(records, 'workflow.answer').length,
+    'Calls by async scripts': records.filter(scriptCallOf).length,
     'Commands run': runs.size,
     'Edits of a shared file': done.filter(({ use, toFiles }) => use.name === 'edit' && toFiles).length,
     'Changes to a memory': done.filter(({ toMemory }) => toMemory).length,

@@ -53,6 +53,13 @@ it('with async tools, shows a script, asks while its command runs, and sends a m
   await chat.exited;
 });
 
+it('`run --async-tools --yes` allows each call of a script once, and ends when the script has', async () => {
+  const source = `return Promise.all(['a', 'b'].map((word) => tools.bash({command: 'echo ' + word})))`;
+  const agent = await cuttle.agent(opening(script(source)), { tools: [ASKING] });
+  const run = await piped(['run', 'Go', '-a', agent.id, '--async-tools', '--yes'], []);
+  expect([await run.exited, run.stdout]).toEqual([0, expect.stringContaining('["a","b"]')]);
+});
+
 describe('the screen of a chat', () => {
   it('keeps a line editable below a streaming answer, and sends it during the turn', async () => {
     const { step, release } = held('# Plan\n\n- **one**\n- tw', 'o\n\nThe end.');

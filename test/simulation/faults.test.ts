@@ -1,10 +1,10 @@
 // The real runtime on generated sessions, with a fault at every commit and every effect.
 // CUTTLE_TEST_SEEDS picks the sessions: "7" is that one, and "1-500" is a longer search. From 1001 on they have threads,
-// and from 100001 on workflows.
+// from 100001 on workflows, and from 200001 on async tools.
 
 import { afterAll, describe, expect, test, vi } from 'vitest';
 import { openDisk } from './disk.js';
-import { TEAM_SEEDS, WORKFLOW_SEEDS } from './scenario.js';
+import { ASYNC_SEEDS, TEAM_SEEDS, WORKFLOW_SEEDS } from './scenario.js';
 import { trial, trials } from './trial.js';
 
 vi.mock('node:timers/promises', () => import('./clock.js'));
@@ -13,7 +13,7 @@ const chosen = process.env.CUTTLE_TEST_SEEDS;
 const [first, last = first] = (chosen ?? '8-15').split('-').map(Number);
 if (!(first <= last)) throw new Error('CUTTLE_TEST_SEEDS must be one seed, or a range such as 1-500.');
 const range = Array.from({ length: last - first + 1 }, (_, index) => first + index);
-const seeds = chosen ? range : [...range, ...TEAM_SEEDS, ...WORKFLOW_SEEDS];
+const seeds = chosen ? range : [...range, ...TEAM_SEEDS, ...WORKFLOW_SEEDS, ...ASYNC_SEEDS];
 /** Unless seeds are chosen, faults other than a crash strike at only one point in this many. */
 const stride = chosen ? 1 : 11;
 
@@ -70,6 +70,8 @@ test.skipIf(chosen)('the usual sessions have a little of everything', async () =
     'This thread failed',
     '"result":"satisfied"',
     'Revise the work',
+    'call.detached',
+    'script.ended',
     '"result":"interrupted"',
   ];
   expect(wanted.filter((sign) => !seen.includes(sign))).toEqual([]);

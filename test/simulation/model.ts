@@ -62,12 +62,27 @@ function roleOf({ system, tools = [] }: MessagesRequest): Role {
   return JSON.stringify(system).includes(CHILD_SYSTEM) ? 'child' : 'primary';
 }
 
+/** It returns its results in the order that it had them, and the label of a later call depends on that order. */
+function scriptOf(label: string) {
+  return `const given = [];
+    const keep = (text) => given.push(text);
+    const call = (name, part) => tools[name]({ label: '${label} ' + part }).then(keep, ({ message }) => keep(message));
+    await Promise.all([call('bash', 'a'), call('purchase', 'b')]);
+    await call('bash', 'after ' + given[0].slice(0, 3));
+    await call('bash', 'last');
+    return given;`;
+}
+
 /** Each call has its label somewhere in its input. */
 function callOf(name: string, label: string, { messages }: MessagesRequest) {
   if (name in SCRIPTS) return { name: 'workflow', input: { name: label, script: SCRIPTS[name] } };
   if (name === 'list_workflows') return { name, input: {} };
   if (name === 'stop_workflow')
     return { name, input: { run_id: JSON.stringify(messages).match(/wrun_\w+/)?.[0] ?? 'none' } };
+  if (name === 'run_script') return { name, input: { script: scriptOf(label) } };
+  if (name === 'wait_for_task') return { name, input: {} };
+  if (name === 'stop_task')
+    return { name, input: { task: JSON.stringify(messages).match(/script_\d+/)?.[0] ?? 'none' } };
   if (name === 'advisor') return { name, input: { question: label } };
   if (name === 'satisfied' || name === 'needs_revision')
     return { name: 'report_outcome', input: { result: name, explanation: label } };

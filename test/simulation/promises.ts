@@ -11,6 +11,7 @@ import { strayWorkflows } from '../support/workflow-audit.js';
 import type { History } from './history.js';
 import { byThread, hasFailed, requestOf, usesIn } from './reading.js';
 import { UNKNOWN_OUTCOME } from './sandbox.js';
+import { TASK_PROMISES } from './task-promises.js';
 import { TEAM_PROMISES } from './team-promises.js';
 
 const ONLY_A_HARNESS_WRITES = /^(span\.model_request_start|model\.|call\.|hand\.)/;
@@ -177,6 +178,7 @@ const PROMISES = {
   },
 
   ...TEAM_PROMISES,
+  ...TASK_PROMISES,
 } satisfies Record<string, (session: Session, history: History) => Generator<string>>;
 
 export type PromiseName = keyof typeof PROMISES;
@@ -224,7 +226,7 @@ function cameTooLate(answer, events: LoggedEvent[]) {
   const [result] = resultsOf(answer.tool_use_id ?? answer.custom_tool_use_id, events);
   return (
     result !== undefined &&
-    /interrupted|^The turn/.test(textOf(result.content)) &&
+    /interrupted|^The turn|^You stopped/.test(textOf(result.content)) &&
     !events.some(({ id }) => id === answer.id)
   );
 }

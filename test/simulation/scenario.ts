@@ -21,6 +21,9 @@ export const TEAM_SEEDS = [1391, 1855, 1714, 2123, 1059, 2035];
 /** From this one on, the agent starts workflow runs. */
 const FIRST_WORKFLOW_SEED = 100_001;
 export const WORKFLOW_SEEDS = [100_001, 100_002];
+/** From this one on, the session has async tools. */
+const FIRST_ASYNC_SEED = 200_001;
+export const ASYNC_SEEDS = [200_020, 200_030];
 /** As the thread of an interrupt, whichever child is at work when it is sent. */
 export const A_CHILD = 'a child';
 export const CHILD_SYSTEM = 'You are a child.';
@@ -58,6 +61,7 @@ export interface Scenario {
 export function definitionOf(seed: number) {
   const alone = definition(TOOLS);
   if (seed < FIRST_TEAM_SEED) return alone;
+  if (seed >= FIRST_ASYNC_SEED) return { ...alone, asyncTools: true };
   if (seed >= FIRST_WORKFLOW_SEED) {
     const workflows = { type: 'enabled', inline_agents: { type: 'enabled' }, predefined_agents: [] };
     const off = { type: 'disabled' };
@@ -112,6 +116,24 @@ export function scenarioOf(seed: number): Scenario {
       seed,
       sends: [{ when: 0, events: [say()] }, ...dice.several(1, 2, send)],
       model: { primary: dice.several(2, 4, modelStep) },
+      calls: dice.several(8, 8, callStep),
+    };
+  }
+
+  if (seed >= FIRST_ASYNC_SEED) {
+    const first: ModelStep = { ticks: 1, calls: ['run_script', dice.pick('question', 'write', 'bash')] };
+    const later = () => ({
+      ...modelStep(),
+      calls: dice.several(0, 1, () => dice.pick('wait_for_task', 'stop_task', 'bash')),
+    });
+    return {
+      seed,
+      sends: [
+        { when: 0, events: [say()] },
+        { when: dice.between(2, 12), events: [say()] },
+        ...dice.several(0, 1, send),
+      ],
+      model: { primary: [first, ...dice.several(1, 2, later)] },
       calls: dice.several(8, 8, callStep),
     };
   }

@@ -6,6 +6,7 @@ import type { Hand } from '../../src/hands/hand.js';
 import { nativeHarness } from '../../src/harness/native/index.js';
 import type { Provider } from '../../src/model/model.js';
 import { Orchestrator } from '../../src/runtime/orchestrator.js';
+import { PausedScripts } from '../../src/runtime/tasks/script-player.js';
 import { Conversations, withContent } from '../../src/services/sessions/conversations.js';
 import { Feed } from '../../src/session/log/feed.js';
 import { SessionLog } from '../../src/session/log/log.js';
@@ -61,6 +62,7 @@ export async function startServer(world: World, life: Life, number: number, sabo
     copies: world.copies.connect(life),
     proxy: { canSearch: () => false },
     ...simulatedScripts(life),
+    pausedScripts: new PausedScripts(),
     metrics: new Metrics(),
     provider,
     config,
