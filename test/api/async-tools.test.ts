@@ -347,6 +347,7 @@ describe('open tasks', () => {
   });
 
   test("go on while a workflow's report is answered", async () => {
+    cuttle.scripts.delete('');
     const model = opening(ask('a'), workflow('return await agent("Say it.")'));
     const conversation = await converse(model, { multiagent: { type: 'multiagent_20261001' } });
     const events = await conversation.turn('Go.');

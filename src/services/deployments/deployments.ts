@@ -29,6 +29,7 @@ import {
   saveDeployment,
 } from './rows.js';
 import {
+  asyncToolsOf,
   type DeploymentTokens,
   type SavedDeployment,
   sessionRequest,
@@ -123,7 +124,8 @@ export class Deployments {
       resources: given?.resources ?? saved.resources,
       vault_ids: [...new Set(patched(saved.vault_ids, params.vault_ids, []))],
       budget: patched(saved.budget, params.budget, null),
-      ...(params.async_tools && { async_tools: params.async_tools }),
+      ...(params.async_tools &&
+        params.async_tools.type !== asyncToolsOf(saved).type && { async_tools: params.async_tools }),
       schedule: patched(saved.schedule, params.schedule, null),
     });
     // One whose runs would fail can still be renamed, or have its schedule taken away.

@@ -8,7 +8,6 @@ import type { SessionCreate } from '../../wire/sessions.js';
 import { atMillis, type Timestamp } from '../../wire/time.js';
 
 const UPCOMING = 5;
-const DISABLED = { type: 'disabled' } as const;
 
 /** By schedule. Working out upcoming times would otherwise be most of what a list costs. */
 const forecasts = new LRUCache<string, { from: number; times: number[] }>({ max: 10_000 });
@@ -20,7 +19,7 @@ export interface SavedDeployment
     Pick<Deployment, 'name' | 'description' | 'metadata' | 'agent' | 'environment_id' | 'vault_ids'>,
     Pick<Deployment, 'paused_reason'>,
     Pick<DeploymentCreate, 'initial_events'> {
-  /** Format 1 did not keep it. */
+  /** Absent if it was never given. */
   async_tools?: Deployment['async_tools'];
   /** Without their tokens. */
   resources: Resources;
@@ -47,15 +46,8 @@ export function splitTokens(given: Resources): { resources: Resources; tokens: D
 
 /** Without the tokens, which `Sessions.create` copies from the deployment's secret. */
 export function sessionRequest(saved: SavedDeployment): SessionCreate {
-  const {
-    agent,
-    environment_id,
-    initial_events,
-    vault_ids,
-    budget,
-    resources,
-    async_tools = DISABLED,
-  } = saved;
+  const { agent, environment_id, initial_events, vault_ids, budget, resources } = saved;
+  const async_tools = asyncToolsOf(saved);
   return {
     title: saved.name,
     agent,
@@ -66,6 +58,10 @@ export function sessionRequest(saved: SavedDeployment): SessionCreate {
     resources,
     async_tools,
   };
+}
+
+export function asyncToolsOf({ async_tools }: SavedDeployment): Deployment['async_tools'] {
+  return async_tools ?? { type: 'disabled' };
 }
 
 export function statusOf({ paused_reason }: SavedDeployment): Deployment['status'] {
@@ -79,7 +75,7 @@ export function toDeployment(saved: SavedDeployment): Deployment {
     ...rest,
     ...(budget && { budget }),
     status: statusOf(saved),
-    async_tools: saved.async_tools ?? DISABLED,
+    async_tools: asyncToolsOf(saved),
     schedule: schedule && {
       ...schedule,
       last_run_at,

@@ -1,8 +1,15 @@
 // With async tools, a thread's model goes on while its tasks are open. A task is a script, or a call that the model has
 // stopped waiting for. This is their part of the fold.
 
-import { callIdOf, isCall, isResult, type LoggedEvent, scriptCallOf, scriptIdAt } from '../events.js';
-import type { SessionHead } from '../session.js';
+import {
+  callIdOf,
+  isCall,
+  isResult,
+  type LoggedEvent,
+  scriptCallOf,
+  scriptIdAt,
+  type ThreadOrigin,
+} from '../events.js';
 import type { OpenCall } from './open-calls.js';
 import { roleOf } from './roles.js';
 
@@ -36,7 +43,10 @@ export interface TaskState {
 
 /** Advisors and graders never have async tools. */
 export function hasAsyncTools(
-  { definition, state }: Pick<SessionHead, 'definition' | 'state'>,
+  {
+    definition,
+    state,
+  }: { definition: { asyncTools?: true }; state: { threads: Record<string, { origin?: ThreadOrigin }> } },
   threadId: string,
 ): boolean {
   return definition.asyncTools === true && !roleOf(state.threads[threadId] ?? {}).isAide;
