@@ -72,6 +72,11 @@ test.skipIf(chosen)('the usual sessions have a little of everything', async () =
     'Revise the work',
     'call.detached',
     'script.ended',
+    'workflow.interrupted',
+    'workflow.retry',
+    '"is_json":true',
+    '"result":"completed"',
+    '"result":"stopped"',
     '"result":"interrupted"',
   ];
   expect(wanted.filter((sign) => !seen.includes(sign))).toEqual([]);

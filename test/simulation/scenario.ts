@@ -20,7 +20,8 @@ const FIRST_TEAM_SEED = 1001;
 export const TEAM_SEEDS = [1391, 1855, 1714, 2123, 1059, 2035];
 /** From this one on, the agent starts workflow runs. */
 const FIRST_WORKFLOW_SEED = 100_001;
-export const WORKFLOW_SEEDS = [100_001, 100_002];
+/** The first has a run that is paused and resumed, and the second one that is stopped. */
+export const WORKFLOW_SEEDS = [100_038, 100_044];
 /** From this one on, the session has async tools. */
 const FIRST_ASYNC_SEED = 200_001;
 export const ASYNC_SEEDS = [200_020, 200_030];
