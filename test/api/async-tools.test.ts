@@ -184,10 +184,27 @@ describe('a script', () => {
 
   test.each([
     ['does not parse', 'return 1 +', /has failed.*SyntaxError/s],
-    ['throws', '\nawait tools.nothing({})', /has failed.*TypeError.*line 2/s],
+    ['throws', '\nawait tools.nothing({})', /has failed.*TypeError.*line 2.*tools are: .*bash.*ask/s],
     ['is between fences', '```js\nreturn "fine"\n```', /has finished.*fine/s],
     ['gives a tool no object', 'await tools.bash("ls")', /has failed.*not a valid JSON object/s],
     ['returns half a character', 'return "\\ud800\\0"', /has finished/],
+    [
+      'shows what JSON cannot',
+      `const [{reason}] = await Promise.allSettled([Promise.reject(new RangeError('far'))]);
+      console.debug(reason, 7n);
+      return {reason, set: new Set([1]), map: new Map([['a', 2]])};`,
+      /RangeError: far 7\n.*\{"reason":"RangeError: far","set":\[1\],"map":\[\["a",2\]\]\}/s,
+    ],
+    [
+      'fails halfway',
+      'await tools.bash({command: "true"}); tools.bash({command: "true"}); throw new Error("no")',
+      /1 of its calls had ended.*1 of its calls were still open.*do not make them again/s,
+    ],
+    [
+      'does not await its own function',
+      'async function main() { await tools.bash({command: "true"}); console.log("end") }\nmain()',
+      /had not been awaited.*The code that was to follow them does not run/s,
+    ],
     [
       'forgets to await',
       'tools.bash({command: "echo late"})',
@@ -215,6 +232,27 @@ describe('a script', () => {
       if (++answered === 70) break;
     expect(saidIn(await conversation.until('agent.message'))).toContain('It returned:\n2415');
     expect(served).toHaveLength(70);
+  });
+
+  test('that fails with calls open costs one request for all of those, and loses none of their results', async () => {
+    const source = 'await Promise.all([1, 2, 3, 4].map((what) => tools.ask({what})))';
+    const conversation = await converse(opening(script(source), wait()));
+    const [first, ...rest] = asksIn(await conversation.turn('Go.'));
+    await reply(conversation, answer(first, 'No.', { is_error: true }));
+    for (const call of rest) await reply(conversation, answer(call, `Got ${call.input.what}.`));
+    expect(toldIn(conversation)).toMatch(/3 of its calls were still open.*Got 2\..*Got 3\..*Got 4\./s);
+    expect(conversation.requests()).toHaveLength(3);
+  });
+
+  test('shows the model the last 20 images of its calls, and says how many there were', async () => {
+    const conversation = await converse(opening(script('await tools.ask({}); await tools.ask({})'), wait()));
+    const pictures = Array.from({ length: 22 }, (_, index) => image(png(index + 1, 1)));
+    const [first] = asksIn(await conversation.turn('Go.'));
+    const [second] = asksIn(await reply(conversation, answer(first, pictures.slice(0, 21))));
+    await reply(conversation, answer(second, pictures.slice(21)));
+    const { content } = conversation.requests().at(-1).messages.at(-1).content[1];
+    expect(content.filter(({ type }) => type === 'image')).toEqual(pictures.slice(2));
+    expect(JSON.stringify(content)).toContain('gave 22 images');
   });
 
   test('is ended by an interrupt, with its running command and its open call', async () => {

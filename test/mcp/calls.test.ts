@@ -1,9 +1,11 @@
 // A call's way from the model to the server and back. One that may have run is never sent again.
 
 import { expect, test } from 'vitest';
+import { ASYNC, ask, opening } from '../support/async-tools.js';
 import { forever, gate, message, ofType } from '../support/conversation.js';
 import { ownDeployment, useDeployment } from '../support/deployment.js';
 import { png } from '../support/media.js';
+import { ASK, lastTold } from '../support/team.js';
 import { REACHING } from '../support/upstream.js';
 import { ACT, errorsIn, mcpServer, PATIENT, reply, said, sessionWith, tool, using } from './servers.js';
 
@@ -151,6 +153,28 @@ test('an interrupt cancels the call at the server, and keeps the MCP session', a
     .toMatchObject([{ params: { requestId: server.got('tools/call')[0].id } }]);
   await session.act();
   expect(server.ran[1].headers['mcp-session-id']).toBe(server.ran[0].headers['mcp-session-id']);
+});
+
+test('stop_task cancels the call at the server, and the session idles for what is left', async () => {
+  const arrived = gate();
+  const server = await mcpServer({ call: () => forever(arrived.open()) });
+  const { mcp_servers, tools } = using({ crm: server });
+  const model = (request) => {
+    if (lastTold(request) !== 'Stop it.') return opening(ACT, ask('a'))(request);
+    const [, task] = /as the task (\w+)/.exec(JSON.stringify(request.messages));
+    return { calls: [{ name: 'stop_task', input: { task } }] };
+  };
+  const conversation = await cuttle.converse(model, { mcp_servers, tools: [...tools, ASK] }, ASYNC);
+  await conversation.send(message('Go.'));
+  await arrived.opened;
+  await conversation.send(message('Hello?'));
+  await conversation.until('agent.message');
+
+  const events = await conversation.turn('Stop it.');
+  expect(events.at(-1).stop_reason.event_ids).toHaveLength(1);
+  expect(ofType(events, 'agent.mcp_tool_result')).toMatchObject([{ is_error: true }]);
+  expect(errorsIn(events)).toEqual([]);
+  await expect.poll(() => server.got('notifications/cancelled')).toHaveLength(1);
 });
 
 test('after kill -9, a call that was in flight is unknown, and the server has had it once', async () => {

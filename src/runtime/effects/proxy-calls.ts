@@ -20,9 +20,13 @@ export interface ProxyParts {
 
 const UNKNOWN =
   'The server stopped while this call was under way, so its outcome is unknown. It was not sent again.';
+const STOPPED = 'Its task was stopped.';
 
 /** A run's MCP and web calls. Nothing can be re-attached to, so a call that had started before a crash is never sent again. */
 export class ProxyCalls {
+  /** By the ids of the calls that have been sent. */
+  private readonly inFlight = new Map<string, AbortController>();
+
   constructor(
     private readonly run: Run,
     private readonly parts: ProxyParts,
@@ -54,6 +58,11 @@ export class ProxyCalls {
     });
   }
 
+  /** Gives up a call that has been sent. Its result is in the log already. */
+  cancel(callId: string): void {
+    this.inFlight.get(callId)?.abort();
+  }
+
   private async start(event: CallEvent): Promise<ProxyResult> {
     const { run, parts } = this;
     const { id, name, input } = event;
@@ -70,7 +79,13 @@ export class ProxyCalls {
         thread.state.calls.some((call) => call.id === id) &&
         thread.append({ type: 'call.sent', call_id: id }),
     );
-    if (!isWanted) return failure('Its task was stopped.');
-    return parts.proxy.call(parts.tokenFor(run.bearer), { server, name, input }, run.signal);
+    if (!isWanted || !run.thread.calls.some((call) => call.id === id)) return failure(STOPPED);
+    const cancelling = new AbortController();
+    this.inFlight.set(id, cancelling);
+    const signal = AbortSignal.any([run.signal, cancelling.signal]);
+    return parts.proxy
+      .call(parts.tokenFor(run.bearer), { server, name, input }, signal)
+      .catch((error: unknown) => (cancelling.signal.aborted ? failure(STOPPED) : Promise.reject(error)))
+      .finally(() => this.inFlight.delete(id));
   }
 }

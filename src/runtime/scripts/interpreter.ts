@@ -13,8 +13,13 @@ const PRELUDE = `(names, request, finish) => {
     const [, object, method] = /^(?:(\\w+)\\.)?(.*)$/s.exec(name);
     (object ? (globalThis[object] ??= {}) : globalThis)[method] = call;
   };
+  // JSON alone shows an error, a map and a set as {}, and refuses a BigInt.
+  const shown = (_, value) => {
+    if (value instanceof Error || typeof value === 'bigint') return String(value);
+    return value instanceof Map || value instanceof Set ? [...value] : value;
+  };
   const { asks, tells } = parse(names);
-  for (const name of tells) define(name, (...args) => void request(name, stringify(args)));
+  for (const name of tells) define(name, (...args) => void request(name, stringify(args, shown)));
   for (const name of asks)
     define(name, async (...args) => {
       const answer = Promise.withResolvers();
@@ -31,7 +36,7 @@ const PRELUDE = `(names, request, finish) => {
   return {
     start: (main) =>
       main()
-        .then((value) => finish('returned', stringify(value)))
+        .then((value) => finish('returned', stringify(value, shown)))
         .catch((error) => finish('error', describe(error))),
     answer(json) {
       const answer = parse(json);

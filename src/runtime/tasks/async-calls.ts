@@ -3,7 +3,7 @@ import { toolUses } from '../../model/model.js';
 import { type CallEvent, isCall } from '../../session/events.js';
 import { detachCall, detachedKey } from '../../session/rules/tasks.js';
 import { awaitsClient, type OpenCall } from '../../session/state/open-calls.js';
-import { isTaskCall } from '../../session/state/tasks.js';
+import { isTaskCall, pressingNewsOf } from '../../session/state/tasks.js';
 import { type ToolResult, toolResult } from '../../wire/tool-result.js';
 import { type Runners, runCall } from '../effects/tool-effects.js';
 import type { Run } from '../run.js';
@@ -35,13 +35,14 @@ export class AsyncCalls {
     }
   }
 
-  /** Runs each call that may run and is not running. */
+  /** Runs each call that may run and is not running, and cancels those that have been stopped. */
   look(): void {
     const { run, runners, running, cancelled } = this;
     const { calls } = run.thread;
     const ids = new Set(calls.map(({ id }) => id));
     for (const known of [this.events, this.wanted, cancelled])
       for (const id of known.keys()) if (!ids.has(id)) known.delete(id);
+    for (const id of running) if (!ids.has(id)) runners.proxy.cancel(id);
 
     // One that a crash left running keeps its place at the head of its hand's queue.
     for (const call of calls.toSorted((a, b) => Number(hasStarted(b)) - Number(hasStarted(a)))) {
@@ -76,7 +77,10 @@ export class AsyncCalls {
       if (detached?.type === 'call.detached') return toolResult(detached.content, false);
       const open = run.thread.calls.find(({ id }) => id === call.id);
       if (!open) return run.resultOf(call.id);
-      if (mayDetach && (awaitsClient(open) ? run.hasPrompt || run.thread.news?.length : isOverdue)) {
+      if (
+        mayDetach &&
+        (awaitsClient(open) ? run.hasPrompt || pressingNewsOf(run.thread).length > 0 : isOverdue)
+      ) {
         await run.stage((thread) => detachCall(thread, open));
         continue;
       }

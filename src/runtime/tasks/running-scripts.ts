@@ -78,7 +78,8 @@ export class RunningScripts {
       if (!scriptNamed(thread.state, id)) return;
       for (const event of announced) thread.append(event);
       if (!end) return;
-      const content = player.report(end, openCallsOf(thread.state, id));
+      const made = script.made + calls.length;
+      const content = player.report(end, { made, unfinished: openCallsOf(thread.state, id) });
       thread.append({ type: 'script.ended', script: id, content, is_error: 'error' in end });
     });
   }

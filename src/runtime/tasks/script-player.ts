@@ -17,7 +17,7 @@ import { type MediaBlock, type ResultBlock, textContent, textOf } from '../../wi
 import type { Answer, OpenScript, Script, ScriptEnd, ScriptRequest } from '../scripts/script.js';
 
 const TOOLS = 'tools.';
-const PRINTERS = ['log', 'info', 'warn', 'error'].map((name) => `console.${name}`);
+const PRINTERS = ['log', 'info', 'warn', 'error', 'debug', 'dir', 'table'].map((name) => `console.${name}`);
 /** What a report holds at most: characters that were printed, and images or documents. */
 const [MAX_PRINTED, MAX_MEDIA] = [50_000, 20];
 
@@ -38,18 +38,22 @@ export class ScriptPlayer {
   end: ScriptEnd | undefined;
 
   private readonly script: Script;
+  private readonly tools: string[];
   private readonly over = new AbortController();
   /** The numbers of its calls that have no result, and the ids of those whose results end with a note for the model. */
   private readonly open = new Map<string, number>();
   private readonly noted = new Set<string>();
   private lastMade = -1;
   private readonly printed: string[] = [];
-  private readonly media: MediaBlock[] = [];
+  /** The last of those that its calls gave, and how many they gave. */
+  private media: MediaBlock[] = [];
+  private mediaCount = 0;
 
   constructor(started: Logged<'script.started'>, openScript: OpenScript) {
     const { source, tools, position, processed_at } = started;
     this.id = scriptIdAt(position);
     this.position = position + 1;
+    this.tools = tools;
     const asks = tools.map((name) => TOOLS + name);
     const program = { source, startedAt: Date.parse(processed_at), asks, tells: PRINTERS };
     this.script = openScript(program, this.over.signal);
@@ -65,19 +69,28 @@ export class ScriptPlayer {
     this.end = end;
   }
 
-  /** What the model is told once it has ended. `unfinished` of its calls are in the log with no result. */
-  report(end: ScriptEnd, unfinished: number): ResultBlock[] {
-    const { printed, media, unmade } = this;
+  /** What the model is told once it has ended. The log has `made` of its calls, and no result for `unfinished` of those. */
+  report(end: ScriptEnd, { made, unfinished }: { made: number; unfinished: number }): ResultBlock[] {
+    const { printed, media, mediaCount, unmade } = this;
+    const hasFailed = 'error' in end;
     const lines = [
       printed.length > 0 && `It printed:\n${abridged(printed.join('\n'), MAX_PRINTED)}`,
-      'error' in end ? end.error : returnedIn(end.returned),
+      hasFailed ? end.error : returnedIn(end.returned),
+      // The engine does not say what it was that could not be called.
+      hasFailed &&
+        end.error.includes('not a function') &&
+        `The functions on tools are: ${this.tools.join(', ')}.`,
+      hasFailed &&
+        made > unfinished &&
+        `${made - unfinished} of its calls had ended, and what they did is not undone.`,
       unfinished > 0 &&
-        `${unfinished} of its calls had not been awaited. They go on, and you will be told of each.`,
+        `${unfinished} of its calls ${hasFailed ? 'were still open' : 'had not been awaited'}. They go on, and you will be told their results, ` +
+          'so do not make them again. The code that was to follow them does not run.',
       unmade.length > 0 && `${unmade.length} of its calls had not begun, and will not be made.`,
-      media.length > MAX_MEDIA &&
-        `Its calls gave ${media.length} images and documents. Only the last ${MAX_MEDIA} follow.`,
+      mediaCount > MAX_MEDIA &&
+        `Its calls gave ${mediaCount} images and documents. Only the last ${MAX_MEDIA} follow.`,
     ];
-    return [...textContent(lines.filter(Boolean).join('\n').toWellFormed()), ...media.slice(-MAX_MEDIA)];
+    return [...textContent(lines.filter(Boolean).join('\n').toWellFormed()), ...media];
   }
 
   close(): void {
@@ -101,7 +114,9 @@ export class ScriptPlayer {
     this.open.delete(callId);
     const blocks = (result.content ?? []).slice(0, this.noted.delete(callId) ? -1 : undefined);
     const text = textOf(blocks);
-    this.media.push(...blocks.filter(isMedia));
+    const media = blocks.filter(isMedia);
+    this.media = [...this.media, ...media].slice(-MAX_MEDIA);
+    this.mediaCount += media.length;
     this.given.results += 1;
     this.given.characters += text.length;
     return {

@@ -1,5 +1,5 @@
 import { startTurn } from '../../session/rules/turns.js';
-import { openTasksOf } from '../../session/state/tasks.js';
+import { openTasksOf, pressingNewsOf } from '../../session/state/tasks.js';
 import type { Runners } from '../effects/tool-effects.js';
 import type { Run } from '../run.js';
 import type { Toolbox } from '../toolbox.js';
@@ -45,7 +45,7 @@ export class TaskRunner {
   private async nextTurn(): Promise<boolean> {
     const { run } = this;
     if (run.thread.refusal) return false;
-    while (!run.thread.news?.length) {
+    while (pressingNewsOf(run.thread).length === 0) {
       if (openTasksOf(run.thread).length === 0) return false;
       if (run.hasPrompt) break;
       await run.awaitClient();

@@ -5,7 +5,13 @@ import { scriptIdAt } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { abandonScript } from '../../session/rules/tasks.js';
 import { abandonCall } from '../../session/rules/turns.js';
-import { MAX_SCRIPTS, type News, openTasksOf, scriptNamed } from '../../session/state/tasks.js';
+import {
+  MAX_SCRIPTS,
+  type News,
+  openTasksOf,
+  pressingNewsOf,
+  scriptNamed,
+} from '../../session/state/tasks.js';
 import { textContent } from '../../wire/content.js';
 import { quote } from '../../wire/errors.js';
 import type { Run } from '../run.js';
@@ -14,10 +20,11 @@ import { describeOpenTasks, readNews, stillUntold } from './news.js';
 
 const RUN = `Starts a JavaScript script that calls your tools, as a task in the background. Use it for many calls, or for slow ones that you want to go on while you do something else. For one quick call, call the tool itself.
 This returns at once. You are told when the script ends, even if you have ended your turn, and are given what it returned and printed, with any images from its calls.
-Each tool is a function that takes the tool's input and gives its text. It throws if the call fails or is denied. Put await before every call. For example:
+Each tool is a function that takes the tool's input and gives its text. It throws if the call fails or is denied. The script ends with its last line or first uncaught error, so put await before every call, of your own async functions too, and use Promise.allSettled where some may fail. For example:
 const names = await tools.glob({ pattern: "*.md" });
 const texts = await Promise.all(names.trim().split("\\n").map((file_path) => tools.read({ file_path })));
 return texts.filter((text) => text.includes("TODO")).length;
+The text is just what you would be shown, so long output is cut, a long file is read in part, and no output is a note that says so. Work through large data inside a command.
 There is console.log, and no import, fetch or timer. Commands run one at a time in the shell that you use too, so give absolute paths, and start a long one with run_in_background.`;
 const WAIT =
   'Waits until a task ends, and gives its result. A message to you ends the wait too. With nothing to do meanwhile, you can end your turn instead.';
@@ -54,7 +61,11 @@ async function waitForTask(run: Run, { task }: Record<string, unknown>, key: str
   const isAwaited = (news: News): boolean => isMeant(news.task);
   // An earlier call of the same response may be starting a script.
   await run.stage(() => {});
-  while (!run.hasPrompt && !run.thread.news?.some(isAwaited) && openTasksOf(run.thread).some(isMeant))
+  while (
+    !run.hasPrompt &&
+    !pressingNewsOf(run.thread).some(isAwaited) &&
+    openTasksOf(run.thread).some(isMeant)
+  )
     await run.awaitClient();
 
   const read = (await readNews(run)).filter(isAwaited);

@@ -60,6 +60,11 @@ export function openTasksOf({ scripts = [], calls }: TaskState): string[] {
   return [...new Set([...scripts.map(({ id }) => id), ...calls.flatMap(({ task }) => task ?? [])])];
 }
 
+/** The news that is worth a model request of its own. The calls that outlive a script get one between them, once all have ended. */
+export function pressingNewsOf({ news = [], calls }: TaskState): News[] {
+  return news.filter(({ task, tool }) => tool === undefined || !calls.some((call) => call.task === task));
+}
+
 export function scriptNamed({ scripts }: TaskState, id: string | undefined): OpenScriptState | undefined {
   return scripts?.find((script) => script.id === id);
 }
