@@ -53,6 +53,19 @@ it('with async tools, shows a script, asks while its command runs, and sends a m
   await chat.exited;
 });
 
+it('with async tools, a prompt names its call, since others are shown below the question', async () => {
+  const source = `return Promise.allSettled(['a', 'b'].map((word) => tools.bash({command: 'echo ' + word})))`;
+  const { chat } = await chatWith(opening(script(source)), { tools: [ASKING] }, '--async-tools');
+  chat.press('Go\r');
+  await chat.screenMatches(/● bash echo b[\s\S]*bash echo a \[y\/a\/n\]$/);
+  chat.press('n\r');
+  await chat.screenMatches(/bash echo b \[y\/a\/n\]$/);
+  chat.press('y\r');
+  await chat.screenMatches(/has ended[\s\S]*"rejected"[\s\S]*"value":"b"/);
+  chat.press('\x04');
+  await chat.exited;
+});
+
 it('`run --async-tools --yes` allows each call of a script once, and ends when the script has', async () => {
   const source = `return Promise.all(['a', 'b'].map((word) => tools.bash({command: 'echo ' + word})))`;
   const agent = await cuttle.agent(opening(script(source)), { tools: [ASKING] });

@@ -1,9 +1,11 @@
 import { err } from '../client/terminal.js';
-import { nameOf, type ToolUseEvent } from '../client/transcript.js';
+import { gistOf, nameOf, type ToolUseEvent } from '../client/transcript.js';
 import { safe, safeJson, safeLine } from '../safe-text.js';
 import { type Conversation, promptOf, type Question } from './conversation.js';
 import type { Keyboard, KeyboardInput } from './keyboard.js';
 import { proposedChange } from './proposed-change.js';
+
+const MAX_LABEL = 50;
 
 /** Answers what an agent asks of its client. */
 export class Answers {
@@ -55,7 +57,7 @@ export class Answers {
       err.paint('dim', `  y: yes   a: always for ${nameOf(call)}   n: no   n <reason>: no, and say why`),
     );
     for (;;) {
-      const reply = await this.ask('  [y/a/n] ');
+      const reply = await this.ask(call, '[y/a/n]');
       if (reply.type !== 'text') return reply.type;
       const text = reply.text.trim();
       const refusal = /^no?(?:[\s,:.]+(.*))?$/is.exec(text);
@@ -68,7 +70,7 @@ export class Answers {
 
   private async giveResult(call: ToolUseEvent): Promise<KeyboardInput['type']> {
     err.line(err.paint('dim', '  Begin with "error:" if the call failed.'));
-    const reply = await this.ask('  result: ');
+    const reply = await this.ask(call, 'result:');
     if (reply.type !== 'text') return reply.type;
     const text = reply.text.replace(/^error:\s*/i, '');
     await this.conversation.send({
@@ -80,9 +82,13 @@ export class Answers {
     return reply.type;
   }
 
-  /** With async tools, a line that begins with ">" is a message, and the question stays open. */
-  private async ask(prompt: string): Promise<KeyboardInput> {
+  /**
+   * With async tools, a line that begins with ">" is a message, and the question stays open. Other calls may be shown
+   * below it meanwhile, so the prompt names its own.
+   */
+  private async ask(call: ToolUseEvent, wanted: string): Promise<KeyboardInput> {
     const { conversation } = this;
+    const prompt = conversation.asyncTools ? `  ${labelOf(call)} ${wanted} ` : `  ${wanted} `;
     const { stirred } = conversation;
     for (;;) {
       const reply = (await this.keyboard?.().ask(prompt, 'answer', stirred)) ?? { type: 'end' };
@@ -96,6 +102,11 @@ export class Answers {
   private confirm({ id }: ToolUseEvent, result: 'allow' | 'deny', deny_message?: string): Promise<void> {
     return this.conversation.send({ type: 'user.tool_confirmation', tool_use_id: id, result, deny_message });
   }
+}
+
+function labelOf(call: ToolUseEvent): string {
+  const label = `${nameOf(call)} ${safeLine(gistOf(call))}`;
+  return label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL).toWellFormed()}…` : label;
 }
 
 function toolOf(call: ToolUseEvent): string {

@@ -196,7 +196,7 @@ export function nameOf(call: ToolUseEvent): string {
 }
 
 /** The one input that says most about a built-in tool's call, or else all of them. */
-function gistOf({ type, input }: ToolUseEvent): string {
+export function gistOf({ type, input }: ToolUseEvent): string {
   const command = input.run_in_background ? `${input.command} (in the background)` : input.command;
   const main =
     describeJobCall(input) ?? command ?? input.pattern ?? input.file_path ?? input.url ?? input.query;
