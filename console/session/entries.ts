@@ -36,6 +36,8 @@ export const SHOWN_TYPES = [
   'user.message',
   'user.tool_confirmation',
   'user.tool_result',
+  'workflow_run.created',
+  'workflow_run.error',
 ] as const satisfies LoggedEvent['type'][];
 
 type Shown = Logged<(typeof SHOWN_TYPES)[number]>;
@@ -81,6 +83,7 @@ export function isCallEntry(entry: Entry): entry is CallEntry {
 }
 
 function isUnremarkable(event: Shown): boolean {
+  if (event.type === 'workflow_run.error') return event.workflow_run_id !== null;
   if (event.type === 'agent.thinking') return event.note === undefined;
   return (
     event.type === 'session.thread_status_idle' &&

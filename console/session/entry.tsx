@@ -4,6 +4,7 @@ import { scriptIdAt } from '../../src/session/events.js';
 import { Code } from '../ui/code.js';
 import { Markdown } from '../ui/markdown.js';
 import { Notice } from '../ui/states.js';
+import { RunCard } from '../workflows/run-card.js';
 import { Call } from './call.js';
 import { Content } from './content.js';
 import { type Entry, isCallEntry } from './entries.js';
@@ -79,6 +80,10 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
           <Content blocks={event.content} show={(text) => <Code text={text} foldAt={8} />} />
         </Said>
       );
+    case 'workflow_run.created':
+      return <RunCard id={event.workflow_run_id} name={event.name} />;
+    case 'workflow_run.error':
+      return <Notice tone="bad">{event.error.message}</Notice>;
     case 'session.error':
       return (
         <Notice tone={event.error.retry_status.type === 'retrying' ? 'warn' : 'bad'}>

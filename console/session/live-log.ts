@@ -2,7 +2,8 @@
 
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useState } from 'react';
-import type { LoggedEvent, LogItem } from '../../src/session/events.js';
+import { isThreadStatus, type LoggedEvent, type LogItem } from '../../src/session/events.js';
+import { type RunProgress, WorkflowProgress } from '../../src/session/state/workflow-progress.js';
 import { api, statusOf } from '../api/client.js';
 import { readLog } from '../api/log.js';
 import { noticeSignOut } from '../api/queries.js';
@@ -22,6 +23,10 @@ export interface Live {
   records: LoggedEvent[];
   /** By thread, what the model has written so far. It is empty while the model thinks. */
   previews: Record<string, string>;
+  /** All its workflow runs, those from before the page opened too. */
+  runs: RunProgress[];
+  /** How often the threads that work for no run have changed since the page opened. */
+  threadChanges: number;
   isCutOff: boolean;
 }
 
@@ -39,7 +44,16 @@ export function useLiveLog(sessionId: string): Live | undefined {
 }
 
 class Follower {
-  private live: Live = { opened: 0, length: 0, records: [], previews: {}, isCutOff: false };
+  private live: Live = {
+    opened: 0,
+    length: 0,
+    records: [],
+    previews: {},
+    runs: [],
+    threadChanges: 0,
+    isCutOff: false,
+  };
+  private readonly workflows = new WorkflowProgress();
   private lastId: string | undefined;
   private painting: number | undefined;
 
@@ -68,7 +82,9 @@ class Follower {
     const length = last ? last.position + 1 : 0;
     this.live = { ...this.live, opened: length, length };
     this.onChange(this.live);
+    await this.workflows.catchUp((query) => readLog(this.sessionId, query), length);
     this.lastId = last?.id ?? this.sessionId;
+    this.change({ runs: this.workflows.runs });
     return this.lastId;
   }
 
@@ -113,9 +129,19 @@ class Follower {
       this.lastId = item.id;
       if (item.type === 'agent.tool_result') forgetOutput(item.tool_use_id);
       if (isShown(item)) records.push(item);
+      this.followThreads(item);
       const isWritten = item.type === 'agent.message' || item.type === 'span.model_request_end';
       this.change({ length: item.position + 1, previews: isWritten ? others : previews });
     }
+  }
+
+  private followThreads(event: LoggedEvent): void {
+    if (this.workflows.take(event)) this.change({ runs: this.workflows.runs });
+    else if (
+      event.type === 'session.archived' ||
+      (isThreadStatus(event) && !this.workflows.agentOn(event.thread_id))
+    )
+      this.change({ threadChanges: this.live.threadChanges + 1 });
   }
 
   private change(changes: Partial<Live>): void {

@@ -14,6 +14,8 @@ import { Badge } from '../ui/labels.js';
 import { Heading } from '../ui/page.js';
 import { Loaded, Loading, Obstacle } from '../ui/states.js';
 import { Tabs } from '../ui/tabs.js';
+import { RunView } from '../workflows/run-view.js';
+import { Runs } from '../workflows/runs.js';
 import { useAddress } from './address.js';
 import { AgentLink } from './agent-link.js';
 import { Answers } from './answers.js';
@@ -26,8 +28,8 @@ import { Ports } from './ports.js';
 import { Preparing } from './preparing.js';
 import { type SessionSearch, TABS } from './search.js';
 import { Selected } from './selected.js';
-import { type Standing, useStanding } from './standing.js';
-import { NamedThreads } from './thread-names.js';
+import { type Standing, useStanding, useThreads } from './standing.js';
+import { NamedThreads, type ShownThread } from './thread-names.js';
 import { ThreadColumns } from './threads.js';
 import { type Jump, Transcript } from './transcript.js';
 
@@ -42,17 +44,33 @@ function Opening({ id }: { id: string }): ReactNode {
   const live = useLiveLog(id);
   return (
     <Loaded query={useStanding(id, live?.length)}>
-      {(session) => (
-        <NamedThreads threads={session.threads}>
-          {live ? <Session session={session} live={live} /> : <Loading />}
-        </NamedThreads>
+      {(session) => (live ? <WithThreads session={session} live={live} /> : <Loading />)}
+    </Loaded>
+  );
+}
+
+interface SessionProps {
+  session: Standing;
+  live: Live;
+}
+
+/** The threads are read once the log is followed, so that no change to them is missed. */
+function WithThreads({ session, live }: SessionProps): ReactNode {
+  return (
+    <Loaded query={useThreads(session.id, live.threadChanges)}>
+      {(threads) => (
+        <Runs value={live.runs}>
+          <NamedThreads threads={threads}>
+            <Session session={session} live={live} threads={threads} />
+          </NamedThreads>
+        </Runs>
       )}
     </Loaded>
   );
 }
 
-function Session({ session, live }: { session: Standing; live: Live }): ReactNode {
-  const { id, threads } = session;
+function Session({ session, live, threads }: SessionProps & { threads: ShownThread[] }): ReactNode {
+  const { id } = session;
   const search: SessionSearch = useSearch({ from: ROUTE });
   const { tab = 'Transcript', event: selected, threads: open = [], from, to } = search;
   const address = useAddress();
@@ -74,6 +92,8 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
     open.includes(thread)
       ? address.close(thread, { threads: open.filter((each) => each !== thread) })
       : address.open(thread, { threads: [...open, thread] });
+  const toggleRun = (run: string): void =>
+    run === search.run ? address.close('run', { run: undefined }) : address.open('run', { run });
   const turnTo = (next: typeof tab): void => {
     if (next !== tab) setAnchor(selected);
     address.show({ tab: next === 'Transcript' ? undefined : next });
@@ -105,7 +125,22 @@ function Session({ session, live }: { session: Standing; live: Live }): ReactNod
           </div>
         </div>
         {tab === 'Transcript' ? (
-          <ThreadColumns threads={threads} open={open} onToggle={toggleThread}>
+          <ThreadColumns
+            threads={threads}
+            open={open}
+            onToggle={toggleThread}
+            openRun={search.run}
+            onToggleRun={toggleRun}
+            showRun={(run) => (
+              <RunView
+                sessionId={id}
+                length={live.length}
+                run={run}
+                openThreads={open}
+                onToggleThread={toggleThread}
+              />
+            )}
+          >
             {(thread, name) => (
               <Transcript
                 sessionId={id}

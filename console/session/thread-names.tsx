@@ -1,7 +1,14 @@
 // What a session's threads are called, wherever its page names one.
 
 import { createContext, type ReactNode, use, useMemo } from 'react';
-import type { ThreadResource } from '../../src/wire/sessions.js';
+import { Runs } from '../workflows/runs.js';
+
+export interface ShownThread {
+  id: string;
+  /** Its agent's name, or the label that a workflow's script gave it. */
+  label: string;
+  state: string;
+}
 
 type Names = ReadonlyMap<string, string>;
 
@@ -11,10 +18,12 @@ export function NamedThreads({
   threads,
   children,
 }: {
-  threads: ThreadResource[];
+  threads: ShownThread[];
   children: ReactNode;
 }): ReactNode {
-  return <ThreadNames value={useMemo(() => namesOf(threads), [threads])}>{children}</ThreadNames>;
+  const runs = use(Runs);
+  const names = useMemo(() => namesOf([...threads, ...runs.flatMap((run) => run.threads)]), [threads, runs]);
+  return <ThreadNames value={names}>{children}</ThreadNames>;
 }
 
 /** By the thread's id. */
@@ -22,9 +31,9 @@ export function useThreadNames(): Names {
   return use(ThreadNames);
 }
 
-/** A thread goes by its agent's name. Those that share one are numbered in the order in which they began. */
-function namesOf(threads: ThreadResource[]): Names {
-  const namesakes = Map.groupBy(threads, ({ agent }) => ('name' in agent ? agent.name : 'Advisor'));
+/** A thread goes by its label. Those that share one are numbered in the order in which they began. */
+function namesOf(threads: ShownThread[]): Names {
+  const namesakes = Map.groupBy(threads, ({ label }) => label);
   const names = new Map<string, string>();
   for (const [name, group] of namesakes) {
     let number = 0;

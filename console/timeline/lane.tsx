@@ -1,4 +1,4 @@
-import { Brain, Copy, Globe, Hand, type LucideIcon, Plug, User } from 'lucide-react';
+import { Brain, Copy, Globe, Hand, type LucideIcon, Plug, User, Workflow } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { ROLES } from '../../src/session/state/roles.js';
 import type { Lane } from '../../src/wire/timeline.js';
@@ -18,8 +18,10 @@ const KINDS: Record<Lane['kind'], { icon: LucideIcon; title: string }> = {
   client: { icon: User, title: 'Answers' },
 };
 
+const RUN = { icon: Workflow, title: 'Workflow run' };
+
 export function LaneRow({ lane, scene }: { lane: LaidLane; scene: Scene }): ReactNode {
-  const { icon: Icon, title } = KINDS[lane.kind];
+  const { icon: Icon, title } = lane.role === 'workflow' ? RUN : KINDS[lane.kind];
   const head = (
     <>
       <Icon />

@@ -96,7 +96,7 @@ export function layOut(story: Story, now: number): Layout {
     .toSorted((a, b) => LANE_ORDER.indexOf(a.kind) - LANE_ORDER.indexOf(b.kind))
     .map((lane): LaidLane => {
       const own = spansIn.get(lane.id) ?? [];
-      const running = own.filter(({ span }) => span.kind === 'running');
+      const running = joined(own.filter(({ span }) => span.kind === 'running'));
       return {
         ...lane,
         running,
@@ -140,6 +140,17 @@ function byLane<Each>(items: Each[], laneOf: (item: Each) => string): Map<string
   const lanes = new Map<string, Each[]>(items.map((item) => [laneOf(item), []]));
   for (const item of items) lanes.get(laneOf(item))?.push(item);
   return lanes;
+}
+
+/** Those that overlap become one, as on the lane of a workflow run. They are in order of their start. */
+function joined(items: SpanItem[]): SpanItem[] {
+  const apart: SpanItem[] = [];
+  for (const item of items) {
+    const last = apart.at(-1);
+    if (!last || last.end <= item.start) apart.push({ ...item });
+    else if (item.end > last.end) [last.end, last.right] = [item.end, item.right];
+  }
+  return apart;
 }
 
 function isBar({ span: { kind }, start, end }: SpanItem): boolean {

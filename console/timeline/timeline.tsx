@@ -1,7 +1,10 @@
 import { ChartGantt } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, use, useMemo } from 'react';
+import { useThreadNames } from '../session/thread-names.js';
 import { Empty, Loaded } from '../ui/states.js';
+import { Runs } from '../workflows/runs.js';
 import { Plot } from './plot.js';
+import { withShownLanes } from './run-lanes.js';
 import { useTimeline } from './use-timeline.js';
 import './timeline.css';
 import './context-chart.css';
@@ -16,8 +19,11 @@ interface TimelineProps {
 }
 
 export function Timeline({ sessionId, length, ...selection }: TimelineProps): ReactNode {
+  const { data, error, refetch } = useTimeline(sessionId, length);
+  const [names, runs] = [useThreadNames(), use(Runs)];
+  const shown = useMemo(() => data && withShownLanes(data, names, runs), [data, names, runs]);
   return (
-    <Loaded query={useTimeline(sessionId, length)}>
+    <Loaded query={{ data: shown, error, refetch }}>
       {(story) =>
         story.spans.length + story.open.length > 0 ? (
           <Plot key={sessionId} story={story} {...selection} />

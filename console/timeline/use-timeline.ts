@@ -1,8 +1,7 @@
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
-import { useCallback, useEffect, useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { TimelinePage } from '../../src/wire/timeline.js';
 import { api } from '../api/client.js';
-import { useThreadNames } from '../session/thread-names.js';
 
 const [FOLLOW_MS, RETRY_MS, TICK_MS] = [200, 2000, 500];
 
@@ -16,18 +15,9 @@ const UNTOLD: Story = { to: 0, lanes: [], spans: [], marks: [], requests: [], op
 
 /** Each time that the log has grown, it asks only for what is new. */
 export function useTimeline(sessionId: string, length: number): UseQueryResult<Story> {
-  const names = useThreadNames();
-  const withNames = useCallback(
-    (story: Story): Story => ({
-      ...story,
-      lanes: story.lanes.map((lane) => ({ ...lane, name: names.get(lane.id) ?? lane.name })),
-    }),
-    [names],
-  );
   const query = useQuery({
     queryKey: ['timeline', sessionId],
     structuralSharing: false,
-    select: withNames,
     async queryFn({ client, queryKey, signal }): Promise<Story> {
       let story = client.getQueryData<Story>(queryKey) ?? UNTOLD;
       for (;;) {

@@ -2,7 +2,7 @@ import './code.css';
 import { structuredPatch } from 'diff';
 import { type ReactNode, useMemo, useState } from 'react';
 import { CopyButton } from './button.js';
-import { highlight } from './highlight.js';
+import { highlight, highlightLines } from './highlight.js';
 
 /** How much of one line a folded block shows, on average. */
 const LINE_CHARACTERS = 160;
@@ -47,6 +47,40 @@ export function Code({ text, language = '', foldAt = Number.POSITIVE_INFINITY }:
             : `Show all${lines.length > foldAt ? ` ${lines.length.toLocaleString()} lines` : ''}`}
         </button>
       )}
+    </div>
+  );
+}
+
+interface ListingProps {
+  text: string;
+  language: string;
+  /** Counted from 1. */
+  faultyLine?: number;
+}
+
+function scrollTo(line: HTMLElement | null): void {
+  line?.scrollIntoView({ block: 'nearest' });
+}
+
+/** A whole program, with its lines numbered. */
+export function Listing({ text, language, faultyLine }: ListingProps): ReactNode {
+  const lines = useMemo(
+    () =>
+      highlightLines(visible(text.trimEnd()), language).map((line, index) =>
+        index + 1 === faultyLine ? (
+          <mark key={index} ref={scrollTo}>
+            {line}
+          </mark>
+        ) : (
+          <span key={index}>{line}</span>
+        ),
+      ),
+    [text, language, faultyLine],
+  );
+  return (
+    <div className="code listing">
+      <pre>{lines}</pre>
+      <CopyButton text={text} />
     </div>
   );
 }

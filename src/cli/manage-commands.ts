@@ -103,7 +103,7 @@ export function addSessions(program: Command): void {
     .command('show')
     .description("show a session's status, agent, usage and last message")
     .argument(...SESSION)
-    .option('--json', 'print the session, with its diagnosis')
+    .option('--json', 'print the session, with its diagnosis and its workflow runs')
     .addHelpText(
       'after',
       examples(['What the newest has cost', 'cuttle sessions show last --json | jq .usage']),
@@ -127,6 +127,18 @@ export function addSessions(program: Command): void {
       ),
     )
     .action(async (id, flags) => (await import('./sessions/tail.js')).tail(id, flags));
+
+  sessions
+    .command('workflow')
+    .description("show a workflow run's phases, threads and script")
+    .argument(...SESSION)
+    .argument('[run]', "a run's id or name. By default, the session's latest")
+    .option('--json', 'print the run')
+    .addHelpText(
+      'after',
+      examples(['Save the script of the latest run', 'cuttle sessions workflow last --json | jq -r .script']),
+    )
+    .action(async (id, run, flags) => (await import('./sessions/workflow.js')).workflow(id, run, flags));
 
   sessions
     .command('why')

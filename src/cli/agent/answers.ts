@@ -37,10 +37,10 @@ export class Answers {
 
   /** Nothing is folded here: what is approved is what was seen. */
   private async show(question: Question): Promise<void> {
-    const { wants, call } = question;
+    const { wants, call, asker } = question;
     const change = await proposedChange(this.conversation.client, this.conversation.id, question);
-    const heading =
-      wants === 'approval' ? `Allow ${nameOf(call)}?` : `What is the result of ${nameOf(call)}?`;
+    const subject = asker === undefined ? nameOf(call) : `${nameOf(call)} for ${safeLine(asker)}`;
+    const heading = wants === 'approval' ? `Allow ${subject}?` : `What is the result of ${subject}?`;
     err.line(`\n${err.paint(['yellow', 'bold'], `? ${heading}`)}`);
     for (const [name, value] of Object.entries(call.input)) {
       if (change?.covers.includes(name)) continue;
@@ -48,7 +48,7 @@ export class Answers {
       err.line(`  ${err.paint('dim', `${safeLine(name)}:`)} ${text.replaceAll('\n', '\n  │ ')}`);
     }
     for (const line of change?.lines ?? []) err.line(`  ${line}`);
-    if (this.conversation.asyncTools)
+    if (this.conversation.habits.hasAsyncTools)
       err.line(err.paint('dim', '  To write to the agent first, begin with ">".'));
   }
 
@@ -93,7 +93,7 @@ export class Answers {
     for (;;) {
       const reply = (await this.keyboard?.().ask(prompt, 'answer', stirred)) ?? { type: 'end' };
       const message =
-        reply.type === 'text' && conversation.asyncTools && /^>\s*(\S.*)/s.exec(reply.text)?.[1];
+        reply.type === 'text' && conversation.habits.hasAsyncTools && /^>\s*(\S.*)/s.exec(reply.text)?.[1];
       if (!message) return reply;
       await conversation.sendPrompt(promptOf(message));
     }

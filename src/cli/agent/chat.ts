@@ -9,6 +9,7 @@ import { setPane } from '../client/footer.js';
 import { fit } from '../client/format.js';
 import { err, out, withProgress } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
+import { WorkflowLines } from '../client/workflow-lines.js';
 import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
 import { FolderWork } from '../folder/work.js';
 import { safeLine } from '../safe-text.js';
@@ -17,7 +18,7 @@ import { sessionNamed } from '../sessions/lookup.js';
 import { describeTokens } from '../sessions/show.js';
 import { Answers } from './answers.js';
 import { budgetOf, describeSpending, largerBudget } from './budget.js';
-import { asyncHabits, Conversation, promptOf, type StoppingPoint } from './conversation.js';
+import { Conversation, habitsIn, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard, type KeyboardInput } from './keyboard.js';
 import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
@@ -148,15 +149,18 @@ class Chat {
       showFrom = messages[recalled - 1];
       err.line(err.paint('dim', `For what came earlier: cuttle sessions tail --all ${session.id}`));
     }
+    const workflows = new WorkflowLines();
+    this.transcript.workflows = workflows;
     const show = (item: FollowedItem): void => {
       if ('id' in item && item.id === showFrom) showFrom = undefined;
       if (item.type === 'user.message') this.markRead(shownText(item.content));
       if (item.type === 'user.define_outcome') this.markRead(item.description);
-      if (!showFrom) this.transcript.show(item);
+      if (showFrom) workflows.take(item);
+      else this.transcript.show(item);
     };
     const conversation = new Conversation(this.client, session.id, show, {
       catchUpTo: lastStatus,
-      asyncTools: asyncHabits(session, this.keyboard.isTerminal, this.flags),
+      habits: habitsIn(session, this.keyboard.isTerminal, this.flags),
     });
     this.ports?.stop();
     this.ports = new OpenPorts(this.server, session.id);
@@ -307,7 +311,12 @@ class Chat {
       events.list(id, {
         order: 'desc',
         limit: 1,
-        types: ['session.status_idle', 'session.status_running', 'session.status_rescheduled'],
+        types: [
+          'session.status_idle',
+          'session.status_running',
+          'session.status_rescheduled',
+          'session.thread_status_running',
+        ],
       }),
     ]);
     return {

@@ -4,11 +4,12 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { BetaManagedAgentsEventParams as EventParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
+import { WorkflowProgress } from '../../session/state/workflow-progress.js';
 import type { HandPreparation } from '../../wire/diagnosis.js';
 import type { StopReason } from '../../wire/events.js';
 import type { SessionResource } from '../../wire/sessions.js';
-import { type FollowedItem, follow } from '../client/follow.js';
-import { showPreparation } from '../client/preparations.js';
+import { type FollowedItem, follow, hasRecordsToShow } from '../client/follow.js';
+import { diagnosisOf, showPreparation } from '../client/preparations.js';
 import type { ProgressListeners } from '../client/progress.js';
 import { showStatus } from '../client/terminal.js';
 import { nameOf, type ToolUseEvent } from '../client/transcript.js';
@@ -18,6 +19,8 @@ export interface Question {
   call: ToolUseEvent;
   /** The id of the event at which the session stopped to ask. */
   askedAt: string;
+  /** The label of the workflow's agent that made the call, if one did. */
+  asker?: string;
 }
 
 /** Where a session stops, until a client does something. */
@@ -32,23 +35,27 @@ interface OpenCall {
   isAnswering?: boolean;
 }
 
-/** How a client takes part in a session with async tools. */
-interface AsyncHabits {
-  /** What it answers as soon as a call wants it. Anything else waits until the session is idle. */
+/** How a client takes part in a session. */
+interface Habits {
+  hasAsyncTools: boolean;
+  followsRecords: boolean;
+  /**
+   * With async tools or a workflow run, an idle may be long in coming. So it answers these as soon as a call wants them.
+   * Anything else waits until the session is idle.
+   */
   answersAtOnce: Question['wants'][];
 }
 
-/** Nothing for a session without them. */
-export function asyncHabits(
-  { async_tools }: SessionResource,
-  isAttended: boolean,
-  { yes }: { yes?: boolean },
-): AsyncHabits | undefined {
-  if (async_tools.type !== 'enabled') return undefined;
-  if (isAttended) return { answersAtOnce: ['approval', 'result'] };
-  return { answersAtOnce: yes ? ['approval'] : [] };
+export function habitsIn(session: SessionResource, isAttended: boolean, { yes }: { yes?: boolean }): Habits {
+  const unattended: Question['wants'][] = yes ? ['approval'] : [];
+  return {
+    hasAsyncTools: session.async_tools.type === 'enabled',
+    followsRecords: hasRecordsToShow(session),
+    answersAtOnce: isAttended ? ['approval', 'result'] : unattended,
+  };
 }
 
+const PLAIN_HABITS: Habits = { hasAsyncTools: false, followsRecords: false, answersAtOnce: [] };
 /** With the SDK's pauses, this outlasts a restart of about 40 seconds. */
 const SEND_RETRIES = 8;
 const QUIET = /^(link|session\.(updated|usage)|system\.message)$/;
@@ -84,16 +91,17 @@ export class Conversation {
   /** Calls with no result yet, and whether each has been answered. */
   private readonly calls = new Map<string, OpenCall>();
   private catchUpTo: string | undefined;
-  readonly asyncTools: AsyncHabits | undefined;
+  private readonly workflows = new WorkflowProgress();
+  readonly habits: Habits;
 
   /** It does not rest before the event `catchUpTo`, which is the last change of status in the history. */
   constructor(
     readonly client: Anthropic,
     readonly id: string,
     private readonly show: (item: FollowedItem) => void,
-    { catchUpTo, asyncTools }: { catchUpTo?: string; asyncTools?: AsyncHabits } = {},
+    { catchUpTo, habits = PLAIN_HABITS }: { catchUpTo?: string; habits?: Habits } = {},
   ) {
-    [this.catchUpTo, this.asyncTools] = [catchUpTo, asyncTools];
+    [this.catchUpTo, this.habits] = [catchUpTo, habits];
     this.rest = catchUpTo ? undefined : { type: 'end_turn' };
     this.listen().then(
       () => this.closing.signal.aborted || this.settle({ type: 'ended' }),
@@ -127,10 +135,8 @@ export class Conversation {
 
   /** Without async tools, the server takes no prompt while it waits for an answer, so one is held until then. */
   async sendPrompt(prompt: ReturnType<typeof promptOf>): Promise<void> {
-    if (this.standingQuestion) return void (await this.post(prompt));
-    if (this.hasOpenQuestion && !this.asyncTools)
-      await new Promise<void>((release) => this.heldPrompts.push(release));
-    await this.send(prompt);
+    if (this.holdsPrompts) await new Promise<void>((release) => this.heldPrompts.push(release));
+    await (this.standingQuestion ? this.post(prompt) : this.send(prompt));
   }
 
   /** Stops following the session, which goes on by itself. */
@@ -140,14 +146,23 @@ export class Conversation {
     await this.sending;
   }
 
-  private get hasOpenQuestion(): boolean {
-    return [...this.calls.values()].some((open) => wantOf(open) !== undefined);
+  /** A question of a workflow's agent holds nothing up. */
+  private get holdsPrompts(): boolean {
+    return [...this.calls.values()].some((open) => wantOf(open) && !this.isInBackground(open.call));
+  }
+
+  private isInBackground(call: ToolUseEvent): boolean {
+    return this.habits.hasAsyncTools || this.workflows.agentOn(call.session_thread_id) !== undefined;
+  }
+
+  private isPutAtOnce({ call, wants }: Question): boolean {
+    return this.isInBackground(call) && this.habits.answersAtOnce.includes(wants);
   }
 
   /** One that was put as soon as its call came. It stands until it is answered, whatever else the agent does. */
   private get standingQuestion(): Question | undefined {
     const question = this.rest?.type === 'requires_action' ? this.rest.question : undefined;
-    return question && this.asyncTools?.answersAtOnce.includes(question.wants) ? question : undefined;
+    return question && this.isPutAtOnce(question) ? question : undefined;
   }
 
   /** For an event that leads to another idle. */
@@ -157,14 +172,21 @@ export class Conversation {
     if (asked) asked.isAnswering = true;
     this.settle(undefined);
     showStatus('Working');
-    await this.post(event).catch((error: unknown) => {
+    await this.post(event).catch(async (error: unknown) => {
+      // A script or a run may end, and close its calls, while an answer is on its way.
+      if (asked && event.type !== 'user.interrupt' && !(await this.isAwaited(asked.call))) return;
       if (asked) asked.isAnswering = false;
       if (this.isBusy) this.settle(before);
       throw error;
     });
   }
 
+  private async isAwaited({ id }: ToolUseEvent): Promise<boolean> {
+    return (await diagnosisOf(this.client, this.id)).awaited_event_ids.includes(id);
+  }
+
   async interrupt(): Promise<void> {
+    for (const open of this.calls.values()) open.isAnswering ||= this.isInBackground(open.call);
     if (this.rest?.type === 'requires_action') return this.send({ type: 'user.interrupt' });
     if (!this.isBusy) return;
     showStatus('Interrupting. Ctrl-C again leaves');
@@ -190,8 +212,8 @@ export class Conversation {
       },
     };
     const { signal } = this.closing;
-    const scripts = this.asyncTools !== undefined;
-    for await (const item of follow(this.client, this.id, { previews: true, scripts, progress, signal })) {
+    const records = this.habits.followsRecords;
+    for await (const item of follow(this.client, this.id, { previews: true, records, progress, signal })) {
       if (signal.aborted) return;
       if ('id' in item && item.id === this.catchUpTo) this.catchUpTo = undefined;
       // Whoever is being asked for input makes way before anything is shown.
@@ -199,12 +221,13 @@ export class Conversation {
       if (this.isBusy || item.type !== 'link') this.show(item);
       this.take(item);
       if ('id' in item && !this.catchUpTo) this.askAtOnce(item.id);
-      if (!this.hasOpenQuestion) for (const release of this.heldPrompts.splice(0)) release();
+      if (!this.holdsPrompts) for (const release of this.heldPrompts.splice(0)) release();
       if (this.change.signal.aborted) this.change = new AbortController();
     }
   }
 
   private take(item: FollowedItem): void {
+    this.workflows.take(item);
     switch (item.type) {
       case 'user.message':
         [this.wasInterrupted, this.lacksRepository] = [false, false];
@@ -244,6 +267,12 @@ export class Conversation {
       case 'user.custom_tool_result':
         this.calls.delete(item.custom_tool_use_id);
         break;
+      case 'session.thread_status_idle':
+        if (item.stop_reason.type !== 'requires_action') this.forgetCallsOf(item.session_thread_id);
+        break;
+      case 'session.thread_status_terminated':
+        this.forgetCallsOf(item.session_thread_id);
+        break;
       case 'session.status_running':
       case 'session.status_rescheduled':
         if (!this.standingQuestion) this.settle(undefined);
@@ -262,18 +291,29 @@ export class Conversation {
     this.showActivity();
   }
 
-  /** With async tools an idle may be long in coming, and a call should not wait for it. */
+  /** The results of another thread's calls are not seen here. */
+  private forgetCallsOf(threadId: string): void {
+    for (const [id, { call }] of this.calls) if (call.session_thread_id === threadId) this.calls.delete(id);
+  }
+
   private askAtOnce(askedAt: string): void {
-    const { standingQuestion: standing, asyncTools } = this;
+    const { standingQuestion: standing } = this;
     const asked = standing && this.calls.get(standing.call.id);
-    if (!asyncTools || (asked && wantOf(asked) === standing.wants)) return;
+    if (asked && wantOf(asked) === standing.wants) return;
     if (standing) this.settle(undefined);
     for (const open of this.isBusy ? this.calls.values() : []) {
-      const wants = wantOf(open);
-      if (!wants || !asyncTools.answersAtOnce.includes(wants)) continue;
-      this.settle({ type: 'requires_action', question: { wants, call: open.call, askedAt } });
+      const question = this.questionOf(open, askedAt);
+      if (!question || !this.isPutAtOnce(question)) continue;
+      this.settle({ type: 'requires_action', question });
       return;
     }
+  }
+
+  private questionOf(open: OpenCall, askedAt: string): Question | undefined {
+    const [wants, { call }] = [wantOf(open), open];
+    return (
+      wants && { wants, call, askedAt, asker: this.workflows.agentOn(call.session_thread_id)?.thread.label }
+    );
   }
 
   /** A call's time is counted from its start, which may have been before this client came. */
@@ -293,8 +333,8 @@ export class Conversation {
   private restFor(reason: StopReason, askedAt: string): StoppingPoint | undefined {
     if (reason.type !== 'requires_action') return reason;
     for (const open of reason.event_ids.flatMap((id) => this.calls.get(id) ?? [])) {
-      const wants = wantOf(open);
-      if (wants) return { type: reason.type, question: { wants, call: open.call, askedAt } };
+      const question = this.questionOf(open, askedAt);
+      if (question) return { type: reason.type, question };
     }
     return undefined;
   }
@@ -302,11 +342,12 @@ export class Conversation {
   private activityAfter(item: FollowedItem): string {
     if (item.type === 'link' && !item.isUp) return 'Reconnecting';
     if (item.type === 'session.status_rescheduled') return 'Waiting to try again';
-    if (item.type === 'session.status_idle') return 'Waiting for a worker';
+    if (item.type === 'session.status_idle' && !this.workflows.isAnyRunning) return 'Waiting for a worker';
     if (this.isGrading) return 'Grading';
     // A child's calls are seen here, and their results are not.
     const open = [...this.calls.values()].find(({ call }) => !call.session_thread_id);
-    return open ? `Running ${nameOf(open.call)}` : 'Thinking';
+    if (open) return `Running ${nameOf(open.call)}`;
+    return this.workflows.isAnyRunning ? 'Working' : 'Thinking';
   }
 
   private settle(rest: StoppingPoint | undefined): void {

@@ -12,7 +12,7 @@ import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js'
 import { FolderWork } from '../folder/work.js';
 import { Answers } from './answers.js';
 import { describeSpending, largerBudget } from './budget.js';
-import { asyncHabits, Conversation, promptOf, type StoppingPoint } from './conversation.js';
+import { Conversation, habitsIn, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard } from './keyboard.js';
 import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
@@ -46,7 +46,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   }
   const isAttended = process.stdin.isTTY && err.isTerminal && !readsStdin && !flags.json;
   const conversation = new Conversation(client, session.id, flags.json ? showJson : showText(flags), {
-    asyncTools: asyncHabits(session, isAttended, flags),
+    habits: habitsIn(session, isAttended, flags),
   });
   const ports = new OpenPorts(server, session.id);
   // Nobody is watching any more, as when the output was piped to `head`.

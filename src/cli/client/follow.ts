@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import type { EventStreamParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import type { Preview, PublicEvent } from '../../wire/events.js';
+import type { SessionResource } from '../../wire/sessions.js';
 import { Failure } from '../exit.js';
 import { type ProgressListeners, watchProgress } from './progress.js';
-import type { ScriptRecord } from './script-stream.js';
+import type { ShownRecord } from './record-stream.js';
 
 /** Said when the server is lost, and when it is back. It is no part of the log. */
 export interface LinkChange {
@@ -12,14 +13,14 @@ export interface LinkChange {
   isUp: boolean;
 }
 
-export type FollowedItem = PublicEvent | Preview | ScriptRecord | LinkChange;
+export type FollowedItem = PublicEvent | Preview | ShownRecord | LinkChange;
 
 export interface FollowOptions {
   /** The id of the last event that is not wanted. By default the whole history comes first. */
   after?: string;
   previews?: boolean;
-  /** Whether to give the start and end of each script too. */
-  scripts?: boolean;
+  /** Whether to give the start and end of each script too, and the records of workflow runs. */
+  records?: boolean;
   progress?: ProgressListeners;
   signal?: AbortSignal;
 }
@@ -28,11 +29,17 @@ export interface FollowOptions {
 const PATIENCE_MS = 120_000;
 const LONGEST_PAUSE_MS = 2000;
 
+/** Whether its agent can run scripts or workflows, of which the public events tell only part. */
+export function hasRecordsToShow({ async_tools, agent: { multiagent } }: SessionResource): boolean {
+  const hasWorkflows = multiagent?.type === 'multiagent_20261001' && multiagent.workflows.type === 'enabled';
+  return hasWorkflows || async_tools.type === 'enabled';
+}
+
 /** A session's events, each once and in order, across lost connections and restarts. Ends when the session does. */
 export async function* follow(
   client: Anthropic,
   sessionId: string,
-  { after = sessionId, previews = false, scripts = false, progress, signal }: FollowOptions = {},
+  { after = sessionId, previews = false, records = false, progress, signal }: FollowOptions = {},
 ): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
@@ -45,8 +52,8 @@ export async function* follow(
         hasConnected && (await sessions.retrieve(sessionId, {}, { signal, maxRetries: 0 }).then(hasEnded));
       const query: EventStreamParams = previews ? { event_deltas: ['agent.message', 'agent.thinking'] } : {};
       const options = { headers: { 'Last-Event-ID': last }, signal, maxRetries: 0 };
-      const stream = await (scripts
-        ? (await import('./script-stream.js')).streamWithScripts(client, sessionId, query, options)
+      const stream = await (records
+        ? (await import('./record-stream.js')).streamWithRecords(client, sessionId, query, options)
         : sessions.events.stream(sessionId, query, options));
       if (lostAt !== undefined) yield { type: 'link', isUp: true };
       [lostAt, hasConnected] = [undefined, true];

@@ -5,7 +5,7 @@ import wrapAnsi from 'wrap-ansi';
 import { onExit, onFailure } from '../exit.js';
 
 /** From top to bottom. Where the terminal is too short for all of them, the top is cut off. */
-const PANES = ['unfinished', 'output', 'status', 'unread', 'input'] as const;
+const PANES = ['unfinished', 'output', 'workflows', 'status', 'unread', 'input'] as const;
 type PaneName = (typeof PANES)[number];
 
 /** Gives a pane's lines, each time that the footer is drawn. Others' text in them has been through `safe`. */

@@ -8,6 +8,7 @@ import type { FollowedItem } from './follow.js';
 import { count, fit } from './format.js';
 import { MarkdownStream } from './markdown.js';
 import { err, type Output, out, type Style } from './terminal.js';
+import { WorkflowLines } from './workflow-lines.js';
 
 export type ToolUseEvent = Extract<PublicEvent, { type: `agent.${'' | 'mcp_' | 'custom_'}tool_use` }>;
 
@@ -31,6 +32,8 @@ const FOLDED_COLUMNS = 200;
 const COLOURS = /\x1b\[[\d;]{0,40}[mK]/g;
 
 export class TranscriptPrinter {
+  /** Replace it to show another session, or to begin with runs that have been read already. */
+  workflows = new WorkflowLines();
   private readonly activity: Output;
   private readonly verbose: boolean;
   /** Calls that have no result yet. */
@@ -48,6 +51,9 @@ export class TranscriptPrinter {
   }
 
   show(item: FollowedItem): void {
+    const aboutRun = this.workflows.take(item);
+    if (aboutRun) this.remark(...aboutRun);
+    if (!this.verbose && this.workflows.leavesOut(item)) return;
     switch (item.type) {
       case 'event_delta':
         this.showDelta(item.event_id, item.delta.content.text);

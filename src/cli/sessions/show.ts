@@ -7,6 +7,7 @@ import { listOf } from '../client/lists.js';
 import { describePreparation, diagnosisOf } from '../client/preparations.js';
 import { out, printJson } from '../client/terminal.js';
 import { shownText, TranscriptPrinter } from '../client/transcript.js';
+import { describeRun, workflowsOf } from '../client/workflow-lines.js';
 import { safe, safeLine } from '../safe-text.js';
 import { openSession } from './lookup.js';
 import { describeStatus, describeWait } from './waits.js';
@@ -17,11 +18,19 @@ const RECENT_CALLS = 200;
 
 export async function show(given: string, { json }: { json?: boolean }): Promise<void> {
   const { client, session } = await openSession(given);
-  const diagnosis = await diagnosisOf(client, session.id);
-  if (json) return printJson({ ...session, diagnosis });
+  const [diagnosis, { runs }] = await Promise.all([
+    diagnosisOf(client, session.id),
+    workflowsOf(client, session.id),
+  ]);
+  const workflow_runs = runs.map(({ id, name, state }) => ({ id, name, state }));
+  if (json) return printJson({ ...session, diagnosis, workflow_runs });
 
   out.line(out.paint('bold', safeLine(session.title || session.id)));
-  for (const [label, value] of factsOf(session, diagnosis))
+  const ofRuns = runs.map((run): [string, string] => [
+    'Workflow',
+    `${run.name} (${run.id}): ${describeRun(run)}`,
+  ]);
+  for (const [label, value] of [...factsOf(session, diagnosis), ...ofRuns])
     if (value) out.line(`${out.paint('dim', label.padEnd(13))}${safeLine(value)}`);
   const [said] = await latest(client, session, ['agent.message'], 1);
   if (said?.type === 'agent.message')

@@ -1,10 +1,11 @@
-import type { PublicEvent } from '../../wire/events.js';
-import { type FollowedItem, follow } from '../client/follow.js';
+import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
+import { type FollowedItem, follow, hasRecordsToShow } from '../client/follow.js';
 import { listOf } from '../client/lists.js';
 import { showPreparation } from '../client/preparations.js';
 import type { ProgressListeners } from '../client/progress.js';
 import { err, printJsonLine, showStatus, withProgress } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
+import { WorkflowLines, workflowsOf } from '../client/workflow-lines.js';
 import { openSession } from './lookup.js';
 
 interface Flags {
@@ -15,6 +16,9 @@ interface Flags {
   json?: boolean;
 }
 
+/** A transcript has no line for a thread's status, and a workflow run's would fill the count. */
+const TOLD_TYPES = PUBLIC_TYPES.filter((type) => !type.startsWith('session.thread_'));
+
 export async function tail(
   given: string,
   { events, all, follow: keepsOn, verbose, json }: Flags,
@@ -23,17 +27,35 @@ export async function tail(
   const transcript = new TranscriptPrinter({ verbose });
   const show = (item: FollowedItem): void => {
     if (item.type === 'link') showStatus(item.isUp ? undefined : 'The server is away. Reconnecting');
-    else if (json) printJsonLine(item);
-    else transcript.show(item);
+    else if (!json) transcript.show(item);
+    else {
+      transcript.workflows.progress.take(item);
+      printJsonLine(item);
+    }
   };
   const recent = async (): Promise<PublicEvent[]> => {
     const path = `/v1/sessions/${session.id}/events`;
     const found = await withProgress('Reading its events', () =>
-      listOf<PublicEvent>(client, path, { order: 'desc' }, all ? undefined : events),
+      listOf<PublicEvent>(
+        client,
+        path,
+        { order: 'desc', types: json ? undefined : TOLD_TYPES },
+        all ? undefined : events,
+      ),
     );
+    if (hasRecordsToShow(session))
+      transcript.workflows = new WorkflowLines(await workflowsOf(client, session.id));
     return found.reverse();
   };
-  const isAtRest = (status: string): boolean => status === 'terminated' || (status === 'idle' && !keepsOn);
+  // A run that waits for an answer is still going, though its session is idle.
+  const isAtRest = (status: string): boolean =>
+    status === 'terminated' || (status === 'idle' && !keepsOn && !transcript.workflows.progress.isAnyRunning);
+  let hasAdvised = false;
+  const adviseOnWait = (): void => {
+    if (hasAdvised || !transcript.workflows.progress.isAnyRunning) return;
+    hasAdvised = true;
+    err.line(`\nA call waits. Answer in the console, or with \`cuttle chat ${session.id}\`.`);
+  };
 
   // Only a session that is still at work after its history was read is sure to have an idle still to come.
   const history = await recent();
@@ -48,15 +70,18 @@ export async function tail(
   // A message that still waits has no place in the log yet, and comes on the stream when it gets one.
   const logged = history.filter(({ processed_at }) => processed_at);
   logged.forEach(show);
+  if (status === 'idle') adviseOnWait();
   const options = {
     after: logged.at(-1)?.id,
     previews: !json,
-    scripts: !json && session.async_tools.type === 'enabled',
+    records: !json && hasRecordsToShow(session),
     progress: statusLine(json),
   };
   for await (const item of follow(client, session.id, options)) {
     show(item);
-    if (item.type === 'session.status_idle' && !keepsOn) break;
+    if (item.type !== 'session.status_idle') continue;
+    if (isAtRest('idle')) break;
+    adviseOnWait();
   }
 }
 

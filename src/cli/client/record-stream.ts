@@ -1,20 +1,22 @@
-// The SDK's stream shows a script's calls, and not the script. The log's own stream has both, in their order.
+// The SDK's stream shows neither a script nor what a workflow's agents came to. The log's own stream has all, in order.
 
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Stream } from '@anthropic-ai/sdk/core/streaming';
 import type { Logged } from '../../session/events.js';
 import type { LogStreamItem, PublicStreamItem } from '../../session/log/follower.js';
 import { publicEventsIn } from '../../session/state/views.js';
+import { isWorkflowRecord, type WorkflowRecord } from '../../session/state/workflow-progress.js';
 
-export type ScriptRecord = Logged<'script.started' | 'script.ended'>;
+type ScriptRecord = Logged<'script.started' | 'script.ended'>;
+export type ShownRecord = ScriptRecord | WorkflowRecord;
 
-/** What `events.stream` gives, and the start and end of each of the primary thread's scripts. */
-export async function streamWithScripts(
+/** What `events.stream` gives, the start and end of each of the primary thread's scripts, and the records of workflow runs. */
+export async function streamWithRecords(
   client: Anthropic,
   sessionId: string,
   query: object,
   options: Anthropic.RequestOptions,
-): Promise<AsyncIterable<PublicStreamItem | ScriptRecord>> {
+): Promise<AsyncIterable<PublicStreamItem | ShownRecord>> {
   const { data } = await client.beta.sessions.threads.list(sessionId, { limit: 1 }, options);
   const path = `/v1/sessions/${sessionId}/log/stream`;
   const log = await client.get<Stream<LogStreamItem>>(path, { ...options, query, stream: true });
@@ -24,10 +26,10 @@ export async function streamWithScripts(
 async function* seenFrom(
   threadId: string,
   log: AsyncIterable<LogStreamItem>,
-): AsyncGenerator<PublicStreamItem | ScriptRecord> {
+): AsyncGenerator<PublicStreamItem | ShownRecord> {
   for await (const item of log) {
     if (item.type === 'call.output') continue;
-    if (item.type === 'session.deleted') yield item;
+    if (item.type === 'session.deleted' || isWorkflowRecord(item)) yield item;
     else if (item.type === 'event_start' || item.type === 'event_delta' || isScriptRecord(item)) {
       if (item.thread_id === threadId) yield item;
     } else yield* publicEventsIn({ threadId, isPrimary: true }, [item]);
