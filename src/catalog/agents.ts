@@ -11,7 +11,7 @@ import { newId } from '../wire/ids.js';
 import { type Metadata, patchMetadata } from '../wire/metadata.js';
 import { rosterOf } from '../wire/multiagent.js';
 import type { Page } from '../wire/paging.js';
-import type { AgentReference, AgentSnapshot, SessionAgent } from '../wire/sessions.js';
+import { type AgentReference, type AgentSnapshot, rosterKey, type SessionAgent } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import { checkServers } from '../wire/tools.js';
 import { newResource, patched, Resources, rowOf } from './resources.js';
@@ -159,7 +159,7 @@ export class Agents {
     return {
       ...(await pinSkills(this.database.read, workspaceId, team)),
       agentMetadata: metadata,
-      rosterMetadata: Object.fromEntries(members.map((member) => [member.id, member.metadata])),
+      rosterMetadata: Object.fromEntries(members.map((member) => [rosterKey(member), member.metadata])),
     };
   }
 

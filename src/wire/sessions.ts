@@ -23,8 +23,20 @@ export type SessionStatus = SessionResource['status'];
 export interface AgentSnapshot {
   agent: SessionAgent;
   agentMetadata: Metadata;
-  /** That of the other agents of its roster, by their ids. */
+  /** That of the other agents of its roster, each under its `rosterKey`. */
   rosterMetadata: Record<string, Metadata>;
+}
+
+type Member = Pick<ThreadAgent, 'id' | 'version'>;
+
+/** An agent may be a subagent at one version, and in workflows at another. */
+export function rosterKey({ id, version }: Member): string {
+  return `${id}@${version}`;
+}
+
+/** Stored sessions and archives may have it under the id alone. */
+export function metadataOf<Value>(roster: Record<string, Value>, member: Member): Value | undefined {
+  return roster[rosterKey(member)] ?? roster[member.id];
 }
 
 const pinned = { id: z.string(), version: version.nullish() };

@@ -2,15 +2,19 @@
 
 import * as z from 'zod';
 import type { Agents } from '../../catalog/agents.js';
-import { idSchema } from '../../wire/archive-values.js';
 import { type Metadata, metadataParams } from '../../wire/metadata.js';
 import { everyMemberOf, mapSwitch, type SessionMultiagent } from '../../wire/multiagent.js';
 import type { RosterMember, sessionAgent } from '../../wire/session-agent.js';
 import type { AgentSnapshot, SessionAgent, ThreadAgent } from '../../wire/sessions.js';
-import { threadAgentOf } from '../../wire/sessions.js';
+import { metadataOf, rosterKey, threadAgentOf } from '../../wire/sessions.js';
 import type { SkillReference } from '../../wire/skills.js';
 
-export const rosterMetadata = z.record(idSchema('agent'), metadataParams).optional();
+export const rosterMetadata = z
+  .record(
+    z.string().regex(/^agent_\w{1,64}(@\d{1,16})?$/, "Must be an agent's id and version"),
+    metadataParams,
+  )
+  .optional();
 
 type Named = z.output<typeof sessionAgent>;
 
@@ -37,8 +41,8 @@ export function rosterIn(
   const checked: Record<string, Metadata> = {};
   const rebuilt = (each: RosterMember): ThreadAgent => {
     if (each.id === named.id) return threadAgentOf(self);
-    const built = agents.build({ ...each, metadata: metadata?.[each.id] });
-    checked[each.id] = built.metadata;
+    const built = agents.build({ ...each, metadata: metadata && metadataOf(metadata, each) });
+    checked[rosterKey(each)] = built.metadata;
     return threadAgentOf({ ...built, id: each.id, version: each.version });
   };
   return { agent: { ...self, multiagent: mapped(named.multiagent, rebuilt) }, rosterMetadata: checked };

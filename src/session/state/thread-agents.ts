@@ -3,7 +3,13 @@
 import { resolveModel } from '../../model/capabilities.js';
 import type { Metadata } from '../../wire/metadata.js';
 import { rosterOf, workflowRosterOf } from '../../wire/multiagent.js';
-import { type SessionAgent, type ThreadAgent, teamOf, threadAgentOf } from '../../wire/sessions.js';
+import {
+  metadataOf,
+  type SessionAgent,
+  type ThreadAgent,
+  teamOf,
+  threadAgentOf,
+} from '../../wire/sessions.js';
 import { settingsOf, type Toolset, toolsParams, WEB_TOOLS } from '../../wire/tools.js';
 import type { ThreadOrigin } from '../events.js';
 import { type HeldHand, traitsOf } from '../held-hand.js';
@@ -54,7 +60,7 @@ export function agentOf(
   const asMember = (member: ThreadAgent | undefined): ReturnType<typeof agentOf> => ({
     ...bare,
     ...member,
-    metadata: rosterMetadata[member?.id ?? ''] ?? agentMetadata,
+    metadata: (member && metadataOf(rosterMetadata, member)) ?? agentMetadata,
   });
   switch (origin.role) {
     case 'member':
