@@ -168,6 +168,17 @@ describe('wait_for_agents', () => {
     expect(lastTold(conversation.requests()[1])).toMatch(/wait began: "worker".*beside.*The report/s);
   });
 
+  test('leaves the session idle if the child is interrupted, until the user speaks', async () => {
+    const { conversation, plan, lead } = await team(cuttle, [await member(forever)]);
+    plan(create('worker'), WAIT);
+    await conversation.send(message('Go.'));
+    await conversation.send(interrupt(childrenIn(await conversation.until('session.thread_status_idle'))[0]));
+    expect((await conversation.until()).at(-1).stop_reason.type).toBe('end_turn');
+    expect(conversation.requests()).toHaveLength(1);
+    await lead(WAIT);
+    expect(lastTold(conversation.requests().at(-1))).toContain('nothing to wait for');
+  });
+
   test('returns at once if no agent is working', async () => {
     const { conversation, lead } = await team(cuttle, [await member([])]);
     await lead(WAIT);
@@ -199,6 +210,16 @@ describe("a child's result", () => {
     const events = await lead(create('worker'), WAIT);
     expect([reportsIn(events), worker.requests().length]).toEqual([['The findings.'], 2]);
     expect(reportsIn(await lead(followUp(childrenIn(events)[0], 'Again.')))).toEqual(['More.']);
+  });
+
+  test.each([
+    [{ result: { n: 1 } }, '{"n":1}'],
+    [{ result: 'pass', why: 'It ran.' }, '{"result":"pass","why":"It ran."}'],
+  ])('is JSON if it submits %j', async (input, report) => {
+    const { lead } = await team(cuttle, [
+      await member([{ calls: [{ name: 'submit_result', input }] }, { text: 'Done.' }]),
+    ]);
+    expect(reportsIn(await lead(create('worker'), WAIT))).toEqual([report]);
   });
 
   test('is kept while a call beside it waits for the client', async () => {
