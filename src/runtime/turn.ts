@@ -48,7 +48,7 @@ export interface RuntimeParts extends ModelParts, ProxyParts, ScriptParts, Toolb
 /** Runs every thread and workflow run that has work, all at once, until none has. */
 export function runThreads(claim: Claim, parts: RuntimeParts): Promise<void> {
   const running = new Set<string>();
-  const conductors = new Conductors(claim, parts.openScript);
+  const conductors = new Conductors(claim, parts);
   const idle = new Promise<void>((resolve) => {
     const start = (id: string, work: () => Promise<void>): void => {
       running.add(id);

@@ -6,8 +6,8 @@ import type { Workers } from '../hands/workers/workers.js';
 import type { SessionTokens } from '../proxies/session-tokens.js';
 import { modelJudge } from '../runtime/effects/judge.js';
 import { Orchestrator } from '../runtime/orchestrator.js';
+import { PausedScripts } from '../runtime/scripts/paused-scripts.js';
 import { ScriptProcesses } from '../runtime/scripts/processes.js';
-import { PausedScripts } from '../runtime/tasks/script-player.js';
 import type { RuntimeParts } from '../runtime/turn.js';
 import type { Core } from './core.js';
 

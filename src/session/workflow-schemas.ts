@@ -52,6 +52,8 @@ export const WORKFLOW_RECORDS = {
     ...run,
     result: z.enum(['completed', 'stopped', ...ERRORS]),
     text: z.string().optional(),
+    /** What else the agent is told: what the script printed, and calls that it did not wait for. */
+    notes: z.string().optional(),
   },
   /** What the agent is told of a run that has ended. */
   'workflow.report': { ...run, content },

@@ -10,7 +10,7 @@ import {
   typesOf,
 } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
-import { ASK, childrenIn, doing, lastTold } from '../support/team.js';
+import { ASK, childrenIn, delegate, doing, lastTold } from '../support/team.js';
 import { conductor, promptOf, resultsIn, runEventsIn, workflow } from '../support/workflows.js';
 
 const cuttle = useDeployment();
@@ -108,6 +108,53 @@ test('a script can use only the agents of the workflows list, at their own versi
   ]);
   expect(await session.threads()).toMatchObject([{ agent: { id: worker.id, version: 1 } }]);
   expect(worker.requests()[0].tools.map(({ name }) => name)).not.toContain('workflow');
+});
+
+test('an agent that is listed at two versions has the settings of each, in an import too', async () => {
+  const worker = await cuttle.agent(() => ({ text: 'Worked.' }), { name: 'worker' });
+  await cuttle.beta.agents.update(worker.id, { metadata: { 'cuttle.context.cache': 'off' } });
+  const at = (version) => ({
+    type: 'enabled',
+    predefined_agents: [{ type: 'agent', id: worker.id, version }],
+  });
+  const multiagent = { type: 'multiagent_20261001', subagents: at(2), workflows: at(1) };
+  const session = await conductor(cuttle, undefined, { multiagent });
+  const archive = await (
+    await cuttle.client.get(`/v1/sessions/${session.id}/export`).asResponse()
+  ).arrayBuffer();
+  const { id } = await cuttle.client.post('/v1/sessions/import', { body: Buffer.from(archive) });
+  const imported = await new Conversation(cuttle.client, id).open();
+  for (const conversation of [session.conversation, imported])
+    for (const call of [delegate('worker'), workflow(`await agent('Go.', { agent: 'worker' })`)]) {
+      session.plan(call);
+      await conversation.turn('Go.');
+    }
+  await imported.close();
+  expect(worker.requests().map((request) => JSON.stringify(request).includes('cache_control'))).toEqual([
+    false,
+    true,
+    false,
+    true,
+  ]);
+});
+
+test('the agent is told what a script printed, and of calls that it did not wait for', async () => {
+  const session = await conductor(cuttle);
+  await session.lead(
+    workflow(`console.log('First:', await agent('a')); console.error(new Error('b')); throw 'Late.'`),
+  );
+  expect(session.told()).toMatch(/It printed:\nFirst: Did a\nError: b\nLate\./);
+  await session.lead(workflow(`async function main() { await agent('a') }\nmain()`));
+  expect(session.told()).toContain('did not wait for 1 of its calls');
+});
+
+test('an answer that must be a string is taken whole', async () => {
+  const said = ['42', 'See [1].', 'Write:\n```json\n"a"\n```', '"quoted"'];
+  const session = await conductor(cuttle, (request) => ({ text: said[promptOf(request)] }));
+  await session.lead(
+    workflow(`return Promise.all([...'0123'].map((n) => agent(n, { schema: { type: 'string' } })))`),
+  );
+  expect(await returnedBy(session)).toEqual([...said.slice(0, 3), 'quoted']);
 });
 
 test('an answer is asked for again until it fits its schema, and no schema can hang the server', async () => {

@@ -33,6 +33,7 @@ import { image, pdf, png } from '../support/media.js';
 import { claudesOf, procFile } from '../support/processes.js';
 import { API_KEY, MODEL_KEY, ROOT } from '../support/server.js';
 import { ASK, delegate, reportsIn, team } from '../support/team.js';
+import { conductor, workflow } from '../support/workflows.js';
 
 const metadata = { 'cuttle.harness': 'claude-code' };
 const plain = (value) => JSON.stringify(value, (key, field) => (key === 'cache_control' ? undefined : field));
@@ -162,6 +163,25 @@ describe('the claude-code harness', () => {
     expect(plain(claude.requests()[0].messages)).toMatch(/First\..*kept.*One\..*Second\./);
     await (await forkOf(fork, { agent: native.id })).turn('Third.');
     expect(plain(native.requests()[0].messages)).toMatch(/First\..*Second\..*Two\..*Third\./);
+  });
+
+  it('runs a workflow whose agents run commands, and answer to a schema', async () => {
+    const session = await conductor(
+      cuttle,
+      (request) => {
+        const [, result] = /made-(\d)/.exec(plain(request.messages)) ?? [];
+        const [, task] = /task-(\d)/.exec(plain(request.messages));
+        return {
+          calls: [result ? { name: 'submit_result', input: { result } } : bash(`echo made-$((${task} * 2))`)],
+        };
+      },
+      { metadata },
+    );
+    await session.lead(
+      workflow(`return Promise.all([1, 2].map((n) => agent('task-' + n, { schema: { type: 'integer' } })))`),
+    );
+    expect(plain(session.conversation.requests().at(-1))).toMatch(/You are Claude Code/);
+    expect(plain(session.conversation.requests().at(-1).messages)).toMatch(/has completed.*\[2,4\]/);
   });
 
   it('leads a team, and hears its reports', async () => {

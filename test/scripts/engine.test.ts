@@ -68,6 +68,23 @@ describe('a script', () => {
     expect((await script.step(answers)).requests.map(({ number }) => number)).toEqual([2]);
   });
 
+  it.each([
+    ['a fenced block', '\n```js\nreturn "```"\n```\n', '```'],
+    [
+      'a default export',
+      'export const n = 1;\nexport default async function ({ say }) { say(); return n }',
+      1,
+    ],
+    ['exports, beside text that looks like one', 'export const a = `\nexport b`;\nreturn a', '\nexport b'],
+    [
+      'values that JSON would empty',
+      `return [await Promise.allSettled([Promise.reject(new Error('no'))]), new Set([1]), new Map([['a', 2]]), ask()]`,
+      [[{ status: 'rejected', reason: 'Error: no' }], [1], { a: 2 }, '[a promise that was not awaited]'],
+    ],
+  ])('may have %s', async (_, source, value) => {
+    expect(await endOf(source)).toEqual({ returned: JSON.stringify(value) });
+  });
+
   it('can reach nothing', async () => {
     const names = ['process', 'require', 'fetch', 'setTimeout', 'std', 'os', 'WebAssembly'];
     expect(await endOf(`return ${JSON.stringify(names)}.filter((name) => name in globalThis)`)).toEqual({
@@ -80,6 +97,7 @@ describe('a script', () => {
 
   it.each([
     ['throws', `\nthrow new TypeError('bad')`, 'TypeError: bad (line 2)'],
+    ['throws in a fence', '```js\nexport const a = 1;\nnull.a\n```', '(line 3)'],
     ['throws what is no error', 'throw { code: 7 }', '{"code":7}'],
     ['does not parse', '\n\nlet = = 1', /^SyntaxError: .* \(line 3\)$/],
     ['returns what is not JSON', 'const a = {}; a.a = a; return a', /circular/],

@@ -6,7 +6,7 @@ import type { Hand } from '../../src/hands/hand.js';
 import { nativeHarness } from '../../src/harness/native/index.js';
 import type { Provider } from '../../src/model/model.js';
 import { Orchestrator } from '../../src/runtime/orchestrator.js';
-import { PausedScripts } from '../../src/runtime/tasks/script-player.js';
+import { PausedScripts } from '../../src/runtime/scripts/paused-scripts.js';
 import { Conversations, withContent } from '../../src/services/sessions/conversations.js';
 import { Feed } from '../../src/session/log/feed.js';
 import { SessionLog } from '../../src/session/log/log.js';

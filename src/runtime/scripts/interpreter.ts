@@ -4,10 +4,19 @@ import { types } from 'node:util';
 import { createContext, runInContext } from 'node:vm';
 import { type JSValueHandle, QuickJS } from 'quickjs-wasi';
 import type { Answer, Program, ScriptEnd, ScriptLimits, ScriptRequest, Step } from './script.js';
+import { asFunction, withoutExport } from './source.js';
 
 /** Runs before the script. It defines the script's functions, starts it, and gives the function that hands it an answer. */
 const PRELUDE = `(names, request, finish) => {
-  const { parse, stringify } = JSON;
+  const { parse, stringify: plainly } = JSON;
+  // JSON would make {} of each of these.
+  const kept = (_, value) => {
+    if (value instanceof Error) return String(value);
+    if (value instanceof Set) return [...value];
+    if (value instanceof Map) return Object.fromEntries(value);
+    return value instanceof Promise ? '[a promise that was not awaited]' : value;
+  };
+  const stringify = (value) => plainly(value, kept);
   const waiting = new Map();
   const define = (name, call) => {
     const [, object, method] = /^(?:(\\w+)\\.)?(.*)$/s.exec(name);
@@ -127,9 +136,18 @@ export class Interpreter {
         return vm.undefined;
       }),
     );
-    const main = vm.evalCode(`(async () => {${source}\n})`, 'script');
-    vm.callFunction(controls.getProp('start'), vm.undefined, main);
+    vm.callFunction(controls.getProp('start'), vm.undefined, this.compile(source));
     return controls.getProp('answer');
+  }
+
+  private compile(source: string): JSValueHandle {
+    try {
+      return this.vm.evalCode(asFunction(source), 'script');
+    } catch (error) {
+      const mended = withoutExport(source, lineOf(error) ?? 0);
+      if (mended === undefined || this.mustStop()) throw error;
+      return this.compile(mended);
+    }
   }
 
   private request(name: string, json: string): number {
@@ -167,12 +185,12 @@ export class Interpreter {
 
   /** An error that the script could not catch. */
   private explain(error: unknown): string {
-    const { message, stack = '' } = types.isNativeError(error) ? error : new Error(String(error));
+    const { message } = types.isNativeError(error) ? error : new Error(String(error));
     if (message === 'out of memory')
       return `The script used more than ${megabytes(this.limits.memoryBytes)} of memory.`;
     if (message.startsWith('Script execution timed out'))
       return `The script computed for more than ${this.limits.stepSeconds} seconds without a pause.`;
-    const [, line] = /script:(\d+)/.exec(stack) ?? [];
+    const line = lineOf(error);
     return line ? `${String(error)} (line ${line})` : String(error);
   }
 
@@ -186,6 +204,11 @@ const deadlineContext = createContext();
 /** Node's own deadline stops anything, even if the server is not there to kill this process. */
 export function withDeadline(work: () => void, seconds: number): void {
   runInContext('work()', Object.assign(deadlineContext, { work }), { timeout: seconds * 1000 });
+}
+
+function lineOf(error: unknown): number | undefined {
+  const [, line] = /script:(\d+)/.exec((types.isNativeError(error) && error.stack) || '') ?? [];
+  return line ? Number(line) : undefined;
 }
 
 function cpuSeconds(): number {

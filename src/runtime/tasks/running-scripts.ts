@@ -6,9 +6,10 @@ import { type OpenScriptState, scriptNamed, type TaskState } from '../../session
 import { messageOf } from '../../wire/errors.js';
 import { toolInput } from '../agent-tools.js';
 import type { Run } from '../run.js';
+import type { PausedScripts } from '../scripts/paused-scripts.js';
 import type { OpenScript } from '../scripts/script.js';
 import type { Toolbox } from '../toolbox.js';
-import { type PausedScripts, type ScriptCall, ScriptPlayer } from './script-player.js';
+import { type ScriptCall, ScriptPlayer } from './script-player.js';
 
 /** Of one script. Further calls wait in it, and are in no log, so a session's stored state stays small. */
 const MAX_OPEN_CALLS = 64;
@@ -90,7 +91,8 @@ export class RunningScripts {
     if (started?.type !== 'script.started') throw new Error(`The log has no start of ${id}.`);
     signal.throwIfAborted();
     const { pausedScripts, openScript } = this.parts;
-    const player = pausedScripts.take(claim.head.id, id) ?? new ScriptPlayer(started, openScript);
+    const player =
+      pausedScripts.take(claim.head.id, id, ScriptPlayer) ?? new ScriptPlayer(started, openScript);
     this.players.set(id, player);
     return player;
   }

@@ -1,8 +1,6 @@
 // Brings a script to where the log has it, by giving it the results of its calls in the order that they were logged.
 
-import { LRUCache } from 'lru-cache';
 import { isMedia } from '../../harness/context/media.js';
-import { abridged } from '../../session/event-text.js';
 import {
   callIdOf,
   isCall,
@@ -14,12 +12,12 @@ import {
   scriptIdAt,
 } from '../../session/events.js';
 import { type MediaBlock, type ResultBlock, textContent, textOf } from '../../wire/content.js';
+import { PRINTERS, printoutOf } from '../scripts/printout.js';
 import type { Answer, OpenScript, Script, ScriptEnd, ScriptRequest } from '../scripts/script.js';
 
 const TOOLS = 'tools.';
-const PRINTERS = ['log', 'info', 'warn', 'error', 'debug', 'dir', 'table'].map((name) => `console.${name}`);
-/** What a report holds at most: characters that were printed, and images or documents. */
-const [MAX_PRINTED, MAX_MEDIA] = [50_000, 20];
+/** How many images or documents a report holds. */
+const MAX_MEDIA = 20;
 
 export interface ScriptCall {
   number: number;
@@ -44,7 +42,7 @@ export class ScriptPlayer {
   private readonly open = new Map<string, number>();
   private readonly noted = new Set<string>();
   private lastMade = -1;
-  private readonly printed: string[] = [];
+  private readonly prints: ScriptRequest[] = [];
   /** The last of those that its calls gave, and how many they gave. */
   private media: MediaBlock[] = [];
   private mediaCount = 0;
@@ -71,10 +69,10 @@ export class ScriptPlayer {
 
   /** What the model is told once it has ended. The log has `made` of its calls, and no result for `unfinished` of those. */
   report(end: ScriptEnd, { made, unfinished }: { made: number; unfinished: number }): ResultBlock[] {
-    const { printed, media, mediaCount, unmade } = this;
+    const { prints, media, mediaCount, unmade } = this;
     const hasFailed = 'error' in end;
     const lines = [
-      printed.length > 0 && `It printed:\n${abridged(printed.join('\n'), MAX_PRINTED)}`,
+      printoutOf(prints),
       hasFailed ? end.error : returnedIn(end.returned),
       // The engine does not say what it was that could not be called.
       hasFailed &&
@@ -126,38 +124,14 @@ export class ScriptPlayer {
     };
   }
 
-  private take({ number, name, args }: ScriptRequest): void {
+  private take(request: ScriptRequest): void {
+    const { number, name, args } = request;
     if (name.startsWith(TOOLS)) this.unmade.push({ number, tool: name.slice(TOOLS.length), input: args[0] });
-    else
-      this.printed.push(args.map((arg) => (typeof arg === 'string' ? arg : JSON.stringify(arg))).join(' '));
+    else this.prints.push(request);
   }
 }
 
 function returnedIn(json: string | undefined): string {
   if (json === undefined) return 'It returned nothing.';
   return `It returned:\n${json.startsWith('"') ? String(JSON.parse(json)) : json}`;
-}
-
-/** The players of threads that wait for their clients, so that an answer does not cost a replay. Any may be dropped. */
-export class PausedScripts {
-  private readonly players = new LRUCache<string, ScriptPlayer>({
-    max: 100,
-    maxSize: 64 * 1024 * 1024,
-    sizeCalculation: ({ given }) => given.characters + 1,
-    ttl: 5 * 60_000,
-    ttlAutopurge: true,
-    dispose: (player, _, reason) => reason !== 'delete' && player.close(),
-  });
-
-  /** All that the player has been shown must be on disk. */
-  keep(sessionId: string, player: ScriptPlayer): void {
-    this.players.set(`${sessionId} ${player.id}`, player);
-  }
-
-  take(sessionId: string, scriptId: string): ScriptPlayer | undefined {
-    const key = `${sessionId} ${scriptId}`;
-    const player = this.players.get(key);
-    this.players.delete(key);
-    return player;
-  }
 }

@@ -12,6 +12,7 @@ import { jsonOrNothing } from '../../wire/parse.js';
 import type { Claim } from '../claim.js';
 import type { Run } from '../run.js';
 import type { CheckSchema, SchemaVerdict } from '../scripts/script.js';
+import { submittedIn } from '../team/submitted.js';
 import { definitionOf, type TeamTool } from '../team/team-tool.js';
 
 /** Goes in the system prompt. It never changes, so it is no part of the situation, which the fold keeps for each thread. */
@@ -41,9 +42,7 @@ export function submitTool(check: CheckSchema): TeamTool {
   return {
     definition: SUBMIT,
     async perform(run, input, key) {
-      // Some models give the value itself, or its fields as the input.
-      const { result = Object.keys(input).length > 0 ? input : '' } = input;
-      const given = typeof result === 'string' ? result : JSON.stringify(result);
+      const given = submittedIn(input);
       const ending = await judged(run, check, given);
       const rejection = 'rejection' in ending ? ending.rejection : undefined;
       await run.commit((thread) => {
@@ -79,7 +78,7 @@ async function judged(
   const schema = task?.schema;
   if (schema === undefined) return { text: given };
 
-  const json = jsonIn(given);
+  const json = ofString.safeParse(jsonOrNothing(schema)).success ? stringIn(given) : jsonIn(given);
   const checking = checks.get(claim) ?? new Mutex();
   checks.set(claim, checking);
   const verdict = await checking
@@ -91,6 +90,15 @@ async function judged(
   return reject(
     `The answer must be only JSON that fits the schema, and does not:\n${verdict.faults.join('\n')}\n`,
   );
+}
+
+const ofString = z.object({ type: z.literal('string') });
+
+/** Text that is asked for may hold numbers, brackets and fenced blocks, which are part of it. */
+function stringIn(text: string): string {
+  const whole = text.trim().replace(/^```(?:json)?(.*)```$/is, '$1');
+  const value = jsonOrNothing(whole);
+  return JSON.stringify(typeof value === 'string' ? value : text.trim());
 }
 
 /** Models put JSON in a fenced block, or after a sentence. Text with none stands for a string. */

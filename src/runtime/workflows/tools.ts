@@ -23,7 +23,7 @@ import { cutTo, shortName } from './agent-calls.js';
 const GUIDE = `Starts a workflow: a script of yours that runs in the background, starts agents, and combines their answers. Use it when a job splits into many tasks, or into stages, such as reviewing every file or checking every finding. Do a small job yourself: each agent costs as much as a conversation of its own.
 This returns at once. What the script returns comes to you later as a message, so end your turn if you have nothing else to do. Do not poll.
 
-The script is the body of an async function, in plain JavaScript: use await, and return the result. It has no imports, files, network, timers or console. Only its agents can act, and they work in the same files as you. It has two functions.
+The script is the body of an async function, in plain JavaScript: use await, and return the result. It has no imports, files, network or timers, so no setTimeout: try again at once. What it prints with console.log comes to you at its end, even if it fails. Only its agents can act, and they work in the same files as you. It has two functions.
 
 agent(prompt, options?) starts an agent, and gives a promise of its answer as a string. The agent sees nothing of this conversation or of other agents, so put all that it needs in the prompt. The promise rejects if the agent fails, which ends the run unless you catch it. The options are:
 - schema: a JSON Schema. The answer is checked against it, and you get the parsed value. Use it whenever code reads the answer.
@@ -33,7 +33,7 @@ AGENTS
 
 phase(name) tells the user that the run has reached one of the phases that you declared.
 
-Start independent agents together, with Promise.all, and do not have two change the same file. 64 work at a time and the others wait. A run fails if it asks for more than 1,000. Return only what you need to read. For example:
+Start independent agents together, with Promise.all, and do not have two change the same file. 64 work at a time and the others wait. A run fails if it asks for more than 1,000. Return only what you need to read: more than 1 MB fails the run, so have agents write long output to files. For example:
 
 phase('Find');
 const { files } = await agent('List the route files in /workspace/src.', {

@@ -20,7 +20,7 @@ import { closeThread } from './threads.js';
 import { abandonEffects, settleStatus, wakeForMessages } from './turns.js';
 import { resumeAgent } from './workflow-agents.js';
 
-export type WorkflowResult = Pick<Logged<'workflow.result'>, 'result' | 'text'>;
+export type WorkflowResult = Pick<Logged<'workflow.result'>, 'result' | 'text' | 'notes'>;
 
 type Plan = Pick<Logged<'workflow_run.created'>, 'name' | 'description' | 'phases'> &
   Pick<Logged<'workflow.script'>, 'script' | 'lifetime_seconds'>;
@@ -156,7 +156,7 @@ export function requireNoWorkflow(state: SessionState, refusal: string): void {
 }
 
 /** What agents have written must not pass for the user's own word. */
-function sendReport(draft: Draft, run: WorkflowRun, { result, text }: WorkflowResult): void {
+function sendReport(draft: Draft, run: WorkflowRun, { result, text, notes }: WorkflowResult): void {
   const ending =
     result === 'completed'
       ? 'has completed.'
@@ -169,6 +169,6 @@ function sendReport(draft: Draft, run: WorkflowRun, { result, text }: WorkflowRe
       ? `Its script returned${text === undefined ? ' nothing.' : `:\n${text}`}`
       : (text ?? (result === 'stopped' ? '' : ERRORS[result]));
   const opening = `[The workflow run ${quote(run.name)} (${run.id}) ${ending} ${counts} This report is not from the user.]`;
-  const content = textContent([opening, detail, '[End of the report.]'].filter(Boolean).join('\n'));
+  const content = textContent([opening, notes, detail, '[End of the report.]'].filter(Boolean).join('\n'));
   draft.thread().enqueue({ type: 'workflow.report', id: newId('sevt'), workflow_run_id: run.id, content });
 }
