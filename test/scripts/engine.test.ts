@@ -79,7 +79,7 @@ describe('a script', () => {
     [
       'values that JSON would empty',
       `return [await Promise.allSettled([Promise.reject(new Error('no'))]), new Set([1]), new Map([['a', 2]]), ask()]`,
-      [[{ status: 'rejected', reason: 'Error: no' }], [1], { a: 2 }, '[a promise that was not awaited]'],
+      [[{ status: 'rejected', reason: 'Error: no' }], [1], [['a', 2]], '[a promise that was not awaited]'],
     ],
   ])('may have %s', async (_, source, value) => {
     expect(await endOf(source)).toEqual({ returned: JSON.stringify(value) });

@@ -8,23 +8,16 @@ import { asFunction, withoutExport } from './source.js';
 
 /** Runs before the script. It defines the script's functions, starts it, and gives the function that hands it an answer. */
 const PRELUDE = `(names, request, finish) => {
-  const { parse, stringify: plainly } = JSON;
-  // JSON would make {} of each of these.
-  const kept = (_, value) => {
-    if (value instanceof Error) return String(value);
-    if (value instanceof Set) return [...value];
-    if (value instanceof Map) return Object.fromEntries(value);
-    return value instanceof Promise ? '[a promise that was not awaited]' : value;
-  };
-  const stringify = (value) => plainly(value, kept);
+  const { parse, stringify } = JSON;
   const waiting = new Map();
   const define = (name, call) => {
     const [, object, method] = /^(?:(\\w+)\\.)?(.*)$/s.exec(name);
     (object ? (globalThis[object] ??= {}) : globalThis)[method] = call;
   };
-  // JSON alone shows an error, a map and a set as {}, and refuses a BigInt.
+  // JSON alone shows an error, a promise, a map and a set as {}, and refuses a BigInt.
   const shown = (_, value) => {
     if (value instanceof Error || typeof value === 'bigint') return String(value);
+    if (value instanceof Promise) return '[a promise that was not awaited]';
     return value instanceof Map || value instanceof Set ? [...value] : value;
   };
   const { asks, tells } = parse(names);
@@ -32,7 +25,7 @@ const PRELUDE = `(names, request, finish) => {
   for (const name of asks)
     define(name, async (...args) => {
       const answer = Promise.withResolvers();
-      waiting.set(request(name, stringify(args)), answer);
+      waiting.set(request(name, stringify(args, shown)), answer);
       const { value, error } = await answer.promise;
       if (error !== undefined) throw new Error(error);
       return value;
