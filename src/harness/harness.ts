@@ -78,4 +78,6 @@ export type RequestBuilder = (events: readonly LoggedEvent[]) => BuiltRequest;
 export interface BuiltRequest extends ModelRequest {
   /** What had to be left out. The client is told of each once. */
   omitted?: SessionError[];
+  /** The names of tools that the harness answers itself, though the agent has tools of the same names. */
+  ownTools?: readonly string[];
 }

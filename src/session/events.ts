@@ -91,6 +91,16 @@ export function scriptCallOf({ key = '' }: { key?: string }): { script: string; 
   return script === undefined ? undefined : { script, number: Number(number) };
 }
 
+/** For a call that a harness makes to carry out the model's call of one of the harness's own tools. */
+export function nestedCallKey(outerId: string, name: string): string {
+  return `within ${outerId} ${name}`;
+}
+
+/** Whether a script or a harness's own tool made this call, and not the model. */
+export function isNestedCall(event: LoggedEvent): boolean {
+  return isCall(event) && (scriptCallOf(event) !== undefined || event.key?.startsWith('within ') === true);
+}
+
 /** The key of the advice that the checkpoint after a call has failed. */
 export function unsavedKey(callId: string | undefined): string {
   return `unsaved ${callId}`;

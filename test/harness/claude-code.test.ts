@@ -11,10 +11,8 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { openGateway } from '../../src/harness/claude-code/gateway.js';
 import { forkOf } from '../forks/forking.js';
 import {
   ASYNC,
@@ -105,8 +103,8 @@ describe('the claude-code harness', () => {
     const given = procFile(pid, 'environ') + procFile(pid, 'cmdline');
     expect(given).toContain('ANTHROPIC_API_KEY=');
     for (const secret of [MODEL_KEY, API_KEY, cuttle.server.folder]) expect(given).not.toContain(secret);
-    expect(existsSync(`/proc/${pid}/root/opt/claude`)).toBe(true);
-    for (const path of [canary, cuttle.server.dataDir, ROOT, '/etc/passwd'])
+    expect(existsSync(`/proc/${pid}/root/usr`)).toBe(true);
+    for (const path of [canary, cuttle.server.dataDir, join(ROOT, 'package.json'), '/etc/passwd'])
       expect(existsSync(`/proc/${pid}/root${path}`), path).toBe(false);
     expect(readlinkSync(`/proc/${pid}/ns/net`)).not.toBe(readlinkSync('/proc/self/ns/net'));
     held.open();
@@ -263,19 +261,5 @@ describe('the claude-code harness', () => {
     const wrapper = ['sh', '-c', 'exec "$1" "$0" serve', join(app, 'dist/cli.js')];
     const own = await ownDeployment({ nodes: null, wrapper });
     await expectRefusal(own.agent([], { metadata }), 400, 'npm install @anthropic-ai/claude-agent-sdk');
-  });
-
-  it("has a gateway that takes only its own run's token", async () => {
-    const refuse = () => Promise.reject(new Error('Reached.'));
-    const gateways = await Promise.all([openGateway(refuse), openGateway(refuse)]);
-    const statusWith = ({ token }) =>
-      new Promise((answered) => {
-        const target = { socketPath: gateways[0].socket, method: 'POST', path: '/v1/messages' };
-        request({ ...target, headers: { 'x-api-key': token } }, (reply) => answered(reply.statusCode)).end(
-          '{}',
-        );
-      });
-    expect(await Promise.all(gateways.map(statusWith))).toEqual([400, 401]);
-    await Promise.all(gateways.map((gateway) => gateway.close()));
   });
 });

@@ -23,5 +23,7 @@ export function claudesOf(pid: number | string): string[] {
   return procFile(pid, `task/${pid}/children`)
     .split(' ')
     .filter(Boolean)
-    .flatMap((child) => (procFile(child, 'cmdline').startsWith('/opt/claude\0') ? child : claudesOf(child)));
+    .flatMap((child) =>
+      procFile(child, 'cmdline').split('\0')[0].endsWith('/claude') ? child : claudesOf(child),
+    );
 }

@@ -2,9 +2,12 @@
 
 import { createSdkMcpServer, type Options, tool } from '@anthropic-ai/claude-agent-sdk';
 import * as z from 'zod';
-import type { HarnessContext } from '../harness.js';
-import { JAIL_ENVIRONMENT } from './jail.js';
-import { type ClaudeCodeRelay, TOOL } from './relay.js';
+import { HOME } from '../../runner/protocol.js';
+import { GATEWAY_URL } from '../jail/jail.js';
+import type { Relay } from '../vendor/relay.js';
+import { type ClaudeCodeRequests, TOOL } from './request.js';
+
+export const CONFIG = `${HOME}/.claude`;
 
 const CALL_ID = 'claudecode/toolUseId';
 const call = z.object({ _meta: z.object({ [CALL_ID]: z.string() }) });
@@ -29,15 +32,12 @@ const SWITCHES = {
 const ELSEWHERE =
   'Your tools do not run where Claude Code does. Go by what follows, and not by its notes on the environment, such as whether there is a git repository.';
 
-export function optionsFor(
-  { session, model }: HarnessContext,
-  relay: ClaudeCodeRelay,
-  token: string,
-): Options {
-  const { system, tools, groups } = relay.opening;
+export function optionsFor({ context, opening }: Relay, requests: ClaudeCodeRequests): Options {
+  const { session, model } = context;
+  const { system, tools, groups } = opening;
   const systemMessages = groups.flatMap((group) => group.system).map(({ text }) => text);
   const execute = tool(TOOL.name, 'Runs a call.', {}, (_, extra) =>
-    relay.execute(call.parse(extra)._meta[CALL_ID]),
+    requests.execute(call.parse(extra)._meta[CALL_ID]),
   );
   return {
     model: session.agent.model.id,
@@ -63,7 +63,7 @@ export function optionsFor(
         {
           hooks: [
             async () => {
-              relay.beginSummary();
+              requests.beginSummary();
               return {};
             },
           ],
@@ -73,15 +73,16 @@ export function optionsFor(
         {
           hooks: [
             async (input) =>
-              input.hook_event_name === 'PostCompact' ? relay.endSummary(input.compact_summary) : {},
+              input.hook_event_name === 'PostCompact' ? requests.endSummary(input.compact_summary) : {},
           ],
         },
       ],
     },
     env: {
-      ...JAIL_ENVIRONMENT,
       ...SWITCHES,
-      ANTHROPIC_API_KEY: token,
+      CLAUDE_CONFIG_DIR: CONFIG,
+      ANTHROPIC_BASE_URL: GATEWAY_URL,
+      ANTHROPIC_API_KEY: 'unused',
       CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(model.window),
       CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(model.window),
     },

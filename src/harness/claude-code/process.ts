@@ -1,57 +1,54 @@
-import { once } from 'node:events';
 import { type Query, query } from '@anthropic-ai/claude-agent-sdk';
-import { messageOf } from '../../wire/errors.js';
+import { WORKSPACE } from '../../runner/protocol.js';
 import type { HarnessContext } from '../harness.js';
-import { type MessagesGateway, openGateway } from './gateway.js';
-import { Jail } from './jail.js';
-import { optionsFor } from './options.js';
-import { ClaudeCodeRelay, Outdated } from './relay.js';
+import { openGateway } from '../jail/gateway.js';
+import { Jail } from '../jail/jail.js';
+import { messagesRoute } from '../jail/messages-route.js';
+import type { Relay } from '../vendor/relay.js';
+import { runVendor, type VendorProcess } from '../vendor/vendor-harness.js';
+import { CONFIG, optionsFor } from './options.js';
+import { ClaudeCodeRequests } from './request.js';
 import { ClaudeCodeTranscript, CUE } from './transcript.js';
 
-/** Runs one process of Claude Code from where the log ends, until it is done or outdated. It does not outlive this call. */
-export async function runProcess(context: HarnessContext): Promise<void> {
-  context.signal.throwIfAborted();
-  const relay = new ClaudeCodeRelay(context);
-  const transcript = new ClaudeCodeTranscript(context.session, relay.events, relay.opening);
-  const gateway = await openGateway((body) => relay.answer(body));
-  const jail = new Jail({ socket: gateway.socket, transcriptId: transcript.id, transcript: transcript.text });
-  const over = new AbortController();
-  let claude: Query | undefined;
-  let ending: string;
+/** Where Claude Code looks for the transcripts of a working folder. */
+const TRANSCRIPTS = `${CONFIG}/projects/${WORKSPACE.replaceAll('/', '-')}`;
 
-  try {
-    context.signal.throwIfAborted();
-    claude = query({
-      prompt: CUE,
-      options: {
-        ...optionsFor(context, relay, gateway.token),
-        resume: transcript.id,
-        sessionStore: transcript.store,
-        sessionStoreFlush: 'eager',
-        spawnClaudeCodeProcess: (options) => jail.start(options),
-      },
-    });
-    const stopped = once(context.signal, 'abort', over).then(() => Promise.reject(context.signal.reason));
-    ending = await Promise.race([lastWords(claude, gateway).catch(messageOf), relay.broken, stopped]);
-  } catch (error) {
-    if (error instanceof Outdated) return;
-    throw error;
-  } finally {
-    over.abort();
-    claude?.close();
-    await Promise.all([jail.end(), gateway.close(), relay.close()]);
-  }
-  if (relay.overflow) throw relay.overflow;
-  // A process that got somewhere is followed by another, if the turn needs one.
-  if (!relay.hasProgressed) throw new Error(`Claude Code stopped. ${jail.complaint ?? ending}`);
+export function runClaudeCode(context: HarnessContext): Promise<void> {
+  return runVendor(context, { title: 'Claude Code', replaces: [], start });
 }
 
-async function lastWords(claude: Query, gateway: MessagesGateway): Promise<string> {
-  for (let next = await claude.next(); !next.done; next = await claude.next()) {
-    const message = next.value;
-    if (message.type === 'system' && message.subtype === 'init') await gateway.unlink();
+async function start(relay: Relay): Promise<VendorProcess> {
+  const transcript = new ClaudeCodeTranscript(relay.context.session, relay.events, relay.opening);
+  const requests = new ClaudeCodeRequests(relay);
+  const files = { [`${TRANSCRIPTS}/${transcript.id}.jsonl`]: transcript.text };
+  return new Promise((started, failed) => {
+    const words = lastWords(
+      query({
+        prompt: CUE,
+        options: {
+          ...optionsFor(relay, requests),
+          resume: transcript.id,
+          sessionStore: transcript.store,
+          sessionStoreFlush: 'eager',
+          spawnClaudeCodeProcess({ command, args, env }) {
+            const jail = new Jail({ command: [command, ...args], shown: [command], files, env });
+            openGateway(
+              jail,
+              messagesRoute((body) => requests.answer(body)),
+            );
+            queueMicrotask(() => started({ jail, lastWords: words }));
+            return jail.process;
+          },
+        },
+      }),
+    );
+    words.catch(failed);
+  });
+}
+
+async function lastWords(claude: Query): Promise<string> {
+  for await (const message of claude)
     if (message.type === 'result')
       return message.subtype === 'success' ? message.result : message.errors.join(' ');
-  }
   return 'It gave no result.';
 }

@@ -1,64 +1,73 @@
-// From a request of Claude Code's to one of ours. The model and its settings are the agent's, whatever it asked for.
+// What Claude Code asks of the model and of its one tool, as the relay takes it.
 
-import { createHash } from 'node:crypto';
-import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import {
-  type Block,
-  isThinking,
-  type Message,
-  type ModelRequest,
-  type ToolDefinition,
-} from '../../model/model.js';
-import type { LoggedEvent } from '../../session/events.js';
-import { textContent } from '../../wire/content.js';
+import type { Block, Message } from '../../model/model.js';
+import { type TextBlock, textContent } from '../../wire/content.js';
+import type { CallResult } from '../context/groups.js';
+import type { GatewayAnswer } from '../jail/gateway.js';
+import { type MessagesBody, systemOf } from '../jail/messages-route.js';
+import { blocksOf } from '../vendor/own-calls.js';
+import type { Relay } from '../vendor/relay.js';
 import { CUE } from './transcript.js';
 
+/** The one tool that Claude Code has. Each of the agent's is an alias of it. */
+export const TOOL = { server: 'hands', name: 'execute', fullName: 'mcp__hands__execute' };
+
+/** In characters. Claude Code cuts a longer result, or puts it in a file that the model cannot read. */
+const LONGEST = { results: 40_000, error: 9000 };
+
 interface Turn {
-  role: Messages.MessageParam['role'];
+  role: Message['role'];
   content: Block[];
 }
 
-export interface TranslatedRequest {
-  request: ModelRequest;
-  /** Of all that a thinking block in the response will be signed with. The key of that response must end in it. */
-  digest: string;
+export class ClaudeCodeRequests {
+  private summarising: { replies: number } | undefined;
+
+  constructor(private readonly relay: Relay) {}
+
+  answer(body: MessagesBody): Promise<GatewayAnswer> {
+    const { relay } = this;
+    const messages = withoutCues(body.messages);
+    const { tools } = relay.opening;
+    const request = { system: systemOf(body), tools, cacheInputs: { type: 'ephemeral' } as const, messages };
+    // It may give up on a summary, and go on without.
+    if (!asksForSummary(body)) this.summarising = undefined;
+    if (this.summarising)
+      this.summarising.replies = messages.filter(({ role }) => role === 'assistant').length;
+    const isOurs = body.tools?.some(({ name }) => name === TOOL.fullName);
+    return isOurs && !this.summarising ? relay.respond(request) : relay.aside(request);
+  }
+
+  async execute(callId: string): Promise<{ content: TextBlock[]; isError: boolean }> {
+    const { blocks, isError } = await this.relay.resultOf(callId, fits);
+    const said = blocks.filter((block) => block.type === 'text').filter(({ text }) => text.trim() !== '');
+    return { content: said.length > 0 ? said : textContent('(no output)'), isError };
+  }
+
+  beginSummary(): void {
+    this.summarising = { replies: 0 };
+  }
+
+  endSummary(text: string): Promise<never> {
+    return this.relay.summarise(text, this.summarising?.replies ?? 0);
+  }
 }
 
-export function translate(
-  body: Messages.MessageCreateParams,
-  tools: ToolDefinition[],
-  events: readonly LoggedEvent[],
-): TranslatedRequest {
-  const system = blocksOf(body.system ?? [])
-    .flatMap((block) => (block.type === 'text' ? block.text : []))
-    .join('\n\n');
-  const answered = new Set(
-    events.flatMap(({ type, key }) => (type === 'model.response' ? key?.split(' ').at(-1) : [])),
+function fits(results: CallResult[]): boolean {
+  const isPlain = ({ blocks, isError }: CallResult): boolean =>
+    blocks.every(({ type }) => type === 'text') &&
+    !(isError && JSON.stringify(blocks).length > LONGEST.error);
+  return (
+    results.every(isPlain) && JSON.stringify(results.map(({ blocks }) => blocks)).length <= LONGEST.results
   );
-
-  // Thinking is refused if anything before it has changed, so it goes back only after the very request that it answered.
-  const prefix = createHash('sha256').update(JSON.stringify([body.model, system, tools]));
-  const messages = withoutCues(body.messages).map(({ role, content }): Message => {
-    const plain = content.filter((block) => !isThinking(block));
-    const isIntact = answered.has(prefix.copy().digest('base64url'));
-    prefix.update(
-      JSON.stringify([role, plain], (key, value) => (key === 'cache_control' ? undefined : value)),
-    );
-    if (role === 'system') return { role, content: content.filter((block) => block.type === 'text') };
-    return { role, content: isIntact ? content : plain };
-  });
-  return {
-    request: { system, tools, cacheInputs: { type: 'ephemeral' }, messages },
-    digest: prefix.digest('base64url'),
-  };
 }
 
-export function asksForSummary({ messages }: Messages.MessageCreateParams): boolean {
+function asksForSummary({ messages }: MessagesBody): boolean {
   const last = blocksOf(messages.findLast(({ role }) => role === 'user')?.content ?? []).at(-1);
   return last?.type === 'text' && last.text.includes('<summary>');
 }
 
-function withoutCues(messages: Messages.MessageParam[]): Turn[] {
+function withoutCues(messages: Message[]): Message[] {
   const turns: Turn[] = [];
   for (const { role, content } of messages) {
     for (const block of blocksOf(content)) {
@@ -70,7 +79,11 @@ function withoutCues(messages: Messages.MessageParam[]): Turn[] {
       else turns.push({ role, content: [inOneForm(block)] });
     }
   }
-  return turns;
+  return turns.map(({ role, content }) =>
+    role === 'system'
+      ? { role, content: content.filter((block) => block.type === 'text') }
+      : { role, content },
+  );
 }
 
 /** A result must read the same whether Claude Code had it from a tool or from its transcript. */
@@ -84,8 +97,4 @@ function inOneForm(block: Block): Block {
     is_error: is_error || undefined,
     cache_control,
   };
-}
-
-function blocksOf(content: string | Block[]): Block[] {
-  return typeof content === 'string' ? textContent(content) : content;
 }

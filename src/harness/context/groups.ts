@@ -8,10 +8,10 @@ import {
 import {
   callIdOf,
   isCall,
+  isNestedCall,
   isResult,
   type Logged,
   type LoggedEvent,
-  scriptCallOf,
 } from '../../session/events.js';
 import { type ResultBlock, type TextBlock, textContent } from '../../wire/content.js';
 import { ADVISOR_NAME } from '../../wire/multiagent.js';
@@ -76,8 +76,8 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
 
   for (const event of events) {
     const { id: eventId, position } = event;
-    // The model hears of a script only what that reports.
-    if (isCall(event) && scriptCallOf(event)) continue;
+    // The model hears of a script, or of a harness's own tool, only what that reports.
+    if (isNestedCall(event)) continue;
     if (event.type === 'span.model_request_end') {
       isResponding = false;
     } else if (event.type === 'agent.message' && !isResponding) {

@@ -8,10 +8,10 @@ import { textOfEvent } from '../../session/event-text.js';
 import {
   type Compaction,
   callIdOf,
+  isNestedCall,
   isResult,
   type LoggedEvent,
   latestCompaction,
-  scriptCallOf,
 } from '../../session/events.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
 import { refusedTools } from '../context/tools.js';
@@ -155,9 +155,9 @@ function firstLines(lines: Line[], bytes: number): Line[] {
 
 function transcriptOf(events: LoggedEvent[], limits: Limits): Line[] {
   // The model never saw a script's calls, and there may be thousands.
-  const ofScripts = new Set(events.filter(scriptCallOf).map(({ id }) => id));
+  const nested = new Set(events.filter(isNestedCall).map(({ id }) => id));
   return events
-    .filter((event) => !ofScripts.has(isResult(event) ? callIdOf(event) : event.id))
+    .filter((event) => !nested.has(isResult(event) ? callIdOf(event) : event.id))
     .filter((event) => event.type !== 'context.compacted' && textOfEvent(event) !== '')
     .map((event) => ({
       position: event.position,

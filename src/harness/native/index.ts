@@ -1,4 +1,4 @@
-import { ModelError, type ModelResponse } from '../../model/model.js';
+import { ModelError, type ModelResponse, toolUses } from '../../model/model.js';
 import { type LoggedEvent, latestTurn } from '../../session/events.js';
 import { answerCalls, wantsMore } from '../answer-calls.js';
 import type { Context, ContextStep } from '../context/context.js';
@@ -25,7 +25,7 @@ async function loop(context: HarnessContext, steps: ContextStep[]): Promise<void
   let response = turn.findLast((event) => event.type === 'model.response')?.response;
 
   while (!response || wantsMore(response)) {
-    if (response) await answerCalls(context, response);
+    if (response) await answerCalls(context, toolUses(response));
     response = await nextResponse(context, steps);
   }
 }

@@ -200,7 +200,7 @@ export class ModelEffects implements Model {
   }
 
   private async attempt(
-    { omitted = [], ...request }: BuiltRequest,
+    { omitted = [], ownTools, ...request }: BuiltRequest,
     identity: Identity,
   ): Promise<ModelResponse> {
     const { run, parts } = this;
@@ -211,7 +211,7 @@ export class ModelEffects implements Model {
 
     // The request does not wait for its start span. Everything that comes of it does.
     const started = this.logStart(request, omitted);
-    const output = new ModelOutput(run, this.toolbox, request);
+    const output = new ModelOutput(run, this.toolbox, { tools: request.tools, ownTools });
     const onProgress = (progress: ResponseProgress): void => {
       if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
       askedAt = null;

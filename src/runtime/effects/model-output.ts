@@ -1,6 +1,6 @@
+import type { BuiltRequest } from '../../harness/harness.js';
 import {
   isThinking,
-  type ModelRequest,
   type ModelResponse,
   type ResponseProgress,
   type ToolUse,
@@ -22,7 +22,7 @@ export class ModelOutput {
   constructor(
     private readonly run: Run,
     private readonly toolbox: Toolbox,
-    private readonly request: ModelRequest,
+    private readonly request: Pick<BuiltRequest, 'tools' | 'ownTools'>,
   ) {}
 
   previews(progress: ResponseProgress): Preview[] {
@@ -80,7 +80,7 @@ export class ModelOutput {
     const { toolbox } = this;
     if (toolbox.team.has(name)) return unreadableIn(input) === undefined;
     const offered = this.request.tools?.some((tool) => tool.name === name) ?? false;
-    return offered && !toolbox.find(name);
+    return offered && (this.request.ownTools?.includes(name) || !toolbox.find(name));
   }
 }
 

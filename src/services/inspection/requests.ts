@@ -6,10 +6,10 @@ import { digest } from '../../model/digest.js';
 import type { Block, Message } from '../../model/model.js';
 import { jsonBody } from '../../model/providers/json-body.js';
 import {
+  isNestedCall,
   type Logged,
   type LoggedEvent,
   type RequestFingerprint,
-  scriptCallOf,
 } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
@@ -58,7 +58,7 @@ export class EventRequests {
       thread_id: start.thread_id,
       sent_at: start.processed_at,
       produced_event:
-        OF_A_REQUEST.test(event.type) && !scriptCallOf(event) && event.position <= (end ?? event).position,
+        OF_A_REQUEST.test(event.type) && !isNestedCall(event) && event.position <= (end ?? event).position,
       status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
       usage: end && (answer || isCharged(end.model_usage)) ? end.model_usage : null,
     };

@@ -1,0 +1,58 @@
+// The model, as a process in a jail meets it. Nothing else can reach its socket, so it asks for no key.
+
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { readWhole } from '../../base/size-limits.js';
+import type { ModelResponse } from '../../model/model.js';
+import { messageOf } from '../../wire/errors.js';
+import type { Jail } from './jail.js';
+
+/** A response, and the id of its record in the log. */
+export interface GatewayAnswer {
+  id: string;
+  response: ModelResponse;
+}
+
+/** It is sent once it is whole and logged, so no call starts before the log has it. */
+export type GatewayReply = { json: unknown } | { stream: string };
+
+/** By path. What one throws is a 400, which no client sends again: retries are the runtime's. */
+export type GatewayRoutes = Record<
+  string,
+  (body: unknown, request: IncomingMessage) => Promise<GatewayReply>
+>;
+
+const MAX_REQUEST_MB = 64;
+const MAX_CONNECTIONS = 64;
+
+/** It closes with the jail. */
+export function openGateway(jail: Jail, routes: GatewayRoutes): Server {
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [path = ''] = request.url?.split('?') ?? [];
+    const route = request.method === 'POST' && Object.hasOwn(routes, path) && routes[path];
+    if (!route)
+      return refuse(response, 404, `This gateway serves only POST ${Object.keys(routes).join(', ')}.`);
+    const tooLarge = (): Error => new Error(`A request can be at most ${MAX_REQUEST_MB} MB.`);
+    const body = await readWhole(request, MAX_REQUEST_MB * 1024 * 1024, tooLarge);
+    const reply = await route(JSON.parse(body.toString()), request);
+    if ('json' in reply) return sendJson(response, 200, reply.json);
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(reply.stream);
+  }
+
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    serve(request, response).catch((error: unknown) => refuse(response, 400, messageOf(error)));
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  void jail.listener.then((listener) => server.listen(listener));
+  void jail.closed.then(() => server.close().closeAllConnections());
+  return server;
+}
+
+/** In a shape that Anthropic's and OpenAI's clients both read. */
+function refuse(response: ServerResponse, status: 400 | 404, message: string): void {
+  const type = status === 400 ? 'invalid_request_error' : 'not_found_error';
+  sendJson(response, status, { type: 'error', error: { type, message } });
+}
+
+function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}

@@ -1,0 +1,32 @@
+import type { Jail } from './jail.js';
+
+const KEPT_MS = 10 * 60_000;
+
+/**
+ * One process of a harness that has started and knows of no session, so that a turn need not wait for its start.
+ * Each serves one run only. A harness that is not in use keeps none.
+ */
+export class KeptReady<Started extends { jail: Jail }> {
+  private spare: { started: Started; timer: NodeJS.Timeout } | undefined;
+
+  constructor(private readonly start: () => Started) {}
+
+  take(): Started {
+    const { spare } = this;
+    this.spare = undefined;
+    clearTimeout(spare?.timer);
+    return spare?.started ?? this.start();
+  }
+
+  /** A start takes the processor for a while, so this is best called once the model has been asked. */
+  refill(): void {
+    if (this.spare) return;
+    const started = this.start();
+    this.spare = { started, timer: setTimeout(() => this.close(), KEPT_MS).unref() };
+    void started.jail.closed.then(() => this.spare?.started === started && this.take());
+  }
+
+  async close(): Promise<void> {
+    if (this.spare) await this.take().jail.end();
+  }
+}
