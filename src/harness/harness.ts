@@ -16,6 +16,8 @@ export interface Harness {
   /** Called when an agent is saved. Throws if its settings for this harness are wrong. */
   checkMetadata?(metadata: Metadata): unknown;
   run(context: HarnessContext): Promise<void>;
+  /** Called when the server stops, after its last run. Lets go of whatever was kept between turns. */
+  close?(): unknown;
 }
 
 export interface Waker {

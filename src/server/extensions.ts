@@ -9,6 +9,7 @@ import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { claudeCodeHarness } from '../harness/claude-code/index.js';
 import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
+import type { Jails } from '../harness/jail/jails.js';
 import { nativeHarness } from '../harness/native/index.js';
 import { ModelError, type Provider } from '../model/model.js';
 import { ownResponse } from '../model/response-shape.js';
@@ -68,17 +69,24 @@ function checkedModel(own: Provider): Provider {
 }
 
 /** The first is the default. */
-const BUILT_IN: Harness[] = [nativeHarness, directHarness, claudeCodeHarness];
+function builtIn(jails: Jails): Harness[] {
+  return [nativeHarness, directHarness, claudeCodeHarness(jails)];
+}
 
 const harnessShape = z.object({
   name: z.string().regex(/^[\w.-]{1,64}$/, 'Must be 1 to 64 letters, digits, or any of "_.-"'),
   run: callable,
   checkMetadata: callable.optional(),
+  close: callable.optional(),
 });
 
 /** The built-in harnesses, and then the operator's: from `modules`, and as `given`. */
-export async function loadHarnesses(modules: string[], given: Harness[] = []): Promise<Harness[]> {
-  const harnesses = [...BUILT_IN];
+export async function loadHarnesses(
+  jails: Jails,
+  modules: string[],
+  given: Harness[] = [],
+): Promise<Harness[]> {
+  const harnesses = builtIn(jails);
   const add = (harness: Harness, source: string): void => {
     const { error } = harnessShape.safeParse(harness);
     if (error) throw new Error(`${source} must be {name, run}. ${describeIssues(error)}`);

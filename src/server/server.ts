@@ -1,12 +1,17 @@
 // Parts are constructed and joined in this folder, and nowhere else. Each is handed what it needs by name.
 
 import type { Logger } from 'pino';
+import { settledBy } from '../base/deadline.js';
 import { readConfig } from '../config/config.js';
 import { clusterOf, type Settings } from '../config/settings.js';
 import { OwnHands } from '../hands/own-hands.js';
+import type { Harness } from '../harness/harness.js';
+import { Jails } from '../harness/jail/jails.js';
 import type { Serving, Startup } from './core.js';
 import { startEmbedded } from './embedded.js';
 import { checkExtensions, type Extensions, loadHarnesses } from './extensions.js';
+
+const HARNESS_CLOSES_MS = 5000;
 
 export interface Server extends Serving {
   close(): Promise<void>;
@@ -25,11 +30,16 @@ export async function startServer(
     for (const closer of closers.splice(0).reverse()) await closer();
   };
   try {
+    const config = extensions.config ?? (await readConfig(settings.config));
+    const jails = new Jails();
+    closers.push(() => jails.close());
+    const loaded = await loadHarnesses(jails, settings.harnesses, harnesses);
+    closers.push(() => Promise.all(loaded.map((harness) => closeHarness(harness, logger))));
     const startup: Startup = {
       settings,
       logger,
-      config: extensions.config ?? (await readConfig(settings.config)),
-      harnesses: await loadHarnesses(settings.harnesses, harnesses),
+      config,
+      harnesses: loaded,
       isTemporary: extensions.isTemporary ?? false,
       ownHands,
       models,
@@ -45,4 +55,12 @@ export async function startServer(
     await close();
     throw error;
   }
+}
+
+/** One that fails or hangs does not keep the server from stopping. */
+function closeHarness(harness: Harness, logger: Logger): Promise<void> {
+  const closing = Promise.resolve()
+    .then(() => harness.close?.())
+    .catch((err: unknown) => logger.error({ err, harness: harness.name }, 'a harness failed to close'));
+  return settledBy(AbortSignal.timeout(HARNESS_CLOSES_MS), [closing]);
 }

@@ -1,5 +1,6 @@
 import { type Config, configFrom, readConfig } from '../../config/config.js';
 import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
+import { Jails } from '../../harness/jail/jails.js';
 import { loadHarnesses } from '../../server/extensions.js';
 import { messageOf } from '../../wire/errors.js';
 import { connect, type ServerConnection } from '../client/connection.js';
@@ -114,7 +115,7 @@ async function settingsFrom(
       async () => {
         const given = readSettings(flags, process.env);
         const cluster = clusterOf(given);
-        await loadHarnesses(given.harnesses, undefined);
+        await loadHarnesses(new Jails(), given.harnesses);
         settings = given;
         return cluster
           ? `A node of a cluster, with the roles ${cluster.roles.join(', ')}`

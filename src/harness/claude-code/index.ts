@@ -1,12 +1,15 @@
 import type { Harness } from '../harness.js';
+import type { Jails } from '../jail/jails.js';
 import { checkInstalled } from './package.js';
 
-export const claudeCodeHarness: Harness = {
-  name: 'claude-code',
-  checkMetadata: checkInstalled,
+export function claudeCodeHarness(jails: Jails): Harness {
+  return {
+    name: 'claude-code',
+    checkMetadata: checkInstalled,
 
-  async run(context) {
-    checkInstalled();
-    await (await import('./process.js')).runClaudeCode(context);
-  },
-};
+    async run(context) {
+      checkInstalled();
+      await (await import('./process.js')).runClaudeCode(context, jails);
+    },
+  };
+}

@@ -2,7 +2,7 @@ import { type Query, query } from '@anthropic-ai/claude-agent-sdk';
 import { WORKSPACE } from '../../runner/protocol.js';
 import type { HarnessContext } from '../harness.js';
 import { openGateway } from '../jail/gateway.js';
-import { Jail } from '../jail/jail.js';
+import type { Jails } from '../jail/jails.js';
 import { messagesRoute } from '../jail/messages-route.js';
 import type { Relay } from '../vendor/relay.js';
 import { runVendor, type VendorProcess } from '../vendor/vendor-harness.js';
@@ -13,11 +13,11 @@ import { ClaudeCodeTranscript, CUE } from './transcript.js';
 /** Where Claude Code looks for the transcripts of a working folder. */
 const TRANSCRIPTS = `${CONFIG}/projects/${WORKSPACE.replaceAll('/', '-')}`;
 
-export function runClaudeCode(context: HarnessContext): Promise<void> {
-  return runVendor(context, { title: 'Claude Code', replaces: [], start });
+export function runClaudeCode(context: HarnessContext, jails: Jails): Promise<void> {
+  return runVendor(context, { title: 'Claude Code', replaces: [], start: (relay) => start(relay, jails) });
 }
 
-async function start(relay: Relay): Promise<VendorProcess> {
+async function start(relay: Relay, jails: Jails): Promise<VendorProcess> {
   const transcript = new ClaudeCodeTranscript(relay.context.session, relay.events, relay.opening);
   const requests = new ClaudeCodeRequests(relay);
   const files = { [`${TRANSCRIPTS}/${transcript.id}.jsonl`]: transcript.text };
@@ -31,7 +31,7 @@ async function start(relay: Relay): Promise<VendorProcess> {
           sessionStore: transcript.store,
           sessionStoreFlush: 'eager',
           spawnClaudeCodeProcess({ command, args, env }) {
-            const jail = new Jail({ command: [command, ...args], shown: [command], files, env });
+            const jail = jails.start({ command: [command, ...args], shown: [command], files, env });
             openGateway(
               jail,
               messagesRoute((body) => requests.answer(body)),

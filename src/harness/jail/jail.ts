@@ -30,7 +30,7 @@ const FIRST_FILE = 4;
 const LISTEN = `const server = require('net').createServer().listen(${PORT}, '127.0.0.1', () => process.send('', server, () => process.exit()))`;
 const LAUNCH = `${NODE} -e "$0" </dev/null && unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE && exec "$@" 3>&-`;
 
-/** One process. What it writes is in memory, and goes with it. */
+/** One process. What it writes is in memory, and goes with it. `Jails.start` makes one. */
 export class Jail {
   readonly process: ChildProcessWithoutNullStreams;
   /** The socket at `GATEWAY_URL`. It stays pending if the jail fails to start. */

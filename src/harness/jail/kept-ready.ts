@@ -8,6 +8,7 @@ const KEPT_MS = 10 * 60_000;
  */
 export class KeptReady<Started extends { jail: Jail }> {
   private spare: { started: Started; timer: NodeJS.Timeout } | undefined;
+  private isClosed = false;
 
   constructor(private readonly start: () => Started) {}
 
@@ -20,13 +21,19 @@ export class KeptReady<Started extends { jail: Jail }> {
 
   /** A start takes the processor for a while, so this is best called once the model has been asked. */
   refill(): void {
-    if (this.spare) return;
+    if (this.spare || this.isClosed) return;
     const started = this.start();
-    this.spare = { started, timer: setTimeout(() => this.close(), KEPT_MS).unref() };
+    this.spare = { started, timer: setTimeout(() => this.drop(), KEPT_MS).unref() };
     void started.jail.closed.then(() => this.spare?.started === started && this.take());
   }
 
-  async close(): Promise<void> {
+  /** For the harness's own `close`. No process is kept after it. */
+  close(): Promise<void> {
+    this.isClosed = true;
+    return this.drop();
+  }
+
+  private async drop(): Promise<void> {
     if (this.spare) await this.take().jail.end();
   }
 }
