@@ -83,6 +83,8 @@ export interface HandResult extends ToolResult {
   fault?: string;
   /** Set if the shell has lost a folder or variables that later commands may have been written for. */
   shellLost?: true;
+  /** Only in a result for a script: what a model would have been told beside the data. */
+  remarks?: string[];
 }
 
 export type SaveResult =
@@ -103,6 +105,8 @@ export interface HandCall {
   caller?: string;
   /** Set for any thread but the first of the session that the hand was made for. */
   isGuest?: boolean;
+  /** Set if a script is to read the result, which must then be whole and plain, or else an error. */
+  isForScript?: boolean;
   /** A hand may free what it keeps for the session's other threads. */
   threads?: OpenThreads;
 }

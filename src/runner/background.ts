@@ -1,7 +1,14 @@
 import { BackgroundJob, type JobOrder } from './background-job.js';
 import { Output } from './output.js';
 import type { Sink } from './pipes.js';
-import { type BashInput, INTERRUPTED, type TextResult, textResult, timeAllowed } from './protocol.js';
+import {
+  type BashInput,
+  INTERRUPTED,
+  scriptResult,
+  type TextResult,
+  textResult,
+  timeAllowed,
+} from './protocol.js';
 import { firstCharacters } from './shorten.js';
 
 const MAX_RUNNING = 32;
@@ -74,14 +81,21 @@ export class Background {
     }
   }
 
-  private report(job: BackgroundJob, { wait_for }: BashInput, problem?: string): TextResult {
+  private report(job: BackgroundJob, { wait_for, isForScript }: BashInput, problem?: string): TextResult {
     const { id, ending } = job;
     if (ending) this.reported.add(job);
     const missed =
       wait_for && !job.hasPrinted(wait_for) && 'Its new output does not have the text of wait_for.';
-    const [text] = Output.render([job.takeOutput()]);
     const note = [problem, `${id} ${ending?.how ?? 'is running'}.`, missed].filter(Boolean).join(' ');
-    return textResult(`${text || '(no new output)'}\n[${note}]`, Boolean(problem || ending?.isFailure));
+    const failed = Boolean(problem || ending?.isFailure);
+    if (!isForScript) {
+      const [text] = Output.render([job.takeOutput()]);
+      return textResult(`${text || '(no new output)'}\n[${note}]`, failed);
+    }
+    // A script needs the last line too, for the job's id and status.
+    const output = job.takeOutput().whole();
+    const text = ['text' in output ? output.text : output.problem, `[${note}]`].filter(Boolean).join('\n');
+    return failed || 'problem' in output ? textResult(text, true) : scriptResult(text);
   }
 
   private add(job: BackgroundJob): void {

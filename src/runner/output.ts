@@ -1,6 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
-import { closeSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
+import { SCRIPT_RESULT } from './protocol.js';
 import { fairShares, firstCharacters, lastCharacters } from './shorten.js';
 
 const MAX_CHARACTERS = 30_000;
@@ -21,13 +23,20 @@ class Spool {
     if (!this.whole) return;
     const fitting = chunk.subarray(0, this.maxBytes - this.saved);
     try {
-      this.descriptor ??= openSync(this.path, 'wx');
+      this.descriptor ??= openSync(this.path, 'wx+');
       writeFileSync(this.descriptor, fitting);
       this.saved += fitting.length;
       this.whole = fitting.length === chunk.length;
     } catch {
       this.whole = false;
     }
+  }
+
+  /** As much as the file still has. */
+  read(): Buffer {
+    const bytes = Buffer.alloc(this.saved);
+    if (this.descriptor === undefined) return bytes;
+    return bytes.subarray(0, readSync(this.descriptor, bytes, 0, bytes.length, 0));
   }
 
   /** Says where the output is. */
@@ -96,6 +105,23 @@ export class Output {
     return outputs.map((output, index) => output.text(shares[index] ?? 0));
   }
 
+  /** In place of rendering, for a script: all that was printed but for its last newlines, or why that cannot be had. */
+  whole(): { text: string } | { problem: string } {
+    const refused = (why: string, advice: string): { problem: string } => ({
+      problem: `The command ran, but its output ${why}. ${advice} ${this.spooled().close()}`,
+    });
+    if (this.bytes > SCRIPT_RESULT.bytes)
+      return refused(
+        `is ${this.bytes} bytes, and a script is given at most ${SCRIPT_RESULT.inWords}`,
+        'Filter it in a command, or read it in parts.',
+      );
+    const bytes = this.spool?.read() ?? Buffer.concat(this.unspooled);
+    if (bytes.length < this.bytes) return refused('could not be kept whole', 'Make room in /tmp.');
+    if (!isUtf8(bytes)) return refused('is not UTF-8', 'Pass it through iconv or base64.');
+    this.discard();
+    return { text: withoutLastNewlines(bytes.toString()) };
+  }
+
   discard(): void {
     this.spool?.discard();
   }
@@ -128,7 +154,10 @@ function withoutOverwritten(bytes: Buffer, from: number): Buffer {
 }
 
 function clean(bytes: Buffer): string {
-  const text = stripVTControlCharacters(bytes.toString());
+  return withoutLastNewlines(stripVTControlCharacters(bytes.toString()));
+}
+
+function withoutLastNewlines(text: string): string {
   let end = text.length;
   while (text[end - 1] === '\n' || text[end - 1] === '\r') end--;
   return text.slice(0, end);

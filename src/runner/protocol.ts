@@ -80,7 +80,15 @@ export const UNDATED = { date: '' };
 export const DEFAULT_TIMEOUT_MS = 300_000;
 export const MAX_TIMEOUT_MS = 3_600_000;
 
-export interface BashInput {
+/** The most that one call gives a script. */
+export const SCRIPT_RESULT = { bytes: 1024 * 1024, inWords: '1 MB' };
+
+interface Readership {
+  /** Set by the server if a script is to read the result, which is then whole and plain, or else an error. */
+  isForScript?: boolean;
+}
+
+export interface BashInput extends Readership {
   command?: string;
   restart?: boolean;
   timeout_ms?: number;
@@ -112,7 +120,7 @@ export function timeAllowed({ job, run_in_background, timeout_ms, wait_ms, wait_
 /** `read` gives a file up to this size whole, and as it is. */
 export const MAX_WHOLE_READ_BYTES = 100_000;
 
-export interface ReadInput {
+export interface ReadInput extends Readership {
   file_path: string;
   view_range?: number[];
   line_numbers?: boolean;
@@ -130,7 +138,7 @@ export interface EditInput {
   replace_all?: boolean;
 }
 
-export interface GlobInput {
+export interface GlobInput extends Readership {
   pattern: string;
   path?: string;
   limit?: number;
@@ -224,6 +232,8 @@ export interface RunnerResult {
   isError: boolean;
   /** Set if the shell has lost a folder or variables that later commands may have been written for. */
   shellLost?: true;
+  /** Only in a result for a script: what a model would have been told beside the data. */
+  remarks?: string[];
 }
 
 const SHELL_WORDS =
@@ -238,6 +248,10 @@ export const INTERRUPTED = 'Tool execution was interrupted before completion. Pl
 
 export interface TextResult extends RunnerResult {
   content: [{ type: 'text'; text: string }];
+}
+
+export function scriptResult(text: string, remarks: string[] = []): TextResult {
+  return { content: [{ type: 'text', text }], isError: false, remarks };
 }
 
 export function textResult(text: string, isError: boolean): TextResult {

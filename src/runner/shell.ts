@@ -8,6 +8,7 @@ import {
   type BashInput,
   INTERRUPTED,
   mayChangeShell,
+  scriptResult,
   type TextResult,
   textResult,
   timeAllowed,
@@ -71,7 +72,7 @@ export class Shell {
     live: LiveOutput,
   ): Promise<TextResult> {
     const result = await this.perform(input, env, signal, live);
-    const news = input.withoutNews ? [] : this.background.takeNews();
+    const news = input.withoutNews || input.isForScript ? [] : this.background.takeNews();
     return news.length === 0 ? result : withLines(result, news);
   }
 
@@ -88,7 +89,7 @@ export class Shell {
     if (!command)
       return restart ? textResult('The shell was restarted.', false) : refuse('command is required');
     if (command.includes('\0')) return refuse('a command cannot hold a NUL character');
-    if (!input.run_in_background) return this.runCommand(command, timeAllowed(input), env, signal, live);
+    if (!input.run_in_background) return this.runCommand(command, input, env, signal, live);
 
     const madeRoom = makeRoomForCommand();
     this.followFolder();
@@ -98,11 +99,12 @@ export class Shell {
 
   private async runCommand(
     command: string,
-    timeout: number,
+    input: BashInput,
     env: Record<string, string>,
     signal: AbortSignal,
     live: LiveOutput,
   ): Promise<TextResult> {
+    const timeout = timeAllowed(input);
     const madeRoom = makeRoomForCommand();
     const bash = this.bash?.alive ? this.bash : new Bash(this.background.keepStray);
     const wanted = bash === this.bash && this.isRestored ? undefined : this.state;
@@ -136,9 +138,8 @@ export class Shell {
       const note = stoppedBecause
         ? `${stoppedBecause} ${NEW_SHELL}`
         : describe(ending, this.state ? SHELL_AS_BEFORE : NEW_SHELL);
-      const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
-      const notes = [...this.limitsHit(), madeRoom, note].map((each) => each && `[${each}]`);
-      const outcome = textResult([...texts, ...notes].filter(Boolean).join('\n'), failed);
+      const notes = [...this.limitsHit(), madeRoom, note].flatMap((each) => (each ? `[${each}]` : []));
+      const outcome = (input.isForScript ? forScript : forModel)({ stdout, stderr, notes, failed });
       return isLost ? { ...outcome, shellLost: true } : outcome;
     } finally {
       clearTimeout(timer);
@@ -181,7 +182,29 @@ export class Shell {
   }
 }
 
+interface Finished {
+  stdout: Output;
+  stderr: Output;
+  notes: string[];
+  failed: boolean;
+}
+
+function forModel({ stdout, stderr, notes, failed }: Finished): TextResult {
+  const texts = Output.render(failed ? [stderr, stdout] : [stdout, stderr]);
+  return textResult([...texts, ...notes].filter(Boolean).join('\n'), failed);
+}
+
+/** A command that succeeds gives only its stdout, as in `$(...)`. */
+function forScript({ stdout, stderr, notes, failed }: Finished): TextResult {
+  const output = stdout.whole();
+  const complaints = Output.render([stderr]).filter(Boolean);
+  if ('text' in output && !failed) return scriptResult(output.text, [...complaints, ...notes]);
+  const said = 'text' in output ? output.text : output.problem;
+  return textResult([...complaints, said, ...notes].filter(Boolean).join('\n'), true);
+}
+
 function withLines(result: TextResult, lines: string[]): TextResult {
+  if (result.remarks) return { ...result, remarks: [...result.remarks, ...lines] };
   return { ...result, content: [{ type: 'text', text: [result.content[0].text, ...lines].join('\n') }] };
 }
 

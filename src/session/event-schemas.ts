@@ -143,6 +143,8 @@ const RECORDS = {
   'script.started': { source: note, tools: many(word) },
   /** What the sandbox had to say with the result of a script's call. It is for the model, and not for the script. */
   'script.note': { script: word, call_id: eventId, text: note },
+  /** What a script has printed since the last of these, with how many `prints` that makes. With none, a call said it beside its data. */
+  'script.printed': { script: word, text: note, prints: counter.optional() },
   'script.ended': { script: word, content: blocks, is_error: z.boolean() },
   /** The model has stopped a task, so any command that it has running is to be ended. */
   'task.stopped': { task: word },

@@ -78,6 +78,6 @@ export function serveHands(link: LinkToServer, ready: Promise<LocalHands>): void
   });
 }
 
-function outcomeOf({ content, isError, fault, shellLost }: HandResult): WorkerResult {
-  return { content, isError, fault, shellLost };
+function outcomeOf({ content, isError, fault, shellLost, remarks }: HandResult): WorkerResult {
+  return { content, isError, fault, shellLost, remarks };
 }

@@ -203,12 +203,13 @@ describe('a script', () => {
     [
       'does not await its own function',
       'async function main() { await tools.bash({command: "true"}); console.log("end") }\nmain()',
-      /had not been awaited.*The code that was to follow them does not run/s,
+      /has finished.*It printed:\nend/s,
     ],
+    ['forgets to await', 'tools.bash({command: "echo late; false"})', /script_\d+ has failed.*Error: late/s],
     [
-      'forgets to await',
-      'tools.bash({command: "echo late"})',
-      /had not been awaited.*bash .* has finished.*late/s,
+      'fails before a long result comes',
+      'tools.bash({command: "seq 100000"}); throw 1',
+      /bash .* has finished.*\n1\n2\n.{29000,30000}\n100000\n/s,
     ],
   ])('that %s is explained to the model', async (_, source, told) => {
     const conversation = await converse(opening(script(source), wait()));
@@ -256,7 +257,8 @@ describe('a script', () => {
   });
 
   test('is ended by an interrupt, with its running command and its open call', async () => {
-    const source = `await Promise.allSettled([tools.bash({command: 'sleep 600'}), tools.ask({})]);
+    const source = `console.log('Begun.');
+      await Promise.allSettled([tools.bash({command: 'sleep 600'}), tools.ask({})]);
       await tools.bash({command: 'echo never'});`;
     const conversation = await converse(opening(script(source), wait()));
     await conversation.send(message('Go.'));
@@ -265,12 +267,14 @@ describe('a script', () => {
     expect(stopOf(events).type).toBe('end_turn');
     expect(events.filter(({ is_error }) => is_error)).toHaveLength(2);
     const next = await conversation.turn('What happened?');
-    expect(saidIn(next)).toMatch(/has failed.*interrupted.*had made 2 calls.*What happened\?$/s);
+    expect(saidIn(next)).toMatch(
+      /has failed.*interrupted.*had made 2 calls\. It printed:\nBegun\..*What happened\?$/s,
+    );
     expect(ofType(next, 'agent.tool_use')).toEqual([]);
   });
 
   test('can be stopped by the model, and then its queued command never runs', async () => {
-    const source = `await Promise.allSettled([
+    const source = `console.log('Begun.'); await Promise.allSettled([
       tools.bash({command: 'sleep 600'}), tools.bash({command: 'touch /workspace/ran'}), tools.ask({})]);`;
     const conversation = await converse((request) => {
       if (lastTold(request) !== 'Stop it.') return opening(script(source))(request);
@@ -280,7 +284,9 @@ describe('a script', () => {
     await conversation.send(message('Go.'));
     await started(conversation);
     expect(stopOf(await conversation.turn('Stop it.')).type).toBe('end_turn');
-    expect(toldIn(conversation)).toMatch(/Stopped\..*No such file.*You stopped this task/s);
+    expect(toldIn(conversation)).toMatch(
+      /Stopped\..*No such file.*You stopped this task.*It printed:\nBegun\./s,
+    );
   });
 
   test('holds back the grading of an outcome', async () => {
@@ -320,11 +326,74 @@ describe('a script', () => {
   });
 });
 
+describe("a script's call", () => {
+  async function reportOf(source) {
+    const conversation = await converse(opening(script(source), wait()));
+    return saidIn(await conversation.turn('Go.'));
+  }
+  const HELPERS = `const sh = (command) => tools.bash({command});
+    const count = (text) => text.split('\\n').length;
+    const why = (call) => call.then(() => 'no error', ({message}) => message);`;
+
+  test('gives the whole result, plain', async () => {
+    const report = await reportOf(`${HELPERS}
+      const printed = await sh('seq 100000 | tee n; mkdir d; cd d; touch $(seq 500); printf %05000d 7 > ../wide; echo careful >&2');
+      const job = await tools.bash({command: 'seq 50000', run_in_background: true, wait_ms: 60000});
+      return {
+        bash: count(printed),
+        job: count(job),
+        read: await tools.read({file_path: 'n'}) === printed + '\\n',
+        range: await tools.read({file_path: 'n', view_range: [2, 0]}) === printed.slice(2),
+        glob: count(await tools.glob({pattern: 'd/*'})),
+        grep: count(await tools.grep({pattern: '7$', path: 'n'})),
+        limited: count(await tools.grep({pattern: '7$', path: 'n', limit: 3})),
+        wide: (await tools.grep({pattern: '7', path: 'wide'})).length - '/workspace/wide:1:'.length,
+        raw: [await sh("printf 'a\\\\rb'"), await sh("echo '(no output)'")],
+        nothing: [await sh('true'), await tools.read({file_path: 'd/1'}), await tools.glob({pattern: 'x/*'}), await tools.grep({pattern: 'x'})],
+      };`);
+    expect(JSON.parse(/It returned:\n(.*)/.exec(report)[1])).toEqual({
+      ...{
+        bash: 100_000,
+        job: 50_001,
+        read: true,
+        range: true,
+        glob: 500,
+        grep: 10_000,
+        limited: 3,
+        wide: 5000,
+      },
+      raw: ['a\rb', '(no output)'],
+      nothing: ['', '', '', ''],
+    });
+    expect(report).toContain('Its calls also said:\ncareful');
+  });
+
+  test('throws if the whole cannot be had, and says what to do', async () => {
+    const report = await reportOf(`${HELPERS}
+      for (const call of [
+        sh('seq 300000 | tee n'),
+        tools.read({file_path: 'n'}),
+        tools.read({file_path: 'n', view_range: [2, 0]}),
+        tools.grep({pattern: '.', path: 'n'}),
+        sh("printf '\\\\377'"),
+      ].map(why)) console.log(await call);
+      return tools.read({file_path: 'n', view_range: [299999, 0]});`);
+    expect(report.split('\n').slice(3, 11)).toEqual([
+      expect.stringMatching(/1988895 bytes.*at most 1 MB.*The whole output is in \/tmp/),
+      expect.stringMatching(/^read.*at most 1 MB.*view_range/),
+      expect.stringMatching(/^read.*at most 1 MB.*view_range/),
+      expect.stringMatching(/^grep.*at most 1 MB.*Narrow/),
+      expect.stringMatching(/not UTF-8.*base64/),
+      ...['It returned:', '299999', '300000'],
+    ]);
+  });
+});
+
 describe('open tasks', () => {
   /** A session that is idle, with a script's call and a direct one open. */
   async function withTasks(agent = {}) {
     const conversation = await converse(
-      opening(script('return tools.ask({what: "inner"})'), ask('outer')),
+      opening(script('console.log("Begun."); return tools.ask({what: "inner"})'), ask('outer')),
       agent,
     );
     const calls = asksIn(await conversation.turn('Go.'));
@@ -363,7 +432,9 @@ describe('open tasks', () => {
     const copy = await new Conversation(client, made.id).open();
     onTestFinished(() => copy.close());
     const events = await copy.turn('Well?');
-    expect(saidIn(events)).toMatch(/ask in the task sevt_\w+ has failed.*script_\d+ has failed.*was copied/s);
+    expect(saidIn(events)).toMatch(
+      /ask in the task sevt_\w+ has failed.*script_\d+ has failed.*was copied.*It printed:\nBegun\./s,
+    );
     expect([stopOf(events).type, asksIn(events)]).toEqual(['end_turn', []]);
     await reply(conversation, answer(inner, 'Inner.'), answer(outer, 'Outer.'));
     expect(toldIn(conversation)).toMatch(/Outer\..*Inner\./s);

@@ -37,14 +37,14 @@ async function piped(args, lines) {
 }
 
 it('with async tools, shows a script, asks while its command runs, and sends a message before the answer', async () => {
-  const source = `tools.bash({command: 'sleep 600'});\nreturn 'It is ' + await tools.ask({})`;
+  const source = `tools.bash({command: 'sleep 600'});\nthrow 'It is ' + await tools.ask({})`;
   const { chat, id } = await chatWith(opening(script(source)), TOOLS, '--async-tools');
   chat.press('Go\r');
   await chat.screenMatches(/● script_\d+ tools\.bash[\s\S]*What is the result of ask\?[\s\S]*result:$/);
   chat.press('> Hello there\r');
   await chat.screenMatches(/› Hello there\n\n[\s\S]*Hello there\n[\s\S]*result:$/);
   chat.press('sunny\r');
-  await chat.screenMatches(/○ script_\d+ has ended\n.*It returned:\n.*It is sunny/);
+  await chat.screenMatches(/○ script_\d+ has \w+\n.*It is sunny/);
   expect(await messagesOf(id)).toEqual(['Go', 'Hello there']);
   expect((await chat.screen()).match(/What is the result/g)).toHaveLength(1);
   chat.press('\x1b');

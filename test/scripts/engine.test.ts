@@ -21,6 +21,39 @@ function scriptProcesses() {
     .map(Number);
 }
 
+describe('a script that outlives its return', () => {
+  const lasting = (source, on = processes) =>
+    on.open(
+      { source, startedAt: STARTED, asks: ['ask'], tells: [], outlivesReturn: true },
+      new AbortController().signal,
+    );
+  const [yes, no] = [{ value: 'yes' }, { error: 'no' }];
+
+  it.each([
+    ['async function main() { await ask(); await ask() }\nmain(); return 1', [yes, yes], { returned: '1' }],
+    ['return Promise.race([ask(), ask()])', [yes, no], { returned: '"yes"' }],
+    ['async function main() { await ask(); throw 7 }\nmain()', [yes], { error: '7' }],
+    ['ask(); await ask()', [no], { error: expect.stringContaining('Error: no') }],
+    ['const early = Promise.reject(1); await 0; await early.catch(ask)', [yes], { returned: undefined }],
+    ['Promise.reject(7); for (let i = 0; i < 9; i++) Promise.reject(i).catch(() => {})', [], { error: '7' }],
+  ])('%j ends as it would in Node, live or replayed', async (source, given, end) => {
+    const answers = given.map((answer, to) => ({ to, at: STARTED, ...answer }));
+    const live = lasting(source);
+    const ends = [(await live.step([])).end];
+    for (const answer of answers) ends.push((await live.step([answer])).end);
+    expect(ends).toEqual([...answers.map(() => undefined), end]);
+    expect((await lasting(source).step(answers)).end).toEqual(end);
+  });
+
+  it('fails once it has been given too much in all', async () => {
+    const on = new ScriptProcesses({ ...SCRIPT_LIMITS, answerCharacters: 2 ** 20 });
+    const answers = [0, 1].map((to) => ({ to, at: STARTED, value: 'x'.repeat(600_000) }));
+    expect((await lasting('for (;;) await ask()', on).step(answers)).end.error).toMatch(
+      'more than 1 MB in all',
+    );
+  });
+});
+
 describe('a script', () => {
   it('makes numbered requests, and goes on with their answers in any order', async () => {
     const script = open(`

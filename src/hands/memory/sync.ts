@@ -173,6 +173,7 @@ export class MemorySync {
     if (notes.length === 0) return result;
     const rest = notes.length > MAX_NOTES ? [`And ${notes.length - MAX_NOTES} more files like these.`] : [];
     const note = `[Memory: ${[...notes.slice(0, MAX_NOTES), ...rest].join('\n')}]`;
+    if (result.remarks) return { ...result, remarks: [...result.remarks, note] };
     return { ...result, content: [...result.content, ...textContent(note)] };
   }
 

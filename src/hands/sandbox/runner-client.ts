@@ -41,6 +41,7 @@ const outcome = z.object({
   content: resultContent,
   isError: z.boolean(),
   shellLost: z.literal(true).optional(),
+  remarks: z.array(z.string()).optional(),
 });
 const greeting = z.object({
   version: z.int().default(1),

@@ -16,6 +16,8 @@ import { canWrite, parseToolCall } from './tools.js';
 const FILE_TOOL_MS = 90_000;
 const NO_JOBS =
   'bash: Nothing was done. This sandbox is from before an upgrade, and has no jobs until it is replaced. Start the command with & instead.';
+const NO_SCRIPTS =
+  'Nothing was done. This sandbox is from before an upgrade, and cannot give a script whole results until it is replaced. Call the tool yourself instead.';
 
 export interface Lifecycles {
   /** The hand's sandbox is not ended to make room while `action` runs. */
@@ -43,6 +45,8 @@ export class SandboxHand implements Hand {
       if ('isError' in live) return live;
       if (tool.name === 'bash' && live.runner.isOutdated && (tool.input.run_in_background || tool.input.job))
         return failure(NO_JOBS);
+      if (call.isForScript && live.runner.isOutdated) return failure(NO_SCRIPTS);
+      if (call.isForScript) Object.assign(tool.input, { isForScript: true });
       const env = tool.name === 'bash' ? { ...call.env, ...(await commandVariables(live)) } : {};
       const workMs = tool.name === 'bash' ? timeAllowed(tool.input) : FILE_TOOL_MS;
       return live.memory

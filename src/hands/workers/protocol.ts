@@ -40,6 +40,7 @@ const call = z.object({
     .regex(/^[\w.-]{1,200}$/)
     .optional(),
   isGuest: z.boolean().optional(),
+  isForScript: z.boolean().optional(),
   threads: z.object({ ids, logLength: z.int() }).optional(),
 });
 
@@ -48,6 +49,7 @@ const outcome = z.object({
   isError: z.boolean(),
   fault: z.string().max(10_000).optional(),
   shellLost: z.literal(true).optional(),
+  remarks: z.array(z.string()).optional(),
 });
 
 /** As an MCP server listed them. */
@@ -143,7 +145,7 @@ const SERVER_METHODS = {
       tools: tools.optional(),
       instructions,
       hands: ids,
-      /** Unset by a worker that is too old to know more than the fields of the hosted tools. */
+      /** Unset by a worker that is too old to know more than the fields of the hosted tools, or to serve a script. */
       takesOwnFields: z.boolean().optional(),
       /** Unset by a worker that is too old to mount memory stores. */
       mountsMemory: z.boolean().optional(),

@@ -36,6 +36,8 @@ const NO_VARIABLES =
   "The environment's variables are not set, because its worker is too old. Upgrade the worker.";
 const NO_MEMORY =
   "The session's memory stores are not mounted, because its worker is too old or serves an MCP server. Use an upgraded worker, without --mcp.";
+const NO_SCRIPTS =
+  "Nothing was done, because this hand's worker is too old to give a script whole results. Call the tool yourself instead.";
 const NO_WORKER =
   'No `cuttle worker` that can serve this hand is connected. Start it, and try again. An SDK worker takes only tool calls.';
 const NO_SANDBOX = "This hand is its worker's MCP server, so it has no sandbox.";
@@ -66,7 +68,8 @@ export class WorkerHand implements Hand {
       if (!connection) return unknown(REMOVED);
       const { isMcp, takesOwnFields, mountsMemory } = connection.worker;
       const mayIgnoreFields = !isMcp && !takesOwnFields && call.generation === undefined;
-      const refusal = mayIgnoreFields && unknownFields(name, input, 'hosted');
+      const refusal =
+        mayIgnoreFields && (call.isForScript ? NO_SCRIPTS : unknownFields(name, input, 'hosted'));
       if (refusal) return failure(`${refusal} The user can upgrade the worker.`);
       let admitted = Promise.resolve(true);
       const start = async ({ setsVariables, ...sandbox }: WorkerSandbox): Promise<boolean> => {

@@ -16,6 +16,7 @@ const require = createRequire(import.meta.url);
 
 const MAX_MEDIA_BYTES = 20 * 1024 * 1024;
 const MAX_TEXT_BYTES = 5 * 1024 * 1024;
+export const REST_WAS_CUT = '\n[The rest was cut.]';
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|[/+-](json|jsonl|ndjson|xml|javascript|yaml|toml|sh|sql)$/;
 
@@ -51,7 +52,7 @@ export async function readWebPage(
   );
   const kept = firstCharacters(text, maxTokens * TYPICAL.bytesPerToken);
   const whole = kept === text && bytes.length <= MAX_TEXT_BYTES;
-  return textContent(`From ${url.href}\n\n${kept}${whole ? '' : '\n[The rest was cut.]'}`);
+  return textContent(`From ${url.href}\n\n${kept}${whole ? '' : REST_WAS_CUT}`);
 }
 
 /** Each conversion may take half a gigabyte, so only these few run at once. */

@@ -1,19 +1,29 @@
 import { lstatSync } from 'node:fs';
 import { posix } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import type { GlobInput } from '../protocol.js';
+import type { GlobInput, RunnerResult } from '../protocol.js';
 import { decode, readable } from './encodings.js';
 import { absolutePath } from './given-path.js';
 import { nearestPath } from './near-misses.js';
 import { asAgentSees, attempt, inFolderAt } from './places.js';
-import { matcherOf, NO_MATCHES, nameFlags, passesFor, search, searchRoot } from './search.js';
+import {
+  limitOf,
+  listing,
+  matcherOf,
+  NO_MATCHES,
+  nameFlags,
+  passesFor,
+  search,
+  searchRoot,
+  TOO_MANY,
+} from './search.js';
 
 const DEFAULT_LIMIT = 200;
 const MAX_SORTED = 100_000;
 /** The folders that a pattern starts with. They are entered, not matched, so one may be a link or be ignored. */
 const NAMED_FOLDERS = /^(?!!)((\$\{HOME\}|[^*?[{(/]*)\/)*/;
 
-export async function glob(input: GlobInput, signal: AbortSignal): Promise<string> {
+export async function glob(input: GlobInput, signal: AbortSignal): Promise<RunnerResult> {
   const { root: folder, isFolder } = searchRoot(absolutePath(input.path ?? ''));
   if (!isFolder) throw new Error('It is a file, and path must be a folder.');
   const whole = input.pattern.replaceAll('\\', '/').replace(/\/$/, '/**');
@@ -22,10 +32,13 @@ export async function glob(input: GlobInput, signal: AbortSignal): Promise<strin
   const found = attempt(() => searchRoot(start));
   if (!found?.isFolder) {
     const near = nearestPath(start);
-    return `${NO_MATCHES}\n[There is no folder ${start}.${near ? ` Did you mean ${near}?` : ''}]`;
+    return listing(
+      [NO_MATCHES, `[There is no folder ${start}.${near ? ` Did you mean ${near}?` : ''}]`],
+      input,
+    );
   }
 
-  const list = (pattern: string, limit: number): Promise<string[]> => {
+  const list = (pattern: string, limit: number, isForScript?: boolean): Promise<string[]> => {
     const isMatch = matcherOf(pattern);
     const depth = /\*\*|^!/.test(pattern) ? [] : [`--max-depth=${pattern.split('/').length}`];
     const prefix = posix.join(found.root, '/').length;
@@ -33,6 +46,7 @@ export async function glob(input: GlobInput, signal: AbortSignal): Promise<strin
     return search({
       passes: passesFor(input.include_ignored),
       limit,
+      isForScript,
       args: ['--files', '--null', ...depth, ...nameFlags(pattern), '--', found.root],
       separator: 0,
       take(line) {
@@ -41,18 +55,19 @@ export async function glob(input: GlobInput, signal: AbortSignal): Promise<strin
         return paths.length < MAX_SORTED;
       },
       async finish(findings) {
+        if (isForScript && paths.length >= MAX_SORTED) throw new Error(TOO_MANY);
         for (const path of await newestFirst(paths)) if (!findings.add(path)) return;
       },
       signal,
     });
   };
   const pattern = whole.slice(named.length);
-  const lines = await list(pattern, input.limit ?? DEFAULT_LIMIT);
-  if (lines[0] !== NO_MATCHES || /\*\*|^!/.test(pattern)) return lines.join('\n');
+  const lines = await list(pattern, limitOf(input, DEFAULT_LIMIT), input.isForScript);
+  if (lines[0] !== NO_MATCHES || /\*\*|^!/.test(pattern)) return listing(lines, input);
   const [deeper] = await list(`**/${pattern}`, 1);
   const hint =
     deeper === NO_MATCHES ? [] : [`[${named}**/${pattern} also looks in folders, and finds ${deeper}]`];
-  return [...lines, ...hint].join('\n');
+  return listing([...lines, ...hint], input);
 }
 
 /** ripgrep could sort them only on one thread, and only if its own file had a name. */

@@ -1,10 +1,20 @@
 import { posix } from 'node:path';
-import { type GrepInput, WORKSPACE } from '../protocol.js';
+import { type GrepInput, type RunnerResult, WORKSPACE } from '../protocol.js';
 import { decode, readable } from './encodings.js';
 import { absolutePath } from './given-path.js';
 import { excerpt } from './lines.js';
 import { MAX_LINE_BYTES } from './ripgrep.js';
-import { type Findings, matcherOf, NO_MATCHES, nameFlags, passesFor, search, searchRoot } from './search.js';
+import {
+  type Findings,
+  limitOf,
+  listing,
+  matcherOf,
+  NO_MATCHES,
+  nameFlags,
+  passesFor,
+  search,
+  searchRoot,
+} from './search.js';
 
 const DEFAULT_LIMIT = 100;
 /** Look-around and back-references, which only the slower engine has. */
@@ -12,8 +22,8 @@ const NEEDS_PCRE = /\(\?<?[=!]|\\[1-9]/;
 /** After a path and a NUL: a match's line and column, or the line of some context. */
 const POSITION = /^(\d+)(?::(\d+):|-)/;
 
-export async function grep(input: GrepInput, signal: AbortSignal): Promise<string> {
-  const { pattern, glob, context = 0, files_only, limit = DEFAULT_LIMIT } = input;
+export async function grep(input: GrepInput, signal: AbortSignal): Promise<RunnerResult> {
+  const { pattern, glob, context = 0, files_only, isForScript } = input;
   const { root } = searchRoot(absolutePath(input.path ?? ''));
   const isWanted = glob ? fileFilter(glob, root) : () => true;
   const where = [...(glob ? nameFlags(glob) : []), '--', root];
@@ -24,22 +34,23 @@ export async function grep(input: GrepInput, signal: AbortSignal): Promise<strin
 
   const lines = await search({
     passes: /\P{ASCII}/u.test(pattern) ? [usual, latin, wide] : [usual, wide],
-    limit,
+    limit: limitOf(input, DEFAULT_LIMIT),
+    isForScript,
     args: [
       ...['--null', '--crlf', '--sort=path', '--line-buffered', '--with-filename', '--no-heading'],
       ...(files_only
         ? ['--files-with-matches']
         : ['--column', `--context=${context}`, '--no-context-separator']),
-      `--max-columns=${MAX_LINE_BYTES / 2}`,
+      ...(isForScript ? [] : [`--max-columns=${MAX_LINE_BYTES / 2}`]),
       ...(input.ignore_case ? ['--ignore-case'] : []),
       ...(NEEDS_PCRE.test(pattern) ? ['--engine=auto'] : []),
       ...['--regexp', pattern, ...where],
     ],
     separator: files_only ? 0 : undefined,
-    take: files_only ? takePath : (line, findings) => takeLine(line, findings, isWanted),
+    take: files_only ? takePath : (line, findings) => takeLine(line, findings, isWanted, isForScript),
     signal,
   });
-  if (lines[0] !== NO_MATCHES) return `${lines.join('\n')}\n`;
+  if (lines[0] !== NO_MATCHES) return listing(lines, input, '\n');
   if (glob) {
     const args = ['--files', '--null', ...where];
     const [file] = await search({
@@ -52,12 +63,17 @@ export async function grep(input: GrepInput, signal: AbortSignal): Promise<strin
     });
     if (file === NO_MATCHES) lines.push(`[No file matches the glob ${glob}]`);
   }
-  return lines.join('\n');
+  return listing(lines, input);
 }
 
 const textOf = (bytes: Buffer): string => readable(decode(bytes));
 
-function takeLine(line: Buffer, findings: Findings, isWanted: (path: string) => boolean): boolean {
+function takeLine(
+  line: Buffer,
+  findings: Findings,
+  isWanted: (path: string) => boolean,
+  isWhole = false,
+): boolean {
   const split = line.indexOf(0);
   // What ripgrep says of a binary file has no NUL.
   if (split === -1)
@@ -69,7 +85,7 @@ function takeLine(line: Buffer, findings: Findings, isWanted: (path: string) => 
   const index = column ? decode(bytes.subarray(0, Number(column) - 1)).length : 0;
   const text = textOf(bytes).replace(/\r$/, '');
   const mark = column ? ':' : '-';
-  const shown = excerpt(text, Math.min(index, text.length));
+  const shown = isWhole ? text : excerpt(text, Math.min(index, text.length));
   return findings.add([path, number, shown].join(mark), column !== undefined);
 }
 

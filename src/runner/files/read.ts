@@ -1,6 +1,13 @@
 import * as fs from 'node:fs';
 import { promisify } from 'node:util';
-import { MAX_WHOLE_READ_BYTES, type ReadInput, type RunnerResult, textResult } from '../protocol.js';
+import {
+  MAX_WHOLE_READ_BYTES,
+  type ReadInput,
+  type RunnerResult,
+  SCRIPT_RESULT,
+  scriptResult,
+  textResult,
+} from '../protocol.js';
 import { decode, type Encoding, encodingOf, HEAD_BYTES, hasStrays, readable } from './encodings.js';
 import { absolutePath } from './given-path.js';
 import { type Line, LineSplitter, numbered } from './lines.js';
@@ -8,6 +15,7 @@ import { asAgentSees, openFile } from './places.js';
 
 const PAGE = { lines: 2000, characters: 50_000 };
 const MAX_LINE_BYTES = 2000;
+const TOO_LONG = `A script is given at most ${SCRIPT_RESULT.inWords}, and this is more. Read it in parts with view_range, or work through it in a command.`;
 const CHUNK_BYTES = 256 * 1024;
 
 /** An image may be 5 MiB in base64. */
@@ -49,6 +57,8 @@ export async function read(input: ReadInput, signal: AbortSignal): Promise<Readi
       return { content: [{ type, source: { type: 'base64', media_type, data } }], isError: false };
     }
     const file = { descriptor, size, encoding: encodingOf(head) };
+    if (input.isForScript)
+      return hasRange || input.line_numbers ? await wholeLines(file, input, signal) : wholeFile(file);
     if (hasRange || input.line_numbers || size > MAX_WHOLE_READ_BYTES) return await page(file, input, signal);
     if (head.length === 0) return textResult('', false);
     const text = decode(firstBytes(descriptor, MAX_WHOLE_READ_BYTES), file.encoding);
@@ -63,11 +73,40 @@ function firstBytes(descriptor: number, count: number): Buffer {
   return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, count, 0));
 }
 
-async function page(file: TextFile, input: ReadInput, signal: AbortSignal): Promise<Reading> {
-  const { view_range: [from = 1, to = 0] = [], line_numbers = true } = input;
+function wholeFile({ descriptor, encoding }: TextFile): Reading {
+  const bytes = firstBytes(descriptor, SCRIPT_RESULT.bytes + 1);
+  if (bytes.length > SCRIPT_RESULT.bytes) throw new Error(TOO_LONG);
+  const text = decode(bytes, encoding).slice(encoding === 'utf-8' ? 0 : 1);
+  return scriptResult(readable(text), encodingNotes(text, encoding));
+}
+
+async function wholeLines(file: TextFile, input: ReadInput, signal: AbortSignal): Promise<Reading> {
+  const [first, last] = rangeOf(input);
+  const maxBytes = SCRIPT_RESULT.bytes;
+  const splitter = new LineSplitter({ maxBytes, skip: first - 1, separator: separatorOf(file) });
+  const lines: string[] = [];
+  let bytes = 0;
+  for await (const line of linesOf(file, splitter, signal)) {
+    if (splitter.count > last) break;
+    bytes += line.size + 1;
+    if (bytes > maxBytes) throw new Error(TOO_LONG);
+    lines.push(input.line_numbers ? numbered(splitter.count, textOf(line)) : textOf(line));
+  }
+  const text = lines.join('\n');
+  const isPart = first > 1 || splitter.count > last;
+  return { ...scriptResult(readable(text), encodingNotes(text, file.encoding)), isPart };
+}
+
+function rangeOf({ view_range: [from = 1, to = 0] = [] }: ReadInput): [first: number, last: number] {
   const [first, last] = [Math.max(from, 1), to > 0 ? to : Number.POSITIVE_INFINITY];
   if (last < first)
     throw new Error('view_range is [first line, last line], and this one ends before it starts.');
+  return [first, last];
+}
+
+async function page(file: TextFile, input: ReadInput, signal: AbortSignal): Promise<Reading> {
+  const { view_range: [, to = 0] = [], line_numbers = true } = input;
+  const [first, last] = rangeOf(input);
   const maxBytes = first === last || !line_numbers ? PAGE.characters : MAX_LINE_BYTES;
   const splitter = new LineSplitter({ maxBytes, skip: first - 1, separator: separatorOf(file) });
   const lines: string[] = [];
@@ -122,11 +161,15 @@ function textOf({ bytes, size }: Line): string {
   return `${decode(bytes).replace(/[\udc80-\udcff]{1,3}$/u, '')}… [${size} bytes in this line]`;
 }
 
-function shown(text: string, encoding: Encoding, notes: string[]): RunnerResult {
+function encodingNotes(text: string, encoding: Encoding): string[] {
   const kind =
     encoding === 'utf-8'
       ? hasStrays(text) && 'has bytes that are not UTF-8, which are shown as Windows-1252'
       : `is in ${encoding.toUpperCase()}`;
-  const all = kind ? [...notes, `The file ${kind}. edit keeps to that, but write makes UTF-8.`] : notes;
+  return kind ? [`The file ${kind}. edit keeps to that, but write makes UTF-8.`] : [];
+}
+
+function shown(text: string, encoding: Encoding, notes: string[]): RunnerResult {
+  const all = [...notes, ...encodingNotes(text, encoding)];
   return textResult([readable(text), ...all.map((note) => `[${note}]`)].filter(Boolean).join('\n'), false);
 }

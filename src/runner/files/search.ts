@@ -1,6 +1,7 @@
 // What glob and grep share. A search leaves out what is seldom wanted, but it looks there too before it says "no matches".
 
 import picomatch from 'picomatch';
+import { type GlobInput, type RunnerResult, SCRIPT_RESULT, scriptResult, textResult } from '../protocol.js';
 import { asAgentSees, systemError } from './places.js';
 import { runRipgrep } from './ripgrep.js';
 
@@ -11,6 +12,8 @@ const MAX_CHARACTERS = 30_000;
 const LATER_PASS_LIMIT = 20;
 
 export const NO_MATCHES = 'no matches';
+export const TOO_MANY = `A script is given at most ${SCRIPT_RESULT.inWords}, and there are more matches than that. Narrow the path or the pattern, or work through them in a command.`;
+const STOPPED = 'The search was stopped before its end. Give a narrower path.';
 
 export interface Pass {
   flags: string[];
@@ -37,7 +40,10 @@ export class Findings {
   private count = 0;
   private characters = 0;
 
-  constructor(readonly limit: number) {}
+  constructor(
+    readonly limit: number,
+    private readonly maxCharacters: number,
+  ) {}
 
   get isEmpty(): boolean {
     return this.count === 0;
@@ -47,7 +53,7 @@ export class Findings {
   add(line: string, isMatch = true): boolean {
     this.characters += line.length + 1;
     if (isMatch && this.count === this.limit) this.cutBy = 'limit';
-    else if (this.characters > MAX_CHARACTERS) this.cutBy = 'size';
+    else if (this.characters > this.maxCharacters) this.cutBy = 'size';
     if (this.cutBy) return false;
     this.lines.push(line);
     if (isMatch) this.count += 1;
@@ -58,6 +64,8 @@ export class Findings {
 interface Search {
   passes: Pass[];
   limit: number;
+  /** Then nothing is left out but by `limit`: a search that cannot give the whole throws. */
+  isForScript?: boolean;
   args: string[];
   separator?: number;
   /** Adds what a line of ripgrep's output holds, and says whether to go on. */
@@ -68,12 +76,22 @@ interface Search {
 }
 
 /** Gives what the first pass to find anything found, and then any notes. */
-export async function search({ passes, limit, args, take, finish, ...run }: Search): Promise<string[]> {
+export async function search({
+  passes,
+  limit,
+  isForScript,
+  args,
+  take,
+  finish,
+  ...run
+}: Search): Promise<string[]> {
   const notes = new Set<string>();
   const bracketed = (): string[] => [...notes].map((note) => `[${note}]`);
   for (const [index, { flags, note }] of passes.entries()) {
     const isFirst = index === 0;
-    const findings = new Findings(isFirst ? limit : Math.min(limit, LATER_PASS_LIMIT));
+    const findings = isForScript
+      ? new Findings(limit, SCRIPT_RESULT.bytes)
+      : new Findings(isFirst ? limit : Math.min(limit, LATER_PASS_LIMIT), MAX_CHARACTERS);
     const { isLate, complaints } = await runRipgrep({
       ...run,
       args: [...flags, '--no-ignore-messages', ...args],
@@ -81,7 +99,13 @@ export async function search({ passes, limit, args, take, finish, ...run }: Sear
       ms: isFirst ? FIRST_PASS_MS : LATER_PASS_MS,
     });
     await finish?.(findings);
-    if (isFirst && complaints !== '') notes.add(complaintAbout(complaints));
+    const complaint = isFirst && complaints !== '' && complaintAbout(complaints);
+    if (isForScript) {
+      if (findings.cutBy === 'size') throw new Error(TOO_MANY);
+      if (complaint) throw new Error(`${complaint}\nGive a path that leaves it out, or search in a command.`);
+      if (isLate && (isFirst || !findings.isEmpty)) throw new Error(STOPPED);
+    }
+    if (complaint) notes.add(complaint);
     if (isLate)
       notes.add(
         isFirst
@@ -91,12 +115,25 @@ export async function search({ passes, limit, args, take, finish, ...run }: Sear
     if (findings.isEmpty && isLate) break;
     if (findings.isEmpty) continue;
     if (note) notes.add(note);
-    const canRaise = isFirst && findings.cutBy === 'limit';
+    const canRaise = (isFirst || isForScript) && findings.cutBy === 'limit';
     if (findings.cutBy)
       notes.add(`There are more. Narrow the path or the pattern${canRaise ? ', or raise limit' : ''}.`);
     return [...findings.lines, ...bracketed()];
   }
   return [NO_MATCHES, ...bracketed()];
+}
+
+/** A script has no limit but its own. */
+export function limitOf({ limit, isForScript }: GlobInput, usual: number): number {
+  return limit ?? (isForScript ? Number.POSITIVE_INFINITY : usual);
+}
+
+/** A script is given only the findings. Each starts with an absolute path, and each note with a bracket. */
+export function listing(lines: string[], { isForScript }: GlobInput, ending = ''): RunnerResult {
+  if (!isForScript) return textResult(lines.join('\n') + ending, false);
+  const isNote = (line: string): boolean => line.startsWith('[');
+  const found = lines.filter((line) => line !== NO_MATCHES && !isNote(line));
+  return scriptResult(found.join('\n'), lines.filter(isNote));
 }
 
 /** A complaint about a file starts with its path. Any other is about the search itself. */

@@ -4,6 +4,7 @@ import type { HandResult, StartingSandbox, StepUnderWay } from '../../hands/hand
 import { WORKSPACE } from '../../runner/protocol.js';
 import type { CheckpointRecord } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
+import { notePrinted } from '../../session/rules/tasks.js';
 import { closeCall } from '../../session/rules/turns.js';
 import { useOf } from '../../session/state/hand-use.js';
 import type { OpenCall } from '../../session/state/open-calls.js';
@@ -111,11 +112,10 @@ export function finishCall(thread: ThreadDraft, call: OpenCall, result: HandResu
   const note = started?.restoresShell && !result.shellLost ? `${started.note} ${SHELL_KEPT}` : started?.note;
   const script = scriptNamed(thread.state, started?.task);
   if (note && script) thread.append({ type: 'script.note', script: script.id, call_id: id, text: note });
-  closeCall(
-    thread,
-    call,
-    note ? { ...result, content: [...result.content, ...textContent(`[${note}]`)] } : result,
-  );
+  const remarks = result.remarks?.join('\n');
+  if (remarks && script) notePrinted(thread, script.id, remarks);
+  const added = [!script && remarks, note && `[${note}]`].flatMap((text) => (text ? textContent(text) : []));
+  closeCall(thread, call, { ...result, content: [...result.content, ...added] });
   if (result.shellLost) thread.append({ type: 'hand.shell_lost', hand });
 }
 

@@ -1,7 +1,7 @@
 import type { Execution, Hand, HandCall, HandResult, StartingSandbox } from '../../hands/hand.js';
 import { canWrite } from '../../hands/sandbox/tools.js';
 import { mayChangeShell } from '../../runner/protocol.js';
-import { type CallEvent, isCall, unsavedKey } from '../../session/events.js';
+import { type CallEvent, isCall, scriptCallOf, unsavedKey } from '../../session/events.js';
 import { type HeldHand, isDisposable, traitsOf } from '../../session/held-hand.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { type HandUse, useOf } from '../../session/state/hand-use.js';
@@ -112,7 +112,8 @@ class HandCalls {
     await Promise.all([cancelling, this.order.run(true, () => cancelling)]);
   }
 
-  private async perform({ name, input }: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
+  private async perform(event: CallEvent, call: OpenCall, writes: boolean): Promise<void> {
+    const { name, input } = event;
     const { run } = this;
     run.signal.throwIfAborted();
     const needsShell = isCommand(call) && !input.restart && !input.job;
@@ -143,6 +144,7 @@ class HandCalls {
     };
     const execution = {
       ...this.describe(call),
+      isForScript: scriptCallOf(event) !== undefined,
       signal: run.signal,
       starting,
       preparing: this.preparationLogger(call),

@@ -40,6 +40,7 @@ const PRELUDE = `(names, request, finish) => {
       main()
         .then((value) => finish('returned', stringify(value, shown)))
         .catch((error) => finish('error', describe(error))),
+    reject: (error) => finish('error', describe(error)),
     answer(json) {
       const answer = parse(json);
       waiting.get(answer.to)?.resolve(answer);
@@ -52,14 +53,17 @@ const MAX_ERROR_CHARACTERS = 2000;
 
 export class Interpreter {
   private vm!: QuickJS;
-  private answer: JSValueHandle | undefined;
+  private controls: { answer: JSValueHandle; reject: JSValueHandle } | undefined;
   private clock: number;
 
   private made: ScriptRequest[] = [];
   private readonly open = new Set<number>();
+  /** The rejected promises that have no handler yet, by identity. Each is held, so that no other takes its identity. */
+  private readonly unhandled = new Map<number, { promise: JSValueHandle; reason: JSValueHandle }>();
+  private returned: ScriptEnd | undefined;
   private end: ScriptEnd | undefined;
 
-  private readonly used = { requests: 0, characters: 0, cpuSeconds: 0 };
+  private readonly used = { requests: 0, characters: 0, answerCharacters: 0, cpuSeconds: 0 };
   private cpuDeadline = 0;
 
   private constructor(
@@ -76,6 +80,7 @@ export class Interpreter {
       memoryLimit: limits.memoryBytes,
       timezoneOffset: 0,
       interruptHandler: () => interpreter.mustStop(),
+      onUnhandledRejection: program.outlivesReturn ? interpreter.trackRejection : undefined,
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get(_clock: number, _precision: bigint, result: number): number {
           new DataView(memory.buffer).setBigUint64(result, BigInt(interpreter.clock) * 1_000_000n, true);
@@ -102,21 +107,49 @@ export class Interpreter {
   }
 
   private run(answers: readonly Answer[]): void {
-    const { vm } = this;
-    this.answer ??= this.start();
-    vm.executePendingJobs();
+    const { vm, used, limits } = this;
+    this.controls ??= this.start();
+    this.settle(this.controls.reject);
     for (const answer of answers) {
       if (this.end) return;
       this.clock = Math.max(this.clock, answer.at);
       this.open.delete(answer.to);
-      const json = vm.newString(JSON.stringify(answer));
-      vm.callFunction(this.answer, vm.undefined, json).dispose();
+      const text = JSON.stringify(answer);
+      used.answerCharacters += text.length;
+      if (used.answerCharacters > limits.answerCharacters) {
+        this.fail(`The script's calls gave it more than ${megabytes(limits.answerCharacters)} in all.`);
+        return;
+      }
+      const json = vm.newString(text);
+      vm.callFunction(this.controls.answer, vm.undefined, json).dispose();
       json.dispose();
-      vm.executePendingJobs();
+      this.settle(this.controls.reject);
     }
   }
 
-  private start(): JSValueHandle {
+  /** Runs it until it can only wait, and sees whether that is its end. */
+  private settle(reject: JSValueHandle): void {
+    const { vm } = this;
+    vm.executePendingJobs();
+    const [rejection] = this.unhandled.values();
+    if (rejection && !this.end) vm.callFunction(reject, vm.undefined, rejection.reason);
+    if (this.open.size === 0) this.end ??= this.returned;
+  }
+
+  private readonly trackRejection = (
+    promise: JSValueHandle,
+    reason: JSValueHandle,
+    isHandled: boolean,
+  ): void => {
+    const { identity } = promise;
+    const known = this.unhandled.get(identity);
+    known?.promise.dispose();
+    known?.reason.dispose();
+    if (isHandled) this.unhandled.delete(identity);
+    else this.unhandled.set(identity, { promise: promise.dup(), reason: reason.dup() });
+  };
+
+  private start(): { answer: JSValueHandle; reject: JSValueHandle } {
     const { vm } = this;
     const { source, asks, tells } = this.program;
     const controls = vm.callFunction(
@@ -130,7 +163,7 @@ export class Interpreter {
       }),
     );
     vm.callFunction(controls.getProp('start'), vm.undefined, this.compile(source));
-    return controls.getProp('answer');
+    return { answer: controls.getProp('answer'), reject: controls.getProp('reject') };
   }
 
   private compile(source: string): JSValueHandle {
@@ -159,7 +192,8 @@ export class Interpreter {
   private finish(how: string, text: string | undefined): void {
     if (how === 'error') this.fail(text ?? 'The script failed.');
     else this.count(text ?? '', 'The script returned');
-    this.end ??= { returned: text };
+    this.returned = { returned: text };
+    if (!this.program.outlivesReturn) this.end ??= this.returned;
   }
 
   private count({ length }: string, did: string): void {

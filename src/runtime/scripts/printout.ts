@@ -10,8 +10,11 @@ const MAX_CHARACTERS = 50_000;
 /** What a script has printed with these calls, for its report. */
 export function printoutOf(prints: ScriptRequest[]): string | undefined {
   if (prints.length === 0) return undefined;
-  const lines = prints.map(({ args }) =>
-    args.map((arg) => (typeof arg === 'string' ? arg : JSON.stringify(arg))).join(' '),
-  );
-  return `It printed:\n${abridged(lines.join('\n'), MAX_CHARACTERS).toWellFormed()}`;
+  return `It printed:\n${abridged(printedBy(prints), MAX_CHARACTERS).toWellFormed()}`;
+}
+
+export function printedBy(prints: ScriptRequest[]): string {
+  return prints
+    .map(({ args }) => args.map((arg) => (typeof arg === 'string' ? arg : JSON.stringify(arg))).join(' '))
+    .join('\n');
 }

@@ -10,6 +10,8 @@ export interface Program {
   asks: readonly string[];
   /** Its functions that get no answer. */
   tells: readonly string[];
+  /** If set, it ends as a Node program does: once it has returned and has all its answers, or at a rejection that nothing handles. */
+  outlivesReturn?: boolean;
 }
 
 /** One call of one of those functions. They are numbered from 0, in the order made. */
@@ -65,6 +67,8 @@ export const SCRIPT_LIMITS = {
   /** Of JSON: in one request or in what it returns, and in all of those together. */
   valueCharacters: MB,
   allCharacters: 32 * MB,
+  /** Of JSON in all its answers, which are kept for a replay. */
+  answerCharacters: 128 * MB,
 };
 
 export type ScriptLimits = typeof SCRIPT_LIMITS;

@@ -1,10 +1,14 @@
 // What a model is told of its tasks. News enters its context only between two requests, so no past request ever changes.
 
-import { isResult, type LoggedEvent, type NewEvent } from '../../session/events.js';
+import { abridged } from '../../session/event-text.js';
+import { callIdOf, isResult, type LoggedEvent, type NewEvent } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { type News, openTasksOf, scriptNamed, type TaskState } from '../../session/state/tasks.js';
 import { type ResultBlock, textContent } from '../../wire/content.js';
 import type { Run } from '../run.js';
+
+/** Of a result that was meant for a script, which may be given far more than a model. */
+const MAX_CHARACTERS = 30_000;
 
 export interface WordedNews extends News {
   content: ResultBlock[];
@@ -62,5 +66,15 @@ function wordsFor({ task, tool }: News, event: LoggedEvent | undefined): ResultB
     return framed(`The task ${task} has ${event.is_error ? 'failed' : 'finished'}.`, event.content);
   const result = event && isResult(event) ? event : undefined;
   const ended = result?.is_error ? 'failed' : 'finished';
-  return framed(`The call of ${tool} in the task ${task} has ${ended}.`, result?.content ?? []);
+  const content = result?.content ?? [];
+  const wasForScript = result?.type === 'agent.tool_result' && callIdOf(result) !== task;
+  return framed(
+    `The call of ${tool} in the task ${task} has ${ended}.`,
+    wasForScript ? content.flatMap(forModel) : content,
+  );
+}
+
+function forModel(block: ResultBlock): ResultBlock[] {
+  if (block.type !== 'text') return [block];
+  return textContent(abridged(block.text, MAX_CHARACTERS) || '(no output)');
 }

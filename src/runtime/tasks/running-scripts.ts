@@ -1,12 +1,13 @@
 import { inputFrom } from '../../model/providers/response.js';
 import { type NewEvent, scriptCallKey } from '../../session/events.js';
-import { abandonScript } from '../../session/rules/tasks.js';
+import { abandonScript, notePrinted } from '../../session/rules/tasks.js';
 import { isAtBudget } from '../../session/state/budget.js';
 import { type OpenScriptState, scriptNamed, type TaskState } from '../../session/state/tasks.js';
 import { messageOf } from '../../wire/errors.js';
 import { toolInput } from '../agent-tools.js';
 import type { Run } from '../run.js';
 import type { PausedScripts } from '../scripts/paused-scripts.js';
+import { printedBy } from '../scripts/printout.js';
 import type { OpenScript } from '../scripts/script.js';
 import type { Toolbox } from '../toolbox.js';
 import { type ScriptCall, ScriptPlayer } from './script-player.js';
@@ -72,11 +73,13 @@ export class RunningScripts {
       });
     }
     const calls = player.unmade.splice(0, MAX_OPEN_CALLS - openCallsOf(run.thread, id));
-    const { end } = player;
-    if (calls.length === 0 && !end) return;
+    const { end, prints } = player;
+    const unlogged = prints.slice(script.prints);
+    if (calls.length === 0 && unlogged.length === 0 && !end) return;
     const announced = await this.announce(id, calls);
     await run.stage((thread) => {
       if (!scriptNamed(thread.state, id)) return;
+      if (unlogged.length > 0 && !end) notePrinted(thread, id, printedBy(unlogged), prints.length);
       for (const event of announced) thread.append(event);
       if (!end) return;
       const made = script.made + calls.length;

@@ -1,6 +1,7 @@
 // Brings a script to where the log has it, by giving it the results of its calls in the order that they were logged.
 
 import { isMedia } from '../../harness/context/media.js';
+import { abridged } from '../../session/event-text.js';
 import {
   callIdOf,
   isCall,
@@ -11,9 +12,11 @@ import {
   scriptCallOf,
   scriptIdAt,
 } from '../../session/events.js';
+import { MAX_KEPT_PRINTOUT } from '../../session/state/tasks.js';
 import { type MediaBlock, type ResultBlock, textContent, textOf } from '../../wire/content.js';
 import { PRINTERS, printoutOf } from '../scripts/printout.js';
 import type { Answer, OpenScript, Script, ScriptEnd, ScriptRequest } from '../scripts/script.js';
+import { givenFor } from './script-results.js';
 
 const TOOLS = 'tools.';
 /** How many images or documents a report holds. */
@@ -33,16 +36,18 @@ export class ScriptPlayer {
   readonly given = { results: 0, characters: 0 };
   /** The calls that it has asked for and that are not in the log, in order. */
   unmade: ScriptCall[] = [];
+  readonly prints: ScriptRequest[] = [];
   end: ScriptEnd | undefined;
 
   private readonly script: Script;
   private readonly tools: string[];
   private readonly over = new AbortController();
-  /** The numbers of its calls that have no result, and the ids of those whose results end with a note for the model. */
-  private readonly open = new Map<string, number>();
+  /** Its calls that have no result, and the ids of those whose results end with a note for the model. */
+  private readonly open = new Map<string, { number: number; name: string }>();
   private readonly noted = new Set<string>();
   private lastMade = -1;
-  private readonly prints: ScriptRequest[] = [];
+  /** What its calls said beside their data. */
+  private remarks = '';
   /** The last of those that its calls gave, and how many they gave. */
   private media: MediaBlock[] = [];
   private mediaCount = 0;
@@ -53,7 +58,13 @@ export class ScriptPlayer {
     this.position = position + 1;
     this.tools = tools;
     const asks = tools.map((name) => TOOLS + name);
-    const program = { source, startedAt: Date.parse(processed_at), asks, tells: PRINTERS };
+    const program = {
+      source,
+      startedAt: Date.parse(processed_at),
+      asks,
+      tells: PRINTERS,
+      outlivesReturn: true,
+    };
     this.script = openScript(program, this.over.signal);
   }
 
@@ -69,9 +80,10 @@ export class ScriptPlayer {
 
   /** What the model is told once it has ended. The log has `made` of its calls, and no result for `unfinished` of those. */
   report(end: ScriptEnd, { made, unfinished }: { made: number; unfinished: number }): ResultBlock[] {
-    const { prints, media, mediaCount, unmade } = this;
+    const { prints, remarks, media, mediaCount, unmade } = this;
     const hasFailed = 'error' in end;
     const lines = [
+      remarks && `Its calls also said:${remarks}`,
       printoutOf(prints),
       hasFailed ? end.error : returnedIn(end.returned),
       // The engine does not say what it was that could not be called.
@@ -82,7 +94,7 @@ export class ScriptPlayer {
         made > unfinished &&
         `${made - unfinished} of its calls had ended, and what they did is not undone.`,
       unfinished > 0 &&
-        `${unfinished} of its calls ${hasFailed ? 'were still open' : 'had not been awaited'}. They go on, and you will be told their results, ` +
+        `${unfinished} of its calls were still open. They go on, and you will be told their results, ` +
           'so do not make them again. The code that was to follow them does not run.',
       unmade.length > 0 && `${unmade.length} of its calls had not begun, and will not be made.`,
       mediaCount > MAX_MEDIA &&
@@ -97,18 +109,21 @@ export class ScriptPlayer {
 
   private read(event: LoggedEvent): Answer | undefined {
     if (event.type === 'script.note' && event.script === this.id) this.noted.add(event.call_id);
-    const call = isCall(event) && scriptCallOf(event);
-    if (call && call.script === this.id) {
-      this.open.set(event.id, call.number);
+    if (event.type === 'script.printed' && event.script === this.id && event.prints === undefined)
+      this.remarks = abridged(`${this.remarks}\n${event.text}`, MAX_KEPT_PRINTOUT);
+    if (!isCall(event)) return isResult(event) ? this.answerIn(event) : undefined;
+    const call = scriptCallOf(event);
+    if (call?.script === this.id) {
+      this.open.set(event.id, { number: call.number, name: event.name });
       this.lastMade = call.number;
     }
-    return isResult(event) ? this.answerIn(event) : undefined;
+    return undefined;
   }
 
   private answerIn(result: ResultEvent): Answer | undefined {
     const callId = callIdOf(result);
-    const to = this.open.get(callId);
-    if (to === undefined) return undefined;
+    const call = this.open.get(callId);
+    if (!call) return undefined;
     this.open.delete(callId);
     const blocks = (result.content ?? []).slice(0, this.noted.delete(callId) ? -1 : undefined);
     const text = textOf(blocks);
@@ -117,11 +132,7 @@ export class ScriptPlayer {
     this.mediaCount += media.length;
     this.given.results += 1;
     this.given.characters += text.length;
-    return {
-      to,
-      at: Date.parse(result.processed_at),
-      ...(result.is_error ? { error: text } : { value: text }),
-    };
+    return { to: call.number, at: Date.parse(result.processed_at), ...givenFor(call.name, result, text) };
   }
 
   private take(request: ScriptRequest): void {

@@ -1,6 +1,7 @@
 // The tools with which a model starts a script, waits for a task, and stops one.
 
 import * as z from 'zod';
+import { SCRIPT_RESULT } from '../../runner/protocol.js';
 import { scriptIdAt } from '../../session/events.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { abandonScript } from '../../session/rules/tasks.js';
@@ -20,11 +21,11 @@ import { describeOpenTasks, readNews, stillUntold } from './news.js';
 
 const RUN = `Starts a JavaScript script that calls your tools, as a task in the background. Use it for many calls, or for slow ones that you want to go on while you do something else. For one quick call, call the tool itself.
 This returns at once. You are told when the script ends, even if you have ended your turn, and are given what it returned and printed, with any images from its calls.
-Each tool is a function that takes the tool's input and gives its text. It throws if the call fails or is denied. The script ends with its last line or first uncaught error, so put await before every call, of your own async functions too, and use Promise.allSettled where some may fail. For example:
+Each tool is a function that takes the tool's input and gives its text. It throws if the call fails or is denied. The script ends once it has returned and its calls have ended, or at its first uncaught error, so use Promise.allSettled where some may fail. For example:
 const names = await tools.glob({ pattern: "*.md" });
-const texts = await Promise.all(names.trim().split("\\n").map((file_path) => tools.read({ file_path })));
+const texts = await Promise.all(names.split("\\n").filter(Boolean).map((file_path) => tools.read({ file_path })));
 return texts.filter((text) => text.includes("TODO")).length;
-The text is just what you would be shown, so long output is cut, a long file is read in part, and no output is a note that says so. Work through large data inside a command.
+The text is whole and plain: a command's stdout, a file with no line numbers, every match, or "" for nothing. A call throws if it cannot give the whole, as past ${SCRIPT_RESULT.inWords}.
 There is console.log, and no import, fetch or timer. Commands run one at a time in the shell that you use too, so give absolute paths, and start a long one with run_in_background.`;
 const WAIT =
   'Waits until a task ends, and gives its result. A message to you ends the wait too. With nothing to do meanwhile, you can end your turn instead.';

@@ -1,6 +1,7 @@
 // With async tools, a thread's model goes on while its tasks are open. A task is a script, or a call that the model has
 // stopped waiting for. This is their part of the fold.
 
+import { abridged } from '../event-text.js';
 import {
   callIdOf,
   isCall,
@@ -14,6 +15,8 @@ import type { OpenCall } from './open-calls.js';
 import { roleOf } from './roles.js';
 
 export const MAX_SCRIPTS = 10;
+/** How many characters of an open script's printing are kept, for its report if it is ended from outside. */
+export const MAX_KEPT_PRINTOUT = 4000;
 
 export interface OpenScriptState {
   id: string;
@@ -21,6 +24,9 @@ export interface OpenScriptState {
   position: number;
   /** How many calls it has made. */
   made: number;
+  /** How many times it has printed, and the two ends of what it and its calls have. */
+  prints?: number;
+  printout?: string;
   /** The hands on which the shell that it was written for is gone. */
   lostShells?: string[];
 }
@@ -104,6 +110,17 @@ export function tasksAfter(
       return { scripts: [...scripts, { id: scriptIdAt(position), position, made: 0, lostShells }] };
     case 'script.note':
       return { news: [...news, { position, task: event.script }] };
+    case 'script.printed': {
+      const after = (script: OpenScriptState): OpenScriptState => ({
+        ...script,
+        prints: event.prints ?? script.prints,
+        printout: abridged(
+          script.printout ? `${script.printout}\n${event.text}` : event.text,
+          MAX_KEPT_PRINTOUT,
+        ),
+      });
+      return { scripts: scripts.map((script) => (script.id === event.script ? after(script) : script)) };
+    }
     case 'script.ended':
       return {
         scripts: scripts.filter(({ id }) => id !== event.script),
