@@ -88,7 +88,7 @@ export class Answers {
    */
   private async ask(call: ToolUseEvent, wanted: string): Promise<KeyboardInput> {
     const { conversation } = this;
-    const prompt = conversation.asyncTools ? `  ${labelOf(call)} ${wanted} ` : `  ${wanted} `;
+    const prompt = conversation.habits.hasAsyncTools ? `  ${labelOf(call)} ${wanted} ` : `  ${wanted} `;
     const { stirred } = conversation;
     for (;;) {
       const reply = (await this.keyboard?.().ask(prompt, 'answer', stirred)) ?? { type: 'end' };
