@@ -1,5 +1,6 @@
 /** A folder of src/ imports only from itself and from those before it. docs/architecture.md says what each holds. */
-const LAYERS = `base runner wire model config store net session harness catalog hands proxies runtime services
+const LAYERS =
+  `base runner wire confinement model config store net session harness catalog hands proxies runtime services
   api cluster server worker testing cli`.split(/\s+/);
 
 const within = (folders) => `^src/(${folders.join('|')})/`;

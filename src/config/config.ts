@@ -29,6 +29,26 @@ const dnsLabel = (longest: number) =>
 const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.preprocess((value) => value ?? {}, z.strictObject(shape));
 
+export const harnessName = z
+  .string()
+  .regex(/^[\w.-]{1,64}$/, 'Must be 1 to 64 letters, digits, or any of "_.-"');
+const word = z.string().regex(/^[^\0]*$/, 'Must have no NUL');
+
+const program = z.strictObject({
+  command: z.tuple(
+    [word.min(1)],
+    word,
+    'Must be a list of a program and its arguments, such as [python3, loop.py]',
+  ),
+  folders: z.array(word.min(1)).default([]),
+  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), word).default({}),
+  silence_seconds: seconds(60),
+  max_calls: count(20_000),
+});
+
+/** A harness that is a program. */
+export type ProgramConfig = z.output<typeof program>;
+
 const schema = section({
   providers,
   models,
@@ -42,6 +62,8 @@ const schema = section({
     max_tool_rounds: count(2000),
     max_cut_responses: count(3),
   }),
+  harnesses: z.preprocess((value) => value ?? {}, z.record(harnessName, program)),
+  jails: section({ memory_mb: count(2048, 128), processes: count(512, 32) }),
   workflows: section({ lifetime_seconds: seconds(86_400) }),
   sandboxes: section({
     max_live: count(64),

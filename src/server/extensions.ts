@@ -4,17 +4,21 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as z from 'zod';
+import { type Config, harnessName } from '../config/config.js';
+import type { Settings } from '../config/settings.js';
 import type { OwnHand } from '../hands/own-hands.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { claudeCodeHarness } from '../harness/claude-code/index.js';
 import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
-import type { Jails } from '../harness/jail/jails.js';
+import { Jails } from '../harness/jail/jails.js';
 import { nativeHarness } from '../harness/native/index.js';
+import { programHarness } from '../harness/program/index.js';
 import { ModelError, type Provider } from '../model/model.js';
 import { ownResponse } from '../model/response-shape.js';
 import { messageOf, quote } from '../wire/errors.js';
 import { describeIssues } from '../wire/parse.js';
+import { operatorFolders, serverFiles } from './server-files.js';
 
 /** What a program that embeds Cuttle may add to it. */
 export interface Extensions {
@@ -74,16 +78,21 @@ function builtIn(jails: Jails): Harness[] {
 }
 
 const harnessShape = z.object({
-  name: z.string().regex(/^[\w.-]{1,64}$/, 'Must be 1 to 64 letters, digits, or any of "_.-"'),
+  name: harnessName,
   run: callable,
   checkMetadata: callable.optional(),
   close: callable.optional(),
 });
 
-/** The built-in harnesses, and then the operator's: from `modules`, and as `given`. */
+export function openJails(settings: Settings, config: Config): Jails {
+  return new Jails(config.jails, serverFiles(settings, config));
+}
+
+/** The built-in harnesses, and then the operator's: modules, programs, and those that are `given`. */
 export async function loadHarnesses(
+  settings: Settings,
+  { harnesses: programs }: Pick<Config, 'harnesses'>,
   jails: Jails,
-  modules: string[],
   given: Harness[] = [],
 ): Promise<Harness[]> {
   const harnesses = builtIn(jails);
@@ -94,8 +103,10 @@ export async function loadHarnesses(
       throw new Error(`${source} is named ${quote(harness.name)}, as another harness already is.`);
     harnesses.push(harness);
   };
-  for (const module of modules)
+  for (const module of settings.harnesses)
     add(await defaultExportOf(module), `CUTTLE_HARNESSES: The default export of ${module}`);
+  for (const [name, program] of Object.entries(programs))
+    add(programHarness(name, program, jails, operatorFolders(settings)), `CUTTLE_CONFIG: harnesses.${name}`);
   for (const [index, harness] of given.entries()) add(harness, `harnesses[${index}]`);
   return harnesses;
 }

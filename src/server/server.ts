@@ -6,10 +6,9 @@ import { readConfig } from '../config/config.js';
 import { clusterOf, type Settings } from '../config/settings.js';
 import { OwnHands } from '../hands/own-hands.js';
 import type { Harness } from '../harness/harness.js';
-import { Jails } from '../harness/jail/jails.js';
 import type { Serving, Startup } from './core.js';
 import { startEmbedded } from './embedded.js';
-import { checkExtensions, type Extensions, loadHarnesses } from './extensions.js';
+import { checkExtensions, type Extensions, loadHarnesses, openJails } from './extensions.js';
 
 const HARNESS_CLOSES_MS = 5000;
 
@@ -31,9 +30,9 @@ export async function startServer(
   };
   try {
     const config = extensions.config ?? (await readConfig(settings.config));
-    const jails = new Jails();
+    const jails = openJails(settings, config);
     closers.push(() => jails.close());
-    const loaded = await loadHarnesses(jails, settings.harnesses, harnesses);
+    const loaded = await loadHarnesses(settings, config, jails, harnesses);
     closers.push(() => Promise.all(loaded.map((harness) => closeHarness(harness, logger))));
     const startup: Startup = {
       settings,

@@ -3,7 +3,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -13,9 +13,13 @@ import type { PublicEvent } from '../wire/events.js';
 import { type StandIn, startStandIn } from './stand-in.js';
 
 export interface SuiteOptions {
-  /** The harness's name. */
-  harness: string;
-  /** The file that exports it, unless it is built in. */
+  /** The harness's name. One that is a `command` needs none. */
+  harness?: string;
+  /** A harness that is a program, as the config file would give it. */
+  command?: string[];
+  /** More that the program may read. */
+  folders?: string[];
+  /** The file that exports it, if it is a module. */
   module?: string;
   /** Gives the URL of a new, empty PostgreSQL database. With it, the other node is one of a real cluster. */
   newDatabase?(): Promise<string>;
@@ -28,6 +32,9 @@ const KEY = 'harness-suite-key';
 const PATIENCE_MS = 45_000;
 
 type Events = Parameters<Anthropic['beta']['sessions']['events']['send']>[1]['events'];
+
+/** The servers have another working folder. */
+const fromHere = (word: string): string => (/[./]/.test(word) && existsSync(word) ? resolve(word) : word);
 
 export class Rig {
   private readonly folder = mkdtempSync(join(tmpdir(), 'cuttle-suite-'));
@@ -55,7 +62,20 @@ export class Rig {
     ask?: boolean;
     inCluster?: boolean;
   }): Promise<void> {
-    const { harness, module, newDatabase, env } = this.options;
+    const {
+      command: program,
+      harness = program && 'program',
+      folders,
+      module,
+      newDatabase,
+      env,
+    } = this.options;
+    if (!harness) throw new Error('harnessSuite needs a harness or a command.');
+    const config = join(this.folder, 'cuttle.json');
+    if (program) {
+      const entry = { command: program.map(fromHere), folders: folders?.map((folder) => resolve(folder)) };
+      writeFileSync(config, JSON.stringify({ harnesses: { [harness]: entry } }));
+    }
     const commands = command === undefined ? [] : [command];
     this.model = await startStandIn({
       script: ({ tools }) => {
@@ -74,6 +94,7 @@ export class Rig {
       CUTTLE_MODEL_BASE_URL: this.model.url,
       CUTTLE_MODEL_API_KEY: 'unused',
       CUTTLE_HARNESSES: module && resolve(module),
+      CUTTLE_CONFIG: program && config,
       ...(inCluster &&
         newDatabase && {
           CUTTLE_DATABASE_URL: await newDatabase(),

@@ -13,6 +13,7 @@ describe.each([
   { harness: 'native' },
   { harness: 'claude-code' },
   { harness: 'three-steps', module: 'examples/harnesses/three-steps.mjs' },
+  { harness: 'loop', command: ['python3', 'examples/harnesses/loop.py'] },
 ])('$harness', (options) => {
   test.each(harnessSuite({ ...options, newDatabase }))('$name', ({ run }) => run());
 });

@@ -4,8 +4,8 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Cgroups } from '../../src/hands/sandbox/bubblewrap/cgroups.js';
-import { makeRoomIn, ownCgroups, tightestLimit } from '../../src/hands/sandbox/bubblewrap/own-cgroups.js';
+import { Cgroups } from '../../src/confinement/cgroups.js';
+import { makeRoomIn, ownCgroups, tightestLimit } from '../../src/confinement/own-cgroups.js';
 
 const FILES = ['memory.max', 'memory.swap.max', 'pids.max', 'cpu.max', 'cgroup.subtree_control'];
 

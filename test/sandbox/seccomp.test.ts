@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { constants } from 'node:os';
 import { describe, expect, test } from 'vitest';
-import { seccompFilter } from '../../src/hands/sandbox/bubblewrap/seccomp.js';
+import { seccompFilter } from '../../src/confinement/seccomp.js';
 import { useDeployment } from '../support/deployment.js';
 
 const { EPERM } = constants.errno;

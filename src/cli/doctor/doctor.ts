@@ -1,7 +1,6 @@
 import { type Config, configFrom, readConfig } from '../../config/config.js';
 import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
-import { Jails } from '../../harness/jail/jails.js';
-import { loadHarnesses } from '../../server/extensions.js';
+import { loadHarnesses, openJails } from '../../server/extensions.js';
 import { messageOf } from '../../wire/errors.js';
 import { connect, type ServerConnection } from '../client/connection.js';
 import { count } from '../client/format.js';
@@ -10,6 +9,7 @@ import { EXIT, exitOnSignals, Failure, failureOf } from '../exit.js';
 import { safe } from '../safe-text.js';
 import { addressIn } from '../server-address.js';
 import { type Check, CheckFailure, check, skipped } from './check.js';
+import { checkPrograms } from './harnesses.js';
 import { checkLimits } from './limits.js';
 import { checkModelsHere, checkModelsOf } from './models.js';
 import { checkSandbox } from './sandbox.js';
@@ -97,6 +97,7 @@ async function examineMachine(
   );
   if (settings.roles.includes('hands') && settings.sandbox === 'bubblewrap')
     await step('limits', async () => checkLimits(config, isRunning ? settings.dataDir : undefined));
+  if (settings.roles.includes('harness')) await step('harnesses', () => checkPrograms(settings, config));
   await step('model', async () => {
     if (!settings.roles.includes('api')) return skipped('model', 'This node does not have the role api');
     return server ? checkModelsOf(server, models) : checkModelsHere(settings, config, models);
@@ -115,7 +116,8 @@ async function settingsFrom(
       async () => {
         const given = readSettings(flags, process.env);
         const cluster = clusterOf(given);
-        await loadHarnesses(new Jails(), given.harnesses);
+        const defaults = configFrom({});
+        await loadHarnesses(given, defaults, openJails(given, defaults));
         settings = given;
         return cluster
           ? `A node of a cluster, with the roles ${cluster.roles.join(', ')}`

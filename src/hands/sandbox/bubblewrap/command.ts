@@ -4,10 +4,11 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
+import { PRIVATE_IN_USR } from '../../../confinement/host-folders.js';
+import { seccompFilter } from '../../../confinement/seccomp.js';
 import { SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import type { Confinement } from './limiter.js';
 import { type BindMount, findProgram, type Plan, sandboxOwner } from './plan.js';
-import { seccompFilter } from './seccomp.js';
 
 export interface Launch extends Omit<Plan, 'files' | 'prefix'> {
   /** The sandbox's own on the host, which anyone may pass through. */
@@ -54,9 +55,6 @@ function foldersInMemory(memoryMb = Number.POSITIVE_INFINITY): string[] {
     return ['--perms', '1777', '--size', String(bytes), '--tmpfs', path];
   });
 }
-
-/** Where programs under /usr keep settings, sources and state, any of which may hold a secret. */
-const PRIVATE_IN_USR = ['/usr/etc', '/usr/src', '/usr/local/etc', '/usr/local/src', '/usr/local/var'];
 
 const BESIDE_USR = ['/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 

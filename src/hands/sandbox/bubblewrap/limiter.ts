@@ -6,14 +6,14 @@ import { totalmem } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Config } from '../../../config/config.js';
+import { type Amounts, Cgroups, removeCgroups } from '../../../confinement/cgroups.js';
+import { type Cgroup, ownCgroups, tightestLimit } from '../../../confinement/own-cgroups.js';
 import { CGROUP_VARIABLE, type CommandLimits } from '../../../runner/protocol.js';
 import type { Recipe } from '../../../session/held-hand.js';
 import { DATA } from '../../../store/data-dir.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { messageOf } from '../../../wire/errors.js';
 import { allowanceRefusal, limitsFor } from '../allowance.js';
-import { type Amounts, Cgroups, removeCgroups } from './cgroups.js';
-import { type Cgroup, ownCgroups, tightestLimit } from './own-cgroups.js';
 
 const MEGABYTE = 2 ** 20;
 

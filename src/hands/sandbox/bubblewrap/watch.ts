@@ -1,9 +1,10 @@
 // Nothing caps a sandbox's total disk, nor its memory if it has no cgroup, so those are watched. Looking at every
 // sandbox is costly, so it is done when the machine's own free memory or disk has dropped, and seldom otherwise.
 
-import { readdir, readFile, statfs } from 'node:fs/promises';
+import { statfs } from 'node:fs/promises';
 import { freemem } from 'node:os';
 import type { Config } from '../../../config/config.js';
+import { memoryOf } from '../../../confinement/usage.js';
 import { diskUseOf } from './folders.js';
 
 const MEGABYTE = 1024 * 1024;
@@ -100,24 +101,4 @@ function repeat(check: () => Promise<void>): () => void {
     busy = false;
   }, TICK_MS).unref();
   return () => clearInterval(timer);
-}
-
-/** Its processes' share of the memory that no file backs, and its two folders in memory. These mounts are the host's doing. */
-async function memoryOf(pid: number): Promise<number> {
-  const root = `/proc/${pid}/root`;
-  let [own, shared, inFolders] = [0, 0, 0];
-  for (const name of await readdir(`${root}/proc`).catch(() => [])) {
-    if (!/^\d+$/.test(name)) continue;
-    const usage = await readFile(`${root}/proc/${name}/smaps_rollup`, 'utf8').catch(() => '');
-    const bytesOf = (field: string): number =>
-      Number(new RegExp(`^${field}: +(\\d+)`, 'm').exec(usage)?.[1] ?? 0) * 1024;
-    own += bytesOf('Pss_Anon') + bytesOf('SwapPss');
-    shared += bytesOf('Pss_Shmem');
-  }
-  for (const folder of ['tmp', 'dev/shm']) {
-    const used = await statfs(`${root}/${folder}`).catch(() => undefined);
-    if (used) inFolders += (used.blocks - used.bfree) * used.bsize;
-  }
-  // A file in those folders that is mapped shows in both.
-  return own + Math.max(shared, inFolders);
 }

@@ -3,14 +3,16 @@
 //   cuttle-<installation>   the totals; it exists only while a sandbox does
 //     <sandbox>             the commands, each shell of which the runner starts in it
 //     <sandbox>.runner      the rest, which therefore outlives a command that takes all the memory or processes
+//
+// The jails of its harnesses have a parent of their own, with a single group for each.
 
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from 'node:fs';
-import { rmdir } from 'node:fs/promises';
+import { readFile, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { CGROUP_FDS } from '../../../runner/protocol.js';
-import { shellQuote } from '../../../runner/quoting.js';
-import { codeOf } from '../../../wire/errors.js';
+import { CGROUP_FDS } from '../runner/protocol.js';
+import { shellQuote } from '../runner/quoting.js';
+import { codeOf } from '../wire/errors.js';
 import { type Cgroup, type Controller, makeRoomIn, passControllersOn } from './own-cgroups.js';
 
 export interface Amounts {
@@ -65,9 +67,8 @@ export class Cgroups {
   /** The ids of the sandboxes that have groups. */
   list(): string[] {
     const names = this.parents
-      .flatMap(({ folder }) => (existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : []))
-      .filter((entry) => entry.isDirectory())
-      .map(({ name }) => name.replace(RUNNER, ''));
+      .flatMap(({ folder }) => groupsIn(folder))
+      .map((name) => name.replace(RUNNER, ''));
     return [...new Set(names)];
   }
 
@@ -78,14 +79,13 @@ export class Cgroups {
   make(id: string, commands: Amounts, runner: Amounts): string {
     const steps = this.parents.flatMap((parent, index) => {
       if (!existsSync(parent.folder)) this.setUp(parent);
-      const { version, controllers } = parent;
+      const { controllers } = parent;
       const folder = join(parent.folder, id);
       makeGroup(folder, settingsFor(parent, commands));
       makeGroup(folder + RUNNER, settingsFor(parent, runner));
-      // A thread that moves itself through `tasks` takes no lock that would wait for every CPU.
-      const entrance = version === 1 ? 'tasks' : 'cgroup.procs';
+      const entrance = entranceOf(parent);
       const counters: Record<Controller, [number, string][]> = {
-        memory: [[CGROUP_FDS.memoryEvents, version === 1 ? 'memory.oom_control' : 'memory.events']],
+        memory: [[CGROUP_FDS.memoryEvents, memoryEventsOf(parent)]],
         pids: [
           [CGROUP_FDS.processEvents, 'pids.events'],
           [CGROUP_FDS.processCount, 'pids.current'],
@@ -101,6 +101,40 @@ export class Cgroups {
       ];
     });
     return `${steps.join(' && ')} || exit`;
+  }
+
+  /** Makes one group, and gives the bash with which a process enters it. */
+  makeSingle(id: string, amounts: Amounts): string {
+    const steps = this.parents.map((parent) => {
+      if (!existsSync(parent.folder)) this.setUp(parent);
+      makeGroup(join(parent.folder, id), settingsFor(parent, amounts));
+      return `echo 0 > ${shellQuote(join(parent.folder, id, entranceOf(parent)))}`;
+    });
+    return `${steps.join(' && ')} || exit`;
+  }
+
+  /** The controller that has killed a process of this group or refused it one, if any has. */
+  async limitMetBy(id: string): Promise<'memory' | 'pids' | undefined> {
+    for (const parent of this.parents) {
+      const counts = async (controller: Controller, file: string, line: RegExp): Promise<boolean> =>
+        parent.controllers.includes(controller) &&
+        line.test(await readFile(join(parent.folder, id, file), 'utf8').catch(() => ''));
+      if (await counts('memory', memoryEventsOf(parent), /^oom_kill [1-9]/m)) return 'memory';
+      if (await counts('pids', 'pids.events', /^max [1-9]/m)) return 'pids';
+    }
+    return undefined;
+  }
+
+  /** Removes the empty groups of parents named `<family>-<pid>`, where that process is gone. */
+  removeOrphans(family: string): void {
+    for (const home of this.parents.map(({ folder }) => dirname(folder))) {
+      for (const name of groupsIn(home)) {
+        const pid = name.startsWith(`${family}-`) && name.slice(family.length + 1);
+        if (!pid || existsSync(`/proc/${pid}`)) continue;
+        for (const id of groupsIn(join(home, name))) removeIfEmpty(join(home, name, id));
+        removeIfEmpty(join(home, name));
+      }
+    }
   }
 
   /** How many descriptors a process must write to, to enter a sandbox's groups. */
@@ -127,6 +161,26 @@ export async function removeCgroups(folders: string[]): Promise<void> {
   const isBusy = (error: unknown): boolean => codeOf(error) === 'EBUSY' && performance.now() < deadline;
   for (const folder of folders) while (await rmdir(folder).catch(isBusy)) await setTimeout(5);
   for (const parent of new Set(folders.map(dirname))) removeIfEmpty(parent);
+}
+
+/** A thread that moves itself through `tasks` takes no lock that would wait for every CPU. */
+function entranceOf({ version }: Cgroup): string {
+  return version === 1 ? 'tasks' : 'cgroup.procs';
+}
+
+function memoryEventsOf({ version }: Cgroup): string {
+  return version === 1 ? 'memory.oom_control' : 'memory.events';
+}
+
+/** None, if the folder is gone. */
+function groupsIn(folder: string): string[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).flatMap((entry) =>
+      entry.isDirectory() ? entry.name : [],
+    );
+  } catch {
+    return [];
+  }
 }
 
 /** Synchronous, so that it cannot come between the making of a parent and of its child. */

@@ -1,0 +1,124 @@
+// What a jail sees of the host, as options for bubblewrap. All is mounted at its real path, and the links that lead
+// there are made again, so there is no second way to something that is hidden.
+
+import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { PRIVATE_IN_USR } from '../../confinement/host-folders.js';
+import { isPrivate } from './private-files.js';
+
+export interface View {
+  /** Files and folders that it can read, at their own paths. */
+  shown?: readonly string[];
+  /** What to leave out of those. One that is itself shown is not left out. */
+  hidden?: readonly string[];
+}
+
+export interface ServerFiles {
+  /** No jail sees these, whatever it is shown. */
+  own: readonly string[];
+  /** Folders in which its operator is likely to keep secrets. */
+  near: readonly string[];
+}
+
+const SYSTEM = ['/usr', '/bin', '/lib', '/lib64', '/etc/alternatives', '/etc/ld.so.cache'];
+/** Each mount takes most of a millisecond. */
+const MAX_LISTED = 256;
+
+/** Options, and the path at which they mount. */
+type Mount = [at: string, options: string[]];
+
+export function mountsFor(
+  { shown: wanted = [], hidden: unwanted = [] }: View,
+  server: ServerFiles,
+): string[] {
+  const asked = [...SYSTEM, ...nodeFiles(), ...wanted];
+  const shown = new Set(asked.flatMap(realPathOf));
+  const own = server.own.flatMap(realPathOf);
+  const clash = own.find((path) => shown.has(path));
+  if (clash)
+    throw new Error(`${clash} is the server's own, so no harness may see it. Keep the harness elsewhere.`);
+  const likely = [...PRIVATE_IN_USR, homedir(), ...server.near.flatMap(privateIn), ...unwanted];
+  const hidden = new Set([...own, ...likely.flatMap(realPathOf).filter((path) => !shown.has(path))]);
+
+  const isVisible = (path: string): boolean =>
+    shown.has(path) || (!hidden.has(path) && path !== '/' && isVisible(dirname(path)));
+  const isInView = (path: string): boolean => isVisible(dirname(path));
+
+  const binds = [...shown].filter((path) => !isInView(path)).map((path): Mount => [path, bind(path)]);
+  const links = [...new Set(asked.flatMap(linksTo))].filter((path) => !isInView(path));
+  const covers = coversFor([...hidden].filter(isInView));
+  const outermostFirst = [...binds, ...covers].sort(([a], [b]) => a.length - b.length);
+  return [
+    ...outermostFirst.flatMap(([, options]) => options),
+    ...links.flatMap(link),
+    ...covers.flatMap(([at, [kind]]) => (kind === '--tmpfs' ? ['--remount-ro', at] : [])),
+  ];
+}
+
+/** A cover on a file falls off when an editor replaces that file. So its folder is made anew without it, if that is small. */
+function coversFor(hidden: string[]): Mount[] {
+  const isFolder = (path: string): boolean =>
+    lstatSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  return [...new Set(hidden.map(dirname))].flatMap((folder): Mount[] => {
+    const here = hidden.filter((path) => dirname(path) === folder);
+    const entries = here.every(isFolder) ? [] : entriesOf(folder);
+    if (entries.length === 0 || entries.length > MAX_LISTED)
+      return here.map((path) => [
+        path,
+        isFolder(path) ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path],
+      ]);
+    const rest = entries.flatMap((entry) => {
+      const path = join(folder, entry.name);
+      if (here.includes(path)) return [];
+      return entry.isSymbolicLink() ? link(path) : bind(path);
+    });
+    return [[folder, ['--tmpfs', folder, ...rest]]];
+  });
+}
+
+const bind = (path: string): string[] => ['--ro-bind-try', path, path];
+const link = (path: string): string[] => ['--symlink', readlinkSync(path), path];
+
+/** Every link that is followed on the way to a path. */
+function linksTo(path: string): string[] {
+  const [parent] = realPathOf(dirname(path));
+  if (path === '/' || !parent || realPathOf(path).length === 0) return [];
+  const entry = join(parent, basename(path));
+  const onward = lstatSync(entry).isSymbolicLink()
+    ? [entry, ...linksTo(resolve(parent, readlinkSync(entry)))]
+    : [];
+  return [...linksTo(dirname(path)), ...onward];
+}
+
+/** Nothing, if it is missing or out of this user's reach. */
+export function realPathOf(path: string): string[] {
+  try {
+    return [realpathSync.native(path)];
+  } catch {
+    return [];
+  }
+}
+
+function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+function privateIn(folder: string): string[] {
+  return entriesOf(folder).flatMap((entry) => (isPrivate(entry) ? join(folder, entry.name) : []));
+}
+
+let node: string[] | undefined;
+
+/** The server's Node, and the folders of its libraries if it brings its own, as conda's does. */
+function nodeFiles(): string[] {
+  const libraries = join(process.execPath, '../../lib');
+  node ??= readFileSync('/proc/self/maps', 'utf8').includes(` ${libraries}/lib`)
+    ? [process.execPath, libraries]
+    : [process.execPath];
+  return node;
+}
