@@ -27,6 +27,7 @@ import type { Figure } from './measure.js';
 import { messages } from './messages.js';
 import { packages } from './packages.js';
 import { previews } from './previews.js';
+import { programs } from './programs.js';
 import { protocols } from './protocols.js';
 import { resumes } from './resumes.js';
 import { search } from './search.js';
@@ -61,6 +62,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   files,
   folder,
   harnesses,
+  programs,
   threads,
   workflows,
   async: asyncTools,

@@ -116,7 +116,11 @@ export class Jail {
   /** The group holds the jail's first process, with which all the others end. */
   private kill(): void {
     const { pid } = this.process;
-    if (pid && this.isRunning) process.kill(-pid, 'SIGKILL');
+    try {
+      if (pid && this.isRunning) process.kill(-pid, 'SIGKILL');
+    } catch {
+      // It has just ended, and Node has yet to say so.
+    }
   }
 
   private async checkLimits(): Promise<void> {

@@ -2,7 +2,7 @@
 
 import type { Dirent } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 
 const SECRET_FILES = [
   /^\.env|\.(env|key|pem|p12|pfx|jks)$/i,
@@ -31,6 +31,7 @@ export async function findPrivate(top: string): Promise<string[]> {
   const found: string[] = [];
   let seen = 0;
   async function search(folder: string): Promise<void> {
+    if (INSTALLED.test(basename(folder))) return;
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined);
     if (!entries || (folder !== top && entries.some(({ name }) => name === DATABASE)))
       return void found.push(folder);
@@ -40,9 +41,7 @@ export async function findPrivate(top: string): Promise<string[]> {
         `${top} holds too many files to search for secrets. Give the harness a folder of its own.`,
       );
     found.push(...entries.filter(isPrivate).map(({ name }) => join(folder, name)));
-    const inner = entries.filter(
-      (entry) => entry.isDirectory() && !isPrivate(entry) && !INSTALLED.test(entry.name),
-    );
+    const inner = entries.filter((entry) => entry.isDirectory() && !isPrivate(entry));
     await Promise.all(inner.map(({ name }) => search(join(folder, name))));
   }
   await search(top);

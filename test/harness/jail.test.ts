@@ -1,0 +1,57 @@
+import { mkdtempSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { configFrom } from '../../src/config/config.js';
+import { Jails } from '../../src/harness/jail/jails.js';
+import { KeptReady } from '../../src/harness/jail/kept-ready.js';
+
+function jailsHiding(...own: string[]) {
+  const jails = new Jails(configFrom({}).jails, { own, near: [] });
+  onTestFinished(() => jails.close());
+  return jails;
+}
+
+const newFolder = () => mkdtempSync(join(process.env.CUTTLE_TEST_SCRATCH, 'jail-'));
+
+test("the server's files are hidden within /usr, by whichever path", async () => {
+  const command = ['sh', '-c', 'cat /usr/lib/os-release /lib/os-release; ls /usr/share/doc; echo End.'];
+  const seenWith = (...own) => text(jailsHiding(...own).start({ command }).process.stdout);
+  expect(await seenWith()).toMatch(/NAME=.*bubblewrap/s);
+  expect(await seenWith('/usr/lib/os-release', '/usr/share/doc')).toBe('End.\n');
+});
+
+test('a file stays hidden through a link to its folder, and after an editor replaces it', async () => {
+  const folder = newFolder();
+  const [secret, alias] = [join(folder, 'settings'), join(newFolder(), 'alias')];
+  for (const name of ['settings', 'new', 'open']) writeFileSync(join(folder, name), name);
+  symlinkSync(folder, alias);
+  const command = ['sh', '-c', `read go; cat ${alias}/settings ${secret} ${alias}/open`];
+  const jail = jailsHiding(secret).start({ command, shown: [alias] });
+  await jail.listener;
+  renameSync(join(folder, 'new'), secret);
+  jail.process.stdin.end('\n');
+  expect(await text(jail.process.stdout)).toBe('open');
+  await jail.end();
+});
+
+test('the data folder itself cannot be shown', () => {
+  const folder = newFolder();
+  expect(() => jailsHiding(folder).start({ command: ['true'], shown: [folder] })).toThrow("the server's own");
+});
+
+test('a process that is kept ready serves one run, is replaced if it dies, and ends with its harness', async () => {
+  const jails = jailsHiding();
+  const started = [];
+  const kept = new KeptReady(() => started[started.push({ jail: jails.start({ command: ['cat'] }) }) - 1]);
+  kept.refill();
+  kept.refill();
+  expect(kept.take()).toBe(started[0]);
+  kept.refill();
+  await started[1].jail.end();
+  expect(kept.take()).toBe(started[2]);
+  kept.refill();
+  await kept.close();
+  kept.refill();
+  expect(started.map(({ jail }) => jail.process.signalCode)).toEqual([null, 'SIGKILL', null, 'SIGKILL']);
+});
