@@ -96,9 +96,14 @@ export function nestedCallKey(outerId: string, name: string): string {
   return `within ${outerId} ${name}`;
 }
 
+/** The id of the model's call that a harness made this one to carry out. Nothing for any other event. */
+export function outerCallOf({ key = '' }: { key?: string }): string | undefined {
+  return /^within (\S+) /.exec(key)?.[1];
+}
+
 /** Whether a script or a harness's own tool made this call, and not the model. */
 export function isNestedCall(event: LoggedEvent): boolean {
-  return isCall(event) && (scriptCallOf(event) !== undefined || event.key?.startsWith('within ') === true);
+  return isCall(event) && (scriptCallOf(event) !== undefined || outerCallOf(event) !== undefined);
 }
 
 /** The key of the advice that the checkpoint after a call has failed. */

@@ -5,15 +5,18 @@ import {
   type ModelResponse,
   wasCutShort,
 } from '../../model/model.js';
+import { abridged } from '../../session/event-text.js';
 import {
+  type CallEvent,
   callIdOf,
   isCall,
   isNestedCall,
   isResult,
   type Logged,
   type LoggedEvent,
+  outerCallOf,
 } from '../../session/events.js';
-import { type ResultBlock, type TextBlock, textContent } from '../../wire/content.js';
+import { type ResultBlock, type TextBlock, textContent, textOf } from '../../wire/content.js';
 import { ADVISOR_NAME } from '../../wire/multiagent.js';
 
 /** Content, with the event that it came from. */
@@ -48,6 +51,9 @@ export interface Group {
 }
 
 const NO_RESULT = textContent('This call has no result. It is not known whether it ran.');
+const CUT_SHORT = textContent('This call was cut short. It had taken these steps, and no others:');
+/** In characters, of a step's input and of its result. */
+const MAX_STEP = 2000;
 
 /** What a harness said or called by itself, with no model, reads as the model's own. */
 export function toGroups(events: readonly LoggedEvent[]): Group[] {
@@ -55,6 +61,8 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
   const groups = [group];
   const announced = new Map<string | undefined, CallResult>();
   const byEventId = new Map<string, CallResult | undefined>();
+  /** The calls that carry out a harness's own, by event id. They stand for its result until it has one. */
+  const steps = new Map<string, CallEvent>();
 
   /** Whether the public events at hand are those of a model's response; and the last reply that a harness wrote itself. */
   let [isResponding, written]: [boolean, Group?] = [false];
@@ -77,8 +85,9 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
   for (const event of events) {
     const { id: eventId, position } = event;
     // The model hears of a script, or of a harness's own tool, only what that reports.
-    if (isNestedCall(event)) continue;
-    if (event.type === 'span.model_request_end') {
+    if (isNestedCall(event)) {
+      if (isCall(event)) steps.set(eventId, event);
+    } else if (event.type === 'span.model_request_end') {
       isResponding = false;
     } else if (event.type === 'agent.message' && !isResponding) {
       for (const block of event.content)
@@ -106,6 +115,9 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
       byEventId.set(eventId, announced.get(event.key));
       announced.delete(event.key);
     } else if (isResult(event)) {
+      const step = steps.get(callIdOf(event));
+      const outer = step && announced.get(outerCallOf(step) ?? '');
+      if (outer) outer.blocks = withStep(outer.blocks, step, event.content ?? []);
       const result = byEventId.get(callIdOf(event));
       if (result)
         Object.assign(result, {
@@ -143,6 +155,11 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
     }
   }
   return groups;
+}
+
+function withStep(blocks: ResultBlock[], { name, input }: CallEvent, result: ResultBlock[]): ResultBlock[] {
+  const [given, gave] = [JSON.stringify(input), textOf(result)].map((text) => abridged(text, MAX_STEP));
+  return [...(blocks === NO_RESULT ? CUT_SHORT : blocks), ...textContent(`${name} ${given}\n${gave}`)];
 }
 
 /** A child's report must not pass for the user's own word. */

@@ -1,7 +1,7 @@
 import type { Execution, Hand, HandCall, HandResult, StartingSandbox } from '../../hands/hand.js';
 import { canWrite } from '../../hands/sandbox/tools.js';
 import { mayChangeShell } from '../../runner/protocol.js';
-import { type CallEvent, isCall, scriptCallOf, unsavedKey } from '../../session/events.js';
+import { type CallEvent, isCall, outerCallOf, scriptCallOf, unsavedKey } from '../../session/events.js';
 import { type HeldHand, isDisposable, traitsOf } from '../../session/held-hand.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { type HandUse, useOf } from '../../session/state/hand-use.js';
@@ -144,7 +144,7 @@ class HandCalls {
     };
     const execution = {
       ...this.describe(call),
-      isForScript: scriptCallOf(event) !== undefined,
+      isForScript: isReadByProgram(event),
       signal: run.signal,
       starting,
       preparing: this.preparationLogger(call),
@@ -305,4 +305,10 @@ class CallOrder {
     if (writes) this.lastWrite = this.everything;
     return result;
   }
+}
+
+/** A harness's own tool works on the files that it reads, as a script does, but passes a command's output on to the model. */
+function isReadByProgram(call: CallEvent): boolean {
+  if (scriptCallOf(call)) return true;
+  return outerCallOf(call) !== undefined && splitToolName(call.name).tool === 'read';
 }
