@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { configFrom } from '../../src/config/config.js';
 import { Jails } from '../../src/harness/jail/jails.js';
 import { KeptReady } from '../../src/harness/jail/kept-ready.js';
+import { ON_HOST, TestServer } from '../support/server.js';
 
 function jailsHiding(...own: string[]) {
   const jails = new Jails(configFrom({}).jails, { own, near: [] });
@@ -54,4 +55,16 @@ test('a process that is kept ready serves one run, is replaced if it dies, and e
   await kept.close();
   kept.refill();
   expect(started.map(({ jail }) => jail.process.signalCode)).toEqual([null, 'SIGKILL', null, 'SIGKILL']);
+});
+
+test('a server that stops closes each harness, and goes on if one fails to', async () => {
+  const module = join(newFolder(), 'closing.mjs');
+  writeFileSync(
+    module,
+    "export default { name: 'closing', run() {}, close() { throw new Error('Stuck.'); } };",
+  );
+  const server = await new TestServer({ env: { ...ON_HOST, CUTTLE_HARNESSES: module } }).start();
+  onTestFinished(() => server.destroy());
+  expect(await server.stop()).toBe(0);
+  expect(server.stderr).toMatch(/Stuck.*failed to close/);
 });

@@ -35,7 +35,7 @@ const [FILTER_FD, FIRST_FILE] = [4, 5];
 
 /** Only a process inside can listen there. This one hands its socket to the server, and is gone before the harness starts. */
 const LISTEN = `const server = require('net').createServer().listen(${PORT}, '127.0.0.1', () => process.send('', server, () => process.exit()))`;
-const LAUNCH = `${NODE} -e "$0" </dev/null && unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE && exec "$@" 3>&-`;
+const LAUNCH = `${NODE} -e "$1" </dev/null && shift && unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE && exec "$@" 3>&-`;
 
 /** One process. What it writes is in memory, and goes with it. `Jails.start` makes one. */
 export class Jail {
@@ -184,6 +184,6 @@ function argumentsFor(
     ]),
     // A harness tells the model its working folder, so that has the name of the sandbox's.
     ...['--dir', WORKSPACE, '--chdir', WORKSPACE, '--remount-ro', '/'],
-    ...['--', '/bin/sh', '-c', LAUNCH, LISTEN, ...prefix, ...command],
+    ...['--', '/bin/sh', '-c', LAUNCH, 'sh', LISTEN, ...prefix, ...command],
   ];
 }

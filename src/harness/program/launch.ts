@@ -32,18 +32,17 @@ export async function findLaunch(name: string, config: ProgramConfig, bases: str
   const missing = (field: string, what: string): never => {
     throw new Error(`harnesses.${name}.${field}: Cannot find ${what} on this machine. Give its whole path.`);
   };
+  const findFile = (path: string): string | undefined =>
+    bases.map((base) => resolve(base, path)).find(isFile);
   const findProgram = (word: string): Promise<string> =>
-    behindShim((word.includes('/') ? find(word) : onPath(word)) ?? missing('command', word));
+    behindShim((word.includes('/') ? findFile(word) : onPath(word)) ?? missing('command', word));
 
   const [first, ...words] = config.command;
   const program = await findProgram(first);
   const interpreter = await interpreterOf(program);
   const programs = [...(interpreter ? [await findProgram(interpreter)] : []), program];
   // The jail has another working folder.
-  const rest = words.map((word) => {
-    const found = /[./]/.test(word) && find(word);
-    return found && isFile(found) ? found : word;
-  });
+  const rest = words.map((word) => (/[./]/.test(word) && findFile(word)) || word);
   const files = [
     ...(interpreter ? [program] : []),
     ...rest.filter((word) => isAbsolute(word) && isFile(word)),
