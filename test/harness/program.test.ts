@@ -48,7 +48,7 @@ describe('a harness that is a program', () => {
         import word from 'word';
         const event = { type: 'agent.message', content: [{ type: 'text', text: JSON.stringify(word) }] };
         console.log(JSON.stringify({ method: 'emitEvent', params: { event } }));
-        console.log(JSON.stringify({ id: 'run', result: null }));`,
+        console.log(JSON.stringify({ id: 1, result: null }));`,
     });
     copyFileSync(UNRULY, join(elsewhere, 'unruly.py'));
     execFileSync('python3', ['-m', 'venv', '--without-pip', join(elsewhere, '.venv')]);
@@ -120,6 +120,7 @@ describe('a harness that is a program', () => {
     ['import', /harnesses.unruly.folders.*No module named/s],
     ['long', /a line of over 32 MB/],
     ['deep', /nest at most/],
+    ['heavy', /at most 1,000,000 values/],
     ['calls', /over 200 calls.*max_calls/],
     ['deaf', /answers unread/],
     ['shout', /over 64 MB to its stderr/],

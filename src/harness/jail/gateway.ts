@@ -1,9 +1,10 @@
 // The model, as a process in a jail meets it. Nothing else can reach its socket, so it asks for no key.
 
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import { readWhole } from '../../base/size-limits.js';
+import { json } from 'node:stream/consumers';
 import type { ModelResponse } from '../../model/model.js';
 import { messageOf } from '../../wire/errors.js';
+import { JsonGauge } from '../../wire/json-limits.js';
 import type { Jail } from './jail.js';
 
 /** A response, and the id of its record in the log. */
@@ -21,19 +22,41 @@ export type GatewayRoutes = Record<
   (body: unknown, request: IncomingMessage) => Promise<GatewayReply>
 >;
 
-const MAX_REQUEST_MB = 64;
+/** For all of one jail's open requests together. */
+const MAX_HELD_MB = 128;
+const JSON_LIMITS = { depth: 256, values: 1_000_000 };
 const MAX_CONNECTIONS = 64;
 
 /** It closes with the jail. */
 export function openGateway(jail: Jail, routes: GatewayRoutes): Server {
+  let held = 0;
+
+  async function* bounded(request: IncomingMessage, share: { bytes: number }): AsyncGenerator<Buffer> {
+    const gauge = new JsonGauge(JSON_LIMITS);
+    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+      share.bytes += chunk.length;
+      held += chunk.length;
+      const excess = gauge.excessIn(chunk);
+      if (excess) throw new Error(excess);
+      if (held > MAX_HELD_MB * 2 ** 20)
+        throw new Error(`Open requests can be at most ${MAX_HELD_MB} MB together.`);
+      yield chunk;
+    }
+  }
+
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const [path = ''] = request.url?.split('?') ?? [];
     const route = request.method === 'POST' && Object.hasOwn(routes, path) && routes[path];
     if (!route)
       return refuse(response, 404, `This gateway serves only POST ${Object.keys(routes).join(', ')}.`);
-    const tooLarge = (): Error => new Error(`A request can be at most ${MAX_REQUEST_MB} MB.`);
-    const body = await readWhole(request, MAX_REQUEST_MB * 1024 * 1024, tooLarge);
-    const reply = await route(JSON.parse(body.toString()), request);
+    const share = { bytes: 0 };
+    const reply = await json(bounded(request, share))
+      .then((body) => route(body, request))
+      .finally(() => {
+        held -= share.bytes;
+        // A client reads a refusal only once it has sent all.
+        request.resume();
+      });
     if ('json' in reply) return sendJson(response, 200, reply.json);
     response.writeHead(200, { 'content-type': 'text/event-stream' }).end(reply.stream);
   }

@@ -41,7 +41,7 @@ const PARAMS = {
     query: optional(searchQuery),
     types: optional(z.array(z.string().regex(/^[\w.]{1,64}$/, 'Must be the type of an event')).max(100)),
     order: optional(z.enum(['asc', 'desc'])),
-    limit: z.int().min(1).max(1000).default(100),
+    limit: optional(z.int().min(1).max(1000)).transform((limit) => limit ?? 100),
   }),
   emitEvent: z.strictObject({ event: z.looseObject({}), key }),
   execute: z.strictObject({ name: z.string().max(1000), input: z.unknown().optional(), key }),

@@ -22,7 +22,7 @@ interface Program {
   launch: Launch;
 }
 
-const RUN_ID = 'run';
+const RUN_ID = 1;
 const CODES = { unknownMethod: -32_601, invalidParams: -32_602, failed: -32_000 };
 
 const MEGABYTE = 2 ** 20;
@@ -114,7 +114,7 @@ class Exchange {
       if (message.kind === 'call') await this.take(message, line.length);
       else if (message.id !== RUN_ID)
         throw new Misconduct(
-          `It answered ${JSON.stringify(message.id)}, but the only call made to it has the id "${RUN_ID}".`,
+          `It answered ${JSON.stringify(message.id)}, but the only call made to it has the id ${RUN_ID}.`,
         );
       else if (message.failure === undefined) return;
       else throw new Misconduct(`It answered with an error: ${firstCharacters(message.failure, 2000)}`);

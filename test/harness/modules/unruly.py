@@ -106,7 +106,15 @@ def deaf():
     repeat(100, "getEvents")
 
 
+def heavy():
+    try:
+        post(run["params"]["model"]["url"] + "/v1/messages", messages=[0] * 2_000_000)
+    except urllib.error.HTTPError as refusal:
+        sys.exit(refusal.read())
+
+
 ORDERS = {
+    "heavy": heavy,
     "tour": tour,
     "sdk": sdk,
     "look": look,
