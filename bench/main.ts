@@ -23,6 +23,7 @@ import { listings } from './listings.js';
 import { lists } from './lists.js';
 import { liveOutput } from './live-output.js';
 import { longLogs } from './long-sessions.js';
+import { mcp } from './mcp.js';
 import type { Figure } from './measure.js';
 import { messages } from './messages.js';
 import { packages } from './packages.js';
@@ -44,6 +45,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   relay: relayTurns,
   protocols,
   messages,
+  mcp,
   footprint,
   checkpoints,
   resumes,

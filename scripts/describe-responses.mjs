@@ -8,7 +8,9 @@ import { isAbsent, membersOf, TypeSchemas } from './type-schemas.mjs';
 const DESCRIPTIONS = {
   101: 'A WebSocket. Any schema is that of each text message from the server.',
   200: 'Success',
+  202: 'Accepted, with nothing to give',
   204: 'Nothing to give',
+  400: 'A refusal',
   'text/event-stream': 'Server-sent events. The schema is that of each event.',
 };
 

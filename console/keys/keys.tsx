@@ -15,6 +15,7 @@ import { Badge } from '../ui/labels.js';
 import { Page, Section } from '../ui/page.js';
 import { Empty } from '../ui/states.js';
 import { type Column, PagedTable } from '../ui/table.js';
+import { McpSetup } from './mcp-setup.js';
 
 const KEYS: Kind = { noun: 'key', path: '/v1/api_keys', page: '/keys' };
 const GRANTS = {
@@ -67,6 +68,7 @@ function KeyList(): ReactNode {
       kind={KEYS}
       description="What programs and people sign in with. Each is shown once, when it is made."
       archived="Show revoked"
+      footer={<McpSetup />}
       create={
         <Reveal label="New key" title="New key" submit="Create" kind="primary" icon={Plus} reveal={create}>
           <Input label="Name" name="name" required />

@@ -26,6 +26,8 @@ interface ListProps<Row> {
   columns: Column<Row>[];
   /** The words on the box that brings back what is archived, for a kind that can be. */
   archived?: string | false;
+  /** What goes under the list. */
+  footer?: ReactNode;
   /** What to say while there are none. */
   children: ReactNode;
 }
@@ -36,6 +38,7 @@ export function ListPage<Row extends { id: string }>({
   create,
   columns,
   archived = 'Show archived',
+  footer,
   children,
 }: ListProps<Row>): ReactNode {
   const [showsAll, setShowsAll] = useState(false);
@@ -62,6 +65,7 @@ export function ListPage<Row extends { id: string }>({
           </Empty>
         }
       />
+      {footer}
     </Page>
   );
 }

@@ -5,6 +5,7 @@ import type { Config } from '../config/config.js';
 import { ApiError } from '../wire/errors.js';
 import { ANTHROPIC_SKILLS } from '../wire/skills.js';
 import type { Authenticator } from './authenticator.js';
+import { isInnerConnection } from './inner-connection.js';
 
 /**
  * Who may use a route. By default any API key may read, and all but read-only keys may change. `also_pollers`
@@ -66,7 +67,8 @@ export function authHook(
     reply.header('anthropic-workspace-id', principal.workspace_id);
 
     const perMinute = principal.requests_per_minute ?? limits.requests_per_minute;
-    if (perMinute !== null) {
+    // The steps of a call to /mcp count as that one request, so a limit never stops it halfway.
+    if (perMinute !== null && !isInnerConnection(request.socket)) {
       refuseFor(
         requests.wait(principal.id, perMinute),
         reply,

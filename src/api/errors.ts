@@ -17,6 +17,9 @@ const UNSUPPORTED: [RegExp, string][] = [
 
 export function unknownRoute({ method, url }: FastifyRequest): ApiError {
   const [path = ''] = url.split('?');
+  // From this status, an MCP client learns that there is no stream to listen to and no session to end.
+  if (path === '/mcp')
+    return new ApiError(405, '/mcp takes only POST. Add it to your client as a Streamable HTTP server.');
   const explanation = UNSUPPORTED.find(([pattern]) => pattern.test(path))?.[1];
   return new ApiError(404, explanation ?? `Cuttle has no route ${method} ${quote(path)}.`);
 }
@@ -32,6 +35,7 @@ export function refusalOf(error: unknown, request: FastifyRequest): ApiError {
 /** Answers any failure in the API's envelope. */
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const refusal = refusalOf(error, request);
+  if (refusal.status === 405) reply.header('allow', 'POST');
   if (refusal.status === 409) reply.header('x-should-retry', 'false');
   // Fastify would hang up on a client that is still sending, which then sees a reset and never this answer.
   reply.removeHeader('connection');

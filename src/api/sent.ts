@@ -12,7 +12,7 @@ interface SentByHandler<Status, MediaType, Content> {
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: such a handler returns nothing.
-type Sent<Status, MediaType, Content> = SentByHandler<Status, MediaType, Content> | void;
+export type Sent<Status, MediaType, Content> = SentByHandler<Status, MediaType, Content> | void;
 
 export type SentBytes<MediaType extends string> = Sent<200, MediaType, Buffer>;
 /** Server-sent events, whose data are pings and these items. */

@@ -6,6 +6,7 @@ const ERROR_TYPES = {
   402: 'billing_error',
   403: 'permission_error',
   404: 'not_found_error',
+  405: 'invalid_request_error',
   409: 'conflict_error',
   412: 'invalid_request_error',
   413: 'request_too_large',

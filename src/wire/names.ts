@@ -4,3 +4,6 @@ const VISIBLE = /[^\s\p{Cc}\p{Default_Ignorable_Code_Point}]/u;
 export function ifVisible(name: string | null | undefined): string | undefined {
   return name && VISIBLE.test(name) ? name : undefined;
 }
+
+/** The name of the agent or the environment to use when a client names none. */
+export const DEFAULT_NAME = 'default';

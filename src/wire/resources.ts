@@ -75,3 +75,8 @@ export const resourceListQuery = z.strictObject(pageParams(1000, 1000));
 export function repositoryPath(url: string): string {
   return new URL(url).pathname.replace(/(\.git)?\/?$/, '');
 }
+
+/** A full SHA names a commit, and anything else a branch. */
+export function checkoutOf(name: string): NonNullable<Repository['checkout']> {
+  return /^[0-9a-f]{40}$/.test(name) ? { type: 'commit', sha: name } : { type: 'branch', name };
+}

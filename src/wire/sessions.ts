@@ -163,3 +163,7 @@ export function threadAgentOf(agent: Omit<ThreadAgent, 'type'>): ThreadAgent {
 export function teamOf(agent: SessionAgent): Omit<ThreadAgent, 'type'>[] {
   return [agent, ...everyMemberOf<ThreadAgent>(agent.multiagent).filter(({ id }) => id !== agent.id)];
 }
+
+export function budgetInCents(cents: number): Budget {
+  return { type: 'limit', max_list_cost: { amount: String(cents), currency: 'USD' } };
+}

@@ -337,6 +337,9 @@ describe.skipIf(skipBrowser)("the console's resources", () => {
     await act(admin, 'New key', { Name: NAME, Role: { choose: 'read_only' } });
     const key = await takeSecret(admin, /cuttle_[\w-]+/);
     await sees(row(admin, NAME), 'Read-only');
+    await sees(admin, `claude mcp add --transport http cuttle '${cuttle.url}/mcp'`);
+    await admin.getByRole('tab', { name: 'VS Code' }).click();
+    await sees(admin, `"url": "${cuttle.url}/mcp"`);
     await review(admin, 'keys');
 
     const agent = await cuttle.agent([], { name: 'watched' });

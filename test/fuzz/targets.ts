@@ -150,6 +150,7 @@ function samplesFor(ids) {
   const skill = { form: { 'files[]': ['s/SKILL.md', skillMd()] } };
   return {
     ...Object.fromEntries(Object.entries(bodies).map(([path, body]) => [`POST /v1/${path}`, { body }])),
+    'POST /mcp': { body: { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'list_agents' } } },
     'POST /v1/files': { form: { file: ['a.txt', 'a'], expires_in_seconds: '3600' } },
     'POST /v1/skills': { form: { ...skill.form, display_name: 'n' } },
     'POST /v1/skills/{id}/versions': skill,

@@ -14,7 +14,7 @@ Server.prototype.listen = function onLoopback(port, ...rest) {
   return listen.call(this, Number(port), '127.0.0.1', ...rest.filter((each) => typeof each === 'function'));
 };
 
-// The conformance suite imports `globSync`, and does not call it for a client scenario.
+// The conformance suite imports `globSync`, and does not call it for a scenario.
 if (!fs.globSync) {
   const asModule = (source) => `data:text/javascript,${encodeURIComponent(source)}`;
   const withGlob = asModule(

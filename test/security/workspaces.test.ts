@@ -128,7 +128,7 @@ describe('the routes that refuse', () => {
   test('a read-only key are those that change or run anything, and those for admins', async () => {
     const { key } = await cuttle.newKey({ role: 'read_only' });
     expect(await answering(403, key)).toEqual(
-      names(new RegExp(`^(?!GET|.*/sign_in)|/visit$|/connection$|${FOR_ADMINS}`)),
+      names(new RegExp(`^(?!GET|.*/sign_in|POST /mcp)|/visit$|/connection$|${FOR_ADMINS}`)),
     );
   });
 

@@ -28,7 +28,7 @@ export function responseChecker(document) {
   ajv.addSchema(closed(document), 'api');
   return ({ method, path }, status: number, value: unknown, isEvent = false) => {
     const response =
-      status < 400
+      status < 400 || document.paths[path][method.toLowerCase()].responses[status]
         ? ['paths', path, method.toLowerCase(), 'responses', `${status}`]
         : ['components', 'responses', 'Error'];
     const schema = isEvent

@@ -39,6 +39,7 @@ import { environmentRoutes } from './environments.js';
 import { eventRoutes } from './events.js';
 import { fileRoutes } from './files.js';
 import { inspectionRoutes, timelineRoutes } from './inspection.js';
+import { mcpRoutes } from './mcp.js';
 import { type MemoryServices, memoryRoutes } from './memory.js';
 import { type MessageServices, messageRoutes } from './messages.js';
 import { type ModelServices, modelRoutes } from './models.js';
@@ -121,5 +122,6 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...modelRoutes(services),
     ...messageRoutes(services),
     ...webhookRoutes(services.webhooks),
+    ...mcpRoutes(),
   ];
 }

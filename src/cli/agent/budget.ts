@@ -1,14 +1,14 @@
 // A session's budget, which people give in dollars.
 
 import { quote } from '../../wire/errors.js';
-import type { Budget, SessionResource } from '../../wire/sessions.js';
+import { type Budget, budgetInCents, type SessionResource } from '../../wire/sessions.js';
 import { dollars } from '../client/format.js';
 import { EXIT, Failure } from '../exit.js';
 
 /** `where` names the flag or the command that the amount was given to. */
 export function budgetOf(amount: string, where: string): Budget {
   const cents = /^\$?\d{0,9}(\.\d\d?)?$/.test(amount) ? Math.round(Number(amount.replace('$', '')) * 100) : 0;
-  if (cents > 0) return inCents(cents);
+  if (cents > 0) return budgetInCents(cents);
   throw new Failure(
     `${where}: ${quote(amount)} is not an amount of dollars. Give at least a cent, as in 5 or 0.50.`,
     EXIT.usage,
@@ -18,7 +18,9 @@ export function budgetOf(amount: string, where: string): Budget {
 /** A fork's usage starts at zero, so it gets only what its parent has left. A budget is at least a cent. */
 export function budgetLeft(session: SessionResource): Budget | null {
   const { budget } = session;
-  return budget ? inCents(Math.max(1, Number(budget.max_list_cost.amount) - centsSpent(session))) : null;
+  return budget
+    ? budgetInCents(Math.max(1, Number(budget.max_list_cost.amount) - centsSpent(session)))
+    : null;
 }
 
 export function describeSpending({ usage, budget }: SessionResource): string {
@@ -34,8 +36,4 @@ export function largerBudget(session: SessionResource): number {
 
 function centsSpent({ usage }: SessionResource): number {
   return Number(usage.list_cost?.amount ?? 0);
-}
-
-function inCents(cents: number): Budget {
-  return { type: 'limit', max_list_cost: { amount: String(cents), currency: 'USD' } };
 }

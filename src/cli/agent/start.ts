@@ -7,6 +7,8 @@ import type { BetaManagedAgentsGitHubRepositoryResourceParams as Repository } fr
 import { DEFAULT_MODEL, SCRIPTED_MODEL } from '../../model/capabilities.js';
 import { quote } from '../../wire/errors.js';
 import { readyModels, whyNotReady } from '../../wire/model-sources.js';
+import { DEFAULT_NAME } from '../../wire/names.js';
+import { checkoutOf } from '../../wire/resources.js';
 import type { Budget, SessionResource } from '../../wire/sessions.js';
 import { fit } from '../client/format.js';
 import { idempotent, idOf, listOf, modelSourcesOf, type Named } from '../client/lists.js';
@@ -35,7 +37,6 @@ export interface WorkFlags {
   verbose?: boolean;
 }
 
-const DEFAULT = 'default';
 const MAX_FILE_BYTES = 500 * 2 ** 20;
 
 export interface SessionPlan
@@ -72,10 +73,10 @@ export async function startSession(
 ): Promise<SessionResource> {
   const { agents, environments, files, sessions } = client.beta;
   const agent = await idOrDefault(client, 'agent', plan.agent, () =>
-    agents.create({ name: DEFAULT, model: DEFAULT_MODEL, tools: [{ type: 'agent_toolset_20260401' }] }),
+    agents.create({ name: DEFAULT_NAME, model: DEFAULT_MODEL, tools: [{ type: 'agent_toolset_20260401' }] }),
   );
   const environment = await idOrDefault(client, 'environment', plan.environment, () =>
-    environments.create({ name: DEFAULT }),
+    environments.create({ name: DEFAULT_NAME }),
   );
   const model = await modelFor(client, agent, plan);
   const vault_ids = await idsOf(client, 'vault', plan.vault);
@@ -147,9 +148,9 @@ async function idOrDefault(
   given: string | undefined,
   makeDefault: () => Promise<Named>,
 ): Promise<string> {
-  if (given !== undefined && given !== DEFAULT) return idOf(client, kind, given);
+  if (given !== undefined && given !== DEFAULT_NAME) return idOf(client, kind, given);
   // Two first runs at once may each make a default. The oldest is the one from then on.
-  const oldest = (await listOf<Named>(client, `/v1/${kind}s`)).findLast(({ name }) => name === DEFAULT);
+  const oldest = (await listOf<Named>(client, `/v1/${kind}s`)).findLast(({ name }) => name === DEFAULT_NAME);
   return (oldest ?? (await makeDefault())).id;
 }
 
@@ -201,8 +202,4 @@ function repositoryOf(given: string): Repository {
     authorization_token: process.env.CUTTLE_REPO_TOKEN?.trim() || undefined,
     checkout: branch === undefined ? undefined : checkoutOf(branch),
   };
-}
-
-function checkoutOf(name: string): Repository['checkout'] {
-  return /^[0-9a-f]{40}$/.test(name) ? { type: 'commit', sha: name } : { type: 'branch', name };
 }
