@@ -1,10 +1,11 @@
 import { message } from '../test/support/conversation.js';
 import { mcpClient, VERSIONS } from '../test/support/mcp-client.js';
 import { API_KEY } from '../test/support/server.js';
-import { againstFloor, type Figure, median, timed } from './measure.js';
+import { againstFloor, cpuMillis, type Figure, median, timed } from './measure.js';
 import { startRig } from './rig.js';
 
-const ROUNDS = 50;
+const ROUNDS = 30;
+const CPU_ROUNDS = 200;
 
 /** A tool through the official MCP client, and its routes through the official SDK, alternately. */
 export async function mcp(): Promise<Figure[]> {
@@ -32,6 +33,16 @@ export async function mcp(): Promise<Figure[]> {
         const [tool, routes] = times.map((each) => each.slice(ROUNDS));
         figures.push([`\`${name}\`, protocol ${version}`, againstFloor(median(tool), routes)]);
       }
+      const costs = [];
+      for (const work of pairs.list_agents) {
+        const before = cpuMillis(rig.server.process.pid);
+        for (let round = 0; round < CPU_ROUNDS; round++) await work();
+        costs.push((cpuMillis(rig.server.process.pid) - before) / CPU_ROUNDS);
+      }
+      figures.push([
+        `The server's CPU for \`list_agents\`, protocol ${version}`,
+        againstFloor(costs[0], [costs[1]]),
+      ]);
       await client.close();
     }
     return figures;

@@ -9,7 +9,8 @@ export function connectWithin(server: Server, remoteAddress: string): Duplex {
   near.once('close', () => far.destroy());
   far.once('close', () => near.destroy());
   serverEnds.add(far);
-  server.emit('connection', Object.assign(far, { remoteAddress, destroySoon: () => far.end() }));
+  const destroySoon = (): void => void far.end(() => far.destroy());
+  server.emit('connection', Object.assign(far, { remoteAddress, destroySoon }));
   return near;
 }
 
