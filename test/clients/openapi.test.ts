@@ -69,6 +69,22 @@ test('a session that is listed with its diagnosis fits its schema', async () => 
   expect(fits({ method: 'GET', path: '/v1/sessions' }, 200, page)).toBe(true);
 });
 
+test("the answers and refusals of /mcp fit their schemas, in MCP's form or the API's", async () => {
+  const mcp = { method: 'POST', path: '/mcp' };
+  const post = (body) =>
+    fetch(`${cuttle.url}/mcp`, {
+      method: 'POST',
+      headers: { 'x-api-key': cuttle.key },
+      body: JSON.stringify(body),
+    });
+  const listed = await (await post({ jsonrpc: '2.0', id: 1, method: 'tools/list' })).text();
+  expect(fits(mcp, 200, JSON.parse(/^data: (.+)/m.exec(listed)[1]), true)).toBe(true);
+  for (const body of [{}, { jsonrpc: '2.0' }, { jsonrpc: '2.0', id: {}, method: 1 }]) {
+    const refused = await post(body);
+    expect([refused.status, fits(mcp, 400, await refused.json())]).toEqual([400, true]);
+  }
+});
+
 test("it copies none of the types' comments", () => {
   expect(JSON.stringify(document.components.schemas)).not.toMatch(/"(description|title|\$comment)":"/);
 });
