@@ -1,7 +1,14 @@
 // What lets a log that was written under one provider go on under another.
 
 import { hash } from 'node:crypto';
-import { type Block, type CacheMark, isThinking, type Message, type ModelRequest } from './model.js';
+import {
+  type Block,
+  type CacheMark,
+  type Controls,
+  isThinking,
+  type Message,
+  type ModelRequest,
+} from './model.js';
 
 /** OpenAI's limit, which is the least but for Mistral's. */
 const MAX_CALL_ID = 40;
@@ -41,6 +48,29 @@ export function withOwnThinking(messages: Message[], stamp: string): Message[] {
     const content = blocksIn(message).flatMap(unstamped);
     return content.length > 0 ? { ...message, content } : [];
   });
+}
+
+/** What a harness may ask of the form of an answer. The other settings are the agent's. */
+export type Demands = Pick<Controls, 'tool_choice' | 'format' | 'stop_sequences'>;
+
+/** A request with `controls` has no stamp taken off its thinking, and is not asked to think. So it goes without any. */
+export function withDemands(
+  request: ModelRequest,
+  { tool_choice, format, stop_sequences }: Demands,
+): ModelRequest {
+  const isFree = tool_choice?.type === 'auto' || (tool_choice?.type === 'none' && !request.tools?.length);
+  const demands = {
+    tool_choice: isFree ? undefined : tool_choice,
+    format,
+    stop_sequences: stop_sequences?.length ? stop_sequences : undefined,
+  };
+  if (!Object.values(demands).some(Boolean)) return request;
+  const messages = request.messages.flatMap((message) => {
+    if (message.role !== 'assistant') return message;
+    const content = blocksIn(message).filter((block) => !isThinking(block));
+    return content.length > 0 ? { ...message, content } : [];
+  });
+  return { ...request, messages, controls: { ...demands, betas: [] } };
 }
 
 /** A mark for the cache on a whole request stands for one on its last block, which is the form that every host takes. */

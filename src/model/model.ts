@@ -197,6 +197,16 @@ export function unreadableIn(input: unknown): string | undefined {
   return `This call did not run, because its input is not a valid JSON object. ${problem} Make the call again. In a JSON string, a backslash is written \\\\, a quote \\" and a new line \\n.`;
 }
 
+/** Why a provider would refuse this tool, if it would. */
+export function problemWith({ input_schema }: ToolDefinition): string | undefined {
+  const combinator = ['oneOf', 'anyOf', 'allOf'].find((keyword) => keyword in input_schema);
+  if (combinator) return `its schema has ${combinator} at the top level`;
+  const name = Object.keys(input_schema.properties ?? {}).find((key) => !/^[\w.-]{1,64}$/.test(key));
+  return name === undefined
+    ? undefined
+    : 'a property in its schema has a name that is not 1 to 64 letters, digits, or any of "_.-"';
+}
+
 export function toolUses({ content }: ModelResponse): ToolUse[] {
   return content.filter((block) => block.type === 'tool_use');
 }

@@ -1,10 +1,9 @@
 // What Claude Code asks of the model and of its one tool, as the relay takes it.
 
-import type { Block, Message } from '../../model/model.js';
+import type { Block, Message, ModelRequest } from '../../model/model.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
 import type { CallResult } from '../context/groups.js';
 import type { GatewayAnswer } from '../jail/gateway.js';
-import { type MessagesBody, systemOf } from '../jail/messages-route.js';
 import { blocksOf } from '../vendor/own-calls.js';
 import type { Relay } from '../vendor/relay.js';
 import { CUE } from './transcript.js';
@@ -25,11 +24,11 @@ export class ClaudeCodeRequests {
 
   constructor(private readonly relay: Relay) {}
 
-  answer(body: MessagesBody): Promise<GatewayAnswer> {
+  answer(body: ModelRequest): Promise<GatewayAnswer> {
     const { relay } = this;
     const messages = withoutCues(body.messages);
     const { tools } = relay.opening;
-    const request = { system: systemOf(body), tools, cacheInputs: { type: 'ephemeral' } as const, messages };
+    const request = { system: body.system, tools, cacheInputs: { type: 'ephemeral' } as const, messages };
     // It may give up on a summary, and go on without.
     if (!asksForSummary(body)) this.summarising = undefined;
     if (this.summarising)
@@ -62,7 +61,7 @@ function fits(results: CallResult[]): boolean {
   );
 }
 
-function asksForSummary({ messages }: MessagesBody): boolean {
+function asksForSummary({ messages }: ModelRequest): boolean {
   const last = blocksOf(messages.findLast(({ role }) => role === 'user')?.content ?? []).at(-1);
   return last?.type === 'text' && last.text.includes('<summary>');
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ToolDefinition } from '../../model/model.js';
+import { problemWith, type ToolDefinition } from '../../model/model.js';
 import { type LoggedEvent, latestCompaction } from '../../session/events.js';
 import { sessionWarning } from '../../wire/events.js';
 import type { ContextStep } from './context.js';
@@ -33,13 +33,4 @@ export function refusedTools(events: readonly LoggedEvent[]): ToolDefinition[] {
     .filter((event) => event.type === 'context.trimmed')
     .flatMap((trim) => (trim.drop === 'tool' && trim.position > position ? trim.tool : []));
   return [...refused_tools, ...since];
-}
-
-function problemWith({ input_schema }: ToolDefinition): string | undefined {
-  const combinator = ['oneOf', 'anyOf', 'allOf'].find((keyword) => keyword in input_schema);
-  if (combinator) return `its schema has ${combinator} at the top level`;
-  const name = Object.keys(input_schema.properties ?? {}).find((key) => !/^[\w.-]{1,64}$/.test(key));
-  return name === undefined
-    ? undefined
-    : 'a property in its schema has a name that is not 1 to 64 letters, digits, or any of "_.-"';
 }

@@ -2,7 +2,7 @@
 
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
-import type { ModelResponse } from '../../model/model.js';
+import { ModelError, type ModelRequest, type ModelResponse } from '../../model/model.js';
 import { messageOf } from '../../wire/errors.js';
 import { JsonGauge } from '../../wire/json-limits.js';
 import type { Jail } from './jail.js';
@@ -12,6 +12,9 @@ export interface GatewayAnswer {
   id: string;
   response: ModelResponse;
 }
+
+/** What every route asks, whichever protocol it speaks. */
+export type Answerer = (request: ModelRequest, http: IncomingMessage) => Promise<GatewayAnswer>;
 
 /** It is sent once it is whole and logged, so no call starts before the log has it. */
 export type GatewayReply = { json: unknown } | { stream: string };
@@ -62,7 +65,9 @@ export function openGateway(jail: Jail, routes: GatewayRoutes): Server {
   }
 
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
-    serve(request, response).catch((error: unknown) => refuse(response, 400, messageOf(error)));
+    serve(request, response).catch((error: unknown) =>
+      refuse(response, 400, messageOf(error), codeOf(error)),
+    );
   });
   server.maxConnections = MAX_CONNECTIONS;
   void jail.listener.then((listener) => server.listen(listener));
@@ -70,10 +75,15 @@ export function openGateway(jail: Jail, routes: GatewayRoutes): Server {
   return server;
 }
 
+/** By which OpenAI's clients know that they must make room. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof ModelError && error.failure === 'overflow' ? 'context_length_exceeded' : undefined;
+}
+
 /** In a shape that Anthropic's and OpenAI's clients both read. */
-function refuse(response: ServerResponse, status: 400 | 404, message: string): void {
+function refuse(response: ServerResponse, status: 400 | 404, message: string, code?: string): void {
   const type = status === 400 ? 'invalid_request_error' : 'not_found_error';
-  sendJson(response, status, { type: 'error', error: { type, message } });
+  sendJson(response, status, { type: 'error', error: { type, message, code } });
 }
 
 function sendJson(response: ServerResponse, status: number, value: unknown): void {

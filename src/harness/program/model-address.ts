@@ -3,9 +3,11 @@
 import type { ModelRequest } from '../../model/model.js';
 import { latestTurn } from '../../session/events.js';
 import type { HarnessContext } from '../harness.js';
+import { chatRoute } from '../jail/chat-route.js';
 import type { GatewayAnswer, GatewayRoutes } from '../jail/gateway.js';
 import { GATEWAY_URL } from '../jail/jail.js';
-import { messagesRoute, systemOf } from '../jail/messages-route.js';
+import { messagesRoute } from '../jail/messages-route.js';
+import { responsesRoute } from '../jail/responses-route.js';
 import { blocksOf, callsOf, logResults } from '../vendor/own-calls.js';
 import { withValidThinking } from '../vendor/thinking.js';
 
@@ -17,9 +19,7 @@ export const SDK_VARIABLES = {
 };
 
 export function routesFor(respond: (request: ModelRequest) => Promise<GatewayAnswer>): GatewayRoutes {
-  return messagesRoute((body) =>
-    respond({ system: systemOf(body) || undefined, tools: body.tools, messages: body.messages }),
-  );
+  return { ...messagesRoute(respond), ...chatRoute(respond), ...responsesRoute(respond) };
 }
 
 /** An SDK sends no key. So a request is known by what it holds, and by how often this run has made it. */
