@@ -109,6 +109,7 @@ function labelOf(call: ToolUseEvent): string {
   return label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL).toWellFormed()}…` : label;
 }
 
-function toolOf(call: ToolUseEvent): string {
+/** What "always" allows. */
+export function toolOf(call: ToolUseEvent): string {
   return `${call.type} ${nameOf(call)}`;
 }

@@ -14,11 +14,11 @@ import { EXIT, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
 import { FolderWork } from '../folder/work.js';
 import { safeLine } from '../safe-text.js';
 import { printDiff } from '../sessions/diff.js';
-import { sessionNamed } from '../sessions/lookup.js';
+import { requireOpen, sessionNamed } from '../sessions/lookup.js';
 import { describeTokens } from '../sessions/show.js';
 import { Answers } from './answers.js';
 import { budgetOf, describeSpending, largerBudget } from './budget.js';
-import { Conversation, habitsIn, promptOf, type StoppingPoint } from './conversation.js';
+import { Conversation, habitsIn, lastStatusIn, promptOf, type StoppingPoint } from './conversation.js';
 import { Keyboard, type KeyboardInput } from './keyboard.js';
 import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
@@ -54,10 +54,7 @@ export async function chat(id: string | undefined, flags: WorkFlags): Promise<vo
   const server = await connect({ start: true });
   const { client } = server;
   const session = await (id === undefined ? startSession(client, plan) : sessionNamed(client, id));
-  if (session.archived_at || session.status === 'terminated')
-    throw new Failure(
-      `This session has ended. \`cuttle sessions fork ${session.id}\` makes one that carries on.`,
-    );
+  requireOpen(session);
   await folder?.copyTo(client, session.id);
   if (flags.detach) {
     out.line(safeLine(session.id));
@@ -305,23 +302,13 @@ class Chat {
 
   /** Ids, newest first. */
   private async history({ id }: SessionResource): Promise<{ messages: string[]; lastStatus?: string }> {
-    const { events } = this.client.beta.sessions;
-    const [messages, statuses] = await Promise.all([
-      events.list(id, { order: 'desc', limit: 20, types: [...PROMPT_TYPES] }),
-      events.list(id, {
-        order: 'desc',
-        limit: 1,
-        types: [
-          'session.status_idle',
-          'session.status_running',
-          'session.status_rescheduled',
-          'session.thread_status_running',
-        ],
-      }),
+    const [messages, lastStatus] = await Promise.all([
+      this.client.beta.sessions.events.list(id, { order: 'desc', limit: 20, types: [...PROMPT_TYPES] }),
+      lastStatusIn(this.client, id),
     ]);
     return {
       messages: messages.data.filter(({ processed_at }) => processed_at).map(({ id }) => id),
-      lastStatus: statuses.data[0]?.id,
+      lastStatus,
     };
   }
 }

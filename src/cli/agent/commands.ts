@@ -3,11 +3,19 @@ import { examples } from '../examples.js';
 
 const each = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-function withWorkOptions(command: Command): Command {
+function withSessionOptions(command: Command): Command {
   return command
     .option('-a, --agent <name|id>', 'the agent (default: "default", made on first use)')
     .option('-e, --environment <name|id>', 'its environment (default: "default", likewise)')
     .option('-m, --model <id>', "in place of the agent's own")
+    .option('--vault <name|id>', 'let the agent use the credentials in this vault; repeatable', each)
+    .option('--memory <name|id>', 'mount this memory store; repeatable', each)
+    .option('--budget <dollars>', 'stop once the session has cost this much')
+    .option('-y, --yes', 'allow every call that asks for approval');
+}
+
+function withWorkOptions(command: Command): Command {
+  return withSessionOptions(command)
     .option('--dir <folder>', 'work on a copy of this folder, and show what changed at the end')
     .option('--apply', 'apply those changes to the folder without asking')
     .option(
@@ -16,14 +24,10 @@ function withWorkOptions(command: Command): Command {
       each,
     )
     .option('-f, --file <path>', 'give the agent this file; repeatable', each)
-    .option('--vault <name|id>', 'let the agent use the credentials in this vault; repeatable', each)
-    .option('--memory <name|id>', 'mount this memory store; repeatable', each)
-    .option('--budget <dollars>', 'stop once the session has cost this much')
     .option('--async-tools', 'let the agent run scripts, and take messages while its calls are open')
     .option('--rubric <text|file>', 'have a grader check the work against this, and ask for revisions')
     .option('-d, --detach', "print the session's id, and leave it to the server")
     .option('-o, --output <folder>', 'where to save what the agent delivers', 'outputs')
-    .option('-y, --yes', 'allow every call that asks for approval')
     .option('-v, --verbose', 'show calls and their results whole');
 }
 
@@ -80,6 +84,20 @@ export function addAgentCommands(program: Command): void {
       )}`,
     )
     .action(async (id, flags) => (await import('./chat.js')).chat(id, flags));
+
+  withSessionOptions(program.command('acp'))
+    .description('be the agent of an editor, such as Zed or a JetBrains IDE')
+    .addHelpText(
+      'after',
+      `\nThe editor runs this, and speaks the Agent Client Protocol on its stdin and stdout.\n${examples(
+        ["The command to put in the editor's settings", 'cuttle acp'],
+        [
+          'With an agent of your own, and a budget for each session',
+          'cuttle acp --agent reviewer --budget 5',
+        ],
+      )}`,
+    )
+    .action(async (flags) => (await import('../acp/acp.js')).serveEditor(flags, program.version() ?? ''));
 
   program
     .command('demo')

@@ -70,6 +70,21 @@ export function promptOf(
     : { type: 'user.define_outcome', description: text, rubric: { type: 'text', content: rubric } };
 }
 
+/** The id of the last change of status. A session that has had no message has none. */
+export async function lastStatusIn(client: Anthropic, sessionId: string): Promise<string | undefined> {
+  const { data } = await client.beta.sessions.events.list(sessionId, {
+    order: 'desc',
+    limit: 1,
+    types: [
+      'session.status_idle',
+      'session.status_running',
+      'session.status_rescheduled',
+      'session.thread_status_running',
+    ],
+  });
+  return data[0]?.id;
+}
+
 export class Conversation {
   /** Of the latest turn. */
   wasInterrupted = false;

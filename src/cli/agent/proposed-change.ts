@@ -52,7 +52,11 @@ function hunksOf(before: string, after: string, context: number): string[] | und
 }
 
 /** The file in the session's last checkpoint. It fails for one that is new, large, not text or not kept. */
-async function savedText(client: Anthropic, sessionId: string, { call, askedAt }: Question): Promise<string> {
+export async function savedText(
+  client: Anthropic,
+  sessionId: string,
+  { call, askedAt }: Pick<Question, 'call' | 'askedAt'>,
+): Promise<string> {
   const { file_path, hand } = call.input;
   const query = { path: posix.resolve('/workspace', String(file_path)).replaceAll('%', '%25'), hand };
   const { body } = await client

@@ -50,13 +50,13 @@ export interface SessionPlan
 }
 
 /** Refuses what it can before there is a server or a session. */
-export function planFrom({ repo = [], file = [], output, ...flags }: WorkFlags): SessionPlan {
+export function planFrom({ repo = [], file = [], output, ...flags }: Partial<WorkFlags>): SessionPlan {
   if (flags.detach && flags.yes)
     throw new Failure(
       '--yes answers only while this command runs, so it cannot go with --detach. Use an agent whose tools need no approval.',
       EXIT.usage,
     );
-  if (existsSync(output) && !statSync(output).isDirectory())
+  if (output !== undefined && existsSync(output) && !statSync(output).isDirectory())
     throw new Failure(`--output: ${output} is not a folder. Name another.`, EXIT.usage);
   const files = file.map((path) => ({ path: checkedFile(path), name: basename(path) }));
   const twin = files.find(({ name }, index) => files.findIndex((other) => other.name === name) !== index);

@@ -29,7 +29,7 @@ const GRADES: Record<string, [Style, string]> = {
 const FOLDED_LINES = 6;
 const FOLDED_COLUMNS = 200;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: programs colour their output, which would be only clutter here
-const COLOURS = /\x1b\[[\d;]{0,40}[mK]/g;
+export const COLOURS = /\x1b\[[\d;]{0,40}[mK]/g;
 
 export class TranscriptPrinter {
   /** Replace it to show another session, or to begin with runs that have been read already. */
@@ -218,7 +218,7 @@ export function shownText(content: Block[] = [], between = '\n'): string {
   return content.map(({ type, text }) => text ?? `[${type}]`).join(between);
 }
 
-function remarkOn(item: FollowedItem): [Style, string] | undefined {
+export function remarkOn(item: FollowedItem): [Style, string] | undefined {
   switch (item.type) {
     case 'session.error':
       return item.error.retry_status.type === 'retrying'

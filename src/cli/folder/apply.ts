@@ -10,7 +10,7 @@ import { type GuardOptions, type Verdict, verdictsOn } from './guard.js';
 import { foldersAbove, type LocalFolder } from './local-folder.js';
 import { isSame, merge, type Version } from './versions.js';
 
-const READS_AT_ONCE = 8;
+export const READS_AT_ONCE = 8;
 
 export interface Change {
   /** Relative to the folder, as bytes. */
@@ -110,7 +110,7 @@ function keepBeside(folder: LocalFolder, path: string, version: Version): string
 }
 
 /** What is at a path at one moment. Nothing is read or written through a link. */
-class LocalFile {
+export class LocalFile {
   readonly obstacle: string | undefined;
   readonly version: Version | undefined;
   private readonly stats: fs.Stats | undefined;

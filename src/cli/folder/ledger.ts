@@ -19,6 +19,16 @@ const index = z.object({
   onceIgnored: z.array(z.string()),
 });
 
+const mirrorState = z.object({
+  /** The event up to which the session's changes have come to the folder. */
+  point: z.string().optional(),
+  /** Paths to compare next time, even if they are as they were at that event. */
+  unsettled: z.array(z.string()),
+  /** What `lstat` said of each file when the session was last given it. */
+  stamps: z.array(z.tuple([z.string(), z.string()])),
+});
+
+export type MirrorState = z.output<typeof mirrorState>;
 type Stored = z.output<typeof stored>;
 
 /** A file as the session began with it, and as the agent had it at the last apply. */
@@ -93,6 +103,19 @@ export function noteOrigin(root: string, start: string): void {
 export function originOf(start: string): string | undefined {
   const root = fs.existsSync(originFile(start)) && fs.readFileSync(originFile(start), 'utf8');
   return root && fs.existsSync(root) ? fs.realpathSync.native(root) : undefined;
+}
+
+export function readMirrorState(root: string, sessionId: string): MirrorState | undefined {
+  const path = mirrorFile(root, sessionId);
+  return fs.existsSync(path) ? mirrorState.parse(JSON.parse(fs.readFileSync(path, 'utf8'))) : undefined;
+}
+
+export function saveMirrorState(root: string, sessionId: string, state: MirrorState): void {
+  writeWhole(mirrorFile(root, sessionId), JSON.stringify(state));
+}
+
+function mirrorFile(root: string, sessionId: string): string {
+  return join(HOME, `${hash('sha256', `${root}\0${sessionId}`)}.mirror`);
 }
 
 function originFile(start: string): string {

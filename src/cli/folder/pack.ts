@@ -24,7 +24,11 @@ export interface FolderContents {
 }
 
 /** `without` is an absolute path that stays behind, whatever git says. */
-export async function contentsOf(folder: LocalFolder, without: string): Promise<FolderContents> {
+export async function contentsOf(
+  folder: LocalFolder,
+  without: string,
+  { withHistory = true } = {},
+): Promise<FolderContents> {
   const contents: FolderContents = { files: [], histories: [] };
   const isPlain = folder.kind === 'plain';
   const deadline = isPlain ? AbortSignal.timeout(PLAIN_LIMITS.listingMs) : undefined;
@@ -42,7 +46,7 @@ export async function contentsOf(folder: LocalFolder, without: string): Promise<
     contents.histories.push(packing.run(placed));
   };
   const add = async (from: LocalFolder, prefix: string): Promise<void> => {
-    addHistory(from, prefix);
+    if (withHistory) addHistory(from, prefix);
     const paths = await from
       .paths(deadline)
       .catch((error) => Promise.reject(deadline?.aborted ? tooLarge : error));

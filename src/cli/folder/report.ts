@@ -48,9 +48,13 @@ export function reportOutcomes(outcomes: Outcome[], root: string): ExitCode {
   return conflicts > 0 ? EXIT.conflict : EXIT.ok;
 }
 
-function printLine(type: Shown, outcome: Outcome): void {
+export function wordsFor(type: Shown, outcome: Outcome): { word: string; style: Style; note?: string } {
   const [word, style] = LABELS[type];
-  const note = 'why' in outcome ? outcome.why : NOTES[type];
+  return { word, style, note: 'why' in outcome ? outcome.why : NOTES[type] };
+}
+
+function printLine(type: Shown, outcome: Outcome): void {
+  const { word, style, note } = wordsFor(type, outcome);
   err.line(
     `  ${err.paint(style, word.padEnd(11))} ${safeLine(asText(outcome.path) + (note ? `: ${note}` : ''))}`,
   );

@@ -1,8 +1,9 @@
 // Applies what a session has changed, as far as the folder does not have it yet.
 
+import { Readable } from 'node:stream';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { FileVersion, SessionChanges } from '../../wire/changes.js';
-import { applyChanges, type Change, type Outcome } from './apply.js';
+import { applyChanges, type Change, type Outcome, READS_AT_ONCE } from './apply.js';
 import { asBytes } from './git.js';
 import { ignoredFiles } from './guard.js';
 import { type Applied, Ledger, originOf } from './ledger.js';
@@ -10,6 +11,7 @@ import type { LocalFolder } from './local-folder.js';
 import type { Version } from './versions.js';
 
 const PAGE = 1000;
+const RULES = /(^|\/)\.gitignore$/i;
 
 /** A renamed file is two of these. */
 type Sides = Partial<Record<'old' | 'new', FileVersion>>;
@@ -18,6 +20,8 @@ export interface ApplyOptions {
   reserved: string[];
   /** Whether to bring all of it, and not just what is new since the last apply. */
   again?: boolean;
+  /** Set if no other path can have changed since the last apply. */
+  only?: Set<string>;
 }
 
 /** The changes of one session up to one moment, however far it gets meanwhile. */
@@ -29,9 +33,14 @@ export class PendingChanges {
     private readonly files: Map<string, Sides>,
   ) {}
 
-  static async of(client: Anthropic, sessionId: string): Promise<PendingChanges> {
+  /** By default, from its start until now. */
+  static async of(
+    client: Anthropic,
+    sessionId: string,
+    between: { from?: string; to?: string } = {},
+  ): Promise<PendingChanges> {
     const list = (page?: string): Promise<SessionChanges> =>
-      client.get(`/v1/sessions/${sessionId}/changes`, { query: { limit: PAGE, page } });
+      client.get(`/v1/sessions/${sessionId}/changes`, { query: { ...between, limit: PAGE, page } });
     const first = await list();
     const files = new Map<string, Sides>();
     const note = (side: keyof Sides, version: FileVersion | null): void => {
@@ -52,6 +61,10 @@ export class PendingChanges {
     return this.first.to.event_id ?? undefined;
   }
 
+  get paths(): string[] {
+    return [...this.files.keys()];
+  }
+
   /** With no changes, there may still be earlier ones to take back. */
   concern(folder: LocalFolder): boolean {
     return this.files.size > 0 || this.ledgerOf(folder).paths.length > 0;
@@ -63,10 +76,12 @@ export class PendingChanges {
     return origin === folder.root || this.ledgerOf(folder).paths.length > 0 ? undefined : origin;
   }
 
-  async applyTo(folder: LocalFolder, { reserved, again }: ApplyOptions): Promise<Outcome[]> {
+  async applyTo(folder: LocalFolder, { reserved, again, only }: ApplyOptions): Promise<Outcome[]> {
     const ledger = this.ledgerOf(folder);
-    const paths = [...new Set([...this.files.keys(), ...ledger.paths])];
-    const changesRules = paths.some((path) => /(^|\/)\.gitignore$/i.test(path));
+    const all = [...new Set([...this.paths, ...ledger.paths])];
+    const changesRules = [...(only ?? all)].some((path) => RULES.test(path));
+    // Other rules may bring older files into view.
+    const paths = only && !changesRules ? all.filter((path) => only.has(path)) : all;
     if (changesRules) for (const path of await ignoredFiles(folder)) ledger.onceIgnored.add(path);
 
     const unrecorded = new Map<string, Applied>();
@@ -106,7 +121,19 @@ export class PendingChanges {
     return [...outcomes.values()];
   }
 
-  private ledgerOf({ root }: LocalFolder): Ledger {
+  /** Notes that the session has just been given these by the folder, so that the next merge starts from them. */
+  async noteSent(folder: LocalFolder, sent: Map<string, Version | undefined>): Promise<void> {
+    const ledger = this.ledgerOf(folder);
+    const note = async ([path, applied]: [string, Version | undefined]): Promise<void> => {
+      const [sides, last] = [this.files.get(path), ledger.get(path)];
+      const original = !last && sides ? await this.read(this.first.from.event_id, sides.old) : applied;
+      ledger.set(path, { original: last ? last.original : original, applied });
+    };
+    await Readable.from(sent).forEach(note, { concurrency: READS_AT_ONCE });
+    ledger.save();
+  }
+
+  ledgerOf({ root }: LocalFolder): Ledger {
     return new Ledger(root, this.start);
   }
 

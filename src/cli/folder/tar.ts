@@ -13,7 +13,7 @@ const TYPES = { file: '0', link: '2', folder: '5', longTarget: 'K', longName: 'L
 export type TarEntry = { path: string } & (
   | { type: 'folder' }
   | { type: 'link'; target: string }
-  | { type: 'made'; content: string }
+  | { type: 'made'; content: string; mode?: number }
   | { type: 'file'; source: Buffer | string }
 );
 
@@ -45,7 +45,8 @@ export async function* tarOf(groups: AsyncIterable<Iterable<TarEntry>>): AsyncGe
 function* piecesOf(entries: Iterable<TarEntry>): Generator<Buffer> {
   for (const entry of entries) {
     if (entry.type === 'file') yield* fileAt(entry.path, entry.source);
-    else if (entry.type === 'made') yield* withContent({ type: 'file', path: entry.path }, entry.content);
+    else if (entry.type === 'made')
+      yield* withContent({ type: 'file', path: entry.path, mode: entry.mode }, entry.content);
     else yield* headersOf({ ...entry, mode: 0o755 });
   }
 }

@@ -25,7 +25,7 @@ const HISTORIES: Record<FolderKind, string> = {
   part: ", with this folder's part of the branch's history",
   plain: '',
 };
-const INTRODUCTION =
+export const INTRODUCTION =
   '/workspace is a copy of my folder, without what git ignores. I will get back the files as you leave them, but not your commits or stashes. So keep my uncommitted changes, and put scratch files and virtual environments elsewhere.';
 
 export interface FolderFlags {
@@ -179,7 +179,7 @@ async function applyAndReport(
 }
 
 /** It holds the server's keys, and may lie within a project. */
-function dataFolder(): string {
+export function dataFolder(): string {
   const { dataDir } = settingsFromFlags({}, { CUTTLE_DATA_DIR: process.env.CUTTLE_DATA_DIR });
   return existsSync(dataDir) ? realpathSync.native(dataDir) : dataDir;
 }

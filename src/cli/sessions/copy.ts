@@ -64,7 +64,7 @@ async function download({ session, path }: SandboxPath, target: string, flags: H
 }
 
 /** Fails at its end, if the command did. */
-async function* stdoutOf(visit: VisitSocket): AsyncGenerator<Buffer> {
+export async function* stdoutOf(visit: VisitSocket): AsyncGenerator<Buffer> {
   let complaint = '';
   for await (const { stream, bytes } of visit.output()) {
     if (stream === 'stdout') yield bytes;

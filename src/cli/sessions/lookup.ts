@@ -23,6 +23,11 @@ export async function sessionNamed(client: Anthropic, given: string): Promise<Se
   return session;
 }
 
+export function requireOpen({ id, archived_at, status }: SessionResource): void {
+  if (archived_at || status === 'terminated')
+    throw new Failure(`This session has ended. \`cuttle sessions fork ${id}\` makes one that carries on.`);
+}
+
 /** The id of the event that a flag names. The console knows an event by its position in the log. */
 export async function eventAt(
   client: Anthropic,

@@ -4,7 +4,7 @@ import { on } from 'node:events';
 import type { WebSocket } from 'ws';
 import type { VisitControl, VisitStart } from '../../wire/visit-requests.js';
 import { OUTPUT_STREAMS, type VisitNews } from '../../wire/visits.js';
-import { connect } from '../client/connection.js';
+import { connect, type ServerConnection } from '../client/connection.js';
 import { openSocket } from '../client/sockets.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
@@ -36,9 +36,18 @@ export class VisitSocket {
   }
 
   /** Resolves once its command has started, for which a sandbox may have to be woken. */
-  static async open(given: string, { hand = '' }: HandFlags, start: VisitStart): Promise<VisitSocket> {
+  static async open(given: string, flags: HandFlags, start: VisitStart): Promise<VisitSocket> {
     const server = await connect({ start: 'again' });
     const { id } = await sessionNamed(server.client, given);
+    return VisitSocket.openOn(server, id, start, flags);
+  }
+
+  static openOn(
+    server: ServerConnection,
+    id: string,
+    start: VisitStart,
+    { hand = '' }: HandFlags = {},
+  ): Promise<VisitSocket> {
     return withProgress('Reaching the sandbox', async () => {
       const path = `/v1/sessions/${id}/visit?${new URLSearchParams({ hand })}`;
       const visit = new VisitSocket(await openSocket(server, path));
