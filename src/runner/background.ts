@@ -32,6 +32,7 @@ export class Background {
       return textResult(`bash: at most ${MAX_RUNNING} jobs can run. Stop one first. ${this.list()}`, true);
     const job = new BackgroundJob(order, this.keepStray);
     this.add(job);
+    if (input.close_input) job.closeInput();
     job.watchUnread(watcher);
     await job.wait(timeAllowed(input), input.wait_for, signal);
     if (!signal.aborted || job.ending) return this.report(job, input);

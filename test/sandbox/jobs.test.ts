@@ -38,6 +38,12 @@ test('a server is started, used, read and stopped', async () => {
   expect((await bash('pgrep -f "sleep 600|createServer" || echo none')).text).toBe('none');
 });
 
+test('a job can start with its stdin closed', async () => {
+  const { start } = await jobBench();
+  const { id, text } = await start('wc -c', { close_input: true, ...TO_THE_END });
+  expect(text).toBe(`0\n[${id} ended with exit code 0.]`);
+});
+
 test("a job has a copy of the thread's shell, and reads what it is sent", async () => {
   const { bash, start } = await jobBench();
   await bash('mkdir app; cd app; name=cuttle; greet() { echo "hi $1 from $name in $PWD"; }');

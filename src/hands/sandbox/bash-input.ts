@@ -17,7 +17,7 @@ export const JOB_FIELDS = {
     ),
   job: z.string().optional().describe("A job's id, in place of command. Gives its new output and status"),
   input: z.string().optional().describe('With job: text for its stdin. End a line with \\n'),
-  close_input: z.boolean().optional().describe('With job: close its stdin, after any input'),
+  close_input: z.boolean().optional().describe("Close the job's stdin, after any input"),
   stop: z.boolean().optional().describe('With job: end it and all that it started'),
   wait_for: z.string().optional().describe("Return once the job's new output has this exact text"),
   wait_ms: milliseconds.describe(
@@ -43,8 +43,8 @@ export const bashInput = z
         ['command', 'restart', 'run_in_background'],
         'cannot go with job. Make it a call of its own, or use input to send the job text',
       );
-    refuse(['input', 'close_input', 'stop'], 'needs job, the id that run_in_background gave');
-    if (!given.run_in_background) refuse(['wait_for', 'wait_ms'], 'needs run_in_background or job');
+    refuse(['input', 'stop'], 'needs job, the id that run_in_background gave');
+    if (!given.run_in_background) refuse(['close_input', 'wait_for', 'wait_ms'], 'needs run_in_background or job');
   })
   .describe(
     'Runs a command in a persistent bash shell. The directory, variables and background jobs last between ' +
