@@ -9,6 +9,7 @@ import type { Settings } from '../config/settings.js';
 import type { OwnHand } from '../hands/own-hands.js';
 import type { SandboxProvider } from '../hands/sandbox/provider.js';
 import { claudeCodeHarness } from '../harness/claude-code/index.js';
+import { codexHarness } from '../harness/codex/index.js';
 import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
 import { Jails } from '../harness/jail/jails.js';
@@ -74,7 +75,7 @@ function checkedModel(own: Provider): Provider {
 
 /** The first is the default. */
 function builtIn(jails: Jails): Harness[] {
-  return [nativeHarness, directHarness, claudeCodeHarness(jails)];
+  return [nativeHarness, directHarness, claudeCodeHarness(jails), codexHarness(jails)];
 }
 
 const harnessShape = z.object({

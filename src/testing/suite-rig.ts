@@ -52,7 +52,7 @@ export class Rig {
     return JSON.stringify(this.model?.requests.map(({ messages }) => messages));
   }
 
-  /** A new session. The first time that its model is offered bash, it runs `command`. Otherwise it answers. */
+  /** A new session. The first time that its model is offered a shell, it runs `command`. Otherwise it answers. */
   async begin({
     command,
     ask = false,
@@ -79,12 +79,13 @@ export class Rig {
     const commands = command === undefined ? [] : [command];
     this.model = await startStandIn({
       script: ({ tools }) => {
-        const bash = tools
+        const name = tools
           ?.flatMap((tool) => ('name' in tool ? tool.name : []))
-          .find((name) => /(^|_)bash$/i.test(name));
-        return bash && commands.length > 0
-          ? { calls: [{ name: bash, input: { command: commands.pop() } }] }
-          : { text: ANSWER };
+          .find((each) => /(^|_)bash$|^exec_command$/i.test(each));
+        if (!name || commands.length === 0) return { text: ANSWER };
+        return {
+          calls: [{ name, input: { [name === 'exec_command' ? 'cmd' : 'command']: commands.pop() } }],
+        };
       },
     });
     this.env = {

@@ -35,13 +35,12 @@ async function run(program: string) {
 const saidBy = (program: string) =>
   [...program.matchAll(/console\.log.*; \/\/ (.*)/g)].map(([, printed]) => printed);
 
-test.each(readdirSync(EXTENDING).filter((page) => !['harnesses.md', 'claude-code.md'].includes(page)))(
-  'the example of %s prints what it says, and exits',
-  async (page) => {
-    const program = exampleIn(page);
-    expect(await run(program)).toEqual(saidBy(program));
-  },
-);
+test.each(
+  readdirSync(EXTENDING).filter((page) => !['harnesses.md', 'claude-code.md', 'codex.md'].includes(page)),
+)('the example of %s prints what it says, and exits', async (page) => {
+  const program = exampleIn(page);
+  expect(await run(program)).toEqual(saidBy(program));
+});
 
 test('faulty hands and models end only their call, and release and close end the calls under way', async () => {
   const program = readFileSync('test/harness/modules/careless-program.mjs', 'utf8');

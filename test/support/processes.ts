@@ -20,10 +20,14 @@ function unlessEnded<Result>(read: () => Result): Result | undefined {
 
 /** The processes of Claude Code that descend from this one. */
 export function claudesOf(pid: number | string): string[] {
+  return descendantsNamed('claude', pid);
+}
+
+export function descendantsNamed(name: string, pid: number | string): string[] {
   return procFile(pid, `task/${pid}/children`)
     .split(' ')
     .filter(Boolean)
     .flatMap((child) =>
-      procFile(child, 'cmdline').split('\0')[0].endsWith('/claude') ? child : claudesOf(child),
+      procFile(child, 'cmdline').split('\0')[0].endsWith(`/${name}`) ? child : descendantsNamed(name, child),
     );
 }

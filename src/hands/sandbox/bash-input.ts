@@ -44,7 +44,8 @@ export const bashInput = z
         'cannot go with job. Make it a call of its own, or use input to send the job text',
       );
     refuse(['input', 'stop'], 'needs job, the id that run_in_background gave');
-    if (!given.run_in_background) refuse(['close_input', 'wait_for', 'wait_ms'], 'needs run_in_background or job');
+    if (!given.run_in_background)
+      refuse(['close_input', 'wait_for', 'wait_ms'], 'needs run_in_background or job');
   })
   .describe(
     'Runs a command in a persistent bash shell. The directory, variables and background jobs last between ' +
