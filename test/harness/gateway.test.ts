@@ -2,11 +2,13 @@
 
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import Anthropic from '@anthropic-ai/sdk';
 import fc from 'fast-check';
 import OpenAI from 'openai';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { chatRoute } from '../../src/harness/jail/chat-route.js';
 import { openGateway } from '../../src/harness/jail/gateway.js';
+import { messagesRoute } from '../../src/harness/jail/messages-route.js';
 import { responsesRoute } from '../../src/harness/jail/responses-route.js';
 import { NO_USAGE } from '../../src/model/model.js';
 import { readChatRequest } from '../../src/model/openai/chat-request.js';
@@ -42,7 +44,10 @@ async function gatewayTo(type = 'anthropic') {
     listener: Promise.resolve(listener),
     closed: new Promise((close) => onTestFinished(() => close())),
   };
-  await once(openGateway(jail, { ...responsesRoute(answer), ...chatRoute(answer) }), 'listening');
+  await once(
+    openGateway(jail, { ...responsesRoute(answer), ...chatRoute(answer), ...messagesRoute(answer) }),
+    'listening',
+  );
   return { standIn, asked, client: new OpenAI({ baseURL, apiKey: 'unused', maxRetries: 0 }) };
 }
 
@@ -163,6 +168,31 @@ test('a forced call, a schema and a stop sequence reach the provider', async () 
     { tool_choice: { type: 'tool', name: 'apply_patch' } },
     { tool_choice: { type: 'any' }, stop_sequences: ['END'] },
   ]);
+});
+
+test("a Messages request keeps its marks and its choice of tool, and the other settings are the agent's", async () => {
+  const { standIn, client } = await gatewayTo();
+  const baseURL = new URL(client.baseURL).origin;
+  const { messages } = new Anthropic({ baseURL, apiKey: 'unused', authToken: null, maxRetries: 0 });
+  const cache_control = { type: 'ephemeral' };
+  await messages.create({
+    model: 'any',
+    max_tokens: 5,
+    temperature: 0.5,
+    cache_control,
+    system: [{ type: 'text', text: 'Be brief.', cache_control }],
+    tools: [{ name: 'view', input_schema: parameters }],
+    tool_choice: { type: 'any' },
+    messages: [{ role: 'user', content: 'Go.' }],
+  });
+  const [sent] = standIn.requests;
+  expect(sent).toMatchObject({
+    system: [{ cache_control }],
+    messages: [{ content: [{ cache_control }] }],
+    tool_choice: { type: 'any' },
+  });
+  expect(sent.temperature).toBeUndefined();
+  expect(sent.max_tokens).toBeGreaterThan(5);
 });
 
 test('what cannot be honoured is refused by name', async () => {
