@@ -43,7 +43,7 @@ export async function harnesses(): Promise<Figure[]> {
 }
 
 /** From `events.send` in a new session to the first preview of text. */
-async function firstToken(rig: Rig, agent: string): Promise<number> {
+export async function firstToken(rig: Rig, agent: string): Promise<number> {
   const conversation = await (await rig.open({ agent })).open({ event_deltas: ['agent.message'] });
   const start = performance.now();
   const sent = conversation.send(message('Hi.'));

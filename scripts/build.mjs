@@ -24,6 +24,7 @@ const FOR_SANDBOXES = {
   runner: 'src/runner/main.ts',
   keeper: 'src/runner/keeper-main.ts',
   'node-proxy': 'src/runner/node-proxy.ts',
+  'pi-program': 'src/harness/pi/program/main.ts',
 };
 
 /**

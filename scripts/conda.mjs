@@ -8,6 +8,8 @@ import { join } from 'node:path';
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'cuttle-tests');
 export const CONDA_BIN = join(CACHE, 'conda/bin');
 export const CONDA_GO = join(CACHE, 'go/bin/go');
+/** For what needs a newer Node than the server does. */
+export const NODE_22 = join(CACHE, 'node-22/bin/node');
 /** It has llama-server, and a Python that can download and convert a model for it. */
 export const LLAMA_BIN = join(CACHE, 'llama/bin');
 
@@ -28,6 +30,10 @@ export function installCondaPrograms(system) {
 
 export function installGo(system) {
   if (!existsSync(CONDA_GO)) install(system, 'go', ['go-nocgo']);
+}
+
+export function installNode22(system) {
+  if (!existsSync(NODE_22)) install(system, 'node-22', ['nodejs=22.22']);
 }
 
 export function installLlama(system) {

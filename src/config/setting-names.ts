@@ -43,6 +43,8 @@ export const SETTINGS = {
     'bubblewrap, docker or kubernetes (default: bubblewrap on Linux, otherwise docker)',
   ),
   harnesses: setting('HARNESSES', 'modules that each default-export a harness, comma-separated'),
+  piDir: setting('PI_DIR', "the folder that has pi in its node_modules (default: Cuttle's own)"),
+  piNode: setting('PI_NODE', "the Node that runs pi, 22.19 or later (default: the server's)"),
   databaseUrl: setting(
     'DATABASE_URL',
     'a postgres:// URL, which makes this a node of a cluster (default: embedded)',

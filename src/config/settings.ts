@@ -68,6 +68,8 @@ const schema = z.object({
     .string()
     .transform((text) => text.split(',').flatMap((module) => module.trim() || []))
     .default([]),
+  piDir: z.string().optional(),
+  piNode: z.string().optional(),
   databaseUrl: url(/^postgres(ql)?$/, 'postgres://'),
   blobUrl: url(/^(s3|file)$/, 's3:// or file://'),
   queueUrl: url(/^rediss?$/, 'redis:// or rediss://'),

@@ -14,6 +14,7 @@ import { directHarness } from '../harness/direct.js';
 import type { Harness } from '../harness/harness.js';
 import { Jails } from '../harness/jail/jails.js';
 import { nativeHarness } from '../harness/native/index.js';
+import { piHarness } from '../harness/pi/index.js';
 import { programHarness } from '../harness/program/index.js';
 import { ModelError, type Provider } from '../model/model.js';
 import { ownResponse } from '../model/response-shape.js';
@@ -74,8 +75,14 @@ function checkedModel(own: Provider): Provider {
 }
 
 /** The first is the default. */
-function builtIn(jails: Jails): Harness[] {
-  return [nativeHarness, directHarness, claudeCodeHarness(jails), codexHarness(jails)];
+function builtIn(jails: Jails, settings: Settings): Harness[] {
+  return [
+    nativeHarness,
+    directHarness,
+    claudeCodeHarness(jails),
+    codexHarness(jails),
+    piHarness(jails, settings),
+  ];
 }
 
 const harnessShape = z.object({
@@ -96,7 +103,7 @@ export async function loadHarnesses(
   jails: Jails,
   given: Harness[] = [],
 ): Promise<Harness[]> {
-  const harnesses = builtIn(jails);
+  const harnesses = builtIn(jails, settings);
   const add = (harness: Harness, source: string): void => {
     const { error } = harnessShape.safeParse(harness);
     if (error) throw new Error(`${source} must be {name, run}. ${describeIssues(error)}`);

@@ -36,7 +36,9 @@ const saidBy = (program: string) =>
   [...program.matchAll(/console\.log.*; \/\/ (.*)/g)].map(([, printed]) => printed);
 
 test.each(
-  readdirSync(EXTENDING).filter((page) => !['harnesses.md', 'claude-code.md', 'codex.md'].includes(page)),
+  readdirSync(EXTENDING).filter(
+    (page) => !['harnesses.md', 'claude-code.md', 'codex.md', 'pi.md'].includes(page),
+  ),
 )('the example of %s prints what it says, and exits', async (page) => {
   const program = exampleIn(page);
   expect(await run(program)).toEqual(saidBy(program));
