@@ -8,7 +8,7 @@ import { againstFloor, type Figure, median, proportionalMegabytes, residentMegab
 import { type Rig, startRig } from './rig.js';
 
 const NAMES = ['native', 'three-steps', 'claude-code'];
-const [WARM_UP, SAMPLES, AT_ONCE] = [5, 30, 5];
+const [WARM_UP, SAMPLES, AT_ONCE, PAIRS] = [5, 30, 5, 7];
 
 /** Each has a server of its own, so that its memory is its own, and they are sampled in turn. */
 export async function harnesses(): Promise<Figure[]> {
@@ -33,6 +33,8 @@ export async function harnesses(): Promise<Figure[]> {
     const figures: Figure[] = [];
     for (const { name, rig, agent, times, floor } of subjects) {
       figures.push([`${name}: first token`, againstFloor(median(times), floor)]);
+      if (name === 'claude-code')
+        figures.push([`${name}: first token, kept ready`, await keptReady(rig, agent)]);
       figures.push([`${name}: memory, idle`, memoryOf(rig)]);
       figures.push([`${name}: memory, ${AT_ONCE} turns waiting on the model`, await busyMemory(rig, agent)]);
     }
@@ -52,6 +54,21 @@ export async function firstToken(rig: Rig, agent: string): Promise<number> {
   await Promise.all([sent, conversation.until()]);
   conversation.close();
   return millis;
+}
+
+/** Against a cold start, for which the process that was kept is ended. Each sample waits for the next to be ready. */
+async function keptReady(rig: Rig, agent: string): Promise<string> {
+  const [ready, cold]: number[][] = [[], []];
+  for (let round = 0; round < PAIRS; round++) {
+    await sleep(1000);
+    ready.push(await firstToken(rig, agent));
+    await sleep(1000);
+    for (const pid of claudesOf(rig.server.process.pid)) process.kill(Number(pid), 'SIGKILL');
+    await sleep(100);
+    cold.push(await firstToken(rig, agent));
+  }
+  const [fast, slow] = [median(ready), median(cold)];
+  return `${(fast / slow).toFixed(2)} x a cold start (${fast.toFixed(0)} ms against ${slow.toFixed(0)} ms)`;
 }
 
 async function busyMemory(rig: Rig, agent: string): Promise<string> {

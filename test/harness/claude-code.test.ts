@@ -28,7 +28,7 @@ import { TOOLSET } from '../support/client.js';
 import { bash, forever, gate, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
 import { image, pdf, png } from '../support/media.js';
-import { claudesOf, procFile } from '../support/processes.js';
+import { claudesOf, procFile, procFolder } from '../support/processes.js';
 import { API_KEY, MODEL_KEY, ROOT } from '../support/server.js';
 import { ASK, delegate, reportsIn, team } from '../support/team.js';
 import { conductor, workflow } from '../support/workflows.js';
@@ -38,9 +38,11 @@ const plain = (value) => JSON.stringify(value, (key, field) => (key === 'cache_c
 const scratch = () => mkdtempSync(join(process.env.CUTTLE_TEST_SCRATCH, 'claude-'));
 const saidIn = (events) => ofType(events, 'agent.message').map(({ content }) => content[0].text);
 
+const hasTranscript = (pid) => procFolder(pid, 'root/home/agent/.claude/projects/-workspace').length > 0;
+
 describe('the claude-code harness', () => {
   const cuttle = useDeployment({ nodes: null });
-  const claudes = () => claudesOf(cuttle.server.process.pid);
+  const claudes = () => claudesOf(cuttle.server.process.pid).filter(hasTranscript);
 
   it('answers a message while a call and a script are open, and hears of each later', async () => {
     const model = opening(ask('direct'), script('return tools.ask({})'));
@@ -83,6 +85,36 @@ describe('the claude-code harness', () => {
     expect(plain(messages)).not.toContain('[cue');
     expect(plain(messages.at(-1))).toContain('Yes.');
     expect((await conversation.retrieve()).usage.output_tokens).toBeGreaterThan(0);
+  });
+
+  it('keeps a process ready that knows of no session, uses it for one run, and replaces one that dies', async () => {
+    const own = await ownDeployment({ nodes: null });
+    const all = () => claudesOf(own.server.process.pid);
+    const used = [];
+    const model = () => {
+      used.push(...all().filter(hasTranscript));
+      return { text: 'Noted.' };
+    };
+    const spare = async () => {
+      await expect.poll(() => all().map(hasTranscript)).toEqual([false]);
+      return all()[0];
+    };
+    await (await own.converse(model, { metadata })).turn('first-secret');
+    const kept = await spare();
+    expect(procFile(kept, 'environ') + procFile(kept, 'cmdline')).not.toMatch(/secret|sesn_/);
+
+    const second = await own.converse(model, { metadata });
+    await second.turn('Be second.');
+    expect(used[1]).toBe(kept);
+    expect(plain(second.requests())).toContain('Be second.');
+    expect(plain(second.requests())).not.toContain('first-secret');
+
+    const next = await spare();
+    const [, jail] = /PPid:\s*(\d+)/.exec(procFile(next, 'status'));
+    process.kill(Number(next), 'SIGKILL');
+    await expect.poll(() => procFile(jail, 'status')).toBe('');
+    expect(saidIn(await second.turn('Again.'))).toEqual(['Noted.']);
+    expect(new Set([...used, next]).size).toBe(4);
   });
 
   it('gives the process no file, key or network of the server, and takes prompts as they are', async () => {
@@ -261,5 +293,9 @@ describe('the claude-code harness', () => {
     const wrapper = ['sh', '-c', 'exec "$1" "$0" serve', join(app, 'dist/cli.js')];
     const own = await ownDeployment({ nodes: null, wrapper });
     await expectRefusal(own.agent([], { metadata }), 400, 'npm install @anthropic-ai/claude-agent-sdk');
+    const { data } = await own.client.get('/v1/harnesses');
+    expect(data.find(({ name }) => name === 'claude-code').unavailable).toMatch(
+      /^"claude-code" needs a package/,
+    );
   });
 });

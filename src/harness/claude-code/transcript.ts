@@ -18,6 +18,9 @@ import type { HarnessSession } from '../harness.js';
  */
 export const CUE = '[cue 5f0c7d1e-8a43-4b69-9d27-c31e6b0a74f8]';
 
+/** Each process has a home of its own, so all their transcripts have one id, which can be given before there is a session. */
+export const TRANSCRIPT_ID = '0b6f3c52-7d19-4e8a-a4c1-92e5d8f07b36';
+
 const additions = z.object({
   claude_code: z.object({
     /** The id of the response that they follow, or of the summary. Null at the very start. */
@@ -32,7 +35,6 @@ const said = z.object({
 });
 
 export class ClaudeCodeTranscript {
-  readonly id = randomUUID();
   private readonly entries: SessionStoreEntry[] = [];
   private readonly given = new Set<string | undefined>();
   private after: string | null = null;
@@ -89,7 +91,7 @@ export class ClaudeCodeTranscript {
       ...entry,
       uuid,
       parentUuid,
-      sessionId: this.id,
+      sessionId: TRANSCRIPT_ID,
     });
   }
 
