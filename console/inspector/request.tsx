@@ -62,6 +62,11 @@ export function Request({ events, eventId, length }: RequestProps): ReactNode {
               )}
             </div>
             <Facts facts={{ Model: request?.model, Status: STATUSES[span.status], Tokens: tokensOf(span) }} />
+            {span.is_aside && request && (
+              <p className="muted">
+                The harness asked this beside the conversation, as it does for a summary.
+              </p>
+            )}
             {unavailable && <Notice>{unavailable.message}</Notice>}
             {request && <Parts key={span.id} request={request} />}
           </>

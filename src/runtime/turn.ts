@@ -3,6 +3,7 @@ import { harnessFor } from '../catalog/agents.js';
 import type { DisposableHands } from '../hands/disposable-hands.js';
 import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
+import { nativeHarness } from '../harness/native/index.js';
 import { textOfEvent } from '../session/event-text.js';
 import { latestTurn } from '../session/events.js';
 import { type HeldHand, isDisposable } from '../session/held-hand.js';
@@ -165,7 +166,7 @@ async function runHarness(
     search: await parts.proxy.canSearch(agent.model.id),
   });
   await toolbox.refresh();
-  const model = new ModelEffects(run, toolbox, parts);
+  const model = new ModelEffects(run, toolbox, parts, harness === nativeHarness);
   const runners = { hands, proxy };
   const tasks = run.isAsync ? new TaskRunner(run, toolbox, runners, parts) : undefined;
   const context = {

@@ -283,17 +283,30 @@ const RECORDS = {
 
 /** What the log adds to the SDK's event for the start of a request. Clients' lists and streams leave it out. */
 const requestStart = {
-  /** Enough to make the request again, and to know that the copy is true. Absent if it is no part of the conversation. */
+  /** Enough to make the request again, and to know that the copy is true. Old logs have none for an aside. */
   sent: z
     .strictObject({
       /** The slice of the log that the thread had at hand. */
       from: counter,
       to: counter,
       cache: sdkValue<CacheMark>(object).optional(),
-      /** Of the messages. */
+      /** Of `text`, or else of the messages. */
       digest: word,
       /** The model that it went to, if the turn had fallen back. */
       fallback: word.optional(),
+      /** Set if it is no part of the conversation. Its system prompt and tools are then in `text`. */
+      aside: z.strictObject({ model: word }).optional(),
+      /** Its JSON. Absent if its messages are the conversation that the events amount to. */
+      text: z
+        .strictObject({
+          /** The position of an earlier request's start. */
+          base: counter.optional(),
+          /** Each is text, `[from, to]` in the base's text, or `[from, to, position]` in what an event holds. */
+          pieces: z.array(
+            z.union([z.string(), z.tuple([counter, counter]), z.tuple([counter, counter, counter])]),
+          ),
+        })
+        .optional(),
     })
     .optional(),
 };

@@ -20,6 +20,8 @@ export interface RequestSpan {
   sent_at: Timestamp;
   /** Whether the event that was asked about is part of it, or of its response. */
   produced_event: boolean;
+  /** Whether it is no part of the conversation, as a request for a summary is not. */
+  is_aside: boolean;
   /** `unanswered` if it is in flight, or was cut off. */
   status: 'answered' | 'failed' | 'unanswered';
   usage: Record<`${'input' | 'output' | 'cache_creation_input' | 'cache_read_input'}_tokens`, number> | null;

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { filler, worker } from '../context/worker.js';
 import { forkOf, logOf, obey, run } from '../forks/forking.js';
 import { TOOLSET } from '../support/client.js';
-import { bash, type Conversation, forever, message, ofType, text } from '../support/conversation.js';
+import { bash, Conversation, forever, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
 import { ASK, delegate, team } from '../support/team.js';
@@ -57,11 +57,10 @@ describe('the request at an event', () => {
     await work(Array(9).fill('ok'), { reply: { text: filler(2500), thinking: 'Hm.' } });
     expect(await records()).toEqual(expect.arrayContaining(['results', 'compacted']));
     const answers = await rebuilt(conversation);
-    expect(shown(answers)).toEqual(received(conversation.requests()));
-    expect(answers.find(({ request }) => !request)).toMatchObject({
-      span: { status: 'answered' },
-      unavailable: { code: 'outside_conversation' },
-    });
+    expect(shown(answers.filter(({ span }) => !span.is_aside))).toEqual(received(conversation.requests()));
+    const [summary] = shown(answers.filter(({ span }) => span.is_aside));
+    expect(summary.system[0].text).toContain('You write the notes');
+    expect(summary.messages[0].content).toContain(filler(600));
     const copy = await imported(cuttle, await exportOf(cuttle, conversation.id));
     expect(shown(await rebuilt(copy))).toEqual(shown(answers));
   });
@@ -113,11 +112,52 @@ describe('the request at an event', () => {
     await expectRefusal(requestAt(session, { id: 'nothing' }), 404, 'No event of this session');
   });
 
-  test('has no messages, and says so, if a harness made its own', async () => {
+  test("is a harness's own, or has no messages if the version that logged it kept none", async () => {
     const session = await cuttle.converse([], { metadata: { 'cuttle.harness': 'shouting' } });
-    const { request, unavailable } = await requestAt(session, (await session.turn('Hi.')).at(-1));
-    expect(request).toEqual({ ...received(session.requests())[0], messages: null });
-    expect(unavailable.code).toBe('not_rebuildable');
+    const last = (await session.turn('Hi.')).at(-1);
+    const [sent] = received(session.requests());
+    expect(await requestAt(session, last)).toMatchObject({ request: sent, unavailable: null });
+
+    const forget = (path) =>
+      query(
+        cuttle,
+        `update events set body = json_remove(body, '${path}') where segment_id = '${session.id}'`,
+      );
+    forget('$.sent.text');
+    expect(await requestAt(session, last)).toMatchObject({
+      request: { ...sent, messages: null },
+      unavailable: { code: 'not_rebuildable' },
+    });
+    forget('$.sent');
+    expect((await requestAt(session, last)).unavailable.code).toBe('outside_conversation');
+  });
+
+  test("is Claude Code's, through its summary, a restart, a fork and an export, with no result stored twice", async () => {
+    const steps = [
+      { thinking: 'Hm.', calls: [bash('seq 1 4000')] },
+      { calls: [bash('seq 4001 8000')] },
+      { calls: [bash('seq 8001 12000')], usage: { input_tokens: 990_000 } },
+      { text: '<summary>Counted.</summary>' },
+    ];
+    const model = () => steps.shift() ?? { text: 'Done.' };
+    const parent = await cuttle.converse(model, { metadata: { 'cuttle.harness': 'claude-code' } });
+    const picture = image(png(64, 64));
+    await parent.turn([...text('Count.'), picture]);
+    const fork = await forkOf(parent);
+    await cuttle.server.stop();
+    await cuttle.server.start();
+    const resumed = await new Conversation(cuttle.client, fork.id).open();
+    await resumed.turn('Again.');
+
+    const answers = await rebuilt(fork);
+    expect(answers.map(({ span }) => span.is_aside)).toEqual([false, false, false, true, false, false]);
+    expect(shown(answers)).toEqual(received(parent.requests()));
+    const copy = await imported(cuttle, await exportOf(cuttle, fork.id));
+    expect(shown(await rebuilt(copy))).toEqual(shown(answers));
+    const stored = JSON.stringify(await startsOf(fork));
+    expect(stored).not.toContain(picture.source.data);
+    expect(stored).not.toMatch(/n(2000|6000|10000)\\/);
+    expect(JSON.stringify((await startsOf(fork))[2]).length).toBeLessThan(2000);
   });
 });
 

@@ -18,10 +18,12 @@ import {
 import { costOf } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
 import { usageSoFar } from '../../model/token-estimate.js';
+import type { RequestFingerprint } from '../../session/events.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
 import { wakeCoordinator } from '../../session/rules/threads.js';
 import { endRequest, goRunning, takeMessages } from '../../session/rules/turns.js';
+import type { Slice } from '../../session/session.js';
 import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
 import { nextTryOf } from '../../session/state/state.js';
 import { isTaskCall } from '../../session/state/tasks.js';
@@ -34,6 +36,7 @@ import type { Toolbox } from '../toolbox.js';
 import { tellOfVisits, visitedHands } from '../visit-notice.js';
 import { chargeUnfinished } from './charges.js';
 import { ModelOutput } from './model-output.js';
+import { RequestWriter } from './request-writer.js';
 import { scheduleRetry } from './retries.js';
 
 export interface ModelParts {
@@ -53,11 +56,14 @@ interface Identity {
 export class ModelEffects implements Model {
   /** A thread has one request in flight at a time. */
   private readonly requests = new Mutex();
+  private readonly writer = new RequestWriter();
 
   constructor(
     private readonly run: Run,
     private readonly toolbox: Toolbox,
     private readonly parts: ModelParts,
+    /** Whether the harness is known to send the conversation just as the log has it, so that no copy is needed. */
+    private readonly followsLog: boolean,
   ) {}
 
   /** A fallback's smaller window must not cost the session its context while another model may yet answer. */
@@ -67,8 +73,9 @@ export class ModelEffects implements Model {
   }
 
   respond: Model['respond'] = (given = this.conversation, options) => {
+    const followsLog = this.followsLog || given === this.conversation;
     const responding = this.once('model.response', given, options, (identity) =>
-      this.attempt(typeof given === 'function' ? given(this.run.events()) : given, identity),
+      this.attempt(typeof given === 'function' ? given(this.run.events()) : given, identity, followsLog),
     );
     responding.then(
       (response) => this.run.unclaimed.push(...structuredClone(toolUses(response))),
@@ -172,7 +179,12 @@ export class ModelEffects implements Model {
   private async attemptAside(request: ModelRequest, identity: Identity): Promise<ModelResponse> {
     const { run, parts } = this;
     const { model } = run;
-    await run.commit((thread) => thread.append({ type: 'span.model_request_start' }));
+    const { messages, system, tools } = request;
+    const sent = {
+      ...this.fingerprintOf(request, this.atHand(), { messages, system, tools }),
+      aside: { model: run.agent.model.id },
+    };
+    await run.commit((thread) => thread.append({ type: 'span.model_request_start', sent }));
     const response = await this.send(request, () => {});
     const cost = costOf(parts.config, model, response.usage);
     await run.stage((thread) => {
@@ -202,6 +214,7 @@ export class ModelEffects implements Model {
   private async attempt(
     { omitted = [], ownTools, ...request }: BuiltRequest,
     identity: Identity,
+    followsLog: boolean,
   ): Promise<ModelResponse> {
     const { run, parts } = this;
     const { claim, threadId, signal } = run;
@@ -210,7 +223,7 @@ export class ModelEffects implements Model {
     let askedAt = run.thread.askedAt;
 
     // The request does not wait for its start span. Everything that comes of it does.
-    const started = this.logStart(request, omitted);
+    const started = this.logStart(request, omitted, followsLog);
     const output = new ModelOutput(run, this.toolbox, { tools: request.tools, ownTools });
     const onProgress = (progress: ResponseProgress): void => {
       if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
@@ -239,23 +252,16 @@ export class ModelEffects implements Model {
     return response;
   }
 
-  private async logStart(request: ModelRequest, omitted: SessionError[]): Promise<void> {
+  private async logStart(request: ModelRequest, omitted: SessionError[], followsLog: boolean): Promise<void> {
     const { run } = this;
-    const seen = {
-      from: run.thread.horizon,
-      to: (run.claim.eventsOf(run.threadId).at(-1)?.position ?? -1) + 1,
-    };
+    const seen = this.atHand();
     // The request leaves on the next tick. So the model is at work while this is digested, in time for the same sync.
     await new Promise((resolve) => process.nextTick(resolve));
     // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
     const { situation } = this.toolbox;
     const inputsDigest = digest(inputs);
-    const sent = fastSpread(seen, {
-      cache: request.cacheInputs,
-      digest: digest(request.messages),
-      fallback: run.thread.fallback?.model,
-    });
+    const sent = this.fingerprintOf(request, seen, followsLog ? undefined : { messages: request.messages });
     const unreported = omitted
       .map((error) => ({ error, key: digest(error) }))
       .filter(({ key }) => !run.everLogged(key));
@@ -265,5 +271,27 @@ export class ModelEffects implements Model {
       for (const report of unreported) thread.append({ type: 'session.error', ...report });
       thread.append({ type: 'span.model_request_start', sent });
     });
+  }
+
+  private atHand(): Required<Slice> {
+    const { claim, thread, threadId } = this.run;
+    return { from: thread.horizon, to: (claim.eventsOf(threadId).at(-1)?.position ?? -1) + 1 };
+  }
+
+  /** `own` is the part of the request that the log does not imply. */
+  private fingerprintOf(
+    request: ModelRequest,
+    seen: Required<Slice>,
+    own?: ModelRequest,
+  ): RequestFingerprint {
+    const { run, writer } = this;
+    const content = own
+      ? writer.write(
+          own,
+          run.events().filter(({ position }) => position >= seen.from),
+          seen.from,
+        )
+      : { digest: digest(request.messages) };
+    return fastSpread(seen, { cache: request.cacheInputs, fallback: run.thread.fallback?.model, ...content });
   }
 }

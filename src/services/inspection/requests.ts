@@ -1,9 +1,9 @@
-// The log holds no request. It holds what the request was made from, and a digest that says whether a copy is true.
+// The log holds no whole request. It holds what each was made from, and a digest that says whether a copy is true.
 
 import { pastMessages } from '../../harness/context/pipeline.js';
 import { blocksIn, stampOf, withOwnThinking } from '../../model/cross-provider.js';
 import { digest } from '../../model/digest.js';
-import type { Block, Message } from '../../model/model.js';
+import type { Block, Message, ModelRequest } from '../../model/model.js';
 import { jsonBody } from '../../model/providers/json-body.js';
 import {
   isNestedCall,
@@ -12,6 +12,7 @@ import {
   type RequestFingerprint,
 } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
+import { readRequestText } from '../../session/request-text.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
 import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
 import { findMoment } from './moment.js';
@@ -21,10 +22,9 @@ const START = 'span.model_request_start';
 const REASONS = {
   no_request: 'This thread had not asked the model anything yet.',
   outside_conversation:
-    'This request was no part of the conversation, as one for a summary is not. The log keeps its answer, and not what it asked.',
+    'This request was no part of the conversation, as one for a summary is not. The version of Cuttle that made it kept only its answer.',
   not_rebuildable:
-    'The messages cannot be rebuilt: the harness made them in its own way, or another version of Cuttle did. ' +
-    'The system prompt and the tools are exact.',
+    'The messages cannot be rebuilt, because another version of Cuttle logged them. What is shown is exact.',
 };
 
 /** What a request and its response write. A client's event may fall between them. */
@@ -59,11 +59,12 @@ export class EventRequests {
       sent_at: start.processed_at,
       produced_event:
         OF_A_REQUEST.test(event.type) && !isNestedCall(event) && event.position <= (end ?? event).position,
+      is_aside: !start.sent || start.sent.aside !== undefined,
       status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
       usage: end && (answer || isCharged(end.model_usage)) ? end.model_usage : null,
     };
     const rebuilt = start.sent
-      ? await rebuild(thread, start.position, start.sent, response?.response.content ?? [])
+      ? await rebuild(thread, start.position, start.sent, answer?.response.content ?? [])
       : missing('outside_conversation');
     const previous_id = (await thread.before(start.position, START))?.id ?? null;
     return { type: 'event_request', span, ...rebuilt, previous_id, next_id };
@@ -76,24 +77,35 @@ async function rebuild(
   sent: RequestFingerprint,
   answer: Block[],
 ): Promise<Rebuilt> {
-  const inputs = await thread.before(position, 'model.inputs');
-  if (!inputs) return missing('not_rebuildable');
-  const messages = pastMessages(
-    await thread.slice(sent.from, Math.min(sent.to, position)),
-    inputs,
-    sent.cache,
-  );
-  const isTrue = digest(messages) === sent.digest;
+  const { model, system, tools = [], messages } = await partsOf(thread, position, sent);
+  if (model === undefined) return missing('not_rebuildable');
   const request = {
-    model: sent.fallback ?? inputs.model,
-    system: inputs.system ? [{ type: 'text', text: inputs.system, cache_control: sent.cache }] : [],
-    tools: inputs.tools ?? [],
-    messages: isTrue ? unstamped(messages, answer) : null,
+    model: sent.fallback ?? model,
+    system: system ? [{ type: 'text', text: system, cache_control: sent.cache }] : [],
+    tools,
+    messages: messages ? unstamped(messages, answer) : null,
   };
   return {
-    ...(isTrue ? { unavailable: null } : missing('not_rebuildable')),
+    ...(messages ? { unavailable: null } : missing('not_rebuildable')),
     request: JSON.parse(jsonBody(request)),
   };
+}
+
+/** As many as are known to be true. */
+async function partsOf(
+  thread: ThreadLog,
+  position: number,
+  sent: RequestFingerprint,
+): Promise<Partial<ModelRequest & { model: string }>> {
+  const inputs = await thread.before(position, 'model.inputs');
+  if (sent.text) {
+    const text = readRequestText(await thread.slice(sent.from, position), sent);
+    return { ...(sent.aside ?? inputs), ...(text === undefined ? {} : JSON.parse(text)) };
+  }
+  if (!inputs) return {};
+  const events = await thread.slice(sent.from, Math.min(sent.to, position));
+  const messages = pastMessages(events, inputs, sent.cache);
+  return { ...inputs, messages: digest(messages) === sent.digest ? messages : undefined };
 }
 
 /** The provider is known by the stamp on the latest thinking. */
