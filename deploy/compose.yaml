@@ -3,7 +3,11 @@
 name: cuttle
 
 x-node: &node
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+    # The optional harnesses to include. They need compose.jail.yaml too.
+    args: [HARNESS_PACKAGES]
   init: true
   restart: unless-stopped
   # A node drains for up to 25 seconds.

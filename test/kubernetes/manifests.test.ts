@@ -28,6 +28,29 @@ test("each role's pod passes the restricted level, and has only the secrets and 
   ]);
 });
 
+test('the jail is allowed on the harness nodes alone, whose pod is admitted', async () => {
+  const { items } = JSON.parse(await kubectl('apply -k ../kubernetes-jail --dry-run=server -o json'));
+  const loosened = items.filter(({ spec }) => JSON.stringify(spec ?? {}).includes('Unconfined'));
+  expect(loosened.map(({ metadata }) => metadata.name)).toEqual(['cuttle-harness']);
+
+  const { labels } = items.find(
+    ({ kind, metadata }) => kind === 'Namespace' && metadata.name === 'cuttle',
+  ).metadata;
+  await kubectl('create -f -', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'jailed', labels } });
+  await kubectl('create serviceaccount default -n jailed');
+  const pod = {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name: 'harness' },
+    spec: loosened[0].spec.template.spec,
+  };
+  const { spec } = JSON.parse(await kubectl('create -n jailed --dry-run=server -o json -f -', pod));
+  expect(spec.containers[0].securityContext).toMatchObject({
+    procMount: 'Unmasked',
+    capabilities: { drop: ['ALL'] },
+  });
+});
+
 test("the manifests' config file is one that a node accepts", async () => {
   const { sandboxes } = await readConfig(join(ROOT, 'deploy/kubernetes/cuttle.yaml'));
   expect(sandboxes.kubernetes.image).toContain('/cuttle-sandbox:');

@@ -11,8 +11,17 @@ import { API_KEY, ROOT } from '../support/server.js';
 const KEYS = { CUTTLE_MASTER_KEY: MASTER_KEY, CUTTLE_API_KEY: API_KEY };
 const SECRETS = { ...KEYS, POSTGRES_PASSWORD: 'password' };
 
-function servicesWith(env) {
-  const args = ['-f', 'deploy/compose.yaml', '--env-file', '/dev/null', 'config', '--format', 'json'];
+function servicesWith(env, ...more) {
+  const args = [
+    '-f',
+    'deploy/compose.yaml',
+    ...more,
+    '--env-file',
+    '/dev/null',
+    'config',
+    '--format',
+    'json',
+  ];
   const options = {
     cwd: ROOT,
     env: { ...env, DOCKER_HOST: `unix://${ROOT}/no-engine` },
@@ -42,6 +51,18 @@ describe.skipIf(skipWithout('docker-compose'))('the Compose file', () => {
     const { api, ...others } = servicesWith({ ...SECRETS, ...variables });
     expect(api.environment).toMatchObject(variables);
     expect(names.filter((name) => JSON.stringify(others).includes(name))).toEqual([]);
+  });
+
+  test('allows the jail only when asked, and only on the harness nodes', () => {
+    const env = { ...SECRETS, HARNESS_PACKAGES: 'some-package' };
+    expect(JSON.stringify(servicesWith(env))).not.toContain('unconfined');
+    const { harness, ...others } = servicesWith(env, '-f', 'deploy/compose.jail.yaml');
+    expect(harness.security_opt).toEqual(
+      expect.arrayContaining(['no-new-privileges:true', 'systempaths=unconfined']),
+    );
+    expect(JSON.stringify(others)).not.toContain('unconfined');
+    for (const { build } of [harness, others.api])
+      expect(build.args).toEqual({ HARNESS_PACKAGES: 'some-package' });
   });
 
   test.each(Object.keys(SECRETS))('has no default for %s', (name) => {
