@@ -1,10 +1,12 @@
 import type { ReactNode } from 'react';
 import type { Agent } from '../../src/wire/agents.js';
+import { HARNESS_KEY } from '../../src/wire/harnesses.js';
 import { readyModels } from '../../src/wire/model-sources.js';
 import type { Skill } from '../../src/wire/skills.js';
 import { useModelSources } from '../api/queries.js';
 import { isRecord, recordOf, valueAt } from '../json.js';
-import { Choice, ChooseMany, Metadata, Names, Text, useNames } from '../resources/controls.js';
+import { HarnessChoice } from '../pickers/harness.js';
+import { Choice, ChooseMany, Names, Pairs, Text, useNames } from '../resources/controls.js';
 import type { Editor } from '../resources/editing.js';
 import { SKILLS } from '../resources/kinds.js';
 import { RequestViews, requestOf } from '../resources/request-views.js';
@@ -59,6 +61,7 @@ export const agentEditor: Editor<Agent> = {
           <>
             <Names request={request} />
             <Model slot={request.at('model')} />
+            <HarnessChoice slot={request.at('metadata', HARNESS_KEY)} />
             <Text label="System prompt" slot={request.at('system')} rows={4} />
             <ChooseMany
               label="Skills"
@@ -71,7 +74,7 @@ export const agentEditor: Editor<Agent> = {
             <McpServers servers={request.at('mcp_servers')} tools={request.at('tools')} />
             <CustomTools tools={request.at('tools')} />
             <Team slot={request.at('multiagent')} selfId={value?.id} />
-            <Metadata request={request} />
+            <Pairs title="Metadata" noun="key" slot={request.at('metadata')} except={HARNESS_KEY} />
           </>
         )}
       </RequestViews>

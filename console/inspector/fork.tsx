@@ -1,9 +1,10 @@
 import { useNavigate } from '@tanstack/react-router';
 import { GitFork } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
 import type { CallStart } from '../../src/wire/inspection.js';
 import { api } from '../api/client.js';
+import { HarnessChoice } from '../pickers/harness.js';
 import { AGENTS, useAll } from '../resources/kinds.js';
 import { Action } from '../ui/dialog.js';
 import { Field, textOf } from '../ui/form.js';
@@ -19,11 +20,13 @@ interface ForkProps {
 
 export function Fork({ sessionId, point, call }: ForkProps): ReactNode {
   const navigate = useNavigate();
+  const [harness, setHarness] = useState<unknown>();
   const fork = async (form: FormData): Promise<void> => {
     const body = {
       event_id: point.id,
       title: textOf(form, 'title').trim() || undefined,
       agent: textOf(form, 'agent') || undefined,
+      harness,
     };
     const { id } = await api.post<{ id: string }>(`/v1/sessions/${sessionId}/fork`, { body });
     if (form.has('wake')) await api.post(`/v1/sessions/${id}/wake`);
@@ -40,6 +43,7 @@ export function Fork({ sessionId, point, call }: ForkProps): ReactNode {
         <input name="title" placeholder="The same title" autoComplete="off" />
       </Field>
       <AgentChoice />
+      <HarnessChoice slot={{ name: 'harness', value: harness, set: setHarness }} unset="No change" />
       <label className="check">
         <input type="checkbox" name="wake" /> If the model was to speak next, have it go on
       </label>

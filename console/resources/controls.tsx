@@ -25,8 +25,9 @@ export function listNotation(item: RegExp, separator: string): Notation {
 }
 
 /** For a name that tells its row from the others. */
-export function uniqueAmong(others: string[]): Notation {
+export function uniqueAmong(others: string[], reserved?: string): Notation {
   const read = (text: string): string => {
+    if (text === reserved) throw new Error('This has a field of its own, above.');
     if (others.includes(text)) throw new Error(text ? 'Another one has this name.' : 'Fill this in.');
     return text;
   };
@@ -255,16 +256,18 @@ interface EntriesProps {
   slot: Slot;
   /** The value of a new one. */
   blank: unknown;
+  /** A key that another control shows. */
+  except?: string;
   /** With no `to` when it is removed. */
   onRename?(from: string, to?: string): void;
   children(entry: Slot, name: string): ReactNode;
 }
 
 /** The rows of an object whose keys the user chooses. */
-export function Entries({ noun, slot, blank, onRename, children }: EntriesProps): ReactNode {
+export function Entries({ noun, slot, blank, except, onRename, children }: EntriesProps): ReactNode {
   const entries = Object.entries(recordOf(slot.value));
   // An object puts keys that are numbers first, which would move a row while its name is typed.
-  const [names, setNames] = useState(entries.map(([name]) => name));
+  const [names, setNames] = useState(entries.map(([name]) => name).filter((name) => name !== except));
   const rename = (from: string, to: string): void => {
     setNames(names.map((name) => (name === from ? to : name)));
     slot.set(Object.fromEntries(entries.map(([name, value]) => [name === from ? to : name, value])));
@@ -291,7 +294,7 @@ export function Entries({ noun, slot, blank, onRename, children }: EntriesProps)
               className="mono"
               required
               slot={{ name: row.name, value: name, set: (to) => rename(name, textIn(to)) }}
-              notation={uniqueAmong(names.toSpliced(index, 1))}
+              notation={uniqueAmong(names.toSpliced(index, 1), except)}
             />
             {children(row, name)}
           </div>
@@ -305,16 +308,18 @@ export function Entries({ noun, slot, blank, onRename, children }: EntriesProps)
 export function Pairs({
   noun,
   slot,
+  except,
   ...group
 }: {
   title: string;
   hint?: string;
   noun: string;
   slot: Slot;
+  except?: string;
 }): ReactNode {
   return (
     <Group {...group} about={slot.name}>
-      <Entries noun={noun} slot={slot} blank="">
+      <Entries noun={noun} slot={slot} blank="" except={except}>
         {(entry) => (
           <Text
             label="Value"

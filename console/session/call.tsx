@@ -9,7 +9,7 @@ import {
   Wrench,
 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { type CallEvent, scriptCallOf } from '../../src/session/events.js';
+import { type CallEvent, isNestedCall, scriptCallOf } from '../../src/session/events.js';
 import { describeJobCall } from '../../src/wire/job-calls.js';
 import { duration } from '../format.js';
 import { Code, Diff, Json, languageOf, visible } from '../ui/code.js';
@@ -69,7 +69,9 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
         <code className="truncate">
           {!(isShown && tool === 'bash' && !jobCall && !isSummedUp) && visible(summary ?? '')}
         </code>
-        {script && <span className="muted">in {script}</span>}
+        {isNestedCall(event) && (
+          <span className="muted">{script ? `in ${script}` : 'by the harness’s own tool'}</span>
+        )}
         <Outcome entry={entry} isOpenEnded={isOpenEnded} />
       </button>
       {isShown && (

@@ -6,7 +6,8 @@ import type { Database, Sql } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import { fromJson } from '../store/schema.js';
 import type { Agent, AgentCreate, AgentUpdate } from '../wire/agents.js';
-import { ApiError, invalid, quote } from '../wire/errors.js';
+import { ApiError, invalid, messageOf, quote } from '../wire/errors.js';
+import { HARNESS_KEY, type ListedHarness } from '../wire/harnesses.js';
 import { newId } from '../wire/ids.js';
 import { type Metadata, patchMetadata } from '../wire/metadata.js';
 import { rosterOf } from '../wire/multiagent.js';
@@ -17,8 +18,6 @@ import { checkServers } from '../wire/tools.js';
 import { newResource, patched, Resources, rowOf } from './resources.js';
 import { atVersion, checkRoster, expandRoster, type FindAgent, membersOf, pinRoster } from './rosters.js';
 import { pinSkills, resolveSkills } from './skills/pins.js';
-
-export const HARNESS_KEY = 'cuttle.harness';
 
 /** The harness that an agent's metadata names, or else the first. */
 export function harnessFor<Named extends Pick<Harness, 'name'>>(
@@ -155,12 +154,31 @@ export class Agents {
       );
     const agent = overridden({ ...definition, multiagent: null }, reference);
     checkRoster(agent, members, rosterOf(stored.multiagent).advisor);
+    const harness = reference.type === 'agent_with_overrides' && reference.harness;
     const team = { ...agent, multiagent: expandRoster(stored.multiagent, agent, members) };
     return {
       ...(await pinSkills(this.database.read, workspaceId, team)),
-      agentMetadata: metadata,
+      agentMetadata: harness ? this.checked({ ...metadata, [HARNESS_KEY]: harness }) : metadata,
       rosterMetadata: Object.fromEntries(members.map((member) => [rosterKey(member), member.metadata])),
     };
+  }
+
+  listHarnesses(): ListedHarness[] {
+    return this.harnesses.map(({ name }, index) => ({
+      type: 'harness',
+      name,
+      is_default: index === 0,
+      unavailable: this.refusalOf(name),
+    }));
+  }
+
+  private refusalOf(harness: string): string | null {
+    try {
+      this.checked({ [HARNESS_KEY]: harness });
+      return null;
+    } catch (error) {
+      return messageOf(error).replace(`metadata.${HARNESS_KEY}: `, '');
+    }
   }
 
   private finder(workspaceId: string, sql?: Sql): FindAgent {

@@ -213,6 +213,7 @@ export function addSessions(program: Command): void {
     .option('--title <text>', "the fork's title")
     .option('-a, --agent <agent>', 'go on with this agent, by name or id')
     .option('-m, --model <id>', 'go on with this model')
+    .option('--harness <name>', 'go on under this harness')
     .option('--wake', 'if it is cut in mid-turn, have the model take that step again')
     .option('--json', 'print the new session')
     .addHelpText(

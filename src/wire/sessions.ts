@@ -46,6 +46,8 @@ const plainAgent = z.strictObject({ type: z.literal('agent'), ...pinned });
 
 export const plainAgentReference = shorthand(byId, plainAgent);
 
+const harness = text(1, 64).nullish();
+
 const agentReference = shorthand(
   byId,
   z.discriminatedUnion('type', [
@@ -54,6 +56,7 @@ const agentReference = shorthand(
       type: z.literal('agent_with_overrides'),
       ...pinned,
       model: modelParams.nullish(),
+      harness,
       ...overridable,
     }),
   ]),
@@ -99,6 +102,7 @@ export const sessionFork = z.strictObject({
   event_id: z.string().nullish(),
   agent: agentReference.nullish(),
   model: modelParams.nullish(),
+  harness,
   title,
   budget,
 });

@@ -31,4 +31,21 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     await model.fill(ready);
     await warning.waitFor({ state: 'detached' });
   });
+
+  test("the agent editor offers the server's harnesses, and keeps the choice beside other metadata", async () => {
+    const page = await open('/agents');
+    await page.getByRole('button', { name: 'New agent' }).click();
+    await page.getByLabel('Name', { exact: true }).fill('chosen');
+    await page.getByLabel('Harness').selectOption('claude-code');
+    await page.getByRole('button', { name: 'Add key' }).click();
+    await page.getByRole('group', { name: 'key 1' }).getByLabel('Name').fill('team');
+    await page.getByRole('group', { name: 'key 1' }).getByLabel('Value').fill('blue');
+    await review(page, 'agent-harness');
+    await page.locator('form button[type=submit]').click();
+    await expect
+      .poll(
+        async () => (await cuttle.beta.agents.list()).data.find(({ name }) => name === 'chosen')?.metadata,
+      )
+      .toEqual({ 'cuttle.harness': 'claude-code', team: 'blue' });
+  });
 });

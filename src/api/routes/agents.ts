@@ -14,5 +14,6 @@ export function agentRoutes(agents: Agents): ApiRoute[] {
     route('GET /v1/agents/:id/versions', { query: versionListQuery }, (call) =>
       agents.listVersions(call.workspaceId, call.id, call.query),
     ),
+    route('GET /v1/harnesses', {}, async () => ({ data: agents.listHarnesses() })),
   ];
 }

@@ -30,7 +30,17 @@ import { forkBeforeLastTurn, PROMPT_TYPES } from './undo.js';
 
 /** How many of a session's latest messages are shown again, with what followed them. */
 const RECALLED_MESSAGES = 3;
-const START_FLAGS = ['agent', 'environment', 'model', 'repo', 'file', 'vault', 'memory', 'detach'] as const;
+const START_FLAGS = [
+  'agent',
+  'environment',
+  'model',
+  'harness',
+  'repo',
+  'file',
+  'vault',
+  'memory',
+  'detach',
+] as const;
 
 export async function chat(id: string | undefined, flags: WorkFlags): Promise<void> {
   const stray = id !== undefined && START_FLAGS.find((name) => flags[name] !== undefined);

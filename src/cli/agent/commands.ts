@@ -8,6 +8,7 @@ function withSessionOptions(command: Command): Command {
     .option('-a, --agent <name|id>', 'the agent (default: "default", made on first use)')
     .option('-e, --environment <name|id>', 'its environment (default: "default", likewise)')
     .option('-m, --model <id>', "in place of the agent's own")
+    .option('--harness <name>', "the loop that runs it, such as claude-code, in place of the agent's own")
     .option('--vault <name|id>', 'let the agent use the credentials in this vault; repeatable', each)
     .option('--memory <name|id>', 'mount this memory store; repeatable', each)
     .option('--budget <dollars>', 'stop once the session has cost this much')

@@ -11,7 +11,7 @@ import { DEFAULT_NAME } from '../../wire/names.js';
 import { checkoutOf } from '../../wire/resources.js';
 import type { Budget, SessionResource } from '../../wire/sessions.js';
 import { fit } from '../client/format.js';
-import { idempotent, idOf, listOf, modelSourcesOf, type Named } from '../client/lists.js';
+import { checkHarness, idempotent, idOf, listOf, modelSourcesOf, type Named } from '../client/lists.js';
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safeLine } from '../safe-text.js';
@@ -22,6 +22,7 @@ export interface WorkFlags {
   agent?: string;
   environment?: string;
   model?: string;
+  harness?: string;
   dir?: string;
   apply?: boolean;
   repo?: string[];
@@ -40,7 +41,7 @@ export interface WorkFlags {
 const MAX_FILE_BYTES = 500 * 2 ** 20;
 
 export interface SessionPlan
-  extends Pick<WorkFlags, 'agent' | 'environment' | 'model' | 'vault' | 'memory' | 'asyncTools'> {
+  extends Pick<WorkFlags, 'agent' | 'environment' | 'model' | 'harness' | 'vault' | 'memory' | 'asyncTools'> {
   budget?: Budget;
   /** Its text. */
   rubric?: string;
@@ -72,6 +73,8 @@ export async function startSession(
   title?: string,
 ): Promise<SessionResource> {
   const { agents, environments, files, sessions } = client.beta;
+  const { harness } = plan;
+  await checkHarness(client, harness);
   const agent = await idOrDefault(client, 'agent', plan.agent, () =>
     agents.create({ name: DEFAULT_NAME, model: DEFAULT_MODEL, tools: [{ type: 'agent_toolset_20260401' }] }),
   );
@@ -79,6 +82,7 @@ export async function startSession(
     environments.create({ name: DEFAULT_NAME }),
   );
   const model = await modelFor(client, agent, plan);
+  const overridden = { type: 'agent_with_overrides', id: agent, model, harness } as const;
   const vault_ids = await idsOf(client, 'vault', plan.vault);
   const memories = (await idsOf(client, 'memory_store', plan.memory)).map(
     (memory_store_id) => ({ type: 'memory_store', memory_store_id }) as const,
@@ -94,7 +98,7 @@ export async function startSession(
     }
     return await sessions.create(
       {
-        agent: model === undefined ? agent : { type: 'agent_with_overrides', id: agent, model },
+        agent: model === undefined && harness === undefined ? agent : overridden,
         environment_id: environment,
         title,
         metadata: plan.metadata,

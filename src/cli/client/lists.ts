@@ -2,6 +2,7 @@
 
 import type Anthropic from '@anthropic-ai/sdk';
 import { quote } from '../../wire/errors.js';
+import type { ListedHarness } from '../../wire/harnesses.js';
 import type { ListedSource } from '../../wire/model-sources.js';
 import type { Page } from '../../wire/paging.js';
 import { EXIT, Failure } from '../exit.js';
@@ -62,6 +63,18 @@ export async function idOf(client: Anthropic, kind: string, wanted: string): Pro
 /** For a request that makes something, so that a retry cannot make it twice. */
 export function idempotent(): { headers: Record<string, string> } {
   return { headers: { 'Idempotency-Key': crypto.randomUUID() } };
+}
+
+/** Refuses a `--harness` that the server lacks, and names those that it has. */
+export async function checkHarness(client: Anthropic, wanted: string | undefined): Promise<void> {
+  if (wanted === undefined) return;
+  const { data } = await client.get<{ data: ListedHarness[] }>('/v1/harnesses');
+  if (data.some(({ name }) => name === wanted)) return;
+  const names = data.map(({ name, unavailable }) => (unavailable ? `${name} (unavailable)` : name));
+  throw new Failure(
+    `--harness: No harness is named ${quote(wanted)}. This server has: ${names.join(', ')}.`,
+    EXIT.usage,
+  );
 }
 
 export async function modelSourcesOf(client: Anthropic): Promise<ListedSource[]> {

@@ -11,7 +11,7 @@ import type { CallStart } from '../../wire/inspection.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { connect } from '../client/connection.js';
 import { bytes } from '../client/format.js';
-import { idempotent, idOf } from '../client/lists.js';
+import { checkHarness, idempotent, idOf } from '../client/lists.js';
 import { err, out, printJson, showStatus, withProgress } from '../client/terminal.js';
 import { EXIT, exitOnSignals, Failure, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
@@ -26,6 +26,7 @@ interface ForkFlags {
   title?: string;
   agent?: string;
   model?: string;
+  harness?: string;
   wake?: boolean;
   json?: boolean;
 }
@@ -34,7 +35,8 @@ export async function fork(given: string, flags: ForkFlags): Promise<void> {
   const { client, session } = await openSession(given);
   const event_id = await forkPoint(client, session.id, flags);
   const agent = flags.agent && (await idOf(client, 'agent', flags.agent));
-  const body = { event_id, title: flags.title, agent, model: flags.model };
+  await checkHarness(client, flags.harness);
+  const body = { event_id, title: flags.title, agent, model: flags.model, harness: flags.harness };
   const copy = await withProgress('Forking', () =>
     client.post<SessionResource>(`/v1/sessions/${session.id}/fork`, { body, ...idempotent() }),
   );

@@ -1,7 +1,6 @@
 // A hand for a program, with no model. It has a session behind it, so its calls are logged, run once and checkpointed.
 
 import { Mutex } from '../../base/mutex.js';
-import { HARNESS_KEY } from '../../catalog/agents.js';
 import { directHarness } from '../../harness/direct.js';
 import { SCRIPTED_MODEL } from '../../model/capabilities.js';
 import { isResult } from '../../session/events.js';
@@ -10,6 +9,7 @@ import { hasWork } from '../../session/state/state.js';
 import { agentCreate } from '../../wire/agents.js';
 import { textContent } from '../../wire/content.js';
 import { messageOf } from '../../wire/errors.js';
+import { HARNESS_KEY } from '../../wire/harnesses.js';
 import { parse } from '../../wire/parse.js';
 import { sessionCreate } from '../../wire/sessions.js';
 import { failure, type ToolResult, toolResult } from '../../wire/tool-result.js';

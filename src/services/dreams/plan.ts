@@ -1,11 +1,11 @@
 // The session of a dream: what its model is told, and what it can reach.
 
-import { HARNESS_KEY } from '../../catalog/agents.js';
 import { nativeHarness } from '../../harness/native/index.js';
 import { UPLOADS_DIR } from '../../runner/protocol.js';
 import { agentCreate } from '../../wire/agents.js';
 import { DREAM_KEY } from '../../wire/dream-facts.js';
 import { environmentCreate } from '../../wire/environments.js';
+import { HARNESS_KEY } from '../../wire/harnesses.js';
 import type { MemoryStore } from '../../wire/memory.js';
 import { WEB_TOOLS } from '../../wire/tools.js';
 import type { BackgroundPlan, TextFile } from '../background/background-sessions.js';

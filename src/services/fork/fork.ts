@@ -18,7 +18,10 @@ import { toResource } from '../../session/state/resource.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
+import { modelParams } from '../../wire/agents.js';
 import { invalid, quote } from '../../wire/errors.js';
+import { HARNESS_KEY } from '../../wire/harnesses.js';
+import { parse } from '../../wire/parse.js';
 import type { SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { checkMcpHosts } from '../sessions/definition.js';
@@ -126,12 +129,24 @@ async function redefine(
   return { ...checkMcpHosts({ ...definition, ...snapshot }), skills };
 }
 
-/** A new model alone leaves the rest as it was at the fork point, with the session's own overrides. */
-function agentFor(definition: SessionDefinition, { agent, model }: SessionFork): SessionFork['agent'] {
-  if (!model) return agent;
+/** A new model or harness alone leaves the rest as it was at the fork point, with the session's own overrides. */
+function agentFor(
+  definition: SessionDefinition,
+  { agent, model, harness }: SessionFork,
+): SessionFork['agent'] {
+  if (!model && !harness) return agent;
+  const changes = {
+    type: 'agent_with_overrides',
+    ...(model && { model }),
+    ...(harness && { harness }),
+  } as const;
+  if (agent) return { ...agent, ...changes };
   const { id, version, system, tools, mcp_servers, skills } = definition.agent;
-  const base = agent ?? { id, version, system, tools, mcp_servers, skills };
-  return { ...base, type: 'agent_with_overrides', model };
+  const own = {
+    model: model ?? parse(modelParams, definition.agent.model),
+    harness: definition.agentMetadata[HARNESS_KEY],
+  };
+  return { id, version, system, tools, mcp_servers, skills, ...own, ...changes };
 }
 
 /** The records that a fork needs beyond those of its prefix, for its log to name the files that it starts with. */
