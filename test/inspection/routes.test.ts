@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { filler, worker } from '../context/worker.js';
 import { forkOf, logOf, obey, run } from '../forks/forking.js';
 import { TOOLSET } from '../support/client.js';
+import { CODEX, command } from '../support/codex.js';
 import { bash, Conversation, forever, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
@@ -130,6 +131,13 @@ describe('the request at an event', () => {
     });
     forget('$.sent');
     expect((await requestAt(session, last)).unavailable.code).toBe('outside_conversation');
+  });
+
+  test("is Codex's, in the form that the model received", async () => {
+    const session = await cuttle.converse([{ thinking: 'Hm.', calls: [command('seq 4000')] }], CODEX);
+    await session.turn('Count.');
+    expect(shown(await rebuilt(session))).toEqual(received(session.requests()));
+    expect(JSON.stringify((await startsOf(session))[1]).length).toBeLessThan(2000);
   });
 
   test("is Claude Code's, through its summary, a restart, a fork and an export, with no result stored twice", async () => {
