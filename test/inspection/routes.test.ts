@@ -8,11 +8,12 @@ import { CODEX, command } from '../support/codex.js';
 import { bash, Conversation, forever, message, ofType, text } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
+import { ON_PI, PI_ENV, skipPi } from '../support/pi.js';
 import { ASK, delegate, team } from '../support/team.js';
 import { exportOf, imported, query } from '../transfer/archives.js';
 
 const cuttle = useDeployment({
-  env: { CUTTLE_HARNESSES: join(import.meta.dirname, '../harness/modules/shouting.mjs') },
+  env: { ...PI_ENV, CUTTLE_HARNESSES: join(import.meta.dirname, '../harness/modules/shouting.mjs') },
 });
 
 type Session = Pick<Conversation, 'id'>;
@@ -135,6 +136,13 @@ describe('the request at an event', () => {
 
   test("is Codex's, in the form that the model received", async () => {
     const session = await cuttle.converse([{ thinking: 'Hm.', calls: [command('seq 4000')] }], CODEX);
+    await session.turn('Count.');
+    expect(shown(await rebuilt(session))).toEqual(received(session.requests()));
+    expect(JSON.stringify((await startsOf(session))[1]).length).toBeLessThan(2000);
+  });
+
+  test.skipIf(skipPi)("is pi's", async () => {
+    const session = await cuttle.converse([{ thinking: 'Hm.', calls: [bash('seq 1500')] }], ON_PI);
     await session.turn('Count.');
     expect(shown(await rebuilt(session))).toEqual(received(session.requests()));
     expect(JSON.stringify((await startsOf(session))[1]).length).toBeLessThan(2000);
