@@ -9,7 +9,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { installCondaPrograms, installLlama } from './conda.mjs';
 import { debianTarball } from './debian.mjs';
-import { installPi } from './pi.mjs';
+import { installNpmPrograms } from './npm-programs.mjs';
 import { buildRelease, hasReleaseCommit } from './release.mjs';
 import { installSchemathesis } from './schemathesis.mjs';
 import { installSdk } from './sdks.mjs';
@@ -142,7 +142,7 @@ if (forTests) {
   if (process.getuid() === 0) debianTarball().catch(() => {});
   installCondaPrograms({ has, run, fail });
   installSdk('python', { has, run, fail });
-  installPi({ has, run, fail });
+  installNpmPrograms({ has, run, fail });
 } else if (usesDocker) buildImage();
 else installPrograms([...BUBBLEWRAP, ...(buildsStandard ? SYSTEM_BUILDER : [])]);
 const finishStandard = buildsStandard && startStandard();

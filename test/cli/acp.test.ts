@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
+import { programPath, skipWithout } from '../support/programs.js';
 import { ROOT } from '../support/server.js';
 import { held, newFolder } from './command.js';
 import { Editor, newProject } from './editor.js';
@@ -36,19 +37,22 @@ async function editing(files, agentParams = {}, opening = {}) {
   return { steps, agent, project, editor, start, run };
 }
 
-it('is driven by acpx, which approves an edit that then reaches the folder', async () => {
-  const edit = call('edit', { file_path: 'a.txt', old_string: 'one', new_string: 'two' });
-  const agent = await cuttle.agent([edit, { text: 'It is edited.' }], ASKING);
-  const project = newProject({ 'a.txt': 'one\n' });
-  const command = `"${process.execPath}" "${join(ROOT, 'dist/cli.js')}" acp -a ${agent.id}`;
-  const { stdout } = await promisify(execFile)(
-    process.execPath,
-    [join(ROOT, 'node_modules/.bin/acpx'), '--agent', command, '--approve-all', 'exec', 'Edit it'],
-    { cwd: project.cwd, env: { PATH: process.env.PATH, ...environment() } },
-  );
-  expect(stdout).toMatch(/edit a\.txt[\s\S]*It is edited\.[\s\S]*changed `a\.txt`[\s\S]*end_turn/);
-  expect(project.read('a.txt')).toBe('two\n');
-});
+it.skipIf(skipWithout('acpx'))(
+  'is driven by acpx, which approves an edit that then reaches the folder',
+  async () => {
+    const edit = call('edit', { file_path: 'a.txt', old_string: 'one', new_string: 'two' });
+    const agent = await cuttle.agent([edit, { text: 'It is edited.' }], ASKING);
+    const project = newProject({ 'a.txt': 'one\n' });
+    const command = `"${process.execPath}" "${join(ROOT, 'dist/cli.js')}" acp -a ${agent.id}`;
+    const { stdout } = await promisify(execFile)(
+      process.execPath,
+      [programPath('acpx'), '--agent', command, '--approve-all', 'exec', 'Edit it'],
+      { cwd: project.cwd, env: { PATH: process.env.PATH, ...environment() } },
+    );
+    expect(stdout).toMatch(/edit a\.txt[\s\S]*It is edited\.[\s\S]*changed `a\.txt`[\s\S]*end_turn/);
+    expect(project.read('a.txt')).toBe('two\n');
+  },
+);
 
 it('shows calls with their kinds, local paths, diffs and output, and takes images and files', async () => {
   const mcpServers = [{ name: 'tracker', command: '/bin/false', args: [], env: [] }];

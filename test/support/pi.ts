@@ -1,7 +1,7 @@
-import { hasPi } from '../../scripts/pi.mjs';
+import { hasPi } from '../../scripts/npm-programs.mjs';
 import { procFile } from './processes.js';
 
-export { PI_ENV } from '../../scripts/pi.mjs';
+export { PI_ENV } from '../../scripts/npm-programs.mjs';
 
 export const ON_PI = { metadata: { 'cuttle.harness': 'pi' } };
 

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { CONDA_BIN } from '../../scripts/conda.mjs';
+import { ACPX_BIN } from '../../scripts/npm-programs.mjs';
 
-const folders = [CONDA_BIN, ...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
+const folders = [CONDA_BIN, ACPX_BIN, ...(process.env.PATH ?? '').split(delimiter), '/usr/sbin'];
 const find = (name) => folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 
 /** Where a program is that `scripts/setup.mjs --tests` installs. */
