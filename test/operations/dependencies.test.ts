@@ -21,9 +21,11 @@ const found = (pattern: RegExp) => [...code.matchAll(pattern)].map(([, match]) =
 
 /** The name in an `import`, an `import()` or a `require()`, which the build may have renamed. */
 const LOADED = /(?:^import (?:.* from )?|\bimport\(|require(?:\$\d+|\(\))?\()"([@\w][^"]*)"/gm;
+/** An optional package whose program runs in a jail is looked up by name, and never loaded. */
+const lookedUp = found(/\bPACKAGE[$\d]* = "([^"]+)"/g).filter((name) => name in peerDependencies);
 
 test('the code loads every declared package, and no other', () => {
-  const loaded = found(LOADED)
+  const loaded = [...found(LOADED), ...lookedUp]
     .filter((name) => !isBuiltin(name))
     .map((name) => /^(@[^/]+\/)?[^/]+/.exec(name)[0])
     .filter((name) => name !== self);
