@@ -44,6 +44,7 @@ const program = z.strictObject({
   env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), word).default({}),
   silence_seconds: seconds(60),
   max_calls: count(20_000),
+  max_idle_requests: count(50),
 });
 
 /** A harness that is a program. */

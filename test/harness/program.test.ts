@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { cli } from '../support/cli.js';
-import { bash, Conversation, message, ofType, text } from '../support/conversation.js';
+import { bash, Conversation, gate, message, ofType, text } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { procFile } from '../support/processes.js';
 import { API_KEY, isRoot, MODEL_KEY, ON_HOST } from '../support/server.js';
@@ -31,7 +31,7 @@ const jailsOf = ({ process: { pid } }) =>
 describe('a harness that is a program', () => {
   const elsewhere = join(process.env.CUTTLE_TEST_SCRATCH, 'programs');
   const harnesses = {
-    unruly: { command: ['python3', UNRULY], max_calls: 200 },
+    unruly: { command: ['python3', UNRULY], max_calls: 200, max_idle_requests: 5 },
     hasty: { command: ['python3', UNRULY], silence_seconds: 0.2 },
     absent: { command: ['no-such-interpreter'] },
     venv: { command: [join(elsewhere, '.venv/bin/python'), join(elsewhere, 'unruly.py')] },
@@ -109,6 +109,43 @@ describe('a harness that is a program', () => {
       type: 'tool_result',
       content: text('Six.'),
     });
+  });
+
+  test('pays once for a request that it gives up on and tries again', async () => {
+    const { open, opened } = gate();
+    let count = 0;
+    const conversation = await cuttle.converse(
+      () => opened.then(() => ({ text: `${++count}` })),
+      under('unruly'),
+    );
+    await conversation.send(message('impatient'));
+    await conversation.until('agent.message');
+    open();
+    expect(reportIn(await conversation.until())).toEqual(['1', '1', '2']);
+    expect(conversation.requests()).toHaveLength(2);
+  });
+
+  test('is stopped when it keeps asking the model, and no tool is called', async () => {
+    const conversation = await cuttle.converse([], under('unruly'));
+    expect(errorIn(await conversation.turn('ramble')).message).toMatch(/over 5 model.*max_idle_requests/);
+    expect(conversation.requests()).toHaveLength(6);
+  });
+
+  test('can have the provider fetch only the URLs that the session was sent', async () => {
+    const conversation = await cuttle.converse([], under('unruly'));
+    const url = 'https://example.invalid/given.png';
+    const events = await conversation.turn([
+      ...text('urls'),
+      { type: 'image', source: { type: 'url', url } },
+    ]);
+    expect(errorIn(events)).toBeUndefined();
+    expect(conversation.requests().map((request) => JSON.stringify(request).match(/https:[^"]+/g))).toEqual([
+      [url],
+      [url],
+      [url],
+      null,
+    ]);
+    expect(reportIn(events)).toMatchObject({ code: -32_602, message: expect.stringContaining('no URL') });
   });
 
   test.each([
@@ -198,6 +235,9 @@ describe.each(isRoot ? [false, true] : [false])(
         '.env',
         '.ssh/id',
         'api-key',
+        'cuttle.yaml~',
+        'lib/prod.env.bak',
+        'github-token.txt',
         'lib/deep/prod.env',
         'lib/tls.pem',
         'lib/account.json',

@@ -7,9 +7,11 @@ import { basename, join } from 'node:path';
 const SECRET_FILES = [
   /^\.env|\.(env|key|pem|p12|pfx|jks)$/i,
   /^id_(rsa|ecdsa|ed25519)/,
-  /(^|[-_.])(keys?|secrets?|credentials?|password)(\.(txt|json|ya?ml|toml))?$/i,
+  /(^|[-_.])(keys?|secrets?|credentials?|password|token)(\.(txt|json|ya?ml|toml))?$/i,
   /^(cuttle|(docker-)?compose)\.(ya?ml|json)$/,
 ];
+/** What editors and people add to the name of a file's earlier copy. */
+const COPY = /(~|\.(bak|backup|old|orig|save))+$/i;
 /** The public certificates without which Python's HTTP clients do not start. */
 const PUBLIC_FILE = 'cacert.pem';
 /** What package managers fill. They are large, and nobody keeps a secret there. */
@@ -20,7 +22,7 @@ const MAX_ENTRIES = 50_000;
 
 export function isPrivate(entry: Dirent): boolean {
   const { name } = entry;
-  if (name !== PUBLIC_FILE && SECRET_FILES.some((pattern) => pattern.test(name)))
+  if (name !== PUBLIC_FILE && SECRET_FILES.some((pattern) => pattern.test(name.replace(COPY, ''))))
     return !entry.isDirectory() || /^\.|^secrets$/.test(name);
   // A socket or a pipe can be written to even where it is mounted read-only.
   return !entry.isSymbolicLink() && (name.startsWith('.') || !(entry.isFile() || entry.isDirectory()));

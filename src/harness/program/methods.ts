@@ -3,10 +3,12 @@
 import * as z from 'zod';
 import { messageParams } from '../../model/messages/request.js';
 import { harnessEventOf } from '../../session/event-schemas.js';
+import type { HarnessEvent } from '../../session/events.js';
 import { searchQuery } from '../../wire/events.js';
 import { describeIssues } from '../../wire/parse.js';
 import type { HarnessContext } from '../harness.js';
 import { GATEWAY_URL } from '../jail/jail.js';
+import { urlOf } from '../jail/media-urls.js';
 
 /** It goes up only for a change that would break a program. New fields and methods do not. */
 const VERSION = 1;
@@ -68,13 +70,20 @@ export function methodsOf(context: HarnessContext): Map<string, Method> {
       recentEvents: method('reads', PARAMS.none, () => session.recentEvents()),
       findEvents: method('reads', PARAMS.findEvents, (query) => session.findEvents(query)),
       emitEvent: method('logs', PARAMS.emitEvent, ({ event, key }) =>
-        session.emitEvent(harnessEventOf(event), { key }),
+        session.emitEvent(withNoUrl(harnessEventOf(event)), { key }),
       ),
       execute: method('logs', PARAMS.execute, ({ name, input, key }) => hands.execute(name, input, { key })),
       respond: method('asks', PARAMS.respond, ({ request, key }) => model.respond(request, { key })),
       aside: method('asks', PARAMS.aside, ({ request, key }) => model.aside(request, { key })),
     }),
   );
+}
+
+/** A logged result goes into every request that is built from the log, under any harness. */
+function withNoUrl(event: HarnessEvent): HarnessEvent {
+  if (event.type === 'harness.result' && event.content.some(urlOf))
+    throw new InvalidParams('event.content: An image or a PDF must have its data in base64, and no URL.');
+  return event;
 }
 
 function method<Params>(

@@ -11,6 +11,7 @@ import { openGateway } from '../jail/gateway.js';
 import type { Jail } from '../jail/jail.js';
 import type { Jails } from '../jail/jails.js';
 import { findPrivate } from '../jail/private-files.js';
+import { guardedModel } from './guarded-model.js';
 import type { Launch } from './launch.js';
 import { type Call, linesOf, Misconduct, messageIn } from './messages.js';
 import { describe, InvalidParams, type Method, methodsOf } from './methods.js';
@@ -60,6 +61,7 @@ class Exchange {
   /** That of its latest request. If the program then fails, this is taken for the cause. */
   modelFailure: ModelError | undefined;
 
+  private readonly context: HarnessContext;
   private readonly methods: Map<string, Method>;
   private readonly open = new Set<Promise<unknown>>();
   private readonly used = { calls: 0, logged: 0, open: 0 };
@@ -70,9 +72,13 @@ class Exchange {
   constructor(
     private readonly program: Program,
     private readonly jail: Jail,
-    private readonly context: HarnessContext,
+    context: HarnessContext,
   ) {
-    this.methods = methodsOf(context);
+    const limit = program.config.max_idle_requests;
+    const looping = `It made over ${limit} model requests in a row that led to no tool call. To allow more, set harnesses.${program.name}.max_idle_requests in the config file.`;
+    const model = guardedModel(context, limit, () => this.fail(new Misconduct(looping)));
+    this.context = { ...context, model };
+    this.methods = methodsOf(this.context);
   }
 
   async run(): Promise<void> {
@@ -91,7 +97,7 @@ class Exchange {
     const requests = new SdkRequests(context);
     openGateway(
       jail,
-      routesFor((request) => this.attend(0, () => this.ask(() => requests.respond(request)))),
+      routesFor((request, http) => this.attend(0, () => this.ask(() => requests.respond(request, http)))),
     ).on('request', () => this.count());
     this.send({ id: RUN_ID, method: 'run', params: describe(context) });
     try {

@@ -1,5 +1,6 @@
 """Does what the turn's message names. All that it floods with is bounded, and it runs only in a jail."""
 
+import http.client
 import json
 import os
 import signal
@@ -70,6 +71,54 @@ def sdk():
         messages += [{"role": "assistant", "content": content}, {"role": "user", "content": results}]
 
 
+def impatient():
+    """Gives up on a request while the model is at work, and tries again. Then it asks the same anew."""
+    system = run["params"]["session"]["agent"]["system"]
+    body = json.dumps({"system": system, "messages": [{"role": "user", "content": "Think."}]})
+
+    def start(headers={}):
+        connection = http.client.HTTPConnection(run["params"]["model"]["url"].removeprefix("http://"))
+        connection.request("POST", "/v1/messages", body, headers)
+        return connection
+
+    text_of = lambda connection: json.load(connection.getresponse())["content"][0]["text"]
+    first = start()
+    while not call("findEvents", types=["span.model_request_start"])["events"]:
+        time.sleep(0.05)
+    first.sock.shutdown(socket.SHUT_WR)
+    first.sock.recv(1)
+    second = start()
+    report("Trying again.")
+    report([text_of(second), text_of(start({"x-stainless-retry-count": "2"})), text_of(start())])
+
+
+def urls():
+    system = run["params"]["session"]["agent"]["system"]
+    own = {"type": "url", "url": "https://example.invalid/leak"}
+    image = {"type": "image", "source": own}
+    nested = {"type": "document", "source": {"type": "content", "content": [image]}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": [image, nested]}
+    request = {"system": system, "tools": [{"name": "dice", "input_schema": {"type": "object"}}], "messages": [
+        {"role": "user", "content": [*messages[-1]["content"], image, {"type": "document", "source": own}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "dice", "input": {}}]},
+        {"role": "user", "content": [result]},
+    ]}
+    call("respond", request=request)
+    call("aside", request=request)
+    post(run["params"]["model"]["url"] + "/v1/messages", **request)
+    parts = [{"type": "image_url", "image_url": {"url": own["url"]}}]
+    post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", model="any", messages=[{"role": "system", "content": system}, {"role": "user", "content": parts}])
+    report(ask("emitEvent", event={"type": "harness.result", "content": [image], "is_error": False}).get("error"))
+
+
+def ramble():
+    question = {"system": run["params"]["session"]["agent"]["system"], "messages": [{"role": "user", "content": "Hm."}]}
+    for _ in range(10):
+        call("respond")
+        call("aside", request=question)
+        post(run["params"]["model"]["url"] + "/v1/messages", **question)
+
+
 def look():
     seen = {}
     for folder, _, names in os.walk(os.path.dirname(__file__)):
@@ -115,6 +164,9 @@ def heavy():
 
 ORDERS = {
     "heavy": heavy,
+    "impatient": impatient,
+    "urls": urls,
+    "ramble": ramble,
     "tour": tour,
     "sdk": sdk,
     "look": look,
