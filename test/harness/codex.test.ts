@@ -1,9 +1,6 @@
 // The real Codex, against the stand-in model. The rest of its tests are in test/programs/codex.test.ts.
 
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { editBetween } from '../../src/harness/codex/files.js';
-import { edited } from '../../src/runner/files/edit.js';
 import { expectEachToExtendTheLast } from '../support/async-tools.js';
 import {
   ASKING,
@@ -50,13 +47,8 @@ test("any model gets Codex's prompt and tools, which clients see as the agent's 
   expectEachToExtendTheLast(requests);
   const { system, tools, messages } = requests[2];
   expect(system[0].text).toContain('Codex CLI');
-  expect(tools.map(({ name }) => name).slice(0, 5)).toEqual([
-    'exec_command',
-    'write_stdin',
-    'view_image',
-    'glob',
-    'grep',
-  ]);
+  expect(tools.map(({ name }) => name).slice(0, 3)).toEqual(['exec_command', 'write_stdin', 'view_image']);
+  expect(tools.filter(({ name }) => ['bash', 'glob', 'grep'].includes(name))).toEqual([]);
   expect(messages[1].content[0].thinking).toBe('First.');
 });
 
@@ -83,12 +75,4 @@ test('a script that waits for approvals makes each call once, and a person sees 
   expect(first.tools[0].description).toContain('### `apply_patch`');
   expect(first.tools[0].description).not.toContain('cuttle');
   expect(second.messages[1].content[0].input).toEqual({ input: source });
-});
-
-test('the edit that stands for a write gives the very file', () => {
-  const file = (minLength) =>
-    fc.array(fc.constantFrom('a\n', 'b\n', '\n', 'ab'), { minLength }).map((lines) => lines.join(''));
-  const givesIt = (before, after) =>
-    edited(Buffer.from(before), editBetween(before, after)).bytes.toString() === after;
-  fc.assert(fc.property(file(1), file(0), givesIt), { seed: 1, numRuns: 2000 });
 });

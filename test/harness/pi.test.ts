@@ -103,7 +103,7 @@ it("any change to a file is one call of the agent's edit, which gives just that 
     .array(fc.constantFrom('a\n', 'a\r\n', 'b\n', '\n', 'a'), { minLength: 1 })
     .map((lines) => lines.join(''));
   fc.assert(
-    fc.property(file, file, (before, after) => {
+    fc.property(file, fc.oneof(file, fc.constant('')), (before, after) => {
       expect(edited(Buffer.from(before), asOneEdit(before, after)).bytes.toString()).toBe(after);
     }),
     { seed: 1, numRuns: 2000 },

@@ -170,7 +170,7 @@ test.for([CODEX, CODE_MODE])(
     };
     const conversation = await cuttle.converse(
       [
-        { calls: [{ name: 'glob', input: { pattern: '*' } }, { name: 'nonesuch' }], midStream },
+        { calls: [{ name: 'web_fetch' }, { name: 'nonesuch' }], midStream },
         { calls: [{ name: 'ask' }] },
         DONE,
       ],
@@ -184,7 +184,7 @@ test.for([CODEX, CODE_MODE])(
     await conversation.send({ type: 'user.custom_tool_result', custom_tool_use_id, content: text('Yes.') });
     expect(saidIn(await conversation.until())).toEqual(['Done.']);
     expect(lastSent(conversation)).toMatch(
-      /Be brief\..*no matches.*no tool named nonesuch.*And this\..*Yes\./,
+      /Be brief\..*tool_result.*url.*no tool named nonesuch.*And this\..*Yes\./,
     );
   },
 );
@@ -248,6 +248,29 @@ test("an agent with no bash is offered none of Codex's tools", async () => {
   const conversation = await cuttle.converse([DONE], { ...CODE_MODE, tools: [ASK] });
   await conversation.turn('Go.');
   expect(conversation.requests()[0].tools.map(({ name }) => name)).toEqual(['ask']);
+});
+
+test('with several hands, a command runs on the one that the model names', async () => {
+  const calls = [bash('echo there > a', { hand: 'build' }), bash('cat a'), bash('cat a', { hand: 'build' })];
+  const conversation = await cuttle.converse([{ calls }, DONE], CODEX);
+  const { environment_id } = await conversation.retrieve();
+  await cuttle.client.post(`/v1/sessions/${conversation.id}/hands`, {
+    body: { name: 'build', environment_id },
+  });
+  await conversation.turn('Go.');
+  expect(conversation.requests()[0].tools.map(({ name }) => name)).not.toContain('exec_command');
+  expect(toldIn(conversation).slice(1)).toEqual(containing('No such file', 'there'));
+});
+
+test('a custom tool with the name of a built-in one is offered, and is sent no patch', async () => {
+  const tools = [
+    { ...TOOLSET, configs: [{ name: 'write', enabled: false }] },
+    { ...ASK, name: 'write' },
+  ];
+  const conversation = await cuttle.converse([DONE], { ...CODEX, tools });
+  await conversation.turn('Go.');
+  const offered = conversation.requests()[0].tools.map(({ name }) => name);
+  expect(offered.filter((name) => ['write', 'exec_command'].includes(name))).toEqual(['write']);
 });
 
 test('idle sessions hold no process, and the one kept ready ends with the server', async () => {

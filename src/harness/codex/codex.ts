@@ -22,14 +22,16 @@ export class Codex {
   ) {}
 
   run(context: HarnessContext): Promise<void> {
-    const replaces = replacedIn(context.hands.tools);
     return runVendor(context, {
       title: 'Codex',
-      replaces,
+      // A session can gain a hand in the middle of a turn.
+      get replaces() {
+        return replacedIn(context);
+      },
       start: async (relay) => {
         const kept = this.keptFor(context.session.agent.model.id, context.model.window);
         const codex = kept.take();
-        codex.serve(new CodexRequests(relay, replaces, () => kept.refill()));
+        codex.serve(new CodexRequests(relay, () => kept.refill()));
         return codex;
       },
     });

@@ -3,6 +3,7 @@
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { shellQuote } from '../../runner/quoting.js';
+import { asOneEdit } from '../vendor/one-edit.js';
 import { NotFound } from './peer.js';
 import type { StepResult, Steps } from './steps.js';
 
@@ -79,7 +80,7 @@ export class Files {
     if (before === content) return;
     this.hasWrittenWhole = typeof before !== 'string' || before === '';
     if (typeof before === 'string' && before !== '')
-      await this.must('edit', { file_path, ...editBetween(before, content) });
+      await this.must('edit', { file_path, ...asOneEdit(before, content) });
     else await this.must('write', { file_path, content });
     this.texts.set(file_path, content);
   }
@@ -108,20 +109,4 @@ export class Files {
 
 function errorIn({ text }: StepResult): Error {
   return text.includes(': no such file or directory') ? new NotFound(text) : new Error(text);
-}
-
-/** The lines that differ, with enough around them to be found once. A person can read it, and it fails if they have changed. */
-export function editBetween(before: string, after: string): { old_string: string; new_string: string } {
-  const [old, fresh] = [before.split(/(?<=\n)/), after.split(/(?<=\n)/)];
-  const shorter = Math.min(old.length, fresh.length);
-  let [head, tail] = [0, 0];
-  while (head < shorter && old[head] === fresh[head]) head++;
-  while (head + tail < shorter && old.at(-1 - tail) === fresh.at(-1 - tail)) tail++;
-  for (let around = 1; ; around *= 2) {
-    const partOf = (lines: string[]): string =>
-      lines.slice(Math.max(head - around, 0), lines.length - Math.max(tail - around, 0)).join('');
-    const old_string = partOf(old);
-    if (before.indexOf(old_string) === before.lastIndexOf(old_string))
-      return { old_string, new_string: partOf(fresh) };
-  }
 }

@@ -41,7 +41,6 @@ export class CodexRequests {
 
   constructor(
     private readonly relay: Relay,
-    private readonly replaced: readonly string[],
     private readonly onResponse: () => void,
   ) {}
 
@@ -89,7 +88,7 @@ export class CodexRequests {
   private async askModel({ system, tools = [] }: ModelRequest): Promise<GatewayAnswer> {
     const { relay } = this;
     const { opening } = relay;
-    const hasOwnTools = this.replaced.length > 0;
+    const hasOwnTools = relay.replaced.length > 0;
     const answer = await relay.respond({
       messages: relay.messages(),
       cacheInputs: opening.cacheInputs,
@@ -168,8 +167,8 @@ export class CodexRequests {
   }
 
   private conversation(): Context {
-    const { context } = this.relay;
-    return conversationOf(context, this.replaced, context.session.recentEvents());
+    const { context, replaced } = this.relay;
+    return conversationOf(context, replaced, context.session.recentEvents());
   }
 }
 

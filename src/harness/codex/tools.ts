@@ -2,12 +2,15 @@
 
 import * as z from 'zod';
 import type { ToolDefinition, ToolUse } from '../../model/model.js';
+import type { HarnessContext } from '../harness.js';
+import { builtInTools, fieldsOf, SEARCHES } from '../vendor/built-in-tools.js';
 
 /** The one tool that Codex is given. Calls come back to the server through it, and the model never sees it. */
 export const BRIDGE = 'cuttle';
 const BRIDGE_IN_DESCRIPTION = new RegExp(`### \`${BRIDGE}\`.*?\`\`\`\n\n`, 's');
 
-const REPLACED = ['bash', 'read', 'write', 'edit'];
+/** The agent's tools with which Codex's are carried out. */
+const USED = ['bash', 'read', 'write', 'edit'];
 /** Its others need Codex's own interface, or a process that outlasts the turn. */
 const OFFERED = ['exec', 'exec_command', 'write_stdin', 'apply_patch', 'view_image'];
 
@@ -45,10 +48,16 @@ const PRELUDE = `{
 const script = z.object({ input: z.string() });
 const patchCommand = z.object({ cmd: z.string().regex(PATCH_COMMAND) });
 
-/** Codex's tools are built on jobs. An agent with none keeps its own tools, and is offered none of Codex's. */
-export function replacedIn(tools: ToolDefinition[]): string[] {
-  const bash = tools.find(({ name }) => name === 'bash');
-  return Object.hasOwn(bash?.input_schema.properties ?? {}, 'run_in_background') ? REPLACED : [];
+/**
+ * Codex's tools are built on jobs and the built-in file tools, and cannot name a hand. An agent for which that will not
+ * do keeps its own tools, and is offered none of Codex's.
+ */
+export function replacedIn(context: HarnessContext): string[] {
+  const tools = builtInTools(context);
+  const bash = fieldsOf(tools.get('bash'));
+  const hasNamesake = context.hands.tools.some(({ name }) => USED.includes(name) && !tools.has(name));
+  if (!('run_in_background' in bash) || 'hand' in bash || hasNamesake) return [];
+  return [...USED, ...SEARCHES.filter((name) => tools.has(name))];
 }
 
 export function toolsToOffer(own: ToolDefinition[], agents: ToolDefinition[]): ToolDefinition[] {

@@ -1,22 +1,16 @@
 // Which of pi's own tools an agent is offered.
 
-import * as z from 'zod';
 import type { ToolDefinition } from '../../model/model.js';
 import type { HarnessContext } from '../harness.js';
+import { builtInTools, fieldsOf, SEARCHES } from '../vendor/built-in-tools.js';
 
 /** Each is carried out with the agent's tool of the same name. */
 export const OWN_TOOLS = ['read', 'bash', 'edit', 'write'];
-/** pi does their work with bash. */
-const SEARCHES = ['glob', 'grep'];
 const CHANGES = ['edit', 'write'];
 
-const fields = z.record(z.string(), z.unknown()).catch({});
-
 /** The agent's tools that give way to pi's. Those need Cuttle's runner, so on the SDK's worker the agent keeps its own. */
-export function replacedTools({ session, hands }: HarnessContext): string[] {
-  const isCustom = (name: string): boolean =>
-    session.agent.tools.some((tool) => tool.type === 'custom' && tool.name === name);
-  const tools = new Map(hands.tools.filter(({ name }) => !isCustom(name)).map((tool) => [tool.name, tool]));
+export function replacedTools(context: HarnessContext): string[] {
+  const tools = builtInTools(context);
   const canRun = 'run_in_background' in fieldsOf(tools.get('bash'));
   const canRead = 'line_numbers' in fieldsOf(tools.get('read'));
   if (!(canRun || canRead)) return [];
@@ -34,8 +28,4 @@ export function withChoiceOfHand(own: ToolDefinition, agents: ToolDefinition[]):
   const needed = replaced?.input_schema.required?.filter((field) => field === 'hand') ?? [];
   const required = [...(own.input_schema.required ?? []), ...needed];
   return { ...own, input_schema: { ...own.input_schema, properties: { ...fieldsOf(own), hand }, required } };
-}
-
-function fieldsOf(tool: ToolDefinition | undefined): Record<string, unknown> {
-  return fields.parse(tool?.input_schema.properties);
 }
