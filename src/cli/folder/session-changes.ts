@@ -1,14 +1,16 @@
 // Applies what a session has changed, as far as the folder does not have it yet.
 
+import { posix } from 'node:path';
 import { Readable } from 'node:stream';
-import type Anthropic from '@anthropic-ai/sdk';
+import Anthropic from '@anthropic-ai/sdk';
 import type { FileVersion, SessionChanges } from '../../wire/changes.js';
+import type { EventFolder, SavedFile } from '../../wire/inspection.js';
 import { applyChanges, type Change, type Outcome, READS_AT_ONCE } from './apply.js';
-import { asBytes } from './git.js';
+import { asBytes, asText } from './git.js';
 import { ignoredFiles } from './guard.js';
 import { type Applied, Ledger, originOf } from './ledger.js';
 import type { LocalFolder } from './local-folder.js';
-import type { Version } from './versions.js';
+import { isSame, type Version } from './versions.js';
 
 const PAGE = 1000;
 const RULES = /(^|\/)\.gitignore$/i;
@@ -94,7 +96,9 @@ export class PendingChanges {
           last ? last.original : this.read(this.first.from.event_id, sides?.old),
           this.read(this.first.to.event_id, sides?.new),
         ]);
-        const theirs = sides ? latest : original;
+        // A file drops out of the changes if it was taken back, but also if the copy has come to ignore it.
+        const hasDroppedOut = !sides && last && !isSame(original, last.applied);
+        const theirs = hasDroppedOut ? await this.lookUp(path) : sides ? latest : original;
         unrecorded.set(path, { original, applied: theirs });
         return { base: last && !(again && sides) ? last.applied : original, theirs };
       },
@@ -141,19 +145,49 @@ export class PendingChanges {
     return this.first.from.event_id ?? this.sessionId;
   }
 
-  private async read(eventId: string | null, version: FileVersion | undefined): Promise<Version | undefined> {
-    if (!version) return undefined;
+  /** What the copy has at a path in the end, whether or not it ignores that. */
+  private async lookUp(path: string): Promise<Version | undefined> {
+    const { end } = this;
+    if (!end) return undefined;
+    const wanted = posix.join(unescaped(this.first.path), path);
+    const route = `/v1/sessions/${this.sessionId}/events/${encodeURIComponent(end)}/files`;
+    const query = { path: escaped(posix.dirname(wanted)), name_contains: asText(posix.basename(wanted)) };
+    const list = (page?: string): Promise<EventFolder | undefined> =>
+      this.client
+        .get<EventFolder>(route, { query: { ...query, limit: PAGE, page } })
+        .catch((error: unknown) => (isNoFolder(error) ? undefined : Promise.reject(error)));
+    for (let page = await list(); page; page = page.next_page ? await list(page.next_page) : undefined) {
+      if (page.unavailable) throw new Error(page.unavailable.message);
+      const entry = page.data.find((each) => unescaped(each.path) === wanted);
+      if (entry) return this.read(end, entry);
+    }
+    return undefined;
+  }
+
+  private async read(
+    eventId: string | null,
+    version: FileVersion | SavedFile | undefined,
+  ): Promise<Version | undefined> {
+    if (!version || version.type === 'folder') return undefined;
     if (version.type === 'symlink')
       return { kind: 'link', content: Buffer.from(unescaped(version.target), 'latin1') };
     const route = `/v1/sessions/${this.sessionId}/events/${encodeURIComponent(eventId ?? '')}/files/content`;
     const response = await this.client.get(route, { query: { path: version.path } }).asResponse();
     const content = Buffer.from(await response.arrayBuffer());
     if (content.length !== version.size_bytes) throw new Error('its download was cut short');
-    return { kind: version.mode & 0o100 ? 'executable' : 'file', content };
+    return { kind: (version.mode ?? 0) & 0o100 ? 'executable' : 'file', content };
   }
 }
 
 /** In the API's paths, `%XX` stands for a byte. */
 function unescaped(path: string): string {
   return asBytes(path).replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+}
+
+function escaped(bytes: string): string {
+  return bytes.replace(/[%\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`);
+}
+
+function isNoFolder(error: unknown): boolean {
+  return error instanceof Anthropic.APIError && (error.status === 404 || error.status === 400);
 }
