@@ -178,6 +178,17 @@ test('a task that waits for approval can be cancelled, and one that spends its b
   expect(await costly.on('wait_for_task')).toMatchObject({ status: 'budget_reached' });
 });
 
+test('a task that went on without its repository says so', async () => {
+  const { call } = await connect();
+  const repository = { url: `${cuttle.url.replace('http', 'https')}/no/such` };
+  const { on } = await start(call, [bash('ls'), { text: 'No bugs.' }], { repository });
+  expect(await on('wait_for_task')).toMatchObject({
+    status: 'finished',
+    answer: 'No bugs.',
+    error: expect.stringContaining('/no/such'),
+  });
+});
+
 test('a command gives its streams and code, is bounded in size and time, and is audited', async () => {
   const { key, id } = await cuttle.newKey();
   const { call } = await connect(key);

@@ -84,7 +84,17 @@ export async function standingOf(api: RouteClient, diagnosis: Diagnosis): Promis
   const answer = answerIn(turn);
   if (status === 'needs_answer') return stands(status, { answer, calls: await awaitedCalls(api, diagnosis) });
   const failure = status === 'failed' ? turn.find((event) => event.type === 'session.error') : undefined;
-  return stands(status, { answer, error: failure?.error.message, ...(await outputsOf(api, session_id)) });
+  const error = failure?.error.message ?? (await cloneFailure(api, session_id));
+  return stands(status, { answer, error, ...(await outputsOf(api, session_id)) });
+}
+
+/** An agent goes on without a repository that could not be cloned, so its answer alone may mislead. */
+async function cloneFailure(api: RouteClient, id: string): Promise<string | undefined> {
+  for await (const event of api.list<PublicEvent>(eventsPath(id, ['user.message', 'session.error']))) {
+    if (event.type !== 'session.error') break;
+    if (event.error.type.startsWith('repository_')) return event.error.message;
+  }
+  return undefined;
 }
 
 /** Newest first. */
