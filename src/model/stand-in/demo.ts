@@ -8,7 +8,9 @@ const DEMO_COMMAND = 'echo "Hello from $(whoami), in $PWD on $(uname -sm)"';
 export function demoScript({ messages, tools }: MessagesRequest): ScriptedReply {
   const blocks = blocksOf(messages.findLast(({ role }) => role === 'user')?.content);
   const results = blocks.filter((block) => block.type === 'tool_result');
-  if (results.length > 0) {
+  const lines = blocks.flatMap((block) => (block.type === 'text' ? block.text.split(/\r?\n/) : []));
+  // A message may come with the result of a call that it interrupted.
+  if (results.length > 0 && lines.length === 0) {
     const output = results.flatMap(({ content = [] }) =>
       typeof content === 'string'
         ? content
@@ -19,7 +21,6 @@ export function demoScript({ messages, tools }: MessagesRequest): ScriptedReply 
   if (!tools?.some((tool) => 'name' in tool && tool.name === 'bash')) {
     return { text: `${DISCLAIMER} Give this agent the bash tool, and I will run a real command.` };
   }
-  const lines = blocks.flatMap((block) => (block.type === 'text' ? block.text.split(/\r?\n/) : []));
   const commands = lines.filter((line) => line.startsWith('$ ')).map((line) => line.slice(2));
   return {
     text: `${DISCLAIMER} I run each line of it that begins with "$ " in a real sandbox, or else a command of my own.`,
