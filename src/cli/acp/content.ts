@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import type { ContentBlock } from '@agentclientprotocol/sdk';
 import type { BetaManagedAgentsUserMessageEventParams as Message } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import { EXIT, Failure } from '../exit.js';
-import { codeBlock } from './markdown.js';
+import { fenced } from './markdown.js';
 import type { Project } from './project.js';
 
 type MessageBlock = Message['content'][number];
@@ -37,7 +37,7 @@ export function messageFrom(
       const name = mention(resource.uri);
       attached.push(
         'text' in resource
-          ? { type: 'text', text: `${name}:\n${codeBlock(resource.text)}` }
+          ? { type: 'text', text: `${name}:\n${fenced(resource.text)}` }
           : mediaOf(resource.mimeType ?? 'unknown', resource.blob),
       );
     }

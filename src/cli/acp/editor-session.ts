@@ -23,6 +23,7 @@ import { nameOf, type ToolUseEvent } from '../client/transcript.js';
 import { Failure, failureOf } from '../exit.js';
 import { Mirror } from '../folder/mirror.js';
 import { messageFrom } from './content.js';
+import { saveDeliveries } from './deliveries.js';
 import type { Project } from './project.js';
 import { BRIEFING, remark, reportOf, Updates } from './updates.js';
 
@@ -230,6 +231,7 @@ export class EditorSession {
 
   private async pull(): Promise<void> {
     this.tell(reportOf(await this.mirror.pull()));
+    this.tell(await saveDeliveries(this.parts.server.client, this.id));
   }
 
   private show(item: FollowedItem): void {

@@ -9,8 +9,13 @@ export function code(text: string): string {
 }
 
 export function codeBlock(text: string): string {
+  return fenced(safe(text).trimEnd());
+}
+
+/** Exactly as it is, for a model to read. */
+export function fenced(text: string): string {
   const fence = ticksAround(text, 3);
-  return `${fence}\n${safe(text).trimEnd()}\n${fence}`;
+  return `${fence}\n${text}\n${fence}`;
 }
 
 function ticksAround(text: string, least: number): string {

@@ -108,7 +108,9 @@ export class Updates {
     const isInProject = kind !== 'other' && hand === 'main' && typeof path === 'string';
     const local = isInProject ? this.project.localPath(path) : undefined;
     const gist = local && file_path ? gistOf(call).replace(/^\/workspace\//, '') : gistOf(call);
-    const title = fit(safeLine(kind === 'execute' ? gist : `${nameOf(call)} ${gist}`), TITLE_COLUMNS);
+    // A diff shows only one of the places that change.
+    const name = kind === 'edit' && call.input.replace_all ? 'edit every match in' : nameOf(call);
+    const title = fit(safeLine(kind === 'execute' ? gist : `${name} ${gist}`), TITLE_COLUMNS);
     const diff = local && kind === 'edit' ? await this.diffOf(call, local) : undefined;
     // What is approved is what was seen, and a title may be cut short.
     const asks = call.evaluated_permission === 'ask';

@@ -12,6 +12,11 @@ import { safe, safeLine } from '../safe-text.js';
 /** A name may have 255 bytes, and this leaves room for a number. */
 const MAX_NAME_BYTES = 240;
 
+export interface Delivered {
+  id: string;
+  filename: string;
+}
+
 export class OutputSaver {
   hasFailed = false;
   /** The file that is being written. */
@@ -55,11 +60,8 @@ export class OutputSaver {
     return saved;
   }
 
-  private async fresh(): Promise<{ id: string; filename: string }[]> {
-    const files = [];
-    for await (const file of this.client.beta.files.list({ scope_id: this.sessionId, limit: 1000 }))
-      if (file.downloadable && !this.known.has(file.id)) files.push(file);
-    return files.sort((a, b) => a.filename.localeCompare(b.filename));
+  private async fresh(): Promise<Delivered[]> {
+    return (await deliveredBy(this.client, this.sessionId)).filter(({ id }) => !this.known.has(id));
   }
 
   private async save(id: string, filename: string): Promise<string> {
@@ -77,6 +79,13 @@ export class OutputSaver {
       this.partial = undefined;
     }
   }
+}
+
+export async function deliveredBy(client: Anthropic, sessionId: string): Promise<Delivered[]> {
+  const files = [];
+  for await (const file of client.beta.files.list({ scope_id: sessionId, limit: 1000 }))
+    if (file.downloadable) files.push(file);
+  return files.sort((a, b) => a.filename.localeCompare(b.filename));
 }
 
 /** A new file below `root`. Where a name is taken, by a symbolic link too, it gets a number. */
