@@ -4,16 +4,17 @@
 import { dirname } from 'node:path';
 import type { SpawnOptions } from '@anthropic-ai/claude-agent-sdk';
 import { LRUCache } from 'lru-cache';
+import type { ModelRequest } from '../../model/model.js';
 import { WORKSPACE } from '../../runner/protocol.js';
 import { type GatewayAnswer, openGateway } from '../jail/gateway.js';
 import type { Jail } from '../jail/jail.js';
 import type { Jails } from '../jail/jails.js';
 import { KeptReady } from '../jail/kept-ready.js';
-import { type MessagesBody, messagesRoute } from '../jail/messages-route.js';
+import { messagesRoute } from '../jail/messages-route.js';
 import { CONFIG } from './options.js';
 import { TRANSCRIPT_ID } from './transcript.js';
 
-type Answer = (body: MessagesBody) => Promise<GatewayAnswer>;
+type Answer = (body: ModelRequest) => Promise<GatewayAnswer>;
 type Launch = Pick<SpawnOptions, 'command' | 'args' | 'env'>;
 
 interface Started {
