@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as z from 'zod';
+import { actorOf } from '../catalog/keys.js';
 import type { Caller } from '../store/caller.js';
 import { rehearse } from '../store/caller.js';
 import type { Receipts } from '../store/receipts.js';
@@ -75,7 +76,7 @@ export function route<
     async handle(request, reply, receipts) {
       const given = { ...Object(request.query) };
       const call = {
-        workspaceId: request.principal?.workspace_id ?? '',
+        ...callerOf(request),
         ...params.parse(request.params),
         query: parse(query, given),
         body: parse(body, request.body === undefined ? {} : request.body),
@@ -109,8 +110,7 @@ export function rehearsable<Body extends z.ZodType>(
   return route(signature, { query: dryRun, body, isRehearsal: ({ dry_run }) => dry_run }, handler);
 }
 
-export interface UploadCall<Query> {
-  workspaceId: string;
+export interface UploadCall<Query> extends Pick<Caller, 'workspaceId' | 'actor'> {
   /** The `:id` of the path. */
   id: string;
   contentType: string;
@@ -136,8 +136,8 @@ export function upload<Query extends z.ZodType>(
     isUpload: true,
     query: schema,
     async handle(request, _, receipts) {
-      const { raw, headers, principal } = request;
-      const workspaceId = principal?.workspace_id ?? '';
+      const { raw, headers } = request;
+      const { workspaceId, actor } = callerOf(request);
       const query = parse(schema, { ...Object(request.query) });
       const key = idempotencyKey(request);
       const { id } = params.parse(request.params);
@@ -151,6 +151,7 @@ export function upload<Query extends z.ZodType>(
         );
       return handler({
         workspaceId,
+        actor,
         id,
         contentType: headers['content-type'] ?? '',
         query,
@@ -159,8 +160,10 @@ export function upload<Query extends z.ZodType>(
         header: headersOf(request),
         once: (digest, act) =>
           key === undefined || !receipts
-            ? act({ workspaceId })
-            : receipts.once(workspaceId, key, [url, id, query, digest], act),
+            ? act({ workspaceId, actor })
+            : receipts.once(workspaceId, key, [url, id, query, digest], (caller) =>
+                act({ ...caller, actor }),
+              ),
       })
         .catch((error: unknown) =>
           Promise.reject(raw.errored ? invalid('body: The upload broke off.') : error),
@@ -173,6 +176,10 @@ export function upload<Query extends z.ZodType>(
 export function throttledOf(request: FastifyRequest, reply: FastifyReply): ThrottledCall {
   const workspaceId = reply.getHeader('anthropic-workspace-id')?.toString() ?? '';
   return { workspaceId, id: params.parse(request.params).id, header: headersOf(request) };
+}
+
+function callerOf({ principal }: FastifyRequest): Caller {
+  return principal ? { workspaceId: principal.workspace_id, actor: actorOf(principal) } : { workspaceId: '' };
 }
 
 function headersOf({ headers }: FastifyRequest): (name: string) => string | undefined {

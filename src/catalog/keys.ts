@@ -4,6 +4,7 @@ import type { Database } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
 import { fromJson } from '../store/schema.js';
 import { KEY_PREFIX, type KeyCreate, type KeyRole } from '../wire/access.js';
+import type { Actor } from '../wire/actors.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
@@ -22,15 +23,24 @@ export interface ApiKey extends Resource {
   /** The one environment that a worker's key serves. */
   environment_id?: string;
   requests_per_minute: number | null;
+  /** The person whom it acts as. */
+  owner?: Actor;
 }
 
 /** Whoever made a request. */
 export interface Principal
-  extends Pick<ApiKey, 'id' | 'workspace_id' | 'role' | 'environment_id' | 'requests_per_minute'> {
+  extends Pick<
+    ApiKey,
+    'id' | 'name' | 'owner' | 'workspace_id' | 'role' | 'environment_id' | 'requests_per_minute'
+  > {
   /** Set if they showed the token of a work item, and not the key that polled for it. */
   work?: { id: string; sessionId: string };
   /** Set if they showed a browser's sign-in. It names that, and opens nothing. */
   signInId?: string;
+}
+
+export function actorOf({ id, name, owner }: Principal): Actor {
+  return owner ?? { type: 'api_key', id, name };
 }
 
 export function newKey(): string {
@@ -57,6 +67,7 @@ export class Keys {
     this.stored = new Resources(database, 'api_keys', 'API key');
     this.admin = {
       id: 'admin',
+      name: 'The admin key',
       workspace_id: workspaces.defaultId,
       role: 'admin',
       requests_per_minute: null,

@@ -1,5 +1,6 @@
 // For whom the store is read or changed: one workspace, or the server itself.
 
+import type { Actor } from '../wire/actors.js';
 import type { Sql } from './database.js';
 
 /**
@@ -11,6 +12,8 @@ export const AS_SYSTEM: unique symbol = Symbol('as system');
 /** Who is making a change. */
 export interface Caller {
   workspaceId: string;
+  /** Unset in the server's own work. */
+  actor?: Actor;
   /**
    * Set if the request has an Idempotency-Key. Call it in the transaction of the change, with the
    * answer. It throws if a twin of the request got there first, and so undoes this one.

@@ -13,12 +13,10 @@ const MAX_KEY = 64;
 const MAX_VALUE = 512;
 
 /** A patch may name keys to remove, so it may be longer than the result. The count is checked before the values. */
-const bounded = z
-  .unknown()
-  .refine((value) => Object.keys(value ?? {}).length <= 1000, {
-    error: `At most ${MAX_PAIRS} keys are allowed`,
-    params: { code: ERROR_CODE },
-  });
+const bounded = z.unknown().refine((value) => Object.keys(value ?? {}).length <= 1000, {
+  error: `At most ${MAX_PAIRS} keys are allowed`,
+  params: { code: ERROR_CODE },
+});
 
 export const metadataParams = bounded.pipe(z.record(z.string(), z.string())).nullish();
 export const metadataPatch = bounded.pipe(z.record(z.string(), z.string().nullable())).nullish();

@@ -1,0 +1,11 @@
+import * as z from 'zod';
+
+/** Who did something: a person, through any key or sign-in of theirs; a key that is nobody's; a schedule; or the server. */
+export const actor = z.strictObject({
+  type: z.enum(['user', 'api_key', 'deployment', 'system']),
+  id: z.string(),
+  /** As it was at the time. */
+  name: z.string(),
+});
+
+export type Actor = z.output<typeof actor>;
