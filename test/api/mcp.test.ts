@@ -241,6 +241,7 @@ test('an agent is found by name, with a sensible environment, and a refused star
   await expect(begin()).rejects.toThrow('no agent yet');
   const { id } = await beta.agents.create({ name: 'helper', description: 'Helps.', model: MODEL });
   await expect(begin({ agent: 'helpr' })).rejects.toThrow('There are: "helper"');
+  await expect(begin({ task: ' \n' })).rejects.toThrow('Must not be blank');
   expect(await begin()).toMatchObject({ environment: 'default' });
   await beta.environments.create({ name: 'one' });
   expect(await begin()).toMatchObject({ environment: 'default' });

@@ -64,6 +64,16 @@ describe('cuttle run', () => {
     expect(readFileSync(join(cwd, 'outputs/loud-2.txt'), 'utf8')).toBe('HELLO');
   });
 
+  it('does not follow a link that stands in place of ./outputs', async () => {
+    const agent = await cuttle.agent([bash('echo made > /mnt/session/outputs/a.txt'), { text: 'Made.' }]);
+    const [cwd, outside] = [newFolder(), newFolder()];
+    symlinkSync(outside, join(cwd, 'outputs'));
+    const run = new Command(['run', 'Go', '-a', agent.id], { env: local(), cwd });
+    expect(await run.exited, run.stderr).toBe(0);
+    expect(readdirSync(outside)).toEqual([]);
+    expect(readFileSync(join(cwd, 'outputs-2/a.txt'), 'utf8')).toBe('made\n');
+  });
+
   it('prints every event once across a crash, and keeps the key from whatever takes the old port', async () => {
     const { step, release } = held('Before ', HOSTILE);
     const agent = await cuttle.agent([step]);

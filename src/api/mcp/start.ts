@@ -9,7 +9,7 @@ import { checkoutOf } from '../../wire/resources.js';
 import { budgetInCents, type SessionResource } from '../../wire/sessions.js';
 import type { RouteClient } from './route-client.js';
 import { userMessage } from './steering.js';
-import { READS, SETS_TO_WORK, tool } from './tool.js';
+import { READS, SETS_TO_WORK, tool, words } from './tool.js';
 
 const MAX_LISTED = 100;
 const MAX_DESCRIPTION = 300;
@@ -68,7 +68,7 @@ export const startTask = tool({
   annotations: { ...SETS_TO_WORK, destructiveHint: false },
   inputSchema: z.strictObject({
     agent: z.string().describe('A name or an id, from list_agents'),
-    task: z.string().optional().describe('What to do. Leave it out to get only a sandbox, for run_command'),
+    task: words.optional().describe('What to do. Leave it out to get only a sandbox, for run_command'),
     environment: z
       .string()
       .optional()

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import type { InputEvent } from '../../wire/events.js';
 import type { RouteClient } from './route-client.js';
 import { standing, standingOf } from './standing.js';
-import { id, SETS_TO_WORK, sessionId, tool, USUAL_SECONDS } from './tool.js';
+import { id, SETS_TO_WORK, sessionId, tool, USUAL_SECONDS, words } from './tool.js';
 import { waitUntil } from './wait.js';
 
 const receipt = z.object({ session_id: z.string(), event_id: z.string().optional() });
@@ -31,7 +31,7 @@ export const steerTask = tool({
     'Sends the agent a correction or a follow-up. One that is working reads it at its next step. One that has stopped ' +
     'starts again, with its history and files. Then call wait_for_task.',
   annotations: { ...SETS_TO_WORK, destructiveHint: false },
-  inputSchema: z.strictObject({ session_id: sessionId, message: z.string() }),
+  inputSchema: z.strictObject({ session_id: sessionId, message: words }),
   outputSchema: receipt,
   run: ({ session_id, message }, { api }) => send(api, session_id, userMessage(message)),
 });

@@ -11,6 +11,7 @@ export const MAX_TEXT = 40_000;
 
 /** It goes into a route's path, so it may be nothing but an id. */
 export const id = z.string().refine(isId, 'Not an id');
+export const words = z.string().regex(/\S/, 'Must not be blank');
 export const sessionId = id.describe('From start_task');
 export const timeoutSeconds = z.number().min(0).max(MAX_SECONDS).default(USUAL_SECONDS);
 

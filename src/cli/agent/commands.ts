@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { DEFAULT_OUTPUTS } from '../defaults.js';
 import { examples } from '../examples.js';
 
 const each = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -28,7 +29,7 @@ function withWorkOptions(command: Command): Command {
     .option('--async-tools', 'let the agent run scripts, and take messages while its calls are open')
     .option('--rubric <text|file>', 'have a grader check the work against this, and ask for revisions')
     .option('-d, --detach', "print the session's id, and leave it to the server")
-    .option('-o, --output <folder>', 'where to save what the agent delivers', 'outputs')
+    .option('-o, --output <folder>', 'where to save what the agent delivers', DEFAULT_OUTPUTS)
     .option('-v, --verbose', 'show calls and their results whole');
 }
 

@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { codeOf, messageOf } from '../../wire/errors.js';
 import { err, withProgress } from '../client/terminal.js';
+import { DEFAULT_OUTPUTS } from '../defaults.js';
 import { onExit } from '../exit.js';
 import { safe, safeLine } from '../safe-text.js';
 
@@ -90,6 +91,8 @@ export async function deliveredBy(client: Anthropic, sessionId: string): Promise
 
 /** A new file below `root`. Where a name is taken, by a symbolic link too, it gets a number. */
 export async function createIn(root: string, filename: string): Promise<{ path: string; file: FileHandle }> {
+  // Nobody chose that name, and a link there may have come with a clone, or from an agent's changes.
+  if (root === DEFAULT_OUTPUTS) return createIn('.', `${root}/${filename}`);
   const folders = filename.split('/').filter(Boolean).map(harmless);
   const leaf = folders.pop() ?? '_';
   await mkdir(root, { recursive: true });
