@@ -32,6 +32,14 @@ const SWITCHES = {
 const ELSEWHERE =
   'Your tools do not run where Claude Code does. Go by what follows, and not by its notes on the environment, such as whether there is a git repository.';
 
+/** Claude Code summarises once so many tokens are left, which in a small window would be before every request. */
+const RESERVE_TOKENS = 33_000;
+
+/** The window to tell it of, so that it keeps back at most a quarter of the real one. */
+function statedWindow(window: number): string {
+  return String(window + Math.max(0, RESERVE_TOKENS - Math.floor(window / 4)));
+}
+
 export function optionsFor({ context, opening }: Relay, requests: ClaudeCodeRequests): Options {
   const { session, model } = context;
   const { system, tools, groups } = opening;
@@ -83,8 +91,8 @@ export function optionsFor({ context, opening }: Relay, requests: ClaudeCodeRequ
       CLAUDE_CONFIG_DIR: CONFIG,
       ANTHROPIC_BASE_URL: GATEWAY_URL,
       ANTHROPIC_API_KEY: 'unused',
-      CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(model.window),
-      CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(model.window),
+      CLAUDE_CODE_MAX_CONTEXT_TOKENS: statedWindow(model.window),
+      CLAUDE_CODE_AUTO_COMPACT_WINDOW: statedWindow(model.window),
     },
   };
 }

@@ -71,10 +71,13 @@ function withoutCues(messages: Message[]): Message[] {
   for (const { role, content } of messages) {
     for (const block of blocksOf(content)) {
       const last = turns.at(-1);
+      const beforeSystem = last?.role === 'system' ? turns.at(-2) : undefined;
       if (block.type === 'text' && block.text.trim() === CUE) {
         const before = last?.content.at(-1);
         if (before && block.cache_control) Object.assign(before, { cache_control: block.cache_control });
       } else if (last?.role === role) last.content.push(inOneForm(block));
+      // No user turn may follow a system message, and Claude Code can put its request for a summary there.
+      else if (role === 'user' && beforeSystem?.role === 'user') beforeSystem.content.push(inOneForm(block));
       else turns.push({ role, content: [inOneForm(block)] });
     }
   }
