@@ -151,8 +151,10 @@ if (process.argv.includes('--programs')) {
   for (const language of ['go', 'java']) installSdk(language, { has, run, fail });
   installSchemathesis({ run, fail });
 }
-if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG)
+if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG) {
   installLlama({ has, run, fail });
+  installPi({ has, run, fail });
+}
 installPackages();
 if (forTests && hasReleaseCommit()) buildRelease();
 for (const script of ['scripts/build.mjs', 'scripts/build-responses.mjs'])

@@ -12,7 +12,7 @@ export const WINDOW = 2048;
 export const COMMAND = 'echo The answer is $((6 * 7))';
 
 const COUNTS = ['input_tokens', 'cache_read_input_tokens', 'output_tokens'];
-const BASH_ONLY = {
+export const BASH_ONLY = {
   ...TOOLSET,
   default_config: { enabled: false },
   configs: [{ name: 'bash', enabled: true }],
@@ -24,17 +24,17 @@ const DIGITS = '3141592653'.repeat(110);
 export const recordingOf = (protocol) => join(import.meta.dirname, 'recordings', `${protocol.name}.json`);
 
 /** A Cuttle that lasts for one test, and sends the model `local` to this provider. */
-export function cuttleOn(provider: object) {
-  const config = { providers: { llama: provider }, models: { local: { provider: 'llama' } } };
-  const server = new TestServer({ config });
+export function cuttleOn(provider: object, more = {}, env = {}) {
+  const config = { providers: { llama: provider }, models: { local: { provider: 'llama' } }, ...more };
+  const server = new TestServer({ config, env });
   onTestFinished(() => server.destroy());
   return server.start();
 }
 
-export async function converse(server: TestServer) {
+export async function converse(server: TestServer, fields: object = { tools: [BASH_ONLY] }) {
   const client = clientFor(server.url);
   const system = 'Answer in one short sentence.';
-  const agent = await client.beta.agents.create({ name: 'live', model: 'local', system, tools: [BASH_ONLY] });
+  const agent = await client.beta.agents.create({ name: 'live', model: 'local', system, ...fields });
   const environment = await client.beta.environments.create({ name: 'live' });
   const { id } = await client.beta.sessions.create({ agent: agent.id, environment_id: environment.id });
   const conversation = await new Conversation(client, id).open();
@@ -72,7 +72,10 @@ export async function checkLongSession(server: TestServer, exchanges) {
   expect(exchanges[3]).toMatchObject({ status: 400, body: expect.stringContaining('exceed_context_size') });
   expect(ofType(third, 'agent.thread_context_compacted')).not.toEqual([]);
   expect(textsIn(third, 'agent.message')).toEqual([exchanges.at(-1).generated]);
+  await expectUsage(conversation, exchanges);
+}
 
+export async function expectUsage(conversation: Conversation, exchanges) {
   const { usage } = await conversation.retrieve();
   for (const count of COUNTS)
     expect(usage[count], count).toBe(exchanges.reduce((sum, each) => sum + (each.usage?.[count] ?? 0), 0));
