@@ -1,6 +1,7 @@
 import type * as Sdk from '@anthropic-ai/sdk/resources/beta/vaults/credentials';
 import type { BetaManagedAgentsVault } from '@anthropic-ai/sdk/resources/beta/vaults/vaults';
 import * as z from 'zod';
+import type { Actor } from './actors.js';
 import { hostPattern, httpUrl } from './hosts.js';
 import { metadataParams, metadataPatch } from './metadata.js';
 import { flag, pageParams } from './paging.js';
@@ -8,7 +9,8 @@ import { list, resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
 import { variableName } from './variables.js';
 
-export type Vault = BetaManagedAgentsVault;
+/** `private` and `owner` are Cuttle's additions. A shared vault has neither. */
+export type Vault = BetaManagedAgentsVault & { private?: true; owner?: Actor };
 export type Validation = Sdk.BetaManagedAgentsCredentialValidation;
 export type OAuthAuth = Sdk.BetaManagedAgentsMCPOAuthAuthResponse;
 export type VariableAuth = Sdk.BetaManagedAgentsEnvironmentVariableAuthResponse;
@@ -26,10 +28,15 @@ export interface CredentialSecret {
 
 const displayName = resourceName(255);
 
-export const vaultCreate = z.strictObject({ display_name: displayName, metadata: metadataParams });
+export const vaultCreate = z.strictObject({
+  display_name: displayName,
+  metadata: metadataParams,
+  private: z.boolean().nullish(),
+});
 export const vaultUpdate = z.strictObject({
   display_name: displayName.nullish(),
   metadata: metadataPatch,
+  private: z.boolean().nullish(),
   precondition,
 });
 export const vaultListQuery = z.strictObject({ ...pageParams(20, 100), include_archived: flag });

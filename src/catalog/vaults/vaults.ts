@@ -4,9 +4,11 @@ import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import type { PageQuery } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
+import { invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
+import { privacyOf, requireOwner } from '../../wire/privacy.js';
 import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
 import type { WebhookData } from '../../wire/webhooks.js';
 import { newResource, Resources, rowOf, unarchived, unchanged } from '../resources.js';
@@ -28,12 +30,13 @@ export class Vaults {
     );
   }
 
-  create(caller: Caller, { display_name, metadata }: VaultCreate): Promise<Vault> {
+  create(caller: Caller, params: VaultCreate): Promise<Vault> {
     return this.stored.insert(caller, {
       type: 'vault',
       ...newResource(newId('vlt')),
-      display_name,
-      metadata: patchMetadata({}, metadata),
+      display_name: params.display_name,
+      metadata: patchMetadata({}, params.metadata),
+      ...(params.private && ownedBy(caller)),
     });
   }
 
@@ -51,11 +54,16 @@ export class Vaults {
   }
 
   update(caller: Caller, id: string, params: VaultUpdate): Promise<Vault> {
-    return this.stored.update(caller, id, (vault) => ({
-      ...unchanged('vault', unarchived('vault', vault), params.precondition),
-      display_name: params.display_name ?? vault.display_name,
-      metadata: patchMetadata(vault.metadata, params.metadata),
-    }));
+    return this.stored.update(caller, id, (vault) => {
+      requireOwner(caller.actor, privacyOf(vault), 'change it');
+      const { private: wasPrivate, owner, ...shared } = unarchived('vault', vault);
+      return {
+        ...unchanged('vault', shared, params.precondition),
+        display_name: params.display_name ?? vault.display_name,
+        metadata: patchMetadata(vault.metadata, params.metadata),
+        ...((params.private ?? wasPrivate) && ownedBy({ actor: owner ?? caller.actor })),
+      };
+    });
   }
 
   archive(caller: Caller, id: string): Promise<Vault> {
@@ -81,6 +89,11 @@ export class Vaults {
     });
     return { type: 'vault_deleted', id, vault_id: id };
   }
+}
+
+function ownedBy({ actor }: Pick<Caller, 'actor'>): Pick<Vault, 'private' | 'owner'> {
+  if (!actor) throw invalid('private: Only a person or an API key can own a vault.');
+  return { private: true, owner: actor };
 }
 
 /** The unarchived credentials of these vaults, in the order of the vaults, since the first match wins. */
