@@ -1,5 +1,5 @@
 import { hasPi } from '../../scripts/npm-programs.mjs';
-import { procFile } from './processes.js';
+import { descendantsFrom } from './processes.js';
 
 export { PI_ENV } from '../../scripts/npm-programs.mjs';
 
@@ -10,12 +10,7 @@ export const skipPi = !hasPi() && !process.env.CI;
 
 /** The processes of pi that descend from this one. */
 export function pisOf(pid: number | string): string[] {
-  return procFile(pid, `task/${pid}/children`)
-    .split(' ')
-    .filter(Boolean)
-    .flatMap((child) =>
-      procFile(child, 'cmdline').split('\0')[1]?.endsWith('/pi-program.cjs') ? child : pisOf(child),
-    );
+  return descendantsFrom('pi-program.cjs', pid);
 }
 
 /** The results that the model is told in a request's last message. */

@@ -24,10 +24,20 @@ export function claudesOf(pid: number | string): string[] {
 }
 
 export function descendantsNamed(name: string, pid: number | string): string[] {
+  return descendantsRunning(new RegExp(`^[^\0]*/${name}\0`), pid);
+}
+
+/** The outermost whose command line matches. Each of its words ends in a NUL. */
+function descendantsRunning(command: RegExp, pid: number | string): string[] {
   return procFile(pid, `task/${pid}/children`)
     .split(' ')
     .filter(Boolean)
     .flatMap((child) =>
-      procFile(child, 'cmdline').split('\0')[0].endsWith(`/${name}`) ? child : descendantsNamed(name, child),
+      command.test(procFile(child, 'cmdline')) ? child : descendantsRunning(command, child),
     );
+}
+
+/** Those that run this file, as their program or as its first argument. */
+export function descendantsFrom(file: string, pid: number | string): string[] {
+  return descendantsRunning(new RegExp(`^([^\0]*\0)?[^\0]*/${file}\0`), pid);
 }
