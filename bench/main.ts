@@ -27,7 +27,6 @@ import { mcp } from './mcp.js';
 import type { Figure } from './measure.js';
 import { messages } from './messages.js';
 import { packages } from './packages.js';
-import { pi } from './pi.js';
 import { previews } from './previews.js';
 import { programs } from './programs.js';
 import { protocols } from './protocols.js';
@@ -66,7 +65,6 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   folder,
   harnesses,
   programs,
-  pi,
   threads,
   workflows,
   async: asyncTools,

@@ -12,7 +12,14 @@ function answer({ messages, tools }) {
   if (block.text?.startsWith('Script: '))
     return { calls: [{ name: 'run_script', input: { script: block.text.slice(8) } }] };
   const [, times, repeated] = /^Repeat (\d+): (.*)/.exec(messages[0].content[0].text ?? '') ?? [];
-  if (messages.length < times * 2) return { calls: [{ name: 'bash', input: { command: repeated } }] };
+  if (times && messages.filter(({ role }) => role === 'assistant').length < times)
+    return {
+      calls: [
+        tools.some(({ name }) => name === 'exec_command')
+          ? { name: 'exec_command', input: { cmd: repeated } }
+          : { name: 'bash', input: { command: repeated } },
+      ],
+    };
   const [, everywhere, command] = /^\$(\*)? (.*)/s.exec(block.text ?? '') ?? [];
   const [, millis] = /^Wait (\d+)\.$/m.exec(block.text ?? '') ?? [];
   if (millis) return sleep(Number(millis), { text: 'Hello.' });
