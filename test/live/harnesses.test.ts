@@ -17,6 +17,7 @@ const EXAMPLES = {
 const BASH = { tool: 'bash', argument: 'command' };
 const HARNESSES = [
   { harness: 'claude-code', over: 'chat-completions', shell: BASH },
+  { harness: 'codex', over: 'messages', shell: { tool: 'exec_command', argument: 'cmd' } },
   { harness: 'pi', over: 'responses', shell: BASH },
   { harness: 'loop', over: 'responses', shell: BASH, toolset: BASH_ONLY },
   { harness: 'openai-agents', over: 'chat-completions', shell: BASH, toolset: BASH_ONLY },
