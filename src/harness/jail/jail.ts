@@ -109,7 +109,7 @@ export class Jail {
     return `It never runs unconfined, and needs bubblewrap 0.8 or later with user namespaces. ${stderr}`;
   }
 
-  private get isRunning(): boolean {
+  get isRunning(): boolean {
     return this.process.exitCode === null && this.process.signalCode === null;
   }
 
