@@ -48,7 +48,7 @@ export function improvise(dice: Dice): Script {
     const hasMemory = JSON.stringify(system).includes(MEMORY);
     const scripts = tools.some(({ name }) => name === 'workflow');
     const leads = scripts || tools.some(({ name }) => name === DELEGATE);
-    const isChild = messages[0].content[0].text.startsWith('task-');
+    const isChild = messages[0].content[0].text?.startsWith('task-');
     // Each report gives its coordinator another turn, so only a user's message leads to a delegation.
     const isAsked = messages.at(-1).content.some(({ text }) => text?.startsWith('Message'));
     const delegates = leads && isAsked;
@@ -87,5 +87,6 @@ function justRead(messages) {
   const read = messages.at(-2)?.content.find(({ name }) => name === 'read');
   const result = read && messages.at(-1).content.find(({ tool_use_id }) => tool_use_id === read.id);
   const text = result && !result.is_error ? result.content[0].text : undefined;
-  return text?.startsWith('[No result yet') ? undefined : text;
+  // It may have no result yet, and OpenAI's API cannot mark one as an error.
+  return text?.includes('TOP') ? text : undefined;
 }

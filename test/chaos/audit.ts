@@ -29,11 +29,15 @@ export interface Evidence {
   /** The lines of all the sandboxes' ledgers. */
   runs: Set<string>;
   refusals: string[];
+  /** The title of the harness, for each kill of a harness's process. */
+  harnessKills?: string[];
 }
 
-export function audit({ users, histories, children, logs, memories, runs, refusals }: Evidence) {
+export function audit(evidence: Evidence) {
+  const { users, histories, children, logs, memories, runs, refusals, harnessKills = [] } = evidence;
   const threads = [...histories, ...children];
   const events = distinctEvents(threads.map(([, history]) => history));
+  const excused = endedByKills(events, harnessKills);
   const ofEachThread = (check: (history) => string[]) =>
     threads.flatMap(([id, history]) => check(history).map((breach) => `${id}: ${breach}`));
   const ofEachUser = (check: (user: User, history) => string[]) =>
@@ -52,7 +56,7 @@ export function audit({ users, histories, children, logs, memories, runs, refusa
     'Sessions stuck': ofEachUser(({ finished, refusal }, history) =>
       finished || refusal ? [] : [`at ${history.at(-1)?.type}`],
     ),
-    'Turns failed': ofEachThread(failuresOf),
+    'Turns failed': ofEachThread((history) => failuresOf(history.filter(({ id }) => !excused.has(id)))),
     'Streams with a gap or a repeat': ofEachUser(strayedStream),
     'Files missing that nobody was told about': ofEachThread(silentlyMissingFiles),
     'Files that differ from what the calls did': [...logs].flatMap(([id, log]) =>
@@ -83,6 +87,19 @@ function failuresOf(history) {
   return ofType(history, 'session.error')
     .filter(({ error }) => error.retry_status.type !== 'retrying')
     .map(({ error }) => error.message);
+}
+
+/** The ids of the errors that kills account for. Each kill may end one turn, with an error that names the harness and its end. */
+export function endedByKills(events, kills: string[]) {
+  const ids = new Set<string>();
+  const errors = ofType(events, 'session.error').filter(({ error }) =>
+    /137|SIGKILL|process ended/.test(error.message),
+  );
+  for (const title of kills) {
+    const found = errors.find(({ id, error }) => !ids.has(id) && error.message.includes(`${title} stopped.`));
+    if (found) ids.add(found.id);
+  }
+  return ids;
 }
 
 function strayedStream({ streamed }: User, history) {

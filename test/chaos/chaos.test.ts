@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { bash, message, text } from '../support/conversation.js';
-import { audit } from './audit.js';
+import { audit, endedByKills } from './audit.js';
 import { runChaos } from './chaos.js';
 import {
   lostMemories,
@@ -61,6 +61,18 @@ test('the audit finds a second child, and a report that is read twice or never',
     'one: a owed [done], sent [done], and [done,done] was read',
     'one: b owed [done], sent [done], and [] was read',
   ]);
+});
+
+test("a kill of a harness excuses one turn, which must be that harness's and have ended for that reason", () => {
+  const ended = 'stopped. Its process ended.';
+  const errors = [`Codex ${ended}`, 'pi stopped. It broke.', `pi ${ended}`, `pi ${ended}`].map(
+    (message, id) => ({
+      type: 'session.error',
+      id,
+      error: { message },
+    }),
+  );
+  expect([...endedByKills(errors, ['pi'])]).toEqual([2]);
 });
 
 test('the model of the files finds a lost edit, a stray file, another shell, a torn database and a lost memory', () => {

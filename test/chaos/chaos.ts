@@ -7,12 +7,14 @@ import { scriptCallOf } from '../../src/session/events.js';
 import { type StandIn, startStandIn } from '../../src/testing/index.js';
 import { ASYNC } from '../support/async-tools.js';
 import { all, ofType } from '../support/conversation.js';
+import { WITH_HARNESSES } from '../support/harnesses.js';
 import { newStore } from '../support/memory.js';
 import { childrenIn } from '../support/team.js';
 import { agentParams, childParams, coordinatorParams, improvise, scriptingParams } from './agent.js';
-import { audit, distinctEvents, type Evidence } from './audit.js';
+import { audit, distinctEvents, type Evidence, endedByKills } from './audit.js';
 import { Dice } from './dice.js';
 import { callsIn } from './file-model.js';
+import { commandsByHarness, HarnessKiller, harnessAgents, inTermsOf } from './harnesses.js';
 import { Network } from './network.js';
 import { Nodes } from './nodes.js';
 import { Sandboxes } from './sandboxes.js';
@@ -25,6 +27,8 @@ const KILLS_PER_STORM = 50;
 /** Kills wait for this much work each, or a slow machine would do little but restart. */
 const RESPONSES_PER_KILL = 8;
 const MAX_WAIT_FOR_WORK_MS = 3000;
+/** Harnesses that are processes take a while to start, after each kill of the server. */
+const WITH_PROCESSES = { responsesPerKill: 20, maxWaitMs: 20_000 };
 /** A session that has not finished its turn this long after a storm is stuck. */
 const PATIENCE_MS = 60_000;
 
@@ -33,27 +37,33 @@ export interface ChaosOptions {
   seed: string;
   /** Needs a new network namespace. Kills of sandboxes then do not count towards `kills`. */
   cluster?: boolean;
+  /** Gives the sessions every harness, and goes on until each has been killed. Only kills of the server and harnesses count. */
+  harnesses?: boolean;
   onProgress?: (kills: number) => void;
 }
 
-export async function runChaos({ kills, seed, cluster, onProgress }: ChaosOptions) {
+export async function runChaos({ kills, seed, cluster, harnesses, onProgress }: ChaosOptions) {
   const dice = new Dice(seed);
   const network = cluster ? new Network() : undefined;
   const script = improvise(dice.for('model'));
   let chaos: Chaos | undefined;
   const model = await startStandIn({
     record: false,
-    script: (...request) => {
+    script: async (request, headers) => {
       chaos.responses += 1;
-      return script(...request);
+      const step = await script(request, headers);
+      if (!harnesses) return step;
+      void chaos.harnesses.hear(request);
+      return { ...step, calls: step.calls.flatMap((call) => inTermsOf(request.tools, call)) };
     },
   });
   const service: Target = network
     ? new Nodes(await network.share(model.url), network)
-    : new Service(model.url);
+    : new Service(model.url, harnesses ? WITH_HARNESSES : {});
   try {
     await service.start();
-    chaos = new Chaos(service, model, dice, !cluster);
+    chaos = new Chaos(service, model, dice, !(cluster || harnesses));
+    if (harnesses) chaos.includeHarnesses();
     while (chaos.killed < kills) {
       await chaos.storm(Math.min(chaos.killed + KILLS_PER_STORM, kills));
       onProgress?.(chaos.killed);
@@ -62,7 +72,7 @@ export async function runChaos({ kills, seed, cluster, onProgress }: ChaosOption
     const { load, breaches } = (await service.findings?.()) ?? {};
     return {
       kills: chaos.kills,
-      load: { ...loadOf(evidence), ...load },
+      load: { ...loadOf(evidence), ...load, ...(harnesses && (await chaos.harnessLoad(evidence))) },
       breaches: { ...audit(evidence), ...breaches },
     };
   } finally {
@@ -76,6 +86,7 @@ class Chaos {
   readonly kills: Record<string, number> = {};
   killed = 0;
   responses = 0;
+  harnesses: HarnessKiller | undefined;
   private readonly users: User[] = [];
   private readonly stores = [];
   private readonly sandboxes: Sandboxes;
@@ -89,17 +100,15 @@ class Chaos {
     this.sandboxes = new Sandboxes(service.dataDirs().map((folder) => join(folder, 'sandboxes')));
   }
 
+  includeHarnesses() {
+    const count = (fault: string) => this.count(fault, true);
+    this.harnesses = new HarnessKiller(() => this.service.pid, this.dice.for('harnesses'), count);
+  }
+
   /** Kills until there have been `total` kills. A calm follows, since a restart could revive a stuck session and hide it. */
   async storm(total: number) {
-    const { agents, environments } = this.service.client.beta;
-    const environment = await environments.create({ name: 'chaos' });
-    const child = await agents.create(childParams());
-    const [free, asking, leading, scripting] = [
-      await agents.create(agentParams('always_allow')),
-      await agents.create(agentParams('always_ask')),
-      await agents.create(coordinatorParams(child.id)),
-      await agents.create(scriptingParams()),
-    ];
+    const environment = await this.service.client.beta.environments.create({ name: 'chaos' });
+    const seats = await (this.harnesses ? this.harnessSeats() : this.nativeSeats());
     const store = await newStore(this.service.client, { [NOTES.path]: NOTES.content });
     this.stores.push(store);
 
@@ -110,19 +119,17 @@ class Chaos {
       if (!patience.signal.aborted) failure = error;
       patience.abort();
     };
-    const striking = () => this.killed < total && !failure;
+    const striking = () => (this.killed < total || this.harnesses?.hasTriedEach === false) && !failure;
     let isCalm = false;
     const raging = () => !isCalm && !failure;
-    const load = Array.from({ length: SESSIONS_AT_ONCE }, (_, index) => {
-      const params = {
-        agent: [asking, leading, free, scripting, leading][index % 5].id,
-        environment_id: environment.id,
-        resources: index % 2 === 0 ? [] : [store.resource()],
-        ...([0, 2, 7].includes(index) && ASYNC),
-      };
+    const load = seats.map((seat, index) => {
+      const resources = index % 2 === 0 ? [] : [store.resource()];
+      const params = () => ({ ...seat(), environment_id: environment.id, resources });
       return this.converse(params, raging, patience.signal).catch(fail);
     });
+    if (this.harnesses) this.harnesses.isActive = true;
     await Promise.all([this.killServers(striking).catch(fail), this.killSandboxes(striking).catch(fail)]);
+    if (this.harnesses) this.harnesses.isActive = false;
     isCalm = true;
     if (failure) throw failure;
 
@@ -152,11 +159,51 @@ class Chaos {
         .join('\n'),
       runs: this.sandboxes.runs,
       refusals: this.model.refusals,
+      harnessKills: this.harnesses?.kills,
+    };
+  }
+
+  async harnessLoad({ histories, harnessKills }: Evidence) {
+    const sessions = await all(this.service.client.beta.sessions.list({ include_archived: true }));
+    return {
+      ...commandsByHarness(sessions, histories),
+      'Turns ended by a kill of their harness': endedByKills(
+        distinctEvents([...histories.values()]),
+        harnessKills,
+      ).size,
     };
   }
 
   close() {
     this.sandboxes.close();
+  }
+
+  /** Each seat has one session at a time, and gives the parameters of its next. */
+  private async nativeSeats() {
+    const { agents } = this.service.client.beta;
+    const child = await agents.create(childParams());
+    const [free, asking, leading, scripting] = [
+      await agents.create(agentParams('always_allow')),
+      await agents.create(agentParams('always_ask')),
+      await agents.create(coordinatorParams(child.id)),
+      await agents.create(scriptingParams()),
+    ];
+    return Array.from({ length: SESSIONS_AT_ONCE }, (_, index) => () => ({
+      agent: [asking, leading, free, scripting, leading][index % 5].id,
+      ...([0, 2, 7].includes(index) && ASYNC),
+    }));
+  }
+
+  private harnessSeats() {
+    const dice = this.dice.for(`seats ${this.killed}`);
+    return Promise.all(
+      harnessAgents().map(async (choices) => {
+        const agents = await Promise.all(
+          choices.map((params) => this.service.client.beta.agents.create(params)),
+        );
+        return () => ({ agent: dice.pick(agents).id });
+      }),
+    );
   }
 
   private async logOf(id: string) {
@@ -176,7 +223,7 @@ class Chaos {
     while (raging()) {
       const user = new User(this.service.client, this.dice.for(`user ${this.users.length}`), patience);
       this.users.push(user);
-      await user.converse(params, raging, last).catch((error) => {
+      await user.converse(params(), raging, last).catch((error) => {
         if (error.status === undefined) throw error;
         user.refusal = error.message;
       });
@@ -188,7 +235,7 @@ class Chaos {
     const dice = this.dice.for(`servers ${this.killed}`);
     while (raging()) {
       await this.service.strike(dice, (fault) => this.count(fault, true));
-      await this.enoughWork();
+      await (this.harnesses ? this.workOfHarnesses(raging) : this.enoughWork());
     }
   }
 
@@ -197,7 +244,7 @@ class Chaos {
     const dice = this.dice.for(`sandboxes ${this.killed}`);
     while (raging()) {
       if (this.sandboxes.killOne(dice)) this.count('Sandbox, SIGKILL', this.countsSandboxes);
-      await this.enoughWork();
+      await (this.harnesses ? this.workOfHarnesses(raging) : this.enoughWork());
       await dice.pause(this.service.sandboxKillMs);
     }
   }
@@ -205,6 +252,12 @@ class Chaos {
   private async enoughWork() {
     const deadline = performance.now() + MAX_WAIT_FOR_WORK_MS;
     while (this.responses < this.killed * RESPONSES_PER_KILL && performance.now() < deadline) await sleep(20);
+  }
+
+  private async workOfHarnesses(raging: () => boolean) {
+    const enough = this.harnesses.requests + WITH_PROCESSES.responsesPerKill;
+    const deadline = performance.now() + WITH_PROCESSES.maxWaitMs;
+    while (raging() && this.harnesses.requests < enough && performance.now() < deadline) await sleep(20);
   }
 
   private count(fault: string, towardsTotal: boolean) {

@@ -1,4 +1,4 @@
-// `npm run chaos -- --kills 1000 --seed 7`, or with `--cluster`. Exits with 1 if any promise was broken.
+// `npm run chaos -- --kills 1000 --seed 7`, or with `--cluster` or `--harnesses`. Exits with 1 if any promise was broken.
 
 import { spawnSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
@@ -11,13 +11,15 @@ import { hasEmptyNetwork } from './network.js';
 const { values } = parseArgs({
   options: {
     cluster: { type: 'boolean', default: false },
+    harnesses: { type: 'boolean', default: false },
     // On a busy machine a slow takeover proves nothing.
     untimed: { type: 'boolean', default: false },
     kills: { type: 'string' },
     seed: { type: 'string', default: String(randomInt(1_000_000)) },
   },
 });
-const { cluster, kills: total = cluster ? '100' : '1000' } = values;
+const { cluster, harnesses, kills: total = cluster || harnesses ? '100' : '1000' } = values;
+if (cluster && harnesses) throw new Error('--harnesses runs on one server. Leave out --cluster.');
 if (!/^[1-9]\d*$/.test(total)) throw new Error('--kills must be a whole number above 0.');
 if (cluster && !hasEmptyNetwork()) {
   if (process.getuid() !== 0) throw new Error('--cluster makes network namespaces, so it needs root.');
@@ -31,6 +33,7 @@ console.log(
 );
 const { kills, load, breaches } = await runChaos({
   cluster,
+  harnesses,
   kills: Number(total),
   seed: values.seed,
   onProgress: (done) => console.error(`${done} of ${total} kills, after ${seconds()} s`),

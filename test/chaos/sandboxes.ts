@@ -62,8 +62,8 @@ function isSandbox(pid: number, id: string) {
   return mounts?.includes(`/${id}/workspace /workspace `) ?? false;
 }
 
-/** A sandbox can end between any two looks at it. */
-function unlessGone<Result>(look: () => Result) {
+/** A process can end between any two looks at it. */
+export function unlessGone<Result>(look: () => Result) {
   try {
     return look();
   } catch (error) {

@@ -1,6 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { gate } from '../support/conversation.js';
-import { API_KEY, MODEL_KEY, TestServer } from '../support/server.js';
+import { API_KEY, MODEL_KEY, type ServerOptions, TestServer } from '../support/server.js';
 import type { Dice } from './dice.js';
 
 const MAX_SERVER_LIFE_MS = 800;
@@ -13,6 +13,8 @@ export interface Target {
   client: Anthropic;
   /** The most time between two kills of sandboxes. */
   sandboxKillMs: number;
+  /** Of its server, if it has only one. */
+  pid?: number;
   start(): Promise<void>;
   dataDirs(): string[];
   /** Does one harm, and undoes it. Names it to `begun` first. */
@@ -42,10 +44,11 @@ export class Service implements Target {
   private up = gate();
   private url = '';
 
-  constructor(modelUrl: string) {
+  constructor(modelUrl: string, { env, config }: ServerOptions = {}) {
     this.server = new TestServer({
-      config: CROWDED,
+      config: { ...CROWDED, ...config },
       env: {
+        ...env,
         // A new port each time, as another program could take the old one while it is free.
         CUTTLE_PORT: '0',
         CUTTLE_MODEL_BASE_URL: modelUrl,
@@ -58,6 +61,10 @@ export class Service implements Target {
   async start() {
     this.url = (await this.server.start()).url;
     this.up.open();
+  }
+
+  get pid() {
+    return this.server.process.pid;
   }
 
   dataDirs() {

@@ -53,6 +53,9 @@ export class User {
         disturbIn = this.dice.below(DISTURBANCE_RANGE);
         if (this.dice.oneIn(3)) await this.dice.pause(MAX_REST_MS);
         await this.send(newMessage());
+      } else if (event.stop_reason.type === 'retries_exhausted') {
+        // After a failed turn, unread messages wait for the next.
+        await this.send(newMessage());
       }
     }
     await this.sessions.archive(this.sessionId, {}, this.options());

@@ -81,20 +81,26 @@ export function namesIn(text: string): string[] {
 
 /** What such a call does, if it runs. A `read` changes nothing, and has no name. */
 export function effectsOf({ input }) {
-  const { command = '', file_path, new_string, content } = input;
-  const name = namesIn(new_string ?? content ?? command).at(-1);
+  const { command = '', file_path, old_string = '', new_string, content, run_in_background } = input;
+  const name = namesIn(new_string ?? content ?? command).findLast(
+    (each) => !namesIn(old_string).includes(each),
+  );
+  // Codex and pi give each command a shell of its own.
+  const isApart = run_in_background || command.startsWith('(cd ');
   return {
     name,
-    toFiles: command !== '' || file_path === SHARED_FILE,
+    toFiles: name !== undefined && (command !== '' || file_path === SHARED_FILE),
     toMemory: name !== undefined && (command.includes(NOTES_FILE) || file_path === NOTES_FILE),
-    toShell: command.includes('export LEFT_BY'),
+    toShell: !isApart && command.includes('export LEFT_BY'),
   };
 }
 
 /** What a command printed, if this is the result of one that succeeded. */
 export function outputOf({ is_error, content }) {
   if (is_error || !/^change-\d+ /.test(content[0].text)) return undefined;
-  const [run, shell, database, ...files] = content[0].text.split('\n');
+  // What follows a job's output is about that job and others.
+  const [printed] = content[0].text.split('\n[job_');
+  const [run, shell, database, ...files] = printed.split('\n');
   const [folder, leftIn = '/workspace', leftBy = 'nobody'] = shell.trim().split(' ');
   return { run, shell: { folder, leftIn, leftBy }, database, files: namesIn(files.join('\n')) };
 }

@@ -1,11 +1,12 @@
 // All the harnesses together: the real packages, against the stand-in model.
 
 import { describe, expect, test } from 'vitest';
+import { runChaos } from '../chaos/chaos.js';
 import { forkOf } from '../forks/forking.js';
 import { command, resultsIn } from '../support/codex.js';
 import { bash, ofType } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
-import { on, WITH_HARNESSES } from '../support/harnesses.js';
+import { HARNESSES, on, WITH_HARNESSES } from '../support/harnesses.js';
 import { skipPi } from '../support/pi.js';
 
 describe.skipIf(skipPi)('a session', () => {
@@ -57,3 +58,16 @@ describe.skipIf(skipPi)('a session', () => {
     }
   });
 });
+
+test.skipIf(skipPi)(
+  'no promise is broken while every harness, the server and sandboxes are killed at random',
+  async () => {
+    const { kills, load, breaches } = await runChaos({ kills: 16, seed: 'short', harnesses: true });
+    expect(Object.entries(breaches).filter(([, found]) => found.length > 0)).toEqual([]);
+    for (const { name, title } of HARNESSES) {
+      expect(load[`Commands run by ${name}`], name).toBeGreaterThan(0);
+      if (title) expect(kills[`${title}, SIGKILL`], name).toBeGreaterThan(0);
+    }
+    expect(Object.keys(kills).join()).toContain('Server');
+  },
+);
