@@ -4,6 +4,7 @@
 import * as z from 'zod';
 import type { CacheMark, ModelResponse, ModelUsage, ToolDefinition } from '../model/model.js';
 import { refusal, responseWith, usage } from '../model/response-shape.js';
+import { actor } from '../wire/actors.js';
 import { checkpointId, counter, idSchema, many, time, word } from '../wire/archive-values.js';
 import {
   loggedMessage,
@@ -311,6 +312,11 @@ const requestStart = {
     .optional(),
 };
 
+/** Who sent a client's input, or made the change that a record tells of. Clients' lists and streams leave it out. */
+const attribution = { actor: actor.optional() };
+
+export type Attribution = Inferred<typeof attribution>;
+
 /** What every event has once it is in the log. */
 const stamp = {
   id: eventId,
@@ -322,6 +328,7 @@ const stamp = {
   key: z.string().optional(),
   /** Set if the primary thread's view shows it too. */
   cross_posted: z.literal(true).optional(),
+  ...attribution,
 };
 
 /** A client's input that waits in the inbox until its thread takes it up. */
@@ -358,10 +365,11 @@ export type LoggedEvent = EventBody & Inferred<typeof stamp>;
 export type HarnessEvent = Extract<EventBody, { type: (typeof HARNESS_TYPES)[number] }>;
 
 /** What an inbox holds: a client's input, or what one thread tells another. */
-export type WaitingEvent = { id: string } & (
-  | Extract<InputEvent, { type: keyof typeof waitingInput }>
-  | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' | 'workflow.report' }>
-);
+export type WaitingEvent = { id: string } & Attribution &
+  (
+    | Extract<InputEvent, { type: keyof typeof waitingInput }>
+    | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' | 'workflow.report' }>
+  );
 
 /** Cuttle writes no such event, so no archive may hold one. */
 const NEVER = null;
@@ -462,7 +470,7 @@ type Check<Event> = (value: unknown) => asserts value is Event;
 
 // These check, and give back no copy: zod's would have its keys in another order, and so change the model's requests.
 export const assertEvent: Check<LoggedEvent> = checkOf(EVENTS, stamp);
-export const assertWaiting: Check<WaitingEvent> = checkOf(waitingInput, { id: eventId });
+export const assertWaiting: Check<WaitingEvent> = checkOf(waitingInput, { id: eventId, ...attribution });
 const assertHarnessEvent: Check<HarnessEvent> = checkOf(
   Object.fromEntries(HARNESS_TYPES.map((type) => [type, EVENTS[type]])),
   {},

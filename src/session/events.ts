@@ -3,12 +3,12 @@
 
 import type { CallOutput } from '../wire/call-output.js';
 import type { Preview } from '../wire/events.js';
-import type { EventBody, LoggedEvent } from './event-schemas.js';
+import type { Attribution, EventBody, LoggedEvent } from './event-schemas.js';
 
 export type { HarnessEvent, LoggedEvent, WaitingEvent } from './event-schemas.js';
 
 /** An event on its way into the log. It has an id already if a preview or the client was told one. */
-export type NewEvent = EventBody & { id?: string; key?: string };
+export type NewEvent = EventBody & Attribution & { id?: string; key?: string };
 
 /** What the stream of a whole log carries. */
 export type LogItem = LoggedEvent | (Preview & { thread_id: string }) | CallOutput;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Actor } from '../wire/actors.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { Order } from '../wire/paging.js';
 import { describeIssues } from '../wire/parse.js';
@@ -20,6 +21,8 @@ export interface SessionDefinition extends AgentSnapshot {
   /** Set if its agents go on while calls are open. */
   asyncTools?: true;
   primaryThreadId: string;
+  /** Who created, forked or imported it. For a deployment's run, that is the deployment. Format 1 did not keep it. */
+  createdBy?: Actor;
   /** Set if a run of a deployment made it. */
   deploymentId?: string;
   title: string | null;

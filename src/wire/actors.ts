@@ -9,3 +9,6 @@ export const actor = z.strictObject({
 });
 
 export type Actor = z.output<typeof actor>;
+
+/** Who acts in the server's own work, and in the calls of a program that embeds it. */
+export const SYSTEM_ACTOR: Actor = { type: 'system', id: 'system', name: 'Cuttle' };

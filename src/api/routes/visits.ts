@@ -2,6 +2,7 @@ import { on } from 'node:events';
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import { anyOf, settledBy } from '../../base/deadline.js';
+import { actorOf } from '../../catalog/keys.js';
 import type { Visitor, VisitorsCommands } from '../../services/visits/commands.js';
 import type { Visits } from '../../services/visits/visits.js';
 import { ApiError, invalid } from '../../wire/errors.js';
@@ -25,11 +26,12 @@ export function visitRoutes({ visits, visitorsCommands }: VisitServices, sockets
     route('GET /v1/sessions/:id/visit', { audience: 'writers', query: visitQuery }, async (call) => {
       const address = { workspaceId: call.workspaceId, sessionId: call.id, hand: call.query.hand };
       await visits.check(address);
-      return sockets.serve<VisitNews>(call.reply, async (socket, signal, { id: keyId }) => {
+      return sockets.serve<VisitNews>(call.reply, async (socket, signal, principal) => {
         const tell = (news: VisitNews): void => socket.send(JSON.stringify(news));
         const messages = messagesOn(socket, signal);
         const visitor: Visitor = {
-          keyId,
+          keyId: principal.id,
+          actor: actorOf(principal),
           signal,
           input: inputIn(messages),
           started: (visit_id) => tell({ type: 'started', visit_id }),

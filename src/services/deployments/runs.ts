@@ -83,7 +83,8 @@ export class DeploymentRuns {
     try {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
-      const session = await sessions.create({ workspaceId, receipt }, sessionRequest(saved), saved.id);
+      const actor = { type: 'deployment', id: saved.id, name: saved.name } as const;
+      const session = await sessions.create({ workspaceId, actor, receipt }, sessionRequest(saved), saved.id);
       return { ...begun, session_id: session.id };
     } catch (error) {
       if (error instanceof ApiError && error.status < 500) return this.fail(attempt, runErrorOf(error));

@@ -18,6 +18,7 @@ import { toResource } from '../../session/state/resource.js';
 import { hasWork } from '../../session/state/state.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
+import { SYSTEM_ACTOR } from '../../wire/actors.js';
 import { modelParams } from '../../wire/agents.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { HARNESS_KEY } from '../../wire/harnesses.js';
@@ -45,7 +46,7 @@ interface Parts {
 /** Starts a session from a point of another. It shares the events and the stored files, and owns all else. */
 export async function fork(
   parts: Parts,
-  { workspaceId, receipt }: Caller,
+  { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
   parentId: string,
   params: SessionFork,
 ): Promise<SessionResource> {
@@ -70,6 +71,7 @@ export async function fork(
   };
   const definition: SessionDefinition = {
     ...redefined,
+    createdBy: actor,
     deploymentId: undefined,
     ...firstBudget(parts.config, agent, patched(redefined.budget, params.budget, null)),
     hands: [await own(main), ...(await Promise.all(others.map(own)))],

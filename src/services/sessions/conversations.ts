@@ -65,7 +65,7 @@ export class Conversations {
     attempt: SendAttempt = { isRetry: false, bytes: 0 },
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
-    const { workspaceId, receipt } = caller;
+    const { workspaceId, actor, receipt } = caller;
     const events = await withFileContents(files, workspaceId, sent, 'events');
     const ids = answeredIds(events);
     const calls = ids.length > 0 ? await log.findEvents(await log.getHead(id, { workspaceId }), ids) : [];
@@ -77,7 +77,7 @@ export class Conversations {
     const change = await log.stage(
       id,
       (draft) => {
-        const admit = (): SentEvent[] => receive(draft, events, calls).map(asSent);
+        const admit = (): SentEvent[] => receive(draft, events, calls, actor).map(asSent);
         const data = this.attempts.sendOnce(draft, send, admit);
         return { data, claimed: draft.epoch !== draft.base.epoch };
       },

@@ -17,6 +17,7 @@ import { hasWork, type SessionState } from '../../session/state/state.js';
 import { type Caller, rehearse } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
 import type { TwoWayPage } from '../../store/pages.js';
+import { type Actor, SYSTEM_ACTOR } from '../../wire/actors.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
 import { invalid } from '../../wire/errors.js';
 import { patchMetadata } from '../../wire/metadata.js';
@@ -60,7 +61,7 @@ export class Sessions {
   constructor(private readonly parts: Parts) {}
 
   async create(
-    { workspaceId, receipt }: Caller,
+    { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
     params: SessionCreate,
     deploymentId?: string,
     assumed?: AssumedResources,
@@ -68,6 +69,7 @@ export class Sessions {
     const { log, secrets, hands, wake } = this.parts;
     const { definition, tokens, uploads } = await defineSession(this.parts, workspaceId, params, assumed);
     definition.deploymentId = deploymentId;
+    definition.createdBy = actor;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
     checkMountable(
       definition.hands[0].recipe,
@@ -83,7 +85,7 @@ export class Sessions {
     if (deploymentId) requireFilled(events);
     const begin = (draft: Draft): SessionResource => {
       if (!hasOwnWorker) openToWorkers(draft);
-      receive(draft, events);
+      receive(draft, events, [], actor);
       return toResource(draft.head);
     };
     const commit = await log.create({ workspaceId, definition }, begin, async (sql, { head, result }) => {
@@ -141,7 +143,9 @@ export class Sessions {
   }
 
   async update(caller: Caller, id: string, params: SessionUpdate): Promise<SessionResource> {
-    const session = await this.change(caller, id, (draft) => applyUpdate(draft, params, this.parts.config));
+    const session = await this.change(caller, id, (draft) =>
+      applyUpdate(draft, params, this.parts.config, caller.actor),
+    );
     if (hasWork(session)) this.parts.wake(id);
     return session;
   }
@@ -189,7 +193,7 @@ export class Sessions {
   }
 }
 
-function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing): void {
+function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing, actor: Actor | undefined): void {
   draft.requireOpen();
   if (params.agent)
     requireNoWorkflow(
@@ -218,6 +222,7 @@ function applyUpdate(draft: Draft, params: SessionUpdate, pricing: Pricing): voi
   draft.definition = after;
   draft.append({
     type: 'session.updated',
+    actor,
     ...(changed('title') && { title }),
     ...(changed('metadata') && Object.keys(metadata).length > 0 && { metadata }),
     ...(changed('agent') && { agent: after.agent }),

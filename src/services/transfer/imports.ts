@@ -9,6 +9,7 @@ import { initialState } from '../../session/state/state.js';
 import type { Caller } from '../../store/caller.js';
 import type { Contents } from '../../store/contents.js';
 import type { Database } from '../../store/database.js';
+import { SYSTEM_ACTOR } from '../../wire/actors.js';
 import { read } from '../../wire/archive-values.js';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
 import { MAX_HANDS } from '../../wire/hands.js';
@@ -82,7 +83,7 @@ export class Imports {
   }
 
   private store(
-    { workspaceId, receipt }: Caller,
+    { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
     archive: Archive,
     manifest: ArchiveManifest,
     { definition, save }: ImportBinding,
@@ -90,7 +91,8 @@ export class Imports {
     const { database, checkpoints } = this.parts;
     return checkpoints.storing(workspaceId, async (writer, commit) => {
       const uploads = new IncomingUploads(this.parts, workspaceId, definition, manifest.uploads);
-      const log = new IncomingLog(database, newHead(workspaceId, uploads.definition), manifest.events);
+      const head = newHead(workspaceId, { ...uploads.definition, createdBy: actor });
+      const log = new IncomingLog(database, head, manifest.events);
       try {
         await log.begin();
         const hands = await readContents(archive, log, new IncomingFiles(writer, this.maxBytes), uploads);

@@ -14,6 +14,7 @@ import {
 import type { NewEvent } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { Draft } from '../../session/rules/draft.js';
+import type { Actor } from '../../wire/actors.js';
 import { ApiError, messageOf } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import type { VisitControl, VisitStart } from '../../wire/visit-requests.js';
@@ -28,6 +29,7 @@ const MAX_REASON_CHARACTERS = 1000;
 /** The client's end of a visit. */
 export interface Visitor {
   keyId: string;
+  actor: Actor;
   /** Aborts when it has left, or must. */
   signal: AbortSignal;
   /** Its keys or stdin, and what else it asks for. */
@@ -58,7 +60,7 @@ export class VisitorsCommands {
     const about = { visit_id: newId('visit'), hand, key_id: visitor.keyId };
     const open = (draft: Draft): void => {
       draft.requireOpen();
-      draft.append({ type: 'visit.opened', ...about, ...purposeOf(start) });
+      draft.append({ type: 'visit.opened', ...about, actor: visitor.actor, ...purposeOf(start) });
     };
     await audit.visited(address, { action: 'visit_opened', ...about });
     await log.commit(sessionId, open, { workspaceId });

@@ -2,6 +2,7 @@
 
 import { fastSpread } from '../../base/fast-spread.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
+import { type Actor, SYSTEM_ACTOR } from '../../wire/actors.js';
 import { invalid, quote } from '../../wire/errors.js';
 import type { InputEvent } from '../../wire/events.js';
 import { isToolResult } from '../../wire/events.js';
@@ -42,7 +43,12 @@ export function answeredIds(events: InputEvent[]): string[] {
 }
 
 /** Admits a batch. If that gives an idle session work, its turn opens here, under a new epoch. */
-export function receive(draft: Draft, events: InputEvent[], answered: LoggedEvent[] = []): SentEvent[] {
+export function receive(
+  draft: Draft,
+  events: InputEvent[],
+  answered: LoggedEvent[] = [],
+  actor: Actor = SYSTEM_ACTOR,
+): SentEvent[] {
   if (draft.state.status === 'terminated')
     throw invalid(`Cannot send events to archived session ${draft.base.id}.`);
   const primary = draft.thread();
@@ -53,7 +59,7 @@ export function receive(draft: Draft, events: InputEvent[], answered: LoggedEven
 
   const sent = events.map((params, index): SentEvent => {
     const field = `events.${index}`;
-    const event = fastSpread(params, { id: newId('sevt') });
+    const event = fastSpread(params, { id: newId('sevt'), actor });
     if (isAnswer(event)) return answer(draft, event, answered, field);
     if (isPrompt(event) && isAtBudget(draft)) throw invalid(`${field}: ${AT_BUDGET}`);
     if (isPrompt(event) && wasIdle && !draft.definition.asyncTools) refuseIfAwaiting(draft, field);
@@ -86,7 +92,7 @@ function isPrompt({ type }: InputEvent): boolean {
 /** With no thread named, it pauses workflow runs, and reaches each of their agents and each child that is in a turn. The primary thread dismisses its own aides. */
 function interrupt(
   draft: Draft,
-  event: Extract<InputEvent, { type: 'user.interrupt' }> & { id: string },
+  event: Extract<InputEvent, { type: 'user.interrupt' }> & { id: string; actor: Actor },
   field: string,
 ): void {
   const named = event.session_thread_id;
@@ -100,7 +106,9 @@ function interrupt(
   const isBusyChild = ({ state }: ThreadDraft): boolean =>
     (roleOf(state).isChild || workflowIdOf(state) !== undefined) && state.turn !== null;
   for (const thread of [...(named == null ? draft.threads.filter(isBusyChild) : []), target]) {
-    thread.enqueue(thread === target ? event : { type: 'user.interrupt', id: newId('sevt') });
+    thread.enqueue(
+      thread === target ? event : { type: 'user.interrupt', id: newId('sevt'), actor: event.actor },
+    );
     if (!hasWork(thread.state)) interruptTurn(thread);
   }
   settleStatus(draft);

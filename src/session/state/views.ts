@@ -2,6 +2,7 @@
 
 import type { ResultBlock } from '../../wire/content.js';
 import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
+import type { Attribution } from '../event-schemas.js';
 import { isCall, isThreadStatus, isUserEvent, type Logged, type LoggedEvent } from '../events.js';
 import type { SessionHead } from '../session.js';
 import { awaitsClient, openCall } from './open-calls.js';
@@ -43,8 +44,10 @@ export function publicEventsIn({ threadId, isPrimary }: View, events: readonly L
     });
 }
 
-/** An event with its blocks as the client sent them: naming a file, where the log holds its bytes. */
-export function asSent<Event extends { type: string }>(event: Event): Event {
+/** An event as the client sent it: with no actor, and naming a file where the log holds its bytes. */
+export function asSent<Event extends { type: string } & Attribution>(logged: Event): Event {
+  const event = logged.actor ? { ...logged } : logged;
+  if (event.actor) delete event.actor;
   const content = contentOf(event);
   if (!content.some((block) => 'file_id' in block)) return event;
   const sent = content.map((block) => {
