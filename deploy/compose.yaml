@@ -55,6 +55,7 @@ services:
     environment:
       <<: [*trusted, *models]
       CUTTLE_ROLES: api
+      CUTTLE_TRUSTED_PROXIES:
       CUTTLE_API_KEY: ${CUTTLE_API_KEY:?Set it to the output of openssl rand -hex 24}
     ports: ["127.0.0.1:4747:4747"]
     volumes: [blobs:/var/lib/cuttle-blobs]

@@ -23,6 +23,8 @@ interface Parts extends OperationParts {
   config: Pick<Config, 'rate_limits'>;
   logger: FastifyBaseLogger;
   servesConsole: boolean;
+  /** Addresses and ranges. For a request from one, `request.ip` is that of its client. */
+  trustedProxies: string[] | undefined;
 }
 
 export interface HttpServer {
@@ -49,6 +51,7 @@ export function createHttpServer(parts: Parts): HttpServer {
   };
   const app = Fastify({
     http: { IncomingMessage: ApiRequest },
+    trustProxy: parts.trustedProxies,
     loggerInstance: parts.logger,
     logController: new LogController({ disableRequestLogging: true }),
     genReqId: () => newId('req'),

@@ -84,7 +84,7 @@ async function move(settings: Move, onClose: OnClose): Promise<void> {
     database: source,
     blobs: blobs.from,
     config,
-    openProvider: () => openProvider(settings, config.sandboxes),
+    openProvider: () => openProvider(settings, config),
   });
   console.error(`running sandboxes: ${saved.length} saved`);
   for (const hand of stopped)

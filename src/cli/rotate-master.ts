@@ -9,12 +9,12 @@ import type { Database } from '../store/database.js';
 import { openSqlite } from '../store/sqlite.js';
 import { count } from './client/format.js';
 import { EXIT, Failure } from './exit.js';
-import { type Flags, settingsFromFlags } from './settings.js';
+import { type Flags, secretFromVariable, settingsFromFlags } from './settings.js';
 
 export async function rotateMaster(flags: Flags): Promise<void> {
   const settings = settingsFromFlags(flags);
   const { dataDir, databaseUrl } = settings;
-  const given = masterKey.optional().safeParse(process.env.CUTTLE_NEW_MASTER_KEY?.trim() || undefined);
+  const given = masterKey.optional().safeParse(secretFromVariable('CUTTLE_NEW_MASTER_KEY'));
   if (!given.success)
     throw new Failure(`CUTTLE_NEW_MASTER_KEY ${given.error.issues[0]?.message}.`, EXIT.usage);
 
@@ -24,7 +24,7 @@ export async function rotateMaster(flags: Flags): Promise<void> {
   const where =
     settings.masterKey === undefined
       ? `It is saved in ${join(dataDir, DATA.masterKey)}.`
-      : 'Set CUTTLE_MASTER_KEY to it.';
+      : 'Set CUTTLE_MASTER_KEY to it, or put it in the file that CUTTLE_MASTER_KEY_FILE names.';
   console.log(
     `Encrypted ${count(secrets, 'secret')} with the new master key. ${where} Earlier backups still need the old one.`,
   );

@@ -1,5 +1,6 @@
 // What a command is given in flags, variables and the config file. A mistake in any of them is a usage error.
 
+import { readSecret } from '../base/read-secret.js';
 import { readSettings, type Settings } from '../config/settings.js';
 import { messageOf } from '../wire/errors.js';
 import { EXIT, Failure } from './exit.js';
@@ -9,6 +10,15 @@ export type Flags = Record<string, string | undefined>;
 export function settingsFromFlags(flags: Flags, env = process.env): Settings {
   try {
     return readSettings(flags, env);
+  } catch (error) {
+    throw misuse(error);
+  }
+}
+
+/** A secret that has no flag: the value of its variable, or of that variable's `_FILE` form. */
+export function secretFromVariable(variable: string): string | undefined {
+  try {
+    return readSecret(process.env, variable);
   } catch (error) {
     throw misuse(error);
   }

@@ -2,7 +2,7 @@ import { stderrLogger } from '../base/logger.js';
 import { readConfig } from '../config/config.js';
 import { Worker } from '../worker/worker.js';
 import { EXIT, Failure } from './exit.js';
-import { asUsageError, type Flags, settingsFromFlags } from './settings.js';
+import { asUsageError, type Flags, secretFromVariable, settingsFromFlags } from './settings.js';
 
 /** Serves a self-hosted environment until a signal says to stop, or the server turns it away. */
 export async function runWorker(flags: Flags): Promise<void> {
@@ -10,7 +10,7 @@ export async function runWorker(flags: Flags): Promise<void> {
   const url = URL.parse(flags.url ?? env.CUTTLE_URL ?? '');
   if (!url || !/^https?:$/.test(url.protocol))
     throw new Failure('CUTTLE_URL (--url) must be the http or https URL of a Cuttle server.', EXIT.usage);
-  const key = env.CUTTLE_ENVIRONMENT_KEY?.trim() ?? '';
+  const key = secretFromVariable('CUTTLE_ENVIRONMENT_KEY') ?? '';
   if (!/^[\x21-\x7e]+$/.test(key))
     throw new Failure(
       'Set CUTTLE_ENVIRONMENT_KEY to a key from POST /v1/environments/{id}/keys.',

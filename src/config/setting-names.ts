@@ -1,5 +1,8 @@
 // Apart from their parsing, so that `cuttle --help` has little to load.
 
+/** A setting with such a name may hold a secret, so it can also be read from the file that `NAME_FILE` names. */
+export const MAY_BE_SECRET = /_(KEY|SECRET|TOKEN|URL)$/;
+
 const setting = (name: string, description: string) => ({
   variable: `CUTTLE_${name}`,
   flag: `--${name.toLowerCase().replaceAll('_', '-')}`,
@@ -36,6 +39,10 @@ export const SETTINGS = {
   previewDomain: setting(
     'PREVIEW_DOMAIN',
     'a domain whose every subdomain leads here, for previews (default: localhost)',
+  ),
+  trustedProxies: setting(
+    'TRUSTED_PROXIES',
+    'proxies whose X-Forwarded-For is believed: addresses or ranges, comma-separated',
   ),
   config: setting('CONFIG', 'a YAML file of limits (default: none)'),
   sandbox: setting(

@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import envPaths from 'env-paths';
 import * as z from 'zod';
-import { SETTINGS, type SettingName } from './setting-names.js';
+import { readSecret } from '../base/read-secret.js';
+import { MAY_BE_SECRET, SETTINGS, type SettingName } from './setting-names.js';
 
 const key = z.string().regex(/^[\x21-\x7e]+$/, 'must be printable ASCII, with no spaces');
 
@@ -20,6 +21,20 @@ const privateHosts = z
   .refine(
     (hosts) => hosts.every((host) => /^([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?$/.test(host)),
     'must be a list of host or host:port, with an IPv6 address in brackets',
+  );
+
+const addressOrRange = z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]);
+
+const trustedProxies = z
+  .string()
+  .transform((text) => text.split(/[\s,]+/).filter(Boolean))
+  .refine(
+    (proxies) => proxies.every((proxy) => addressOrRange.safeParse(proxy).success),
+    'must be a list of IP addresses or ranges, such as 127.0.0.1,10.0.0.0/8',
+  )
+  .refine(
+    (proxies) => !proxies.some((proxy) => proxy.endsWith('/0')),
+    'must name only your proxies, since with /0 any client could claim any address',
   );
 
 const ROLES = ['api', 'harness', 'hands'] as const;
@@ -60,6 +75,7 @@ const schema = z.object({
     )
     .transform((domain) => domain.replace('*.', '').replace(/:443$/, ''))
     .optional(),
+  trustedProxies: trustedProxies.optional(),
   config: z.string().optional(),
   sandbox: z
     .enum(['bubblewrap', 'docker', 'kubernetes'], 'must be bubblewrap, docker or kubernetes')
@@ -93,12 +109,14 @@ export type ClusterSettings = Pick<Given, 'blobUrl' | 'queueUrl' | 'roles' | 'ad
 
 export type Settings = Given & { tracing: boolean };
 
-/** A flag wins over its variable. An empty value counts as none. */
+/** A flag wins over its variable, in either form. An empty value counts as none. */
 export function readSettings(flags: Record<string, string | undefined>, env: NodeJS.ProcessEnv): Settings {
+  const read = (variable: string): string | undefined =>
+    MAY_BE_SECRET.test(variable) ? readSecret(env, variable) : env[variable];
   const given = Object.fromEntries(
     Object.entries(SETTINGS).map(([name, { variable }]) => [
       name,
-      (flags[name] ?? env[variable])?.trim() || undefined,
+      (flags[name] ?? read(variable))?.trim() || undefined,
     ]),
   );
   const result = schema.safeParse(given);
@@ -107,11 +125,13 @@ export function readSettings(flags: Record<string, string | undefined>, env: Nod
     env.OTEL_SDK_DISABLED !== 'true';
   if (result.success) return { ...result.data, tracing };
 
-  const problems = Object.entries(SETTINGS).flatMap(([name, { variable, flag }]) =>
-    result.error.issues
+  const problems = Object.entries(SETTINGS).flatMap(([name, { variable, flag }]) => {
+    const isFromFile = flags[name] === undefined && !env[variable]?.trim();
+    const source = isFromFile ? `What is in the file that ${variable}_FILE names` : `${variable} (${flag})`;
+    return result.error.issues
       .filter(({ path }) => path[0] === name)
-      .map(({ message }) => `${variable} (${flag}) ${message}.`),
-  );
+      .map(({ message }) => `${source} ${message}.`);
+  });
   throw new Error(problems.join('\n'));
 }
 

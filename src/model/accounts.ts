@@ -1,6 +1,8 @@
 // Where each model id goes, and with which credentials: from the settings, the config file and the vendors' own variables.
 
+import { readSecret, readSecretFile } from '../base/read-secret.js';
 import { KEY_PREFIX } from '../wire/access.js';
+import { messageOf } from '../wire/errors.js';
 import type { RouteConfig } from './provider-config.js';
 import { baseUrl, entryFor, type ModelEntry, type ProviderConfig } from './provider-config.js';
 import {
@@ -27,7 +29,7 @@ export interface Account {
   provider: ProviderConfig;
   apiKey?: string;
   headers: Record<string, string>;
-  /** Its key, and the values of the headers that came from variables. */
+  /** Its key, and the values of the headers that came from variables or files. */
   secrets: (string | undefined)[];
   /** What the operator must do before it can be used. */
   fix?: string;
@@ -51,7 +53,7 @@ export class Accounts {
   /** Empty if CUTTLE_MODEL_BASE_URL is set, since a gateway has its own meaning for `openai/…`. */
   private readonly vendors = new Map<VendorName | undefined, Account>();
 
-  /** Throws if the config names a variable that is not set. */
+  /** Throws if the config names a variable that is not set, or a file that holds no key. */
   constructor({ settings, config, env = process.env }: ModelSources) {
     this.entries = config.models;
     this.named = new Map(
@@ -108,10 +110,10 @@ function defaultAccount(settings: ModelSources['settings'], env: NodeJS.ProcessE
   const { modelBaseUrl = ANTHROPIC_URL, modelApiKey, modelWorkspaceId } = settings;
   const isAnthropic = isAtVendor('anthropic', modelBaseUrl);
   const own = isAnthropic ? env : {};
-  const shared = own.ANTHROPIC_API_KEY?.trim();
+  const { apiKey: shared, fix } = vendorKey(own, VENDORS.anthropic.keyVariables);
   // People also put Cuttle's own key in this variable, to point the SDK here.
   const isCuttles = shared === settings.apiKey || shared?.startsWith(KEY_PREFIX);
-  const apiKey = modelApiKey ?? (isCuttles ? undefined : shared || undefined);
+  const apiKey = modelApiKey ?? (isCuttles ? undefined : shared);
   const workspace = modelWorkspaceId ?? own.ANTHROPIC_WORKSPACE_ID?.trim();
   const missing = isAnthropic
     ? 'Set ANTHROPIC_API_KEY or CUTTLE_MODEL_API_KEY'
@@ -121,19 +123,17 @@ function defaultAccount(settings: ModelSources['settings'], env: NodeJS.ProcessE
     apiKey,
     headers: workspace ? { 'anthropic-workspace-id': workspace } : {},
     secrets: [apiKey],
-    fix: apiKey === undefined ? missing : unprintable('ANTHROPIC_API_KEY', apiKey),
+    fix: modelApiKey ? undefined : (fix ?? (apiKey ? undefined : missing)),
   };
 }
 
-/** A variable that is wrong does not stop the start, since it may have been set for some other program. */
 function usualAccount(type: Exclude<VendorName, 'anthropic'>, env: NodeJS.ProcessEnv): Account {
   const { keyVariables, urlVariable = '', baseUrl: usualUrl } = VENDORS[type];
-  const keyVariable = keyVariables.find((name) => env[name]?.trim()) ?? keyVariables[0];
-  const apiKey = (keyVariable && env[keyVariable]?.trim()) || undefined;
+  const { apiKey, fix: keyFix } = vendorKey(env, keyVariables);
   const written = env[urlVariable]?.trim();
   const base_url = written ? urlIn(type, written) : undefined;
   const fixes = [
-    keyVariable && (apiKey ? unprintable(keyVariable, apiKey) : `Set ${keyVariable}`),
+    keyFix ?? (!apiKey && keyVariables[0] && `Set ${keyVariables[0]}`),
     !base_url && (written || !usualUrl) && `Set ${urlVariable} to an http or https URL`,
   ];
   const fix = fixes.filter(Boolean).join(', and ').replace(', and Set', ', and set') || undefined;
@@ -148,27 +148,43 @@ function urlIn(vendor: VendorName, written: string): string | undefined {
   }
 }
 
-function unprintable(variable: string, key: string): string | undefined {
-  return PRINTABLE.test(key) ? undefined : `Set ${variable} to a key of printable ASCII, with no spaces`;
+/** From the first of these that is set. One that is wrong does not stop the start, since it may have been set for some other program. */
+function vendorKey(env: NodeJS.ProcessEnv, variables: string[]): Pick<Account, 'apiKey' | 'fix'> {
+  try {
+    for (const variable of variables) {
+      const apiKey = readSecret(env, variable);
+      if (apiKey === undefined) continue;
+      if (PRINTABLE.test(apiKey)) return { apiKey };
+      return { apiKey, fix: `Set ${variable} to a key of printable ASCII, with no spaces` };
+    }
+    return {};
+  } catch (error) {
+    return { fix: messageOf(error).replace(/\.$/, '') };
+  }
 }
 
 function configured(name: string, provider: ProviderConfig, env: NodeJS.ProcessEnv): Account {
   // The variable's name is not repeated, in case it is a key that was put there by mistake.
-  const read = (field: string, variable: string, form: RegExp): string => {
-    const value = env[variable]?.trim();
+  const read = (field: string, source: { env: string } | { file: string }, form: RegExp): string => {
+    const place = `CUTTLE_CONFIG: providers.${name}.${field}`;
+    const value = 'env' in source ? env[source.env]?.trim() : readSecretFile(source.file, place);
     if (value && form.test(value)) return value;
     const problem = value ? 'must be printable ASCII, with no spaces' : 'is not set';
-    throw new Error(`CUTTLE_CONFIG: providers.${name}.${field}: The variable that it names ${problem}.`);
+    throw new Error(`${place}: The ${'env' in source ? 'variable' : 'file'} that it names ${problem}.`);
   };
   const secrets: (string | undefined)[] = [];
   const headers: Record<string, string> = {};
   for (const [header, value] of Object.entries(provider.headers ?? {})) {
     const text =
-      typeof value === 'string' ? value : read(`headers.${header}.env`, value.env, /^[\x20-\x7e]+$/);
+      typeof value === 'string'
+        ? value
+        : read(`headers.${header}.${'env' in value ? 'env' : 'file'}`, value, /^[\x20-\x7e]+$/);
     if (text !== value) secrets.push(text, text.split(' ').at(-1));
     headers[header.toLowerCase()] = text;
   }
-  const variable = provider.type === 'vertex' ? undefined : provider.api_key_env;
-  const apiKey = variable && read('api_key_env', variable, PRINTABLE);
+  const { api_key_env: variable, api_key_file: file } = provider.type === 'vertex' ? {} : provider;
+  const apiKey = file
+    ? read('api_key_file', { file }, PRINTABLE)
+    : variable && read('api_key_env', { env: variable }, PRINTABLE);
   return { provider, apiKey, headers, secrets: [apiKey, ...secrets] };
 }

@@ -15,20 +15,25 @@ export const baseUrl = httpUrl
 const variable = z
   .string()
   .regex(/^[A-Z_][A-Z0-9_]*$/, 'Must be the name of an environment variable, not a key');
+const file = z.string().min(1);
 /** It becomes part of a host name. */
 const region = z.string().regex(/^[a-z][a-z0-9-]*$/, 'Must be a region, such as us-east-1 or global');
 
 const headers = z.record(
   z.string().regex(/^[\w-]+$/, 'Must be the name of a header'),
   z.union(
-    [z.string().regex(/^[\x20-\x7e]*$/, 'Must be printable ASCII'), z.strictObject({ env: variable })],
+    [
+      z.string().regex(/^[\x20-\x7e]*$/, 'Must be printable ASCII'),
+      z.strictObject({ env: variable }),
+      z.strictObject({ file }),
+    ],
     {
-      error: 'Must be text, or {env: VARIABLE}',
+      error: 'Must be text, {env: VARIABLE} or {file: PATH}',
     },
   ),
 );
 const address = { base_url: baseUrl.optional(), headers: headers.optional() };
-const keyed = { ...address, api_key_env: variable.optional() };
+const keyed = { ...address, api_key_env: variable.optional(), api_key_file: file.optional() };
 const api = z.enum(['chat', 'responses']).optional();
 
 const provider = z
@@ -44,7 +49,7 @@ const provider = z
       ...address,
       region,
       project: z.string().regex(/^[a-z0-9][a-z0-9.:-]*$/, 'Must be the id of a project'),
-      credentials_file: z.string().min(1).optional(),
+      credentials_file: file.optional(),
     }),
     z.strictObject({
       type: z.enum(['openai', 'azure', 'xai', 'openrouter', 'vllm', 'ollama', 'llama.cpp']),
@@ -57,9 +62,17 @@ const provider = z
     path: ['base_url'],
     error: 'Required. It is the address of your resource, such as https://NAME.openai.azure.com',
   })
-  .refine((given) => !needsKey(given.type) || 'base_url' in given || 'api_key_env' in given, {
-    path: ['api_key_env'],
-    error: 'Required, unless there is a base_url',
+  .refine(
+    (given) =>
+      !needsKey(given.type) || ['base_url', 'api_key_env', 'api_key_file'].some((field) => field in given),
+    {
+      path: ['api_key_env'],
+      error: 'Required, unless there is an api_key_file or a base_url',
+    },
+  )
+  .refine((given) => !('api_key_env' in given && 'api_key_file' in given), {
+    path: ['api_key_file'],
+    error: 'Give either this or api_key_env',
   });
 
 function needsKey(type: string): boolean {

@@ -46,6 +46,7 @@ export interface Core extends Pick<Startup, 'config' | 'logger' | 'harnesses' | 
   metrics: Metrics;
   defaultWorkspaceId: string;
   previewDomain: string | undefined;
+  trustedProxies: string[] | undefined;
 }
 
 /** What only the roles that may see a secret or a file have. A node that only runs harnesses has none of it. */
@@ -86,6 +87,7 @@ export async function openCore(startup: Startup, store: Database, feed: Feed): P
     metrics: new Metrics(),
     defaultWorkspaceId: await defaultWorkspace(database),
     previewDomain: settings.previewDomain,
+    trustedProxies: settings.trustedProxies,
   };
 }
 

@@ -24,13 +24,22 @@ interface Options {
 
 /** It has the routes for health and metrics. `openApi` adds the rest. */
 export function openHttp(
-  { config, database, metrics, logger, defaultWorkspaceId }: Core,
+  { config, database, metrics, logger, defaultWorkspaceId, trustedProxies }: Core,
   { adminKey, servesConsole, probe }: Options,
 ): HttpParts {
   const workspaces = new Workspaces(database, defaultWorkspaceId);
   const keys = new Keys(database, workspaces, adminKey);
   const signIns = new SignIns(database, keys, adminKey);
   const authenticator = new Authenticator(keys, signIns);
-  const server = createHttpServer({ config, metrics, logger, keys, authenticator, servesConsole, probe });
+  const server = createHttpServer({
+    config,
+    metrics,
+    logger,
+    keys,
+    authenticator,
+    servesConsole,
+    probe,
+    trustedProxies,
+  });
   return { server, workspaces, keys, signIns, authenticator };
 }

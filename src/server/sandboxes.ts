@@ -19,8 +19,7 @@ export async function openSandboxProvider(
   dataDir: string,
   holdsLease?: () => boolean,
 ): Promise<SandboxProvider> {
-  const builtIn = (): Promise<SandboxProvider> =>
-    openProvider({ ...settings, dataDir }, config.sandboxes, holdsLease);
+  const builtIn = (): Promise<SandboxProvider> => openProvider({ ...settings, dataDir }, config, holdsLease);
   if (!sandboxProvider) return builtIn();
   const provider = await sandboxProvider(builtIn);
   await provider.check();

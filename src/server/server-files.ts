@@ -3,6 +3,7 @@
 import { delimiter, dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Config } from '../config/config.js';
+import { secretFiles } from '../config/secret-files.js';
 import type { Settings } from '../config/settings.js';
 import type { ServerFiles } from '../harness/jail/mounts.js';
 
@@ -22,7 +23,7 @@ export function serverFiles(settings: Settings, { providers }: Config): ServerFi
     config,
     blobUrl?.startsWith('file:') && fileURLToPath(blobUrl),
     databaseUrl && new URL(databaseUrl).searchParams.get('sslkey'),
-    ...Object.values(providers).map((provider) => provider.type === 'vertex' && provider.credentials_file),
+    ...secretFiles(providers),
     ...NAMING_SECRETS.flatMap((name) => process.env[name]?.split(delimiter)),
     ...process.execArgv.map((option) => /^--env-file[\w-]*=(.+)/.exec(option)?.[1]),
     ...OUTPUT,

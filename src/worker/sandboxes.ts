@@ -57,7 +57,7 @@ interface Parts extends SandboxOptions {
 export async function openSandboxes(options: SandboxOptions): Promise<LocalHands> {
   const { settings, config, logger } = options;
   const { dataDir } = settings;
-  const provider = await openProvider(settings, config.sandboxes);
+  const provider = await openProvider(settings, config);
   const shortfall = await provider.shortfall?.();
   if (shortfall) logger.warn(shortfall);
   const database = await openSqlite(join(dataDir, DATA.database));

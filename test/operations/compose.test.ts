@@ -53,6 +53,17 @@ describe.skipIf(skipWithout('docker-compose'))('the Compose file', () => {
     expect(names.filter((name) => JSON.stringify(others).includes(name))).toEqual([]);
   });
 
+  test('can take the keys from files, and mounts each only where it is needed', () => {
+    const env = { ...SECRETS, CUTTLE_MASTER_KEY: 'unused', CUTTLE_API_KEY: 'unused' };
+    const { api, hands, harness } = servicesWith(env, '-f', 'deploy/compose.secrets.yaml');
+    const named = ({ environment }) =>
+      Object.keys(KEYS).flatMap((name) => environment[name] || environment[`${name}_FILE`] || []);
+    const mounted = ({ secrets = [] }) => secrets.map(({ source }) => `/run/secrets/${source}`);
+    for (const service of [api, hands, harness])
+      expect(named(service).sort()).toEqual(mounted(service).sort());
+    expect([api, hands, harness].map((service) => mounted(service).length)).toEqual([2, 1, 0]);
+  });
+
   test('allows the jail only when asked, and only on the harness nodes', () => {
     const env = { ...SECRETS, HARNESS_PACKAGES: 'some-package' };
     expect(JSON.stringify(servicesWith(env))).not.toContain('unconfined');

@@ -15,6 +15,7 @@ import { checkHarness, idempotent, idOf, listOf, modelSourcesOf, type Named } fr
 import { err, withProgress } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
 import { safeLine } from '../safe-text.js';
+import { secretFromVariable } from '../settings.js';
 import { budgetOf } from './budget.js';
 
 /** What `run` and `chat` both take. */
@@ -203,7 +204,7 @@ function repositoryOf(given: string): Repository {
   return {
     type: 'github_repository',
     url,
-    authorization_token: process.env.CUTTLE_REPO_TOKEN?.trim() || undefined,
+    authorization_token: secretFromVariable('CUTTLE_REPO_TOKEN'),
     checkout: branch === undefined ? undefined : checkoutOf(branch),
   };
 }

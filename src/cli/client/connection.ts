@@ -29,8 +29,8 @@ export async function connect({
 }: {
   start?: boolean | 'again';
 } = {}): Promise<ServerConnection> {
-  const { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_URL } = process.env;
-  const { dataDir, apiKey } = settingsFromFlags({}, { CUTTLE_DATA_DIR, CUTTLE_API_KEY });
+  const { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE, CUTTLE_URL } = process.env;
+  const { dataDir, apiKey } = settingsFromFlags({}, { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE });
   const chosen = CUTTLE_URL?.trim() ? checkedUrl(CUTTLE_URL.trim()) : undefined;
   if (chosen && apiKey) return { client: clientFor(chosen, apiKey), url: chosen };
 

@@ -42,10 +42,7 @@ export class DemoServer {
 
   /** Gives its pid. */
   async startServer(): Promise<number | undefined> {
-    this.provider ??= openProvider(
-      settingsFromFlags({ dataDir: this.dataDir }, this.env),
-      configFrom({}).sandboxes,
-    );
+    this.provider ??= openProvider(settingsFromFlags({ dataDir: this.dataDir }, this.env), configFrom({}));
     await this.provider;
     this.server = spawnServer(this.dataDir, this.env);
     onExit(() => this.killServer());

@@ -1,9 +1,18 @@
 // What a jail sees of the host, as options for bubblewrap. All is mounted at its real path, and the links that lead
 // there are made again, so there is no second way to something that is hidden.
 
-import { type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
+import { lstatSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
+import {
+  coversFor,
+  entriesOf,
+  outermostFirst,
+  type PlacedMount,
+  readOnlyBind,
+  sameLink,
+  sealed,
+} from '../../confinement/covers.js';
 import { PRIVATE_IN_USR } from '../../confinement/host-folders.js';
 import { isPrivate } from './private-files.js';
 
@@ -22,11 +31,6 @@ export interface ServerFiles {
 }
 
 const SYSTEM = ['/usr', '/bin', '/lib', '/lib64', '/etc/alternatives', '/etc/ld.so.cache'];
-/** Each mount takes most of a millisecond. */
-const MAX_LISTED = 256;
-
-/** Options, and the path at which they mount. */
-type Mount = [at: string, options: string[]];
 
 export function mountsFor(
   { shown: wanted = [], hidden: unwanted = [] }: View,
@@ -45,40 +49,13 @@ export function mountsFor(
     shown.has(path) || (!hidden.has(path) && path !== '/' && isVisible(dirname(path)));
   const isInView = (path: string): boolean => isVisible(dirname(path));
 
-  const binds = [...shown].filter((path) => !isInView(path)).map((path): Mount => [path, bind(path)]);
+  const binds = [...shown]
+    .filter((path) => !isInView(path))
+    .map((path): PlacedMount => [path, readOnlyBind(path)]);
   const links = [...new Set(asked.flatMap(linksTo))].filter((path) => !isInView(path));
   const covers = coversFor([...hidden].filter(isInView));
-  const outermostFirst = [...binds, ...covers].sort(([a], [b]) => a.length - b.length);
-  return [
-    ...outermostFirst.flatMap(([, options]) => options),
-    ...links.flatMap(link),
-    ...covers.flatMap(([at, [kind]]) => (kind === '--tmpfs' ? ['--remount-ro', at] : [])),
-  ];
+  return [...outermostFirst([...binds, ...covers]), ...links.flatMap(sameLink), ...sealed(covers)];
 }
-
-/** A cover on a file falls off when an editor replaces that file. So its folder is made anew without it, if that is small. */
-function coversFor(hidden: string[]): Mount[] {
-  const isFolder = (path: string): boolean =>
-    lstatSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
-  return [...new Set(hidden.map(dirname))].flatMap((folder): Mount[] => {
-    const here = hidden.filter((path) => dirname(path) === folder);
-    const entries = here.every(isFolder) ? [] : entriesOf(folder);
-    if (entries.length === 0 || entries.length > MAX_LISTED)
-      return here.map((path) => [
-        path,
-        isFolder(path) ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path],
-      ]);
-    const rest = entries.flatMap((entry) => {
-      const path = join(folder, entry.name);
-      if (here.includes(path)) return [];
-      return entry.isSymbolicLink() ? link(path) : bind(path);
-    });
-    return [[folder, ['--tmpfs', folder, ...rest]]];
-  });
-}
-
-const bind = (path: string): string[] => ['--ro-bind-try', path, path];
-const link = (path: string): string[] => ['--symlink', readlinkSync(path), path];
 
 /** Every link that is followed on the way to a path. */
 function linksTo(path: string): string[] {
@@ -95,14 +72,6 @@ function linksTo(path: string): string[] {
 export function realPathOf(path: string): string[] {
   try {
     return [realpathSync.native(path)];
-  } catch {
-    return [];
-  }
-}
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
   }

@@ -71,6 +71,7 @@ export class Bubblewrap implements SandboxProvider {
     private readonly root: string,
     private readonly limits: Config['sandboxes'],
     cacheDir: string,
+    private readonly secretFiles: string[] = [],
   ) {
     this.folders = new LayerFolders(dirname(root));
     this.kept = new KeptFolders(join(dirname(root), DATA.kept), limits.kept_mb * 2 ** 20);
@@ -240,7 +241,7 @@ export class Bubblewrap implements SandboxProvider {
         ...plan,
         folder,
         mounts: [...plan.mounts, ...files],
-        hidden: [join(this.root, '..')],
+        hidden: [join(this.root, '..'), ...this.secretFiles],
         confinement,
         options: [...plan.options, '--info-fd', String(INFO_FD)],
         command: [...plan.prefix, ...command],

@@ -4,16 +4,18 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
+import { coversFor, outermostFirst, sealed } from '../../../confinement/covers.js';
 import { PRIVATE_IN_USR } from '../../../confinement/host-folders.js';
 import { seccompFilter } from '../../../confinement/seccomp.js';
 import { SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
+import { anyoneCanEnter } from './host-programs.js';
 import type { Confinement } from './limiter.js';
 import { type BindMount, findProgram, type Plan, sandboxOwner } from './plan.js';
 
 export interface Launch extends Omit<Plan, 'files' | 'prefix'> {
   /** The sandbox's own on the host, which anyone may pass through. */
   folder?: string;
-  /** Host folders to cover if they lie within what a sandbox sees. */
+  /** Host files and folders to cover if they lie within what a sandbox sees. */
   hidden: string[];
   confinement?: Confinement;
   command: string[];
@@ -114,13 +116,17 @@ function hostSystem(hidden: string[]): string[] {
   const covered = hidden
     .filter((path) => existsSync(path))
     .map((path) => realpathSync(path))
-    .filter((path, _, all) => path.startsWith('/usr/') && !all.some((other) => path.startsWith(`${other}/`)));
+    .filter((path, _, all) => path.startsWith('/usr/') && !all.some((other) => path.startsWith(`${other}/`)))
+    // What the sandbox's user cannot reach needs no cover, and bubblewrap could put none on it.
+    .filter((path) => sandboxOwner() === undefined || anyoneCanEnter(dirname(path)));
+  const covers = coversFor(covered);
   return [
     ...['--ro-bind', '/usr', '/usr'],
     ...besideUsr.flatMap((path) =>
       lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
     ),
-    ...covered.flatMap((path) => ['--tmpfs', path, '--remount-ro', path]),
+    ...outermostFirst(covers),
+    ...sealed(covers),
   ];
 }
 

@@ -46,6 +46,6 @@ function isPublic(path: string): boolean {
   return [path, realpathSync(path)].every((each) => anyoneCanEnter(dirname(each)));
 }
 
-function anyoneCanEnter(folder: string): boolean {
+export function anyoneCanEnter(folder: string): boolean {
   return folder === '/' || ((statSync(folder).mode & 0o001) !== 0 && anyoneCanEnter(dirname(folder)));
 }

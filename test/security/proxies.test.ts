@@ -1,0 +1,67 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import { readSettings } from '../../src/config/settings.js';
+import { useDeployment } from '../support/deployment.js';
+
+const [PROXY, STRANGER] = ['127.0.0.2', '127.0.0.3'];
+const cuttle = useDeployment({
+  env: { CUTTLE_TRUSTED_PROXIES: `${PROXY}, 10.0.0.0/8,fd00::/8` },
+  config: { rate_limits: { failed_sign_ins_per_minute: 1 } },
+});
+
+async function send(localAddress: string, method: string, path: string, headers: object) {
+  const [response] = await once(
+    request(cuttle.url + path, { method, localAddress, headers, agent: false }).end(),
+    'response',
+  );
+  return { status: response.statusCode, body: await json(response) };
+}
+
+async function wrongKey(from: string, forwardedFor: string, more = {}) {
+  const headers = { 'x-api-key': 'wrong', 'x-forwarded-for': forwardedFor, ...more };
+  return (await send(from, 'GET', '/v1/identity', headers)).status;
+}
+
+test('behind a named proxy, each client has a limit of its own', async () => {
+  expect(await wrongKey(PROXY, '192.0.2.1')).toBe(401);
+  expect(await wrongKey(PROXY, '192.0.2.2')).toBe(401);
+  expect(await wrongKey(PROXY, '192.0.2.1')).toBe(429);
+  expect(await wrongKey(PROXY, '192.0.2.1, 10.1.2.3'), 'through two proxies').toBe(429);
+  expect(await wrongKey(PROXY, '192.0.2.3, 192.0.2.1'), "with the client's own header").toBe(429);
+});
+
+test("a WebSocket's handshake counts for its client", async () => {
+  const handshake = { connection: 'upgrade', upgrade: 'websocket' };
+  expect(await wrongKey(PROXY, '192.0.2.4', handshake)).toBe(401);
+  expect(await wrongKey(PROXY, '192.0.2.4')).toBe(429);
+});
+
+test('the header is ignored from anyone else', async () => {
+  expect(await wrongKey(STRANGER, '192.0.2.5')).toBe(401);
+  expect(await wrongKey(STRANGER, '192.0.2.6')).toBe(429);
+  expect(await wrongKey(PROXY, '192.0.2.5')).toBe(401);
+});
+
+test("a sign-in link takes its scheme from any proxy, and its host from a named one's header", async () => {
+  const headers = {
+    'x-api-key': cuttle.key,
+    host: 'inner.test',
+    'x-forwarded-proto': 'https',
+    'x-forwarded-host': 'outer.test',
+  };
+  const originFor = async (from) =>
+    new URL((await send(from, 'POST', '/v1/sign_in_links', headers)).body.url).origin;
+  expect(await originFor(PROXY)).toBe('https://outer.test');
+  expect(await originFor('127.0.0.1')).toBe('https://inner.test');
+});
+
+test.each(['proxy.test', 'true', '10.0.0.0/33', '127.0.0.1:80', '0.0.0.0/0', '::/0'])(
+  '%s is refused',
+  (value) => {
+    expect(() => readSettings({}, { CUTTLE_TRUSTED_PROXIES: value })).toThrow(
+      /^CUTTLE_TRUSTED_PROXIES .* must/,
+    );
+  },
+);
