@@ -5,7 +5,9 @@ import {
   queryOptions,
   useSuspenseQuery,
 } from '@tanstack/react-query';
+import { createContext, use } from 'react';
 import type { Identity } from '../../src/wire/access.js';
+import type { Actor } from '../../src/wire/actors.js';
 import type { ListedSource } from '../../src/wire/model-sources.js';
 import { beginAction, endAction } from './attempts.js';
 import { api, hasSignedIn, statusOf } from './client.js';
@@ -41,10 +43,15 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
-export function useAccess(): { canChange: boolean; isAdmin: boolean } {
+/** Set around what is private to someone else, which is shown as it is to a read-only key. */
+export const Locked = createContext(false);
+
+export function useAccess(): { canChange: boolean; isAdmin: boolean; actor: Actor | undefined } {
+  const isLocked = use(Locked);
   const { data } = useSuspenseQuery({ ...identityQuery, staleTime: 60_000 });
   return {
-    canChange: data?.role !== 'read_only',
+    canChange: data?.role !== 'read_only' && !isLocked,
+    actor: data?.actor,
     isAdmin: data?.role === 'admin',
   };
 }

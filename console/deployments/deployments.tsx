@@ -18,6 +18,7 @@ import {
   VAULTS,
 } from '../resources/kinds.js';
 import { DetailPage, ListPage, None } from '../resources/pages.js';
+import { AlsoForAdmins, WhyReadOnly } from '../resources/privacy.js';
 import { yamlOf } from '../resources/yaml.js';
 import { Code } from '../ui/code.js';
 import { Badge, Time } from '../ui/labels.js';
@@ -101,6 +102,7 @@ export function DeploymentPage(): ReactNode {
     <DetailPage<Deployment>
       kind={DEPLOYMENTS}
       everyMs={LIVE_MS}
+      ownerOf={({ privacy }) => privacy?.owner}
       badges={statusOf}
       actions={(deployment, path) => (
         <>
@@ -113,7 +115,14 @@ export function DeploymentPage(): ReactNode {
               {deployment.status === 'paused' ? (
                 <Post label="Resume" icon={Play} path={`${path}/unpause`} />
               ) : (
-                deployment.schedule && <Post label="Pause" icon={Pause} path={`${path}/pause`} />
+                deployment.schedule && (
+                  <AlsoForAdmins>
+                    <Post label="Pause" icon={Pause} path={`${path}/pause`} />
+                  </AlsoForAdmins>
+                )
+              )}
+              {deployment.privacy && (
+                <Post label="Approve changes" path={path} body={{ vault_ids: deployment.vault_ids }} />
               )}
               <Archive path={path} name={deployment.name}>
                 It never runs again. Its runs and their sessions are kept.
@@ -144,6 +153,7 @@ export function DeploymentPage(): ReactNode {
         const rest = yamlOf({ initial_events: message === undefined ? initial_events : null, resources });
         return (
           <>
+            <WhyReadOnly privacy={deployment.privacy} noun="deployment" />
             {paused_reason?.type === 'error' && (
               <Notice tone="bad">
                 It paused itself when a run failed: {words(paused_reason.error.type)}. Mend that, and then

@@ -1,5 +1,7 @@
 // What the pickers share. Each takes and gives a list in the API's own shape, and has no field that a form would submit.
 
+import { isOpenTo } from '../../src/wire/actors.js';
+import { useAccess } from '../api/queries.js';
 import './pickers.css';
 import { Link } from '@tanstack/react-router';
 import { X } from 'lucide-react';
@@ -57,7 +59,7 @@ export function useNames({ path }: Kind): (id: string) => string {
   };
 }
 
-/** Offers the resources of a kind that are not yet `taken`. */
+/** Offers the resources of a kind that are not yet `taken`, and not private to someone else. */
 export function AddOne({
   kind,
   taken,
@@ -67,7 +69,9 @@ export function AddOne({
   taken: string[];
   onAdd(id: string): void;
 }): ReactNode {
-  const { data, error } = useAll(kind.path);
+  const { actor } = useAccess();
+  const { data: all, error } = useAll(kind.path);
+  const data = all?.filter(({ owner }) => isOpenTo(actor, owner));
   if (!data) return <Problem error={error} />;
   if (data.length === 0)
     return (

@@ -9,6 +9,7 @@ import { useAccess } from '../api/queries.js';
 import { Button, type ButtonProps } from '../ui/button.js';
 import { Action, Dialog } from '../ui/dialog.js';
 import { Notice, Problem } from '../ui/states.js';
+import { AlsoForAdmins } from './privacy.js';
 
 interface RemovalProps {
   path: string;
@@ -21,9 +22,18 @@ interface RemovalProps {
 export function Archive({ path, name, kind, children }: RemovalProps): ReactNode {
   const onSubmit = () => api.post(`${path}/archive`);
   return (
-    <Action label="Archive" title={`Archive ${name}?`} icon={Box} kind={kind} isDangerous onSubmit={onSubmit}>
-      <p>{children} This cannot be undone.</p>
-    </Action>
+    <AlsoForAdmins>
+      <Action
+        label="Archive"
+        title={`Archive ${name}?`}
+        icon={Box}
+        kind={kind}
+        isDangerous
+        onSubmit={onSubmit}
+      >
+        <p>{children} This cannot be undone.</p>
+      </Action>
+    </AlsoForAdmins>
   );
 }
 
@@ -43,9 +53,18 @@ export function Delete({
   };
   const kind = leaveTo ? 'danger' : 'quiet';
   return (
-    <Action label={label} title={`${label} ${name}?`} icon={icon} kind={kind} isDangerous onSubmit={onSubmit}>
-      <p>{children} This cannot be undone.</p>
-    </Action>
+    <AlsoForAdmins>
+      <Action
+        label={label}
+        title={`${label} ${name}?`}
+        icon={icon}
+        kind={kind}
+        isDangerous
+        onSubmit={onSubmit}
+      >
+        <p>{children} This cannot be undone.</p>
+      </Action>
+    </AlsoForAdmins>
   );
 }
 

@@ -1,6 +1,7 @@
 // The API's collections, and how the console reads any of them.
 
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
+import type { Actor } from '../../src/wire/actors.js';
 import { ifVisible } from '../../src/wire/names.js';
 import { api } from '../api/client.js';
 
@@ -26,6 +27,7 @@ export interface Resource {
   name?: string;
   display_name?: string | null;
   url?: string;
+  owner?: Actor;
   description?: string | null;
   metadata?: Record<string, string>;
   created_at: string;

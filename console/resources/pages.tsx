@@ -1,5 +1,7 @@
 // The two shapes that the page of a resource takes.
 
+import type { Actor } from '../../src/wire/actors.js';
+import { OnlyFor, PrivateBadge } from './privacy.js';
 import './resources.css';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useParams } from '@tanstack/react-router';
@@ -88,6 +90,8 @@ export function LoadedPage<Value>({ query, children, ...heading }: LoadedProps<V
 interface DetailProps<Value> {
   kind: Kind;
   everyMs?: number;
+  /** Whom it is private to, if anyone. */
+  ownerOf?(value: Value): Actor | undefined;
   badges?(value: Value): ReactNode;
   actions(value: Value, path: string): ReactNode;
   facts?(value: Value): Record<string, ReactNode>;
@@ -98,6 +102,7 @@ interface DetailProps<Value> {
 export function DetailPage<Value extends Resource>({
   kind,
   everyMs,
+  ownerOf,
   badges,
   actions,
   facts,
@@ -108,28 +113,34 @@ export function DetailPage<Value extends Resource>({
   return (
     <LoadedPage query={useResource<Value>(path, everyMs)} title={words(kind.noun)} back={back}>
       {(value) => (
-        <Page
-          key={value.id}
-          title={nameOf(value)}
-          back={back}
-          badges={value.archived_at ? <Badge>Archived</Badge> : badges?.(value)}
-          description={value.description}
-          actions={actions(value, path)}
-        >
-          <Facts
-            facts={{
-              Id: <Id id={value.id} />,
-              ...facts?.(value),
-              Metadata: listed(
-                Object.entries(value.metadata ?? {}).map((pair) => (
-                  <code key={pair[0]}>{pair.join(': ')}</code>
-                )),
-              ),
-              Created: <Time at={value.created_at} />,
-            }}
-          />
-          {children(value, path)}
-        </Page>
+        <OnlyFor key={value.id} owner={ownerOf?.(value)}>
+          <Page
+            title={nameOf(value)}
+            back={back}
+            badges={
+              <>
+                {value.archived_at ? <Badge>Archived</Badge> : badges?.(value)}
+                <PrivateBadge owner={ownerOf?.(value)} />
+              </>
+            }
+            description={value.description}
+            actions={actions(value, path)}
+          >
+            <Facts
+              facts={{
+                Id: <Id id={value.id} />,
+                ...facts?.(value),
+                Metadata: listed(
+                  Object.entries(value.metadata ?? {}).map((pair) => (
+                    <code key={pair[0]}>{pair.join(': ')}</code>
+                  )),
+                ),
+                Created: <Time at={value.created_at} />,
+              }}
+            />
+            {children(value, path)}
+          </Page>
+        </OnlyFor>
       )}
     </LoadedPage>
   );

@@ -6,6 +6,7 @@ import { DREAM_KEY } from '../../src/wire/dream-facts.js';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api, download } from '../api/client.js';
 import { bytes, cost, duration } from '../format.js';
+import { AlsoForAdmins } from '../resources/privacy.js';
 import { describeTokens, sessionTokens } from '../tokens.js';
 import { Button, IconButton } from '../ui/button.js';
 import { Json } from '../ui/code.js';
@@ -44,20 +45,26 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
               <input name="title" defaultValue={session.title ?? ''} />
             </Field>
           </Action>
-          <Action label="Archive" title="Archive this session?" onSubmit={() => sessions.archive(id)}>
-            <p>It can still be read and forked, but takes no more messages. This cannot be undone.</p>
-          </Action>
+          <AlsoForAdmins>
+            {' '}
+            <Action label="Archive" title="Archive this session?" onSubmit={() => sessions.archive(id)}>
+              <p>It can still be read and forked, but takes no more messages. This cannot be undone.</p>
+            </Action>
+          </AlsoForAdmins>
         </>
       )}
-      <Action
-        label="Delete"
-        kind="danger"
-        isDangerous
-        title="Delete this session?"
-        onSubmit={() => sessions.delete(id).then(() => navigate({ to: '/sessions' }))}
-      >
-        <p>Its log and its files are erased for good. Forks of it keep what they share.</p>
-      </Action>
+      <AlsoForAdmins>
+        {' '}
+        <Action
+          label="Delete"
+          kind="danger"
+          isDangerous
+          title="Delete this session?"
+          onSubmit={() => sessions.delete(id).then(() => navigate({ to: '/sessions' }))}
+        >
+          <p>Its log and its files are erased for good. Forks of it keep what they share.</p>
+        </Action>
+      </AlsoForAdmins>
     </>
   );
   return (

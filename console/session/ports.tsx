@@ -35,7 +35,7 @@ export function Ports({ sessionId }: { sessionId: string }): ReactNode {
             key={`${each.hand} ${each.port}`}
             icon={ExternalLink}
             disabled={!canChange}
-            title={canChange ? undefined : 'A read-only key cannot open a preview'}
+            title={canChange ? undefined : 'This session is read-only for you, so you cannot open a preview'}
             // A browser allows a new tab only during the click, so it is opened before its link is made.
             onClick={({ detail: clicks }) => clicks < 2 && open.mutate({ ...each, tab: window.open() })}
           >

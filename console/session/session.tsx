@@ -1,9 +1,11 @@
+import { Post } from '../resources/actions.js';
+import { AlsoForAdmins, OnlyFor, PrivateBadge, WhyReadOnly } from '../resources/privacy.js';
 import './session.css';
 import { useParams, useSearch } from '@tanstack/react-router';
-import { ArrowUpToLine, WifiOff } from 'lucide-react';
-import { type ReactNode, useCallback, useState } from 'react';
+import { ArrowUpToLine, Square, WifiOff } from 'lucide-react';
+import { type ReactNode, use, useCallback, useState } from 'react';
 import type { LoggedEvent } from '../../src/session/events.js';
-import { useAccess } from '../api/queries.js';
+import { Locked, useAccess } from '../api/queries.js';
 import { Changes } from '../changes/changes.js';
 import { costOf, Status, waitOf } from '../sessions/status.js';
 import { TerminalTab } from '../terminal/terminal-tab.js';
@@ -61,7 +63,9 @@ function WithThreads({ session, live }: SessionProps): ReactNode {
       {(threads) => (
         <Runs value={live.runs}>
           <NamedThreads threads={threads}>
-            <Session session={session} live={live} threads={threads} />
+            <OnlyFor owner={session.privacy?.owner}>
+              <Session session={session} live={live} threads={threads} />
+            </OnlyFor>
           </NamedThreads>
         </Runs>
       )}
@@ -195,6 +199,7 @@ function Summary({ session, isCutOff }: { session: Standing; isCutOff: boolean }
       badges={
         <span className="row" role="status">
           <Status session={session} />
+          <PrivateBadge owner={session.privacy?.owner} />
           {isCutOff && (
             <Badge tone="warn">
               <WifiOff /> Reconnecting
@@ -211,11 +216,31 @@ function Summary({ session, isCutOff }: { session: Standing; isCutOff: boolean }
   );
 }
 
+function ReadOnlyDock({ session, isBusy }: { session: Standing; isBusy: boolean }): ReactNode {
+  const body = { events: [{ type: 'user.interrupt' }] };
+  return (
+    <div className="dock">
+      <div className="stack">
+        <WhyReadOnly privacy={session.privacy} noun="session" />
+        <AlsoForAdmins>
+          {isBusy && (
+            <Post label="Interrupt" icon={Square} path={`/v1/sessions/${session.id}/events`} body={body} />
+          )}
+        </AlsoForAdmins>
+      </div>
+    </div>
+  );
+}
+
 /** Where a person has their say. */
 function Dock({ session, live, onSent }: { session: Standing; live: Live; onSent(): void }): ReactNode {
   const { id, status, diagnosis } = session;
-  if (!useAccess().canChange || status === 'terminated') return null;
+  const { canChange } = useAccess();
+  const isLocked = use(Locked);
+  if (status === 'terminated') return null;
   const isBusy = status !== 'idle' || diagnosis.awaited_event_ids.length > 0;
+  if (isLocked) return <ReadOnlyDock session={session} isBusy={isBusy} />;
+  if (!canChange) return null;
   const isAtBudget = diagnosis.waiting_on?.reason === 'budget';
   const obstacle = isAtBudget ? 'budget' : diagnosis.awaited_event_ids.length > 0 ? 'answers' : undefined;
   const taken = live.records.findLast(({ type }) => type === 'user.message')?.id;

@@ -26,7 +26,7 @@ export function Terminal({ sessionId, isArchived }: TerminalProps): ReactNode {
     return <Shell sessionId={sessionId} hand={hand} onClose={() => setHand(undefined)} />;
   const refusal = isArchived
     ? 'This session is archived, so it has no sandbox. Fork it, and open a terminal in the fork.'
-    : !canChange && 'Your key is read-only, so you cannot open a terminal.';
+    : !canChange && 'This session is read-only for you, so you cannot open a terminal.';
   return (
     <div className="page">
       <div className="stack">

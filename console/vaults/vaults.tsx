@@ -5,9 +5,10 @@ import { api } from '../api/client.js';
 import { Archive, Delete } from '../resources/actions.js';
 import { actionsColumn, CREATED, ID, nameColumn, UPDATED } from '../resources/cells.js';
 import { Create, Edit, type Editor } from '../resources/editing.js';
-import { Input } from '../resources/fields.js';
+import { Check, Input } from '../resources/fields.js';
 import { paged, VAULTS } from '../resources/kinds.js';
 import { DetailPage, ListPage, None } from '../resources/pages.js';
+import { PrivateBadge } from '../resources/privacy.js';
 import { Action } from '../ui/dialog.js';
 import { textOf } from '../ui/form.js';
 import { Badge } from '../ui/labels.js';
@@ -17,9 +18,19 @@ import { credentialEditor, TYPES } from './credential-editor.js';
 
 const vaultEditor: Editor<Vault> = {
   Fields: ({ value }) => (
-    <Input label="Name" name="name" about="display_name" value={value?.display_name} required />
+    <>
+      <Input label="Name" name="name" about="display_name" value={value?.display_name} required />
+      <Check label="Private to me" name="private" defaultChecked={value?.private} />
+      <small className="muted">
+        Nobody else can use a private vault, or steer a session that holds it. They can still read that
+        session.
+        {value &&
+          !value.private &&
+          ' Sessions and deployments that hold this vault lose its credentials if you make it private.'}
+      </small>
+    </>
   ),
-  paramsOf: (form) => ({ display_name: textOf(form, 'name') }),
+  paramsOf: (form) => ({ display_name: textOf(form, 'name'), private: form.has('private') }),
 };
 
 export function Vaults(): ReactNode {
@@ -28,7 +39,12 @@ export function Vaults(): ReactNode {
       kind={VAULTS}
       description="Secrets that agents can use but never see. Once saved, nobody can read one back."
       create={<Create kind={VAULTS} editor={vaultEditor} />}
-      columns={[nameColumn(VAULTS), ID, CREATED]}
+      columns={[
+        nameColumn(VAULTS),
+        { name: 'Access', cell: ({ owner }) => (owner ? <PrivateBadge owner={owner} /> : 'Shared') },
+        ID,
+        CREATED,
+      ]}
     >
       Put API keys and MCP tokens in a vault, and give it to a session. Its sandbox holds only placeholders.
     </ListPage>
@@ -115,11 +131,12 @@ export function VaultPage(): ReactNode {
   return (
     <DetailPage<Vault>
       kind={VAULTS}
+      ownerOf={({ owner }) => owner}
       actions={(vault, path) => (
         <>
           {!vault.archived_at && (
             <>
-              <Edit title="Rename the vault" path={path} value={vault} editor={vaultEditor} />
+              <Edit title="Edit the vault" path={path} value={vault} editor={vaultEditor} />
               <Archive path={path} name={vault.display_name}>
                 Its secrets are destroyed, and the record of them is kept.
               </Archive>

@@ -7,6 +7,7 @@ import { acceptBytes } from './bodies.js';
 import { addRoutes, type HttpServer } from './http-server.js';
 import { openApiRoute } from './openapi.js';
 import { PreviewGateway } from './previews/gateway.js';
+import { privacyHook } from './privacy.js';
 import { apiRoutes, type Services } from './routes/index.js';
 import { EventStreams } from './sse.js';
 import { WebSockets } from './web-sockets.js';
@@ -48,6 +49,7 @@ export function serveApi(
     links.close();
   });
 
+  fastify.addHook('preHandler', privacyHook(services));
   const routes = apiRoutes(services, streams, sockets);
   addRoutes(fastify, [openApiRoute([...operations, ...routes])]);
   addRoutes(

@@ -193,7 +193,12 @@ export function openServices(core: Core, parts: Parts): Services {
       folder: parts.uploadFolder,
     }),
     deployments: new Deployments({ database, feed, secrets, agents, environments, sessions }),
-    runs: new DeploymentRuns({ database, sessions, workspaces }),
+    runs: new DeploymentRuns({
+      database,
+      sessions,
+      workspaces,
+      hasAccess: async (_, { id }) => (await keys.byId(id)) !== undefined,
+    }),
     dreams: new Dreams({ database, memoryStores, background, driver: dreamDriver }),
     dreamDriver,
     work,

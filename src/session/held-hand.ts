@@ -1,6 +1,7 @@
 import type { CloudConfig, EnvironmentConfig } from '../wire/environments.js';
 import type { MountedFile } from '../wire/file-resources.js';
 import type { AttachedStore } from '../wire/memory.js';
+import type { Privacy } from '../wire/privacy.js';
 import type { Repository } from '../wire/resources.js';
 import type { PinnedSkill } from '../wire/skills.js';
 
@@ -26,6 +27,8 @@ export interface Recipe {
   system?: string;
   mcpHosts: string[];
   vaultIds: string[];
+  /** That of the session for which it was made. */
+  privacy?: Privacy;
   skills?: PinnedSkill[];
   resources: Repository[];
   /** Oldest first. Unlike the rest, they can change, and then the hand's row has the latest. */

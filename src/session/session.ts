@@ -3,6 +3,7 @@ import type { Actor } from '../wire/actors.js';
 import type { Metadata } from '../wire/metadata.js';
 import type { Order } from '../wire/paging.js';
 import { describeIssues } from '../wire/parse.js';
+import type { Privacy } from '../wire/privacy.js';
 import type { AgentSnapshot, Budget } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
 import type { Timestamp } from '../wire/time.js';
@@ -13,6 +14,8 @@ import type { SessionState } from './state/state.js';
 /** What a session was asked to be. */
 export interface SessionDefinition extends AgentSnapshot {
   vaultIds: string[];
+  /** Set if one of those was private when it was made. It never changes. */
+  privacy?: Privacy;
   /** The main one comes first. Its environment and resources are what the API shows as the session's. */
   hands: [HeldHand, ...HeldHand[]];
   budget: Budget | null;

@@ -1,6 +1,7 @@
 // Cuttle's own routes for workspaces, keys and the audit log.
 
 import * as z from 'zod';
+import type { Actor } from './actors.js';
 import { isId } from './ids.js';
 import { flag, pageParams, timeBounds } from './paging.js';
 import { resourceName } from './parse.js';
@@ -43,6 +44,7 @@ export interface SignInLink {
 export interface Identity {
   type: 'identity';
   key_id: string;
+  actor: Actor;
   role: KeyRole | 'worker';
   workspace_id: string;
   /** If not, only the model `scripted` answers. */

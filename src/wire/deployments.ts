@@ -10,9 +10,11 @@ import { metadataPatch } from './metadata.js';
 import { flag, pageParams, timeBounds } from './paging.js';
 import { resourceName, text } from './parse.js';
 import { precondition } from './preconditions.js';
+import type { Privacy } from './privacy.js';
 import { plainAgentReference, sessionCreate } from './sessions.js';
 
-export type Deployment = BetaManagedAgentsDeployment;
+/** `privacy` is Cuttle's addition, on a deployment that holds a private vault. */
+export type Deployment = BetaManagedAgentsDeployment & { privacy?: Privacy };
 export type DeploymentRun = BetaManagedAgentsDeploymentRun;
 export type RunError = NonNullable<DeploymentRun['error']>;
 

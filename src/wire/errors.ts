@@ -86,3 +86,10 @@ export function messageOf(error: unknown): string {
   const said = error instanceof Error ? error.message : error;
   return typeof said === 'string' ? said : inspect(said);
 }
+
+/** Gives undefined in place of a 404. */
+export function ifFound<Item>(lookup: Promise<Item>): Promise<Item | undefined> {
+  return lookup.catch((error: unknown) =>
+    error instanceof ApiError && error.status === 404 ? undefined : Promise.reject(error),
+  );
+}

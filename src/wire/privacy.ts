@@ -1,6 +1,6 @@
 // A private vault is its owner's alone to use, and so is any session or deployment that holds it.
 
-import type { Actor } from './actors.js';
+import { type Actor, isOpenTo } from './actors.js';
 import { ApiError, quote } from './errors.js';
 import type { Vault } from './vaults.js';
 
@@ -18,8 +18,12 @@ export function privacyOf({ id, display_name, owner }: Vault): Privacy | undefin
 
 /** `deed` is what only the owner can do, such as "attach it". */
 export function requireOwner(actor: Actor | undefined, privacy: Privacy | undefined, deed: string): void {
-  if (!privacy || privacy.owner.id === actor?.id) return;
-  const { owner, vault_id, vault_name } = privacy;
-  const message = `The vault ${quote(vault_name)} (${vault_id}) is private to ${quote(owner.name)} (${owner.id}), so nobody else can ${deed}.`;
-  throw new ApiError(403, message, 'private_vault', { owner, vault_id }).because('vault private');
+  if (privacy && !isOpenTo(actor, privacy.owner))
+    throw privateRefusal(privacy, `so nobody else can ${deed}.`).because('vault private');
+}
+
+/** `consequence` ends the sentence that names the vault and its owner. */
+export function privateRefusal({ owner, vault_id, vault_name }: Privacy, consequence: string): ApiError {
+  const message = `The vault ${quote(vault_name)} (${vault_id}) is private to ${quote(owner.name)} (${owner.id}), ${consequence}`;
+  return new ApiError(403, message, 'private_vault', { owner, vault_id });
 }

@@ -10,9 +10,11 @@ import { type Metadata, metadataParams, metadataPatch } from './metadata.js';
 import { everyMemberOf } from './multiagent.js';
 import { flag, integer, order, pageParams, repeated, timeBounds } from './paging.js';
 import { list, shorthand, text } from './parse.js';
+import type { Privacy } from './privacy.js';
 import { resourcesParams } from './resources.js';
 
-export type SessionResource = Sdk.BetaManagedAgentsSession;
+/** `privacy` is Cuttle's addition, on a session that holds a private vault. */
+export type SessionResource = Sdk.BetaManagedAgentsSession & { privacy?: Privacy };
 export type SessionAgent = Sdk.BetaManagedAgentsSessionAgent;
 export type ThreadResource = BetaManagedAgentsSessionThread;
 export type ThreadAgent = BetaManagedAgentsSessionThreadAgent;

@@ -135,6 +135,18 @@ test("other people's text stays text", async () => {
   }
 });
 
+test("a name means your own private vault, and not another's", async () => {
+  const headers = { authorization: `Bearer ${(await cuttle.newKey()).key}` };
+  await cuttle.raw('POST', '/v1/vaults', {
+    headers,
+    body: JSON.stringify({ display_name: 'mail', private: true }),
+  });
+  const own = await json('vaults', 'create', 'mail', '--private');
+  expect(own.private).toBe(true);
+  expect(await json('vaults', 'show', 'mail')).toEqual(own);
+  expect((await run('vaults', 'list')).stdout).toContain(own.owner.name);
+});
+
 test('a secret is typed unseen or piped in, and reaches its server', async () => {
   await json('vaults', 'create', 'work');
   const typed = inTerminal('credentials', 'set', 'work', 'TOKEN', '--host', 'api.example.com');

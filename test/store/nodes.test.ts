@@ -214,7 +214,10 @@ describe.skipIf(skipPostgres)('nodes', () => {
     const agent = await agents.create({ workspaceId }, agentCreate.parse({ name: 'a', model: MODEL }));
     const environment = await environments.create({ workspaceId }, environmentCreate.parse({ name: 'e' }));
     const params = sessionCreate.parse({ agent: agent.id, environment_id: environment.id });
-    const hand = await node.newHand(undefined, (await defineSession(parts, workspaceId, params)).definition);
+    const hand = await node.newHand(
+      undefined,
+      (await defineSession(parts, { workspaceId }, params)).definition,
+    );
     await node.log.commit(hand.sessionId, (draft) => receive(draft, [message('Hello')]), AS_SYSTEM);
     await node.save(hand, LARGE);
 

@@ -32,7 +32,7 @@ export function deploymentRoutes({ deployments, runs }: Parts): ApiRoute[] {
     route('POST /v1/deployments/:id/run', {}, (call) => runs.runNow(call, call.id)),
 
     route('POST /v1/deployment_checks', { body: deploymentCheck }, async (call) => {
-      await deployments.check(call.workspaceId, call.body);
+      await deployments.check(call, call.body);
       return { type: 'deployment_check' };
     }),
 

@@ -1,5 +1,5 @@
 import type { FastifyRequest } from 'fastify';
-import type { Principal } from '../../catalog/keys.js';
+import { actorOf, type Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { Administration } from '../../services/administration.js';
 import type { Identity } from '../../wire/access.js';
@@ -22,8 +22,16 @@ export function signInRoutes({
   const audience = 'also_readers';
   return [
     route('GET /v1/identity', {}, async ({ reply }): Promise<Identity> => {
-      const { id, role, workspace_id } = principalOf(reply.request);
-      return { type: 'identity', key_id: id, role, workspace_id, has_model_key: hasModelKey };
+      const principal = principalOf(reply.request);
+      const { id, role, workspace_id } = principal;
+      return {
+        type: 'identity',
+        key_id: id,
+        actor: actorOf(principal),
+        role,
+        workspace_id,
+        has_model_key: hasModelKey,
+      };
     }),
     route('POST /v1/sign_in_links', { audience }, ({ reply: { request }, header }) => {
       const scheme = header('x-forwarded-proto') === 'https' ? 'https' : 'http';

@@ -4,11 +4,12 @@ import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import type { PageQuery } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
+import { isOpenTo } from '../../wire/actors.js';
 import { invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
-import { privacyOf, requireOwner } from '../../wire/privacy.js';
+import { type Privacy, privacyOf, requireOwner } from '../../wire/privacy.js';
 import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
 import type { WebhookData } from '../../wire/webhooks.js';
 import { newResource, Resources, rowOf, unarchived, unchanged } from '../resources.js';
@@ -96,18 +97,34 @@ function ownedBy({ actor }: Pick<Caller, 'actor'>): Pick<Vault, 'private' | 'own
   return { private: true, owner: actor };
 }
 
-/** The unarchived credentials of these vaults, in the order of the vaults, since the first match wins. */
+/** The unarchived credentials of these vaults. */
 export async function liveCredentials(sql: Sql, vaultIds: readonly string[]): Promise<Credential[]> {
-  if (vaultIds.length === 0) return [];
-  const rows = await sql
-    .selectFrom('credentials')
-    .select('body')
-    .where('vault_id', 'in', vaultIds)
-    .where('archived_at', 'is', null)
-    .execute();
-  return rows
+  return (await liveRows(sql, vaultIds)).map(({ body }) => fromJson<Credential>(body));
+}
+
+/**
+ * What a session or a hand may use, in the order of its vaults, since the first match wins. One that attached a vault
+ * while it was shared is open to everyone, so it loses that vault's credentials when the vault is made private.
+ */
+export async function credentialsFor(
+  sql: Sql,
+  { vaultIds, privacy }: { vaultIds: readonly string[]; privacy?: Privacy },
+): Promise<Credential[]> {
+  return (await liveRows(sql, vaultIds))
+    .filter(({ vault }) => isOpenTo(privacy?.owner, fromJson<Vault>(vault).owner))
     .map(({ body }) => fromJson<Credential>(body))
     .sort((a, b) => vaultIds.indexOf(a.vault_id) - vaultIds.indexOf(b.vault_id));
+}
+
+async function liveRows(sql: Sql, vaultIds: readonly string[]): Promise<{ body: string; vault: string }[]> {
+  if (vaultIds.length === 0) return [];
+  return sql
+    .selectFrom('credentials')
+    .innerJoin('vaults', 'vaults.id', 'credentials.vault_id')
+    .select(['credentials.body', 'vaults.body as vault'])
+    .where('vault_id', 'in', vaultIds)
+    .where('credentials.archived_at', 'is', null)
+    .execute();
 }
 
 export function credentialWebhook(

@@ -1,6 +1,8 @@
 // The API's lists, and what is in them by name.
 
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Identity } from '../../wire/access.js';
+import { type Actor, isOpenTo } from '../../wire/actors.js';
 import { quote } from '../../wire/errors.js';
 import type { ListedHarness } from '../../wire/harnesses.js';
 import type { ListedSource } from '../../wire/model-sources.js';
@@ -35,6 +37,8 @@ export interface Named {
   id: string;
   name?: string;
   display_name?: string;
+  private?: true;
+  owner?: Actor;
 }
 
 /** The item with this id, or else the only one with this name. */
@@ -49,13 +53,30 @@ export function findNamed<Item extends Named>(items: Item[], kind: string, wante
   );
 }
 
+/** Leaves out other people's private vaults. Each person may have one of the same name. */
+export async function usable<Item extends Named>(client: Anthropic, items: Item[]): Promise<Item[]> {
+  if (!items.some(({ private: isPrivate }) => isPrivate)) return items;
+  const { actor } = await client.get<Identity>('/v1/identity');
+  return items.filter((item) => !item.private || isOpenTo(actor, item.owner));
+}
+
+/** As `findNamed`, but a name means another's private vault only if no other has it. */
+export async function findUsable<Item extends Named>(
+  client: Anthropic,
+  items: Item[],
+  kind: string,
+  wanted: string,
+): Promise<Item | undefined> {
+  return findNamed(await usable(client, items), kind, wanted) ?? findNamed(items, kind, wanted);
+}
+
 export function noneNamed(kind: string, wanted: string): Failure {
   return new Failure(`No ${kind} has the name or id ${quote(wanted)}.`, EXIT.notFound);
 }
 
 export async function idOf(client: Anthropic, kind: string, wanted: string): Promise<string> {
   const noun = kind.replace('api_', 'API ').replace('_', ' ');
-  const found = findNamed(await listOf<Named>(client, `/v1/${kind}s`), noun, wanted);
+  const found = await findUsable(client, await listOf<Named>(client, `/v1/${kind}s`), noun, wanted);
   if (!found) throw noneNamed(noun, wanted);
   return found.id;
 }

@@ -67,6 +67,7 @@ function addCreateVault(vaults: Command): void {
     .command('create')
     .description('make an empty vault, and print its id. `cuttle credentials set` puts a secret in it')
     .argument('<name>', 'what to call it')
+    .option('--private', 'let nobody else use it, or steer a session that holds it')
     .option('--json', 'print the vault')
     .action(async (name, flags) => (await import('./secrets.js')).createVault(name, flags));
 }

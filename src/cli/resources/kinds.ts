@@ -42,7 +42,7 @@ export const VAULTS: ResourceKind = {
   noun: 'vault',
   route: 'vaults',
   names: ['display_name'],
-  columns: {},
+  columns: { 'private to': 'owner.name' },
   archive: SECRETS_ERASED,
   delete: SECRETS_ERASED,
 };

@@ -3,12 +3,10 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { isMapping } from '../../config/yaml-file.js';
 import { isId } from '../../wire/ids.js';
-import { findNamed, listOf, noneNamed } from '../client/lists.js';
+import { findUsable, listOf, type Named, noneNamed } from '../client/lists.js';
 import type { ResourceKind } from './kinds.js';
 
-export interface Resource extends Record<string, unknown> {
-  id: string;
-}
+export interface Resource extends Record<string, unknown>, Pick<Named, 'id' | 'private' | 'owner'> {}
 
 /** `given` begins with the parent's name or id, if the kind has a parent. */
 export async function listPath(client: Anthropic, kind: ResourceKind, given: string[]): Promise<string> {
@@ -60,9 +58,11 @@ async function byName(
   const candidates = all.map((resource) => ({
     id: resource.id,
     name: !resource.archived_at && namesOf(kind, resource).includes(wanted) ? wanted : undefined,
+    private: resource.private,
+    owner: resource.owner,
     resource,
   }));
-  const found = findNamed(candidates, kind.noun, wanted);
+  const found = await findUsable(client, candidates, kind.noun, wanted);
   if (!found) throw noneNamed(kind.noun, wanted);
   return found.resource;
 }

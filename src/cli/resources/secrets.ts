@@ -7,7 +7,7 @@ import { serverKey } from '../../wire/hosts.js';
 import { decodeTextFile } from '../../wire/text-file.js';
 import type { Credential, Vault } from '../../wire/vaults.js';
 import { connect } from '../client/connection.js';
-import { findNamed, idempotent, listOf } from '../client/lists.js';
+import { findNamed, idempotent, listOf, usable } from '../client/lists.js';
 import { askLine, canAsk } from '../client/questions.js';
 import { err, out, printJson } from '../client/terminal.js';
 import { EXIT, Failure } from '../exit.js';
@@ -20,17 +20,19 @@ const MAX_SECRET_BYTES = 256 * 1024;
 interface Flags {
   host?: string[];
   anyHost?: boolean;
+  private?: boolean;
   json?: boolean;
 }
 
 const misuse = (message: string): Failure => new Failure(message, EXIT.usage);
 
-export async function createVault(name: string, { json }: Flags): Promise<void> {
+export async function createVault(name: string, flags: Flags): Promise<void> {
   const { client } = await connect({ start: true });
-  const twin = findNamed(await listOf<Vault>(client, '/v1/vaults'), 'vault', name);
+  const twin = findNamed(await usable(client, await listOf<Vault>(client, '/v1/vaults')), 'vault', name);
   if (twin) throw misuse(`The vault ${twin.id} is already named ${quote(name)}.`);
-  const vault = await client.beta.vaults.create({ display_name: name }, idempotent());
-  if (json) printJson(vault);
+  const body = { display_name: name, private: flags.private };
+  const vault = await client.post<Vault>('/v1/vaults', { body, ...idempotent() });
+  if (flags.json) printJson(vault);
   else out.line(safeLine(vault.id));
 }
 

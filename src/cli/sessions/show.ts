@@ -66,6 +66,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
     ['Deployment', session.deployment_id],
     ['Async tools', session.async_tools.type === 'enabled' ? 'on' : null],
     ['Vaults', session.vault_ids.join(', ')],
+    ['Private to', session.privacy?.owner.name],
     ...session.resources.map((resource): [string, string] => [
       'Resource',
       `${'url' in resource ? resource.url : resource.type.replace('_', ' ')} at ${resource.mount_path}`,

@@ -1,6 +1,6 @@
 import type { Cipher } from '../../base/cipher.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
-import { liveCredentials } from '../../catalog/vaults/vaults.js';
+import { credentialsFor } from '../../catalog/vaults/vaults.js';
 import type { HandRecord } from '../../hands/hand.js';
 import { type Outbound, RefusedError } from '../../net/outbound.js';
 import type { Database } from '../../store/database.js';
@@ -122,7 +122,7 @@ export class Grants {
   }
 
   private async variables(): Promise<Variable[]> {
-    return variablesIn(await liveCredentials(this.parts.database.read, this.hand.recipe.vaultIds));
+    return variablesIn(await credentialsFor(this.parts.database.read, this.hand.recipe));
   }
 
   /** The same in every sandbox of a workspace, so that one written to a file goes on working. It is worth nothing elsewhere. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { keyOf } from '../../catalog/vaults/credential-auth.js';
-import { liveCredentials } from '../../catalog/vaults/vaults.js';
+import { credentialsFor } from '../../catalog/vaults/vaults.js';
 import type { Config } from '../../config/config.js';
 import type { ToolList } from '../../hands/mcp-tools.js';
 import type { SessionHead } from '../../session/session.js';
@@ -204,7 +204,7 @@ export class McpProxy {
     { id, workspaceId, definition }: SessionHead,
     { url }: McpServer,
   ): Promise<McpTarget> {
-    const credentials = await liveCredentials(this.parts.database.read, definition.vaultIds);
+    const credentials = await credentialsFor(this.parts.database.read, definition);
     return {
       actor: { workspaceId, sessionId: id, via: 'mcp' },
       url: new URL(url),

@@ -19,6 +19,7 @@ import { invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
+import { requireOwner } from '../../wire/privacy.js';
 import { nowAfter } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
 import {
@@ -74,7 +75,8 @@ export class Deployments {
       last_run_at: null,
       next_run_at: null,
     };
-    await this.parts.sessions.rehearse(workspaceId, sessionRequest(wanted), wanted.id);
+    await this.parts.sessions.rehearse(caller, sessionRequest(wanted), wanted.id);
+    wanted.mandate = await this.parts.sessions.mandate(caller, sessionRequest(wanted));
     return this.commit(caller, async (sql) => {
       await this.holdAgent(sql, workspaceId, wanted.agent.id);
       const saved = { ...wanted, next_run_at: await nextRunAt(sql, wanted, Date.now()) };
@@ -85,9 +87,9 @@ export class Deployments {
   }
 
   /** Refuses what `create` would, once the assumed agent and environment were stored. */
-  async check(workspaceId: string, { assume, ...params }: DeploymentCheck): Promise<void> {
+  async check(caller: Caller, { assume, ...params }: DeploymentCheck): Promise<void> {
     const { agents, environments, sessions } = this.parts;
-    await sessions.rehearse(workspaceId, params, newId('depl'), {
+    await sessions.rehearse(caller, params, newId('depl'), {
       agent: assume.agent && agents.build(assume.agent),
       environment: assume.environment && (await environments.build(assume.environment)),
     });
@@ -130,13 +132,21 @@ export class Deployments {
     });
     // One whose runs would fail can still be renamed, or have its schedule taken away.
     const request = sessionRequest(edited(current));
-    if (!isDeepStrictEqual(request, { ...sessionRequest(current), title: request.title }))
-      await this.parts.sessions.rehearse(workspaceId, request, id);
+    const isOtherRequest = !isDeepStrictEqual(request, { ...sessionRequest(current), title: request.title });
+    if (isOtherRequest) await this.parts.sessions.rehearse(caller, request, id);
+    // Naming a private vault is how its owner approves a deployment as it stands.
+    const isApproval = params.vault_ids !== undefined || (isOtherRequest && current.mandate !== undefined);
+    const mandate = isApproval ? await this.parts.sessions.mandate(caller, request) : undefined;
 
     return this.edit(caller, id, 'updated', async (saved, sql) => {
+      requireOwner(caller.actor, saved.mandate?.privacy, 'change a deployment that holds it');
       if (agent && agent.id !== saved.agent.id) await this.holdAgent(sql, workspaceId, agent.id);
       const hasNewTokens = given && (await this.replaceTokens(sql, workspaceId, id, given.tokens));
-      return { ...edited(saved), ...(hasNewTokens && { updated_at: nowAfter(saved.updated_at) }) };
+      return {
+        ...edited(saved),
+        ...(isApproval && (mandate ?? saved.mandate) && { mandate }),
+        ...(hasNewTokens && { updated_at: nowAfter(saved.updated_at) }),
+      };
     });
   }
 

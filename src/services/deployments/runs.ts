@@ -5,11 +5,13 @@ import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import { readPage } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
+import type { Actor } from '../../wire/actors.js';
 import { type CronSchedule, CronTimes } from '../../wire/cron.js';
 import type { Deployment, DeploymentRun, RunError, RunListQuery } from '../../wire/deployments.js';
 import { ApiError, invalid, notFound } from '../../wire/errors.js';
 import { isId, newId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
+import { privateRefusal } from '../../wire/privacy.js';
 import { atMillis, now, nowAfter, type Timestamp } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
 import { deploymentsIn, nextRunAt, saveDeployment } from './rows.js';
@@ -22,6 +24,8 @@ interface Parts {
   database: Database;
   sessions: Sessions;
   workspaces: Workspaces;
+  /** Whether a person or a key may still work in the workspace. */
+  hasAccess(workspaceId: string, actor: Actor): Promise<boolean>;
 }
 
 interface Attempt extends Caller {
@@ -84,7 +88,16 @@ export class DeploymentRuns {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
       const actor = { type: 'deployment', id: saved.id, name: saved.name } as const;
-      const session = await sessions.create({ workspaceId, actor, receipt }, sessionRequest(saved), saved.id);
+      const { mandate } = saved;
+      if (mandate && !(await this.parts.hasAccess(workspaceId, mandate.privacy.owner)))
+        throw privateRefusal(mandate.privacy, 'who has no access to this workspace any more.').because(
+          'vault private',
+        );
+      const session = await sessions.create(
+        { workspaceId, actor, receipt, mandate },
+        sessionRequest(saved),
+        saved.id,
+      );
       return { ...begun, session_id: session.id };
     } catch (error) {
       if (error instanceof ApiError && error.status < 500) return this.fail(attempt, runErrorOf(error));
@@ -184,6 +197,7 @@ const BY_REASON: Record<string, RunError['type']> = {
   'skill missing': 'skill_not_found_error',
   'vault archived': 'vault_archived_error',
   'vault missing': 'vault_not_found_error',
+  'vault private': 'vault_not_found_error',
   'workspace archived': 'workspace_archived_error',
 };
 

@@ -6,6 +6,7 @@ import { type CronSchedule, CronTimes } from '../../wire/cron.js';
 import type { Deployment, DeploymentCreate } from '../../wire/deployments.js';
 import type { SessionCreate } from '../../wire/sessions.js';
 import { atMillis, type Timestamp } from '../../wire/time.js';
+import type { Mandate } from '../sessions/mandate.js';
 
 const UPCOMING = 5;
 
@@ -21,6 +22,8 @@ export interface SavedDeployment
     Pick<DeploymentCreate, 'initial_events'> {
   /** Absent if it was never given. */
   async_tools?: Deployment['async_tools'];
+  /** Set if its owner saved it with a private vault. */
+  mandate?: Mandate;
   /** Without their tokens. */
   resources: Resources;
   budget: NonNullable<Deployment['budget']> | null;
@@ -69,11 +72,12 @@ export function statusOf({ paused_reason }: SavedDeployment): Deployment['status
 }
 
 export function toDeployment(saved: SavedDeployment): Deployment {
-  const { schedule, last_run_at, next_run_at, budget, ...rest } = saved;
+  const { schedule, last_run_at, next_run_at, budget, mandate, ...rest } = saved;
   return {
     type: 'deployment',
     ...rest,
     ...(budget && { budget }),
+    ...(mandate && { privacy: mandate.privacy }),
     status: statusOf(saved),
     async_tools: asyncToolsOf(saved),
     schedule: schedule && {

@@ -11,6 +11,7 @@ import type { Outbound } from '../../net/outbound.js';
 import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { firstBudget, type Pricing } from '../../session/state/budget.js';
+import type { Caller } from '../../store/caller.js';
 import type { Agent } from '../../wire/agents.js';
 import { type Environment, type EnvironmentConfig, networkingOf } from '../../wire/environments.js';
 import { invalid } from '../../wire/errors.js';
@@ -19,6 +20,7 @@ import { hostOf, matchesHost } from '../../wire/hosts.js';
 import { newId } from '../../wire/ids.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import { patchMetadata } from '../../wire/metadata.js';
+import { type Privacy, privacyOf, privateRefusal, requireOwner } from '../../wire/privacy.js';
 import type { SessionAgent, SessionCreate } from '../../wire/sessions.js';
 import { teamOf } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
@@ -38,7 +40,7 @@ export interface SessionCatalog {
 }
 
 /** What a new hand takes from its session. */
-type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds'> & { skills: PinnedSkill[] };
+type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds' | 'privacy'> & { skills: PinnedSkill[] };
 type HandParams = Pick<SessionCreate, 'environment_id' | 'resources' | 'git_author'> & {
   name: string;
   memoryStores?: AttachedStore[];
@@ -55,18 +57,19 @@ export interface AssumedResources {
 
 export async function defineSession(
   catalog: SessionCatalog,
-  workspaceId: string,
+  caller: Caller,
   params: SessionCreate,
   assumed: AssumedResources = {},
 ): Promise<{ definition: SessionDefinition; tokens: RepositoryTokens; uploads: MountedUpload[] }> {
+  const { workspaceId } = caller;
   const { skills, ...snapshot } = await catalog.agents.snapshot(workspaceId, params.agent, assumed.agent);
   const { agent } = snapshot;
-  const vaultIds = await usableVaults(catalog, workspaceId, params.vault_ids);
+  const vaults = await attachVaults(catalog, caller, params.vault_ids);
   const memoryStores = await attachStores(catalog.memoryStores, workspaceId, params.resources);
   const { hand: bare, tokens } = await newHand(
     catalog,
     workspaceId,
-    { agent, vaultIds, skills },
+    { agent, ...vaults, skills },
     { ...params, name: MAIN_HAND, memoryStores, takesFiles: true },
     assumed.environment,
   );
@@ -79,7 +82,7 @@ export async function defineSession(
   );
   const definition = checkMcpHosts({
     ...snapshot,
-    vaultIds,
+    ...vaults,
     hands: [hand],
     ...firstBudget(catalog.config, agent, params.budget),
     ...(params.async_tools?.type === 'enabled' && { asyncTools: true }),
@@ -90,14 +93,20 @@ export async function defineSession(
   return { definition, tokens, uploads };
 }
 
-export async function usableVaults(
+/** A private vault makes the session its owner's. */
+export async function attachVaults(
   { vaults }: Pick<SessionCatalog, 'vaults'>,
-  workspaceId: string,
+  { workspaceId, actor }: Caller,
   given: string[] | null | undefined,
-): Promise<string[]> {
-  const ids = [...new Set(given)];
-  for (const id of ids) await vaults.usable(workspaceId, id);
-  return ids;
+): Promise<Pick<SessionDefinition, 'vaultIds' | 'privacy'>> {
+  const vaultIds = [...new Set(given)];
+  let privacy: Privacy | undefined;
+  for (const id of vaultIds) {
+    const own = privacyOf(await vaults.usable(workspaceId, id));
+    requireOwner(actor, own, 'attach it');
+    privacy ??= own;
+  }
+  return { vaultIds, ...(privacy && { privacy }) };
 }
 
 export async function newHand(
@@ -116,10 +125,15 @@ export async function newHand(
 export function handIn(
   { id: environmentId, name, description, config }: Environment,
   { outbound }: Pick<SessionCatalog, 'outbound'>,
-  { agent, vaultIds, skills }: Holder,
+  { agent, vaultIds, privacy, skills }: Holder,
   params: Omit<HandParams, 'environment_id'> & Pick<Recipe, 'system'>,
 ): { hand: HeldHand; tokens: RepositoryTokens } {
-  const { serverMounts, serverProxiesTraffic } = traitsOf({ config });
+  const { runsOn, serverMounts, serverProxiesTraffic } = traitsOf({ config });
+  if (privacy && runsOn === 'worker')
+    throw privateRefusal(
+      privacy,
+      'so it cannot be used with a self-hosted environment, where any worker could steer the session. Choose a cloud environment, or a shared vault.',
+    );
   if (!serverMounts && params.name === MAIN_HAND) checkOneOfEachName(skills);
   const tokens: RepositoryTokens = new Map();
   const resources = (params.resources ?? []).flatMap((resource, index) => {
@@ -150,6 +164,7 @@ export function handIn(
     resources,
     memoryStores: params.memoryStores,
     vaultIds: serverProxiesTraffic ? vaultIds : [],
+    ...(privacy && { privacy }),
     mcpHosts: mcpHostsOf(agent),
     skills,
   };

@@ -12,6 +12,7 @@ import { invalid, notFound, quote } from '../../wire/errors.js';
 import { type HandAdd, type HandResource, MAIN_HAND, MAX_HANDS } from '../../wire/hands.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import type { Page } from '../../wire/paging.js';
+import { privateRefusal } from '../../wire/privacy.js';
 import { repositoryPath } from '../../wire/resources.js';
 import { newHand, type SessionCatalog } from './definition.js';
 import { type RepositoryTokens, sealTokens } from './repository-tokens.js';
@@ -93,12 +94,23 @@ function admit(draft: Draft, hand: HeldHand): void {
   const twin = hands.find(({ id }) => id === hand.id);
   if (twin) throw invalid(`hand_id: This session already holds that hand, as ${quote(twin.name)}.`);
   if (hands.length >= MAX_HANDS) throw invalid(`A session can hold at most ${MAX_HANDS} hands.`);
+  if (hand.borrowed) requireSameOwner(draft.definition, hand.recipe);
   const lacking = hand.borrowed ? lackedBy(draft.definition, hand.recipe) : [];
   if (lacking.length > 0) {
     throw invalid(
       `hand_id: A hand brings its credentials along, so a session must hold them too. This one lacks ${lacking.join(', ')}.`,
     );
   }
+}
+
+/** Whoever can reach a hand's files can steer every session that holds it. */
+function requireSameOwner(session: SessionDefinition, hand: Recipe): void {
+  const privacy = hand.privacy ?? session.privacy;
+  if (privacy && hand.privacy?.owner.id !== session.privacy?.owner.id)
+    throw privateRefusal(
+      privacy,
+      'so a session that holds it shares hands only with their other private sessions.',
+    );
 }
 
 function lackedBy({ vaultIds, hands }: SessionDefinition, recipe: Recipe): string[] {

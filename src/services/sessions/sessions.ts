@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { patched } from '../../catalog/resources.js';
 import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { checkCanRead } from '../../catalog/skills/pins.js';
@@ -19,8 +20,9 @@ import type { Database } from '../../store/database.js';
 import type { TwoWayPage } from '../../store/pages.js';
 import { type Actor, SYSTEM_ACTOR } from '../../wire/actors.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
-import { invalid } from '../../wire/errors.js';
+import { ifFound, invalid } from '../../wire/errors.js';
 import { patchMetadata } from '../../wire/metadata.js';
+import type { Privacy } from '../../wire/privacy.js';
 import type {
   AttentionCounts,
   SessionCreate,
@@ -34,6 +36,7 @@ import { fork } from '../fork/fork.js';
 import { resumeFork } from '../fork/opening.js';
 import { type AssumedResources, checkMcpHosts, defineSession, type SessionCatalog } from './definition.js';
 import { requireFilled, withFileContents } from './file-sources.js';
+import { type Mandate, mandateFor, requireWithin } from './mandate.js';
 import { checkMountable } from './memory-stores.js';
 import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js';
 import { countAttention, needsListings, readSessions, searchSessions } from './session-list.js';
@@ -58,16 +61,21 @@ interface Parts extends SessionCatalog {
 
 /** What clients can do with sessions. */
 export class Sessions {
+  /** The ids of sessions that hold no private vault. That never changes, so a change to one need not look it up. */
+  private readonly shared = new LRUCache<string, true>({ max: 10_000 });
+
   constructor(private readonly parts: Parts) {}
 
   async create(
-    { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
+    { workspaceId, actor = SYSTEM_ACTOR, receipt, mandate }: Caller & { mandate?: Mandate },
     params: SessionCreate,
     deploymentId?: string,
     assumed?: AssumedResources,
   ): Promise<SessionResource> {
     const { log, secrets, hands, wake } = this.parts;
-    const { definition, tokens, uploads } = await defineSession(this.parts, workspaceId, params, assumed);
+    const attacher = { workspaceId, actor: mandate?.privacy.owner ?? actor };
+    const { definition, tokens, uploads } = await defineSession(this.parts, attacher, params, assumed);
+    if (mandate) requireWithin(mandate, definition);
     definition.deploymentId = deploymentId;
     definition.createdBy = actor;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
@@ -97,18 +105,36 @@ export class Sessions {
         await copyTokens(sql, secrets, workspaceId, main, deploymentTokens(deploymentId, params.resources));
       await receipt?.(sql, result, head.id);
     });
+    if (!definition.privacy) this.shared.set(commit.head.id, true);
     if (hasWork(commit.head.state)) wake(commit.head.id, { ...commit, durable: Promise.resolve() });
     return commit.result;
   }
 
   /** Refuses whatever `create` would, by undoing one just before its commit. */
   async rehearse(
-    workspaceId: string,
+    { workspaceId, actor }: Caller,
     params: SessionCreate,
     deploymentId: string,
     assumed?: AssumedResources,
   ): Promise<void> {
-    await rehearse(workspaceId, (caller) => this.create(caller, params, deploymentId, assumed));
+    await rehearse(workspaceId, (caller) => this.create({ ...caller, actor }, params, deploymentId, assumed));
+  }
+
+  /** What lets a deployment make this request later, if it names a private vault. */
+  async mandate(caller: Caller, params: SessionCreate): Promise<Mandate | undefined> {
+    const { vaults } = this.parts;
+    const named = await Promise.all(
+      (params.vault_ids ?? []).map((id) => ifFound(vaults.get(caller.workspaceId, id))),
+    );
+    if (!named.some((vault) => vault?.private)) return undefined;
+    return mandateFor((await defineSession(this.parts, caller, params)).definition);
+  }
+
+  async privacyOf(workspaceId: string, id: string): Promise<Privacy | undefined> {
+    if (this.shared.get(id)) return undefined;
+    const { privacy } = (await this.parts.log.getHead(id, { workspaceId })).definition;
+    if (!privacy) this.shared.set(id, true);
+    return privacy;
   }
 
   async fork(caller: Caller, id: string, params: SessionFork): Promise<SessionResource> {

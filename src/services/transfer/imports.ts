@@ -73,7 +73,7 @@ export class Imports {
     const skills = new IncomingSkills(this.parts, caller.workspaceId, skillsNamedBy(manifest.agent));
     try {
       await readSkills(archive, skills);
-      const binding = await bindToWorkspace(this.parts, caller.workspaceId, manifest, query, skills);
+      const binding = await bindToWorkspace(this.parts, caller, manifest, query, skills);
       return await this.store(caller, archive, manifest, binding);
     } catch (error) {
       // If this fails too, the next collection does it.

@@ -5,11 +5,12 @@ import * as z from 'zod';
 import { type HeldHand, traitsOf } from '../../session/held-hand.js';
 import type { SessionDefinition, SessionHead } from '../../session/session.js';
 import { firstBudget } from '../../session/state/budget.js';
+import type { Caller } from '../../store/caller.js';
 import type { Sql } from '../../store/database.js';
 import { counter, idSchema, readJson } from '../../wire/archive-values.js';
 import type { Environment } from '../../wire/environments.js';
 import { environmentCreate } from '../../wire/environments.js';
-import { ApiError, invalid } from '../../wire/errors.js';
+import { ifFound, invalid } from '../../wire/errors.js';
 import { MAX_MOUNTED_FILES } from '../../wire/file-resources.js';
 import { handName, MAIN_HAND, MAX_HANDS } from '../../wire/hands.js';
 import { patchMetadata } from '../../wire/metadata.js';
@@ -18,7 +19,7 @@ import { list, parse, text } from '../../wire/parse.js';
 import { sessionAgent } from '../../wire/session-agent.js';
 import { sessionCreate } from '../../wire/sessions.js';
 import { SYSTEM_ID } from '../../wire/systems.js';
-import { checkMcpHosts, handIn, type SessionCatalog, usableVaults } from '../sessions/definition.js';
+import { attachVaults, checkMcpHosts, handIn, type SessionCatalog } from '../sessions/definition.js';
 import { rosterIn, rosterMetadata, withSkills } from './agents.js';
 import type { IncomingSkills } from './skills.js';
 import { type ListedUpload, listedUpload } from './uploads.js';
@@ -114,12 +115,13 @@ export interface ImportBinding {
 /** An id in an archive is only ever looked up in the caller's workspace. Whatever is made gets a new one. */
 export async function bindToWorkspace(
   catalog: Omit<SessionCatalog, 'files' | 'memoryStores'>,
-  workspaceId: string,
+  caller: Caller,
   { agent: named, ...session }: ArchiveManifest,
   query: ImportQuery,
   skills: IncomingSkills,
 ): Promise<ImportBinding> {
   const { agents, environments, config } = catalog;
+  const { workspaceId } = caller;
   const builder = withSkills(agents, skills.renamed);
   const madeAgent = builder.build(named);
   const { metadata: agentMetadata, created_at, updated_at, archived_at, ...fields } = madeAgent;
@@ -131,7 +133,7 @@ export async function bindToWorkspace(
   const self = { ...fields, ...(sameAgent && { id: named.id, version: named.version }), multiagent: null };
   const team = rosterIn(builder, named, session.roster_metadata, self);
   const { agent } = team;
-  const vaultIds = await usableVaults(catalog, workspaceId, query.vault_ids);
+  const vaults = await attachVaults(catalog, caller, query.vault_ids);
 
   const made = new Map<string, Environment>();
   const environmentFor = async (wanted: ArchiveManifest['environment']): Promise<Environment> => {
@@ -152,7 +154,7 @@ export async function bindToWorkspace(
     // It keeps its system, unless it is moved to an environment that names another.
     const image = traitsOf(environment).sandbox?.image;
     const system = chosen && image ? await environments.systemFor(environment.config) : from.system;
-    const holder = { agent, vaultIds, skills: skills.pinned };
+    const holder = { agent, ...vaults, skills: skills.pinned };
     const { hand, tokens } = handIn(environment, catalog, holder, { ...from, system });
     if (tokens.size > 0) throw invalid('resources: An archive may hold no token.');
     return hand;
@@ -166,7 +168,7 @@ export async function bindToWorkspace(
     definition: checkMcpHosts({
       ...team,
       agentMetadata,
-      vaultIds,
+      ...vaults,
       hands,
       ...firstBudget(config, agent, session.budget),
       ...(session.async_tools?.type === 'enabled' && { asyncTools: true }),
@@ -180,10 +182,4 @@ export async function bindToWorkspace(
       for (const environment of made.values()) await environments.add(sql, workspaceId, environment);
     },
   };
-}
-
-function ifFound<Item>(lookup: Promise<Item>): Promise<Item | undefined> {
-  return lookup.catch((error: unknown) =>
-    error instanceof ApiError && error.status === 404 ? undefined : Promise.reject(error),
-  );
 }

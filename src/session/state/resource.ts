@@ -31,6 +31,7 @@ export function toResource(head: Head): SessionResource {
     environment_id: recipe.environmentId,
     resources: [...recipe.resources, ...(recipe.memoryStores ?? []), ...(recipe.files ?? [])],
     vault_ids: definition.vaultIds,
+    ...(definition.privacy && { privacy: definition.privacy }),
     budget: definition.budget,
     async_tools: { type: definition.asyncTools ? 'enabled' : 'disabled' },
     outcome_evaluations: state.outcomes.map((outcome) => ({
