@@ -1,6 +1,6 @@
 // What the pickers share. Each takes and gives a list in the API's own shape, and has no field that a form would submit.
 
-import { isOpenTo } from '../../src/wire/actors.js';
+import { isOpenTo } from '../../src/wire/owners.js';
 import { useAccess } from '../api/queries.js';
 import './pickers.css';
 import { Link } from '@tanstack/react-router';

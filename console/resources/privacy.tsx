@@ -1,7 +1,8 @@
 // How the console shows a private vault, and a session or a deployment that holds one.
 
 import { type ReactNode, use } from 'react';
-import { type Actor, isOpenTo } from '../../src/wire/actors.js';
+import type { Actor } from '../../src/wire/actors.js';
+import { isOpenTo } from '../../src/wire/owners.js';
 import type { Privacy } from '../../src/wire/privacy.js';
 import { Locked, useAccess } from '../api/queries.js';
 import { Badge } from '../ui/labels.js';

@@ -12,8 +12,3 @@ export type Actor = z.output<typeof actor>;
 
 /** Who acts in the server's own work, and in the calls of a program that embeds it. */
 export const SYSTEM_ACTOR: Actor = { type: 'system', id: 'system', name: 'Cuttle' };
-
-/** A thing with no owner is open to everyone. */
-export function isOpenTo(actor: Actor | undefined, owner: Actor | undefined): boolean {
-  return owner === undefined || owner.id === actor?.id;
-}

@@ -1,7 +1,8 @@
 // A private vault is its owner's alone to use, and so is any session or deployment that holds it.
 
-import { type Actor, isOpenTo } from './actors.js';
+import type { Actor } from './actors.js';
 import { ApiError, quote } from './errors.js';
+import { isOpenTo } from './owners.js';
 import type { Vault } from './vaults.js';
 
 /** Whose a thing is, and the vault that makes it so. */

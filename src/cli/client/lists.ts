@@ -2,10 +2,11 @@
 
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Identity } from '../../wire/access.js';
-import { type Actor, isOpenTo } from '../../wire/actors.js';
+import type { Actor } from '../../wire/actors.js';
 import { quote } from '../../wire/errors.js';
 import type { ListedHarness } from '../../wire/harnesses.js';
 import type { ListedSource } from '../../wire/model-sources.js';
+import { isOpenTo } from '../../wire/owners.js';
 import type { Page } from '../../wire/paging.js';
 import { EXIT, Failure } from '../exit.js';
 
