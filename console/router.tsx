@@ -61,6 +61,7 @@ const routeTree = root.addChildren([
     page('/memory/$id', resource('StorePage')),
     page('/memory/$id/$memory', resource('MemoryPage')),
     page('/vaults', resource('Vaults')),
+    page('/vaults/connected', resource('Connected')),
     page('/vaults/$id', resource('VaultPage')),
     page('/webhooks', resource('Webhooks')),
     page('/webhooks/$id', resource('WebhookPage')),

@@ -11,6 +11,7 @@ export { Dreams } from '../memory/dreams.js';
 export { MemoryPage } from '../memory/memory.js';
 export { StorePage, Stores } from '../memory/stores.js';
 export { SkillPage, Skills } from '../skills/skills.js';
+export { Connected } from '../vaults/connect.js';
 export { VaultPage, Vaults } from '../vaults/vaults.js';
 export { WebhookPage, Webhooks } from '../webhooks/webhooks.js';
 export { Workers } from '../workers/workers.js';

@@ -1,9 +1,11 @@
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import { scriptIdAt } from '../../src/session/events.js';
+import type { SessionError } from '../../src/wire/events.js';
 import { Code } from '../ui/code.js';
 import { Markdown } from '../ui/markdown.js';
 import { Notice } from '../ui/states.js';
+import { Connect } from '../vaults/connect.js';
 import { RunCard } from '../workflows/run-card.js';
 import { Call } from './call.js';
 import { Content } from './content.js';
@@ -27,6 +29,21 @@ export function Said({ by, children }: { by: string; children: ReactNode }): Rea
 
 function Aside({ children }: { children: ReactNode }): ReactNode {
   return <div className="aside">{children}</div>;
+}
+
+function ErrorNotice({ message, retry_status, connect }: SessionError): ReactNode {
+  const isRetrying = retry_status.type === 'retrying';
+  return (
+    <Notice tone={isRetrying ? 'warn' : 'bad'}>
+      {message}
+      {isRetrying && !connect && ' (trying again)'}
+      {connect && (
+        <div>
+          <Connect label="Connect" {...connect} />
+        </div>
+      )}
+    </Notice>
+  );
 }
 
 export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: boolean }): ReactNode {
@@ -85,12 +102,7 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
     case 'workflow_run.error':
       return <Notice tone="bad">{event.error.message}</Notice>;
     case 'session.error':
-      return (
-        <Notice tone={event.error.retry_status.type === 'retrying' ? 'warn' : 'bad'}>
-          {event.error.message}
-          {event.error.retry_status.type === 'retrying' && ' (trying again)'}
-        </Notice>
-      );
+      return <ErrorNotice {...event.error} />;
     case 'session.thread_status_idle':
       return <Aside>Stopped: {event.stop_reason.type.replaceAll('_', ' ')}</Aside>;
     case 'context.compacted':

@@ -14,6 +14,7 @@ import { textOf } from '../ui/form.js';
 import { Badge } from '../ui/labels.js';
 import { Section } from '../ui/page.js';
 import { type Column, PagedTable } from '../ui/table.js';
+import { Connect } from './connect.js';
 import { credentialEditor, TYPES } from './credential-editor.js';
 
 const vaultEditor: Editor<Vault> = {
@@ -38,7 +39,12 @@ export function Vaults(): ReactNode {
     <ListPage<Vault>
       kind={VAULTS}
       description="Secrets that agents can use but never see. Once saved, nobody can read one back."
-      create={<Create kind={VAULTS} editor={vaultEditor} />}
+      create={
+        <>
+          <Connect />
+          <Create kind={VAULTS} editor={vaultEditor} />
+        </>
+      }
       columns={[
         nameColumn(VAULTS),
         { name: 'Access', cell: ({ owner }) => (owner ? <PrivateBadge owner={owner} /> : 'Shared') },
@@ -136,6 +142,7 @@ export function VaultPage(): ReactNode {
         <>
           {!vault.archived_at && (
             <>
+              <Connect vault_id={vault.id} />
               <Edit title="Edit the vault" path={path} value={vault} editor={vaultEditor} />
               <Archive path={path} name={vault.display_name}>
                 Its secrets are destroyed, and the record of them is kept.

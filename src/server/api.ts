@@ -8,6 +8,7 @@ import { Vaults } from '../catalog/vaults/vaults.js';
 import { WebhookSender } from '../catalog/webhooks/sender.js';
 import { serveSkills } from '../hands/skills/for-workers.js';
 import type { Workers } from '../hands/workers/workers.js';
+import { McpConnector } from '../proxies/mcp/connector.js';
 import { eraseReleased } from '../session/log/erasures.js';
 import { WEBHOOKS } from '../session/log/feed.js';
 import { Receipts } from '../store/receipts.js';
@@ -42,10 +43,14 @@ export function openApi(
   const { secrets, cipher, outbound, audit, checkpoints, contents } = trusted;
 
   const vaults = new Vaults(database, secrets.writer);
+  const credentials = new Credentials(database, vaults, secrets);
+  const { oauth } = proxies;
+  const connector = new McpConnector({ database, secrets, outbound, audit, oauth, vaults, credentials });
   const services = openServices(core, {
     secrets: secrets.writer,
     vaults,
-    credentials: new Credentials(database, vaults, secrets),
+    credentials,
+    connector,
     outbound,
     audit,
     checkpoints,
@@ -76,6 +81,7 @@ export function openApi(
     contents: () => contents.collect(),
     imports: () => services.imports.sweep(),
     receipts: () => receipts.expire(),
+    connections: () => connector.expire(),
     signIns: () => http.signIns.expire(),
     audit: () => audit.expire(config.audit.keep_days * DAY_MS),
     webhooks: () => services.webhooks.expire(config.webhooks.keep_days * DAY_MS),

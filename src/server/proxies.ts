@@ -20,6 +20,7 @@ export interface Proxies {
   provider: Provider;
   proxy: ToolProxy;
   mcp: McpProxy;
+  oauth: OAuth;
   /** Which models are set up. It names no key. */
   modelSources: ListedSource[];
   hasModelKey: boolean;
@@ -59,6 +60,7 @@ export function openProxies(
     provider,
     proxy: toolProxy({ tokens, mcp, search, fetch: new WebFetch({ outbound, audit }) }),
     mcp,
+    oauth,
     modelSources: listSources({ settings: modelSettings, config }, Object.keys(models ?? {})),
     hasModelKey: Object.keys(config.providers).length > 0 || sources.some(({ status }) => status === 'ready'),
   };

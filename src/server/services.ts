@@ -72,6 +72,7 @@ interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'co
   secrets: SecretWriter;
   vaults: Vaults;
   credentials: Credentials;
+  connector: Services['connector'];
   http: HttpParts;
   proxies: Proxies;
   control: RuntimeControl;
@@ -159,6 +160,7 @@ export function openServices(core: Core, parts: Parts): Services {
     skills,
     vaults,
     credentials,
+    connector: parts.connector,
     memoryStores,
     memories: new Memories(database, memoryStores),
     memoryVersions: new MemoryVersions(database, memoryStores),

@@ -28,6 +28,7 @@ import { metadataParams } from '../wire/metadata.js';
 import { list, parse } from '../wire/parse.js';
 import { sessionAgent } from '../wire/session-agent.js';
 import type { ThreadResource } from '../wire/sessions.js';
+import { connectionTarget } from '../wire/vault-connections.js';
 import { WORKFLOW_EVENTS, WORKFLOW_RECORDS, workflowOrigin } from './workflow-schemas.js';
 
 /** For a value that has one of the SDK's types, and is kept as it came. `check` covers what Cuttle reads of it. */
@@ -415,7 +416,12 @@ const PUBLIC_EVENTS: PublicTable = {
   'session.thread_status_rescheduled': thread,
   'session.thread_status_idle': { ...thread, ...stop },
   'session.error': {
-    error: z.looseObject({ type: word, message: z.string(), retry_status: z.strictObject({ type: word }) }),
+    error: z.looseObject({
+      type: word,
+      message: z.string(),
+      retry_status: z.strictObject({ type: word }),
+      connect: connectionTarget.optional(),
+    }),
   },
   'session.updated': {
     title: word.nullish(),

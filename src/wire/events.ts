@@ -5,6 +5,7 @@ import { fileSource, messageContent, resultContent, systemContent } from './cont
 import { isId } from './ids.js';
 import { integer, order, pageParams, repeated, timeBounds } from './paging.js';
 import { list, text } from './parse.js';
+import type { ConnectionTarget } from './vault-connections.js';
 
 /** `note` is Cuttle's addition: what the model wrote, for whoever is watching, about the calls that follow. */
 type Thinking = Sdk.BetaManagedAgentsAgentThinkingEvent & { note?: string };
@@ -14,7 +15,8 @@ export type Preview = SdkSessions.BetaManagedAgentsStartEvent | SdkSessions.Beta
 export type PreviewType = SdkSessions.BetaManagedAgentsDeltaType;
 export type StopReason = Sdk.BetaManagedAgentsSessionStatusIdleEvent['stop_reason'];
 export type StopDetails = Sdk.BetaManagedAgentsSessionRefusalStopDetails;
-export type SessionError = Sdk.BetaManagedAgentsSessionErrorEvent['error'];
+/** `connect` is Cuttle's addition: what to connect, for an MCP server to let the session in. */
+export type SessionError = Sdk.BetaManagedAgentsSessionErrorEvent['error'] & { connect?: ConnectionTarget };
 
 /** An error that the session goes on in spite of, where the API has no type of its own for it. */
 export function sessionWarning(message: string): SessionError {

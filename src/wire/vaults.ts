@@ -140,4 +140,5 @@ export const credentialUpdate = z.strictObject({
 export type VaultCreate = z.output<typeof vaultCreate>;
 export type VaultUpdate = z.output<typeof vaultUpdate>;
 export type CredentialCreate = z.output<typeof credentialCreate>;
+export type OAuthGrant = Extract<CredentialCreate['auth'], { type: 'mcp_oauth' }>;
 export type CredentialUpdate = z.output<typeof credentialUpdate>;

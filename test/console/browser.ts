@@ -32,7 +32,7 @@ export function useBrowser(cuttle) {
   afterAll(() => browser.close());
 
   /** A page of a new profile. The test fails if it throws, breaks the content policy or asks another origin for anything. */
-  async function visitor() {
+  async function visitor(otherOrigins: string[] = []) {
     const context = await browser.newContext({ baseURL: cuttle.url, viewport: { width: 1280, height: 800 } });
     context.setDefaultTimeout(30_000);
     const faults = [];
@@ -45,7 +45,7 @@ export function useBrowser(cuttle) {
       'request',
       (request) =>
         /^(data:|blob:)/.test(request.url()) ||
-        request.url().startsWith(`${cuttle.url}/`) ||
+        [cuttle.url, ...otherOrigins].some((origin) => request.url().startsWith(`${origin}/`)) ||
         faults.push(request.url()),
     );
     onTestFinished(async () => {
@@ -56,8 +56,8 @@ export function useBrowser(cuttle) {
   }
 
   /** Such a page, signed in as `key` through a link, and then at `path`. */
-  async function open(path: string, key = cuttle.key) {
-    const page = await visitor();
+  async function open(path: string, key = cuttle.key, otherOrigins: string[] = []) {
+    const page = await visitor(otherOrigins);
     const headers = { authorization: `Bearer ${key}` };
     await page.goto((await cuttle.raw('POST', '/v1/sign_in_links', { headers })).body.url);
     await page.getByRole('navigation', { name: 'Main' }).waitFor();

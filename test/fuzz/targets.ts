@@ -135,6 +135,15 @@ function samplesFor(ids) {
     messages: { ...prompt, max_tokens: 100, stop_sequences: ['s'], metadata: { user_id: 'u' } },
     'messages/count_tokens': prompt,
     model_checks: { models: [MODEL] },
+    vault_connections: {
+      mcp_server_url: URL,
+      vault_id: ids.vaults,
+      scope: 's',
+      client_id: 'c',
+      client_secret: 's',
+      loopback_port: 1,
+    },
+    'vault_connections/finish': { callback_url: `${URL}?code=c&state=1.s` },
     vaults: { display_name: 'n', metadata: { a: 'b' } },
     'vaults/{id}': { display_name: 'n' },
     'vaults/{id}/credentials': {

@@ -9,6 +9,7 @@ import type { Vaults } from '../../catalog/vaults/vaults.js';
 import type { WebhookEndpoints } from '../../catalog/webhooks/endpoints.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Workers } from '../../hands/workers/workers.js';
+import type { McpConnector } from '../../proxies/mcp/connector.js';
 import type { McpProxy } from '../../proxies/mcp/proxy.js';
 import type { TaskDriver } from '../../services/background/task-driver.js';
 import type { Deployments } from '../../services/deployments/deployments.js';
@@ -49,6 +50,7 @@ import { type SignInServices, signInRoutes } from './sign-in.js';
 import { skillRoutes } from './skills.js';
 import { threadRoutes } from './threads.js';
 import { transferRoutes } from './transfer.js';
+import { connectionRoutes } from './vault-connections.js';
 import { vaultRoutes } from './vaults.js';
 import { type VisitServices, visitRoutes } from './visits.js';
 import { webhookRoutes } from './webhooks.js';
@@ -85,6 +87,7 @@ export interface Services
   imports: Imports;
   vaults: Vaults;
   credentials: Credentials;
+  connector: McpConnector;
   mcp: Pick<McpProxy, 'validate'>;
   workspaces: Workspaces;
   archivedWorkspaces: ArchivedWorkspaces;
@@ -117,6 +120,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...memoryRoutes(services),
     ...dreamRoutes(services.dreams),
     ...vaultRoutes(services),
+    ...connectionRoutes(services.connector),
     ...accessRoutes(services),
     ...signInRoutes(services),
     ...modelRoutes(services),

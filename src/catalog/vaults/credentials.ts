@@ -8,8 +8,14 @@ import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import type { Page } from '../../wire/paging.js';
 import { now } from '../../wire/time.js';
-import type { Credential, CredentialCreate, CredentialSecret, CredentialUpdate } from '../../wire/vaults.js';
-import { newResource, Resources, unchanged } from '../resources.js';
+import type {
+  Credential,
+  CredentialCreate,
+  CredentialSecret,
+  CredentialUpdate,
+  OAuthGrant,
+} from '../../wire/vaults.js';
+import { newResource, Resources, unarchived, unchanged } from '../resources.js';
 import { keyOf, newSecrets, patchAuth, splitAuth } from './credential-auth.js';
 import type { Secrets } from './secrets.js';
 import { credentialWebhook, liveCredentials, type Vaults } from './vaults.js';
@@ -91,6 +97,17 @@ export class Credentials {
     };
     return this.stored.update(caller, id, change, async (sql) =>
       this.secrets.put(sql, ref, { ...(await this.secrets.get<CredentialSecret>(ref, sql)), ...replaced }),
+    );
+  }
+
+  /** Replaces all that OAuth gave, the client and the token endpoint too. The id stays, so running sessions go on. */
+  regrant(caller: Caller, { id, vault_id }: Credential, grant: OAuthGrant): Promise<Credential> {
+    const { auth, secret } = splitAuth(grant);
+    return this.stored.update(
+      caller,
+      id,
+      (credential) => ({ ...unarchived('credential', credential), auth, updated_at: now() }),
+      (sql) => this.secrets.put(sql, { workspaceId: caller.workspaceId, id, ownerId: vault_id }, secret),
     );
   }
 

@@ -23,6 +23,7 @@ export function addResources(program: Command): void {
     addList(group, kind);
     addShowAndRemove(group, kind);
     if (kind === VAULTS) addCreateVault(group);
+    if (kind === VAULTS) addConnect(group);
     if (kind === CREDENTIALS) addSetSecret(group);
   }
 }
@@ -70,6 +71,27 @@ function addCreateVault(vaults: Command): void {
     .option('--private', 'let nobody else use it, or steer a session that holds it')
     .option('--json', 'print the vault')
     .action(async (name, flags) => (await import('./secrets.js')).createVault(name, flags));
+}
+
+function addConnect(vaults: Command): void {
+  vaults
+    .command('connect')
+    .description("sign in to an MCP server in a browser, put its token in a vault, and print the vault's id")
+    .argument('<url>', "the MCP server's URL")
+    .option('--vault <name|id>', 'where the token goes. By default, a vault that is private to you')
+    .option('--scope <scopes>', 'what to ask for, with spaces between. By default, what the server asks for')
+    .option('--client-id <id>', 'an OAuth client that you registered yourself')
+    .option('--with-secret', "ask for that client's secret, or read it from stdin")
+    .option('--port <port>', 'where on this machine the browser comes back to')
+    .option('--json', 'print the credential, without its secret')
+    .addHelpText(
+      'after',
+      examples([
+        'Connect a server, or connect it again',
+        'cuttle vaults connect https://mcp.example.com/mcp',
+      ]),
+    )
+    .action(async (url, flags) => (await import('./connect-server.js')).connectServer(url, flags));
 }
 
 function addSetSecret(credentials: Command): void {

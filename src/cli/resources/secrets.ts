@@ -75,7 +75,7 @@ function networkingOf({ host, anyHost }: Flags): object | undefined {
   return host && { type: 'limited', allowed_hosts: host };
 }
 
-async function readSecret(target: string): Promise<string> {
+export async function readSecret(target: string): Promise<string> {
   const secret = await (process.stdin.isTTY ? typed(target) : piped());
   if (secret === '') throw misuse('The secret is empty, so nothing was changed.');
   return secret;

@@ -4,7 +4,7 @@ import { type ToolList, usableTools } from '../../hands/mcp-tools.js';
 import { messageOf } from '../../wire/errors.js';
 import { type Captured, capture } from './oauth.js';
 import { callTool, type McpResult } from './results.js';
-import { HttpRefusal, McpHttp, type McpParts, type McpTarget } from './transport.js';
+import { type Challenge, HttpRefusal, McpHttp, type McpParts, type McpTarget } from './transport.js';
 
 const STEP_MS = 30_000;
 const MAX_PAGES = 100;
@@ -24,6 +24,7 @@ export class McpFailure extends Error {
     readonly response?: Captured,
     /** Set if the server itself answered the request, with an error of the protocol's. */
     readonly answered = false,
+    readonly challenge?: Challenge,
   ) {
     super(message);
   }
@@ -153,7 +154,8 @@ export class McpConnection {
     } catch (error) {
       const { ProtocolError, SseError } = await import('@modelcontextprotocol/client');
       const streamStatus = error instanceof SseError ? (error.code ?? 0) : 0;
-      if (error instanceof HttpRefusal) throw new McpFailure(error.message, method, error.response);
+      if (error instanceof HttpRefusal)
+        throw new McpFailure(error.message, method, error.response, false, error.challenge);
       const message = scrubber.text(messageOf(error)).slice(0, 2000).toWellFormed();
       const response = streamStatus >= 400 ? capture(streamStatus, '', '', scrubber) : undefined;
       const answered = error instanceof ProtocolError && !message.includes(STREAM_ENDED);

@@ -16,6 +16,7 @@ import type { McpServer } from '../../wire/tools.js';
 import type { Credential, Validation } from '../../wire/vaults.js';
 import type { McpListing, ProxyResult } from '../tool-proxy.js';
 import { McpConnection, McpFailure, SessionExpired } from './connection.js';
+import { remedyFor } from './remedy.js';
 import { fromMcpResult } from './results.js';
 import type { McpParts, McpTarget } from './transport.js';
 
@@ -54,7 +55,7 @@ export class McpProxy {
           return { server: server.name, tools, instructions, error: omission(server, leftOut) };
         } catch (error) {
           if (!(error instanceof McpFailure)) throw error;
-          return { server: server.name, tools: [], error: sessionError(server, error) };
+          return { server: server.name, tools: [], error: await this.withRemedy(head, server, error) };
         }
       }),
     );
@@ -85,12 +86,12 @@ export class McpProxy {
         if (sent && error.answered) return failure(error.message);
         if (error instanceof SessionExpired && attempt === 1) continue;
         const refused = !sent || error instanceof SessionExpired || error.hasStatus(401, 403, 429);
-        const report = sessionError(server, error);
+        const { message } = sessionError(server, error);
         return {
           ...failure(
-            `${report.message} ${refused ? 'The call did not run.' : 'The outcome of the call is unknown.'}`,
+            `${message} ${refused ? 'The call did not run.' : 'The outcome of the call is unknown.'}`,
           ),
-          error: report,
+          error: await this.withRemedy(head, server, error),
         };
       }
     }
@@ -200,16 +201,25 @@ export class McpProxy {
     }
   }
 
-  private async targetOf(
-    { id, workspaceId, definition }: SessionHead,
-    { url }: McpServer,
-  ): Promise<McpTarget> {
-    const credentials = await credentialsFor(this.parts.database.read, definition);
+  private async targetOf(head: SessionHead, server: McpServer): Promise<McpTarget> {
     return {
-      actor: { workspaceId, sessionId: id, via: 'mcp' },
-      url: new URL(url),
-      credentialId: credentials.find(({ auth }) => keyOf(auth) === serverKey(url))?.id,
+      actor: { workspaceId: head.workspaceId, sessionId: head.id, via: 'mcp' },
+      url: new URL(server.url),
+      credentialId: (await this.credentialFor(head, server))?.id,
     };
+  }
+
+  private async credentialFor(head: SessionHead, { url }: McpServer): Promise<Credential | undefined> {
+    const credentials = await credentialsFor(this.parts.database.read, head.definition);
+    return credentials.find(({ auth }) => keyOf(auth) === serverKey(url));
+  }
+
+  /** The error for the client, who alone can mend a credential, and so is told how. */
+  private async withRemedy(head: SessionHead, server: McpServer, failed: McpFailure): Promise<SessionError> {
+    const error = sessionError(server, failed);
+    if (!failed.isAuthentication) return error;
+    const { advice, connect } = remedyFor(server, failed, head, await this.credentialFor(head, server));
+    return { ...error, message: `${error.message} ${advice}`, ...(connect && { connect }) };
   }
 }
 

@@ -32,9 +32,18 @@ export interface McpTarget {
   credentialId: string | undefined;
 }
 
+/** What a server says of the token that it wants, in WWW-Authenticate. */
+export interface Challenge {
+  resourceMetadataUrl?: URL;
+  scope?: string;
+}
+
 /** An error status for a message. It is thrown, so it reaches that message's sender and no other call on the connection. */
 export class HttpRefusal extends Error {
-  constructor(readonly response: Captured) {
+  constructor(
+    readonly response: Captured,
+    readonly challenge: Challenge,
+  ) {
     super(`It answered ${response.status_code}.`);
   }
 }
@@ -132,9 +141,13 @@ export class McpHttp {
     const text = (await readUpTo(body, 64 * 1024)).bytes.toString();
     // The revisions that have this header send the protocol's own errors with a 400, for the client to read.
     const ofProtocol = status === 400 && new Headers(request.headers).has('mcp-method');
-    if (status >= 400 && request.method === 'POST' && !ofProtocol)
-      throw new HttpRefusal(capture(status, incoming.headers['content-type'] ?? '', text, scrubber));
-    return new Response(text || null, { status, headers });
+    const response = new Response(text || null, { status, headers });
+    if (status < 400 || request.method !== 'POST' || ofProtocol) return response;
+    const { extractWWWAuthenticateParams } = await import('@modelcontextprotocol/client');
+    throw new HttpRefusal(
+      capture(status, incoming.headers['content-type'] ?? '', text, scrubber),
+      extractWWWAuthenticateParams(response),
+    );
   }
 }
 
