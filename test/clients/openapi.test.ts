@@ -21,7 +21,7 @@ test('it is valid OpenAPI', async () => {
 
 test('a generator makes the types of a client from it', async () => {
   const types = astToString(await openapiTS(structuredClone(document)));
-  expect(types).toMatch(/"application\/json": components\["schemas"\]\["BetaManagedAgentsVault"\]/);
+  expect(types).toMatch(/"application\/json": components\["schemas"\]\["BetaManagedAgentsAgent"\]/);
 });
 
 test('every route has a response for success, or else its handler needs a return type', () => {
