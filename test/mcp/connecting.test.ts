@@ -186,6 +186,26 @@ test.each(['this machine', 'another'])(
   },
 );
 
+test('`cuttle vaults connect` takes a client with its secret on stdin, and warns of a shared vault', async () => {
+  const [server, vault] = [await protectedServer(), await cuttle.vault()];
+  const own = { client_id: 'own', client_secret: 'own-secret', redirect_uris: [] };
+  await server.provider.clientsStore.registerClient(own);
+  const flags = ['--vault', vault.id, '--client-id', 'own', '--with-secret', '--json'];
+  const env = { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key };
+  const command = new Command(['vaults', 'connect', server.url, ...flags], { env });
+  command.process.stdin.end('own-secret\n');
+  await expect.poll(() => command.stderr).toContain('Paste its address');
+  const page = new URL(/^http\S+/m.exec(command.stderr)[0]);
+  own.redirect_uris.push(page.searchParams.get('redirect_uri'));
+  await fetch(page);
+  expect(await command.exited, command.stderr).toBe(0);
+  expect(command.stderr).toContain('This vault is shared');
+  expect(JSON.parse(command.stdout)).toMatchObject({
+    vault_id: vault.id,
+    auth: { refresh: { client_id: 'own' } },
+  });
+});
+
 forEachDatabase((store) => {
   test('a connection expires, and is then swept away with no other secret', async () => {
     const { database, workspaceId } = store;
