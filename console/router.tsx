@@ -5,6 +5,7 @@ import {
   lazyRouteComponent as lazy,
   type RouteComponent,
 } from '@tanstack/react-router';
+import { auditSearch } from './audit/search.js';
 import { sessionSearch } from './session/search.js';
 import { sessionsSearch } from './sessions/search.js';
 import { Shell } from './shell/shell.js';
@@ -66,6 +67,12 @@ const routeTree = root.addChildren([
     page('/webhooks', resource('Webhooks')),
     page('/webhooks/$id', resource('WebhookPage')),
     page('/keys', resource('Keys')),
+    createRoute({
+      getParentRoute: () => shell,
+      path: '/audit',
+      validateSearch: auditSearch,
+      component: resource('AuditLog'),
+    }),
     page('$', NotFound),
   ]),
 ]);

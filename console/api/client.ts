@@ -64,8 +64,8 @@ export function messageOf(error: unknown): string {
 }
 
 /** Saves what a route answers as a file. A plain link would not be signed in. */
-export async function download(path: string, name: string): Promise<void> {
-  const bytes = await (await api.get(path).asResponse()).blob();
+export async function download(path: string, name: string, query?: object): Promise<void> {
+  const bytes = await (await api.get(path, { query }).asResponse()).blob();
   const href = URL.createObjectURL(bytes.slice(0, bytes.size, 'application/octet-stream'));
   Object.assign(document.createElement('a'), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -1,5 +1,6 @@
 import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
+import { CreatedBy } from '../audit/authorship.js';
 import { Badge, Id, Time } from '../ui/labels.js';
 import type { Column } from '../ui/table.js';
 import { type Kind, nameOf, pathOf, type Resource, useResource } from './kinds.js';
@@ -20,10 +21,15 @@ export function nameColumn({ page }: Kind, name = 'Name'): Column<Resource> {
 
 export const ID: Column<{ id: string }> = { name: 'Id', is: ['optional'], cell: ({ id }) => <Id id={id} /> };
 
-export const CREATED: Column<{ created_at: string }> = {
+export const CREATED: Column<{ id: string; created_at: string }> = {
   name: 'Created',
   is: ['optional'],
-  cell: (row) => <Time at={row.created_at} />,
+  cell: (row) => (
+    <div className="truncate brief">
+      <Time at={row.created_at} />
+      <CreatedBy id={row.id} />
+    </div>
+  ),
 };
 
 export const UPDATED: Column<{ updated_at: string }> = {

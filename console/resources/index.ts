@@ -2,6 +2,7 @@
 
 export { AgentPage } from '../agents/agent.js';
 export { Agents } from '../agents/agents.js';
+export { AuditLog } from '../audit/audit.js';
 export { DeploymentPage, Deployments } from '../deployments/deployments.js';
 export { EnvironmentPage, Environments } from '../environments/environments.js';
 export { Files } from '../files/files.js';

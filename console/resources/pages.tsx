@@ -8,6 +8,7 @@ import { useParams } from '@tanstack/react-router';
 import { CircleDashed } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { statusOf } from '../api/client.js';
+import { By, useAuthorship, Who } from '../audit/authorship.js';
 import { SECTIONS } from '../shell/sections.js';
 import { Badge, Id, Time } from '../ui/labels.js';
 import { Facts, Page } from '../ui/page.js';
@@ -108,7 +109,9 @@ export function DetailPage<Value extends Resource>({
   facts,
   children,
 }: DetailProps<Value>): ReactNode {
-  const path = pathOf(kind, useParams({ strict: false }).id ?? '');
+  const { id = '' } = useParams({ strict: false });
+  const path = pathOf(kind, id);
+  const { created_by, updated_by } = useAuthorship(id) ?? {};
   const back = { to: kind.page, name: sectionOf(kind).name };
   return (
     <LoadedPage query={useResource<Value>(path, everyMs)} title={words(kind.noun)} back={back}>
@@ -135,7 +138,13 @@ export function DetailPage<Value extends Resource>({
                     <code key={pair[0]}>{pair.join(': ')}</code>
                   )),
                 ),
-                Created: <Time at={value.created_at} />,
+                Created: (
+                  <span>
+                    <Time at={value.created_at} />
+                    <By actor={created_by} />
+                  </span>
+                ),
+                'Last changed by': updated_by && <Who actor={updated_by} />,
               }}
             />
             {children(value, path)}

@@ -11,6 +11,7 @@ import {
 import { type ReactNode, useState } from 'react';
 import { type CallEvent, isNestedCall, scriptCallOf } from '../../src/session/events.js';
 import { describeJobCall } from '../../src/wire/job-calls.js';
+import { By } from '../audit/authorship.js';
 import { duration } from '../format.js';
 import { Code, Diff, Json, languageOf, visible } from '../ui/code.js';
 import { Badge } from '../ui/labels.js';
@@ -72,6 +73,12 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
         {isNestedCall(event) && (
           <span className="muted">{script ? `in ${script}` : 'by the harness’s own tool'}</span>
         )}
+        {confirmation?.result === 'allow' && confirmation.actor && (
+          <span className="muted truncate">
+            Allowed
+            <By actor={confirmation.actor} />
+          </span>
+        )}
         <Outcome entry={entry} isOpenEnded={isOpenEnded} />
       </button>
       {isShown && (
@@ -93,7 +100,15 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
 
 function Outcome({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: boolean }): ReactNode {
   const { event, result, confirmation } = entry;
-  if (confirmation?.result === 'deny') return <Badge tone="bad">Denied</Badge>;
+  if (confirmation?.result === 'deny')
+    return (
+      <Badge tone="bad">
+        <span>
+          Denied
+          <By actor={confirmation.actor} />
+        </span>
+      </Badge>
+    );
   if (result?.is_error) return <Badge tone="bad">Failed</Badge>;
   if (result) {
     const began = entry.started ?? confirmation ?? event;

@@ -5,6 +5,7 @@ import type { ReactNode } from 'react';
 import { DREAM_KEY } from '../../src/wire/dream-facts.js';
 import type { SessionResource } from '../../src/wire/sessions.js';
 import { api, download } from '../api/client.js';
+import { CreatedBy } from '../audit/authorship.js';
 import { bytes, cost, duration } from '../format.js';
 import { AlsoForAdmins } from '../resources/privacy.js';
 import { describeTokens, sessionTokens } from '../tokens.js';
@@ -84,7 +85,12 @@ export function Details({ session }: { session: SessionResource }): ReactNode {
                 {session.environment_id}
               </Link>
             ),
-            Created: <Time at={session.created_at} />,
+            Created: (
+              <span>
+                <Time at={session.created_at} />
+                <CreatedBy id={id} />
+              </span>
+            ),
             'Time at work': duration((session.stats.active_seconds ?? 0) * 1000),
             Tokens: describeTokens(sessionTokens(session)),
             Budget: budget && cost(Number(budget.max_list_cost.amount)),

@@ -2,6 +2,7 @@ import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import { scriptIdAt } from '../../src/session/events.js';
 import type { SessionError } from '../../src/wire/events.js';
+import { By, Who } from '../audit/authorship.js';
 import { Code } from '../ui/code.js';
 import { Markdown } from '../ui/markdown.js';
 import { Notice } from '../ui/states.js';
@@ -18,7 +19,7 @@ export function asTyped(text: string): ReactNode {
   return text.length > 4000 ? <Code text={text} foldAt={20} /> : <p className="prewrap">{text}</p>;
 }
 
-export function Said({ by, children }: { by: string; children: ReactNode }): ReactNode {
+export function Said({ by, children }: { by: ReactNode; children: ReactNode }): ReactNode {
   return (
     <div className="said">
       <strong>{by}</strong>
@@ -52,6 +53,7 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
     agentName ? (names.get(threadId) ?? agentName) : 'the coordinator';
   if (isCallEntry(entry)) return <Call entry={entry} isOpenEnded={isOpenEnded} />;
   const { event } = entry;
+  const sender = event.actor ? <Who actor={event.actor} /> : 'User';
   switch (event.type) {
     case 'agent.message':
       return <Content blocks={event.content} show={asMarkdown} />;
@@ -60,7 +62,18 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
     case 'user.message':
     case 'system.message':
       return (
-        <Said by={event.type === 'user.message' ? 'User' : 'System'}>
+        <Said
+          by={
+            event.type === 'user.message' ? (
+              sender
+            ) : (
+              <>
+                System
+                <By actor={event.actor} />
+              </>
+            )
+          }
+        >
           <Content blocks={event.content} show={asTyped} />
         </Said>
       );
@@ -78,7 +91,19 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
       );
     case 'user.define_outcome':
       return (
-        <Said by="Outcome to reach">
+        <Said
+          by={
+            <>
+              Outcome to reach
+              {event.actor && (
+                <>
+                  , set
+                  <By actor={event.actor} />
+                </>
+              )}
+            </>
+          }
+        >
           {asTyped(event.description)}
           {event.rubric.type === 'text' && <Code text={event.rubric.content} foldAt={4} />}
         </Said>
@@ -116,7 +141,14 @@ export function EntryBody({ entry, isOpenEnded }: { entry: Entry; isOpenEnded: b
         </Aside>
       );
     case 'user.interrupt':
-      return <Aside>Interrupted</Aside>;
+      return (
+        <Aside>
+          <span>
+            Interrupted
+            <By actor={event.actor} />
+          </span>
+        </Aside>
+      );
     case 'session.archived':
       return <Aside>Archived</Aside>;
     default:

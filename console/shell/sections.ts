@@ -8,6 +8,7 @@ import {
   LockKeyhole,
   type LucideIcon,
   MessagesSquare,
+  ScrollText,
   Server,
   Sparkles,
   Webhook,
@@ -39,5 +40,6 @@ export const SECTIONS: Section[][] = [
     { name: 'Vaults', path: '/vaults', icon: LockKeyhole, key: 'v' },
     { name: 'Webhooks', path: '/webhooks', icon: Webhook, key: 'h' },
     { name: 'Keys', path: '/keys', icon: KeyRound, key: 'k', isForAdmins: true },
+    { name: 'Audit log', path: '/audit', icon: ScrollText, key: 'l', isForAdmins: true },
   ],
 ];

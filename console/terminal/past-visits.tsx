@@ -12,6 +12,7 @@ import {
   visitsIn,
 } from '../../src/session/visit-history.js';
 import { readLog } from '../api/log.js';
+import { By } from '../audit/authorship.js';
 import { Button } from '../ui/button.js';
 import { Time } from '../ui/labels.js';
 import { Section } from '../ui/page.js';
@@ -41,7 +42,7 @@ export function PastVisits({ sessionId }: { sessionId: string }): ReactNode {
           ) : (
             <ul className="visits">
               {visits.map((visit) => {
-                const { visit_id: id, key_id, hand, processed_at } = visit.opened;
+                const { visit_id: id, actor, hand, processed_at } = visit.opened;
                 return (
                   <li key={id}>
                     <div className="row">
@@ -53,7 +54,8 @@ export function PastVisits({ sessionId }: { sessionId: string }): ReactNode {
                       </Button>
                       <code className="truncate">{describeVisit(visit)}</code>
                       <span className="muted">
-                        <Time at={processed_at} /> · key {key_id} · hand {hand} · {describeEnding(visit)}
+                        <Time at={processed_at} />
+                        <By actor={actor} /> · hand {hand} · {describeEnding(visit)}
                       </span>
                     </div>
                     {id === shown && <Recording sessionId={sessionId} visit={visit} />}

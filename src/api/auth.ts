@@ -76,6 +76,8 @@ export function authHook(
       );
       requests.spend(principal.id, perMinute);
     }
+    // Set before the checks, so that the audit log can say who was refused.
+    request.principal = principal;
     const wanted = request.headers['anthropic-workspace-id'];
     if (wanted !== undefined && wanted !== principal.workspace_id) {
       throw new ApiError(
@@ -93,7 +95,6 @@ export function authHook(
     if (audience === 'server_admins' && principal.workspace_id !== keys.admin.workspace_id) {
       throw new ApiError(403, 'This needs an admin key of the default workspace.');
     }
-    request.principal = principal;
   };
 }
 

@@ -4,9 +4,11 @@ import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { Keys } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
 import { labelIn } from '../services/previews/origins.js';
+import type { Database } from '../store/database.js';
 import type { Receipts } from '../store/receipts.js';
 import { ApiError, messageOf } from '../wire/errors.js';
 import { newId } from '../wire/ids.js';
+import { keepAuditTrail } from './audit-trail.js';
 import { authHook } from './auth.js';
 import type { Authenticator } from './authenticator.js';
 import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './bodies.js';
@@ -18,6 +20,7 @@ import { ApiRequest, offersWebSocket, type Upgrade } from './upgrades.js';
 import { routeHandshake } from './web-sockets.js';
 
 interface Parts extends OperationParts {
+  database: Database;
   keys: Keys;
   authenticator: Authenticator;
   config: Pick<Config, 'rate_limits'>;
@@ -83,6 +86,7 @@ export function createHttpServer(parts: Parts): HttpServer {
   });
   if (parts.servesConsole) app.addHook('onRequest', serveConsole);
   app.addHook('onRequest', authHook(parts.keys, parts.authenticator, parts.config.rate_limits));
+  keepAuditTrail(app, parts.database);
   app.addHook('onResponse', (request, reply, done) => {
     const { method, routeOptions } = request;
     request.log.debug(

@@ -7,6 +7,7 @@ import type { Receipts } from '../store/receipts.js';
 import { invalid } from '../wire/errors.js';
 import { flag } from '../wire/paging.js';
 import { parse } from '../wire/parse.js';
+import { audited } from './audit-trail.js';
 import type { Audience } from './auth.js';
 
 type Method = 'GET' | 'POST' | 'DELETE';
@@ -52,7 +53,8 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
 }
 
 /**
- * A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key.
+ * A query or body that has no schema here must be empty. Every POST takes an Idempotency-Key,
+ * and every change is in the audit log, as audit-rules.ts says.
  * /openapi.json describes the type that the handler returns, so `Answer` keeps its literals.
  */
 export function route<
@@ -84,15 +86,15 @@ export function route<
         reply,
       };
       const key = method === 'POST' ? idempotencyKey(request) : undefined;
-      if (isRehearsal?.(call.query))
-        return rehearse(call.workspaceId, (caller) => handler({ ...call, ...caller }));
-      if (key === undefined || !receipts) return handler(call);
+      const act = (caller: Caller): Promise<Answer> => handler({ ...call, ...caller });
+      if (isRehearsal?.(call.query)) return rehearse(call.workspaceId, act);
+      if (key === undefined || !receipts) return audited(request, { workspaceId: call.workspaceId }, act);
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
       return receipts.once<unknown>(
         call.workspaceId,
         key,
         asked,
-        (caller) => handler({ ...call, ...caller }),
+        (caller) => audited(request, caller, act),
         restore && ((kept) => restore(kept, call.body)),
       );
     },
@@ -160,9 +162,9 @@ export function upload<Query extends z.ZodType>(
         header: headersOf(request),
         once: (digest, act) =>
           key === undefined || !receipts
-            ? act({ workspaceId, actor })
+            ? audited(request, { workspaceId, actor }, act)
             : receipts.once(workspaceId, key, [url, id, query, digest], (caller) =>
-                act({ ...caller, actor }),
+                audited(request, { ...caller, actor }, act),
               ),
       })
         .catch((error: unknown) =>

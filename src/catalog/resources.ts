@@ -14,7 +14,6 @@ import type { WebhookData } from '../wire/webhooks.js';
 type ResourceTable =
   | 'agents'
   | 'api_keys'
-  | 'audit_records'
   | 'credentials'
   | 'deployments'
   | 'dreams'

@@ -6,7 +6,7 @@ import { addAgentCommands } from './agent/commands.js';
 import { addDreams } from './dreams/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
-import { addApply, addDoctor, addKeys, addSessions } from './manage-commands.js';
+import { addApply, addAudit, addDoctor, addKeys, addSessions } from './manage-commands.js';
 import { addResources } from './resources/commands.js';
 import { safe } from './safe-text.js';
 
@@ -38,6 +38,7 @@ addSessions(program);
 addDreams(program);
 addApply(program);
 addResources(program);
+addAudit(program);
 withSettings(addKeys(program).command('rotate-master'), [
   SETTINGS.dataDir,
   SETTINGS.databaseUrl,

@@ -330,6 +330,34 @@ export function addKeys(program: Command): Command {
   return keys;
 }
 
+export function addAudit(program: Command): void {
+  program
+    .command('audit')
+    .description('list or export the audit log: who did what, newest first')
+    .option('--actor <id>', 'only what this person, key or deployment did')
+    .option('--action <action>', 'only this action, such as session_deleted')
+    .option('--resource <id>', 'only what was done to this')
+    .option('--session <id>', 'only what concerns this session, or "last" for the newest')
+    .option('--since <time>', 'from this date, or this long ago, such as 7d')
+    .option('--until <time>', 'before this date, or this long ago')
+    .option('--workspace <workspace>', 'of this workspace, by name or id')
+    .option('-L, --limit <count>', 'how many', positive, 30)
+    .addOption(
+      new Option('--export <format>', 'print every record that matches')
+        .choices(['csv', 'jsonl'])
+        .conflicts(['json', 'limit']),
+    )
+    .option('--json', 'print an array')
+    .addHelpText(
+      'after',
+      examples(
+        ['See who deleted sessions this week', 'cuttle audit --action session_deleted --since 7d'],
+        ['Save the whole log for a spreadsheet', 'cuttle audit --export csv > audit.csv'],
+      ),
+    )
+    .action(async (flags) => (await import('./audit.js')).audit(flags));
+}
+
 export function addDoctor(program: Command): Command {
   return program
     .command('doctor')

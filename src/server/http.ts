@@ -33,6 +33,7 @@ export function openHttp(
   const authenticator = new Authenticator(keys, signIns);
   const server = createHttpServer({
     config,
+    database,
     metrics,
     logger,
     keys,

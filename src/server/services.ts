@@ -2,6 +2,7 @@
 
 import type { Services } from '../api/routes/index.js';
 import { Agents } from '../catalog/agents.js';
+import { Authorships } from '../catalog/authorships.js';
 import { Environments } from '../catalog/environments.js';
 import { Files } from '../catalog/files.js';
 import { Memories } from '../catalog/memory/memories.js';
@@ -211,6 +212,7 @@ export function openServices(core: Core, parts: Parts): Services {
     signIns,
     authenticator,
     audit,
+    authorships: new Authorships(database),
     archivedWorkspaces,
     sweeps: {
       workspaces: () => archivedWorkspaces.sweep(),

@@ -14,9 +14,10 @@ export interface Caller {
   workspaceId: string;
   /** Unset in the server's own work. */
   actor?: Actor;
+  hasIdempotencyKey?: true;
   /**
-   * Set if the request has an Idempotency-Key. Call it in the transaction of the change, with the
-   * answer. It throws if a twin of the request got there first, and so undoes this one.
+   * Call it in the transaction of the change, with the answer. It writes the audit record, and keeps the answer
+   * for an Idempotency-Key. It throws if a twin of the request got there first, and so undoes this one.
    */
   receipt?(sql: Sql, answer: unknown, sessionId?: string): Promise<void>;
 }

@@ -60,7 +60,7 @@ export class Receipts {
     const known = await earlier();
     if (known !== undefined) return known;
     try {
-      const answer = await act({ workspaceId, receipt });
+      const answer = await act({ workspaceId, receipt, hasIdempotencyKey: true });
       if (!recorded) await this.database.write((sql) => receipt(sql, answer));
       return answer;
     } catch (error) {

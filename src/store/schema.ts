@@ -322,7 +322,13 @@ export interface Schema {
   webhook_deliveries: DeliveryRow;
   api_keys: ResourceRow & { hash: string | null; environment_id: string | null };
   sign_ins: Owned & { hash: string; key_id: string; expires_at: Timestamp };
-  audit_records: ResourceRow;
+  audit_records: ResourceRow & {
+    actor_id: string;
+    action: string;
+    resource_id: string | null;
+    session_id: string | null;
+  };
+  authorships: Owned & { resource_id: string; created_by: Json | null; updated_by: Json | null };
   memory_stores: ResourceRow;
   memories: MemoryRow;
   memory_versions: MemoryVersionRow;

@@ -1,9 +1,9 @@
-// Cuttle's own routes for workspaces, keys and the audit log.
+// Cuttle's own routes for workspaces and keys.
 
 import * as z from 'zod';
 import type { Actor } from './actors.js';
 import { isId } from './ids.js';
-import { flag, pageParams, timeBounds } from './paging.js';
+import { flag, pageParams } from './paging.js';
 import { resourceName } from './parse.js';
 import type { Timestamp } from './time.js';
 
@@ -25,12 +25,6 @@ export const keyCreate = z.strictObject({
 });
 export const environmentKeyCreate = z.strictObject({ name: resourceName(256).default('worker') });
 export const keyListQuery = workspaceListQuery.extend({ workspace_id: id.optional() });
-
-export const auditListQuery = z.strictObject({
-  ...pageParams(100, 1000),
-  ...timeBounds,
-  workspace_id: id.optional(),
-});
 
 export type KeyCreate = z.output<typeof keyCreate>;
 

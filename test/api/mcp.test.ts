@@ -207,6 +207,9 @@ test('a command gives its streams and code, is bounded in size and time, and is 
   await expect(on('run_command', { command: 'a\0' })).rejects.toThrow('NUL');
   const { data } = await cuttle.client.get('/v1/audit_records');
   expect(data).toContainEqual(expect.objectContaining({ action: 'visit_opened', key_id: id }));
+  expect(data).toContainEqual(
+    expect.objectContaining({ action: 'session_created', key_id: id, via: 'mcp_server', ip: '127.0.0.1' }),
+  );
 });
 
 test('long text comes in parts, an image or a small file whole, and a large one not at all', async () => {

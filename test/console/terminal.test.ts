@@ -32,6 +32,7 @@ describe.skipIf(skipBrowser)("a session's terminal", () => {
     expect((await bash('cat note')).text).toBe('by hand');
 
     await page.getByRole('button', { name: 'Close the terminal' }).click();
+    await page.locator('.visits').getByText('The admin key').waitFor();
     await page.getByRole('button', { name: 'Show' }).click();
     await page.getByText('resized2').waitFor();
     await review(page, 'terminal-recording');

@@ -34,7 +34,7 @@ export async function sandbox(cuttle, { variables = [], ...params } = {}) {
     node: (script: string) => sh(`node --input-type=module <<'END'\n${script}\nEND`),
     async audited() {
       const { body } = await cuttle.raw('GET', '/v1/audit_records?limit=100');
-      return body.data.filter(({ session_id }) => session_id === conversation.id);
+      return body.data.filter(({ session_id, route }) => session_id === conversation.id && !route);
     },
   };
 }

@@ -66,7 +66,7 @@ async function takeTurn(cuttle, client) {
   return { idsFor };
 }
 
-function samplesFor(ids) {
+export function samplesFor(ids) {
   const described = { description: 'd', metadata: { a: 'b' } };
   const named = { name: 'n', ...described };
   const agent = {

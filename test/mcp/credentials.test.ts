@@ -11,7 +11,7 @@ const MASK = '*'.repeat(TOKEN.length);
 
 const auditOf = async ({ conversation }) =>
   (await cuttle.raw('GET', '/v1/audit_records?limit=1000')).body.data.filter(
-    ({ session_id }) => session_id === conversation.id,
+    ({ session_id, route }) => session_id === conversation.id && !route,
   );
 const lastToken = (server) => server.ran.at(-1).headers.authorization;
 

@@ -83,7 +83,7 @@ test.for(['before', 'after'])(
     const database = await openSqlite(join(folder, 'db'));
     onTestFinished(() => database.close().then(() => rmSync(folder, { recursive: true })));
     const workspaceId = await defaultWorkspace(database);
-    const author = { workspaceId, actor: { type: 'api_actor', api_key_id: 'admin' } };
+    const author = { workspaceId, memoryActor: { type: 'api_actor', api_key_id: 'admin' } };
     const stores = new MemoryStores(database);
     const memories = new Memories(database, stores);
     const store = await stores.create(author, { name: 'Notes' });

@@ -18,16 +18,17 @@ describe('a visit', () => {
     await run(cuttle, id, 'echo by hand > note; seq 200000; echo the end', { key: key.key });
 
     const [opened, ...rest] = await recordsOf(cuttle, id, 'visit.opened', 'visit.output', 'visit.closed');
-    expect(opened).toMatchObject({ key_id: key.id, hand: 'main', kind: 'run' });
+    const actor = { type: 'api_key', id: key.id, name: key.name };
+    expect(opened).toMatchObject({ actor, key_id: key.id, hand: 'main', kind: 'run' });
     expect(rest.pop()).toMatchObject({ type: 'visit.closed', exit_code: 0 });
     const kept = rest.map(({ text }) => text).join('');
     expect([kept.length, kept.slice(0, 4), kept.slice(-8)]).toEqual([256_000, '1\n2\n', 'the end\n']);
     expect(rest.at(-1).left_out).toBe(1_288_903 - 256_000);
     const audit = (await cuttle.client.get('/v1/audit_records')).data.filter(
-      ({ session_id }) => session_id === id,
+      ({ session_id, visit_id }) => session_id === id && visit_id,
     );
     expect(audit).toMatchObject(
-      ['visit_closed', 'visit_opened'].map((action) => ({ action, key_id: key.id })),
+      ['visit_closed', 'visit_opened'].map((action) => ({ action, actor, key_id: key.id, ip: '127.0.0.1' })),
     );
     expect(await conversation.history()).toEqual([]);
 

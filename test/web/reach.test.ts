@@ -21,7 +21,7 @@ async function expectOutcomes(table, options, networking = undefined) {
   const results = await run(...urls.map(fetching));
   expect(Object.fromEntries(urls.map((url, index) => [url, outcome(results[index])]))).toEqual(table);
   const { body } = await cuttle.raw('GET', '/v1/audit_records');
-  return body.data.filter(({ session_id }) => session_id === conversation.id);
+  return body.data.filter(({ session_id, route }) => session_id === conversation.id && !route);
 }
 
 const hostsVisited = () => new Set(web.visited.map((url) => new URL(url).hostname));

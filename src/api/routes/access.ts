@@ -1,9 +1,7 @@
-import type { Audit } from '../../catalog/audit.js';
 import type { Keys } from '../../catalog/keys.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Administration } from '../../services/administration.js';
 import {
-  auditListQuery,
   environmentKeyCreate,
   keyCreate,
   keyListQuery,
@@ -15,11 +13,10 @@ import { type ApiRoute, route } from '../route.js';
 interface Parts {
   workspaces: Workspaces;
   keys: Keys;
-  audit: Audit;
   administration: Administration;
 }
 
-export function accessRoutes({ workspaces, keys, audit, administration }: Parts): ApiRoute[] {
+export function accessRoutes({ workspaces, keys, administration }: Parts): ApiRoute[] {
   const audience = 'admins';
   return [
     route('POST /v1/workspaces', { audience: 'server_admins', body: workspaceCreate }, (call) =>
@@ -48,10 +45,6 @@ export function accessRoutes({ workspaces, keys, audit, administration }: Parts)
     ),
     route('DELETE /v1/environments/:id/keys/:innerId', { audience }, (call) =>
       administration.revokeWorkerKey(call, call.id, call.innerId),
-    ),
-
-    route('GET /v1/audit_records', { audience, query: auditListQuery }, async ({ workspaceId, query }) =>
-      audit.list((await workspaces.managed(workspaceId, query.workspace_id)).id, query),
     ),
   ];
 }

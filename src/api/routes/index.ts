@@ -1,5 +1,4 @@
 import type { Agents } from '../../catalog/agents.js';
-import type { Audit } from '../../catalog/audit.js';
 import type { Environments } from '../../catalog/environments.js';
 import type { Files } from '../../catalog/files.js';
 import type { Keys } from '../../catalog/keys.js';
@@ -34,6 +33,7 @@ import type { EventStreams } from '../sse.js';
 import type { WebSockets } from '../web-sockets.js';
 import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
+import { type AuditServices, auditRoutes } from './audit.js';
 import { deploymentRoutes } from './deployments.js';
 import { dreamRoutes } from './dreams.js';
 import { environmentRoutes } from './environments.js';
@@ -57,7 +57,8 @@ import { webhookRoutes } from './webhooks.js';
 import { workerRoutes, workRoutes } from './workers.js';
 
 export interface Services
-  extends MemoryServices,
+  extends AuditServices,
+    MemoryServices,
     MessageServices,
     ModelServices,
     PortServices,
@@ -94,7 +95,6 @@ export interface Services
   /** The chores for every few seconds. */
   sweeps: Record<string, () => Promise<void>>;
   keys: Keys;
-  audit: Audit;
   webhooks: WebhookEndpoints;
 }
 
@@ -122,6 +122,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...vaultRoutes(services),
     ...connectionRoutes(services.connector),
     ...accessRoutes(services),
+    ...auditRoutes(services),
     ...signInRoutes(services),
     ...modelRoutes(services),
     ...messageRoutes(services),

@@ -61,8 +61,8 @@ export function memoryRoutes({
 /** What a worker writes with its item's token is the session's work. */
 function authorOf({ workspaceId, receipt, reply }: ApiCall<unknown, unknown>): Caller & MemoryAuthor {
   const { id = '', work } = reply.request.principal ?? {};
-  const actor: wire.MemoryActor = work
+  const memoryActor: wire.MemoryActor = work
     ? { type: 'session_actor', session_id: work.sessionId }
     : { type: 'api_actor', api_key_id: id };
-  return { workspaceId, receipt, actor };
+  return { workspaceId, receipt, memoryActor };
 }

@@ -5,6 +5,7 @@ import type { SessionPorts } from '../../services/previews/ports.js';
 import type { Previews } from '../../services/previews/previews.js';
 import { ApiError } from '../../wire/errors.js';
 import { type ListeningPort, portConnectionQuery, previewLinkCreate } from '../../wire/ports.js';
+import { sourceOf } from '../audit-trail.js';
 import { type ApiRoute, route } from '../route.js';
 import type { WebSockets } from '../web-sockets.js';
 import { principalOf } from './sign-in.js';
@@ -43,7 +44,7 @@ export function portRoutes({ ports, previews }: PortServices, sockets: WebSocket
         const connection = await ports.forward(
           { workspaceId: call.workspaceId, sessionId: call.id },
           call.query,
-          principalOf(call.reply.request).id,
+          sourceOf(call.reply.request, principalOf(call.reply.request)),
         );
         return sockets
           .serve(call.reply, (socket, signal) =>

@@ -2,13 +2,13 @@ import { on } from 'node:events';
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import { anyOf, settledBy } from '../../base/deadline.js';
-import { actorOf } from '../../catalog/keys.js';
 import type { Visitor, VisitorsCommands } from '../../services/visits/commands.js';
 import type { Visits } from '../../services/visits/visits.js';
 import { ApiError, invalid } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import { visitControl, visitQuery, visitStart } from '../../wire/visit-requests.js';
 import type { VisitNews } from '../../wire/visits.js';
+import { sourceOf } from '../audit-trail.js';
 import { type ApiRoute, route } from '../route.js';
 import type { WebSockets } from '../web-sockets.js';
 
@@ -30,8 +30,7 @@ export function visitRoutes({ visits, visitorsCommands }: VisitServices, sockets
         const tell = (news: VisitNews): void => socket.send(JSON.stringify(news));
         const messages = messagesOn(socket, signal);
         const visitor: Visitor = {
-          keyId: principal.id,
-          actor: actorOf(principal),
+          source: sourceOf(call.reply.request, principal),
           signal,
           input: inputIn(messages),
           started: (visit_id) => tell({ type: 'started', visit_id }),

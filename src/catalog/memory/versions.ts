@@ -50,7 +50,7 @@ export class MemoryVersions {
 
   /** Redacting twice changes nothing. */
   redact(
-    { workspaceId, actor, receipt }: Caller & MemoryAuthor,
+    { workspaceId, memoryActor, receipt }: Caller & MemoryAuthor,
     storeId: string,
     id: string,
   ): Promise<MemoryVersion> {
@@ -60,7 +60,7 @@ export class MemoryVersions {
       const holders = sql.selectFrom('memories').select('id').where('id', '=', row.memory_id);
       if (await holders.where('version_id', '=', id).executeTakeFirst())
         throw invalid(`This is the current version of ${row.memory_id}. Update or delete that memory first.`);
-      const redaction = row.redaction ?? JSON.stringify({ redacted_at: now(), redacted_by: actor });
+      const redaction = row.redaction ?? JSON.stringify({ redacted_at: now(), redacted_by: memoryActor });
       const cleared = { redaction, path: null, sha256: null, size: null, content: null };
       await sql.updateTable('memory_versions').set(cleared).where('id', '=', id).execute();
       const version = toVersion({ ...row, ...cleared });

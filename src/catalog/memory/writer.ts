@@ -11,7 +11,7 @@ import type { MemoryStores } from './stores.js';
 
 export interface MemoryAuthor {
   workspaceId: string;
-  actor: MemoryActor;
+  memoryActor: MemoryActor;
 }
 
 export function sha256(text: string): string {
@@ -118,7 +118,7 @@ export class MemoryWriter {
   private async record(
     version: Pick<MemoryVersionRow, 'operation' | 'memory_id'> & Partial<MemoryVersionRow>,
   ): Promise<string> {
-    const { actor } = this.author;
+    const { memoryActor: actor } = this.author;
     const id = newId('memver');
     const by =
       actor.type === 'api_actor' ? { api_key_id: actor.api_key_id } : { session_id: actor.session_id };

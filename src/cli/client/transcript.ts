@@ -50,7 +50,8 @@ export class TranscriptPrinter {
     this.verbose = verbose;
   }
 
-  show(item: FollowedItem): void {
+  /** `sender` is the name of whoever sent it, if that is to be shown. */
+  show(item: FollowedItem, sender?: string): void {
     const aboutRun = this.workflows.take(item);
     if (aboutRun) this.remark(...aboutRun);
     if (!this.verbose && this.workflows.leavesOut(item)) return;
@@ -66,7 +67,12 @@ export class TranscriptPrinter {
         break;
       case 'user.message':
         this.paragraph();
+        if (sender) this.say('dim', `${safeLine(sender)}:`);
         for (const line of safe(shownText(item.content)).split('\n')) this.say('bold', `› ${line}`);
+        break;
+      case 'user.tool_confirmation':
+        if (sender)
+          this.say('dim', `  ${item.result === 'allow' ? '✓ Allowed' : '✗ Denied'} by ${safeLine(sender)}`);
         break;
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':
@@ -93,7 +99,7 @@ export class TranscriptPrinter {
         break;
       default: {
         const remark = remarkOn(item);
-        if (remark) this.remark(...remark);
+        if (remark) this.remark(remark[0], sender ? `${remark[1]} (${safeLine(sender)})` : remark[1]);
       }
     }
   }

@@ -1,4 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import { NotFoundError } from '@anthropic-ai/sdk';
+import type { Actor } from '../../wire/actors.js';
+import type { Authorship } from '../../wire/audit.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
 import type { PublicEvent } from '../../wire/events.js';
 import type { SessionResource } from '../../wire/sessions.js';
@@ -18,25 +21,34 @@ const RECENT_CALLS = 200;
 
 export async function show(given: string, { json }: { json?: boolean }): Promise<void> {
   const { client, session } = await openSession(given);
-  const [diagnosis, { runs }] = await Promise.all([
+  const [diagnosis, { runs }, created_by] = await Promise.all([
     diagnosisOf(client, session.id),
     workflowsOf(client, session.id),
+    creatorOf(client, session),
   ]);
   const workflow_runs = runs.map(({ id, name, state }) => ({ id, name, state }));
-  if (json) return printJson({ ...session, diagnosis, workflow_runs });
+  if (json) return printJson({ ...session, created_by, diagnosis, workflow_runs });
 
   out.line(out.paint('bold', safeLine(session.title || session.id)));
   const ofRuns = runs.map((run): [string, string] => [
     'Workflow',
     `${run.name} (${run.id}): ${describeRun(run)}`,
   ]);
-  for (const [label, value] of [...factsOf(session, diagnosis), ...ofRuns])
+  for (const [label, value] of [...factsOf(session, diagnosis, created_by), ...ofRuns])
     if (value) out.line(`${out.paint('dim', label.padEnd(13))}${safeLine(value)}`);
   const [said] = await latest(client, session, ['agent.message'], 1);
   if (said?.type === 'agent.message')
     out.line(
       `\n${out.paint('dim', "The agent's last message")}\n${safe(shownText(said.content, '')).trimEnd()}`,
     );
+}
+
+async function creatorOf(client: Anthropic, { id }: SessionResource): Promise<Actor | null> {
+  const { data } = await client
+    .get<{ data: Authorship[] }>('/v1/authorship', { query: { resource_ids: id } })
+    // An earlier server has no such route.
+    .catch((error: unknown) => (error instanceof NotFoundError ? { data: [] } : Promise.reject(error)));
+  return data[0]?.created_by ?? null;
 }
 
 export function describeTokens({ usage }: SessionResource): string {
@@ -52,7 +64,11 @@ export function describeTokens({ usage }: SessionResource): string {
     .join(', ');
 }
 
-function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, string | null | undefined][] {
+function factsOf(
+  session: SessionResource,
+  diagnosis: Diagnosis,
+  creator: Actor | null,
+): [string, string | null | undefined][] {
   const { agent, usage, budget, stats } = session;
   const wait = describeWait(diagnosis);
   const limit = budget ? ` of a budget of ${dollars(budget.max_list_cost)}` : '';
@@ -72,6 +88,7 @@ function factsOf(session: SessionResource, diagnosis: Diagnosis): [string, strin
       `${'url' in resource ? resource.url : resource.type.replace('_', ' ')} at ${resource.mount_path}`,
     ]),
     ['Created', `${ago(session.created_at)} (${session.created_at.replace(/\.\d+/, '')})`],
+    ['Started by', creator && `${creator.name} (${creator.id})`],
     ['Active for', duration((stats.active_seconds ?? 0) * 1000)],
     ['Tokens', describeTokens(session)],
     ['Cost', usage.list_cost && `${dollars(usage.list_cost)}${limit}`],

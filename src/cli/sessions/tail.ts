@@ -7,6 +7,7 @@ import { err, printJsonLine, showStatus, withProgress } from '../client/terminal
 import { TranscriptPrinter } from '../client/transcript.js';
 import { WorkflowLines, workflowsOf } from '../client/workflow-lines.js';
 import { openSession } from './lookup.js';
+import { Senders } from './senders.js';
 
 interface Flags {
   events: number;
@@ -25,9 +26,10 @@ export async function tail(
 ): Promise<void> {
   const { client, session } = await openSession(given);
   const transcript = new TranscriptPrinter({ verbose });
-  const show = (item: FollowedItem): void => {
+  const senders = new Senders(client, session.id);
+  const show = async (item: FollowedItem): Promise<void> => {
     if (item.type === 'link') showStatus(item.isUp ? undefined : 'The server is away. Reconnecting');
-    else if (!json) transcript.show(item);
+    else if (!json) transcript.show(item, await senders.of(item));
     else {
       transcript.workflows.progress.take(item);
       printJsonLine(item);
@@ -62,14 +64,14 @@ export async function tail(
   const { status } = await client.beta.sessions.retrieve(session.id);
   if (isAtRest(status)) {
     const whole = isAtRest(session.status) ? history : await recent();
-    whole.forEach(show);
+    for (const event of whole) await show(event);
     if (whole.length === 0) err.line('The session has no events yet.');
     return;
   }
 
   // A message that still waits has no place in the log yet, and comes on the stream when it gets one.
   const logged = history.filter(({ processed_at }) => processed_at);
-  logged.forEach(show);
+  for (const event of logged) await show(event);
   if (status === 'idle') adviseOnWait();
   const options = {
     after: logged.at(-1)?.id,
@@ -78,7 +80,7 @@ export async function tail(
     progress: statusLine(json),
   };
   for await (const item of follow(client, session.id, options)) {
-    show(item);
+    await show(item);
     if (item.type !== 'session.status_idle') continue;
     if (isAtRest('idle')) break;
     adviseOnWait();

@@ -21,7 +21,7 @@ import { openSession } from './lookup.js';
 const COLUMNS: Column<PastVisit>[] = [
   { title: 'ID', text: ({ opened }) => opened.visit_id },
   { title: 'OPENED', text: ({ opened }) => ago(opened.processed_at) },
-  { title: 'KEY', text: ({ opened }) => opened.key_id },
+  { title: 'BY', text: ({ opened }) => opened.actor?.name ?? opened.key_id },
   { title: 'HAND', text: ({ opened }) => opened.hand },
   { title: 'ENDING', text: describeEnding },
   { title: 'WHAT', text: describeVisit },

@@ -33,7 +33,10 @@ export function saveBatch(
   saver: SavingCall,
 ): Promise<string[]> {
   const { id: hand_id, workspaceId, generation } = hand;
-  const author = { workspaceId, actor: { type: 'session_actor', session_id: saver.sessionId } } as const;
+  const author = {
+    workspaceId,
+    memoryActor: { type: 'session_actor', session_id: saver.sessionId },
+  } as const;
   return database.write(async (sql) => {
     const writer = await MemoryWriter.open(sql, new MemoryStores(database), author, store_id).catch(refusal);
     const earlier = await sql

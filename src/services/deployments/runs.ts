@@ -1,3 +1,4 @@
+import { addAuditRecords } from '../../catalog/audit.js';
 import { type Resources, unarchived } from '../../catalog/resources.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { Caller } from '../../store/caller.js';
@@ -82,12 +83,15 @@ export class DeploymentRuns {
     const { sessions, workspaces } = this.parts;
     const { workspaceId, saved } = attempt;
     const begun = runOf(attempt);
-    const receipt = (sql: Sql, _: unknown, session_id = ''): Promise<void> =>
-      this.record(sql, attempt, { ...begun, session_id });
+    const actor = { type: 'deployment', id: saved.id, name: saved.name } as const;
+    const receipt = async (sql: Sql, _: unknown, session_id = ''): Promise<void> => {
+      await this.record(sql, attempt, { ...begun, session_id });
+      const entry = { action: 'session_created', resource: { type: 'session', id: session_id }, session_id };
+      await addAuditRecords(sql, { workspaceId, actor, via: 'deployment' }, [entry]);
+    };
     try {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
-      const actor = { type: 'deployment', id: saved.id, name: saved.name } as const;
       const { mandate } = saved;
       if (mandate && !(await this.parts.hasAccess(workspaceId, mandate.privacy.owner)))
         throw privateRefusal(mandate.privacy, 'who has no access to this workspace any more.').because(

@@ -103,7 +103,7 @@ export class DreamSteps implements TaskKind {
   private async copy(sql: Sql, { workspaceId }: TaskRef, saved: SavedDream): Promise<SavedDream> {
     const { target, key_id } = saved;
     if (hasEnded(saved) || !target?.to_copy.length) return saved;
-    const author = { workspaceId, actor: { type: 'api_actor', api_key_id: key_id } } as const;
+    const author = { workspaceId, memoryActor: { type: 'api_actor', api_key_id: key_id } } as const;
     const writer = await MemoryWriter.open(sql, this.parts.memoryStores, author, target.store_id);
     return { ...saved, target: { ...target, to_copy: await copySome(sql, writer, target.to_copy) } };
   }

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { anyOf } from '../../base/deadline.js';
-import type { Audit } from '../../catalog/audit.js';
+import type { Audit, AuditSource } from '../../catalog/audit.js';
 import { decodeFrames, MAX_LISTED_PORTS } from '../../runner/visit-protocol.js';
 import type { Feed, Notice } from '../../session/log/feed.js';
 import type { SessionLog } from '../../session/log/log.js';
@@ -44,10 +44,10 @@ export class SessionPorts {
   }
 
   /** As `connect`, for a client that asks with its key. No byte passes before that is on record. */
-  async forward(session: SessionAddress, at: HandPort, keyId: string): Promise<Duplex> {
+  async forward(session: SessionAddress, at: HandPort, source: AuditSource): Promise<Duplex> {
     const connection = await this.connect(session, at);
     try {
-      await this.parts.audit.visited(session, { action: 'port_forwarded', ...at, key_id: keyId });
+      await this.parts.audit.visited(source, session.sessionId, { action: 'port_forwarded', ...at });
       return connection;
     } catch (error) {
       connection.destroy();

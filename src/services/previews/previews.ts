@@ -1,7 +1,7 @@
 // Who may see a preview. A key is traded for a link, and the link, once, for a cookie that opens one origin alone.
 
 import type { Audit } from '../../catalog/audit.js';
-import type { Principal } from '../../catalog/keys.js';
+import { actorOf, type Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { SessionHead } from '../../session/session.js';
@@ -74,8 +74,8 @@ export class Previews {
     const principal = await signIns.spendPass(`preview link ${scope}`, pass.secret);
     if (!principal) return undefined;
     const { sessionId, hand, port } = pass;
-    const entry = { action: 'preview_opened', hand, port, key_id: principal.id } as const;
-    await audit.visited({ workspaceId: principal.workspace_id, sessionId }, entry);
+    const source = { workspaceId: principal.workspace_id, actor: actorOf(principal), key_id: principal.id };
+    await audit.visited({ ...source, via: 'api' }, sessionId, { action: 'preview_opened', hand, port });
     return `${pass.claim}.${await signIns.newPass(principal, `preview ${scope}`, fromNow(COOKIE_SECONDS * 1000))}`;
   }
 

@@ -3,7 +3,7 @@
 import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { anyOf } from '../../base/deadline.js';
-import type { Audit } from '../../catalog/audit.js';
+import type { Audit, AuditSource } from '../../catalog/audit.js';
 import {
   type CommandVisit,
   decodeFrames,
@@ -14,7 +14,6 @@ import {
 import type { NewEvent } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { Draft } from '../../session/rules/draft.js';
-import type { Actor } from '../../wire/actors.js';
 import { ApiError, messageOf } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import type { VisitControl, VisitStart } from '../../wire/visit-requests.js';
@@ -28,8 +27,7 @@ const MAX_REASON_CHARACTERS = 1000;
 
 /** The client's end of a visit. */
 export interface Visitor {
-  keyId: string;
-  actor: Actor;
+  source: AuditSource & { key_id: string };
   /** Aborts when it has left, or must. */
   signal: AbortSignal;
   /** Its keys or stdin, and what else it asks for. */
@@ -57,12 +55,19 @@ export class VisitorsCommands {
   async run(address: HandAddress, start: VisitStart, visitor: Visitor): Promise<Ending> {
     const { log, audit } = this.parts;
     const { workspaceId, sessionId, hand } = address;
-    const about = { visit_id: newId('visit'), hand, key_id: visitor.keyId };
+    const { source } = visitor;
+    const about = { visit_id: newId('visit'), hand };
     const open = (draft: Draft): void => {
       draft.requireOpen();
-      draft.append({ type: 'visit.opened', ...about, actor: visitor.actor, ...purposeOf(start) });
+      draft.append({
+        type: 'visit.opened',
+        ...about,
+        key_id: source.key_id,
+        actor: source.actor,
+        ...purposeOf(start),
+      });
     };
-    await audit.visited(address, { action: 'visit_opened', ...about });
+    await audit.visited(source, sessionId, { action: 'visit_opened', ...about });
     await log.commit(sessionId, open, { workspaceId });
 
     const recording = new Recording(about.visit_id, (records) => this.append(address, records));
@@ -75,7 +80,7 @@ export class VisitorsCommands {
     const outcome = ending.type === 'exited' ? { exit_code: ending.exit_code } : { reason: ending.message };
     const closed: NewEvent = { type: 'visit.closed', visit_id: about.visit_id, hand, ...outcome };
     await this.append(address, [...(await recording.finish()), closed]);
-    await audit.visited(address, { action: 'visit_closed', ...about });
+    await audit.visited(source, sessionId, { action: 'visit_closed', ...about });
     return ending;
   }
 

@@ -2,6 +2,7 @@
 
 import type { Sql } from '../../database.js';
 import { runStatements } from '../statements.js';
+import { audit } from './audit.js';
 import { CONTENTS } from './contents.js';
 import { DREAMS } from './dreams.js';
 import { HANDS } from './hands.js';
@@ -13,6 +14,6 @@ import { USAGE } from './usage.js';
 const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS, USAGE];
 
 export async function second(sql: Sql): Promise<void> {
-  await runStatements(sql, [...PARTS, listings(sql)]);
+  await runStatements(sql, [...PARTS, audit(sql), listings(sql)]);
   await createWordIndex(sql);
 }
