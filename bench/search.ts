@@ -1,4 +1,4 @@
-// Searching many sessions, on each database.
+// Searching and sizing many sessions, on each database.
 
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
@@ -41,6 +41,9 @@ async function storeSessions(database: Database) {
         created_at: at(n),
         updated_at: at((n * 7919) % SESSIONS),
         indexed_length: 0,
+        active_at: at((n * 7919) % SESSIONS),
+        log_bytes: n,
+        bytes: n,
       }));
       await sql.insertInto('session_listings').values(listings).execute();
       const words = batch.map((n) => ({ ...owner(n), part: 1, words: wordsOf(n) }));
@@ -79,6 +82,11 @@ const SEARCHES = {
   'The counts': '/attention',
 };
 
+const STORAGE = {
+  'Storage, once measured': '/v1/storage',
+  'A dry run of retention that takes every session': '/v1/retention?days=1',
+};
+
 async function searchOn(name: string, nodes?: string[]): Promise<Figure[]> {
   const rig = await startRig({}, undefined, nodes);
   try {
@@ -102,6 +110,13 @@ async function searchOn(name: string, nodes?: string[]): Promise<Figure[]> {
         `${name}: ${search}`,
         `${median(samples).toFixed(0)} ms${data ? ` (${data.length} shown)` : ''}`,
       ]);
+    }
+    const get = (path: string) => timed(() => rig.client.get(path));
+    figures.push([`${name}: Storage, as it measures`, `${(await get('/v1/storage')).toFixed(0)} ms`]);
+    for (const [what, path] of Object.entries(STORAGE)) {
+      const samples = [];
+      for (let round = 0; round < 7; round++) samples.push(await get(path));
+      figures.push([`${name}: ${what}`, `${median(samples).toFixed(0)} ms`]);
     }
     return figures;
   } finally {

@@ -66,6 +66,7 @@ const routeTree = root.addChildren([
     page('/vaults/$id', resource('VaultPage')),
     page('/webhooks', resource('Webhooks')),
     page('/webhooks/$id', resource('WebhookPage')),
+    page('/storage', resource('Storage')),
     page('/keys', resource('Keys')),
     createRoute({
       getParentRoute: () => shell,

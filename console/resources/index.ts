@@ -12,6 +12,7 @@ export { Dreams } from '../memory/dreams.js';
 export { MemoryPage } from '../memory/memory.js';
 export { StorePage, Stores } from '../memory/stores.js';
 export { SkillPage, Skills } from '../skills/skills.js';
+export { Storage } from '../storage/storage.js';
 export { Connected } from '../vaults/connect.js';
 export { VaultPage, Vaults } from '../vaults/vaults.js';
 export { WebhookPage, Webhooks } from '../webhooks/webhooks.js';

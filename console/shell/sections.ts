@@ -4,6 +4,7 @@ import {
   CalendarClock,
   Container,
   Files,
+  HardDrive,
   KeyRound,
   LockKeyhole,
   type LucideIcon,
@@ -41,5 +42,6 @@ export const SECTIONS: Section[][] = [
     { name: 'Webhooks', path: '/webhooks', icon: Webhook, key: 'h' },
     { name: 'Keys', path: '/keys', icon: KeyRound, key: 'k', isForAdmins: true },
     { name: 'Audit log', path: '/audit', icon: ScrollText, key: 'l', isForAdmins: true },
+    { name: 'Storage', path: '/storage', icon: HardDrive, key: 't', isForAdmins: true },
   ],
 ];

@@ -6,7 +6,7 @@ import { addAgentCommands } from './agent/commands.js';
 import { addDreams } from './dreams/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
-import { addApply, addAudit, addDoctor, addKeys, addSessions } from './manage-commands.js';
+import { addApply, addAudit, addDoctor, addKeys, addRetention, addSessions } from './manage-commands.js';
 import { addResources } from './resources/commands.js';
 import { safe } from './safe-text.js';
 
@@ -39,6 +39,7 @@ addDreams(program);
 addApply(program);
 addResources(program);
 addAudit(program);
+addRetention(program);
 withSettings(addKeys(program).command('rotate-master'), [
   SETTINGS.dataDir,
   SETTINGS.databaseUrl,

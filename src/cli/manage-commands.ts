@@ -279,6 +279,17 @@ export function addSessions(program: Command): void {
 }
 
 /** Gives the group, which also has a command that works on a server's data. */
+export function addRetention(program: Command): void {
+  program
+    .command('retention')
+    .description('list the sessions that retention would erase, and erase none')
+    .option('--days <number>', "try this many days without activity (default: the server's own time)")
+    .option('-n, --limit <count>', 'list at most this many', positive, 50)
+    .option('--json', 'print an object')
+    .addHelpText('after', examples(['See what a limit of 90 days would erase', 'cuttle retention --days 90']))
+    .action(async (flags) => (await import('./retention.js')).showRetention(flags));
+}
+
 export function addKeys(program: Command): Command {
   const keys = program
     .command('keys')

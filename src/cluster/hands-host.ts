@@ -66,6 +66,7 @@ export class HandsHost {
     'hands.rest': async (held) => void (await this.parts.hands.rest(held)),
     'hands.destroy': async (ids) => void (await this.parts.hands.destroy(ids)),
     'sandbox.refusal': (config) => this.parts.provider.refusalOf(config),
+    'sandbox.disk': () => this.parts.provider.diskUse?.(),
     'sandbox.system': (config) => this.parts.provider.systemFor?.(config),
   };
 

@@ -10,6 +10,7 @@ import type {
   StepUnderWay,
   Visit,
 } from '../hands/hand.js';
+import type { DiskUse } from '../hands/sandbox/provider.js';
 import type {
   ModelError,
   ModelRequest,
@@ -86,6 +87,7 @@ export interface NodeMethods {
   'hands.rest': Method<HeldHand[]>;
   'hands.destroy': Method<string[]>;
   'sandbox.refusal': Method<CloudConfig, string | undefined>;
+  'sandbox.disk': Method<null, DiskUse | undefined>;
   'sandbox.system': Method<CloudConfig, string | undefined>;
 
   /** Whether the `cuttle worker` that this hand needs is connected there. */

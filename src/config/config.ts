@@ -5,6 +5,7 @@ import { priceTable } from '../model/price-table.js';
 import { checkRoutes, models, providers } from '../model/provider-config.js';
 import { messageOf } from '../wire/errors.js';
 import { httpUrl } from '../wire/hosts.js';
+import { retentionDays } from '../wire/storage.js';
 
 /** What deploy/sandbox/Dockerfile is built as. */
 export const DEFAULT_IMAGE = 'cuttle-sandbox';
@@ -147,6 +148,9 @@ const schema = section({
   rate_limits: section({
     requests_per_minute: z.int().positive().nullable().default(null),
     failed_sign_ins_per_minute: count(20),
+  }),
+  retention: section({
+    session_days: retentionDays.nullable().default(null),
   }),
   audit: section({
     keep_days: z.number().min(0).max(36_500).default(90),

@@ -75,6 +75,7 @@ export function openApi(
   sender.look();
 
   const chores = {
+    retention: () => services.retention.sweep(),
     checkpoints: () => checkpoints.collect(),
     erasures: () => eraseReleased(database),
     files: () => services.files.expire(),

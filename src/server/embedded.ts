@@ -69,6 +69,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
       traitsOf(hand.recipe).runsOn === 'sandbox'
         ? pool.visit(hand.id, visit, signal)
         : workers.of(hand).visit(visit, signal),
+    sandboxDiskUse: async () => sandboxProvider.diskUse?.(),
     rest: (held) => pool.rest(held),
     destroy(ids) {
       workers.erase(ids);

@@ -14,6 +14,7 @@ import type { Credentials } from '../catalog/vaults/credentials.js';
 import type { Vaults } from '../catalog/vaults/vaults.js';
 import { WebhookEndpoints } from '../catalog/webhooks/endpoints.js';
 import { type HandEnds, HandRecords } from '../hands/hand-records.js';
+import type { DiskUse } from '../hands/sandbox/provider.js';
 import type { Workers } from '../hands/workers/workers.js';
 import { checkModels } from '../model/checks.js';
 import { diagnose, type Observed } from '../runtime/diagnosis.js';
@@ -43,6 +44,8 @@ import { SessionResources } from '../services/sessions/resources.js';
 import { Sessions } from '../services/sessions/sessions.js';
 import { SessionThreads } from '../services/sessions/threads.js';
 import { sweepWorkflows } from '../services/sessions/workflow-deadlines.js';
+import { Retention } from '../services/storage/retention.js';
+import { Storage } from '../services/storage/storage.js';
 import { Timelines } from '../services/timeline/timelines.js';
 import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
@@ -67,6 +70,8 @@ export interface RuntimeControl extends HandEnds {
   refusalOf(config: CloudConfig): Promise<string | undefined>;
   /** The system that a new hand of this environment is to keep. */
   systemFor(config: CloudConfig): Promise<string | undefined>;
+  /** Nothing, if the sandboxes cannot all be measured. */
+  sandboxDiskUse(): Promise<DiskUse | undefined>;
 }
 
 interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'contents'> {
@@ -132,6 +137,9 @@ export function openServices(core: Core, parts: Parts): Services {
     diagnose: async (head) =>
       diagnose(head, hasWork(head.state) ? await control.observe(head) : { held: false }),
   });
+  const { defaultWorkspaceId } = core;
+  const retention = new Retention({ config, database, indexer, sessions, logger, defaultWorkspaceId });
+  onClose(() => retention.close());
   const archivedWorkspaces = new ArchivedWorkspaces({ database, log, logger, wake, rest });
   const background = new BackgroundSessions({
     database,
@@ -213,6 +221,8 @@ export function openServices(core: Core, parts: Parts): Services {
     authenticator,
     audit,
     authorships: new Authorships(database),
+    retention,
+    storage: new Storage({ database, indexer, defaultWorkspaceId, sandboxDiskUse: control.sandboxDiskUse }),
     archivedWorkspaces,
     sweeps: {
       workspaces: () => archivedWorkspaces.sweep(),

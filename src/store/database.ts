@@ -10,7 +10,7 @@ export interface WriteOptions<Result> {
   locks?: string;
 }
 
-/** One set of queries runs on SQLite and PostgreSQL. This, and the index in `word-index.ts`, is all that differs between them. */
+/** One set of queries runs on SQLite and PostgreSQL. This, the index in `word-index.ts` and the database's own size are all that differs between them. */
 export interface Database {
   /** Sees only what is committed. */
   read: Sql;

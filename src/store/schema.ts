@@ -58,6 +58,11 @@ interface SessionListingRow extends Owned {
   updated_at: Timestamp;
   /** How many events of the log have their words in `session_words`. */
   indexed_length: number;
+  /** What retention counts from. */
+  active_at: Timestamp;
+  /** Of those of the indexed events that the session wrote itself; and of these with its checkpoints. */
+  log_bytes: number;
+  bytes: number;
 }
 
 interface EventRow extends Owned {

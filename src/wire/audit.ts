@@ -30,7 +30,7 @@ export interface AuditRecord extends AuditDetails {
   /** Its `id` is null if a refused request named none. */
   resource: { type: string; id: string | null } | null;
   session_id: string | null;
-  via: 'api' | 'mcp_server' | 'deployment' | 'egress' | 'mcp' | 'oauth' | 'web_fetch';
+  via: 'api' | 'mcp_server' | 'deployment' | 'retention' | 'egress' | 'mcp' | 'oauth' | 'web_fetch';
   key_id?: string;
   ip?: string;
   request_id?: string;

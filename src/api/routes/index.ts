@@ -48,6 +48,7 @@ import { type PortServices, portRoutes } from './ports.js';
 import { handRoutes, sessionRoutes } from './sessions.js';
 import { type SignInServices, signInRoutes } from './sign-in.js';
 import { skillRoutes } from './skills.js';
+import { type StorageServices, storageRoutes } from './storage.js';
 import { threadRoutes } from './threads.js';
 import { transferRoutes } from './transfer.js';
 import { connectionRoutes } from './vault-connections.js';
@@ -63,6 +64,7 @@ export interface Services
     ModelServices,
     PortServices,
     SignInServices,
+    StorageServices,
     VisitServices {
   agents: Agents;
   environments: Environments;
@@ -123,6 +125,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...connectionRoutes(services.connector),
     ...accessRoutes(services),
     ...auditRoutes(services),
+    ...storageRoutes(services),
     ...signInRoutes(services),
     ...modelRoutes(services),
     ...messageRoutes(services),

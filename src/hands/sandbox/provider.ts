@@ -28,9 +28,14 @@ export interface SandboxProvider {
   sandbox(id: string): Sandbox;
   /** The ids of all that are provisioned and not yet destroyed. */
   list(): Promise<string[]>;
+  /** Absent if its sandboxes' files are not on the server's own disk. */
+  diskUse?(): Promise<DiskUse>;
   /** Reports sandboxes that pass a limit which the provider cannot enforce by itself. Returns the way to stop. */
   watch(onExcess: (sandboxId: string, reason: string) => void): () => void;
 }
+
+/** `id` is that of a sandbox, or of the hand whose files are kept. */
+export type DiskUse = { id: string; bytes: number }[];
 
 export interface Sandbox {
   id: string;

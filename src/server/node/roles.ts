@@ -135,6 +135,13 @@ function remoteControl({ core, peers, wakes, tokens }: ClusterNode): RuntimeCont
       // Any node may get the hand, and every node has the host's programs.
       return offers.includes(HOST_SYSTEM) ? HOST_SYSTEM : offers[0];
     },
+    async sandboxDiskUse() {
+      const asked = peers.reachable('hands').length;
+      const answers = (await peers.askAll(['hands'], 'sandbox.disk', null)).flatMap(([, use]) =>
+        use ? [use] : [],
+      );
+      return answers.length < asked ? undefined : answers.flat();
+    },
     rest: async (held) => void (await peers.askAll(['hands'], 'hands.rest', held)),
     async destroy(ids) {
       if (ids.length === 0) return;

@@ -16,7 +16,7 @@ import { nextBudget, type Pricing } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import { type Caller, rehearse } from '../../store/caller.js';
-import type { Database } from '../../store/database.js';
+import type { Database, Sql } from '../../store/database.js';
 import type { TwoWayPage } from '../../store/pages.js';
 import { type Actor, SYSTEM_ACTOR } from '../../wire/actors.js';
 import type { Diagnosis } from '../../wire/diagnosis.js';
@@ -186,10 +186,16 @@ export class Sessions {
     return session;
   }
 
-  async delete(workspaceId: string, id: string): Promise<{ id: string; type: 'session_deleted' }> {
+  /** `confirm` runs in the transaction, once the session is locked. If it throws, the session stays. */
+  async delete(
+    workspaceId: string,
+    id: string,
+    confirm?: (sql: Sql) => Promise<void>,
+  ): Promise<{ id: string; type: 'session_deleted' }> {
     const { log, secrets, hands } = this.parts;
     let released: string[] = [];
     await log.delete(id, { workspaceId }, async (sql, head) => {
+      await confirm?.(sql);
       requireStopped(head.state, 'deleted');
       await this.parts.files.eraseScope(sql, id);
       released = await hands.release(sql, id);

@@ -9,7 +9,8 @@ import { headOf, updateRow } from '../log/session-rows.js';
 import type { SessionHead } from '../session.js';
 import { attentionOf } from '../state/attention.js';
 import { type SessionState, threadOf } from '../state/state.js';
-import { readIndexed, saveListing } from './listing-rows.js';
+import { lastActivityOf, ownEventBytes } from './footprint.js';
+import { type Indexed, readIndexed, saveListing } from './listing-rows.js';
 import { wordsIn } from './words.js';
 
 const MESSAGES = ['user.message', 'agent.message'] satisfies LoggedEvent['type'][];
@@ -23,17 +24,18 @@ const rowOf = (sql: Sql, id: string) => sql.selectFrom('sessions').selectAll().w
 export async function indexSession(database: Database, id: string, signal: AbortSignal): Promise<void> {
   const due = await rowOf(database.read, id).where('index_due', 'is not', null).executeTakeFirst();
   if (!due) return;
-  const { length: from, known } = await readIndexed(database.read, id);
+  const { known, ...before } = await readIndexed(database.read, id);
+  const from = before.length;
 
   /** False if the session has been deleted. */
-  const save = (words: Set<string>, length: number): Promise<boolean> =>
+  const save = (words: Set<string>, indexed: Indexed): Promise<boolean> =>
     database.write(
       async (sql) => {
         const row = await database.locking(rowOf(sql, id)).executeTakeFirst();
         if (!row) return false;
         const head = headOf(row);
-        await saveListing(sql, head, [...words], length);
-        if (length !== row.length) return true;
+        await saveListing(sql, head, [...words], indexed, lastActivityOf(row));
+        if (indexed.length !== row.length) return true;
         const state = from === 0 ? await withPastFailure(sql, head) : head.state;
         await updateRow(sql, {
           id,
@@ -53,12 +55,13 @@ export async function indexSession(database: Database, id: string, signal: Abort
       await pace();
       if (signal.aborted) return;
       if (fresh.size < WORDS_PER_PART) continue;
-      if (!(await save(fresh, from))) return;
+      if (!(await save(fresh, before))) return;
       if (known.size < WORDS_REMEMBERED) for (const word of fresh) known.add(word);
       fresh.clear();
     }
   }
-  await save(fresh, due.length);
+  const logBytes = before.logBytes + (await ownEventBytes(database.read, id, from, due.length));
+  await save(fresh, { length: due.length, logBytes });
 }
 
 async function* messagesOf(sql: Sql, head: SessionHead, from: number): AsyncGenerator<string> {

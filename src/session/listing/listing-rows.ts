@@ -1,7 +1,9 @@
 // A session's listing and its words. Part 0 holds its labels, and each later part some more words of its messages.
 
 import type { Database, Sql } from '../../store/database.js';
+import type { Timestamp } from '../../wire/time.js';
 import type { SessionHead } from '../session.js';
+import { checkpointBytes } from './footprint.js';
 import { labelsOf } from './words.js';
 
 const LABELS = 0;
@@ -10,15 +12,26 @@ const PARTS_REMEMBERED = 50;
 
 const partsOf = (sql: Sql, id: string) => sql.selectFrom('session_words').where('session_id', '=', id);
 const listingOf = (sql: Sql, id: string) =>
-  sql.selectFrom('session_listings').select('indexed_length').where('session_id', '=', id).executeTakeFirst();
+  sql
+    .selectFrom('session_listings')
+    .select(['indexed_length', 'log_bytes'])
+    .where('session_id', '=', id)
+    .executeTakeFirst();
+
+/** The first `length` events of a log. `logBytes` is the size of those that are the session's own. */
+export interface Indexed {
+  length: number;
+  logBytes: number;
+}
 
 /** How much of a log has been indexed, and words that need not be stored again. */
-export async function readIndexed(sql: Sql, id: string): Promise<{ length: number; known: Set<string> }> {
+export async function readIndexed(sql: Sql, id: string): Promise<Indexed & { known: Set<string> }> {
   const listing = await listingOf(sql, id);
   const said = partsOf(sql, id).select('words').where('part', '>', LABELS);
   const parts = listing ? await said.orderBy('part').limit(PARTS_REMEMBERED).execute() : [];
   return {
     length: listing?.indexed_length ?? 0,
+    logBytes: listing?.log_bytes ?? 0,
     known: new Set(parts.flatMap(({ words }) => words.split(' '))),
   };
 }
@@ -28,10 +41,17 @@ export async function saveListing(
   sql: Sql,
   head: SessionHead,
   words: string[],
-  length: number,
+  { length, logBytes }: Indexed,
+  activeAt: Timestamp,
 ): Promise<void> {
   const owner = { workspace_id: head.workspaceId, session_id: head.id };
-  const progress = { updated_at: head.state.updatedAt, indexed_length: length };
+  const progress = {
+    updated_at: head.state.updatedAt,
+    indexed_length: length,
+    active_at: activeAt,
+    log_bytes: logBytes,
+    bytes: logBytes + (await checkpointBytes(sql, head.id)),
+  };
   await sql
     .insertInto('session_listings')
     .values({ ...owner, agent_id: head.definition.agent.id, created_at: head.createdAt, ...progress })

@@ -16,11 +16,11 @@ import { DATA } from '../../../store/data-dir.js';
 import { type CloudConfig, DEFAULT_CLOUD_CONFIG } from '../../../wire/environments.js';
 import { newId } from '../../../wire/ids.js';
 import type { MountPoint } from '../../mounts/mount.js';
-import type { Builder, Layers, Sandbox, SandboxProvider, SavedFiles } from '../provider.js';
+import type { Builder, DiskUse, Layers, Sandbox, SandboxProvider, SavedFiles } from '../provider.js';
 import { Systems } from '../systems/systems.js';
 import { adviceFor } from './advice.js';
 import { BLOCK_FD, bubblewrapCommand, INFO_FD, RUNNER_SCRIPT, runnerCommand, STATUS_FD } from './command.js';
-import { removeFolder } from './folders.js';
+import { diskUseOf, removeFolder } from './folders.js';
 import { hostPlan } from './host-plan.js';
 import { KeptFolders } from './kept-folders.js';
 import { LayerFolders } from './layers.js';
@@ -159,6 +159,12 @@ export class Bubblewrap implements SandboxProvider {
   /** Whatever else is in the folder is not ours to end. */
   async list(): Promise<string[]> {
     return (await readdir(this.root)).filter((name) => /^sbx_01[0-9A-Za-z]{22}$/.test(name));
+  }
+
+  async diskUse(): Promise<DiskUse> {
+    const use = this.kept.list().map(({ handId, bytes }) => ({ id: handId, bytes }));
+    for (const id of await this.list()) use.push({ id, bytes: await diskUseOf(join(this.root, id)) });
+    return use;
   }
 
   watch(onExcess: (sandboxId: string, reason: string) => void): () => void {

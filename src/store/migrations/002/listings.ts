@@ -21,8 +21,13 @@ export function listings(sql: Sql): string {
       agent_id text not null,
       created_at text not null,
       updated_at text not null,
-      indexed_length integer not null
+      indexed_length integer not null,
+      active_at text not null,
+      log_bytes double precision not null,
+      bytes double precision not null
     );
+    create index listings_by_activity on session_listings (workspace_id, active_at, session_id, bytes);
+    create index listings_by_size on session_listings (workspace_id, bytes);
     create index listings_by_time on session_listings (workspace_id, created_at, session_id, agent_id, updated_at);
     create index listings_by_update on session_listings (workspace_id, updated_at, session_id, agent_id, created_at);
 
