@@ -33,7 +33,7 @@ export function serveApi(
   const streams = new EventStreams(config.streams.stall_seconds * 1000);
   const sockets = new WebSockets((principal) => services.signIns.admits(principal));
   const gateway = new PreviewGateway(services.previews, services.ports, fastify.log);
-  previews.serve = (request, response) => gateway.serve(request, response);
+  previews.serve = (request, response, ip) => gateway.serve(request, response, ip);
   metrics.gauge('streams_open', 'Event streams that are open', () => streams.count);
 
   feed.subscribe(REVOCATIONS, (notice) => {

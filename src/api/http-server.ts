@@ -35,7 +35,7 @@ export interface HttpServer {
   /** By path. */
   upgrades: Map<string | undefined, Upgrade>;
   /** Takes every request for a preview's host. Until it is given a way to serve them, it hangs up. */
-  previews: { serve(request: IncomingMessage, response: ServerResponse): void };
+  previews: { serve(request: IncomingMessage, response: ServerResponse, ip: string): void };
   /** The routes that every role serves. */
   operations: ApiRoute[];
 }
@@ -48,8 +48,9 @@ const unused = (): never => {
 export function createHttpServer(parts: Parts): HttpServer {
   const previews: HttpServer['previews'] = { serve: (_, response) => response.destroy() };
   /** Says whether it was for a preview, in which case no route or other hook sees it. */
-  const divert = ({ raw }: FastifyRequest, reply: FastifyReply): boolean => {
-    if (isForPreview(raw)) previews.serve(raw, reply.hijack().raw);
+  const divert = (request: FastifyRequest, reply: FastifyReply): boolean => {
+    const { raw } = request;
+    if (isForPreview(raw)) previews.serve(raw, reply.hijack().raw, request.ip);
     return isForPreview(raw);
   };
   const app = Fastify({

@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { readSettings } from '../../src/config/settings.js';
 import { useDeployment } from '../support/deployment.js';
+import { mcpClient } from '../support/mcp-client.js';
 
 const [PROXY, STRANGER] = ['127.0.0.2', '127.0.0.3'];
 const cuttle = useDeployment({
-  env: { CUTTLE_TRUSTED_PROXIES: `${PROXY}, 10.0.0.0/8,fd00::/8` },
+  env: { CUTTLE_TRUSTED_PROXIES: `${PROXY}, 127.0.0.1, 10.0.0.0/8,fd00::/8` },
   config: { rate_limits: { failed_sign_ins_per_minute: 1 } },
 });
 
@@ -16,7 +17,7 @@ async function send(localAddress: string, method: string, path: string, headers:
     request(cuttle.url + path, { method, localAddress, headers, agent: false }).end(),
     'response',
   );
-  return { status: response.statusCode, body: await json(response) };
+  return { status: response.statusCode, text: await text(response) };
 }
 
 async function wrongKey(from: string, forwardedFor: string, more = {}) {
@@ -52,9 +53,33 @@ test("a sign-in link takes its scheme from any proxy, and its host from a named 
     'x-forwarded-host': 'outer.test',
   };
   const originFor = async (from) =>
-    new URL((await send(from, 'POST', '/v1/sign_in_links', headers)).body.url).origin;
+    new URL(JSON.parse((await send(from, 'POST', '/v1/sign_in_links', headers)).text).url).origin;
   expect(await originFor(PROXY)).toBe('https://outer.test');
-  expect(await originFor('127.0.0.1')).toBe('https://inner.test');
+  expect(await originFor('127.0.0.4')).toBe('https://inner.test');
+});
+
+test("the audit log has the client's address for a request, a tool of /mcp and a preview", async () => {
+  const { id } = await cuttle.converse();
+  const from = (address: string) => ({ authorization: `Bearer ${cuttle.key}`, 'x-forwarded-for': address });
+  await cuttle.beta.sessions.update(id, { title: 'changed' }, { headers: from('192.0.2.7') });
+
+  const { client, call } = await mcpClient(cuttle.url, cuttle.key, undefined, {
+    requestInit: { headers: from('192.0.2.8') },
+  });
+  await call('steer_task', { session_id: id, message: 'Hello.' });
+  await client.close();
+
+  const link = new URL(
+    (await cuttle.client.post(`/v1/sessions/${id}/preview_links`, { body: { port: 8000 } })).url,
+  );
+  await send(PROXY, 'GET', link.pathname + link.search, { host: link.host, 'x-forwarded-for': '192.0.2.9' });
+
+  const { data } = await cuttle.client.get('/v1/audit_records', { query: { session_id: id } });
+  expect(Object.fromEntries(data.map(({ action, ip }) => [action, ip]))).toMatchObject({
+    session_updated: '192.0.2.7',
+    message_sent: '192.0.2.8',
+    preview_opened: '192.0.2.9',
+  });
 });
 
 test.each(['proxy.test', 'true', '10.0.0.0/33', '127.0.0.1:80', '0.0.0.0/0', '::/0'])(

@@ -50,8 +50,8 @@ export class PreviewGateway {
     private readonly logger: FastifyBaseLogger,
   ) {}
 
-  serve(request: IncomingMessage, response: ServerResponse): void {
-    this.answer({ request, response, socket: offersWebSocket(request) ? request.socket : undefined })
+  serve(request: IncomingMessage, response: ServerResponse, ip: string): void {
+    this.answer({ request, response, socket: offersWebSocket(request) ? request.socket : undefined }, ip)
       .catch((error: unknown) => {
         this.logger.error({ err: error }, 'could not serve a preview');
         return REFUSALS.failed;
@@ -75,12 +75,12 @@ export class PreviewGateway {
   }
 
   /** Gives the page to send, unless the sandbox has answered. */
-  private async answer(exchange: Exchange): Promise<PlainPage | undefined> {
+  private async answer(exchange: Exchange, ip: string): Promise<PlainPage | undefined> {
     const { headers, url = '/' } = exchange.request;
     const { host = '' } = headers;
     const origin = originAt(host);
     if (headers['service-worker'] !== undefined) return REFUSALS.serviceWorker;
-    if (url.startsWith(`${ENTRANCE}?`)) return this.enter(exchange.request, host);
+    if (url.startsWith(`${ENTRANCE}?`)) return this.enter(exchange.request, host, ip);
     if (isFromElsewhere(headers, origin))
       return { ...REFUSALS.elsewhere, onward: origin + url.replace(/^\/?/, '/') };
 
@@ -103,9 +103,9 @@ export class PreviewGateway {
   }
 
   /** A redirect would still count as coming from the page that had the link. A refresh comes from the preview itself. */
-  private async enter(request: IncomingMessage, host: string): Promise<PlainPage> {
+  private async enter(request: IncomingMessage, host: string, ip: string): Promise<PlainPage> {
     const token = new URLSearchParams(request.url?.slice(ENTRANCE.length)).get('token') ?? '';
-    const value = request.method === 'GET' ? await this.previews.enter(host, token) : undefined;
+    const value = request.method === 'GET' ? await this.previews.enter(host, token, ip) : undefined;
     const entered = { status: 200, title: 'Opening the preview', text: 'One moment.', onward: '/' };
     const refresh = '0; url=/';
     if (value === undefined)

@@ -66,7 +66,7 @@ export class Previews {
   }
 
   /** Spends a link's token, and gives the cookie's value. */
-  async enter(host: string, token: string): Promise<string | undefined> {
+  async enter(host: string, token: string, ip: string): Promise<string | undefined> {
     const { signIns, audit } = this.parts;
     const pass = parsePass(token);
     if (!pass) return undefined;
@@ -75,7 +75,7 @@ export class Previews {
     if (!principal) return undefined;
     const { sessionId, hand, port } = pass;
     const source = { workspaceId: principal.workspace_id, actor: actorOf(principal), key_id: principal.id };
-    await audit.visited({ ...source, via: 'api' }, sessionId, { action: 'preview_opened', hand, port });
+    await audit.visited({ ...source, via: 'api', ip }, sessionId, { action: 'preview_opened', hand, port });
     return `${pass.claim}.${await signIns.newPass(principal, `preview ${scope}`, fromNow(COOKIE_SECONDS * 1000))}`;
   }
 
