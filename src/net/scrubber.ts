@@ -14,13 +14,15 @@ export class Scrubber {
     if (secret === '' || this.needles.has(secret)) return;
     const json = JSON.stringify(secret).slice(1, -1);
     const inForm = new URLSearchParams({ secret }).toString().slice('secret='.length);
+    const encoded = encodeURIComponent(secret.toWellFormed());
     const forms = [
       secret,
       json,
       json.replaceAll('/', '\\/'),
-      encodeURIComponent(secret.toWellFormed()),
+      encoded,
       inForm,
       ...inBase64(secret),
+      ...inBase64(encoded),
     ];
     for (const form of forms) this.needles.set(form, Buffer.from(form));
   }

@@ -63,6 +63,27 @@ test.each(['before its tools are listed', 'between calls'])(
   },
 );
 
+test.each([
+  ['made private', (id) => cuttle.beta.vaults.update(id, { private: true }), 'has been made private'],
+  ['archived', (id) => cuttle.beta.vaults.archive(id), 'needs one'],
+  ['deleted', (id) => cuttle.beta.vaults.delete(id), 'needs one'],
+])('a session is not told to connect to a vault that was %s', async (_, change, cause) => {
+  const [server, lost, spare] = await Promise.all([protectedServer(), cuttle.vault(), cuttle.vault()]);
+  await connect(cuttle.client, server, { vault_id: lost.id });
+  const [stranded, mendable] = [
+    await sessionWith(cuttle, server, lost),
+    await sessionWith(cuttle, server, lost, spare),
+  ];
+  await change(lost.id);
+  await Promise.all([stranded.run(), mendable.run()]);
+
+  const [error] = await stranded.errors();
+  expect(error.message).toMatch(new RegExp(`${cause}.*give that vault to a new session`));
+  expect(error).not.toHaveProperty('connect');
+  await connect(cuttle.client, server, (await mendable.errors())[0].connect);
+  expect((await mendable.act()).text).toBe('done');
+});
+
 test("each person's connection has its own vault, which only they can connect to", async () => {
   const [server, one, other] = await Promise.all([protectedServer(), someone(), someone()]);
   const { id, vault_id } = await connect(one, server);
@@ -110,6 +131,33 @@ test("a client of one's own serves where none can register, and again without be
   const credential = await connect(cuttle.client, server, { ...own, loopback_port: 1 });
   expect(JSON.stringify(credential)).not.toContain(own.client_secret);
   expect((await connect(cuttle.client, server, { loopback_port: 1 })).id).toBe(credential.id);
+});
+
+test("a client's id and secret are encoded alike for the first token and a refresh, and never shown", async () => {
+  const own = { client_id: 'urn:own', client_secret: 'a+b%2F/c=:d-secret', loopback_port: 1 };
+  const sent = [];
+  const server = await protectedServer({
+    metadata: { token_endpoint_auth_methods_supported: ['client_secret_basic'] },
+    routes: {
+      '/token'({ headers: { authorization } }, response) {
+        sent.push(authorization.slice('Basic '.length));
+        if (sent.length === 1)
+          response.json({ token_type: 'Bearer', access_token: 'stale', refresh_token: 'r' });
+        else response.status(401).json({ error: 'invalid_client', error_description: authorization });
+      },
+    },
+  });
+  await server.provider.clientsStore.registerClient({
+    ...own,
+    redirect_uris: ['http://127.0.0.1:1/callback'],
+  });
+  const { id, vault_id } = await connect(cuttle.client, server, own);
+  await cuttle.beta.vaults.credentials.mcpOAuthValidate(id, { vault_id });
+  const { message } = await connect(cuttle.client, server, own).catch((error) => error);
+
+  expect(sent.map(atob)).toEqual(Array(3).fill('urn%3Aown:a%2Bb%252F%2Fc%3D%3Ad-secret'));
+  expect(message).toContain('invalid_client');
+  expect(message).not.toContain(sent[0].slice(20, 40));
 });
 
 describe('says so, and stores nothing, if', () => {

@@ -97,6 +97,18 @@ function ownedBy({ actor }: Pick<Caller, 'actor'>): Pick<Vault, 'private' | 'own
   return { private: true, owner: actor };
 }
 
+/** Those of these vaults that are neither archived nor deleted, in the same order. */
+export async function liveVaults(sql: Sql, ids: readonly string[]): Promise<Vault[]> {
+  if (ids.length === 0) return [];
+  const rows = await sql
+    .selectFrom('vaults')
+    .select('body')
+    .where('id', 'in', ids)
+    .where('archived_at', 'is', null)
+    .execute();
+  return rows.map(({ body }) => fromJson<Vault>(body)).sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
+}
+
 /** The unarchived credentials of these vaults. */
 export async function liveCredentials(sql: Sql, vaultIds: readonly string[]): Promise<Credential[]> {
   return (await liveRows(sql, vaultIds)).map(({ body }) => fromJson<Credential>(body));

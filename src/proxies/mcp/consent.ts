@@ -12,6 +12,7 @@ import { type ApiError, invalid, messageOf, quote } from '../../wire/errors.js';
 import { httpUrl } from '../../wire/hosts.js';
 import { fromNow } from '../../wire/time.js';
 import { credentialCreate, type OAuthGrant } from '../../wire/vaults.js';
+import { basicAuthorization } from './oauth.js';
 import type { Challenge } from './transport.js';
 
 type OAuthClient = OAuthClientInformationMixed;
@@ -72,12 +73,19 @@ export async function redeemConsent(
     const reason = quote(answer.get('error_description') ?? answer.get('error') ?? 'no reason');
     throw invalid(`Consent was not given (${reason}), so nothing was connected.`, 'consent_denied');
   }
+  // The official client encodes neither part, so it would send another secret than a refresh does.
+  const addClientAuthentication =
+    authMethodOf(awaited) === 'client_secret_basic'
+      ? (headers: Headers): void =>
+          headers.set('authorization', basicAuthorization(client.client_id, client.client_secret ?? ''))
+      : undefined;
   const tokens = await mcp
     .exchangeAuthorization(server.authorizationServerUrl, {
       metadata: server.authorizationServerMetadata,
       clientInformation: client,
       resource: server.resourceMetadata?.resource,
       iss: answer.get('iss') ?? undefined,
+      addClientAuthentication,
       authorizationCode,
       codeVerifier,
       redirectUri,
@@ -192,10 +200,10 @@ async function register(
 }
 
 /** It is held to the same rules as a credential that a client sends. */
-function grantOf({ serverUrl, server, client }: AwaitedConsent, tokens: OAuthTokens): OAuthGrant {
+function grantOf(awaited: AwaitedConsent, tokens: OAuthTokens): OAuthGrant {
+  const { serverUrl, server, client } = awaited;
   const { access_token, refresh_token, expires_in = 0 } = tokens;
-  const methods = server.authorizationServerMetadata?.token_endpoint_auth_methods_supported ?? [];
-  const type = mcp.selectClientAuthMethod(client, methods);
+  const type = authMethodOf(awaited);
   const refresh = {
     refresh_token,
     client_id: client.client_id,
@@ -214,6 +222,11 @@ function grantOf({ serverUrl, server, client }: AwaitedConsent, tokens: OAuthTok
   }).data?.auth;
   if (auth?.type !== 'mcp_oauth') throw noToken(UNREADABLE);
   return auth;
+}
+
+function authMethodOf({ server, client }: AwaitedConsent): ReturnType<typeof mcp.selectClientAuthMethod> {
+  const methods = server.authorizationServerMetadata?.token_endpoint_auth_methods_supported ?? [];
+  return mcp.selectClientAuthMethod(client, methods);
 }
 
 function tokenEndpointOf(server: OAuthServerInfo): string {

@@ -190,18 +190,21 @@ function grantRequest(
     ...(type !== 'client_secret_basic' && { client_id }),
     ...(type === 'client_secret_post' && { client_secret: clientSecret }),
   };
-  const pair = `${encodeURIComponent(client_id.toWellFormed())}:${encodeURIComponent(clientSecret)}`;
   return {
     method: 'POST',
     body: new URLSearchParams(form).toString(),
     headers: {
       accept: 'application/json',
       'content-type': 'application/x-www-form-urlencoded',
-      ...(type === 'client_secret_basic' && {
-        authorization: `Basic ${Buffer.from(pair).toString('base64')}`,
-      }),
+      ...(type === 'client_secret_basic' && { authorization: basicAuthorization(client_id, clientSecret) }),
     },
   };
+}
+
+/** OAuth has each part percent-encoded, unlike plain HTTP (RFC 6749, section 2.3.1). */
+export function basicAuthorization(clientId: string, clientSecret: string): string {
+  const parts = [clientId, clientSecret].map((part) => encodeURIComponent(part.toWellFormed()));
+  return `Basic ${btoa(parts.join(':'))}`;
 }
 
 async function parseGrant(bytes: Buffer): Promise<z.output<typeof grant> | undefined> {

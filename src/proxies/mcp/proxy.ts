@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { keyOf } from '../../catalog/vaults/credential-auth.js';
-import { credentialsFor } from '../../catalog/vaults/vaults.js';
+import { credentialsFor, liveVaults } from '../../catalog/vaults/vaults.js';
 import type { Config } from '../../config/config.js';
 import type { ToolList } from '../../hands/mcp-tools.js';
 import type { SessionHead } from '../../session/session.js';
@@ -218,7 +218,12 @@ export class McpProxy {
   private async withRemedy(head: SessionHead, server: McpServer, failed: McpFailure): Promise<SessionError> {
     const error = sessionError(server, failed);
     if (!failed.isAuthentication) return error;
-    const { advice, connect } = remedyFor(server, failed, head, await this.credentialFor(head, server));
+    const { vaultIds, privacy } = head.definition;
+    const { advice, connect } = remedyFor(server, failed, {
+      owner: privacy?.owner,
+      vaults: await liveVaults(this.parts.database.read, vaultIds),
+      held: await this.credentialFor(head, server),
+    });
     return { ...error, message: `${error.message} ${advice}`, ...(connect && { connect }) };
   }
 }
