@@ -37,6 +37,7 @@ import { stalls } from './stalls.js';
 import { threads } from './threads.js';
 import { timeline } from './timeline.js';
 import { relayTurns, turns } from './turns.js';
+import { usage } from './usage.js';
 import { worker } from './worker.js';
 import { workflows } from './workflows.js';
 
@@ -70,6 +71,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   async: asyncTools,
   lists,
   search,
+  usage,
   stalls,
   dreams,
   console: longTranscript,

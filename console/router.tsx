@@ -67,6 +67,10 @@ const routeTree = root.addChildren([
     page('/webhooks', resource('Webhooks')),
     page('/webhooks/$id', resource('WebhookPage')),
     page('/storage', resource('Storage')),
+    page(
+      '/usage',
+      lazy(() => import('./usage/usage.js'), 'Usage'),
+    ),
     page('/keys', resource('Keys')),
     createRoute({
       getParentRoute: () => shell,

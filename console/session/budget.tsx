@@ -1,9 +1,20 @@
+import { Link } from '@tanstack/react-router';
 import type { ReactNode } from 'react';
 import type { SessionResource } from '../../src/wire/sessions.js';
+import { describeReached, type SpendLimit } from '../../src/wire/spend-limits.js';
 import { api } from '../api/client.js';
 import { budgetOf, cost } from '../format.js';
 import { Button } from '../ui/button.js';
 import { Form, textOf } from '../ui/form.js';
+import { Notice } from '../ui/states.js';
+
+export function AtLimit({ limit }: { limit: SpendLimit }): ReactNode {
+  return (
+    <Notice tone="warn">
+      {describeReached(limit)} <Link to="/usage">See the usage and the limits</Link>
+    </Notice>
+  );
+}
 
 /** The way on for a session at its budget. A turn that the budget had stopped goes on by itself. */
 export function RaiseBudget({ session: { id, usage, budget } }: { session: SessionResource }): ReactNode {

@@ -21,7 +21,7 @@ import { Runs } from '../workflows/runs.js';
 import { useAddress } from './address.js';
 import { AgentLink } from './agent-link.js';
 import { Answers } from './answers.js';
-import { RaiseBudget } from './budget.js';
+import { AtLimit, RaiseBudget } from './budget.js';
 import { Composer, Queued } from './composer.js';
 import { Details } from './details.js';
 import { Find } from './find.js';
@@ -242,13 +242,16 @@ function Dock({ session, live, onSent }: { session: Standing; live: Live; onSent
   if (isLocked) return <ReadOnlyDock session={session} isBusy={isBusy} />;
   if (!canChange) return null;
   const isAtBudget = diagnosis.waiting_on?.reason === 'budget';
-  const obstacle = isAtBudget ? 'budget' : diagnosis.awaited_event_ids.length > 0 ? 'answers' : undefined;
+  const { spend_limit } = diagnosis;
+  const obstacle =
+    isAtBudget || spend_limit ? 'budget' : diagnosis.awaited_event_ids.length > 0 ? 'answers' : undefined;
   const taken = live.records.findLast(({ type }) => type === 'user.message')?.id;
   return (
     <div className="dock">
       <div className="stack">
         <Answers sessionId={id} awaited={diagnosis.awaited_event_ids} />
         {isAtBudget && <RaiseBudget session={session} />}
+        {spend_limit && <AtLimit limit={spend_limit} />}
         {isBusy && <Queued sessionId={id} taken={taken} />}
       </div>
       <Obstacle value={obstacle}>

@@ -35,6 +35,7 @@ const WAITS: Record<string, (hand: string) => string> = {
   message: () => 'a message',
   answers: () => 'an approval or a tool’s result',
   budget: () => 'a higher budget',
+  spend_limit: () => 'a higher monthly limit',
   harness: () => 'a harness',
   step: () => 'the harness’s next step',
   response: () => 'the model',

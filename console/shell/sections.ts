@@ -2,6 +2,7 @@ import {
   Bot,
   Brain,
   CalendarClock,
+  ChartColumn,
   Container,
   Files,
   HardDrive,
@@ -29,6 +30,7 @@ export const SECTIONS: Section[][] = [
     { name: 'Sessions', path: '/sessions', icon: MessagesSquare, key: 's' },
     { name: 'Agents', path: '/agents', icon: Bot, key: 'a' },
     { name: 'Deployments', path: '/deployments', icon: CalendarClock, key: 'd' },
+    { name: 'Usage', path: '/usage', icon: ChartColumn, key: 'u' },
   ],
   [
     { name: 'Environments', path: '/environments', icon: Container, key: 'e' },

@@ -18,7 +18,7 @@ export interface AuditRule {
 
 /** The routes that the log says something else of, the reads that it records, and, as null, the POSTs that it does not. */
 export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
-  // These change nothing. A call to a model has a record of its own, in its usage.
+  // These change nothing. A call to a model is counted in the usage.
   'POST /v1/deployment_checks': null,
   'POST /v1/messages': null,
   'POST /v1/messages/count_tokens': null,
@@ -47,6 +47,7 @@ export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
   'POST /v1/deployments/:id/run': { action: 'deployment_triggered', effect: null },
   'POST /v1/skills/:id/versions': skillChange('skill_version_created'),
   'DELETE /v1/skills/:id/versions/:innerId': skillChange('skill_version_deleted'),
+  'POST /v1/spend_limits': { action: 'spend_limit_changed', effect: null },
   'POST /v1/vault_connections': { action: 'account_connection_begun' },
   'POST /v1/vault_connections/finish': {
     action: 'account_connected',

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as z from 'zod';
-import { actorOf } from '../catalog/keys.js';
+import { actorOf, payerOf } from '../catalog/keys.js';
 import type { Caller } from '../store/caller.js';
 import { rehearse } from '../store/caller.js';
 import type { Receipts } from '../store/receipts.js';
@@ -181,7 +181,9 @@ export function throttledOf(request: FastifyRequest, reply: FastifyReply): Throt
 }
 
 function callerOf({ principal }: FastifyRequest): Caller {
-  return principal ? { workspaceId: principal.workspace_id, actor: actorOf(principal) } : { workspaceId: '' };
+  return principal
+    ? { workspaceId: principal.workspace_id, actor: actorOf(principal), payer: payerOf(principal) }
+    : { workspaceId: '' };
 }
 
 function headersOf({ headers }: FastifyRequest): (name: string) => string | undefined {

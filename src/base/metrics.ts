@@ -2,6 +2,7 @@ import Counter from 'prom-client/lib/counter.js';
 import Gauge from 'prom-client/lib/gauge.js';
 import Histogram from 'prom-client/lib/histogram.js';
 import Registry from 'prom-client/lib/registry.js';
+import { UsageMetrics } from './usage-metrics.js';
 
 const TIMINGS = {
   first_token: "From taking up a user's message to the model's first output",
@@ -12,11 +13,10 @@ const TIMINGS = {
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 const PARTS = ['harness', 'sandbox', 'model'] as const;
-const TOKENS = ['input', 'output', 'cache_creation_input', 'cache_read_input'] as const;
 
 type Timing = keyof typeof TIMINGS;
 
-/** What `/metrics` shows. No label holds an id or anything that a user wrote. */
+/** What `/metrics` shows. Only the labels of usage hold ids, and none holds a name or any content. */
 export class Metrics {
   private readonly registry = new Registry();
   private readonly timings = new Map<string, Histogram>();
@@ -26,17 +26,7 @@ export class Metrics {
     labelNames: ['part'],
     registers: [this.registry],
   });
-  private readonly messageTokens = new Counter({
-    name: 'cuttle_message_tokens_total',
-    help: 'Tokens used by calls to the Messages API',
-    labelNames: ['kind'],
-    registers: [this.registry],
-  });
-  private readonly messageCost = new Counter({
-    name: 'cuttle_message_cost_cents_total',
-    help: 'The list cost of calls to the Messages API, in US cents',
-    registers: [this.registry],
-  });
+  readonly usage = new UsageMetrics(this.registry);
 
   constructor() {
     for (const [name, help] of Object.entries(TIMINGS)) {
@@ -63,11 +53,6 @@ export class Metrics {
 
   recovered(part: (typeof PARTS)[number]): void {
     this.recoveries.inc({ part });
-  }
-
-  spentOnMessage(usage: Record<`${(typeof TOKENS)[number]}_tokens`, number>, cents: number): void {
-    for (const kind of TOKENS) this.messageTokens.inc({ kind }, usage[`${kind}_tokens`]);
-    this.messageCost.inc(cents);
   }
 
   gauge(name: string, help: string, read: () => number): void {

@@ -8,6 +8,7 @@ import type { Actor } from '../wire/actors.js';
 import { ApiError, invalid, notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
+import type { Payer } from '../wire/spend-limits.js';
 import { fromNow } from '../wire/time.js';
 import type { WorkItem } from '../wire/work.js';
 import { newResource, type Resource, Resources } from './resources.js';
@@ -25,13 +26,15 @@ export interface ApiKey extends Resource {
   requests_per_minute: number | null;
   /** The person whom it acts as. */
   owner?: Actor;
+  /** The key of its workspace that made it, then the one that made that, and so on. What it spends counts for each. */
+  maker_ids?: string[];
 }
 
 /** Whoever made a request. */
 export interface Principal
   extends Pick<
     ApiKey,
-    'id' | 'name' | 'owner' | 'workspace_id' | 'role' | 'environment_id' | 'requests_per_minute'
+    'id' | 'name' | 'owner' | 'maker_ids' | 'workspace_id' | 'role' | 'environment_id' | 'requests_per_minute'
   > {
   /** Set if they showed the token of a work item, and not the key that polled for it. */
   work?: { id: string; sessionId: string };
@@ -41,6 +44,10 @@ export interface Principal
 
 export function actorOf({ id, name, owner }: Principal): Actor {
   return owner ?? { type: 'api_key', id, name };
+}
+
+export function payerOf(principal: Principal): Payer {
+  return { actor: actorOf(principal), keyIds: [principal.id, ...(principal.maker_ids ?? [])] };
 }
 
 export function newKey(): string {
@@ -153,6 +160,8 @@ export class Keys {
       role,
       environment_id,
       requests_per_minute,
+      ...(maker?.workspace_id === workspace.id &&
+        maker.id !== this.admin.id && { maker_ids: payerOf(maker).keyIds }),
     };
     await this.stored.insert({ workspaceId: workspace.id }, record, async (sql) => {
       await sql

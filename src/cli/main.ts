@@ -9,6 +9,7 @@ import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addAudit, addDoctor, addKeys, addRetention, addSessions } from './manage-commands.js';
 import { addResources } from './resources/commands.js';
 import { safe } from './safe-text.js';
+import { addUsage } from './usage/commands.js';
 
 const { version, description }: { version: string; description: string } = createRequire(import.meta.url)(
   'cuttle/package.json',
@@ -36,6 +37,7 @@ addAgentCommands(program);
 program.commandsGroup('Manage:');
 addSessions(program);
 addDreams(program);
+addUsage(program);
 addApply(program);
 addResources(program);
 addAudit(program);

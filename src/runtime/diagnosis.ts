@@ -29,6 +29,7 @@ export function diagnose(head: SessionHead, observed: Observed): Diagnosis {
     status: state.status,
     attention: attentionOf(head),
     waiting_on,
+    ...(head.limit?.is_reached && { spend_limit: head.limit }),
     awaited_event_ids: awaitedCalls(state),
     since: (hasWork(state) && threadOf(state, threadId).steppedAt) || state.statusSince,
     preparing: preparationsIn(head),
@@ -54,7 +55,7 @@ function foremost({ state, definition }: SessionHead): string {
 }
 
 function waitOf(
-  { state, definition }: SessionHead,
+  { state, definition, limit }: SessionHead,
   threadId: string,
   { held, waitsForRoom }: Observed,
 ): Wait | null {
@@ -63,10 +64,11 @@ function waitOf(
   const ids = (some: typeof calls): string[] => some.map(({ id }) => id);
   const awaited = hasWork(state) ? ids(calls.filter(awaitsClient)) : awaitedCalls(state);
   const started = calls.filter(({ generation }) => generation !== undefined);
+  const otherwise = limit?.is_reached ? 'spend_limit' : 'message';
   const client: Wait =
     awaited.length > 0
       ? { part: 'client', reason: 'answers', event_ids: awaited }
-      : { part: 'client', reason: isAtBudget({ state, definition }) ? 'budget' : 'message' };
+      : { part: 'client', reason: isAtBudget({ state, definition }) ? 'budget' : otherwise };
   const [unsaved] = Object.entries(hands).find(([, use]) => use.unsaved.length > 0) ?? [];
   const due = calls.find((call) => call.runsOn === 'hand' && call.permission === 'allow');
 

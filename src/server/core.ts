@@ -75,6 +75,7 @@ export async function openCore(startup: Startup, store: Database, feed: Feed): P
   const database = withOutbox(store, () => feed.publish(WEBHOOKS, { type: 'committed', events: [] }));
   const traces = settings.tracing ? new (await import('../runtime/traces.js')).Traces() : undefined;
   onClose(() => Promise.race([traces?.close(), sleep(FLUSH_MS)]));
+  const metrics = new Metrics();
   return {
     config,
     logger,
@@ -83,8 +84,8 @@ export async function openCore(startup: Startup, store: Database, feed: Feed): P
     onClose,
     database,
     feed,
-    log: new SessionLog(database, feed, traces?.record.bind(traces)),
-    metrics: new Metrics(),
+    log: new SessionLog(database, feed, traces?.record.bind(traces), metrics.usage),
+    metrics,
     defaultWorkspaceId: await defaultWorkspace(database),
     previewDomain: settings.previewDomain,
     trustedProxies: settings.trustedProxies,

@@ -31,7 +31,6 @@ import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
 import { Messages } from '../services/messages/messages.js';
-import { MessageUsage } from '../services/messages/usage.js';
 import { SessionPorts } from '../services/previews/ports.js';
 import { Previews } from '../services/previews/previews.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
@@ -49,6 +48,8 @@ import { Storage } from '../services/storage/storage.js';
 import { Timelines } from '../services/timeline/timelines.js';
 import { Exports } from '../services/transfer/exports.js';
 import { Imports } from '../services/transfer/imports.js';
+import { SpendLimits } from '../services/usage/limits.js';
+import { UsageReports } from '../services/usage/reports.js';
 import { VisitorsCommands } from '../services/visits/commands.js';
 import { type ReachHand, Visits } from '../services/visits/visits.js';
 import { Indexer } from '../session/listing/indexer.js';
@@ -157,8 +158,8 @@ export function openServices(core: Core, parts: Parts): Services {
   const visits = new Visits({ log, feed, reach: control.reach });
   const abandonedSeconds = config.sandboxes.working_seconds;
 
-  const messageUsage = new MessageUsage(database);
-  const messages = new Messages({ provider, usage: messageUsage, database, config, metrics, logger });
+  const spendLimits = new SpendLimits({ database, feed, log, workspaces, wake, logger });
+  const messages = new Messages({ provider, spendLimits, database, config, metrics, logger });
   onClose(() => messages.close());
 
   const eventFiles = new EventFiles({ database, log, checkpoints });
@@ -226,12 +227,14 @@ export function openServices(core: Core, parts: Parts): Services {
     archivedWorkspaces,
     sweeps: {
       workspaces: () => archivedWorkspaces.sweep(),
+      limits: () => spendLimits.resumeDue(),
       workflows: () => sweepWorkflows({ database, log, logger, wake }),
     },
     administration: new Administration({ feed, workspaces, keys, signIns, environments, archivedWorkspaces }),
 
     messages,
-    messageUsage,
+    usage: new UsageReports(database),
+    spendLimits,
     mcp,
     modelSources,
     hasModelKey,

@@ -6,6 +6,7 @@ import { describeIssues } from '../wire/parse.js';
 import type { Privacy } from '../wire/privacy.js';
 import type { AgentSnapshot, Budget } from '../wire/sessions.js';
 import type { PinnedSkill } from '../wire/skills.js';
+import type { Payer, SpendLimit } from '../wire/spend-limits.js';
 import type { Timestamp } from '../wire/time.js';
 import type { LoggedEvent, WaitingEvent } from './events.js';
 import type { HeldHand } from './held-hand.js';
@@ -26,6 +27,8 @@ export interface SessionDefinition extends AgentSnapshot {
   primaryThreadId: string;
   /** Who created, forked or imported it. For a deployment's run, that is the deployment. Format 1 did not keep it. */
   createdBy?: Actor;
+  /** Whoever last gave it work. */
+  payer?: Payer;
   /** Set if a run of a deployment made it. */
   deploymentId?: string;
   title: string | null;
@@ -56,6 +59,8 @@ export interface SessionHead {
   definition: SessionDefinition;
   state: SessionState;
   inbox: InboxEntry[];
+  /** A monthly limit that it was under at its last change. If any was reached, it is that one. */
+  limit?: SpendLimit;
 }
 
 /** Whom a session token is issued to: the harness of one thread, in one epoch. */

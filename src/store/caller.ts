@@ -1,6 +1,7 @@
 // For whom the store is read or changed: one workspace, or the server itself.
 
 import type { Actor } from '../wire/actors.js';
+import type { Payer } from '../wire/spend-limits.js';
 import type { Sql } from './database.js';
 
 /**
@@ -15,6 +16,8 @@ export interface Caller {
   /** Unset in the server's own work. */
   actor?: Actor;
   hasIdempotencyKey?: true;
+  /** Whom the work that it starts is charged to. */
+  payer?: Payer;
   /**
    * Call it in the transaction of the change, with the answer. It writes the audit record, and keeps the answer
    * for an Idempotency-Key. It throws if a twin of the request got there first, and so undoes this one.

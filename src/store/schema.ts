@@ -46,6 +46,9 @@ export interface SessionRow extends ResourceRow {
   index_due: IndexDue | null;
   /** When the lifetime of one of its open workflow runs is first over. */
   workflow_deadline: Timestamp | null;
+  spend_limit: Json | null;
+  /** Set while that is reached: when to look at it again. */
+  limit_due: Timestamp | null;
 }
 
 /** What a search walks. It is written some time after its session, and erased just after it. */
@@ -279,19 +282,47 @@ interface MemorySaveRow extends Owned {
   outcome: Json;
 }
 
-/** What one call to the Messages API used. */
-export interface MessageUsageRow extends Owned {
-  /** That of its message. */
-  id: string;
-  created_at: Timestamp;
-  key_id: string;
-  model: string;
+export interface UsageCounts {
   input_tokens: number;
   output_tokens: number;
-  cache_creation_input_tokens: number;
   cache_read_input_tokens: number;
-  /** In millionths of a US cent, at the prices of that time. Null for a model that had none. */
-  list_cost_microcents: number | null;
+  cache_creation_input_tokens: number;
+  web_search_requests: number;
+  /** Those of models that had no price. */
+  unpriced_tokens: number;
+  /** In millionths of a US cent, at the prices of that time. */
+  microcents: number;
+}
+
+/** A part of one day's sum for one model, agent, payer and deployment. */
+export interface UsageRow extends Owned, UsageCounts {
+  day: string;
+  /** A digest of the columns from `model` to `deployment_id`. */
+  bucket: string;
+  slot: string;
+  model: Json;
+  agent_id: string | null;
+  agent_name: Json;
+  actor_id: string | null;
+  actor_name: Json;
+  /** With a space between each two. */
+  key_ids: string;
+  deployment_id: string | null;
+}
+
+export interface SpendLimitRow extends Owned {
+  /** Those of the workspace or the key. */
+  id: string;
+  name: Json;
+  cents: number;
+}
+
+/** A part of what has been spent against a limit in one month. */
+export interface LimitSpendRow extends Owned {
+  limit_id: string;
+  month: string;
+  slot: string;
+  microcents: number;
 }
 
 export interface NodeRow {
@@ -348,7 +379,9 @@ export interface Schema {
   memory_saves: MemorySaveRow;
   /** `store_id` is its input. `live` is 1 while the server has anything left to do for it. */
   dreams: ResourceRow & { store_id: string; status: string; live: number };
-  message_usage: MessageUsageRow;
+  usage: UsageRow;
+  spend_limits: SpendLimitRow;
+  limit_spend: LimitSpendRow;
   vaults: ResourceRow;
   credentials: ResourceRow & { vault_id: string | null; refreshing_until: Timestamp | null };
   secrets: Owned & { id: string; owner_id: string; sealed: string };

@@ -1,4 +1,5 @@
 import type { Attention, SessionResource, SessionStatus } from './sessions.js';
+import type { SpendLimit } from './spend-limits.js';
 import type { Timestamp } from './time.js';
 
 type Part = 'client' | 'queue' | 'harness' | 'model' | 'hand';
@@ -39,6 +40,8 @@ export interface Diagnosis {
   /** Tells a session that failed, or that needs a person, from one that has finished. */
   attention: Attention | null;
   waiting_on: Wait | null;
+  /** The monthly limit that holds it, if one does. */
+  spend_limit?: SpendLimit;
   /** The calls, on any thread, that are the client's to answer. */
   awaited_event_ids: string[];
   since: Timestamp;

@@ -11,7 +11,7 @@ const cuttle = useDeployment({ config: { prices: { [MODEL]: { input: 3, output: 
 const ASK = { model: MODEL, max_tokens: 100, messages: [{ role: 'user', content: 'Hello.' }] };
 const ONCE = { maxRetries: 0 };
 const play = (step, on = cuttle) => on.scripts.set('', () => step);
-const usageOf = async (client) => (await client.get('/v1/messages/usage')).data;
+const usageOf = async (client) => (await client.get('/v1/usage?group_by=actor')).data;
 const held = { text: ['Some words', ' and no more.'], usage: { input_tokens: 700 }, midStream: forever };
 
 /** A client of a new workspace, whose usage is its own. */
@@ -101,13 +101,15 @@ test("usage is on record when the answer arrives, in the key's workspace alone, 
   );
   expect(message.usage).toMatchObject(usage);
   expect(await usageOf(client)).toMatchObject([
-    { id: message.id, key_id: client.keyId, model: MODEL, ...usage, list_cost_cents: 0.33 },
+    { id: client.keyId, ...usage, known_cost_microcents: 330_000 },
   ]);
   expect(await usageOf(other)).toEqual([]);
   // In a cluster, only the node that served it has counted it.
   const urls = cuttle.cluster?.nodes.map(({ url }) => url) ?? [cuttle.url];
   const pages = await Promise.all(urls.map((url) => clientFor(url, cuttle.key).get('/metrics')));
-  expect(pages.join('')).toContain('cuttle_message_tokens_total{kind="cache_read_input"} 30');
+  expect(pages.join('')).toContain(
+    `cuttle_actor_tokens_total{actor="${client.keyId}",kind="cache_read_input"} 30`,
+  );
 });
 
 test('a client that hangs up ends the request, and what it used is recorded', async () => {
@@ -124,8 +126,7 @@ test('a client that hangs up ends the request, and what it used is recorded', as
     return forever();
   });
   await expect(client.messages.create(ASK, { signal: leaving.signal })).rejects.toThrow('aborted');
-  await expect.poll(() => usageOf(client)).toHaveLength(2);
-  expect((await usageOf(client))[0].input_tokens).toBeGreaterThan(0);
+  await expect.poll(async () => (await usageOf(client))[0].input_tokens).toBeGreaterThan(700);
 });
 
 test('a server that is killed in mid-response has recorded what it had used', async () => {

@@ -8,6 +8,8 @@ import { parts, skillMd } from './skills.js';
 export async function newTenant(cuttle) {
   const workspace = await cuttle.client.post('/v1/workspaces', { body: { name: 'tenant' } });
   const { key, id } = await cuttle.newKey({ workspace_id: workspace.id, role: 'admin' });
+  const max_list_cost = { amount: '100000', currency: 'USD' };
+  await cuttle.client.post('/v1/spend_limits', { body: { workspace_id: workspace.id, max_list_cost } });
   const client = clientFor(cuttle.url, key);
   const { beta } = client;
   // A private address, which it refuses to call.

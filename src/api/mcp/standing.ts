@@ -17,7 +17,8 @@ const NEXT_STEPS = {
   cancelled: 'To go on, use steer_task.',
   failed: 'Once the cause is dealt with, steer_task tries again.',
   refused: 'The model refused to go on.',
-  budget_reached: "The agent goes on if a person raises the session's budget, in Cuttle's console.",
+  budget_reached:
+    "The agent goes on if a person raises the session's budget or the monthly limit. Cuttle's console says which it has reached.",
   archived: 'The session takes no more messages. Its outputs can still be read.',
 };
 

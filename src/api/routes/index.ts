@@ -51,6 +51,7 @@ import { skillRoutes } from './skills.js';
 import { type StorageServices, storageRoutes } from './storage.js';
 import { threadRoutes } from './threads.js';
 import { transferRoutes } from './transfer.js';
+import { type UsageServices, usageRoutes } from './usage.js';
 import { connectionRoutes } from './vault-connections.js';
 import { vaultRoutes } from './vaults.js';
 import { type VisitServices, visitRoutes } from './visits.js';
@@ -65,6 +66,7 @@ export interface Services
     PortServices,
     SignInServices,
     StorageServices,
+    UsageServices,
     VisitServices {
   agents: Agents;
   environments: Environments;
@@ -129,6 +131,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...signInRoutes(services),
     ...modelRoutes(services),
     ...messageRoutes(services),
+    ...usageRoutes(services),
     ...webhookRoutes(services.webhooks),
     ...mcpRoutes(),
   ];

@@ -1,15 +1,12 @@
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import * as z from 'zod';
 import { toApiError } from '../../model/messages/errors.js';
 import { countParams, type ModelCall, messageParams, toModelCall } from '../../model/messages/request.js';
 import { framesOf, type MessageEvent, MessageEvents } from '../../model/messages/response.js';
 import { ModelError } from '../../model/model.js';
 import type { Messages, Spender } from '../../services/messages/messages.js';
-import type { MessageUsage } from '../../services/messages/usage.js';
 import { type ErrorEnvelope, invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
-import { order, pageParams, timeBounds } from '../../wire/paging.js';
 import { refusalOf } from '../errors.js';
 import { type ApiRoute, route } from '../route.js';
 import type { SentEvents } from '../sent.js';
@@ -17,18 +14,15 @@ import { beginStream, PING_INTERVAL_MS } from '../sse.js';
 
 export interface MessageServices {
   messages: Messages;
-  messageUsage: MessageUsage;
 }
 
-const usageQuery = z.strictObject({ ...pageParams(100, 1000), ...timeBounds, order: order.optional() });
-
-export function messageRoutes({ messages, messageUsage }: MessageServices): ApiRoute[] {
+export function messageRoutes({ messages }: MessageServices): ApiRoute[] {
   return [
     route(
       'POST /v1/messages',
       { body: messageParams },
-      async ({ workspaceId, receipt, body, header, reply }) => {
-        const spender = { workspaceId, receipt, id: newId('msg'), keyId: reply.request.principal?.id ?? '' };
+      async ({ workspaceId, payer, receipt, body, header, reply }) => {
+        const spender = { workspaceId, payer, receipt, id: newId('msg') };
         const call = toModelCall(body, header('anthropic-beta'));
         if (body.stream) return stream(messages, spender, call, reply);
         return messages.create(spender, call, { signal: hangUpOf(reply) }).catch(refuser(call, reply));
@@ -40,9 +34,6 @@ export function messageRoutes({ messages, messageUsage }: MessageServices): ApiR
       reply.header('cuttle-token-count', isEstimate ? 'estimate' : 'provider');
       return { input_tokens: tokens };
     }),
-    route('GET /v1/messages/usage', { query: usageQuery }, (call) =>
-      messageUsage.list(call.workspaceId, call.query),
-    ),
   ];
 }
 

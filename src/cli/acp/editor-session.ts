@@ -16,7 +16,7 @@ import {
 } from '../agent/conversation.js';
 import { savedText } from '../agent/proposed-change.js';
 import { titleOf } from '../agent/start.js';
-import { STOPS } from '../agent/turn-report.js';
+import { limitNotice, STOPS } from '../agent/turn-report.js';
 import type { ServerConnection } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
 import { nameOf, type ToolUseEvent } from '../client/transcript.js';
@@ -223,7 +223,10 @@ export class EditorSession {
     if (ending === 'refusal') return ending;
     if (ending === 'ended') throw new Failure(`${STOPS.ended}. Start another.`);
     if (ending === 'retries_exhausted') throw new Failure(this.lastError ?? STOPS[ending]);
-    const now = await this.parts.server.client.beta.sessions.retrieve(this.id);
+    const { client } = this.parts.server;
+    const notice = await limitNotice(client, this.id, ending);
+    if (notice) throw new Failure(notice);
+    const now = await client.beta.sessions.retrieve(this.id);
     throw new Failure(
       `${STOPS[ending]}. ${describeSpending(now)} To go on, run \`cuttle chat ${this.id} --budget ${largerBudget(now)}\`.`,
     );

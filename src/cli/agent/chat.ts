@@ -25,7 +25,15 @@ import { OutputSaver } from './outputs.js';
 import { chatHelp, parseChatLine } from './slash-commands.js';
 import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { printSessionHeading, reportTurn, STOPS, sayHowToResume, shownCost } from './turn-report.js';
+import {
+  AT_LIMIT,
+  limitNotice,
+  printSessionHeading,
+  reportTurn,
+  STOPS,
+  sayHowToResume,
+  shownCost,
+} from './turn-report.js';
 import { forkBeforeLastTurn, PROMPT_TYPES } from './undo.js';
 
 /** How many of a session's latest messages are shown again, with what followed them. */
@@ -278,7 +286,9 @@ class Chat {
   }
 
   private async explainStop({ session }: JoinedSession, reason: keyof typeof STOPS): Promise<void> {
-    this.transcript.remark('red', `■ ${STOPS[reason]}`);
+    const notice = await limitNotice(this.client, session.id, reason);
+    this.transcript.remark('red', `■ ${notice ? AT_LIMIT : STOPS[reason]}`);
+    if (notice) return err.line(notice);
     if (reason !== 'budget_reached') return;
     const now = await this.client.beta.sessions.retrieve(session.id);
     err.line(`${describeSpending(now)} To go on, raise that: /budget ${largerBudget(now)}`);

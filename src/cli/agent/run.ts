@@ -18,7 +18,15 @@ import { OpenPorts } from './open-ports.js';
 import { OutputSaver } from './outputs.js';
 import type { WorkFlags } from './start.js';
 import { planFrom, startSession, titleOf, withFilesNamed } from './start.js';
-import { printSessionHeading, reportTurn, STOPS, sayHowToResume, shownCost } from './turn-report.js';
+import {
+  AT_LIMIT,
+  limitNotice,
+  printSessionHeading,
+  reportTurn,
+  STOPS,
+  sayHowToResume,
+  shownCost,
+} from './turn-report.js';
 
 const MAX_STDIN_BYTES = 4 * 2 ** 20;
 
@@ -65,7 +73,8 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   const outputs = new OutputSaver(client, session.id, flags.output);
   const saved = await outputs.saveNew();
   const final = await client.beta.sessions.retrieve(session.id);
-  const [code, verdict] = verdictOn(rest, conversation, outputs);
+  const notice = await limitNotice(client, session.id, rest.type);
+  const [code, verdict] = notice ? [EXIT.failed, AT_LIMIT] : verdictOn(rest, conversation, outputs);
   const mark =
     code === EXIT.ok
       ? err.paint('green', `✓ ${verdict}`)
@@ -73,7 +82,8 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   err.line(
     `\n${mark}${err.paint('dim', ['', duration(Date.now() - began), ...shownCost(final)].join(' · '))}`,
   );
-  if (rest.type === 'budget_reached')
+  if (notice) err.line(notice);
+  else if (rest.type === 'budget_reached')
     err.line(
       `${describeSpending(final)} To go on, raise that:\n  cuttle chat ${session.id} --budget ${largerBudget(final)}`,
     );

@@ -1,6 +1,9 @@
 // What `run` and `chat` do alike.
 
+import type Anthropic from '@anthropic-ai/sdk';
+import type { Diagnosis } from '../../wire/diagnosis.js';
 import type { SessionResource } from '../../wire/sessions.js';
+import { describeReached } from '../../wire/spend-limits.js';
 import { dollars } from '../client/format.js';
 import { err, out } from '../client/terminal.js';
 import { EXIT, exit } from '../exit.js';
@@ -15,6 +18,19 @@ export const STOPS: Record<Exclude<StoppingPoint['type'], 'end_turn'>, string> =
   refusal: 'The model refused',
   ended: 'The session has ended',
 };
+
+/** Says which monthly limit has paused a session. Nothing, unless that is why it stopped. */
+export async function limitNotice(
+  client: Anthropic,
+  id: string,
+  stop: StoppingPoint['type'],
+): Promise<string | undefined> {
+  if (stop !== 'budget_reached') return undefined;
+  const { spend_limit } = await client.get<Diagnosis>(`/v1/sessions/${id}/diagnosis`);
+  return spend_limit && safeLine(describeReached(spend_limit));
+}
+
+export const AT_LIMIT = 'Paused at a monthly limit';
 
 /** Waits for the end of the turn, or for a question that gets no answer. The first Ctrl-C interrupts, and the second leaves. */
 export async function reportTurn(conversation: Conversation, answers: Answers): Promise<StoppingPoint> {

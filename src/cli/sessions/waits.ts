@@ -2,6 +2,8 @@
 
 import type { Diagnosis } from '../../wire/diagnosis.js';
 import type { Attention, SessionResource } from '../../wire/sessions.js';
+import { describeReached } from '../../wire/spend-limits.js';
+import { safeLine } from '../safe-text.js';
 
 const ATTENTION_WORDS: Record<Attention, string> = {
   approval: 'needs approval',
@@ -25,7 +27,11 @@ interface Words {
   advice?: string;
 }
 
-export function describeWait({ waiting_on: wait, session_id: id }: Diagnosis): Words | undefined {
+export function describeWait({
+  waiting_on: wait,
+  session_id: id,
+  spend_limit,
+}: Diagnosis): Words | undefined {
   if (!wait) return undefined;
   const on = wait.name === undefined || wait.name === 'main' ? '' : ` on ${wait.name}`;
   const known: Record<string, Words> = {
@@ -37,6 +43,10 @@ export function describeWait({ waiting_on: wait, session_id: id }: Diagnosis): W
     budget: {
       what: 'a larger budget',
       advice: `Raise it with \`cuttle chat ${id} --budget DOLLARS\`, or remove it with \`sessions.update\`.`,
+    },
+    spend_limit: {
+      what: 'a higher monthly limit',
+      advice: spend_limit && safeLine(describeReached(spend_limit)),
     },
     harness: {
       what: 'a harness',

@@ -24,7 +24,13 @@ import { waitingFor } from '../../session/rules/draft.js';
 import { wakeCoordinator } from '../../session/rules/threads.js';
 import { endRequest, goRunning, takeMessages } from '../../session/rules/turns.js';
 import type { Slice } from '../../session/session.js';
-import { isAtBudget, noPriceFor, type Pricing, unpricedModel } from '../../session/state/budget.js';
+import {
+  isAtBudget,
+  noPriceFor,
+  notLimitable,
+  type Pricing,
+  unpricedModel,
+} from '../../session/state/budget.js';
 import { nextTryOf } from '../../session/state/state.js';
 import { isTaskCall } from '../../session/state/tasks.js';
 import type { SessionError } from '../../wire/events.js';
@@ -171,9 +177,13 @@ export class ModelEffects implements Model {
 
   private checkPriced(): void {
     const { run, parts } = this;
-    const { head } = run.claim;
-    const unpriced = head.definition.budget && unpricedModel(parts.config, run.agent);
-    if (unpriced) throw new ModelError('misconfigured', `${noPriceFor(unpriced)}, or remove the budget.`);
+    const { definition, limit } = run.claim.head;
+    const unpriced = (definition.budget || limit) && unpricedModel(parts.config, run.agent);
+    if (!unpriced) return;
+    const reason = limit
+      ? notLimitable(limit, unpriced).message
+      : `${noPriceFor(unpriced)}, or remove the budget.`;
+    throw new ModelError('misconfigured', reason);
   }
 
   private async attemptAside(request: ModelRequest, identity: Identity): Promise<ModelResponse> {

@@ -5,7 +5,8 @@ import type { HandEnds } from '../../hands/hand-records.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import { windDown } from '../../session/rules/wind-down.js';
 import type { SessionHead } from '../../session/session.js';
-import { hasWork } from '../../session/state/state.js';
+import { hasWork, threadOf } from '../../session/state/state.js';
+import type { Caller } from '../../store/caller.js';
 import type { Content } from '../../store/contents.js';
 import type { Database, Sql } from '../../store/database.js';
 import { newFile } from '../../store/file-rows.js';
@@ -55,7 +56,7 @@ export class BackgroundSessions {
 
   /** `record` runs in the session's own transaction. It throws if the task already has one, which undoes this one. */
   async start(
-    workspaceId: string,
+    { workspaceId, payer }: Caller,
     plan: BackgroundPlan,
     record: (sql: Sql, sessionId: string) => Promise<void>,
   ): Promise<void> {
@@ -76,7 +77,11 @@ export class BackgroundSessions {
       initial_events: [{ type: 'user.message', content: textContent(plan.prompt) }],
     };
     const receipt = (sql: Sql, _: unknown, sessionId = ''): Promise<void> => record(sql, sessionId);
-    await sessions.create({ workspaceId, receipt }, request, undefined, { agent, environment, uploads });
+    await sessions.create({ workspaceId, payer, receipt }, request, undefined, {
+      agent,
+      environment,
+      uploads,
+    });
   }
 
   /** Nothing, if it has been deleted. */
@@ -87,9 +92,11 @@ export class BackgroundSessions {
     });
   }
 
-  /** Nothing, while it has work. */
+  /** Nothing, while it has work, or work that a monthly limit has paused. */
   async endingOf(head: SessionHead): Promise<SessionEnding | undefined> {
-    if (hasWork(head.state)) return undefined;
+    const isPaused =
+      head.limit?.is_reached && threadOf(head.state, head.definition.primaryThreadId).turn !== null;
+    if (hasWork(head.state) || isPaused) return undefined;
     const { log } = this.parts;
     const latest = { threadId: head.definition.primaryThreadId, order: 'desc', limit: 1 } as const;
     const [idle] = (await log.search(head, { ...latest, types: ['session.thread_status_idle'] })).events;

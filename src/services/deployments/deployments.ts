@@ -71,6 +71,7 @@ export class Deployments {
       budget: params.budget ?? null,
       async_tools: params.async_tools ?? undefined,
       schedule: params.schedule ?? null,
+      payer: caller.payer,
       paused_reason: null,
       last_run_at: null,
       next_run_at: null,
@@ -180,6 +181,7 @@ export class Deployments {
       const edited = await apply(before, sql);
       if (isDeepStrictEqual(edited, before)) return before;
       const after = { ...edited, updated_at: nowAfter(before.updated_at) };
+      if (change !== 'paused') after.payer = caller.payer;
       if (change !== 'updated' || !isDeepStrictEqual(after.schedule, before.schedule))
         after.next_run_at = await nextRunAt(sql, after, Date.now());
       await saveDeployment(sql, caller.workspaceId, after, change);

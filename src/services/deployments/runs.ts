@@ -93,12 +93,13 @@ export class DeploymentRuns {
       if ((await workspaces.managed(workspaceId)).archived_at !== null)
         throw invalid(`The workspace ${workspaceId} is archived.`).because('workspace archived');
       const { mandate } = saved;
+      const payer = attempt.payer ?? saved.payer ?? { actor, keyIds: [] };
       if (mandate && !(await this.parts.hasAccess(workspaceId, mandate.privacy.owner)))
         throw privateRefusal(mandate.privacy, 'who has no access to this workspace any more.').because(
           'vault private',
         );
       const session = await sessions.create(
-        { workspaceId, actor, receipt, mandate },
+        { workspaceId, actor, payer, receipt, mandate },
         sessionRequest(saved),
         saved.id,
       );

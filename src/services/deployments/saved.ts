@@ -5,6 +5,7 @@ import type { Resource } from '../../catalog/resources.js';
 import { type CronSchedule, CronTimes } from '../../wire/cron.js';
 import type { Deployment, DeploymentCreate } from '../../wire/deployments.js';
 import type { SessionCreate } from '../../wire/sessions.js';
+import type { Payer } from '../../wire/spend-limits.js';
 import { atMillis, type Timestamp } from '../../wire/time.js';
 import type { Mandate } from '../sessions/mandate.js';
 
@@ -27,6 +28,8 @@ export interface SavedDeployment
   /** Without their tokens. */
   resources: Resources;
   budget: NonNullable<Deployment['budget']> | null;
+  /** Whoever last changed or unpaused it. Its scheduled runs are charged to them. */
+  payer?: Payer;
   schedule: CronSchedule | null;
   last_run_at: Timestamp | null;
   /** The earliest time that has no run yet. Null unless it has a schedule, and is neither paused nor archived. */
@@ -72,7 +75,7 @@ export function statusOf({ paused_reason }: SavedDeployment): Deployment['status
 }
 
 export function toDeployment(saved: SavedDeployment): Deployment {
-  const { schedule, last_run_at, next_run_at, budget, mandate, ...rest } = saved;
+  const { schedule, last_run_at, next_run_at, budget, mandate, payer, ...rest } = saved;
   return {
     type: 'deployment',
     ...rest,

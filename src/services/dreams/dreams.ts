@@ -57,6 +57,7 @@ export class Dreams {
         error: null,
         ended_at: null,
         key_id: keyId,
+        payer: caller.payer,
         target: null,
         is_live: true,
       };

@@ -5,10 +5,12 @@ import type { UsageTotals } from '../../session/state/usage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { inputsOf } from '../../wire/dream-facts.js';
 import type { Dream } from '../../wire/dreams.js';
+import type { Payer } from '../../wire/spend-limits.js';
 
 export interface SavedDream extends Dream, Resource {
   /** The key that asked for it. A copy's first versions are in its name. */
   key_id: string;
+  payer?: Payer;
   /** The store that it writes to, once it has begun; and the versions of the input that are still to be copied there. */
   target: { store_id: string; to_copy: string[] } | null;
   /** Cleared once it has ended, and nothing of it can write to a store any more. */
@@ -34,7 +36,7 @@ export async function saveDream(sql: Sql, workspaceId: string, saved: SavedDream
     .execute();
 }
 
-export function toDream({ key_id, target, is_live, updated_at, ...dream }: SavedDream): Dream {
+export function toDream({ key_id, payer, target, is_live, updated_at, ...dream }: SavedDream): Dream {
   return dream;
 }
 

@@ -127,7 +127,7 @@ export class DreamSteps implements TaskKind {
         await unstarted();
       }
       const plan = planFor(saved, await memoryStores.get(workspaceId, storeId), transcripts);
-      await background.start(workspaceId, plan, async (sql, session_id) => {
+      await background.start({ workspaceId, payer: saved.payer }, plan, async (sql, session_id) => {
         const outputs = [{ type: 'memory_store', memory_store_id: storeId } as const];
         await saveDream(sql, workspaceId, { ...(await unstarted(sql)), session_id, outputs });
       });

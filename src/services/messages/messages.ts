@@ -6,30 +6,34 @@ import { Mutex } from '../../base/mutex.js';
 import type { ModelCall } from '../../model/messages/request.js';
 import { toMessage, type WireMessage } from '../../model/messages/response.js';
 import type { ModelResponse, ModelUsage, Provider, RespondOptions, SpentSoFar } from '../../model/model.js';
-import { costOf, type PriceConfig } from '../../model/prices.js';
+import { costOf, hasPrice, type PriceConfig } from '../../model/prices.js';
 import { estimateRequest, usageSoFar } from '../../model/token-estimate.js';
+import { labelsOf, requestCounts } from '../../session/log/charges.js';
+import { requireUnderLimit } from '../../session/rules/limits.js';
+import { notLimitable } from '../../session/state/budget.js';
 import type { Caller } from '../../store/caller.js';
 import type { Database } from '../../store/database.js';
+import { limitsOn } from '../../store/limit-rows.js';
+import { addCharge, countsOf } from '../../store/usage-rows.js';
 import { ApiError } from '../../wire/errors.js';
 import { now } from '../../wire/time.js';
-import type { MessageUsage } from './usage.js';
+import type { SpendLimits } from '../usage/limits.js';
 
 /** A server that is killed has counted each response up to this long before. */
 const SAVE_EVERY_MS = 2000;
 
 interface Parts {
   provider: Provider;
-  usage: MessageUsage;
+  spendLimits: SpendLimits;
   database: Database;
   config: PriceConfig;
   metrics: Metrics;
   logger: Logger;
 }
 
-/** One call: the id of its message, and the key that pays. */
+/** One call: the id of its message, and who pays. */
 export interface Spender extends Caller {
   id: string;
-  keyId: string;
 }
 
 type CallOptions = Pick<RespondOptions, 'signal' | 'onSpent' | 'onBlock'>;
@@ -73,15 +77,29 @@ export class Messages {
   }
 
   private async metered(
-    { id, workspaceId, keyId }: Spender,
+    { workspaceId, payer }: Spender,
     { model, request }: ModelCall,
     options: CallOptions,
   ): Promise<ModelResponse> {
-    const { provider, config, metrics, logger } = this.parts;
-    const owner = { id, workspace_id: workspaceId, created_at: now(), key_id: keyId, model: model.id };
+    const { provider, spendLimits, config, metrics, logger } = this.parts;
+    const account = { workspaceId, ...payer };
+    const limit = await spendLimits.foremostOn(account);
+    requireUnderLimit(limit);
+    if (limit && !hasPrice(config, model)) throw notLimitable(limit, model);
+
+    const day = now().slice(0, 10);
     const saves = new Mutex();
+    let saved = countsOf(() => 0);
+    // An estimate may have been too high, so what is added may be negative.
     const save = (usage: ModelUsage): Promise<void> =>
-      saves.run(() => this.parts.usage.save(owner, usage, costOf(config, model, usage)));
+      saves.run(async () => {
+        const total = requestCounts(usage, costOf(config, model, usage));
+        const charge = { day, model: model.id, counts: countsOf((name) => total[name] - saved[name]) };
+        await this.parts.database.write(async (sql) =>
+          addCharge(sql, account, charge, await limitsOn(sql, account)),
+        );
+        saved = total;
+      });
 
     let spent: SpentSoFar | undefined;
     let response: ModelResponse | undefined;
@@ -107,8 +125,8 @@ export class Messages {
       if (options.signal.aborted) spent ??= { characters: 0 };
       const usage = response?.usage ?? (spent && usageSoFar(request, spent));
       if (usage) {
-        metrics.spentOnMessage(usage, costOf(config, model, usage) ?? 0);
         await save(usage);
+        metrics.usage.add(labelsOf(account, model.id), saved);
       }
     }
   }

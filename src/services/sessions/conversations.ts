@@ -5,7 +5,8 @@ import type { Feed } from '../../session/log/feed.js';
 import { Follower, type StreamItem } from '../../session/log/follower.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
 import type { OutputSource } from '../../session/log/output-reader.js';
-import { answeredIds, receive, type SentEvent } from '../../session/rules/input.js';
+import { answeredIds, isPrompt, receive, type SentEvent } from '../../session/rules/input.js';
+import { liftLimit } from '../../session/rules/limits.js';
 import { resolveSlice, type SessionHead } from '../../session/session.js';
 import { hasWork } from '../../session/state/state.js';
 import { asSent, type View, viewOf } from '../../session/state/views.js';
@@ -65,7 +66,7 @@ export class Conversations {
     attempt: SendAttempt = { isRetry: false, bytes: 0 },
   ): Promise<{ data: SentEvent[] }> {
     const { log, files, wake } = this.parts;
-    const { workspaceId, actor, receipt } = caller;
+    const { workspaceId, actor, payer, receipt } = caller;
     const events = await withFileContents(files, workspaceId, sent, 'events');
     const ids = answeredIds(events);
     const calls = ids.length > 0 ? await log.findEvents(await log.getHead(id, { workspaceId }), ids) : [];
@@ -77,11 +78,12 @@ export class Conversations {
     const change = await log.stage(
       id,
       (draft) => {
+        liftLimit(draft);
         const admit = (): SentEvent[] => receive(draft, events, calls, actor).map(asSent);
         const data = this.attempts.sendOnce(draft, send, admit);
         return { data, claimed: draft.epoch !== draft.base.epoch };
       },
-      { workspaceId },
+      { workspaceId, payer: events.some(isPrompt) ? payer : undefined },
       receipt && ((sql, { result }) => receipt(sql, { data: result.data.map(withoutContent) }, id)),
     );
     const { head, result, durable } = change;

@@ -9,10 +9,11 @@ import type { SessionLog, Wake } from '../../session/log/log.js';
 import { headOf } from '../../session/log/session-rows.js';
 import type { Draft } from '../../session/rules/draft.js';
 import { receive } from '../../session/rules/input.js';
+import { liftLimit, requireUnderLimit } from '../../session/rules/limits.js';
 import { openToWorkers, resumeIfFunded } from '../../session/rules/turns.js';
 import { archiveSession, requireNoWorkflow } from '../../session/rules/workflows.js';
 import type { SessionHead } from '../../session/session.js';
-import { nextBudget, type Pricing } from '../../session/state/budget.js';
+import { nextBudget, notLimitable, type Pricing, unpricedModel } from '../../session/state/budget.js';
 import { toResource } from '../../session/state/resource.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import { type Caller, rehearse } from '../../store/caller.js';
@@ -31,6 +32,7 @@ import type {
   SessionResource,
   SessionUpdate,
 } from '../../wire/sessions.js';
+import type { Payer } from '../../wire/spend-limits.js';
 import { checkServers } from '../../wire/tools.js';
 import { fork } from '../fork/fork.js';
 import { resumeFork } from '../fork/opening.js';
@@ -67,7 +69,7 @@ export class Sessions {
   constructor(private readonly parts: Parts) {}
 
   async create(
-    { workspaceId, actor = SYSTEM_ACTOR, receipt, mandate }: Caller & { mandate?: Mandate },
+    { workspaceId, actor = SYSTEM_ACTOR, payer, receipt, mandate }: Caller & { mandate?: Mandate },
     params: SessionCreate,
     deploymentId?: string,
     assumed?: AssumedResources,
@@ -78,6 +80,7 @@ export class Sessions {
     if (mandate) requireWithin(mandate, definition);
     definition.deploymentId = deploymentId;
     definition.createdBy = actor;
+    definition.payer = payer;
     const hasOwnWorker = this.parts.hasOwnWorker(params.environment_id);
     checkMountable(
       definition.hands[0].recipe,
@@ -97,6 +100,10 @@ export class Sessions {
       return toResource(draft.head);
     };
     const commit = await log.create({ workspaceId, definition }, begin, async (sql, { head, result }) => {
+      const unpriced = head.limit && unpricedModel(this.parts.config, definition.agent);
+      if (head.limit && unpriced) throw notLimitable(head.limit, unpriced);
+      // A rehearsal has no payer, so a deployment can be saved at a limit.
+      if (payer && hasWork(head.state)) requireUnderLimit(head.limit);
       const [main] = definition.hands;
       await hands.add(sql, head, main);
       await saveUploads(sql, this.parts.files, head, uploads);
@@ -206,19 +213,29 @@ export class Sessions {
   }
 
   async wake(caller: Caller, id: string): Promise<SessionResource> {
-    const session = await this.change(caller, id, resumeFork);
+    const resume = (draft: Draft): void => {
+      liftLimit(draft);
+      requireUnderLimit(draft.limit);
+      resumeFork(draft);
+    };
+    const session = await this.change(caller, id, resume, caller.payer);
     this.parts.wake(id);
     return session;
   }
 
   /** Commits a change whose answer is the session as it then stands. */
-  private async change(caller: Caller, id: string, decide: (draft: Draft) => void): Promise<SessionResource> {
+  private async change(
+    caller: Caller,
+    id: string,
+    decide: (draft: Draft) => void,
+    payer?: Payer,
+  ): Promise<SessionResource> {
     const answer = (draft: Draft): SessionResource => {
       decide(draft);
       return toResource(draft.head);
     };
     const { workspaceId, receipt } = caller;
-    const commit = await this.parts.log.commit(id, answer, { workspaceId }, async (sql, { result }) =>
+    const commit = await this.parts.log.commit(id, answer, { workspaceId, payer }, async (sql, { result }) =>
       receipt?.(sql, result, id),
     );
     return commit.result;

@@ -17,6 +17,8 @@ export const REVOCATIONS = 'revocations';
 export const WEBHOOKS = 'webhooks';
 /** Any notice here says that a deployment may be due at another time. */
 export const SCHEDULES = 'schedules';
+/** Any notice here says that a monthly limit may have been set or removed. */
+export const SPEND_LIMITS = 'spend_limits';
 /** Nothing is published here. A cluster's feed tells every such topic when it may have missed something, as when a node is lost. */
 export const TASKS = 'tasks';
 

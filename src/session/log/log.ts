@@ -1,11 +1,16 @@
 import { EventEmitter, on } from 'node:events';
+import type { SqlBool } from 'kysely';
+import type { UsageMetrics } from '../../base/usage-metrics.js';
 import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
+import { foremostOf, limitsOn } from '../../store/limit-rows.js';
 import { notify } from '../../store/outbox.js';
 import { prepared } from '../../store/prepared.js';
 import type { SessionRow } from '../../store/schema.js';
+import type { Charge } from '../../store/usage-rows.js';
 import { notFound } from '../../wire/errors.js';
 import { isId, newId } from '../../wire/ids.js';
+import type { Payer } from '../../wire/spend-limits.js';
 import { now } from '../../wire/time.js';
 import type { LoggedEvent, NewEvent } from '../events.js';
 import { Draft } from '../rules/draft.js';
@@ -19,13 +24,14 @@ import {
   type Slice,
 } from '../session.js';
 import { initialState } from '../state/state.js';
+import { accountOf, labelsOf, saveCharges } from './charges.js';
 import { eraseReleased, releaseLog } from './erasures.js';
 import { selectEvents, sharePrefix } from './event-rows.js';
 import type { Feed } from './feed.js';
 import { forgetInbox, readInbox } from './inbox-rows.js';
 import { RecentLogs } from './recent-logs.js';
 import { searchLog } from './search.js';
-import { headOf, insertSession, intakeOf, updateSession } from './session-rows.js';
+import { HAS_LIMITS, headOf, insertSession, intakeOf, updateSession } from './session-rows.js';
 import { stateAt } from './snapshots.js';
 
 /** Thrown at a harness whose session has been taken over. */
@@ -33,9 +39,9 @@ export class StaleEpochError extends Error {}
 
 /**
  * Who is asking. A session of any other workspace is not found. A harness also names its epoch, and is refused once
- * that is over.
+ * that is over. A `payer` is charged for the session's work from this change on.
  */
-export type Access = { workspaceId: string; epoch?: number } | typeof AS_SYSTEM;
+export type Access = { workspaceId: string; epoch?: number; payer?: Payer } | typeof AS_SYSTEM;
 
 export interface Commit<Result> {
   head: SessionHead;
@@ -61,7 +67,8 @@ export interface NewSession {
 /** Other rows that must be written in the same transaction. */
 type Alongside<Result> = (sql: Sql, commit: Commit<Result>) => Promise<void>;
 
-const rowOf = (sql: Sql, id: string) => sql.selectFrom('sessions').selectAll().where('id', '=', id);
+const rowOf = (sql: Sql, id: string) =>
+  sql.selectFrom('sessions').selectAll().select(HAS_LIMITS).where('id', '=', id);
 const readRow = prepared((sql, { id }: { id: string }) => rowOf(sql, id));
 
 /** The sessions of a server: for each, an append-only log, its fold, and an inbox. */
@@ -74,6 +81,7 @@ export class SessionLog {
     private readonly feed: Feed,
     /** Sees every event that this process commits, once it is durable. */
     private readonly observer?: (head: SessionHead, events: LoggedEvent[]) => void,
+    private readonly metrics?: UsageMetrics,
   ) {}
 
   async emitEvent(id: string, event: NewEvent, access: Access): Promise<LoggedEvent> {
@@ -155,10 +163,16 @@ export class SessionLog {
   ): Promise<Staged<Result>> {
     return new Promise((resolve, reject) => {
       const staged = (commit: Commit<Result>): void => resolve({ durable, ...commit });
+      let charges: Charge[] = [];
       const change = async (sql: Sql): Promise<Commit<Result>> => {
         const row = await this.find(sql, id, access);
         const draft = await this.draftOf(sql, row);
+        if (access !== AS_SYSTEM && access.payer) draft.chargeTo(access.payer);
+        const limits = row.has_limits ? await limitsOn(sql, accountOf(draft.head)) : [];
+        draft.meet(foremostOf(limits));
         const result = decide(draft);
+        charges = await saveCharges(sql, draft, limits);
+        if (charges.length > 0) draft.meet(foremostOf(limits, charges));
         if (draft.changed) await updateSession(sql, draft, row);
         const commit = { head: draft.head, events: draft.appended, result };
         await alongside?.(sql, commit);
@@ -166,6 +180,8 @@ export class SessionLog {
       };
       const durable = this.database.write(change, { applied: staged, locks: id }).then((commit) => {
         this.announce(commit);
+        for (const charge of charges)
+          this.metrics?.add(labelsOf(accountOf(commit.head), charge.model), charge.counts);
         staged(commit);
       });
       durable.catch(reject);
@@ -235,7 +251,7 @@ export class SessionLog {
     return this.draftOf(sql, await this.find(sql, id, access));
   }
 
-  private async find(sql: Sql, id: string, access: Access): Promise<SessionRow> {
+  private async find(sql: Sql, id: string, access: Access): Promise<SessionRow & { has_limits: SqlBool }> {
     const isWrite = sql !== this.database.read;
     const [row] = isId(id) ? await (isWrite ? this.lockRow : readRow)(sql, { id }) : [];
     if (!row) throw notFound('session', id);

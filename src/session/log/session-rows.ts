@@ -1,14 +1,18 @@
+import { sql as raw, type SqlBool } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Sql } from '../../store/database.js';
+import { foremostOf, limitsOn } from '../../store/limit-rows.js';
 import { notify } from '../../store/outbox.js';
 import { prepared } from '../../store/prepared.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
 import type { AttachedStore } from '../../wire/memory.js';
+import { now } from '../../wire/time.js';
 import type { Draft, Intake } from '../rules/draft.js';
 import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
 import { attentionOf } from '../state/attention.js';
 import type { SessionState } from '../state/state.js';
 import { workflowDeadline } from '../state/workflow-state.js';
+import { accountOf } from './charges.js';
 import { insertEvents } from './event-rows.js';
 import { saveInbox } from './inbox-rows.js';
 import { savePastDefinition, saveSnapshots } from './snapshots.js';
@@ -56,6 +60,7 @@ export function headOf(row: SessionRow, inbox: InboxEntry[] = [], isShared = fal
     definition: isShared ? definitions.read(row.id, row.body) : fromJson(row.body),
     state: isShared ? states.read(row.id, row.state) : fromJson(row.state),
     inbox,
+    limit: row.spend_limit === null ? undefined : fromJson(row.spend_limit),
   };
 }
 
@@ -71,9 +76,14 @@ export function intakeOf({
   };
 }
 
+/** Whether a session's workspace has any monthly limit. It is asked along with the row, so that having none costs no query. */
+export const HAS_LIMITS = raw<SqlBool>`exists (
+  select 1 from spend_limits where spend_limits.workspace_id = sessions.workspace_id
+)`.as('has_limits');
+
 export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
   const { base, definition } = draft;
-  await sql
+  const { has_limits } = await sql
     .insertInto('sessions')
     .values({
       id: base.id,
@@ -89,7 +99,12 @@ export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
       body: JSON.stringify(definition),
       ...progressOf(draft),
     })
-    .execute();
+    .returning(HAS_LIMITS)
+    .executeTakeFirstOrThrow();
+  if (has_limits) {
+    draft.meet(foremostOf(await limitsOn(sql, accountOf(draft.head))));
+    await updateRow(sql, { id: base.id, ...limitOf(draft) });
+  }
   await insertAttachments(sql, base, definition.hands[0].recipe.memoryStores);
   await saveEvents(sql, draft);
   await keepOffered(sql, draft);
@@ -110,11 +125,17 @@ export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Pr
     ...(state.status !== base.state.status && { status: state.status }),
     ...(attention !== row.attention && { attention }),
     ...(workflow_deadline !== row.workflow_deadline && { workflow_deadline }),
+    ...(draft.limit !== base.limit && limitOf(draft)),
     ...(row.index_due !== 'changed' && { index_due: 'changed' }),
   });
   await savePastDefinition(sql, draft);
   await saveEvents(sql, draft);
   await keepOffered(sql, draft);
+}
+
+/** A limit that has just been reached is due at once, since whoever raises it meanwhile cannot see this row yet. */
+function limitOf({ limit }: Draft): Pick<SessionRow, 'spend_limit' | 'limit_due'> {
+  return { spend_limit: limit ? JSON.stringify(limit) : null, limit_due: limit?.is_reached ? now() : null };
 }
 
 function progressOf({ base, state, epoch, inbox, nextInboxNumber, lastSend }: Draft) {

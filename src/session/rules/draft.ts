@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { fastSpread } from '../../base/fast-spread.js';
 import { invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { jsonLength } from '../../wire/large-json.js';
+import type { Payer, SpendLimit } from '../../wire/spend-limits.js';
 import { isFromFastClock, now, nowAfter, type Timestamp } from '../../wire/time.js';
 import type { LoggedEvent, NewEvent, WaitingEvent } from '../events.js';
 import type { InboxEntry, SessionDefinition, SessionHead } from '../session.js';
@@ -41,6 +43,9 @@ export class Draft {
   state: SessionState;
   inbox: InboxEntry[];
   epoch: number;
+  limit: SpendLimit | undefined;
+  /** What `limit` would be, if it did not stay reached until `liftLimit`. */
+  limitNow: SpendLimit | undefined;
   nextInboxNumber: number;
   lastSend: Intake['lastSend'];
   readonly answeredSend: string | null;
@@ -56,6 +61,7 @@ export class Draft {
     this.state = base.state;
     this.inbox = base.inbox;
     this.epoch = base.epoch;
+    this.limit = base.limit;
   }
 
   get head(): SessionHead {
@@ -65,6 +71,7 @@ export class Draft {
       state: this.state,
       inbox: this.inbox,
       epoch: this.epoch,
+      limit: this.limit,
     };
   }
 
@@ -75,6 +82,7 @@ export class Draft {
       this.definition !== base.definition ||
       this.inbox !== base.inbox ||
       this.epoch !== base.epoch ||
+      this.limit !== base.limit ||
       this.lastSend !== this.intake.lastSend
     );
   }
@@ -101,6 +109,17 @@ export class Draft {
     this.appended.push(logged);
     this.state = fold(this.state, logged);
     return logged;
+  }
+
+  chargeTo(payer: Payer): void {
+    if (!isDeepStrictEqual(payer, this.definition.payer)) this.definition = { ...this.definition, payer };
+  }
+
+  /** Takes note of how the limits stand. Only a change that will wake the session may lift one. */
+  meet(limit: SpendLimit | undefined): void {
+    this.limitNow = limit;
+    const isLifted = this.limit?.is_reached && !limit?.is_reached;
+    if (!isLifted && !isDeepStrictEqual(limit, this.limit)) this.limit = limit;
   }
 
   requireOpen(): void {

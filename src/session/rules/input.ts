@@ -14,6 +14,7 @@ import { hasWork } from '../state/state.js';
 import { workflowIdOf } from '../state/workflow-state.js';
 import type { Draft, Stamp, ThreadDraft } from './draft.js';
 import { interruptTurn, resumeAfterInterrupt } from './endings.js';
+import { requireUnderLimit } from './limits.js';
 import { defineOutcome } from './outcomes.js';
 import {
   awaitedCalls,
@@ -61,6 +62,7 @@ export function receive(
     const field = `events.${index}`;
     const event = fastSpread(params, { id: newId('sevt'), actor });
     if (isAnswer(event)) return answer(draft, event, answered, field);
+    if (isPrompt(event)) requireUnderLimit(draft.limit);
     if (isPrompt(event) && isAtBudget(draft)) throw invalid(`${field}: ${AT_BUDGET}`);
     if (isPrompt(event) && wasIdle && !draft.definition.asyncTools) refuseIfAwaiting(draft, field);
     if (event.type === 'user.define_outcome') return defineOutcome(draft, event, field);
@@ -85,7 +87,7 @@ export function receive(
   return sent;
 }
 
-function isPrompt({ type }: InputEvent): boolean {
+export function isPrompt({ type }: InputEvent): boolean {
   return type === 'user.message' || type === 'user.define_outcome';
 }
 
@@ -101,7 +103,10 @@ function interrupt(
     throw invalid(
       `${field}.session_thread_id: This session has no thread ${quote(named ?? '')}, or it is terminated.`,
     );
-  if (workflowIdOf(target.state) || (!hasWork(draft.state) && isAtBudget(draft))) return;
+  // A turn that a monthly limit has paused would go on by itself, so that one can be interrupted.
+  const isOutOfBudget =
+    !hasWork(draft.state) && isAtBudget({ definition: draft.definition, state: draft.state });
+  if (workflowIdOf(target.state) || isOutOfBudget) return;
   if (named == null) pauseWorkflows(draft);
   const isBusyChild = ({ state }: ThreadDraft): boolean =>
     (roleOf(state).isChild || workflowIdOf(state) !== undefined) && state.turn !== null;

@@ -1,11 +1,10 @@
 import type { Attention } from '../../wire/sessions.js';
-import type { SessionHead } from '../session.js';
-import { isAtBudget } from './budget.js';
+import { isAtBudget, type Spender } from './budget.js';
 import { awaitsClient } from './open-calls.js';
 import { threadOf } from './state.js';
 
 /** Why someone should look at a session, if they should. A call that a worker is to run needs nobody. */
-export function attentionOf(head: Pick<SessionHead, 'definition' | 'state'>): Attention | null {
+export function attentionOf(head: Spender): Attention | null {
   const { state, definition } = head;
   if (state.status === 'terminated') return null;
   const awaited = Object.values(state.threads).flatMap(({ calls }) => calls.filter(awaitsClient));

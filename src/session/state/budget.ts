@@ -4,21 +4,22 @@ import type { Config } from '../../config/config.js';
 import { hasPrice, type PriceConfig } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
 import type { ModelConfig } from '../../wire/agents.js';
-import { invalid, quote } from '../../wire/errors.js';
+import { type ApiError, invalid, quote } from '../../wire/errors.js';
 import { rosterOf } from '../../wire/multiagent.js';
 import type { Budget, SessionAgent } from '../../wire/sessions.js';
 import { teamOf } from '../../wire/sessions.js';
+import { holderOf, money, type SpendLimit } from '../../wire/spend-limits.js';
 import type { Timestamp } from '../../wire/time.js';
 import { usesJudge } from '../../wire/tools.js';
 import type { SessionDefinition, SessionHead } from '../session.js';
 import type { SessionState } from './state.js';
 import { activeSeconds, type UsageTotals } from './usage.js';
 
-const PER_SEARCH = 1;
+export const PER_SEARCH = 1;
 const PER_ACTIVE_HOUR = 8;
 
 export type Pricing = PriceConfig & Pick<Config, 'judge' | 'budgets'>;
-export type Spender = Pick<SessionHead, 'definition' | 'state'>;
+export type Spender = Pick<SessionHead, 'definition' | 'state' | 'limit'>;
 
 export function listCost({ definition, state }: Spender, at: Timestamp): Budget['max_list_cost'] | undefined {
   const isKnown = !state.unpriced && (definition.priced || state.spent > 0);
@@ -35,7 +36,9 @@ export function threadCost(
     : undefined;
 }
 
-export function isAtBudget({ definition: { budget }, state }: Spender): boolean {
+/** Its own, or a monthly limit. */
+export function isAtBudget({ definition: { budget }, state, limit }: Spender): boolean {
+  if (limit?.is_reached) return true;
   return budget !== null && totalOf(state, state.updatedAt) >= Number(budget.max_list_cost.amount);
 }
 
@@ -92,15 +95,23 @@ export function noPriceFor({ id, speed }: ModelConfig): string {
   return `This server has no price for ${quote(id)}${mode}, so it cannot keep to a budget. Add one under "prices" in its config file, in dollars a million tokens, such as ${quote(id)}: { input: 1, output: 5${fast} }`;
 }
 
+/** The refusal of a model with no price, under a monthly limit. */
+export function notLimitable(limit: SpendLimit, model: ModelConfig): ApiError {
+  return invalid(
+    `There is a monthly limit on ${holderOf(limit)}. ${noPriceFor(model)}.`,
+    'model_not_budgetable',
+  );
+}
+
+export function costOfTime(seconds: number): number {
+  return (seconds / 3600) * PER_ACTIVE_HOUR;
+}
+
 function requirePrices(pricing: Pricing, agent: SessionAgent): void {
   const model = unpricedModel(pricing, agent);
   if (model) throw invalid(`budget: ${noPriceFor(model)}`, 'model_not_budgetable');
 }
 
 function totalOf(state: SessionState, at: Timestamp): number {
-  return state.spent + state.searches * PER_SEARCH + (activeSeconds(state, at) / 3600) * PER_ACTIVE_HOUR;
-}
-
-function money(cents: number): Budget['max_list_cost'] {
-  return { amount: cents.toFixed(0), currency: 'USD' };
+  return state.spent + state.searches * PER_SEARCH + costOfTime(activeSeconds(state, at));
 }

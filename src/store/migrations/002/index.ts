@@ -8,6 +8,7 @@ import { DREAMS } from './dreams.js';
 import { HANDS } from './hands.js';
 import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
+import { countPastUsage } from './past-usage.js';
 import { SESSIONS } from './sessions.js';
 import { USAGE } from './usage.js';
 
@@ -16,4 +17,5 @@ const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS, USAGE];
 export async function second(sql: Sql): Promise<void> {
   await runStatements(sql, [...PARTS, audit(sql), listings(sql)]);
   await createWordIndex(sql);
+  await countPastUsage(sql);
 }

@@ -1,0 +1,55 @@
+// Monthly limits on spending. The console imports this file, so it has no schema.
+
+import type { Actor } from './actors.js';
+import type { Budget } from './sessions.js';
+import { atMillis, type Timestamp } from './time.js';
+
+/** Amounts are stored in whole millionths of a US cent, so that sums are exact. */
+export const MICROCENTS = 1_000_000;
+
+export type Money = Budget['max_list_cost'];
+
+/** Whom work is charged to. */
+export interface Payer {
+  actor: Actor;
+  /** The key that asked for it, then the key that made that one, and so on. The limit of each applies. */
+  keyIds: string[];
+}
+
+export interface SpendLimit {
+  scope: 'workspace' | 'api_key';
+  /** Those of the workspace or the key. */
+  id: string;
+  name: string;
+  max_list_cost: Money;
+  is_reached: boolean;
+}
+
+export interface ListedSpendLimit extends SpendLimit {
+  type: 'spend_limit';
+  /** In this month. */
+  spent: Money;
+  resets_at: Timestamp;
+}
+
+export function money(cents: number): Money {
+  return { amount: cents.toFixed(0), currency: 'USD' };
+}
+
+export function startOfNextMonth(time: Timestamp): Timestamp {
+  const date = new Date(time);
+  return atMillis(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1));
+}
+
+/** Such as: the key "ci". */
+export function holderOf({ scope, name }: SpendLimit): string {
+  return `the ${scope === 'api_key' ? 'key' : scope} ${JSON.stringify(name)}`;
+}
+
+export function describeReached(limit: SpendLimit): string {
+  const dollars = (Number(limit.max_list_cost.amount) / 100).toFixed(2);
+  return (
+    `The monthly limit of $${dollars} for ${holderOf(limit)} is reached. ` +
+    'Work goes on when an admin of the server raises it, or when the month ends (UTC).'
+  );
+}
