@@ -73,14 +73,14 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
         {isNestedCall(event) && (
           <span className="muted">{script ? `in ${script}` : 'by the harness’s own tool'}</span>
         )}
-        {confirmation?.result === 'allow' && confirmation.actor && (
-          <span className="muted truncate">
-            Allowed
-            <By actor={confirmation.actor} />
-          </span>
-        )}
         <Outcome entry={entry} isOpenEnded={isOpenEnded} />
       </button>
+      {confirmation?.actor && (
+        <p className="approver muted truncate">
+          {confirmation.result === 'allow' ? 'Allowed' : 'Refused'}
+          <By actor={confirmation.actor} />
+        </p>
+      )}
       {isShown && (
         <>
           {!isSummedUp && <Input call={event} foldAt={FOLD_AT} />}
@@ -100,15 +100,7 @@ export function Call({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: bo
 
 function Outcome({ entry, isOpenEnded }: { entry: CallEntry; isOpenEnded: boolean }): ReactNode {
   const { event, result, confirmation } = entry;
-  if (confirmation?.result === 'deny')
-    return (
-      <Badge tone="bad">
-        <span>
-          Denied
-          <By actor={confirmation.actor} />
-        </span>
-      </Badge>
-    );
+  if (confirmation?.result === 'deny') return <Badge tone="bad">Denied</Badge>;
   if (result?.is_error) return <Badge tone="bad">Failed</Badge>;
   if (result) {
     const began = entry.started ?? confirmation ?? event;

@@ -26,6 +26,8 @@ test('a connected server works in a session, is refreshed, and shows no secret',
   const credential = await finish(cuttle.client, await consent(begun));
   const vault = await cuttle.beta.vaults.retrieve(credential.vault_id);
   expect(vault.private).toBe(true);
+  const query = { action: 'account_connected', resource_id: credential.id };
+  expect((await cuttle.client.get('/v1/audit_records', { query })).data).toHaveLength(1);
 
   const session = await sessionWith(cuttle, server, vault);
   expect((await session.act()).text).toBe('done');

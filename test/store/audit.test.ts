@@ -5,7 +5,17 @@ import { audit as migration } from '../../src/store/migrations/002/audit.js';
 import { runStatements } from '../../src/store/migrations/statements.js';
 import { forEachDatabase } from '../support/databases.js';
 
-forEachDatabase((store) => {
+forEachDatabase((store, _, name) => {
+  test.runIf(name === 'sqlite').for(['actor_id', 'action', 'resource_id', 'session_id'])(
+    'a filter on %s needs no scan and no sort',
+    async (column) => {
+      const { rows } = await sql`explain query plan select body from audit_records
+      where workspace_id = ${'w'} and ${sql.ref(column)} = ${'x'} and created_at >= ${'2020'}
+      order by created_at desc, id desc`.execute(store.database.read);
+      expect(rows).toMatchObject([{ detail: expect.stringContaining(`${column}=? AND created_at>?`) }]);
+    },
+  );
+
   test('the audit records of format 1 are read, filtered and expired as any others', async () => {
     const { database } = store;
     const time = '2020-01-01T00:00:00.000000Z';
