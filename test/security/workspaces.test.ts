@@ -119,7 +119,8 @@ describe('the routes that refuse', () => {
     return routes.filter((_, index) => statuses[index] === status).map(({ name }) => name);
   };
   const names = (pattern: RegExp) => routes.map(({ name }) => name).filter((name) => pattern.test(name));
-  const FOR_ADMINS = 'workspaces|keys|audit_records|metrics|model_checks|POST.*spend_limits|DELETE.*workers';
+  const FOR_ADMINS =
+    'workspaces|keys|audit_records|storage|retention|metrics|model_checks|POST.*spend_limits|DELETE.*workers';
 
   test('a wrong key are all but the health checks', async () => {
     expect(await answering(401, 'wrong')).toEqual(names(/^(?!GET \/(healthz|readyz|v1\/worker_link)$)/));
