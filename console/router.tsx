@@ -8,6 +8,7 @@ import {
 import { auditSearch } from './audit/search.js';
 import { sessionSearch } from './session/search.js';
 import { sessionsSearch } from './sessions/search.js';
+import { ProviderCallback } from './shell/provider.js';
 import { Shell } from './shell/shell.js';
 import { SignInByLink } from './shell/sign-in.js';
 import { Crashed, NotFound } from './shell/wrong-turns.js';
@@ -25,6 +26,7 @@ function resource(name: keyof typeof import('./resources/index.js')): RouteCompo
 
 const routeTree = root.addChildren([
   createRoute({ getParentRoute: () => root, path: '/sign-in', component: SignInByLink }),
+  createRoute({ getParentRoute: () => root, path: '/sign-in/callback', component: ProviderCallback }),
   shell.addChildren([
     page(
       '/',
@@ -71,6 +73,8 @@ const routeTree = root.addChildren([
       '/usage',
       lazy(() => import('./usage/usage.js'), 'Usage'),
     ),
+    page('/people', resource('People')),
+    page('/workspaces', resource('Workspaces')),
     page('/keys', resource('Keys')),
     createRoute({
       getParentRoute: () => shell,

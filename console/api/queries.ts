@@ -43,16 +43,26 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
+export function useIdentity(): Identity | null {
+  return useSuspenseQuery({ ...identityQuery, staleTime: 60_000 }).data;
+}
+
 /** Set around what is private to someone else, which is shown as it is to a read-only key. */
 export const Locked = createContext(false);
 
-export function useAccess(): { canChange: boolean; isAdmin: boolean; actor: Actor | undefined } {
+export function useAccess(): {
+  canChange: boolean;
+  isAdmin: boolean;
+  isServerAdmin: boolean;
+  actor: Actor | undefined;
+} {
   const isLocked = use(Locked);
-  const { data } = useSuspenseQuery({ ...identityQuery, staleTime: 60_000 });
+  const data = useIdentity();
   return {
     canChange: data?.role !== 'read_only' && !isLocked,
     actor: data?.actor,
     isAdmin: data?.role === 'admin',
+    isServerAdmin: data?.is_server_admin ?? false,
   };
 }
 

@@ -11,6 +11,8 @@ export { DreamPage } from '../memory/dream.js';
 export { Dreams } from '../memory/dreams.js';
 export { MemoryPage } from '../memory/memory.js';
 export { StorePage, Stores } from '../memory/stores.js';
+export { People } from '../people/people.js';
+export { Workspaces } from '../people/workspaces.js';
 export { SkillPage, Skills } from '../skills/skills.js';
 export { Storage } from '../storage/storage.js';
 export { Connected } from '../vaults/connect.js';

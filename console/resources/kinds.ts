@@ -81,9 +81,10 @@ export async function* rowsOf<Row>(path: string, query: object = {}): AsyncGener
   } while (page);
 }
 
-export function useAll<Row = Resource>(path: string): UseQueryResult<Row[]> {
+export function useAll<Row = Resource>(path: string, enabled = true): UseQueryResult<Row[]> {
   return useQuery({
     queryKey: ['all', path],
+    enabled,
     async queryFn() {
       const rows: Row[] = [];
       for await (const row of rowsOf<Row>(path)) rows.push(row);

@@ -1,6 +1,7 @@
 import {
   Bot,
   Brain,
+  Building2,
   CalendarClock,
   ChartColumn,
   Container,
@@ -13,6 +14,7 @@ import {
   ScrollText,
   Server,
   Sparkles,
+  Users,
   Webhook,
 } from 'lucide-react';
 
@@ -23,6 +25,8 @@ export interface Section {
   /** Pressed after "g", it leads here. */
   key: string;
   isForAdmins?: boolean;
+  /** Shown to a person whatever their role, for what is their own. */
+  isForPeople?: boolean;
 }
 
 export const SECTIONS: Section[][] = [
@@ -42,7 +46,9 @@ export const SECTIONS: Section[][] = [
   [
     { name: 'Vaults', path: '/vaults', icon: LockKeyhole, key: 'v' },
     { name: 'Webhooks', path: '/webhooks', icon: Webhook, key: 'h' },
-    { name: 'Keys', path: '/keys', icon: KeyRound, key: 'k', isForAdmins: true },
+    { name: 'Keys', path: '/keys', icon: KeyRound, key: 'k', isForAdmins: true, isForPeople: true },
+    { name: 'People', path: '/people', icon: Users, key: 'p', isForAdmins: true },
+    { name: 'Workspaces', path: '/workspaces', icon: Building2, key: 'o', isForAdmins: true },
     { name: 'Audit log', path: '/audit', icon: ScrollText, key: 'l', isForAdmins: true },
     { name: 'Storage', path: '/storage', icon: HardDrive, key: 't', isForAdmins: true },
   ],

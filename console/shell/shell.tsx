@@ -11,6 +11,7 @@ import { Dialog } from '../ui/dialog.js';
 import { Loaded, Problem } from '../ui/states.js';
 import { AttentionLinks } from './attention.js';
 import logo from './logo.svg';
+import { SignedInPerson } from './person.js';
 import { SECTIONS } from './sections.js';
 import { Shortcuts } from './shortcuts.js';
 import { SignIn } from './sign-in.js';
@@ -48,7 +49,12 @@ export function Shell(): ReactNode {
               {SECTIONS.map((group) => (
                 <ul key={group[0]?.path}>
                   {group
-                    .filter(({ isForAdmins }) => !isForAdmins || identity.role === 'admin')
+                    .filter(
+                      ({ isForAdmins, isForPeople }) =>
+                        !isForAdmins ||
+                        identity.role === 'admin' ||
+                        (isForPeople && identity.workspaces.length > 0),
+                    )
                     .map(({ name, path, icon: Icon }) => (
                       <li key={path}>
                         <Link to={path} onClick={close}>
@@ -59,6 +65,7 @@ export function Shell(): ReactNode {
                     ))}
                 </ul>
               ))}
+              <SignedInPerson {...identity} />
               <div className="account">
                 <span title={identity.workspace_id}>{ROLES[identity.role]}</span>
                 <Shortcuts />

@@ -6,9 +6,10 @@ import { queries } from '../api/queries.js';
 import { Button } from '../ui/button.js';
 import { Field, Form, textOf } from '../ui/form.js';
 import { Loading, Problem } from '../ui/states.js';
-import logo from './logo.svg';
+import { ProviderButton, SignInFrame, useProvider } from './provider.js';
 
 export function SignIn({ problem, onDone }: { problem?: unknown; onDone?: () => void }): ReactNode {
+  const provider = useProvider();
   const signIn = async (form: FormData): Promise<void> => {
     await signInByKey(textOf(form, 'key').trim());
     // What was read as somebody else must not show.
@@ -16,24 +17,24 @@ export function SignIn({ problem, onDone }: { problem?: unknown; onDone?: () => 
     onDone?.();
   };
   return (
-    <main className="sign-in">
-      <title>Sign in · Cuttle</title>
-      <img src={logo} alt="" width={40} height={40} />
-      <h1>Sign in to Cuttle</h1>
+    <SignInFrame title="Sign in to Cuttle">
       <Problem error={problem} />
-      <p className="muted">
-        Open the link that the server printed when it started, or run <code>cuttle console</code> for a new
-        one.
-      </p>
+      {provider && <ProviderButton {...provider} />}
+      {provider === null && (
+        <p className="muted">
+          Open the link that the server printed when it started, or run <code>cuttle console</code> for a new
+          one.
+        </p>
+      )}
       <Form onSubmit={signIn}>
         <Field label="Or paste an API key" hint="It is traded for a cookie, and not kept in the browser.">
           <input name="key" type="password" autoComplete="off" required />
         </Field>
-        <Button kind="primary" type="submit">
+        <Button kind={provider ? undefined : 'primary'} type="submit">
           Sign in
         </Button>
       </Form>
-    </main>
+    </SignInFrame>
   );
 }
 

@@ -108,12 +108,12 @@ export function FormDialog({
 }
 
 type ActionProps = Omit<FormDialogProps, 'onClose' | 'submit'> &
-  Pick<ButtonProps, 'kind' | 'icon'> & { label: string; submit?: string };
+  Pick<ButtonProps, 'kind' | 'icon'> & { label: string; submit?: string; isForReaders?: boolean };
 
-/** A button that opens a form, or asks whether the user is sure. A read-only key is shown none. */
-export function Action({ label, kind, icon, submit = label, ...form }: ActionProps): ReactNode {
+/** A button that opens a form, or asks whether the user is sure. A read-only key is shown only those for readers. */
+export function Action({ label, kind, icon, submit = label, isForReaders, ...form }: ActionProps): ReactNode {
   const [isOpen, setOpen] = useState(false);
-  if (!useAccess().canChange) return null;
+  if (!useAccess().canChange && !isForReaders) return null;
   return (
     <>
       <Button kind={kind} icon={icon} onClick={() => setOpen(true)}>

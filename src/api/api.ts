@@ -3,6 +3,7 @@ import type { Config } from '../config/config.js';
 import { LINK_PATH } from '../hands/workers/protocol.js';
 import { type Feed, REVOCATIONS } from '../session/log/feed.js';
 import type { Receipts } from '../store/receipts.js';
+import { AccessWatch } from './access-watch.js';
 import { acceptBytes } from './bodies.js';
 import { addRoutes, type HttpServer } from './http-server.js';
 import { openApiRoute } from './openapi.js';
@@ -28,22 +29,27 @@ export function serveApi(
   { fastify, upgrades, previews, operations }: HttpServer,
   { services, receipts, feed, metrics, config, acceptWorker }: Parts,
 ): void {
-  const links = new WorkerLinks(services.keys, acceptWorker, config.sandboxes.unresponsive_seconds * 1000);
+  const access = new AccessWatch((principal) => services.signIns.admits(principal));
+  const links = new WorkerLinks(
+    services.keys,
+    access,
+    acceptWorker,
+    config.sandboxes.unresponsive_seconds * 1000,
+  );
   upgrades.set(LINK_PATH, (request, socket, head) => links.upgrade(request, socket, head));
-  const streams = new EventStreams(config.streams.stall_seconds * 1000);
-  const sockets = new WebSockets((principal) => services.signIns.admits(principal));
+  const streams = new EventStreams(config.streams.stall_seconds * 1000, access);
+  const sockets = new WebSockets(access);
   const gateway = new PreviewGateway(services.previews, services.ports, fastify.log);
   previews.serve = (request, response, ip) => gateway.serve(request, response, ip);
   metrics.gauge('streams_open', 'Event streams that are open', () => streams.count);
 
   feed.subscribe(REVOCATIONS, (notice) => {
-    if (notice.type !== 'revoked') return;
+    if (notice.type !== 'revoked') return void access.recheck();
+    access.revoked(notice.id);
     gateway.recheck();
-    for (const open of [streams, links, sockets])
-      open.end(({ id, workspace_id, signInId }) => [id, workspace_id, signInId].includes(notice.id));
   });
   fastify.addHook('preClose', async () => {
-    streams.end(() => true);
+    streams.close();
     gateway.close();
     await sockets.close();
     links.close();

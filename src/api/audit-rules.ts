@@ -26,6 +26,8 @@ export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
   'POST /v1/environments/:id/work/:innerId/heartbeat': null,
   // Its tools call routes, which are recorded.
   'POST /mcp': null,
+  // Nobody is known yet, and nothing is stored.
+  'POST /v1/sign_in/start': null,
 
   'GET /v1/audit_records/export': { action: 'audit_log_exported', resourceType: 'audit_log' },
   'GET /v1/sessions/:id/export': { action: 'session_exported', effect: null },
@@ -39,6 +41,14 @@ export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
   'DELETE /v1/sessions/:id/hands/:innerId': { action: 'hand_released' },
   'POST /v1/sign_in': { action: 'signed_in', resourceType: 'sign_in' },
   'DELETE /v1/sign_in': { action: 'signed_out', resourceType: 'sign_in' },
+  'POST /v1/sign_in/finish': {
+    action: 'signed_in_with_provider',
+    resourceType: 'api_key',
+    effect: 'creates',
+  },
+  'POST /v1/sign_in/switch': { action: 'workspace_switched', resourceType: 'api_key', effect: 'creates' },
+  'DELETE /v1/people/:id': { action: 'user_removed', resourceType: 'user', effect: null },
+  'POST /v1/people/:id/restore': { action: 'user_restored', resourceType: 'user', effect: null },
   'DELETE /v1/api_keys/:id': { action: 'api_key_revoked', effect: 'changes' },
   'POST /v1/environments/:id/keys': { action: 'api_key_created', resourceType: 'api_key' },
   'DELETE /v1/environments/:id/keys/:innerId': { action: 'api_key_revoked', resourceType: 'api_key' },

@@ -11,16 +11,19 @@ import { isInnerConnection } from './inner-connection.js';
  * Who may use a route. By default any API key may read, and all but read-only keys may change. `also_pollers`
  * adds an environment's keys, and `also_workers` those and the tokens of work items, each for what is its own.
  * `also_readers` lets read-only keys in, and `link_holders` takes a sign-in link's token in place of a key.
- * `writers` keeps read-only keys from a GET that can change something.
+ * `writers` keeps read-only keys from a GET that can change something. `newcomers` are anyone who is signing in with
+ * the provider, and `people_and_admins` adds those who have, whatever their role.
  */
 export type Audience =
   | 'anyone'
+  | 'newcomers'
   | 'link_holders'
   | 'workspace'
   | 'writers'
   | 'also_readers'
   | 'also_pollers'
   | 'also_workers'
+  | 'people_and_admins'
   | 'admins'
   | 'server_admins';
 
@@ -49,6 +52,12 @@ export function authHook(
     reply.header('request-id', request.id);
     const audience = audienceOf(request);
     if (audience === 'anyone') return;
+    if (audience === 'newcomers') {
+      const allowed = limits.failed_sign_ins_per_minute;
+      refuseFor(failures.wait(request.ip, allowed), reply, 'failed sign-ins from this address');
+      reply.raw.once('finish', () => reply.statusCode === 401 && failures.spend(request.ip, allowed));
+      return;
+    }
 
     const presented = authenticator.presentedBy(request, audience === 'link_holders');
     const principal = await presented.holder();
@@ -88,9 +97,10 @@ export function authHook(
     if (principal.role === 'worker' && !(await isWorkers(keys, principal, request)))
       throw new ApiError(403, "A worker's key opens only its own environment's work and sessions.");
     const isChange = request.method !== 'GET' || audience === 'writers';
-    if (principal.role === 'read_only' && isChange && !FOR_READERS.includes(audience))
+    const isForSelf = audience === 'people_and_admins' && principal.sign_in !== undefined;
+    if (principal.role === 'read_only' && isChange && !isForSelf && !FOR_READERS.includes(audience))
       throw new ApiError(403, 'This key is read-only.');
-    if (audience.endsWith('admins') && principal.role !== 'admin')
+    if (audience.endsWith('admins') && principal.role !== 'admin' && !isForSelf)
       throw new ApiError(403, 'This needs an admin key.');
     if (audience === 'server_admins' && principal.workspace_id !== keys.admin.workspace_id) {
       throw new ApiError(403, 'This needs an admin key of the default workspace.');

@@ -38,7 +38,7 @@ export class Authenticator {
     if (key)
       return {
         holder: () => this.keys.authenticate(key),
-        refusal: 'This API key is not one of this Cuttle server, or it has been revoked.',
+        refusal: 'This API key is not one of this Cuttle server, or it has been revoked or has expired.',
       };
     const browser = this.browserOf(request);
     if (browser)
@@ -52,7 +52,7 @@ export class Authenticator {
     );
   }
 
-  browserOf({ headers }: FastifyRequest): BrowserSignIn | undefined {
+  private browserOf({ headers }: FastifyRequest): BrowserSignIn | undefined {
     const proof = headers['x-cuttle-proof'] ?? handshakeProofIn(headers);
     if (typeof proof !== 'string') return undefined;
     const cookies = parseCookie(headers.cookie ?? '');

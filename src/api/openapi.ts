@@ -72,7 +72,7 @@ function operationOf(
   return {
     operationId: `${method} ${url}`.toLowerCase().replace(/\W+/g, '_'),
     tags: [url.split('/')[2] ?? 'operations'],
-    ...(audience === 'anyone' && { security: [] }),
+    ...((audience === 'anyone' || audience === 'newcomers') && { security: [] }),
     parameters: [
       ...[...url.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
       ...Object.entries(properties).map(([name, schema]) => ({

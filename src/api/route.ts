@@ -88,8 +88,12 @@ export function route<
       const key = method === 'POST' ? idempotencyKey(request) : undefined;
       const act = (caller: Caller): Promise<Answer> => handler({ ...call, ...caller });
       if (isRehearsal?.(call.query)) return rehearse(call.workspaceId, act);
-      if (key === undefined || !receipts) return audited(request, { workspaceId: call.workspaceId }, act);
+      // A receipt belongs to a workspace, which someone who is signing in has yet to get.
+      if (key === undefined || !receipts || !request.principal)
+        return audited(request, { workspaceId: call.workspaceId }, act);
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
+      // An answer may hold a key of the person who asked.
+      if (call.actor?.type === 'user') asked.push(call.actor.id);
       return receipts.once<unknown>(
         call.workspaceId,
         key,

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import type { Principal } from '../catalog/keys.js';
 import type { LiveStream } from '../services/sessions/conversations.js';
 import type { StreamItem } from '../session/log/follower.js';
+import type { AccessWatch } from './access-watch.js';
 
 export const PING_INTERVAL_MS = 15_000;
 const PING = 'event: ping\ndata: {"type":"ping"}\n\n';
@@ -12,10 +12,13 @@ const PIECE_BYTES = 64 * 1024;
 
 /** The open event streams of a server. */
 export class EventStreams {
-  private readonly open = new Map<LiveStream, Principal | null>();
+  private readonly open = new Set<LiveStream>();
 
   /** A reader that takes nothing for `stallMs` is disconnected. It can come back with Last-Event-ID. */
-  constructor(private readonly stallMs: number) {}
+  constructor(
+    private readonly stallMs: number,
+    private readonly access: AccessWatch,
+  ) {}
 
   get count(): number {
     return this.open.size;
@@ -35,7 +38,8 @@ export class EventStreams {
     };
     if (response.closed) leave();
     response.on('close', leave);
-    this.open.set(stream, reply.request.principal);
+    this.open.add(stream);
+    this.endWithAccess(reply, () => stream.stop());
     try {
       for await (const batch of stream.batches) {
         const bytes = Buffer.from(batch.map(frame).join(''));
@@ -56,9 +60,13 @@ export class EventStreams {
     }
   }
 
-  /** Ends the streams of some readers, such as those of a key that has been revoked. */
-  end(whose: (reader: Principal) => boolean): void {
-    for (const [stream, reader] of this.open) if (reader && whose(reader)) stream.stop();
+  /** Calls `end` if the client's access ends before the response does. */
+  endWithAccess({ request: { principal }, raw }: FastifyReply, end: () => void): void {
+    if (principal && !raw.closed) raw.once('close', this.access.watch(principal, end));
+  }
+
+  close(): void {
+    for (const stream of this.open) stream.stop();
   }
 
   private async drained(response: ServerResponse, signal: AbortSignal): Promise<void> {

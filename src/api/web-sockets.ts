@@ -6,6 +6,7 @@ import type { WebSocket, WebSocketServer } from 'ws';
 import type { Principal } from '../catalog/keys.js';
 import { ApiError, invalid } from '../wire/errors.js';
 import { SOCKET_PROTOCOL } from '../wire/visits.js';
+import type { AccessWatch } from './access-watch.js';
 import type { SentMessages } from './sent.js';
 import { offersWebSocket } from './upgrades.js';
 
@@ -14,7 +15,7 @@ const MAX_MESSAGE_BYTES = 1024 * 1024;
 const PING_INTERVAL_MS = 15_000;
 /** For a client to answer a close. */
 const CLOSE_WITHIN_MS = 30_000;
-const REVOKED = 'This API key has been revoked.';
+const REVOKED = 'This API key has been revoked, or has expired.';
 const SIGNED_OUT = 'The browser was signed out, or its API key was revoked.';
 
 /** `signal` aborts when the socket closes, its client's access ends or the server stops. The socket is closed after this. */
@@ -33,24 +34,22 @@ export function routeHandshake(app: FastifyInstance, request: IncomingMessage, h
 
 /** The open WebSockets of a server's clients. */
 export class WebSockets {
-  private readonly open = new Map<AbortController, { principal: Principal; served: Promise<unknown> }>();
+  private readonly open = new Map<AbortController, Promise<unknown>>();
   private server: WebSocketServer | undefined;
 
-  /** `hasAccess` is asked as a socket opens and at each ping, since a node can miss the news of a revocation. */
-  constructor(private readonly hasAccess: (principal: Principal) => Promise<boolean>) {}
+  constructor(private readonly access: AccessWatch) {}
 
   /** For a route's handler, once it has checked all that it can. `Message` is what it sends as text. */
   async serve<Message = never>(reply: FastifyReply, use: UseSocket): Promise<SentMessages<Message>> {
     const { raw: request, principal } = reply.request;
     if (!principal || !offersWebSocket(request)) throw invalid('This route takes only a WebSocket.');
     const ended = new AbortController();
+    const stopWatching = this.access.watch(principal, () =>
+      ended.abort(new ApiError(401, principal.signInId ? SIGNED_OUT : REVOKED)),
+    );
     const served = this.accept(reply).then(async (socket) => {
       if (!socket) return;
-      this.recheck(principal);
-      const pinging = setInterval(() => {
-        socket.ping();
-        this.recheck(principal);
-      }, PING_INTERVAL_MS);
+      const pinging = setInterval(() => socket.ping(), PING_INTERVAL_MS);
       socket.on('error', () => socket.terminate());
       socket.once('close', () => ended.abort(new Error('The connection was closed.')));
       await use(socket, ended.signal, principal).catch((error: unknown) => {
@@ -63,27 +62,17 @@ export class WebSockets {
       socket.close(1000);
       setTimeout(() => socket.terminate(), CLOSE_WITHIN_MS).unref();
     });
-    this.open.set(ended, { principal, served });
-    await served.finally(() => this.open.delete(ended));
-  }
-
-  /** Ends the sockets of those whose access has ended. */
-  end(whose: (principal: Principal) => boolean): void {
-    for (const [ended, { principal }] of this.open)
-      if (whose(principal)) ended.abort(new ApiError(401, principal.signInId ? SIGNED_OUT : REVOKED));
+    this.open.set(ended, served);
+    await served.finally(() => {
+      this.open.delete(ended);
+      stopWatching();
+    });
   }
 
   async close(): Promise<void> {
     for (const ended of this.open.keys()) ended.abort(new ApiError(503, 'The server is shutting down.'));
-    await Promise.allSettled([...this.open.values()].map(({ served }) => served));
+    await Promise.allSettled(this.open.values());
     for (const socket of this.server?.clients ?? []) socket.terminate();
-  }
-
-  private recheck(principal: Principal): void {
-    this.hasAccess(principal).then(
-      (lasts) => lasts || this.end((other) => other === principal),
-      () => {},
-    );
   }
 
   /** Nothing, if the handshake was malformed or its client has left. */

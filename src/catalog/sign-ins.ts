@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Database } from '../store/database.js';
 import { prepared } from '../store/prepared.js';
-import type { SignInLink } from '../wire/access.js';
+import { includesRole, type SignInLink } from '../wire/access.js';
 import { fromNow, now, type Timestamp } from '../wire/time.js';
 import { hashOf, type Keys, type Principal } from './keys.js';
 
@@ -61,23 +61,22 @@ export class SignIns {
   async authenticate(browser: BrowserSignIn): Promise<Principal | undefined> {
     const signInId = this.hash(browser);
     const principal = await this.find(signInId);
+    if (principal) this.keys.noteUse(principal);
     return principal && { ...principal, signInId };
   }
 
-  /** Gives the id that the sign-in had. */
-  async signOut(browser: BrowserSignIn): Promise<string> {
-    const signInId = this.hash(browser);
+  async signOut(signInId: string): Promise<void> {
     await this.remove(signInId);
-    return signInId;
   }
 
   async lasts(signInId: string): Promise<boolean> {
     return (await this.keyIdOf(signInId)) !== undefined;
   }
 
-  /** Whether someone who was let in earlier still would be. */
-  async admits({ id, signInId }: Principal): Promise<boolean> {
-    return (await (signInId === undefined ? this.keys.byId(id) : this.find(signInId))) !== undefined;
+  /** Whether someone who was let in earlier still would be, with no lower a role. */
+  async admits({ id, signInId, role }: Principal): Promise<boolean> {
+    const current = await (signInId === undefined ? this.keys.byId(id) : this.find(signInId));
+    return current !== undefined && includesRole(current.role, role);
   }
 
   /** A secret that acts as the key for this `purpose` alone, and ends with it. */

@@ -57,6 +57,16 @@ export class Workspaces {
     return toWorkspace(row);
   }
 
+  /** The id of the workspace with this id, or else of the oldest with this name. It is never an archived one. */
+  async idOf(nameOrId: string): Promise<string | undefined> {
+    const found = await this.visibleTo(this.defaultId)
+      .where('archived_at', 'is', null)
+      .where(({ or, eb }) => or([eb('id', '=', nameOrId), eb('name', '=', JSON.stringify(nameOrId))]))
+      .orderBy('created_at')
+      .execute();
+    return (found.find(({ id }) => id === nameOrId) ?? found[0])?.id;
+  }
+
   async list(callerId: string, query: PageQuery): Promise<Page<Workspace>> {
     const { data, next_page } = await readPage('workspaces', this.visibleTo(callerId), query);
     return { data: data.map(toWorkspace), next_page };

@@ -11,6 +11,15 @@ interface Flags {
   json?: boolean;
 }
 
+const DAY_MS = 86_400_000;
+
+const timeOf = (time: string): string => (out.isTerminal ? ago(time) : time);
+
+function statusOf({ archived_at, expires_at }: ApiKey): string {
+  if (archived_at) return 'revoked';
+  return expires_at && Date.parse(expires_at) <= Date.now() ? 'expired' : 'active';
+}
+
 export async function listKeys({ workspace, revoked, json }: Flags & { revoked?: boolean }): Promise<void> {
   const { client } = await connect();
   const keys = await listOf<ApiKey>(client, '/v1/api_keys', {
@@ -25,13 +34,15 @@ export async function listKeys({ workspace, revoked, json }: Flags & { revoked?:
       { title: 'id', text: ({ id }) => id },
       { title: 'name', text: ({ name }) => name, shrinks: true },
       { title: 'role', text: ({ role }) => role },
-      { title: 'status', text: ({ archived_at }) => (archived_at ? 'revoked' : 'active') },
+      { title: 'status', text: statusOf },
       { title: 'workspace', text: ({ workspace_id }) => workspace_id, style: () => 'dim' },
+      { title: 'created', text: ({ created_at }) => timeOf(created_at), style: () => 'dim' },
+      { title: 'owner', text: ({ owner }) => owner?.name ?? '', shrinks: true },
       {
-        title: 'created',
-        text: ({ created_at }) => (out.isTerminal ? ago(created_at) : created_at),
-        style: () => 'dim',
+        title: 'expires',
+        text: ({ expires_at }) => (out.isTerminal ? expires_at?.slice(0, 10) : expires_at) ?? 'never',
       },
+      { title: 'last used', text: ({ last_used_at }) => (last_used_at ? timeOf(last_used_at) : 'never') },
     ],
     keys,
   );
@@ -39,12 +50,26 @@ export async function listKeys({ workspace, revoked, json }: Flags & { revoked?:
 
 export async function createKey(
   name: string,
-  { workspace, role, rateLimit, json }: Flags & { role: string; rateLimit?: number },
+  {
+    workspace,
+    role,
+    rateLimit,
+    expiresIn,
+    shared,
+    json,
+  }: Flags & { role?: string; rateLimit?: number; expiresIn?: number; shared?: boolean },
 ): Promise<void> {
   const { client } = await connect();
   const workspace_id = workspace && (await idOf(client, 'workspace', workspace));
   const made = await client.post<ApiKey & { key: string }>('/v1/api_keys', {
-    body: { name, role, workspace_id, requests_per_minute: rateLimit },
+    body: {
+      name,
+      role,
+      workspace_id,
+      requests_per_minute: rateLimit,
+      expires_at: expiresIn && new Date(Date.now() + Math.min(expiresIn, 36_500) * DAY_MS),
+      personal: shared ? false : undefined,
+    },
     ...idempotent(),
   });
   if (json) return printJson(made);

@@ -7,6 +7,7 @@ import { addDreams } from './dreams/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addAudit, addDoctor, addKeys, addRetention, addSessions } from './manage-commands.js';
+import { addPeople } from './people/commands.js';
 import { addResources } from './resources/commands.js';
 import { safe } from './safe-text.js';
 import { addUsage } from './usage/commands.js';
@@ -55,6 +56,9 @@ withSettings(addKeys(program).command('rotate-master'), [
     examples(['Make a new master key, and save it in the data folder', 'cuttle keys rotate-master']),
   )
   .action(async (flags) => (await import('./rotate-master.js')).rotateMaster(flags));
+
+program.commandsGroup('Work in a team:');
+addPeople(program);
 
 program.commandsGroup('Run a server:');
 

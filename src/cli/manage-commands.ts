@@ -317,10 +317,14 @@ export function addKeys(program: Command): Command {
     .description('make an API key, and print its secret, once')
     .argument('<name>', 'what it is for')
     .addOption(
-      new Option('--role <role>', 'what it may do')
-        .choices(['admin', 'member', 'read_only'])
-        .default('member'),
+      new Option('--role <role>', 'what it may do (default: member, unless you are read-only)').choices([
+        'admin',
+        'member',
+        'read_only',
+      ]),
     )
+    .option('--expires-in <days>', 'make it stop working after so many days', positive)
+    .option('--shared', 'make it belong to nobody, so that it outlasts your own access (admins only)')
     .option('--workspace <workspace>', "its workspace, by name or id (default: your key's)")
     .option('--rate-limit <count>', 'the most requests it may make in a minute', positive)
     .option('--json', 'print the key, with its secret')

@@ -6,6 +6,7 @@ import { checkRoutes, models, providers } from '../model/provider-config.js';
 import { messageOf } from '../wire/errors.js';
 import { httpUrl } from '../wire/hosts.js';
 import { retentionDays } from '../wire/storage.js';
+import { signIn } from './sign-in.js';
 
 /** What deploy/sandbox/Dockerfile is built as. */
 export const DEFAULT_IMAGE = 'cuttle-sandbox';
@@ -145,6 +146,7 @@ const schema = section({
   budgets: section({
     default_cents: z.int().positive().nullable().default(null),
   }),
+  sign_in: signIn.optional(),
   rate_limits: section({
     requests_per_minute: z.int().positive().nullable().default(null),
     failed_sign_ins_per_minute: count(20),

@@ -32,6 +32,10 @@ export const SETTINGS = {
     'encrypts secrets: 32 bytes in base64 (default: made on first start, and saved)',
   ),
   searchApiKey: setting('SEARCH_API_KEY', "the key for Brave's search API"),
+  oidcClientSecret: setting(
+    'OIDC_CLIENT_SECRET',
+    'the client secret at the provider that people sign in with',
+  ),
   allowPrivateHosts: setting(
     'ALLOW_PRIVATE_HOSTS',
     'private hosts that agents may reach: host or host:port, comma-separated',

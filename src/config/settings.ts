@@ -65,6 +65,7 @@ const schema = z.object({
   modelWorkspaceId: key.optional(),
   masterKey: masterKey.optional(),
   searchApiKey: key.optional(),
+  oidcClientSecret: key.optional(),
   allowPrivateHosts: privateHosts.default([]),
   previewDomain: z
     .string()

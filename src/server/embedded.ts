@@ -79,7 +79,12 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
 
   const keyFile = join(dataDir, DATA.apiKey);
   const adminKey = settings.apiKey ?? savedSecret(keyFile, newKey);
-  const http = openHttp(core, { adminKey, servesConsole: true, probe: writeProbe(store) });
+  const http = openHttp(core, {
+    adminKey,
+    oidcClientSecret: settings.oidcClientSecret,
+    servesConsole: true,
+    probe: writeProbe(store),
+  });
   const { services, chores } = openApi(core, {
     trusted,
     proxies,

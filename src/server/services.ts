@@ -31,6 +31,7 @@ import { EventChanges } from '../services/inspection/changes/changes.js';
 import { EventFiles } from '../services/inspection/files.js';
 import { EventRequests } from '../services/inspection/requests.js';
 import { Messages } from '../services/messages/messages.js';
+import { ProviderSignIns } from '../services/people/provider-sign-ins.js';
 import { SessionPorts } from '../services/previews/ports.js';
 import { Previews } from '../services/previews/previews.js';
 import { WorkQueue } from '../services/sdk-workers/queue.js';
@@ -91,7 +92,7 @@ interface Parts extends Pick<Trusted, 'outbound' | 'audit' | 'checkpoints' | 'co
 export function openServices(core: Core, parts: Parts): Services {
   const { config, database, feed, log, metrics, logger, harnesses, ownHands, onClose } = core;
   const { secrets, vaults, credentials, outbound, audit, checkpoints, contents, control, workers } = parts;
-  const { workspaces, keys, signIns, authenticator } = parts.http;
+  const { workspaces, keys, people, signIns, authenticator, oidcClientSecret } = parts.http;
   const { provider, mcp, modelSources, hasModelKey } = parts.proxies;
   const { wake, rest } = control;
 
@@ -162,6 +163,16 @@ export function openServices(core: Core, parts: Parts): Services {
   const messages = new Messages({ provider, spendLimits, database, config, metrics, logger });
   onClose(() => messages.close());
 
+  const administration = new Administration({
+    feed,
+    workspaces,
+    keys,
+    people,
+    signIns,
+    environments,
+    archivedWorkspaces,
+  });
+
   const eventFiles = new EventFiles({ database, log, checkpoints });
   return {
     agents,
@@ -230,7 +241,16 @@ export function openServices(core: Core, parts: Parts): Services {
       limits: () => spendLimits.resumeDue(),
       workflows: () => sweepWorkflows({ database, log, logger, wake }),
     },
-    administration: new Administration({ feed, workspaces, keys, signIns, environments, archivedWorkspaces }),
+    administration,
+    people,
+    providerSignIns: new ProviderSignIns({
+      config: config.sign_in,
+      clientSecret: oidcClientSecret,
+      people,
+      workspaces,
+      administration,
+      logger,
+    }),
 
     messages,
     usage: new UsageReports(database),

@@ -1,4 +1,5 @@
 import type { Generated } from 'kysely';
+import type { KeyRole } from '../wire/access.js';
 import type { Attention } from '../wire/sessions.js';
 import type { Timestamp } from '../wire/time.js';
 
@@ -21,6 +22,9 @@ export interface ResourceRow extends Owned {
   archived_at: Timestamp | null;
   body: Json;
 }
+
+/** `account` is a hash of their issuer and subject. */
+export type PersonRow = Omit<ResourceRow, 'workspace_id'> & { account: string };
 
 /** Why a session's listing is behind: it has changed, or it was stored before there were listings. */
 export type IndexDue = 'changed' | 'old';
@@ -356,7 +360,14 @@ export interface Schema {
   receipts: ReceiptRow;
   webhook_endpoints: ResourceRow;
   webhook_deliveries: DeliveryRow;
-  api_keys: ResourceRow & { hash: string | null; environment_id: string | null };
+  api_keys: ResourceRow & {
+    hash: string | null;
+    environment_id: string | null;
+    owner_id: string | null;
+    last_used_at: Timestamp | null;
+  };
+  people: PersonRow;
+  memberships: Owned & { person_id: string; role: KeyRole };
   sign_ins: Owned & { hash: string; key_id: string; expires_at: Timestamp };
   audit_records: ResourceRow & {
     actor_id: string;

@@ -5,12 +5,29 @@ import type { Actor } from './actors.js';
 import { isId } from './ids.js';
 import { flag, pageParams } from './paging.js';
 import { resourceName } from './parse.js';
-import type { Timestamp } from './time.js';
+import { normalizeTime, type Timestamp } from './time.js';
 
 export const KEY_PREFIX = 'cuttle_';
 
-const role = z.enum(['admin', 'member', 'read_only']);
+export const role = z.enum(['admin', 'member', 'read_only']);
 export type KeyRole = z.output<typeof role>;
+
+const RANKS = { worker: 0, read_only: 1, member: 2, admin: 3 };
+
+/** Whether `held` allows all that `wanted` does. */
+export function includesRole(held: keyof typeof RANKS, wanted: keyof typeof RANKS): boolean {
+  return RANKS[held] >= RANKS[wanted];
+}
+
+/** What a person has signed in to. */
+export type SignInClient = 'console' | 'cli';
+
+/** A workspace that a person is in, and their role there. */
+export interface Membership {
+  id: string;
+  name: string;
+  role: KeyRole;
+}
 
 const id = z.string().refine(isId, 'Not an id');
 
@@ -20,7 +37,10 @@ export const workspaceListQuery = z.strictObject({ ...pageParams(20, 1000), incl
 export const keyCreate = z.strictObject({
   name: resourceName(256),
   workspace_id: z.string().optional(),
-  role: role.default('member'),
+  role: role.optional(),
+  expires_at: z.iso.datetime({ offset: true }).transform(normalizeTime).nullish(),
+  /** Whether it belongs to the person who makes it. By default it does, if a person makes it. */
+  personal: z.boolean().optional(),
   requests_per_minute: z.int32().positive().nullish(),
 });
 export const environmentKeyCreate = z.strictObject({ name: resourceName(256).default('worker') });
@@ -41,6 +61,12 @@ export interface Identity {
   actor: Actor;
   role: KeyRole | 'worker';
   workspace_id: string;
+  /** Whether it is an admin of the default workspace. */
+  is_server_admin: boolean;
+  /** When the key, or the sign-in that it stands for, stops working. */
+  expires_at: Timestamp | null;
+  /** Those that a person's sign-in can switch between. An API key has none. */
+  workspaces: Membership[];
   /** If not, only the model `scripted` answers. */
   has_model_key: boolean;
 }

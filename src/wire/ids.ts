@@ -31,6 +31,7 @@ export type IdPrefix =
   | 'skillver'
   | 'sthr'
   | 'toolu'
+  | 'user'
   | 'visit'
   | 'whe'
   | 'whep'

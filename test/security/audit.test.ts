@@ -80,8 +80,12 @@ const PREPARED = {
   },
 };
 
-/** These need a joined worker, a child thread or an OAuth server. Here they are refused, and so must leave no record. */
+/** These need a joined worker, a child thread, an OAuth server or a person. Here they are refused, and so must leave no record. */
 const REFUSED = [
+  'POST /v1/sign_in/finish',
+  'POST /v1/sign_in/switch',
+  'DELETE /v1/people/:id',
+  'POST /v1/people/:id/restore',
   'POST /v1/vault_connections',
   'POST /v1/vault_connections/finish',
   'DELETE /v1/environments/:id/workers/:innerId',
@@ -122,11 +126,11 @@ beforeAll(async () => {
   shared = await newTenant(cuttle);
 });
 
-test('only reads, checks, heartbeats, calls to a model and the envelope of /mcp go unrecorded', () => {
+test('only reads, checks, heartbeats, the start of a sign-in, calls to a model and the envelope of /mcp go unrecorded', () => {
   const unrecorded = routes.filter((route) => route.method !== 'GET' && !recorded.includes(route));
-  expect(unrecorded.filter(({ url }) => !/_checks$|heartbeat$|^\/v1\/messages|^\/mcp$/.test(url))).toEqual(
-    [],
-  );
+  expect(
+    unrecorded.filter(({ url }) => !/_checks$|heartbeat$|sign_in\/start|^\/v1\/messages|^\/mcp$/.test(url)),
+  ).toEqual([]);
   expect(routes.map(({ name }) => name)).toEqual(expect.arrayContaining(Object.keys(EXCEPTIONS)));
 });
 
@@ -150,7 +154,7 @@ test.for(recorded.filter(({ audience }) => audience !== 'anyone'))('$name is rec
 
 test('every refusal for lack of a role is recorded', async () => {
   const reader = await cuttle.newKey({ workspace_id: shared.ids.workspaces, role: 'read_only' });
-  const open = ['anyone', 'also_readers', 'link_holders'];
+  const open = ['anyone', 'newcomers', 'also_readers', 'link_holders'];
   const closed = routes.filter(
     ({ method, audience }) =>
       !open.includes(audience) && (method !== 'GET' || /admins|writers/.test(audience)),

@@ -55,7 +55,8 @@ async function statusOf({ name, method, url }, key: string, ids = {}, innerIds =
 /** Every request of theirs is refused, so one will do for all. */
 let outsider: ReturnType<typeof tenant>;
 
-test.for(routes.filter(({ url }) => url.includes(':')))(
+// People belong to the server, and not to a workspace.
+test.for(routes.filter(({ url }) => url.includes(':') && !url.startsWith('/v1/people')))(
   "$name is 404 for another workspace's object",
   async (route) => {
     outsider ??= tenant();
@@ -71,7 +72,7 @@ test.for(routes.filter(({ url }) => url.includes(':')))(
   },
 );
 
-test.for(routes.filter(({ name }) => /^GET \/v1\/[^:]+s$/.test(name)))(
+test.for(routes.filter(({ name, audience }) => audience !== 'anyone' && /^GET \/v1\/[^:]+s$/.test(name)))(
   "$name lists nothing of another workspace's",
   async ({ url }) => {
     const [owner, stranger] = await Promise.all([tenant(), tenant()]);
@@ -120,10 +121,12 @@ describe('the routes that refuse', () => {
   };
   const names = (pattern: RegExp) => routes.map(({ name }) => name).filter((name) => pattern.test(name));
   const FOR_ADMINS =
-    'workspaces|keys|audit_records|storage|retention|metrics|model_checks|POST.*spend_limits|DELETE.*workers';
+    'workspaces|people|keys|audit_records|storage|retention|metrics|model_checks|POST.*spend_limits|DELETE.*workers';
 
-  test('a wrong key are all but the health checks', async () => {
-    expect(await answering(401, 'wrong')).toEqual(names(/^(?!GET \/(healthz|readyz|v1\/worker_link)$)/));
+  test('a wrong key are all but the health checks, and those that sign a person in', async () => {
+    expect(await answering(401, 'wrong')).toEqual(
+      names(/^(?!GET \/(healthz|readyz|v1\/worker_link)$|.*sign_in\/(options|start|finish))/),
+    );
   });
 
   test('a read-only key are those that change or run anything, and those for admins', async () => {
@@ -142,13 +145,17 @@ describe('the routes that refuse', () => {
     const { key } = await client.post(`/v1/environments/${ids.environments}/keys`);
     const statuses = await Promise.all(routes.map((route) => statusOf(route, key, ids)));
     expect(routes.filter((_, index) => statuses[index] !== 403).map(({ name }) => name)).toEqual(
-      names(/\/work(\/poll|.*\/(ack|heartbeat|stop))?$|z$|worker_link|POST .*sign_in$/),
+      names(
+        /\/work(\/poll|.*\/(ack|heartbeat|stop))?$|z$|worker_link|POST .*sign_in$|sign_in\/(options|start|finish)/,
+      ),
     );
   });
 
   test("another workspace's admin are those that concern the whole server", async () => {
     expect(await answering(403, (await tenant()).key)).toEqual([
       'POST /v1/workspaces',
+      'DELETE /v1/people/:id',
+      'POST /v1/people/:id/restore',
       'POST /v1/model_checks',
       'POST /v1/spend_limits',
       'GET /metrics',

@@ -1,20 +1,20 @@
 import { once } from 'node:events';
 import Fastify from 'fastify';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
+import { AccessWatch } from '../../src/api/access-watch.js';
 import { routeHandshake, WebSockets } from '../../src/api/web-sockets.js';
 
 test('a socket ends with its access, though nothing tells of that', async () => {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-  onTestFinished(() => void vi.useRealTimers());
   let hasAccess = true;
-  const sockets = new WebSockets(async () => hasAccess);
+  const access = new AccessWatch(async () => hasAccess);
+  const sockets = new WebSockets(access);
   const app = Fastify();
   app.server.on('upgrade', (request, _, head) => routeHandshake(app, request, head));
   app.get('/', (request, reply) => {
-    request.principal = { id: 'key' };
+    request.principal = { id: 'key', expires_at: null };
     return sockets.serve(reply, async (socket, signal) => {
-      await once(signal, 'abort');
+      if (!signal.aborted) await once(signal, 'abort');
       socket.send(signal.reason.message);
     });
   });
@@ -23,10 +23,12 @@ test('a socket ends with its access, though nothing tells of that', async () => 
 
   const open = new WebSocket(url);
   await once(open, 'open');
-  await Promise.all([once(open, 'ping'), vi.advanceTimersByTimeAsync(15_000)]);
+  await access.recheck();
+  open.ping();
+  await once(open, 'pong');
   expect(open.readyState).toBe(WebSocket.OPEN);
   hasAccess = false;
   expect(String(await once(new WebSocket(url), 'message'))).toContain('revoked');
-  const [said] = await Promise.all([once(open, 'message'), vi.advanceTimersByTimeAsync(15_000)]);
+  const [said] = await Promise.all([once(open, 'message'), access.recheck()]);
   expect(String(said)).toContain('revoked');
 });

@@ -9,6 +9,7 @@ import {
   workspaceListQuery,
 } from '../../wire/access.js';
 import { type ApiRoute, route } from '../route.js';
+import { principalOf } from './sign-in.js';
 
 interface Parts {
   workspaces: Workspaces;
@@ -29,22 +30,24 @@ export function accessRoutes({ workspaces, keys, administration }: Parts): ApiRo
       administration.archiveWorkspace(call.workspaceId, call.id),
     ),
 
-    route('POST /v1/api_keys', { audience, body: keyCreate }, (call) =>
-      keys.create(call, call.reply.request.principal, call.body),
+    route('POST /v1/api_keys', { audience: 'people_and_admins', body: keyCreate }, (call) =>
+      keys.create(call, principalOf(call.reply.request), call.body),
     ),
-    route('GET /v1/api_keys', { audience, query: keyListQuery }, (call) =>
-      keys.list(call.workspaceId, call.query),
+    route('GET /v1/api_keys', { audience: 'people_and_admins', query: keyListQuery }, (call) =>
+      keys.list(principalOf(call.reply.request), call.query),
     ),
-    route('DELETE /v1/api_keys/:id', { audience }, (call) => administration.revokeKey(call, call.id)),
+    route('DELETE /v1/api_keys/:id', { audience: 'people_and_admins' }, (call) =>
+      administration.revokeKey(call, principalOf(call.reply.request), call.id),
+    ),
 
     route('POST /v1/environments/:id/keys', { audience, body: environmentKeyCreate }, (call) =>
-      administration.createWorkerKey(call, call.reply.request.principal, call.id, call.body),
+      administration.createWorkerKey(call, principalOf(call.reply.request), call.id, call.body),
     ),
     route('GET /v1/environments/:id/keys', { audience, query: workspaceListQuery }, (call) =>
       administration.listWorkerKeys(call.workspaceId, call.id, call.query),
     ),
     route('DELETE /v1/environments/:id/keys/:innerId', { audience }, (call) =>
-      administration.revokeWorkerKey(call, call.id, call.innerId),
+      administration.revokeWorkerKey(call, principalOf(call.reply.request), call.id, call.innerId),
     ),
   ];
 }

@@ -44,6 +44,7 @@ import { mcpRoutes } from './mcp.js';
 import { type MemoryServices, memoryRoutes } from './memory.js';
 import { type MessageServices, messageRoutes } from './messages.js';
 import { type ModelServices, modelRoutes } from './models.js';
+import { peopleRoutes } from './people.js';
 import { type PortServices, portRoutes } from './ports.js';
 import { handRoutes, sessionRoutes } from './sessions.js';
 import { type SignInServices, signInRoutes } from './sign-in.js';
@@ -128,9 +129,10 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...accessRoutes(services),
     ...auditRoutes(services),
     ...storageRoutes(services),
+    ...peopleRoutes(services),
     ...signInRoutes(services),
     ...modelRoutes(services),
-    ...messageRoutes(services),
+    ...messageRoutes(services, streams),
     ...usageRoutes(services),
     ...webhookRoutes(services.webhooks),
     ...mcpRoutes(),

@@ -10,13 +10,13 @@ import { newId } from '../../wire/ids.js';
 import { refusalOf } from '../errors.js';
 import { type ApiRoute, route } from '../route.js';
 import type { SentEvents } from '../sent.js';
-import { beginStream, PING_INTERVAL_MS } from '../sse.js';
+import { beginStream, type EventStreams, PING_INTERVAL_MS } from '../sse.js';
 
 export interface MessageServices {
   messages: Messages;
 }
 
-export function messageRoutes({ messages }: MessageServices): ApiRoute[] {
+export function messageRoutes({ messages }: MessageServices, streams: EventStreams): ApiRoute[] {
   return [
     route(
       'POST /v1/messages',
@@ -24,6 +24,7 @@ export function messageRoutes({ messages }: MessageServices): ApiRoute[] {
       async ({ workspaceId, payer, receipt, body, header, reply }) => {
         const spender = { workspaceId, payer, receipt, id: newId('msg') };
         const call = toModelCall(body, header('anthropic-beta'));
+        streams.endWithAccess(reply, () => reply.raw.destroy());
         if (body.stream) return stream(messages, spender, call, reply);
         return messages.create(spender, call, { signal: hangUpOf(reply) }).catch(refuser(call, reply));
       },

@@ -5,6 +5,7 @@ import { EXIT, Failure, translateErrors } from '../exit.js';
 import { addressIn, type ServerAddress } from '../server-address.js';
 import { settingsFromFlags } from '../settings.js';
 import { ensureServer, hasHadTemporaryServer } from './local-server.js';
+import { readLogins } from './logins.js';
 import { withProgress } from './terminal.js';
 
 export interface ServerConnection {
@@ -13,12 +14,22 @@ export interface ServerConnection {
   url: string;
   /** Set if it is the server of this user's data folder. */
   local?: ServerAddress;
+  /** Set if its key was saved by `cuttle login`. */
+  isLogin?: boolean;
   /** Where that server is by now, if it still runs. */
   locate?(): Promise<ServerAddress | undefined>;
 }
 
 /** The server pings a stream every 15 seconds. */
 const SILENCE_MS = 45_000;
+
+/** The server that CUTTLE_URL names. Where the environment says nothing at all, it is that of the last `cuttle login`. */
+export function chosenServer(): string | undefined {
+  const { CUTTLE_URL, CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE } = process.env;
+  if (CUTTLE_URL?.trim()) return checkedUrl(CUTTLE_URL.trim(), 'CUTTLE_URL');
+  const isLocal = [CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE].some((value) => value?.trim());
+  return isLocal ? undefined : readLogins().current;
+}
 
 /**
  * Finds the server and its key, and sends nothing yet. With `start`, one runs for this command if none does.
@@ -29,15 +40,17 @@ export async function connect({
 }: {
   start?: boolean | 'again';
 } = {}): Promise<ServerConnection> {
-  const { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE, CUTTLE_URL } = process.env;
+  const { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE } = process.env;
   const { dataDir, apiKey } = settingsFromFlags({}, { CUTTLE_DATA_DIR, CUTTLE_API_KEY, CUTTLE_API_KEY_FILE });
-  const chosen = CUTTLE_URL?.trim() ? checkedUrl(CUTTLE_URL.trim()) : undefined;
+  const chosen = chosenServer();
   if (chosen && apiKey) return { client: clientFor(chosen, apiKey), url: chosen };
+  const login = chosen && readLogins().keys[chosen];
+  if (login) return { client: clientFor(chosen, login, { isLogin: true }), url: chosen, isLogin: true };
 
   let local = addressIn(dataDir);
   if (chosen && !(local && isSameServer(chosen, local.url)))
     throw new Failure(
-      `Set CUTTLE_API_KEY to a key of ${chosen}. The key in ${dataDir} is sent only to a server that is running on that folder.`,
+      `Set CUTTLE_API_KEY to a key of ${chosen}, or run \`cuttle login\`. The key in ${dataDir} is sent only to a server that is running on that folder.`,
       EXIT.refused,
     );
   const starts = start === 'again' ? hasHadTemporaryServer(dataDir) : start;
@@ -57,14 +70,14 @@ export async function connect({
   const mayStart = starts && local.isTemporary;
   const locate = async (): Promise<ServerAddress | undefined> =>
     mayStart ? ensureServer(dataDir) : addressIn(dataDir);
-  return { client: clientFor(local.url, key, locate), url: local.url, local, locate };
+  return { client: clientFor(local.url, key, { locate }), url: local.url, local, locate };
 }
 
 /** `locate` is asked before each request, so that the key follows its server, and never goes to a port that it has left. */
 export function clientFor(
   url: string,
   apiKey: string,
-  locate?: () => Promise<ServerAddress | undefined>,
+  { locate, isLogin }: Pick<ServerConnection, 'locate' | 'isLogin'> = {},
 ): Anthropic {
   const send: typeof fetch = async (target, init) => {
     const now = locate ? (await locate())?.url : url;
@@ -73,7 +86,7 @@ export function clientFor(
     const redirect = init?.body && typeof init.body !== 'string' ? 'error' : 'manual';
     return fetch(String(target).replace(url, now), { ...init, redirect });
   };
-  translateErrors((error) => explained(error, url));
+  translateErrors((error) => explained(error, url, isLogin));
   // The SDK reads ANTHROPIC_* as it is made. Those are for the model's provider, and no option turns them all off.
   const { env } = process;
   process.env = {};
@@ -85,7 +98,7 @@ export function clientFor(
 }
 
 /** What to tell a person of an error of the SDK's. */
-export function explained(error: unknown, url: string): Failure | undefined {
+export function explained(error: unknown, url: string, isLogin = false): Failure | undefined {
   if (!(error instanceof Anthropic.APIError)) return undefined;
   if (error.status === undefined) {
     let cause: Error = error;
@@ -102,17 +115,21 @@ export function explained(error: unknown, url: string): Failure | undefined {
       `${url} answered ${error.status}, and not as a Cuttle server does. Check CUTTLE_URL.`,
       EXIT.unreachable,
     );
-  if (error.status === 401) return new Failure(`${said} Check CUTTLE_API_KEY.`, EXIT.refused);
+  if (error.status === 401)
+    return new Failure(
+      `${said} ${isLogin ? `Run \`cuttle login ${url}\`.` : 'Check CUTTLE_API_KEY.'}`,
+      EXIT.refused,
+    );
   if (error.status === 403) return new Failure(said, EXIT.refused);
   if (error.status === 404) return new Failure(said, EXIT.notFound);
   return new Failure(said, [400, 413].includes(error.status) ? EXIT.usage : EXIT.failed);
 }
 
-function checkedUrl(text: string): string {
+export function checkedUrl(text: string, what: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search)
     throw new Failure(
-      'CUTTLE_URL must be a plain http or https URL, such as http://127.0.0.1:4747.',
+      `${what} must be a plain http or https URL, such as http://127.0.0.1:4747.`,
       EXIT.usage,
     );
   return `${url.origin}${url.pathname}`.replace(/\/+$/, '');

@@ -17,7 +17,7 @@ export async function openSocket(
     perMessageDeflate: false,
   });
   return new Promise((resolve, reject) => {
-    const fail = (error: Error): void => reject(explained(error, url));
+    const fail = (error: Error): void => reject(explained(error, url, server.isLogin));
     socket.on('error', (cause) => fail(new Anthropic.APIConnectionError({ cause })));
     socket.once('upgrade', (response) => response.socket.setKeepAlive(true, KEEPALIVE_MS));
     socket.once('open', () => {

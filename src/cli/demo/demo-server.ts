@@ -35,7 +35,7 @@ export class DemoServer {
       CUTTLE_API_KEY: key,
       CUTTLE_ALLOW_PRIVATE_HOSTS: reachableHost,
     };
-    this.client = clientFor('http://127.0.0.1', key, async () => addressIn(this.dataDir));
+    this.client = clientFor('http://127.0.0.1', key, { locate: async () => addressIn(this.dataDir) });
     onExit(() => removeFolder(this.dataDir));
     onExit(() => this.provider && this.killSandboxes());
   }

@@ -2,7 +2,7 @@ import { type Config, configFrom, readConfig } from '../../config/config.js';
 import { clusterOf, readSettings, type Settings } from '../../config/settings.js';
 import { loadHarnesses, openJails } from '../../server/extensions.js';
 import { messageOf } from '../../wire/errors.js';
-import { connect, type ServerConnection } from '../client/connection.js';
+import { chosenServer, connect, type ServerConnection } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { out, printJson, withProgress } from '../client/terminal.js';
 import { EXIT, exitOnSignals, Failure, failureOf } from '../exit.js';
@@ -39,10 +39,11 @@ export async function doctor({ json, model, deep, ...flags }: Flags): Promise<vo
     checks.push(...found);
     if (!json) found.forEach(print);
   };
-  const isRemote = Boolean(process.env.CUTTLE_URL?.trim());
+  const isRemote =
+    Boolean(process.env.CUTTLE_URL?.trim()) || (!flags.dataDir && chosenServer() !== undefined);
   if (isRemote && deep)
     throw new Failure(
-      "--deep reads the store itself. Run it on the server's machine, without CUTTLE_URL.",
+      "--deep reads the store itself. Run it on the server's machine, without CUTTLE_URL or a `cuttle login`.",
       EXIT.usage,
     );
   await (isRemote ? examineServer(step, model) : examineMachine(step, flags, { model, deep }));

@@ -18,19 +18,21 @@ interface Target {
   effect: string;
 }
 
+/** Throws unless the person at the terminal says yes. */
+export async function confirm(warning: string): Promise<void> {
+  if (!canAsk()) throw new Failure(`${safeLine(warning)} Add --yes to go ahead.`, EXIT.usage);
+  err.line(safeLine(warning));
+  if (!/^y(es)?$/i.test((await askLine('Go ahead? [y/N] ')).trim()))
+    throw new Failure('Nothing was changed.');
+}
+
 /** Neither an archive nor a deletion can be undone, so someone must first say yes. */
 export async function removeAt(
   client: Anthropic,
   { path, subject, removal, effect }: Target,
   { yes, json }: RemovalFlags,
 ): Promise<void> {
-  if (!yes) {
-    const warning = safeLine(`This will ${removal} ${subject}, and cannot be undone. ${effect}`);
-    if (!canAsk()) throw new Failure(`${warning} Add --yes to go ahead.`, EXIT.usage);
-    err.line(warning);
-    if (!/^y(es)?$/i.test((await askLine('Go ahead? [y/N] ')).trim()))
-      throw new Failure('Nothing was changed.');
-  }
+  if (!yes) await confirm(`This will ${removal} ${subject}, and cannot be undone. ${effect}`);
   const answer = await (removal === 'archive'
     ? client.post(`${path}/archive`, idempotent())
     : client.delete(path));

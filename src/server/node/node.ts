@@ -41,7 +41,12 @@ export async function startNode(startup: Startup, cluster: ClusterSettings): Pro
   const proxies = servesApi ? openProxies(startup, core, trusted, node.tokens) : undefined;
   const admin = servesApi ? await sharedAdminKey(settings, workspaceId, trusted.secrets) : undefined;
   const adminKey = admin?.key ?? settings.apiKey ?? newKey();
-  const http = openHttp(core, { adminKey, servesConsole: servesApi, probe: readinessOf(node) });
+  const http = openHttp(core, {
+    adminKey,
+    oidcClientSecret: settings.oidcClientSecret,
+    servesConsole: servesApi,
+    probe: readinessOf(node),
+  });
   http.server.upgrades.set(NODE_LINK_PATH, (request, socket) => peers.upgrade(request, socket));
 
   const uploadFolder = home?.dataDir ?? tmpdir();

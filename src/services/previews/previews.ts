@@ -79,14 +79,14 @@ export class Previews {
     return `${pass.claim}.${await signIns.newPass(principal, `preview ${scope}`, fromNow(COOKIE_SECONDS * 1000))}`;
   }
 
-  /** A cookie holds only as long as its key, its sign-in, its session and that session's hold on the hand. */
+  /** A cookie holds only as long as its key's right to write, its sign-in, its session and that session's hold on the hand. */
   async admit(host: string, cookie: string): Promise<Admission | undefined> {
     const { log, signIns } = this.parts;
     const pass = parsePass(cookie);
     if (!pass) return undefined;
     const { claim, secret, signInId, sessionId, hand, port } = pass;
     const principal = await signIns.holderOfPass(`preview ${originAt(host)} ${claim}`, secret);
-    if (!principal) return undefined;
+    if (!principal || principal.role === 'read_only') return undefined;
     const [isSignedIn, head] = await Promise.all([
       signInId === '' || signIns.lasts(signInId),
       log.getHead(sessionId, { workspaceId: principal.workspace_id }).catch(unlessDeleted),

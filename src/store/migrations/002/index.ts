@@ -9,10 +9,11 @@ import { HANDS } from './hands.js';
 import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
 import { countPastUsage } from './past-usage.js';
+import { PEOPLE } from './people.js';
 import { SESSIONS } from './sessions.js';
 import { USAGE } from './usage.js';
 
-const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, SESSIONS, USAGE];
+const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, PEOPLE, SESSIONS, USAGE];
 
 export async function second(sql: Sql): Promise<void> {
   await runStatements(sql, [...PARTS, audit(sql), listings(sql)]);

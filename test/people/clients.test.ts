@@ -1,0 +1,123 @@
+// Signing in with the provider from the console, in Chromium, and from the command line.
+
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { Command, newFolder } from '../cli/command.js';
+import { review, skipBrowser, useBrowser } from '../console/browser.js';
+import { expectRefusal } from '../support/deployment.js';
+import { useTeam } from './provider.js';
+
+const { provider, cuttle, signIn, identityOf } = useTeam();
+
+async function run(cwd: string, args: string[], env = {}) {
+  const command = new Command(args, { cwd, env });
+  return { code: await command.exited, text: command.stdout + command.stderr };
+}
+
+test('an admin lists, removes and restores people from the command line', async () => {
+  const person = await signIn('listed', ['research'], { email: 'listed@example.com', email_verified: true });
+  const asAdmin = (...args) =>
+    run(newFolder(), ['people', ...args], { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key });
+  expect((await asAdmin()).text).toContain('listed\tlisted@example.com\tResearch (member)');
+  await asAdmin('remove', 'listed@example.com', '--yes');
+  await expectRefusal(identityOf(person), 401, 'revoked');
+  await asAdmin('restore', 'listed');
+  await signIn('listed', ['research']);
+});
+
+describe.skipIf(skipBrowser)('in a browser', () => {
+  const { visitor, open } = useBrowser(cuttle);
+  const button = (within, name) => within.getByRole('button', { name, exact: true });
+
+  async function enterAs(page, subject: string, groups: string[]) {
+    provider.accounts.set(subject, { name: subject, groups });
+    await page.getByLabel('Account').fill(subject);
+    await page.keyboard.press('Enter');
+  }
+
+  test('`cuttle login` takes a code from a browser elsewhere, and its key goes to that server alone', async () => {
+    const [home, page] = [newFolder(), await visitor([provider.url])];
+    const login = new Command(['login', cuttle.url, '--workspace', 'Research'], {
+      cwd: home,
+      inTerminal: true,
+    });
+    await login.shows('paste the code');
+    await page.goto(/http\S+/.exec(login.stdout)[0]);
+    await enterAs(page, 'remote', ['staff', 'research']);
+    const code = await page.getByLabel('Code', { exact: true }).inputValue();
+    await review(page, 'sign-in-code');
+    login.press(`${code}\r`);
+    expect(await login.exited, login.stdout).toBe(0);
+    expect(login.stdout).toContain('Workspace: Research, as member');
+
+    const file = join(home, '.config/cuttle/logins.json');
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+    await run(home, ['switch', 'default']);
+    const [who, made, elsewhere] = await Promise.all([
+      run(home, ['whoami']),
+      run(home, ['keys', 'create', 'laptop', '--expires-in', '7', '--json']),
+      run(home, ['whoami'], { CUTTLE_URL: provider.url }),
+    ]);
+    expect(who.text).toMatch(/^remote .*\nWorkspace: default/);
+    expect(JSON.parse(made.text)).toMatchObject({
+      owner: { name: 'remote' },
+      expires_at: expect.any(String),
+    });
+    expect(elsewhere).toEqual({ code: 4, text: expect.stringContaining('Set CUTTLE_API_KEY') });
+
+    const key = JSON.parse(readFileSync(file, 'utf8')).keys[cuttle.url];
+    await identityOf({ key });
+    expect((await run(home, ['logout'])).code).toBe(0);
+    expect(readFileSync(file, 'utf8')).not.toContain(key);
+    await expectRefusal(identityOf({ key }), 401, 'revoked');
+  });
+
+  test('a person signs in, makes a key, switches workspace, and is removed and let back', async () => {
+    const [page, name] = [await visitor([provider.url]), '<b>member'];
+    await page.goto('/keys');
+    await button(page, 'Sign in with Example').waitFor();
+    await review(page, 'sign-in-provider');
+    await button(page, 'Sign in with Example').click();
+    const callback = page.waitForRequest(/sign-in\/callback/);
+    await enterAs(page, name, ['readers', 'research']);
+    await button(page, 'New key').click();
+    await page.getByLabel('Name').fill('own');
+    await page.getByLabel('Expires').selectOption('30');
+    await button(page, 'Create').click();
+    await button(page, 'Done').click();
+    await page.getByRole('row', { name: /^own Read-only <b>member/ }).waitFor();
+    await review(page, 'own-keys');
+    await page.getByLabel('Your workspace').selectOption('Research');
+    await page.getByRole('navigation').getByText('Member', { exact: true }).waitFor();
+
+    const other = await visitor([provider.url]);
+    await other.goto((await callback).url());
+    await other.getByText('was not begun in this tab').waitFor();
+
+    const admin = await open('/workspaces');
+    await button(admin, 'New workspace').click();
+    await admin.getByLabel('Name').fill('Support');
+    await button(admin, 'Create').click();
+    await admin.getByRole('row', { name: /Support/ }).waitFor();
+    await review(admin, 'workspaces');
+    await admin.getByRole('link', { name: 'People' }).click();
+    const row = admin.getByRole('row', { name });
+    await row.waitFor();
+    await review(admin, 'people');
+    await button(row, 'Remove').click();
+    await button(admin.getByRole('dialog'), 'Remove').click();
+    await row.waitFor({ state: 'detached' });
+
+    await page.reload();
+    await button(page, 'Sign in with Example').click();
+    await page.getByText('was removed from this server').waitFor();
+    await admin.getByLabel('Show removed').check();
+    await button(row, 'Let back in').click();
+    await button(row, 'Remove').waitFor();
+    await button(page, 'Sign in with Example').click();
+    await button(page, 'Sign out').click();
+    await button(page, 'Sign in with Example').waitFor();
+    expect(JSON.stringify(await cuttle.client.get('/v1/api_keys'))).not.toContain(name);
+  });
+});
