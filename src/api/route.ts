@@ -46,6 +46,8 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
   query?: Query;
   body?: Body;
   audience?: Audience;
+  /** Set if its answer lets its holder act as the caller. It is then repeated to no other key. */
+  isCallersOwn?: boolean;
   /** Whether this request only asks what would happen. Its Idempotency-Key is then left for the real one. */
   isRehearsal?(query: z.output<Query>): boolean;
   /** Makes the answer to a repeat, if its receipt keeps only a part of that. */
@@ -63,7 +65,7 @@ export function route<
   const Answer = unknown,
 >(
   signature: `${Method} /${string}`,
-  { audience, isRehearsal, restore, ...schemas }: Options<Query, Body>,
+  { audience, isCallersOwn, isRehearsal, restore, ...schemas }: Options<Query, Body>,
   handler: (call: ApiCall<z.output<Query>, z.output<Body>>) => Promise<Answer>,
 ): ApiRoute {
   // A schema is missing only where its type parameter has taken the default.
@@ -94,6 +96,7 @@ export function route<
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
       // An answer may hold a key of the person who asked.
       if (call.actor?.type === 'user') asked.push(call.actor.id);
+      if (isCallersOwn) asked.push(request.principal.id);
       return receipts.once<unknown>(
         call.workspaceId,
         key,

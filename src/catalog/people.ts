@@ -98,6 +98,12 @@ export class People {
     return rows.map((row) => ({ ...row, name: fromJson<string>(row.name) }));
   }
 
+  /** By their groups at their latest sign-in. */
+  async mayWrite(id: string, workspaceId: string): Promise<boolean> {
+    const held = (await this.workspacesOf(id)).find((workspace) => workspace.id === workspaceId);
+    return held !== undefined && held.role !== 'read_only';
+  }
+
   /** `revoked` has the ids of all their keys and sign-ins. */
   remove(id: string): Promise<{ person: Person; revoked: string[] }> {
     return this.database.write(async (sql) => {

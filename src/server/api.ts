@@ -45,7 +45,16 @@ export function openApi(
   const vaults = new Vaults(database, secrets.writer);
   const credentials = new Credentials(database, vaults, secrets);
   const { oauth } = proxies;
-  const connector = new McpConnector({ database, secrets, outbound, audit, oauth, vaults, credentials });
+  const connector = new McpConnector({
+    database,
+    secrets,
+    outbound,
+    audit,
+    oauth,
+    vaults,
+    credentials,
+    publicUrl: config.sign_in?.public_url,
+  });
   const services = openServices(core, {
     secrets: secrets.writer,
     vaults,

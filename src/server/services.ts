@@ -220,7 +220,8 @@ export function openServices(core: Core, parts: Parts): Services {
       database,
       sessions,
       workspaces,
-      hasAccess: async (_, { id }) => (await keys.byId(id)) !== undefined,
+      hasAccess: async (workspaceId, { type, id }) =>
+        type === 'user' ? people.mayWrite(id, workspaceId) : (await keys.byId(id)) !== undefined,
     }),
     dreams: new Dreams({ database, memoryStores, background, driver: dreamDriver }),
     dreamDriver,

@@ -80,6 +80,15 @@ async function statusWith(headers, method = 'GET', path = '/v1/agents') {
   return (await cuttle.raw(method, path, { headers: { authorization: '', ...headers } })).status;
 }
 
+test('a link is repeated only to the key that asked for it', async () => {
+  const ask = (key) =>
+    cuttle.raw('POST', '/v1/sign_in_links', { headers: { ...as(key).headers, 'idempotency-key': 'link' } });
+  const [first, second] = await Promise.all([cuttle.newKey(), cuttle.newKey()]);
+  const { url } = (await ask(first.key)).body;
+  expect((await ask(second.key)).body.error.details.error_code).toBe('idempotency_key_reused');
+  expect((await ask(first.key)).body.url).toBe(url);
+});
+
 test('a sign-in needs its cookie and its proof, and no part of it is a key or a link', async () => {
   const [own, other] = [await signIn(), await signIn()];
   const { cookie, 'x-cuttle-proof': proof } = own;

@@ -256,6 +256,15 @@ test('`cuttle vaults connect` takes a client with its secret on stdin, and warns
   });
 });
 
+test.each([
+  [['--with-secret'], 'Give --client-id too'],
+  [['--port', 'any'], '--port: Must be a number'],
+])('`cuttle vaults connect` refuses %s before it asks for anything', async (flags, message) => {
+  const env = { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key };
+  const command = new Command(['vaults', 'connect', cuttle.url, ...flags], { env });
+  expect([await command.exited, command.stderr]).toEqual([2, expect.stringContaining(message)]);
+});
+
 forEachDatabase((store) => {
   test('a connection expires, and is then swept away with no other secret', async () => {
     const { database, workspaceId } = store;

@@ -64,7 +64,7 @@ export function signInRoutes({
     route('POST /v1/sign_in/switch', { audience, body: workspaceSwitch }, ({ body, reply }) =>
       providerSignIns.switchWorkspace(principalOf(reply.request), body.workspace_id),
     ),
-    route('POST /v1/sign_in_links', { audience }, ({ reply: { request }, header }) => {
+    route('POST /v1/sign_in_links', { audience, isCallersOwn: true }, ({ reply: { request }, header }) => {
       const scheme = header('x-forwarded-proto') === 'https' ? 'https' : 'http';
       return signIns.newLink(principalOf(request), `${scheme}://${request.host}`);
     }),

@@ -29,6 +29,10 @@ interface Flags {
 }
 
 export async function connectServer(url: string, flags: Flags): Promise<void> {
+  if (flags.withSecret && flags.clientId === undefined)
+    throw new Failure('--with-secret: Give --client-id too, for the client whose secret it is.', EXIT.usage);
+  if (flags.port !== undefined && !/^\d+$/.test(flags.port))
+    throw new Failure(`--port: Must be a number, such as ${USUAL_PORT}.`, EXIT.usage);
   const { client } = await connect({ start: true });
   const named =
     flags.vault === undefined ? undefined : (await locate(client, VAULTS, [flags.vault])).resource;

@@ -21,6 +21,13 @@ import type { Challenge, McpParts } from './transport.js';
 const REQUEST_MS = 20_000;
 const MAX_ANSWER_BYTES = 256 * 1024;
 
+interface Parts extends McpParts {
+  vaults: Vaults;
+  credentials: Credentials;
+  /** The console's address, if the operator has given it. */
+  publicUrl: string | undefined;
+}
+
 interface Pending {
   actorId: string | undefined;
   target: ConnectionTarget;
@@ -31,17 +38,18 @@ interface Pending {
 export class McpConnector {
   private readonly pending: PendingConnections<Pending>;
 
-  constructor(private readonly parts: McpParts & { vaults: Vaults; credentials: Credentials }) {
+  constructor(private readonly parts: Parts) {
     this.pending = new PendingConnections(parts.database, parts.secrets);
   }
 
-  async begin(caller: Caller, params: ConnectionCreate, consoleUrl: string): Promise<VaultConnection> {
+  /** `askedAt` is this server's address, as the request has it. */
+  async begin(caller: Caller, params: ConnectionCreate, askedAt: string): Promise<VaultConnection> {
     const { client_id, client_secret, loopback_port, ...target } = params;
     const { held } = await this.placeFor(caller, target);
     const state = newState();
     const redirectUri = loopback_port
       ? `http://127.0.0.1:${loopback_port}/callback`
-      : `${consoleUrl}/vaults/connected`;
+      : `${this.parts.publicUrl ?? askedAt}/vaults/connected`;
     const { askConsent } = await import('./consent.js');
     const { page, awaited } = await askConsent(
       {
