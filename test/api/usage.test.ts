@@ -8,7 +8,7 @@ import { cli } from '../support/cli.js';
 import { clientFor, MODEL } from '../support/client.js';
 import { Conversation, message } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
-import { ending, inputsFor } from '../support/dreams.js';
+import { ending, inputsFor, starting } from '../support/dreams.js';
 import { exportOf, upload } from '../transfer/archives.js';
 
 /** A token of output costs a cent. */
@@ -167,6 +167,19 @@ test("a key's limit holds for the keys it makes, its forks, runs and dreams, and
   const dream = await client.beta.dreams.create({ inputs: inputsFor(store, [other]), model: MODEL });
   expect((await ending(client, dream)).error.message).toContain(reached);
   expect(stopOf(await other.turn('Again.'))).toBe('end_turn');
+});
+
+test('a dream waits at a limit, and goes on', async () => {
+  const { client, start, usage, asKey } = await team();
+  const [store, session] = [await client.beta.memoryStores.create({ name: 'store' }), await start()];
+  cuttle.scripts.set('', [GOES_ON, DOLLAR]);
+  await setLimit(asKey, 50);
+  const dream = await client.beta.dreams.create({ inputs: inputsFor(store, [session]), model: MODEL });
+  const { session_id } = await starting(client, dream);
+  await expect.poll(async () => (await client.beta.sessions.retrieve(session_id)).status).toBe('idle');
+  await setLimit(asKey, null);
+  expect((await ending(client, dream)).usage.output_tokens).toBe(200);
+  expect((await usage('actor')).data).toMatchObject([{ id: asKey.api_key_id, output_tokens: 200 }]);
 });
 
 test('a model with no price has tokens and no cost, and is refused under a limit', async () => {

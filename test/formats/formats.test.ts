@@ -34,6 +34,12 @@ test.each(SAMPLES)('what was stored as %s opens whole, and its sessions go on', 
   for (const [path, answer] of Object.entries(answers))
     expect(await client.get(path), path).toMatchObject(answer);
 
+  const { total } = await client.get('/v1/usage', { query: { from: '2000-01-01', to: '9999-01-01' } });
+  const stored = (await client.beta.sessions.list({ include_archived: true })).data;
+  expect(total.output_tokens).toBeGreaterThan(0);
+  for (const count of ['input_tokens', 'output_tokens'])
+    expect(total[count]).toBe(stored.reduce((sum, { usage }) => sum + usage[count], 0));
+
   const search = () => client.get('/v1/sessions', { query: { query: 'deja vu' } });
   await expect.poll(search).not.toHaveProperty('is_indexing');
   expect((await search()).data.map(({ id }) => id)).toEqual(expect.arrayContaining(sessions));

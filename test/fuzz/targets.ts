@@ -11,7 +11,7 @@ import { newTenant } from '../support/tenant.js';
 
 const ENDS_AN_OBJECT = /^DELETE|\/(archive|redact|stop|cancel)$/;
 const READS_A_TURN = /^GET \/v1\/sessions\/{id}\/(events|log|changes|diff|timeline|export|threads)/;
-const FOR_THE_SERVERS_ADMIN = /workspaces|people|api_keys|model_checks|metrics/;
+const FOR_THE_SERVERS_ADMIN = /workspaces|people|api_keys|model_checks|POST.*spend_limits|metrics/;
 const FOR_WORKERS = /\/work\/.*(poll|ack|heartbeat)$/;
 const URL = 'https://127.0.0.4:1/a';
 
@@ -109,6 +109,7 @@ export function samplesFor(ids) {
     'sign_in/start': { client: 'cli' },
     'sign_in/finish': { secret: `cli.${'a'.repeat(43)}`, response: 'code=a' },
     'sign_in/switch': { workspace_id: ids.workspaces },
+    spend_limits: { api_key_id: ids.api_keys, max_list_cost: { amount: '100000', currency: 'USD' } },
     agents: agent,
     'agents/{id}': agent,
     environments: environment,

@@ -52,7 +52,6 @@ const PREPARED = {
   }),
   'POST /v1/api_keys': () => ({ body: { name: 'n' } }),
   'POST /v1/workspaces/:id/archive': () => ({ key: cuttle.key }),
-  'POST /v1/spend_limits': ({ ids }) => ({ body: { api_key_id: ids.api_keys, max_list_cost: null } }),
   'POST /v1/sign_in': async ({ client }) => ({
     key: new URL((await client.post('/v1/sign_in_links')).url).hash.slice(1),
   }),

@@ -4,6 +4,7 @@ import Registry from 'prom-client/lib/registry.js';
 import { expect, test } from 'vitest';
 import { UsageMetrics } from '../../src/base/usage-metrics.js';
 import { UsageReports } from '../../src/services/usage/reports.js';
+import { SessionLog } from '../../src/session/log/log.js';
 import { goIdle, goRunning, settleStatus } from '../../src/session/rules/turns.js';
 import { costOfTime } from '../../src/session/state/budget.js';
 import { AS_SYSTEM } from '../../src/store/caller.js';
@@ -116,6 +117,31 @@ forEachDatabase((store, _, engine) => {
       expect((await report(workspaceId, 'day')).total).toMatchObject(totalOf(states));
     },
   );
+
+  test('with no limit, starting a session and a turn asks nothing more of the database', async () => {
+    const workspaceId = await newWorkspace('wrkspc_free');
+    const asked = [];
+    const spy = {
+      transformQuery({ node }) {
+        if (JSON.stringify(node).includes('limit_spend')) asked.push(node);
+        return node;
+      },
+      transformResult: async ({ result }) => result,
+    };
+    const write = (work, options) => store.database.write((sql) => work(sql.withPlugin(spy)), options);
+    const log = new SessionLog({ ...store.database, write }, store.feed);
+    const begin = async (keyIds) => {
+      const payer = { actor: { type: 'api_key', id: keyIds[0], name: 'name' }, keyIds };
+      const { head } = await log.create({ workspaceId, definition: { ...definition(), payer } }, () => {});
+      await log.commit(head.id, (draft) => goRunning(draft.thread()), { workspaceId });
+    };
+    await begin(['apikey_1']);
+    expect(asked).toEqual([]);
+    const limit = { id: workspaceId, workspace_id: workspaceId, name: '"test"', cents: 1 };
+    await store.database.write((sql) => sql.insertInto('spend_limits').values(limit).execute());
+    await begin(['apikey_1']);
+    expect(asked).not.toEqual([]);
+  });
 
   test.runIf(engine === 'postgres')(
     'a commit does not wait for another that adds to the same sum',
