@@ -244,8 +244,9 @@ describe("a deployment's run", () => {
   });
 
   test('fails once its vault is made private, until the owner takes the deployment over', async () => {
-    const { id } = await member.beta.vaults.create({ display_name: 'mine' });
+    const { id } = await owner.beta.vaults.create({ display_name: 'mine' });
     const deployment = await deploy(cuttle, { ...base, vault_ids: [id] }, member);
+    await expectRefusal(member.beta.vaults.update(id, { private: true }), 403, 'Only whoever made');
     const vault = await owner.beta.vaults.update(id, { private: true });
     const error = { type: 'vault_not_found_error', message: expect.stringContaining(refusal(vault)) };
     expect([await errorOf(deployment, member), await errorOf(deployment)]).toEqual([error, error]);
