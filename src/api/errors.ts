@@ -38,7 +38,8 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
   if (refusal.status === 405) reply.header('allow', 'POST');
   if (refusal.status === 409) reply.header('x-should-retry', 'false');
   // Fastify would hang up on a client that is still sending, which then sees a reset and never this answer.
-  reply.removeHeader('connection');
+  // A connection that ends in any case, as a refused handshake's does, must still say so.
+  if (reply.raw.shouldKeepAlive) reply.removeHeader('connection');
   reply.code(refusal.status).header('request-id', request.id).send(refusal.envelope(request.id));
 }
 

@@ -39,6 +39,15 @@ test("a WebSocket's handshake counts for its client", async () => {
   expect(await wrongKey(PROXY, '192.0.2.4')).toBe(429);
 });
 
+test('a refused handshake says that its connection ends, so a proxy does not use it again', async () => {
+  const headers = { connection: 'upgrade', upgrade: 'websocket', 'x-api-key': cuttle.key };
+  const [response] = await once(
+    request(`${cuttle.url}/v1/sessions/sesn_none`, { headers }).end(),
+    'response',
+  );
+  expect([response.resume().statusCode, response.headers.connection]).toEqual([404, 'close']);
+});
+
 test('the header is ignored from anyone else', async () => {
   expect(await wrongKey(STRANGER, '192.0.2.5')).toBe(401);
   expect(await wrongKey(STRANGER, '192.0.2.6')).toBe(429);
