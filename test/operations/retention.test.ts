@@ -137,6 +137,30 @@ function suite(nodes?: string[]) {
     for (const { id } of [running, young, imported, sentTo, revived]) expect(await statusOf(id)).toBe(200);
   });
 
+  test('a turn that a monthly limit has paused stays, and goes on when the limit lifts', async () => {
+    const { workspace_id } = await cuttle.client.get('/v1/identity');
+    const setLimit = (max_list_cost) =>
+      cuttle.client.post('/v1/spend_limits', { body: { workspace_id, max_list_cost } });
+    const idle = await cuttle.converse();
+    const paused = await cuttle.converse([
+      { calls: [{ name: 'missing', input: {} }], usage: { output_tokens: 10_000_000 } },
+    ]);
+    await setLimit({ amount: '1000', currency: 'USD' });
+    expect((await paused.turn('Go.')).at(-1).stop_reason.type).toBe('budget_reached');
+    await age(paused.id, 40);
+    await expect
+      .poll(
+        () => database.read.selectFrom('sessions').select('index_due').where('id', '=', paused.id).execute(),
+        WAIT,
+      )
+      .toEqual([{ index_due: null }]);
+    expect((await dryRun()).data.map(({ id }) => id)).not.toContain(paused.id);
+    await age(idle.id, 31);
+    await erased(idle.id);
+    await setLimit(null);
+    expect((await paused.until()).at(-1).stop_reason.type).toBe('end_turn');
+  });
+
   test("a dry run lists a workspace's own sessions in pages, and erases none", async () => {
     const { key, client, create } = await newWorkspace();
     const ids = [await create('first \u001b[2J'), await create('second'), await create('third')];

@@ -84,7 +84,7 @@ export class Retention {
     const { sessions, logger } = this.parts;
     const confirm = async (sql: Sql): Promise<void> => {
       const row = await sql.selectFrom('sessions').selectAll().where('id', '=', id).executeTakeFirstOrThrow();
-      if (hasWork(row) || lastActivityOf(row) >= cutoff) throw new BecameActive();
+      if (hasWork(row) || row.limit_due !== null || lastActivityOf(row) >= cutoff) throw new BecameActive();
       await addAuditRecords(sql, { workspaceId, actor: SYSTEM_ACTOR, via: 'retention' }, [
         { action: 'session_deleted', resource: { type: 'session', id }, session_id: id },
       ]);
@@ -139,12 +139,13 @@ export class Retention {
     return all;
   }
 
-  /** Leaves out those that work, those whose listings are behind, and those that are being erased. */
+  /** Leaves out those that work or that a monthly limit holds, those whose listings are behind, and those that are being erased. */
   private idleSince(workspaceId: string, cutoff: Timestamp) {
     const { read } = this.parts.database;
     const ids = read.selectFrom('sessions').select('id');
     const spared = ids
       .where('status', 'in', ['running', 'rescheduling'])
+      .unionAll(ids.where('limit_due', 'is not', null))
       .unionAll(ids.where('index_due', 'is not', null))
       .unionAll(read.selectFrom('erasures').select('session_id as id'));
     return read
