@@ -74,11 +74,17 @@ async function printExport(client: Anthropic, query: object): Promise<void> {
 function timeOf(flag: string, given: string): string {
   const [, number, unit = ''] = /^(\d{1,5})([mhd])$/.exec(given) ?? [];
   const span = Number(number) * (UNIT_MS[unit] ?? Number.NaN);
-  const time = /^\d{4}-\d\d-\d\d/.test(given) ? Date.parse(given) : Date.now() - span;
+  const time = beginsWithDate(given) ? Date.parse(given) : Date.now() - span;
   if (Number.isNaN(time))
     throw new Failure(
       `${flag}: Give a date such as 2027-01-31, or an age such as 30m, 12h or 7d.`,
       EXIT.usage,
     );
   return new Date(time).toISOString();
+}
+
+/** `Date.parse` alone would take February 30 for a day in March. */
+function beginsWithDate(text: string): boolean {
+  const day = text.slice(0, 10);
+  return new Date(day).toJSON()?.slice(0, 10) === day;
 }

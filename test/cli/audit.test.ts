@@ -15,13 +15,14 @@ test('audit, show and tail say who did what, as plain text', async () => {
   await clientFor(cuttle.url, key.key).beta.sessions.events.send(id, { events });
   await conversation.until();
 
-  const [shown, tailed, table, listed, csv, wrong] = await Promise.all([
+  const [shown, tailed, table, listed, csv, ...wrong] = await Promise.all([
     run('sessions', 'show', id),
     run('sessions', 'tail', id),
     run('audit', '--actor', key.id),
     json('audit', '--session', 'last', '--since', '1h'),
     run('audit', '--action', 'denial_sent', '--export', 'csv'),
     run('audit', '--since', 'lately'),
+    run('audit', '--since', '2027-02-30'),
   ]);
   expect(shown.stdout).toMatch(/Started by +The admin key \(admin\)/);
   expect(tailed.stdout).toMatch(/The admin key:\n› Go\..*✗ Denied by reviewer<U\+202E>/s);
@@ -31,5 +32,6 @@ test('audit, show and tail say who did what, as plain text', async () => {
     expect.stringContaining('actor_name'),
     expect.stringContaining(key.id),
   ]);
-  expect([wrong.code, wrong.stderr]).toEqual([2, expect.stringContaining('--since: Give a date')]);
+  for (const { code, stderr } of wrong)
+    expect([code, stderr]).toEqual([2, expect.stringContaining('--since: Give a date')]);
 });
