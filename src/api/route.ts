@@ -146,7 +146,7 @@ export function upload<Query extends z.ZodType>(
     query: schema,
     async handle(request, _, receipts) {
       const { raw, headers } = request;
-      const { workspaceId, actor } = callerOf(request);
+      const { workspaceId, actor, payer } = callerOf(request);
       const query = parse(schema, { ...Object(request.query) });
       const key = idempotencyKey(request);
       const { id } = params.parse(request.params);
@@ -169,9 +169,9 @@ export function upload<Query extends z.ZodType>(
         header: headersOf(request),
         once: (digest, act) =>
           key === undefined || !receipts
-            ? audited(request, { workspaceId, actor }, act)
+            ? audited(request, { workspaceId, actor, payer }, act)
             : receipts.once(workspaceId, key, [url, id, query, digest], (caller) =>
-                audited(request, { ...caller, actor }, act),
+                audited(request, { ...caller, actor, payer }, act),
               ),
       })
         .catch((error: unknown) =>

@@ -182,6 +182,45 @@ test('a dream waits at a limit, and goes on', async () => {
   expect((await usage('actor')).data).toMatchObject([{ id: asKey.api_key_id, output_tokens: 200 }]);
 });
 
+test('a fork or an import is under the limit of whoever made it, and not of whoever paid for its source', async () => {
+  const { client, key, start, asKey, asWorkspace } = await team();
+  const source = await start();
+  await source.turn('Go.');
+  await setLimit(asKey, 100);
+  const limitOn = async ({ id }) => (await client.get(`/v1/sessions/${id}/diagnosis`)).spend_limit?.id;
+  const colleague = clientFor(cuttle.url, (await cuttle.newKey(asWorkspace)).key);
+  const theirs = await colleague.post(`/v1/sessions/${source.id}/fork`);
+  expect(await limitOn(theirs)).toBeUndefined();
+  expect(await limitOn(await client.post(`/v1/sessions/${theirs.id}/fork`))).toBe(asKey.api_key_id);
+  const imported = await upload(
+    { url: cuttle.url, key },
+    await exportOf({ url: cuttle.url, key }, theirs.id),
+  );
+  expect(await limitOn(imported.body)).toBe(asKey.api_key_id);
+});
+
+test("cuttle limits lifts a revoked key's limit, and takes no empty name to mean the workspace", async () => {
+  const { start, asKey, asWorkspace } = await team([GOES_ON, DOLLAR]);
+  await setLimit(asKey, 50);
+  const colleague = clientFor(cuttle.url, (await cuttle.newKey(asWorkspace)).key);
+  const session = await start();
+  expect(stopOf(await session.turn('Go.'))).toBe('budget_reached');
+  await cuttle.client.delete(`/v1/api_keys/${asKey.api_key_id}`);
+  const env = { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key };
+  await cli(env, 'limits', 'set', 'none', '--key', asKey.api_key_id);
+  await expect
+    .poll(async () => (await colleague.beta.sessions.retrieve(session.id)).usage.output_tokens, {
+      timeout: 20_000,
+    })
+    .toBe(200);
+
+  for (const flag of ['--key', '--workspace'])
+    await expect(cli(env, 'limits', 'set', '1', flag, '')).rejects.toMatchObject({
+      stderr: expect.stringContaining('has the name or id ""'),
+    });
+  expect((await cuttle.client.get('/v1/spend_limits')).data).toEqual([]);
+});
+
 test('a model with no price has tokens and no cost, and is refused under a limit', async () => {
   const { client, params, join, usage, asWorkspace } = await team();
   const unpriced = {

@@ -1,9 +1,11 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { ApiKey } from '../../catalog/keys.js';
 import type { Identity } from '../../wire/access.js';
 import { holderOf, type ListedSpendLimit } from '../../wire/spend-limits.js';
 import { budgetOf } from '../agent/budget.js';
 import { connect } from '../client/connection.js';
 import { dollars } from '../client/format.js';
-import { idOf } from '../client/lists.js';
+import { findNamed, idOf, listOf, noneNamed } from '../client/lists.js';
 import { printTable } from '../client/table.js';
 import { err, printJson } from '../client/terminal.js';
 import { safeLine } from '../safe-text.js';
@@ -37,12 +39,11 @@ export async function setLimit(amount: string, { workspace, key, json }: Flags):
   const max_list_cost = amount === 'none' ? null : budgetOf(amount, '<dollars>').max_list_cost;
   const { client } = await connect();
   const workspaceId = async (): Promise<string> =>
-    workspace
-      ? idOf(client, 'workspace', workspace)
-      : (await client.get<Identity>('/v1/identity')).workspace_id;
-  const holder = key
-    ? { api_key_id: await idOf(client, 'api_key', key) }
-    : { workspace_id: await workspaceId() };
+    workspace === undefined
+      ? (await client.get<Identity>('/v1/identity')).workspace_id
+      : idOf(client, 'workspace', workspace);
+  const holder =
+    key === undefined ? { workspace_id: await workspaceId() } : { api_key_id: await keyIdOf(client, key) };
   const limit = await client.post<ListedSpendLimit>('/v1/spend_limits', {
     body: { ...holder, max_list_cost },
   });
@@ -53,4 +54,13 @@ export async function setLimit(amount: string, { workspace, key, json }: Flags):
       `The monthly limit for ${holderOf(limit)} is ${dollars(max_list_cost)}, of which ${dollars(limit.spent)} is spent.`,
     ),
   );
+}
+
+/** A revoked key's limit still holds for its sessions and for the keys that it made. A name means a working key first. */
+async function keyIdOf(client: Anthropic, wanted: string): Promise<string> {
+  const keys = await listOf<ApiKey>(client, '/v1/api_keys', { include_archived: true });
+  const working = keys.filter(({ archived_at }) => archived_at === null);
+  const found = findNamed(working, 'API key', wanted) ?? findNamed(keys, 'API key', wanted);
+  if (!found) throw noneNamed('API key', wanted);
+  return found.id;
 }

@@ -46,7 +46,7 @@ interface Parts {
 /** Starts a session from a point of another. It shares the events and the stored files, and owns all else. */
 export async function fork(
   parts: Parts,
-  { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
+  { workspaceId, actor = SYSTEM_ACTOR, payer, receipt }: Caller,
   parentId: string,
   params: SessionFork,
 ): Promise<SessionResource> {
@@ -72,6 +72,7 @@ export async function fork(
   const definition: SessionDefinition = {
     ...redefined,
     createdBy: actor,
+    payer,
     deploymentId: undefined,
     ...firstBudget(parts.config, agent, patched(redefined.budget, params.budget, null)),
     hands: [await own(main), ...(await Promise.all(others.map(own)))],

@@ -83,7 +83,7 @@ export class Imports {
   }
 
   private store(
-    { workspaceId, actor = SYSTEM_ACTOR, receipt }: Caller,
+    { workspaceId, actor = SYSTEM_ACTOR, payer, receipt }: Caller,
     archive: Archive,
     manifest: ArchiveManifest,
     { definition, save }: ImportBinding,
@@ -91,7 +91,7 @@ export class Imports {
     const { database, checkpoints } = this.parts;
     return checkpoints.storing(workspaceId, async (writer, commit) => {
       const uploads = new IncomingUploads(this.parts, workspaceId, definition, manifest.uploads);
-      const head = newHead(workspaceId, { ...uploads.definition, createdBy: actor });
+      const head = newHead(workspaceId, { ...uploads.definition, createdBy: actor, payer });
       const log = new IncomingLog(database, head, manifest.events);
       try {
         await log.begin();
