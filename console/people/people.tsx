@@ -1,15 +1,17 @@
 import { Undo2, UserX } from 'lucide-react';
 import type { ReactNode } from 'react';
+import type { ApiKey } from '../../src/catalog/keys.js';
 import type { Person } from '../../src/wire/people.js';
 import { api } from '../api/client.js';
 import { useAccess } from '../api/queries.js';
 import { ROLES } from '../format.js';
 import { Post } from '../resources/actions.js';
 import { actionsColumn, listed } from '../resources/cells.js';
-import { type Kind, pathOf } from '../resources/kinds.js';
+import { type Kind, pathOf, useAll } from '../resources/kinds.js';
 import { ListPage } from '../resources/pages.js';
 import { Action } from '../ui/dialog.js';
 import { Badge, Time } from '../ui/labels.js';
+import { Notice } from '../ui/states.js';
 import type { Column } from '../ui/table.js';
 import { AdminsOnly } from './admins-only.js';
 
@@ -35,6 +37,17 @@ const COLUMNS: Column<Person>[] = [
   { name: 'Last sign-in', is: ['optional'], cell: ({ signed_in_at }) => <Time at={signed_in_at} /> },
 ];
 
+function SharedKeys({ personId }: { personId: string }): ReactNode {
+  const { data = [] } = useAll<ApiKey>('/v1/api_keys');
+  const names = data.filter(({ shared_by }) => shared_by === personId).map(({ name }) => name);
+  if (names.length === 0) return null;
+  return (
+    <Notice tone="warn">
+      They may know these shared keys, which work until you revoke them on the Keys page: {names.join(', ')}.
+    </Notice>
+  );
+}
+
 const REMOVE = actionsColumn(({ id, name, archived_at }: Person) =>
   archived_at ? (
     <Post label="Let back in" kind="quiet" icon={Undo2} path={`${pathOf(PEOPLE, id)}/restore`} />
@@ -51,6 +64,7 @@ const REMOVE = actionsColumn(({ id, name, archived_at }: Person) =>
         Their sign-ins, keys, streams and terminals end at once. They cannot sign in until you let them back
         in, and their keys stay revoked.
       </p>
+      <SharedKeys personId={id} />
     </Action>
   ),
 );

@@ -11,12 +11,15 @@ import { ListPage } from '../resources/pages.js';
 import { Action } from '../ui/dialog.js';
 import { Badge } from '../ui/labels.js';
 import type { Column } from '../ui/table.js';
+import { WorkspaceLimit } from '../usage/limits.js';
 import { AdminsOnly } from './admins-only.js';
 
 const WORKSPACES: Kind = { noun: 'workspace', path: '/v1/workspaces', page: '/workspaces' };
 
 const create = (form: FormData): Promise<unknown> =>
   api.post(WORKSPACES.path, { body: Object.fromEntries(form) });
+
+const LIMIT: Column<Workspace> = { name: 'Monthly limit', cell: (row) => <WorkspaceLimit {...row} /> };
 
 export function Workspaces(): ReactNode {
   const { isAdmin, isServerAdmin } = useAccess();
@@ -65,7 +68,7 @@ export function Workspaces(): ReactNode {
           </Action>
         )
       }
-      columns={[name, ID, CREATED, archive]}
+      columns={[name, LIMIT, ID, CREATED, archive]}
     >
       Make one for each team.
     </ListPage>

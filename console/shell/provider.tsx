@@ -90,11 +90,13 @@ function TerminalCallback({ response }: { response: string }): ReactNode {
         </p>
       </SignInFrame>
     );
+  // It names this server, so that the command line gives it to no other.
+  const code = `${location.origin}?${response}`;
   return (
     <SignInFrame title="Paste this into your terminal">
       <div className="row">
-        <input aria-label="Code" readOnly value={response} onFocus={({ target }) => target.select()} />
-        <CopyButton text={response} label="Copy the code" />
+        <input aria-label="Code" readOnly value={code} onFocus={({ target }) => target.select()} />
+        <CopyButton text={code} label="Copy the code" />
       </div>
       <p className="muted">It works once, and may expire within a minute.</p>
       <Notice tone="warn">

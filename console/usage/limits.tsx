@@ -2,6 +2,8 @@ import { useQuery } from '@tanstack/react-query';
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { ApiKey } from '../../src/catalog/keys.js';
+import type { Workspace } from '../../src/catalog/workspaces.js';
+import type { Person } from '../../src/wire/people.js';
 import { holderOf, type ListedSpendLimit } from '../../src/wire/spend-limits.js';
 import { api } from '../api/client.js';
 import { budgetOf, cost } from '../format.js';
@@ -21,8 +23,17 @@ const PATH = '/v1/spend_limits';
 
 function save(workspaceId: string, id: string, form: FormData): Promise<unknown> {
   const max_list_cost = budgetOf(textOf(form, 'dollars'))?.max_list_cost ?? null;
-  return api.post(PATH, {
-    body: { [id === workspaceId ? 'workspace_id' : 'api_key_id']: id, max_list_cost },
+  const holder = id.startsWith('apikey_')
+    ? { api_key_id: id }
+    : { workspace_id: workspaceId, user_id: id === workspaceId ? undefined : id };
+  return api.post(PATH, { body: { ...holder, max_list_cost } });
+}
+
+function useLimits(workspaceId: string) {
+  return useQuery({
+    queryKey: ['spend_limits', workspaceId],
+    queryFn: () =>
+      api.get<{ data: ListedSpendLimit[]; can_set: boolean }>(PATH, { query: { workspace_id: workspaceId } }),
   });
 }
 
@@ -43,9 +54,18 @@ function Dollars({ cents }: { cents?: string }): ReactNode {
 }
 
 function HolderChoice({ workspaceId }: { workspaceId: string }): ReactNode {
-  const { data = [] } = useAll<ApiKey>('/v1/api_keys');
-  const keys = data.filter(({ workspace_id, role }) => workspace_id === workspaceId && role !== 'worker');
-  const options = Object.fromEntries(keys.map(({ id, name }) => [id, `The key ${name}`]));
+  const { data: people = [] } = useAll<Person>('/v1/people');
+  const { data: keys = [] } = useAll<ApiKey>('/v1/api_keys');
+  const options = Object.fromEntries([
+    ...people
+      .filter(({ workspaces }) => workspaces.some(({ id }) => id === workspaceId))
+      .map(({ id, name, email }) => [id, `The person ${email ?? name}`]),
+    ...keys
+      .filter(
+        ({ workspace_id, role, sign_in }) => workspace_id === workspaceId && role !== 'worker' && !sign_in,
+      )
+      .map(({ id, name }) => [id, `The key ${name}`]),
+  ]);
   return <Select label="For" name="holder" options={{ [workspaceId]: 'The whole workspace', ...options }} />;
 }
 
@@ -69,12 +89,32 @@ const COLUMNS: Column<ListedSpendLimit>[] = [
   { name: 'Limit', is: ['numeric'], cell: ({ max_list_cost }) => cost(Number(max_list_cost.amount)) },
 ];
 
+/** A workspace's own limit, for a row of a table. */
+export function WorkspaceLimit({ id, name, archived_at }: Workspace): ReactNode {
+  const { data } = useLimits(id);
+  if (!data) return null;
+  const limit = data.data.find(({ scope }) => scope === 'workspace');
+  return (
+    <span className="row">
+      {limit ? `${cost(Number(limit.spent.amount))} of ${cost(Number(limit.max_list_cost.amount))}` : 'None'}
+      {limit?.is_reached && <Badge tone="warn">Reached</Badge>}
+      {data.can_set && !archived_at && (
+        <Action
+          label={limit ? 'Change' : 'Set'}
+          kind="quiet"
+          title={`The monthly limit for ${name}`}
+          submit="Save"
+          onSubmit={(form) => save(id, id, form)}
+        >
+          <Dollars cents={limit?.max_list_cost.amount} />
+        </Action>
+      )}
+    </span>
+  );
+}
+
 export function Limits({ workspaceId }: { workspaceId: string }): ReactNode {
-  const limits = useQuery({
-    queryKey: ['spend_limits', workspaceId],
-    queryFn: () =>
-      api.get<{ data: ListedSpendLimit[]; can_set: boolean }>(PATH, { query: { workspace_id: workspaceId } }),
-  });
+  const limits = useLimits(workspaceId);
   const maySet = limits.data?.can_set;
   const change = actionsColumn((limit: ListedSpendLimit) => (
     <Action
@@ -107,7 +147,9 @@ export function Limits({ workspaceId }: { workspaceId: string }): ReactNode {
             label="Monthly limits"
             columns={maySet ? [...COLUMNS, change] : COLUMNS}
             rows={data}
-            empty={<None>No limits. An admin of the server can set one for the workspace or for a key.</None>}
+            empty={
+              <None>No limits. An admin of the server can set one for the workspace, a person or a key.</None>
+            }
           />
         )}
       </Loaded>

@@ -29,8 +29,10 @@ export interface ApiKey extends Resource {
   requests_per_minute: number | null;
   /** The person whom it acts as. */
   owner?: Actor;
-  /** The key of its workspace that made it, then the one that made that, and so on. What it spends counts for each. */
+  /** The key of its workspace that made it, the one that made that, and so on, with their owners. It spends for each. */
   maker_ids?: string[];
+  /** Set if it belongs to nobody, and a person made it or a key behind it. They may still know its secret. */
+  shared_by?: string;
   /** Set if it stands for its owner's sign-in with the provider. */
   sign_in?: SignInClient;
   expires_at: Timestamp | null;
@@ -48,6 +50,7 @@ export interface Principal
     | 'name'
     | 'owner'
     | 'maker_ids'
+    | 'shared_by'
     | 'workspace_id'
     | 'role'
     | 'environment_id'
@@ -66,7 +69,8 @@ export function actorOf({ id, name, owner }: Principal): Actor {
 }
 
 export function payerOf(principal: Principal): Payer {
-  return { actor: actorOf(principal), keyIds: [principal.id, ...(principal.maker_ids ?? [])] };
+  const { id, owner, maker_ids = [] } = principal;
+  return { actor: actorOf(principal), keyIds: [...new Set([id, owner?.id ?? id, ...maker_ids])] };
 }
 
 export function newKey(): string {
@@ -215,6 +219,7 @@ export class Keys {
       environment_id,
       requests_per_minute,
       owner: personal ? maker.owner : undefined,
+      shared_by: personal ? undefined : (maker.owner?.id ?? maker.shared_by),
       expires_at: expiryOf(maker, params.expires_at),
       ...(maker.workspace_id === workspace.id &&
         maker.id !== this.admin.id && { maker_ids: payerOf(maker).keyIds }),

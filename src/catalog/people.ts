@@ -71,6 +71,13 @@ export class People {
     );
   }
 
+  async get(id: string): Promise<Person> {
+    const query = this.database.read.selectFrom('people').selectAll().where('id', '=', id);
+    const row = isId(id) ? await query.executeTakeFirst() : undefined;
+    if (!row) throw notFound('person', id);
+    return toPerson(row, await this.workspacesOf(id));
+  }
+
   /** The server's admins see everyone. Other admins see their own workspace's people, and only the roles there. */
   async list(callerId: string, query: PageQuery): Promise<Page<Person>> {
     const { read } = this.database;

@@ -159,7 +159,7 @@ export function openServices(core: Core, parts: Parts): Services {
   const visits = new Visits({ log, feed, reach: control.reach });
   const abandonedSeconds = config.sandboxes.working_seconds;
 
-  const spendLimits = new SpendLimits({ database, feed, log, workspaces, wake, logger });
+  const spendLimits = new SpendLimits({ database, feed, log, workspaces, people, wake, logger });
   const messages = new Messages({ provider, spendLimits, database, config, metrics, logger });
   onClose(() => messages.close());
 

@@ -12,6 +12,17 @@ export interface LimitStanding extends SpendLimitRow {
   spent: number;
 }
 
+const isPerson = (id: string): boolean => id.startsWith('user_');
+
+/** That of its holder. A person can have a limit in each workspace, so theirs also names that. */
+export function limitIdOf(workspaceId: string, holderId: string): string {
+  return isPerson(holderId) ? `${holderId}.${workspaceId}` : holderId;
+}
+
+export function holderIdOf(limitId: string): string {
+  return limitId.replace(/\..*/, '');
+}
+
 export function limitsIn(sql: Sql, month: string) {
   return sql
     .selectFrom('spend_limits')
@@ -36,16 +47,19 @@ const limitsById = prepared(
     ),
 );
 
-/** The workspace's and the keys', as they stand in this month. */
+/** The workspace's, the keys' and their owners', as they stand in this month. */
 export function limitsOn(sql: Sql, { workspaceId, keyIds = [] }: UsageAccount): Promise<LimitStanding[]> {
   const month = monthOf(now());
-  return limitsById(sql, ...[workspaceId, ...keyIds].map((id) => ({ id, month })));
+  return limitsById(
+    sql,
+    ...[workspaceId, ...keyIds].map((id) => ({ id: limitIdOf(workspaceId, id), month })),
+  );
 }
 
 export function toLimit({ id, workspace_id, name, cents, spent }: LimitStanding): SpendLimit {
   return {
-    scope: id === workspace_id ? 'workspace' : 'api_key',
-    id,
+    scope: id === workspace_id ? 'workspace' : isPerson(id) ? 'user' : 'api_key',
+    id: holderIdOf(id),
     name: fromJson(name),
     max_list_cost: money(cents),
     is_reached: spent >= cents * MICROCENTS,

@@ -315,7 +315,7 @@ export interface UsageRow extends Owned, UsageCounts {
 }
 
 export interface SpendLimitRow extends Owned {
-  /** Those of the workspace or the key. */
+  /** See `limitIdOf`. */
   id: string;
   name: Json;
   cents: number;

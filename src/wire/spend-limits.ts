@@ -12,13 +12,13 @@ export type Money = Budget['max_list_cost'];
 /** Whom work is charged to. */
 export interface Payer {
   actor: Actor;
-  /** The key that asked for it, then the key that made that one, and so on. The limit of each applies. */
+  /** The key that asked for it, the keys behind that one, and any person who owns one. The limit of each applies. */
   keyIds: string[];
 }
 
 export interface SpendLimit {
-  scope: 'workspace' | 'api_key';
-  /** Those of the workspace or the key. */
+  scope: 'workspace' | 'api_key' | 'user';
+  /** Those of the workspace, the key or the person. */
   id: string;
   name: string;
   max_list_cost: Money;
@@ -41,9 +41,11 @@ export function startOfNextMonth(time: Timestamp): Timestamp {
   return atMillis(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1));
 }
 
+const NOUNS = { workspace: 'workspace', api_key: 'key', user: 'person' };
+
 /** Such as: the key "ci". */
 export function holderOf({ scope, name }: SpendLimit): string {
-  return `the ${scope === 'api_key' ? 'key' : scope} ${JSON.stringify(name)}`;
+  return `the ${NOUNS[scope]} ${JSON.stringify(name)}`;
 }
 
 export function describeReached(limit: SpendLimit): string {

@@ -20,6 +20,7 @@ export const spendLimitUpdate = z
   .strictObject({
     workspace_id: z.string().optional(),
     api_key_id: z.string().optional(),
+    user_id: z.string().optional(),
     max_list_cost: z
       .strictObject({
         amount: z.string().regex(/^(0|[1-9]\d{0,8})$/, 'Must be whole cents, such as "2500" for $25'),
@@ -28,8 +29,9 @@ export const spendLimitUpdate = z
       .nullable(),
   })
   .refine(
-    ({ workspace_id, api_key_id }) => (workspace_id === undefined) !== (api_key_id === undefined),
-    'Give either workspace_id or api_key_id',
+    ({ workspace_id, api_key_id, user_id }) =>
+      ((workspace_id ?? user_id) === undefined) !== (api_key_id === undefined),
+    'Give either workspace_id or api_key_id, or for a person, user_id with or without workspace_id',
   );
 
 export type UsageQuery = z.output<typeof usageQuery>;

@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Command, newFolder } from '../cli/command.js';
 import { review, skipBrowser, useBrowser } from '../console/browser.js';
+import { clientFor } from '../support/client.js';
 import { expectRefusal } from '../support/deployment.js';
 import { useTeam } from './provider.js';
 
-const { provider, cuttle, signIn, identityOf } = useTeam();
+const { provider, cuttle, attempt, signIn, identityOf } = useTeam();
 
 async function run(cwd: string, args: string[], env = {}) {
   const command = new Command(args, { cwd, env });
@@ -24,6 +25,34 @@ test('an admin lists, removes and restores people from the command line', async 
   await expectRefusal(identityOf(person), 401, 'revoked');
   await asAdmin('restore', 'listed');
   await signIn('listed', ['research']);
+});
+
+test('a removal names the keys that the person may still know', async () => {
+  const person = await signIn('sharer', ['operators']);
+  const shared = await person.newKey({ personal: false, role: 'admin' });
+  const client = clientFor(cuttle.url, shared.key);
+  const { id } = await client.beta.environments.create({ name: 'e', config: { type: 'self_hosted' } });
+  const worker = await client.post(`/v1/environments/${id}/keys`);
+  await Promise.all([person.newKey(), cuttle.newKey()]);
+  const env = { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key };
+  const { text } = await run(newFolder(), ['people', 'remove', 'sharer', '--yes'], env);
+  expect(text.match(/apikey_\w+/g)).toEqual([worker.id, shared.id]);
+});
+
+test('`cuttle login` gives no server the code that another showed', async () => {
+  const { response } = await attempt('relayed', ['staff']);
+  const login = new Command(['login', cuttle.url], { cwd: newFolder(), inTerminal: true });
+  await login.shows('paste the code');
+  login.press(`https://cuttle.test?${response}\r`);
+  expect(await login.exited).toBe(4);
+  expect(login.stdout).toContain('This code is for https://cuttle.test, so it was not sent');
+});
+
+test("an admin sets a person's limit from the command line", async () => {
+  await signIn('limited', ['research']);
+  const env = { CUTTLE_URL: cuttle.url, CUTTLE_API_KEY: cuttle.key };
+  const args = ['limits', 'set', '5', '--person', 'limited', '--workspace', 'Research'];
+  expect((await run(newFolder(), args, env)).text).toContain('for the person "limited" is $5');
 });
 
 describe.skipIf(skipBrowser)('in a browser', () => {
@@ -95,16 +124,32 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     await other.goto((await callback).url());
     await other.getByText('was not begun in this tab').waitFor();
 
+    await (await signIn('lead', ['operators'])).newKey({ name: 'nightly', personal: false });
     const admin = await open('/workspaces');
     await button(admin, 'New workspace').click();
     await admin.getByLabel('Name').fill('Support');
     await button(admin, 'Create').click();
-    await admin.getByRole('row', { name: /Support/ }).waitFor();
+    await button(admin.getByRole('row', { name: /Support/ }), 'Set').click();
+    await admin.getByLabel('Dollars a month').fill('500');
+    await button(admin, 'Save').click();
+    await admin.getByRole('row', { name: /Support.* of \$500/ }).waitFor();
     await review(admin, 'workspaces');
+    await admin.getByRole('link', { name: 'Usage' }).click();
+    await button(admin, 'Set a limit').click();
+    await admin
+      .getByRole('dialog')
+      .getByRole('combobox')
+      .selectOption({ label: `The person ${name}` });
+    await admin.getByLabel('Dollars a month').fill('7');
+    await button(admin, 'Save').click();
+    await admin.getByRole('row', { name: /The person "<b>member".*\$7/ }).waitFor();
     await admin.getByRole('link', { name: 'People' }).click();
     const row = admin.getByRole('row', { name });
     await row.waitFor();
     await review(admin, 'people');
+    await button(admin.getByRole('row', { name: /^lead/ }), 'Remove').click();
+    await admin.getByText('on the Keys page: nightly.').waitFor();
+    await admin.keyboard.press('Escape');
     await button(row, 'Remove').click();
     await button(admin.getByRole('dialog'), 'Remove').click();
     await row.waitFor({ state: 'detached' });

@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { configFrom } from '../../src/config/config.js';
 import { groupsIn } from '../../src/services/people/claims.js';
 import { enter, linkTo, sessionWithApp } from '../previews/rig.js';
-import { clientFor } from '../support/client.js';
-import { Conversation } from '../support/conversation.js';
+import { clientFor, MODEL } from '../support/client.js';
+import { Conversation, message } from '../support/conversation.js';
 import { expectRefusal } from '../support/deployment.js';
 import { skipPostgres } from '../support/postgres.js';
 import { TERMINAL, visit } from '../visits/visitor.js';
@@ -30,7 +30,9 @@ test('a provider, and the way back from it, need TLS unless they are on this mac
 });
 
 describe('on one server', () => {
-  const { provider, cuttle, research, attempt, finish, signIn, identityOf } = useTeam();
+  const { provider, cuttle, research, attempt, finish, signIn, identityOf } = useTeam({
+    config: { prices: { [MODEL]: { input: 0, output: 10_000 } } },
+  });
   const people = async (client = cuttle.client) => (await client.get('/v1/people')).data;
 
   test('groups give workspaces and the highest role, and a sign-in moves only between those', async () => {
@@ -183,6 +185,56 @@ describe('on one server', () => {
     await identityOf(later);
     await expect.poll(() => lastUse(later)).not.toBeNull();
     expect(await lastUse(key)).toBe(first);
+  });
+
+  test("a person's monthly limit outlasts a sign-in, and covers each key that they make in its workspace", async () => {
+    const groups = ['research-leads', 'staff'];
+    const intoResearch = async () => {
+      const { client } = await signIn('spender', groups);
+      return client.post('/v1/sign_in/switch', { body: { workspace_id: research.id } });
+    };
+    const as = ({ key }) => clientFor(cuttle.url, key);
+    const ask = (key) =>
+      as(key).messages.create({
+        model: MODEL,
+        max_tokens: 100,
+        messages: [{ role: 'user', content: 'Hi.' }],
+      });
+    const setLimit = (holder, amount) =>
+      cuttle.client.post('/v1/spend_limits', {
+        body: { ...holder, max_list_cost: amount && { amount, currency: 'USD' } },
+      });
+    cuttle.scripts.set('', () => ({ text: 'Done.', usage: { output_tokens: 100 } }));
+    const first = await intoResearch();
+    const person = { user_id: first.owner.id, workspace_id: research.id };
+    await ask(first);
+    await expectRefusal(setLimit({ api_key_id: first.id }, '1'), 400, 'Limit the person');
+    const outsider = await signIn('outsider', ['staff']);
+    await expectRefusal(setLimit({ ...person, user_id: outsider.owner.id }, '1'), 400, 'is not in');
+    expect(await setLimit(person, '200')).toMatchObject({
+      scope: 'user',
+      id: first.owner.id,
+      spent: { amount: '100' },
+    });
+
+    const second = await intoResearch();
+    const make = (personal) => as(second).post('/v1/api_keys', { body: { name: 'more', personal } });
+    await ask(second);
+    for (const key of [await intoResearch(), await make(true), await make(false)])
+      await expectRefusal(ask(key), 400, 'monthly_limit_reached');
+    const { beta } = as(second);
+    const session = await beta.sessions.create({
+      agent: (await beta.agents.create({ name: 'a', model: MODEL })).id,
+      environment_id: (await beta.environments.create({ name: 'e' })).id,
+    });
+    const events = [message('Go.')];
+    await expectRefusal(beta.sessions.events.send(session.id, { events }), 400, 'for the person');
+    const usage = await as(second).get('/v1/usage', { query: { group_by: 'actor' } });
+    expect(usage.data).toMatchObject([{ id: first.owner.id, name: 'spender', output_tokens: 200 }]);
+
+    await ask(await signIn('spender', groups));
+    expect(await setLimit(person, null)).toEqual({ type: 'spend_limit_deleted', id: first.owner.id });
+    await ask(second);
   });
 
   test('failed sign-ins are limited', async () => {

@@ -99,9 +99,9 @@ class TestProvider {
 }
 
 /** One provider and one deployment, with the workspace Research, for the tests of a file. */
-export function useTeam({ nodes = undefined, env = {} } = {}) {
+export function useTeam({ nodes = undefined, env = {}, config = {} } = {}) {
   const provider = new TestProvider();
-  const options = { nodes, env: { ...env, CUTTLE_OIDC_CLIENT_SECRET: CLIENT_SECRET }, config: {} };
+  const options = { nodes, env: { ...env, CUTTLE_OIDC_CLIENT_SECRET: CLIENT_SECRET }, config };
   beforeAll(async () => {
     const [port] = await freePorts(1);
     const public_url = `http://127.0.0.1:${port}`;

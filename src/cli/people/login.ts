@@ -25,7 +25,7 @@ export async function login(given: string | undefined, { workspace }: { workspac
   const attempt = await newcomer.post<SignInAttempt>('/v1/sign_in/start', { body: { client: 'cli' } });
   err.line('Open this link in a browser, on any machine, and sign in:');
   out.line(safeLine(attempt.url));
-  const body = { secret: attempt.secret, response: await readCode() };
+  const body = { secret: attempt.secret, response: responseIn(await readCode(), url) };
   const { key } = await newcomer.post<NewKey>('/v1/sign_in/finish', { body, maxRetries: 0 });
   saveLogin(url, key, { isCurrent: true });
   if (earlier) await signOut(url, earlier).catch(() => {});
@@ -98,6 +98,22 @@ async function signOut(url: string, key: string): Promise<void> {
   await clientFor(url, key, { isLogin: true })
     .delete('/v1/sign_in')
     .catch((error: unknown) => error instanceof Anthropic.AuthenticationError || Promise.reject(error));
+}
+
+/** A server can pass on another's link, and would sign in there with the code. So a code names the server that showed it. */
+function responseIn(code: string, url: string): string {
+  const shown = URL.parse(code);
+  if (!shown?.search)
+    throw new Failure(
+      'That is not the whole code. Run `cuttle login` again, and copy all of it.',
+      EXIT.usage,
+    );
+  if (shown.origin !== new URL(url).origin)
+    throw new Failure(
+      `This code is for ${shown.origin}, so it was not sent to ${url}. To sign in there, run \`cuttle login ${shown.origin}\`.`,
+      EXIT.refused,
+    );
+  return shown.search.slice(1);
 }
 
 async function readCode(): Promise<string> {

@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import type { ApiKey } from '../../catalog/keys.js';
 import type { Person } from '../../wire/people.js';
 import { connect } from '../client/connection.js';
 import { ago } from '../client/format.js';
@@ -38,9 +39,14 @@ export async function removePerson(given: string, { yes, json }: RemovalFlags): 
   const { client } = await connect();
   const { id, name } = await personFor(client, given);
   if (!yes) await confirm(`This will remove ${name} (${id}), and revoke their keys for good.`);
+  const shared = (await listOf<ApiKey>(client, '/v1/api_keys')).filter(({ shared_by }) => shared_by === id);
   const answer = await client.delete(`/v1/people/${id}`);
   if (json) printJson(answer);
   else err.line(safeLine(`Removed ${name}. Their sign-ins, keys and streams have ended.`));
+  for (const key of shared)
+    err.line(
+      safeLine(`They may know the shared key ${key.name}. To end it, run \`cuttle keys revoke ${key.id}\`.`),
+    );
 }
 
 export async function restorePerson(given: string, { json }: { json?: boolean }): Promise<void> {
@@ -52,7 +58,7 @@ export async function restorePerson(given: string, { json }: { json?: boolean })
 }
 
 /** People choose their own names, so a verified email comes first. */
-async function personFor(client: Anthropic, wanted: string): Promise<Person> {
+export async function personFor(client: Anthropic, wanted: string): Promise<Person> {
   const people = await listOf<Person>(client, '/v1/people', { include_archived: true });
   const byEmail = people.map((person) => ({ id: person.id, name: person.email ?? undefined, person }));
   const found = findNamed(byEmail, 'account', wanted)?.person ?? findNamed(people, 'account', wanted);

@@ -30,16 +30,19 @@ export function addUsage(program: Command): void {
   limits
     .command('list', { isDefault: true })
     .alias('ls')
-    .description('list the limits of a workspace and its keys, with what is spent of each')
+    .description('list the limits of a workspace, its keys and its people, with what is spent of each')
     .option(...WORKSPACE)
     .option('--json', 'print an array')
     .action(async (flags) => (await import('./limits.js')).listLimits(flags));
   limits
     .command('set')
-    .description('set or remove the monthly limit of a workspace or a key')
+    .description('set or remove the monthly limit of a workspace, a key or a person')
     .argument('<dollars>', 'such as 500 or 12.50, or "none" to remove it')
     .option(...WORKSPACE)
     .addOption(new Option('--key <key>', 'limit this key, by name or id').conflicts('workspace'))
+    .addOption(
+      new Option('--person <person>', 'limit them in the workspace, by email, name or id').conflicts('key'),
+    )
     .option('--json', 'print the limit')
     .addHelpText(
       'after',

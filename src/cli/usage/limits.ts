@@ -8,11 +8,13 @@ import { dollars } from '../client/format.js';
 import { findNamed, idOf, listOf, noneNamed } from '../client/lists.js';
 import { printTable } from '../client/table.js';
 import { err, printJson } from '../client/terminal.js';
+import { personFor } from '../people/people.js';
 import { safeLine } from '../safe-text.js';
 
 interface Flags {
   workspace?: string;
   key?: string;
+  person?: string;
   json?: boolean;
 }
 
@@ -35,7 +37,7 @@ export async function listLimits({ workspace, json }: Flags): Promise<void> {
   );
 }
 
-export async function setLimit(amount: string, { workspace, key, json }: Flags): Promise<void> {
+export async function setLimit(amount: string, { workspace, key, person, json }: Flags): Promise<void> {
   const max_list_cost = amount === 'none' ? null : budgetOf(amount, '<dollars>').max_list_cost;
   const { client } = await connect();
   const workspaceId = async (): Promise<string> =>
@@ -43,7 +45,9 @@ export async function setLimit(amount: string, { workspace, key, json }: Flags):
       ? (await client.get<Identity>('/v1/identity')).workspace_id
       : idOf(client, 'workspace', workspace);
   const holder =
-    key === undefined ? { workspace_id: await workspaceId() } : { api_key_id: await keyIdOf(client, key) };
+    key === undefined
+      ? { workspace_id: await workspaceId(), user_id: person && (await personFor(client, person)).id }
+      : { api_key_id: await keyIdOf(client, key) };
   const limit = await client.post<ListedSpendLimit>('/v1/spend_limits', {
     body: { ...holder, max_list_cost },
   });

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { ApiKey } from '../../catalog/keys.js';
+import type { People } from '../../catalog/people.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import { type Feed, SPEND_LIMITS } from '../../session/log/feed.js';
 import type { SessionLog, Wake } from '../../session/log/log.js';
@@ -7,10 +8,18 @@ import { liftLimit } from '../../session/rules/limits.js';
 import { hasWork } from '../../session/state/state.js';
 import { AS_SYSTEM, type Caller } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
-import { foremostOf, type LimitStanding, limitsIn, limitsOn, toLimit } from '../../store/limit-rows.js';
+import {
+  foremostOf,
+  holderIdOf,
+  type LimitStanding,
+  limitIdOf,
+  limitsIn,
+  limitsOn,
+  toLimit,
+} from '../../store/limit-rows.js';
 import { fromJson, type SpendLimitRow } from '../../store/schema.js';
 import { addLimitSpend, monthOf, type UsageAccount } from '../../store/usage-rows.js';
-import { notFound } from '../../wire/errors.js';
+import { invalid, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import {
   type ListedSpendLimit,
@@ -30,6 +39,7 @@ interface Parts {
   feed: Feed;
   log: SessionLog;
   workspaces: Workspaces;
+  people: People;
   wake: Wake;
   logger: Logger;
 }
@@ -37,7 +47,7 @@ interface Parts {
 type LimitHolder = Omit<SpendLimitRow, 'cents'>;
 type LimitChange = ListedSpendLimit | { type: 'spend_limit_deleted'; id: string };
 
-/** The most that a workspace or a key may spend in a month. Sessions meet these in each commit, in `SessionLog`. */
+/** The most that a workspace, a key or a person may spend in a month. Sessions meet these in each commit, in `SessionLog`. */
 export class SpendLimits {
   /** The ids of the workspaces that have any. Unset if they could not be read. */
   private limited: Promise<Set<string> | undefined>;
@@ -74,7 +84,9 @@ export class SpendLimits {
         .where('limit_due', 'is not', null)
         .execute();
       const saved = await limitsIn(sql, monthOf(now())).where('id', '=', holder.id).executeTakeFirst();
-      const answer: LimitChange = saved ? toListed(saved) : { type: 'spend_limit_deleted', id: holder.id };
+      const answer: LimitChange = saved
+        ? toListed(saved)
+        : { type: 'spend_limit_deleted', id: holderIdOf(holder.id) };
       await receipt?.(sql, answer);
       return answer;
     });
@@ -104,17 +116,23 @@ export class SpendLimits {
 
   private async holderOf(
     callerId: string,
-    { workspace_id, api_key_id }: SpendLimitUpdate,
+    { workspace_id, api_key_id, user_id, max_list_cost }: SpendLimitUpdate,
   ): Promise<LimitHolder> {
-    const { database, workspaces } = this.parts;
+    const { database, workspaces, people } = this.parts;
     if (api_key_id === undefined) {
       const { id, name } = await workspaces.managed(callerId, workspace_id);
-      return { id, workspace_id: id, name: JSON.stringify(name) };
+      if (user_id === undefined) return { id, workspace_id: id, name: JSON.stringify(name) };
+      const person = await people.get(user_id);
+      if (max_list_cost && !person.workspaces.some((workspace) => workspace.id === id))
+        throw invalid(`${person.name} is not in the workspace ${JSON.stringify(name)}. Name one of theirs.`);
+      return { id: limitIdOf(id, person.id), workspace_id: id, name: JSON.stringify(person.name) };
     }
     const keys = database.read.selectFrom('api_keys').select(['workspace_id', 'body']);
     const key = isId(api_key_id) ? await keys.where('id', '=', api_key_id).executeTakeFirst() : undefined;
     if (!key) throw notFound('API key', api_key_id);
-    const { name } = fromJson<ApiKey>(key.body);
+    const { name, sign_in, owner } = fromJson<ApiKey>(key.body);
+    if (sign_in)
+      throw invalid(`api_key_id: The next sign-in would replace this one. Limit the person, ${owner?.id}.`);
     return { id: api_key_id, workspace_id: key.workspace_id, name: JSON.stringify(name) };
   }
 
@@ -148,7 +166,7 @@ async function saveLimit(sql: Sql, limit: SpendLimitRow): Promise<void> {
     .select(({ fn }) => fn.sum<number | null>('microcents').as('spent'))
     .where('workspace_id', '=', workspace_id)
     .where((eb) => eb.between('day', `${month}-01`, `${month}-31`))
-    .$if(id !== workspace_id, (rows) => rows.where('key_ids', 'like', `%${id}%`))
+    .$if(id !== workspace_id, (rows) => rows.where('key_ids', 'like', `%${holderIdOf(id)}%`))
     .executeTakeFirstOrThrow();
   await sql.deleteFrom('limit_spend').where('limit_id', '=', id).execute();
   await addLimitSpend(sql, { workspace_id, limit_id: id, month, microcents: spent ?? 0 });
