@@ -24,6 +24,8 @@ export async function countPastUsage(sql: Sql): Promise<void> {
       .selectFrom('sessions')
       .selectAll()
       .where('id', '>', id)
+      // The row that holds a worker's hands has no events, and no agent.
+      .where('length', '>', 0)
       .orderBy('id')
       .limit(SESSIONS_AT_ONCE)
       .execute();
