@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { RequestWriter } from '../../src/runtime/effects/request-writer.js';
-import { readRequestText } from '../../src/session/request-text.js';
+import { digestOfText, readRequest, readRequestText } from '../../src/session/request-text.js';
 
 const noise = (seed, bytes: number) =>
   createHash('shake256', { outputLength: bytes }).update(`${seed}`).digest('base64');
@@ -97,4 +97,26 @@ test('a request that points at itself, or at what is not there, gives nothing', 
   expect(
     readRequestText([{ type: 'span.model_request_start', position: 0, sent: loop }], loop),
   ).toBeUndefined();
+});
+
+test('a request reads back after hundreds that each changed every message', () => {
+  const [writer, events] = [new RequestWriter(), []];
+  let request;
+  for (let step = 0; step < 200; step++) {
+    request = { messages: Array.from({ length: 200 }, (_, index) => user(`${step}: ${noise(index, 90)}`)) };
+    const sent = { from: 0, ...writer.write(request, events, 0) };
+    events.push({ type: 'span.model_request_start', position: step, sent });
+  }
+  expect(readRequestText(events, events.at(-1).sent)).toBe(JSON.stringify(request));
+});
+
+test('a small log whose pointers make millions of values is not parsed', async () => {
+  const values = '[],'.repeat(1000);
+  const events = [{ type: 'span.model_request_start', position: 0, sent: { text: { pieces: [values] } } }];
+  const repeating = (times) => ({
+    digest: digestOfText(`{"messages":[${values.repeat(times)}[]]}`),
+    text: { base: 0, pieces: ['{"messages":[', ...Array(times).fill([0, values.length]), '[]]}'] },
+  });
+  expect((await readRequest(events, repeating(2))).messages).toHaveLength(2001);
+  expect(Object.keys(await readRequest(events, repeating(3000)))).toEqual([]);
 });

@@ -12,7 +12,7 @@ import {
   type RequestFingerprint,
 } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
-import { readRequestText } from '../../session/request-text.js';
+import { readRequest } from '../../session/request-text.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
 import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
 import { findMoment } from './moment.js';
@@ -99,8 +99,8 @@ async function partsOf(
 ): Promise<Partial<ModelRequest & { model: string }>> {
   const inputs = await thread.before(position, 'model.inputs');
   if (sent.text) {
-    const text = readRequestText(await thread.slice(sent.from, position), sent);
-    return { ...(sent.aside ?? inputs), ...(text === undefined ? {} : JSON.parse(text)) };
+    const own = await readRequest(await thread.slice(sent.from, position), sent);
+    return { ...(sent.aside ?? inputs), ...own };
   }
   if (!inputs) return {};
   const events = await thread.slice(sent.from, Math.min(sent.to, position));
