@@ -2,8 +2,8 @@
 
 import { readdir, readFile, statfs } from 'node:fs/promises';
 
-/** Its processes' share of the memory that no file backs, and its two folders in memory. These mounts are the host's doing. */
-export async function memoryOf(pid: number): Promise<number> {
+/** Its processes' share of the memory that no file backs, and its `folders` in memory. These mounts are the host's doing. */
+export async function memoryOf(pid: number, folders = ['/tmp', '/dev/shm']): Promise<number> {
   const root = `/proc/${pid}/root`;
   let [own, shared, inFolders] = [0, 0, 0];
   for (const name of await processesOf(pid)) {
@@ -13,8 +13,8 @@ export async function memoryOf(pid: number): Promise<number> {
     own += bytesOf('Pss_Anon') + bytesOf('SwapPss');
     shared += bytesOf('Pss_Shmem');
   }
-  for (const folder of ['tmp', 'dev/shm']) {
-    const used = await statfs(`${root}/${folder}`).catch(() => undefined);
+  for (const folder of folders) {
+    const used = await statfs(root + folder).catch(() => undefined);
     if (used) inFolders += (used.blocks - used.bfree) * used.bsize;
   }
   // A file in those folders that is mapped shows in both.

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { mkdtempSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -5,6 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { configFrom } from '../../src/config/config.js';
 import { Jails } from '../../src/harness/jail/jails.js';
 import { KeptReady } from '../../src/harness/jail/kept-ready.js';
+import { overused } from '../../src/harness/jail/limits.js';
 import { ON_HOST, TestServer } from '../support/server.js';
 
 function jailsHiding(...own: string[]) {
@@ -39,6 +41,17 @@ test('a file stays hidden through a link to its folder, and after an editor repl
 test('the data folder itself cannot be shown', () => {
   const folder = newFolder();
   expect(() => jailsHiding(folder).start({ command: ['true'], shown: [folder] })).toThrow("the server's own");
+});
+
+test("without cgroups, the files in a jail's home count as its memory", async () => {
+  const command = ['sh', '-c', 'echo; read go; head -c 40M /dev/zero > ~/large; echo; read end'];
+  const { pid, stdin, stdout } = jailsHiding().start({ command }).process;
+  const amounts = { memory_mb: 32, processes: 32 };
+  await once(stdout, 'data');
+  expect(await overused(pid, amounts)).toBeUndefined();
+  stdin.write('\n');
+  await once(stdout, 'data');
+  expect(await overused(pid, amounts)).toBe('memory');
 });
 
 test('a process that is kept ready serves one run, is replaced if it dies, and ends with its harness', async () => {

@@ -7,7 +7,7 @@ import { Writable } from 'node:stream';
 import { seccompFilter } from '../../confinement/seccomp.js';
 import { HOME, WORKSPACE } from '../../runner/protocol.js';
 import { lastCharacters } from '../../runner/shorten.js';
-import type { JailLimits } from './limits.js';
+import { type JailLimits, SCRATCH } from './limits.js';
 import type { View } from './mounts.js';
 
 export interface JailPlan extends View {
@@ -25,7 +25,6 @@ const PORT = 4000;
 export const GATEWAY_URL = `http://127.0.0.1:${PORT}`;
 
 export const SYSTEM_PATH = ['/usr/local/bin', '/usr/bin', '/bin'];
-const SCRATCH = { [HOME]: 512 * 1024 * 1024, '/tmp': 128 * 1024 * 1024 };
 const MAX_STDERR_MB = 64;
 const KEPT_OF_STDERR = 2000;
 const WATCH_MS = 500;

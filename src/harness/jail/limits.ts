@@ -6,11 +6,15 @@ import { totalmem } from 'node:os';
 import { type Amounts, Cgroups, removeCgroups } from '../../confinement/cgroups.js';
 import { ownCgroups, tightestLimit } from '../../confinement/own-cgroups.js';
 import { memoryOf, tasksOf } from '../../confinement/usage.js';
+import { HOME } from '../../runner/protocol.js';
 
 const MEGABYTE = 2 ** 20;
 /** Half of the process ids that the smallest machines have. */
 const TOTAL_PROCESSES = 16_384;
 const GROUP = 'cuttle-jails';
+
+/** The folders that a jail can write to, and their sizes. They are in memory. */
+export const SCRATCH = { [HOME]: 512 * MEGABYTE, '/tmp': 128 * MEGABYTE };
 
 type Resource = 'memory' | 'pids';
 
@@ -76,9 +80,10 @@ function cgroupsFor({ memory_mb, processes }: Amounts): Cgroups | undefined {
   }
 }
 
-async function overused(pid: number | undefined, amounts: Amounts): Promise<Resource | undefined> {
+/** For a jail that has no cgroup. */
+export async function overused(pid: number | undefined, amounts: Amounts): Promise<Resource | undefined> {
   const first = Number(await readFile(`/proc/${pid}/task/${pid}/children`, 'utf8').catch(() => ''));
   if (!first) return undefined;
   if ((await tasksOf(first)) >= amounts.processes) return 'pids';
-  return (await memoryOf(first)) > amounts.memory_mb * MEGABYTE ? 'memory' : undefined;
+  return (await memoryOf(first, Object.keys(SCRATCH))) > amounts.memory_mb * MEGABYTE ? 'memory' : undefined;
 }
