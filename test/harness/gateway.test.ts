@@ -288,3 +288,20 @@ test('a reply that a client sends back is the reply that the model gave', () => 
   });
   fc.assert(survives, { seed: 1 });
 });
+
+test('calls that share an id do not multiply the reasoning before them', () => {
+  const content = [
+    { type: 'redacted_thinking', data: 'sealed' },
+    { type: 'tool_use', id: 'c', name: 'view', input: {} },
+  ];
+  const { choices } = toCompletion('1', { model: 'any', content, usage: NO_USAGE }, new Map());
+  const { message } = choices[0];
+  const { request } = readChatRequest({
+    messages: [{ ...message, tool_calls: Array(2).fill(message.tool_calls[0]) }],
+  });
+  expect(request.messages[1].content.map(({ type }) => type)).toEqual([
+    'redacted_thinking',
+    'tool_use',
+    'tool_use',
+  ]);
+});

@@ -179,10 +179,18 @@ function toEntries(given: z.output<typeof message>): Entry[] {
 }
 
 function replyEntries({ content, refusal, tool_calls, reasoning_details }: z.output<typeof reply>): Entry[] {
-  const thinkingBefore = (callId: string | null): Entry[] =>
-    (reasoning_details ?? [])
-      .filter(({ id = null }) => id === callId)
-      .flatMap(({ data }) => unpackThinking(data));
+  const byCall = new Map<string | null, Entry[]>();
+  for (const { id = null, data } of reasoning_details ?? []) {
+    const entries = byCall.get(id) ?? [];
+    entries.push(...unpackThinking(data));
+    byCall.set(id, entries);
+  }
+  const thinkingBefore = (callId: string | null): Entry[] => {
+    const entries = byCall.get(callId) ?? [];
+    // Calls that share an id would each repeat it.
+    byCall.delete(callId);
+    return entries;
+  };
   return [
     ...thinkingBefore(null),
     { type: 'assistant', parts: [...(content ?? []), textPart(refusal ?? '')] },

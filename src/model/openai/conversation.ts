@@ -17,6 +17,7 @@ export type Entry =
 
 interface Call {
   id: string;
+  exchange: Exchange;
   result?: Part[];
 }
 
@@ -67,8 +68,9 @@ function toExchanges(entries: Entry[]): Exchange[] {
     if (entry.type === 'thinking') thinking.push(entry.block);
     else if (entry.type === 'assistant') textIn(entry.parts).forEach(reply);
     else if (entry.type === 'tool_use') {
-      const call = { id: newId(entry.id, takenIds) };
-      reply({ ...entry, id: call.id });
+      const id = newId(entry.id, takenIds);
+      reply({ ...entry, id });
+      const call = { id, exchange: last };
       last.calls.push(call);
       calls.set(entry.id, call);
     } else {
@@ -86,8 +88,10 @@ function addResult(
   call: Call | undefined,
   { id, parts }: { id: string; parts: Part[] },
 ): void {
-  if (call && (!call.result || last.calls.includes(call))) call.result = [...(call.result ?? []), ...parts];
-  else last.input.push(...textContent(`[Output of the call ${id} follows.]`), ...parts);
+  if (call && (!call.result || call.exchange === last)) {
+    call.result ??= [];
+    call.result.push(...parts);
+  } else last.input.push(...textContent(`[Output of the call ${id} follows.]`), ...parts);
 }
 
 function newId(given: string, taken: Set<string>): string {
