@@ -137,16 +137,19 @@ function suite(nodes?: string[]) {
     for (const { id } of [running, young, imported, sentTo, revived]) expect(await statusOf(id)).toBe(200);
   });
 
-  test('a turn that a monthly limit has paused stays, and goes on when the limit lifts', async () => {
+  test('a turn that a monthly limit has paused stays and later goes on, and one that ended at the limit goes', async () => {
     const { workspace_id } = await cuttle.client.get('/v1/identity');
     const setLimit = (max_list_cost) =>
       cuttle.client.post('/v1/spend_limits', { body: { workspace_id, max_list_cost } });
     const idle = await cuttle.converse();
+    await idle.turn('Go.');
     const paused = await cuttle.converse([
       { calls: [{ name: 'missing', input: {} }], usage: { output_tokens: 10_000_000 } },
     ]);
     await setLimit({ amount: '1000', currency: 'USD' });
     expect((await paused.turn('Go.')).at(-1).stop_reason.type).toBe('budget_reached');
+    const ended = await cuttle.client.post(`/v1/sessions/${idle.id}/fork`);
+    expect(await cuttle.client.get(`/v1/sessions/${ended.id}/diagnosis`)).toHaveProperty('spend_limit');
     await age(paused.id, 40);
     await expect
       .poll(
@@ -155,8 +158,8 @@ function suite(nodes?: string[]) {
       )
       .toEqual([{ index_due: null }]);
     expect((await dryRun()).data.map(({ id }) => id)).not.toContain(paused.id);
-    await age(idle.id, 31);
-    await erased(idle.id);
+    await age(ended.id, 31);
+    await erased(ended.id);
     await setLimit(null);
     expect((await paused.until()).at(-1).stop_reason.type).toBe('end_turn');
   });

@@ -3,9 +3,11 @@ import { addAuditRecords } from '../../catalog/audit.js';
 import type { Config } from '../../config/config.js';
 import { lastActivityOf } from '../../session/listing/footprint.js';
 import type { Indexer } from '../../session/listing/indexer.js';
-import { hasWork } from '../../session/state/state.js';
+import { hasWork, type SessionState } from '../../session/state/state.js';
+import { openWorkflows } from '../../session/state/workflow-state.js';
 import { pace } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
+import { fromJson, type SessionRow } from '../../store/schema.js';
 import { SYSTEM_ACTOR } from '../../wire/actors.js';
 import { ApiError, invalid } from '../../wire/errors.js';
 import type { RetentionDryRun, RetentionQuery, SessionTotals } from '../../wire/storage.js';
@@ -84,7 +86,7 @@ export class Retention {
     const { sessions, logger } = this.parts;
     const confirm = async (sql: Sql): Promise<void> => {
       const row = await sql.selectFrom('sessions').selectAll().where('id', '=', id).executeTakeFirstOrThrow();
-      if (hasWork(row) || row.limit_due !== null || lastActivityOf(row) >= cutoff) throw new BecameActive();
+      if (hasWork(row) || isPausedByLimit(row) || lastActivityOf(row) >= cutoff) throw new BecameActive();
       await addAuditRecords(sql, { workspaceId, actor: SYSTEM_ACTOR, via: 'retention' }, [
         { action: 'session_deleted', resource: { type: 'session', id }, session_id: id },
       ]);
@@ -104,13 +106,13 @@ export class Retention {
     }
   }
 
-  private batch(
+  private async batch(
     workspaceId: string,
     cutoff: Timestamp,
     after: Position,
     limit: number,
   ): Promise<Footprint[]> {
-    return this.idleSince(workspaceId, cutoff)
+    return this.idleSince(workspaceId, cutoff, await this.pausedIn(workspaceId))
       .select(FOOTPRINT)
       .where(({ eb, refTuple, tuple }) =>
         eb(refTuple('active_at', 'session_id'), '>', tuple(after.active_at, after.session_id)),
@@ -123,7 +125,7 @@ export class Retention {
 
   private async totals(workspaceId: string, cutoff: Timestamp): Promise<SessionTotals> {
     await pace();
-    const { sessions, bytes } = await this.idleSince(workspaceId, cutoff)
+    const { sessions, bytes } = await this.idleSince(workspaceId, cutoff, await this.pausedIn(workspaceId))
       .select(({ fn }) => [fn.countAll().as('sessions'), fn.sum('bytes').as('bytes')])
       .executeTakeFirstOrThrow();
     return { sessions: Number(sessions), bytes: Number(bytes) };
@@ -139,20 +141,30 @@ export class Retention {
     return all;
   }
 
-  /** Leaves out those that work or that a monthly limit holds, those whose listings are behind, and those that are being erased. */
-  private idleSince(workspaceId: string, cutoff: Timestamp) {
+  private async pausedIn(workspaceId: string): Promise<string[]> {
+    const atLimit = await this.parts.database.read
+      .selectFrom('sessions')
+      .select(['id', 'state', 'limit_due'])
+      .where('limit_due', 'is not', null)
+      .where('workspace_id', '=', workspaceId)
+      .execute();
+    return atLimit.filter(isPausedByLimit).map(({ id }) => id);
+  }
+
+  /** Leaves out those that work or are `paused`, those whose listings are behind, and those that are being erased. */
+  private idleSince(workspaceId: string, cutoff: Timestamp, paused: string[]) {
     const { read } = this.parts.database;
     const ids = read.selectFrom('sessions').select('id');
     const spared = ids
       .where('status', 'in', ['running', 'rescheduling'])
-      .unionAll(ids.where('limit_due', 'is not', null))
       .unionAll(ids.where('index_due', 'is not', null))
       .unionAll(read.selectFrom('erasures').select('session_id as id'));
     return read
       .selectFrom('session_listings')
       .where('workspace_id', '=', workspaceId)
       .where('active_at', '<', cutoff)
-      .where('session_id', 'not in', spared);
+      .where('session_id', 'not in', spared)
+      .$if(paused.length > 0, (rows) => rows.where('session_id', 'not in', paused));
   }
 
   private async workspaceIds(): Promise<string[]> {
@@ -160,6 +172,16 @@ export class Retention {
       ({ id }) => id,
     );
   }
+}
+
+/** Whether it is at a monthly limit in the middle of a turn or a workflow run. */
+function isPausedByLimit(row: Pick<SessionRow, 'state' | 'limit_due'>): boolean {
+  if (row.limit_due === null) return false;
+  const state = fromJson<SessionState>(row.state);
+  return (
+    Object.values(state.threads).some(({ turn }) => turn !== null) ||
+    openWorkflows(state).some(({ interrupt }) => !interrupt)
+  );
 }
 
 function cutoffFor(days: number): Timestamp {
