@@ -57,7 +57,7 @@ export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
   'POST /v1/deployments/:id/run': { action: 'deployment_triggered', effect: null },
   'POST /v1/skills/:id/versions': skillChange('skill_version_created'),
   'DELETE /v1/skills/:id/versions/:innerId': skillChange('skill_version_deleted'),
-  'POST /v1/spend_limits': { action: 'spend_limit_changed', effect: null },
+  'POST /v1/spend_limits': { action: 'spend_limit_set', effect: null, entries: setOrRemoved },
   'POST /v1/vault_connections': { action: 'account_connection_begun' },
   'POST /v1/vault_connections/finish': {
     action: 'account_connected',
@@ -113,6 +113,14 @@ function andTheFork(usual: AuditEntry, answer: unknown): AuditEntry[] {
     usual,
     { action: 'session_created', resource: { type: 'session', id: id ?? null }, session_id: id },
   ];
+}
+
+const limitChange = z.object({ max_list_cost: z.object({ amount: z.string() }).optional() });
+
+function setOrRemoved(usual: AuditEntry, answer: unknown): AuditEntry[] {
+  const { max_list_cost } = limitChange.parse(answer);
+  if (!max_list_cost) return [{ ...usual, action: 'spend_limit_removed' }];
+  return [{ ...usual, limit_cents: Number(max_list_cost.amount) }];
 }
 
 const sentEvents = z.object({

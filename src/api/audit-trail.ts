@@ -90,6 +90,15 @@ export function sourceOf(request: FastifyRequest, principal: Principal): Require
     workspaceId: principal.workspace_id,
     actor: actorOf(principal),
     key_id: principal.id,
+    ...arrivalOf(request),
+  };
+}
+
+/** How a request reached the server, whoever made it. */
+export function arrivalOf(
+  request: FastifyRequest,
+): Required<Pick<AuditSource, 'via' | 'ip' | 'request_id' | 'route'>> {
+  return {
     via: isInnerConnection(request.socket) ? 'mcp_server' : 'api',
     ip: request.ip,
     request_id: request.id,

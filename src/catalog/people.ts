@@ -4,11 +4,12 @@ import { type PageQuery, readPage } from '../store/pages.js';
 import { fromJson, type PersonRow } from '../store/schema.js';
 import type { KeyRole, Membership } from '../wire/access.js';
 import type { Actor } from '../wire/actors.js';
-import { ApiError, notFound } from '../wire/errors.js';
+import { notFound } from '../wire/errors.js';
 import { isId, newId } from '../wire/ids.js';
 import type { Page } from '../wire/paging.js';
 import type { Person } from '../wire/people.js';
 import { now } from '../wire/time.js';
+import { type AuditSource, addAuditRecords } from './audit.js';
 import type { ApiKey, Keys, NewKey } from './keys.js';
 import type { Workspaces } from './workspaces.js';
 
@@ -17,6 +18,9 @@ export type Account = Pick<Person, 'issuer' | 'subject' | 'name' | 'email'>;
 
 type Profile = Account & Pick<Person, 'signed_in_at'>;
 type SignInTerms = Pick<ApiKey, 'sign_in' | 'expires_at'>;
+type Refusal = 'removed' | 'unmapped';
+
+export type SignInRequest = Omit<AuditSource, 'workspaceId' | 'actor'>;
 
 /**
  * Those who have signed in with the provider. No key of theirs is ever above their role in its workspace:
@@ -30,14 +34,16 @@ export class People {
   ) {}
 
   /**
-   * Gives them exactly these roles, by workspace, and a sign-in to the first. With none, a stranger leaves no trace.
+   * Gives them exactly these roles, by workspace, and a sign-in to the first. With none, a stranger is not stored.
+   * A refusal is recorded in the default workspace, whose admins decide who gets in.
    * `narrowed` has the ids of the keys that this revoked or lowered.
    */
   signIn(
     account: Account,
     roles: Map<string, KeyRole>,
     terms: SignInTerms,
-  ): Promise<{ key?: NewKey; narrowed: string[] }> {
+    request: SignInRequest,
+  ): Promise<{ key?: NewKey; refusal?: Refusal; narrowed: string[] }> {
     const known = hash('sha256', JSON.stringify([account.issuer, account.subject]), 'base64url');
     const body = JSON.stringify({ ...account, signed_in_at: now() } satisfies Profile);
     const [first] = roles.keys();
@@ -51,15 +57,17 @@ export class People {
       const row = await this.database
         .locking(sql.selectFrom('people').selectAll().where('account', '=', known))
         .executeTakeFirst();
-      if (!row) return { narrowed: [] };
-      if (row.archived_at !== null)
-        throw new ApiError(
-          403,
-          `${account.name} was removed from this server. Its admin can let you back in.`,
-        );
-      const owner = ownerOf({ ...row, body });
+      const owner: Actor = { type: 'user', id: row?.id ?? 'unknown', name: account.name };
+      const refuse = async (reason: Refusal): Promise<Refusal> => {
+        await addAuditRecords(sql, { ...request, workspaceId: this.workspaces.defaultId, actor: owner }, [
+          { action: 'sign_in_refused', resource: { type: 'user', id: row?.id ?? null }, reason },
+        ]);
+        return reason;
+      };
+      if (!row) return { refusal: await refuse('unmapped'), narrowed: [] };
+      if (row.archived_at !== null) return { refusal: await refuse('removed'), narrowed: [] };
       const narrowed = await this.setRoles(sql, owner, roles);
-      if (first === undefined) return { narrowed };
+      if (first === undefined) return { refusal: await refuse('unmapped'), narrowed };
       await sql.updateTable('people').set({ body }).where('id', '=', row.id).execute();
       return { key: await this.issueSignIn(sql, owner, first, terms), narrowed };
     });

@@ -17,6 +17,8 @@ export interface AuditDetails {
   hand?: string;
   visit_id?: string;
   port?: number;
+  /** What a monthly limit was set to, in US cents. */
+  limit_cents?: number;
 }
 
 export interface AuditRecord extends AuditDetails {

@@ -6,6 +6,7 @@ import { enter, linkTo, sessionWithApp } from '../previews/rig.js';
 import { clientFor, MODEL } from '../support/client.js';
 import { Conversation, message } from '../support/conversation.js';
 import { expectRefusal } from '../support/deployment.js';
+import { ending, inputsFor } from '../support/dreams.js';
 import { skipPostgres } from '../support/postgres.js';
 import { TERMINAL, visit } from '../visits/visitor.js';
 import { newSigningKey, useTeam } from './provider.js';
@@ -59,10 +60,24 @@ describe('on one server', () => {
     await expectRefusal(lead.delete(`/v1/people/${outsider.owner.id}`), 403, 'default workspace');
   });
 
-  test('nobody who is not mapped gets in, or is recorded', async () => {
+  test('nobody who is not mapped gets in, or is listed', async () => {
     for (const groups of [[], ['Staff'], ['elsewhere']])
       await expectRefusal(signIn('stranger', groups), 403, 'no group');
     expect(JSON.stringify(await people())).not.toContain('stranger');
+  });
+
+  test('a refused sign-in is in the audit log, with who it was and why', async () => {
+    const { owner } = await signIn('former', ['research']);
+    await expectRefusal(signIn('passer-by', []), 403, 'no group');
+    await expectRefusal(signIn('former', []), 403, 'no group');
+    await cuttle.client.delete(`/v1/people/${owner.id}`);
+    await expectRefusal(signIn('former', ['research']), 403, 'was removed');
+    const query = { action: 'sign_in_refused', limit: 3 };
+    expect((await cuttle.client.get('/v1/audit_records', { query })).data).toMatchObject([
+      { reason: 'removed', actor: owner, ip: '127.0.0.1', route: 'POST /v1/sign_in/finish' },
+      { reason: 'unmapped', actor: owner, resource: { id: owner.id } },
+      { reason: 'unmapped', actor: { id: 'unknown', name: 'passer-by' }, resource: { id: null } },
+    ]);
   });
 
   test('a person is their subject, whatever their name or email', async () => {
@@ -229,12 +244,24 @@ describe('on one server', () => {
     });
     const events = [message('Go.')];
     await expectRefusal(beta.sessions.events.send(session.id, { events }), 400, 'for the person');
-    const usage = await as(second).get('/v1/usage', { query: { group_by: 'actor' } });
-    expect(usage.data).toMatchObject([{ id: first.owner.id, name: 'spender', output_tokens: 200 }]);
+    const inputs = inputsFor(await beta.memoryStores.create({ name: 'store' }), [session]);
+    const dream = async () => ending({ beta }, await beta.dreams.create({ inputs, model: MODEL }));
+    expect((await dream()).error.message).toContain('for the person');
+    const usage = async () => (await as(second).get('/v1/usage', { query: { group_by: 'actor' } })).data;
+    expect(await usage()).toMatchObject([{ id: first.owner.id, name: 'spender', output_tokens: 200 }]);
 
     await ask(await signIn('spender', groups));
     expect(await setLimit(person, null)).toEqual({ type: 'spend_limit_deleted', id: first.owner.id });
     await ask(second);
+    await dream();
+    expect(await usage()).toMatchObject([{ id: first.owner.id, output_tokens: 400 }]);
+
+    const query = { resource_id: first.owner.id };
+    const { data } = await cuttle.client.get('/v1/audit_records', { query });
+    expect(data.map(({ action, limit_cents }) => [action, limit_cents])).toEqual([
+      ['spend_limit_removed', undefined],
+      ['spend_limit_set', 200],
+    ]);
   });
 
   test('failed sign-ins are limited', async () => {

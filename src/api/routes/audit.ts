@@ -36,6 +36,7 @@ const COLUMNS = [
   'port',
   'origin',
   'reason',
+  'limit_cents',
 ] as const;
 
 const FORMATS = {

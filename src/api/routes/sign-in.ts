@@ -6,6 +6,7 @@ import type { Administration } from '../../services/administration.js';
 import type { ProviderSignIns } from '../../services/people/provider-sign-ins.js';
 import type { Identity } from '../../wire/access.js';
 import { attemptFinish, attemptStart, workspaceSwitch } from '../../wire/people.js';
+import { arrivalOf } from '../audit-trail.js';
 import type { Authenticator } from '../authenticator.js';
 import { type ApiRoute, route } from '../route.js';
 
@@ -55,7 +56,7 @@ export function signInRoutes({
       'POST /v1/sign_in/finish',
       { audience: 'newcomers', body: attemptFinish },
       async ({ body, reply }) => {
-        const made = await providerSignIns.finish(body.secret, body.response);
+        const made = await providerSignIns.finish(body.secret, body.response, arrivalOf(reply.request));
         const { key, ...principal } = made;
         reply.request.principal = principal;
         return made;

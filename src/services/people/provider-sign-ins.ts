@@ -2,7 +2,7 @@
 
 import type { Logger } from 'pino';
 import type { NewKey, Principal } from '../../catalog/keys.js';
-import type { People } from '../../catalog/people.js';
+import type { People, SignInRequest } from '../../catalog/people.js';
 import type { Workspaces } from '../../catalog/workspaces.js';
 import type { SignInConfig } from '../../config/sign-in.js';
 import { includesRole, type KeyRole, type SignInClient } from '../../wire/access.js';
@@ -42,14 +42,17 @@ export class ProviderSignIns {
     return (await this.discovered()).start(client);
   }
 
-  async finish(secret: string, response: string): Promise<NewKey> {
+  async finish(secret: string, response: string, request: SignInRequest): Promise<NewKey> {
     const { people, administration, logger } = this.parts;
     const { groups, client, ...account } = await (await this.discovered()).finish(secret, response);
     const roles = await this.rolesOf(groups);
     const expires_at = fromNow(this.config.hours * HOUR_MS);
-    const { key, narrowed } = await people.signIn(account, roles, { sign_in: client, expires_at });
+    const terms = { sign_in: client, expires_at };
+    const { key, refusal, narrowed } = await people.signIn(account, roles, terms, request);
     administration.disconnect(...narrowed);
     if (key) return key;
+    if (refusal === 'removed')
+      throw new ApiError(403, `${account.name} was removed from this server. Its admin can let you back in.`);
     logger.warn({ subject: account.subject, groups }, 'refused a sign-in, since no group gives a workspace');
     throw new ApiError(
       403,
