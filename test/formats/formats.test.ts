@@ -7,8 +7,9 @@ import { openSqlite } from '../../src/store/sqlite.js';
 import { cli } from '../support/cli.js';
 import { clientFor } from '../support/client.js';
 import { Conversation, ofType } from '../support/conversation.js';
+import { expectRefusal } from '../support/deployment.js';
 import { TestServer } from '../support/server.js';
-import { MASTER_KEY, SKILL, WORDS } from './sample.js';
+import { LIMIT, MASTER_KEY, SKILL, WORDS } from './sample.js';
 
 const SAMPLES = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.tar.gz'));
 
@@ -22,17 +23,36 @@ function schemaOf(path: string) {
   };
 }
 
+/** What format 1 could not hold. `owner` has the sample's key, and `other` the server's. */
+async function expectTeamData(owner, other, { place, limitedKey, privateVault, workflowSession }) {
+  const listed = async (path, query = {}) => (await owner.get(path, { query })).data;
+  const attach = ({ beta }) => beta.sessions.create({ ...place, vault_ids: [privateVault] });
+  await expectRefusal(attach(other), 403, 'is private to "sample"');
+  expect((await attach(owner)).vault_ids).toEqual([privateVault]);
+  expect(await listed('/v1/spend_limits')).toMatchObject([{ id: limitedKey, max_list_cost: LIMIT }]);
+  expect(await listed('/v1/audit_records', { action: 'spend_limit_set' })).toMatchObject([
+    { resource: { id: limitedKey }, limit_cents: Number(LIMIT.amount) },
+  ]);
+  expect(await listed(`/v1/sessions/${workflowSession}/log`, { types: 'workflow.result' })).toMatchObject([
+    { text: JSON.stringify(WORDS) },
+  ]);
+}
+
 test.each(SAMPLES)('what was stored as %s opens whole, and its sessions go on', async (name) => {
-  const server = new TestServer({ env: { CUTTLE_MASTER_KEY: MASTER_KEY } });
+  // A sample's audit records grow old.
+  const config = { audit: { keep_days: 36_500 } };
+  const server = new TestServer({ env: { CUTTLE_MASTER_KEY: MASTER_KEY }, config });
   onTestFinished(() => server.destroy());
   const at = (path) => join(server.folder, path);
   execFileSync('tar', ['--extract', '--file', join(import.meta.dirname, name), '--directory', server.folder]);
-  const { key, sessions, answers } = JSON.parse(readFileSync(at('sample.json'), 'utf8'));
+  const { key, sessions, answers, team } = JSON.parse(readFileSync(at('sample.json'), 'utf8'));
   await cli({ CUTTLE_DATA_DIR: server.dataDir }, 'restore', at('backup'));
   const client = clientFor((await server.start()).url, key);
 
   for (const [path, answer] of Object.entries(answers))
     expect(await client.get(path), path).toMatchObject(answer);
+
+  if (name !== '1.tar.gz') await expectTeamData(client, clientFor(server.url), team);
 
   const { total } = await client.get('/v1/usage', { query: { from: '2000-01-01', to: '9999-01-01' } });
   const stored = (await client.beta.sessions.list({ include_archived: true })).data;
