@@ -71,7 +71,7 @@ export async function send(url: string, { method, path, key, params, query, body
   });
   const { status } = response;
   const type = response.headers.get('content-type');
-  if (type?.startsWith('application/json')) return { status, json: await response.json() };
+  if (type?.split(';')[0] === 'application/json') return { status, json: await response.json() };
   await (type === 'text/event-stream' ? response.body?.cancel() : response.arrayBuffer());
   return { status };
 }
