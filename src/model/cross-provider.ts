@@ -14,6 +14,10 @@ import {
 const MAX_CALL_ID = 40;
 
 export function blocksIn({ content }: Message): Block[] {
+  return blocksOf<Block>(content);
+}
+
+export function blocksOf<Each>(content: string | Each[]): (Each | Extract<Block, { type: 'text' }>)[] {
   return typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 }
 

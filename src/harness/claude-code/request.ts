@@ -1,10 +1,10 @@
 // What Claude Code asks of the model and of its one tool, as the relay takes it.
 
+import { blocksOf } from '../../model/cross-provider.js';
 import type { Block, Message, ModelRequest } from '../../model/model.js';
 import { type TextBlock, textContent } from '../../wire/content.js';
 import type { CallResult } from '../context/groups.js';
 import type { GatewayAnswer } from '../jail/gateway.js';
-import { blocksOf } from '../vendor/own-calls.js';
 import type { Relay } from '../vendor/relay.js';
 import { CUE } from './transcript.js';
 

@@ -2,6 +2,7 @@
 // conversation is the log's, which has documents, signed thinking and other harnesses' calls that Codex could not hold.
 
 import { randomUUID } from 'node:crypto';
+import { blocksOf } from '../../model/cross-provider.js';
 import {
   type Message,
   type ModelRequest,
@@ -16,7 +17,7 @@ import { messageOf } from '../../wire/errors.js';
 import type { Context } from '../context/context.js';
 import { toRequest } from '../context/messages.js';
 import type { GatewayAnswer } from '../jail/gateway.js';
-import { blocksOf, callsOf, logResults } from '../vendor/own-calls.js';
+import { callsOf, logResults } from '../vendor/own-calls.js';
 import { conversationOf, type Relay } from '../vendor/relay.js';
 import { describeResult, runCommand } from './commands.js';
 import { Files } from './files.js';

@@ -2,6 +2,7 @@
 
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { blocksOf } from '../../model/cross-provider.js';
 import { digest } from '../../model/digest.js';
 import type { ModelRequest } from '../../model/model.js';
 import { latestTurn } from '../../session/events.js';
@@ -11,7 +12,7 @@ import type { Answerer, GatewayAnswer, GatewayRoutes } from '../jail/gateway.js'
 import { GATEWAY_URL } from '../jail/jail.js';
 import { messagesRoute } from '../jail/messages-route.js';
 import { responsesRoute } from '../jail/responses-route.js';
-import { blocksOf, callsOf, logResults } from '../vendor/own-calls.js';
+import { callsOf, logResults } from '../vendor/own-calls.js';
 import { withValidThinking } from '../vendor/thinking.js';
 
 export const SDK_VARIABLES = {

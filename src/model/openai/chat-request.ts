@@ -18,6 +18,7 @@ import {
   ONLY_PARTS,
   ONLY_SCHEMAS,
   only,
+  optionalText,
   partsOf,
   refused,
   textPart,
@@ -33,7 +34,6 @@ import {
   toToolUse,
 } from './tools.js';
 
-const optionalText = z.string().nullish();
 const named = z.object({ name: z.string() });
 const described = named.extend({ description: optionalText });
 const olderForm = refused('Use tools, tool_choice and tool_calls.');

@@ -7,6 +7,7 @@ import type { Demands } from '../cross-provider.js';
 import type { Part } from './conversation.js';
 
 export const kind = z.literal;
+export const optionalText = z.string().nullish();
 export const jsonSchema = z.record(z.string(), z.unknown());
 export const grammar = z.object({ syntax: z.string(), definition: z.string() });
 

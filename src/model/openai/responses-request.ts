@@ -19,6 +19,7 @@ import {
   ONLY_PARTS,
   ONLY_SCHEMAS,
   only,
+  optionalText,
   partsOf,
   refused,
   textPart,
@@ -33,7 +34,6 @@ import {
   toToolUse,
 } from './tools.js';
 
-const optionalText = z.string().nullish();
 const named = { name: z.string(), namespace: optionalText };
 const stateless = refused('Nothing is kept between requests. Send the whole conversation in input.');
 
