@@ -31,6 +31,8 @@ export interface SessionDefinition extends AgentSnapshot {
   payer?: Payer;
   /** Set if a run of a deployment made it. */
   deploymentId?: string;
+  /** Set if it is a trial: a session that an eval or a saved case made, whose id this is. */
+  trialOf?: string;
   title: string | null;
   metadata: Metadata;
 }

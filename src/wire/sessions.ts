@@ -48,7 +48,7 @@ const plainAgent = z.strictObject({ type: z.literal('agent'), ...pinned });
 
 export const plainAgentReference = shorthand(byId, plainAgent);
 
-const harness = text(1, 64).nullish();
+export const harness = text(1, 64).nullish();
 
 const agentReference = shorthand(
   byId,
@@ -64,7 +64,7 @@ const agentReference = shorthand(
   ]),
 );
 
-const budget = z
+export const budget = z
   .strictObject({
     type: z.literal('limit'),
     max_list_cost: z.strictObject({
