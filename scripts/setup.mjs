@@ -153,7 +153,7 @@ if (process.argv.includes('--programs')) {
 }
 if (process.argv.includes('--live') && !process.env.CUTTLE_MODEL_API_KEY && !process.env.CUTTLE_LIVE_CONFIG) {
   installLlama({ has, run, fail });
-  installPi({ has, run, fail });
+  installNpmPrograms({ has, run, fail });
 }
 installPackages();
 if (forTests && hasReleaseCommit()) buildRelease();
