@@ -1,12 +1,12 @@
 import { sql as raw } from 'kysely';
 import { inBatches } from '../../store/batches.js';
 import type { Database } from '../../store/database.js';
-import { fromJson, type UsageCounts } from '../../store/schema.js';
+import { fromJson } from '../../store/schema.js';
 import { countsOf, monthOf, USAGE_COUNTS } from '../../store/usage-rows.js';
 import { invalid } from '../../wire/errors.js';
-import { MICROCENTS, money } from '../../wire/spend-limits.js';
 import { now } from '../../wire/time.js';
-import type { UsageAmounts, UsageGroup, UsageQuery, UsageReport } from '../../wire/usage.js';
+import type { UsageGroup, UsageQuery, UsageReport } from '../../wire/usage.js';
+import { amountsOf } from './amounts.js';
 
 const COLUMNS = {
   day: { id: 'day', name: undefined },
@@ -58,9 +58,4 @@ export class UsageReports {
         names.set(id, fromJson<{ name: string }>(body).name);
     return names;
   }
-}
-
-function amountsOf({ microcents, ...counts }: UsageCounts): UsageAmounts {
-  const list_cost = counts.unpriced_tokens > 0 ? null : money(microcents / MICROCENTS);
-  return { ...counts, list_cost, known_cost_microcents: microcents };
 }

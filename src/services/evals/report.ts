@@ -1,0 +1,111 @@
+// Adds up the runs of an eval, and says what they show.
+
+import type { CaseReport, Comparison, EvalReport, Tally, VariantReport } from '../../wire/eval-report.js';
+import type { EvalRun, Verdict } from '../../wire/evals.js';
+import { sumOf } from '../usage/amounts.js';
+import { corrected, intervalOf, type Pair, type Sample, sum, tailsOf } from './statistics.js';
+
+/** What a report needs to know of a run. */
+export type CountedRun = Pick<EvalRun, 'case' | 'variant' | 'status' | 'usage' | 'steps' | 'seconds'>;
+
+const NOISE = 0.05;
+const VERDICTS: string[] = ['passed', 'failed', 'unjudged'] satisfies Verdict[];
+
+/** Only runs that have ended count. The first variant is the baseline. */
+export function reportOf(caseNames: string[], variantNames: string[], runs: CountedRun[]): EvalReport {
+  const ended = runs.filter(({ status }) => VERDICTS.includes(status));
+  const byCase = new Map(caseNames.map((name): [string, CountedRun[]] => [name, []]));
+  for (const run of ended) byCase.get(run.case)?.push(run);
+
+  const cases = [...byCase].map(([name, its]) => caseReport(name, variantNames, its));
+  const variants = variantNames.map((name) => variantReport(name, runsOf(name, ended)));
+  return { variants, comparisons: comparisons(variantNames, cases), cases };
+}
+
+const runsOf = (variant: string, runs: CountedRun[]): CountedRun[] =>
+  runs.filter((run) => run.variant === variant);
+const sampleOf = ({ passed, failed }: Tally): Sample => ({ passed, judged: passed + failed });
+const rateOf = ({ passed, judged }: Sample): number => passed / judged;
+
+function tallyOf(runs: CountedRun[]): Tally {
+  const count = (verdict: Verdict): number => runs.filter(({ status }) => status === verdict).length;
+  return { runs: runs.length, passed: count('passed'), failed: count('failed'), unjudged: count('unjudged') };
+}
+
+function caseReport(name: string, variantNames: string[], runs: CountedRun[]): CaseReport {
+  const variants = variantNames.map((variant) => ({ name: variant, ...tallyOf(runsOf(variant, runs)) }));
+  const judged = variants.map(sampleOf).filter(({ judged }) => judged > 0);
+  return { name, variants, differs: new Set(judged.map(rateOf)).size > 1 };
+}
+
+function variantReport(name: string, runs: CountedRun[]): VariantReport {
+  const tally = tallyOf(runs);
+  const sample = sampleOf(tally);
+  return {
+    name,
+    ...tally,
+    pass_rate: sample.judged > 0 ? rateOf(sample) : null,
+    interval: sample.judged > 0 ? intervalOf(sample) : null,
+    usage: sumOf(runs.map(({ usage }) => usage)),
+    steps: sum(runs.map(({ steps }) => steps)),
+    seconds: sum(runs.map(({ seconds }) => seconds)),
+  };
+}
+
+function comparisons([baseline = '', ...others]: string[], cases: CaseReport[]): Comparison[] {
+  const gaps = others.map((variant, index) => ({ variant, ...gapOf(pairsOf(cases, index + 1)) }));
+  const pValues = corrected(gaps.map(({ chance }) => chance));
+  return gaps.map(({ variant, cases, difference }, index) => {
+    const p_value = difference === null ? null : (pValues[index] ?? null);
+    const found = {
+      variant,
+      baseline,
+      cases,
+      difference,
+      p_value,
+      conclusion: concluded(difference, p_value),
+    };
+    return { ...found, summary: summaryOf(found) };
+  });
+}
+
+/** The cases for which both the baseline and the variant at this position have a judged run. */
+function pairsOf(cases: CaseReport[], position: number): Pair[] {
+  return cases.flatMap(({ variants }) => {
+    const [baseline, variant] = [variants[0], variants[position]].map((tally) => tally && sampleOf(tally));
+    return baseline?.judged && variant?.judged ? [{ baseline, variant }] : [];
+  });
+}
+
+function gapOf(pairs: Pair[]): { cases: number; difference: number | null; chance: number } {
+  if (pairs.length === 0) return { cases: 0, difference: null, chance: 1 };
+  const gaps = pairs.map(({ variant, baseline }) => rateOf(variant) - rateOf(baseline));
+  // Thirds that cancel must come to nothing, and not to a rounding error with a sign.
+  const difference = Number((sum(gaps) / pairs.length).toFixed(12)) || 0;
+  const { atLeast, atMost } = tailsOf(pairs);
+  const chance = difference === 0 ? 1 : Math.min(1, 2 * (difference > 0 ? atLeast : atMost));
+  return { cases: pairs.length, difference, chance };
+}
+
+function concluded(difference: number | null, pValue: number | null): Comparison['conclusion'] {
+  if (difference === null || pValue === null) return 'unknown';
+  if (pValue >= NOISE) return 'within_noise';
+  return difference > 0 ? 'better' : 'worse';
+}
+
+function summaryOf(comparison: Omit<Comparison, 'summary'>): string {
+  const { variant, baseline, cases, difference, p_value, conclusion } = comparison;
+  if (difference === null || p_value === null)
+    return `${variant} cannot be compared with ${baseline}, because no case has a judged run of both.`;
+
+  const where = cases === 1 ? 'On this case' : `On these ${cases} cases`;
+  if (difference === 0)
+    return `${where}, ${variant} and ${baseline} pass equally often. Any difference is within the noise.`;
+
+  const points = Number((Math.abs(difference) * 100).toPrecision(2));
+  const gap = `${variant}'s pass rate is ${points} ${points === 1 ? 'point' : 'points'} ${difference > 0 ? 'above' : 'below'} ${baseline}'s`;
+  const chance = p_value < 0.001 ? 'p < 0.001' : `p = ${p_value.toPrecision(2)}`;
+  return conclusion === 'within_noise'
+    ? `${where}, ${gap}. That is within the noise (${chance}): it could be luck.`
+    : `${where}, ${gap}. That is too much to be luck (${chance}): ${variant} is ${conclusion}.`;
+}
