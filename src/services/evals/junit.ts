@@ -17,8 +17,8 @@ export async function junitOf(
     const its = runs.filter((run) => run.variant === variant.name);
     return { '@_name': variant.name, ...countsOf(its), testcase: its.map((run) => testOf(run, repeat)) };
   });
-  const { XMLBuilder } = await import('fast-xml-parser');
-  const xml: string = new XMLBuilder({
+  const { default: Builder } = await import('fast-xml-builder');
+  const xml = new Builder({
     ignoreAttributes: false,
     suppressBooleanAttributes: false,
     suppressEmptyNode: true,
