@@ -29,6 +29,8 @@ export interface Recipe {
   vaultIds: string[];
   /** That of the session for which it was made. */
   privacy?: Privacy;
+  /** Set if it was made for a trial. It then changes no memory store and no repository, and is never shared. */
+  isTrial?: true;
   skills?: PinnedSkill[];
   resources: Repository[];
   /** Oldest first. Unlike the rest, they can change, and then the hand's row has the latest. */

@@ -3,6 +3,7 @@ import type { Files } from '../../catalog/files.js';
 import { patched } from '../../catalog/resources.js';
 import type { SecretWriter } from '../../catalog/secret-writer.js';
 import { checkOneOfEachName } from '../../catalog/skills/pins.js';
+import type { Vaults } from '../../catalog/vaults/vaults.js';
 import type { HandRecords } from '../../hands/hand-records.js';
 import type { MountedUpload } from '../../hands/mounts/uploads.js';
 import { capabilitiesOf } from '../../model/capabilities.js';
@@ -23,10 +24,12 @@ import { modelParams } from '../../wire/agents.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { HARNESS_KEY } from '../../wire/harnesses.js';
 import { parse } from '../../wire/parse.js';
+import { requireOwner } from '../../wire/privacy.js';
 import type { SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
-import { checkMcpHosts } from '../sessions/definition.js';
+import { attachVaults, checkMcpHosts } from '../sessions/definition.js';
 import { copyTokens } from '../sessions/repository-tokens.js';
+import { type Trial, withTrialOf } from '../sessions/trials.js';
 import { replaceMountedFiles, saveUploads } from '../sessions/uploads.js';
 import { lateCheckpoints } from './files.js';
 import { copyOfHand, copyUploads, refuseFilesOnWorkers } from './hands.js';
@@ -38,6 +41,7 @@ interface Parts {
   log: SessionLog;
   agents: Agents;
   files: Files;
+  vaults: Vaults;
   secrets: SecretWriter;
   hands: HandRecords;
   config: Pricing;
@@ -49,6 +53,7 @@ export async function fork(
   { workspaceId, actor = SYSTEM_ACTOR, payer, receipt }: Caller,
   parentId: string,
   params: SessionFork,
+  trial?: Trial,
 ): Promise<SessionResource> {
   const { database, log, secrets, hands } = parts;
   const parent = await log.getHead(parentId, { workspaceId });
@@ -60,23 +65,28 @@ export async function fork(
   const { skills, ...redefined } = await redefine(parts, point, params);
   const [main, ...others] = redefined.hands;
   const { agent } = redefined;
+  const vaults = await vaultsOf(parts, { workspaceId, actor }, parent.definition, trial);
   const uploads: MountedUpload[] = [];
   const own = async (hand: HeldHand): Promise<HeldHand> => {
     const copies = await copyUploads(database.read, hand);
     uploads.push(...copies);
     return replaceMountedFiles(
-      copyOfHand(hand, agent, skills),
+      copyOfHand(hand, { agent, skills, ...vaults }, trial !== undefined),
       copies.map(({ resource }) => resource),
     );
   };
-  const definition: SessionDefinition = {
+  const copied: SessionDefinition = {
     ...redefined,
+    ...vaults,
     createdBy: actor,
     payer,
     deploymentId: undefined,
     ...firstBudget(parts.config, agent, patched(redefined.budget, params.budget, null)),
     hands: [await own(main), ...(await Promise.all(others.map(own)))],
   };
+  const definition = withTrialOf(copied, trial?.of);
+  // A trial's tokens were given only to fetch with, and an ordinary session could push with them.
+  const keepsTokens = trial !== undefined || parent.definition.trialOf === undefined;
   const files = await filesOf(log, point, latest);
   const forked: Forked = {
     type: 'session.forked',
@@ -99,7 +109,7 @@ export async function fork(
       for (const [index, copy] of definition.hands.entries()) {
         const original = redefined.hands[index] ?? main;
         await hands.copy(sql, head, copy, { handId: original.id, checkpointId: checkpoints.get(copy.name) });
-        await copyTokens(sql, secrets, workspaceId, copy, original.recipe.resources);
+        if (keepsTokens) await copyTokens(sql, secrets, workspaceId, copy, original.recipe.resources);
       }
       await inheritDefinitions(sql, point, head.id);
       await saveUploads(sql, parts.files, head, uploads);
@@ -107,6 +117,18 @@ export async function fork(
     },
   );
   return commit.result;
+}
+
+/** They go by the parent as it is now, since an event that it inherited may be from a session with other vaults. */
+async function vaultsOf(
+  parts: Parts,
+  caller: Caller,
+  { vaultIds, privacy }: SessionDefinition,
+  trial: Trial | undefined,
+): Promise<Pick<SessionDefinition, 'vaultIds' | 'privacy'>> {
+  if (!trial) return { vaultIds, privacy };
+  requireOwner(caller.actor, privacy, 'go on from a session that holds it');
+  return { privacy, ...(await attachVaults(parts, caller, trial.vaultIds)) };
 }
 
 async function redefine(

@@ -6,15 +6,24 @@ import { newFile } from '../../store/file-rows.js';
 import { fromJson } from '../../store/schema.js';
 import { invalid, quote } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
-import type { SessionAgent } from '../../wire/sessions.js';
-import type { PinnedSkill } from '../../wire/skills.js';
-import { mcpHostsOf } from '../sessions/definition.js';
+import { type Holder, mcpHostsOf } from '../sessions/definition.js';
 import { resourceFor } from '../sessions/uploads.js';
 
 /** A fork's own copy of a hand. Its repositories have new ids, since a token is sealed to its id. */
-export function copyOfHand({ name, recipe }: HeldHand, agent: SessionAgent, skills: PinnedSkill[]): HeldHand {
+export function copyOfHand(
+  { name, recipe }: HeldHand,
+  { agent, skills, vaultIds, privacy }: Holder,
+  isTrial: boolean,
+): HeldHand {
   const resources = recipe.resources.map((resource) => ({ ...resource, id: newId('sesrsc') }));
-  return { name, id: newId('hand'), recipe: { ...recipe, resources, skills, mcpHosts: mcpHostsOf(agent) } };
+  const own = {
+    resources,
+    skills,
+    privacy,
+    mcpHosts: mcpHostsOf(agent),
+    vaultIds: isTrial ? vaultIds : recipe.vaultIds,
+  };
+  return { name, id: newId('hand'), recipe: { ...recipe, ...own } };
 }
 
 export function refuseFilesOnWorkers({ definition, state }: SessionHead): void {

@@ -40,7 +40,7 @@ export interface SessionCatalog {
 }
 
 /** What a new hand takes from its session. */
-type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds' | 'privacy'> & { skills: PinnedSkill[] };
+export type Holder = Pick<SessionDefinition, 'agent' | 'vaultIds' | 'privacy'> & { skills: PinnedSkill[] };
 type HandParams = Pick<SessionCreate, 'environment_id' | 'resources' | 'git_author'> & {
   name: string;
   memoryStores?: AttachedStore[];

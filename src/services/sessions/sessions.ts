@@ -42,10 +42,17 @@ import { type Mandate, mandateFor, requireWithin } from './mandate.js';
 import { checkMountable } from './memory-stores.js';
 import { copyTokens, deploymentTokens, sealTokens } from './repository-tokens.js';
 import { countAttention, needsListings, readSessions, searchSessions } from './session-list.js';
+import { type Trial, withTrialOf } from './trials.js';
 import { saveUploads } from './uploads.js';
 
 interface ListedSession extends SessionResource {
   diagnosis?: Diagnosis;
+}
+
+interface Creator extends Caller {
+  mandate?: Mandate;
+  /** Makes the session a trial of this eval. No route takes it from a client. */
+  trialOf?: string;
 }
 
 interface Parts extends SessionCatalog {
@@ -69,14 +76,15 @@ export class Sessions {
   constructor(private readonly parts: Parts) {}
 
   async create(
-    { workspaceId, actor = SYSTEM_ACTOR, payer, receipt, mandate }: Caller & { mandate?: Mandate },
+    { workspaceId, actor = SYSTEM_ACTOR, payer, receipt, mandate, trialOf }: Creator,
     params: SessionCreate,
     deploymentId?: string,
     assumed?: AssumedResources,
   ): Promise<SessionResource> {
     const { log, secrets, hands, wake } = this.parts;
     const attacher = { workspaceId, actor: mandate?.privacy.owner ?? actor };
-    const { definition, tokens, uploads } = await defineSession(this.parts, attacher, params, assumed);
+    const { definition: asked, tokens, uploads } = await defineSession(this.parts, attacher, params, assumed);
+    const definition = withTrialOf(asked, trialOf);
     if (mandate) requireWithin(mandate, definition);
     definition.deploymentId = deploymentId;
     definition.createdBy = actor;
@@ -144,8 +152,8 @@ export class Sessions {
     return privacy;
   }
 
-  async fork(caller: Caller, id: string, params: SessionFork): Promise<SessionResource> {
-    const session = await fork(this.parts, caller, id, params);
+  async fork(caller: Caller, id: string, params: SessionFork, trial?: Trial): Promise<SessionResource> {
+    const session = await fork(this.parts, caller, id, params, trial);
     await this.parts.files.listOutputs(caller.workspaceId, session.id);
     return session;
   }
