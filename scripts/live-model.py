@@ -21,6 +21,8 @@ MODELS = {
     "Qwen/Qwen2.5-1.5B-Instruct": "qwen2.5-1.5b-instruct-q8_0.gguf",
     "Qwen/Qwen2.5-0.5B-Instruct": "qwen2.5-0.5b-instruct-q8_0.gguf",
     "HuggingFaceTB/SmolLM2-135M-Instruct": None,
+    "HuggingFaceTB/SmolLM2-360M-Instruct": None,
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": None,
 }
 
 
