@@ -11,17 +11,16 @@ export const JOB_FIELDS = {
     .boolean()
     .optional()
     .describe(
-      'For a server, a long build or a program that reads input. Starts the command as a job, in a copy of the ' +
-        'shell, and gives its id and first output. It has no timeout unless you give one. A later bash result says when it has ended. ' +
-        'To wait for it, use wait_for or wait_ms, not sleep',
+      'Start a job in a copy of the shell, with no default timeout: for servers, long builds and programs that read input. ' +
+        'A later result says when it ends. Wait with wait_for or wait_ms, not sleep',
     ),
-  job: z.string().optional().describe("A job's id, in place of command. Gives its new output and status"),
-  input: z.string().optional().describe('With job: text for its stdin. End a line with \\n'),
-  close_input: z.boolean().optional().describe("Close the job's stdin, after any input"),
-  stop: z.boolean().optional().describe('With job: end it and all that it started'),
-  wait_for: z.string().optional().describe("Return once the job's new output has this exact text"),
+  job: z.string().optional().describe("A job's id, in place of command. Gives new output"),
+  input: z.string().optional().describe("For the job's stdin. End lines with \\n"),
+  close_input: z.boolean().optional(),
+  stop: z.boolean().optional().describe('End the job'),
+  wait_for: z.string().optional().describe('Exact text to await from the job'),
   wait_ms: milliseconds.describe(
-    `The longest to wait for the job to end or print wait_for. It then runs on. ${JOB_WAIT_MS.plain} by default, or ${JOB_WAIT_MS.forText} with wait_for`,
+    `Longest wait for the job, which runs on. Default ${JOB_WAIT_MS.plain}, or ${JOB_WAIT_MS.forText} with wait_for`,
   ),
 };
 
@@ -29,8 +28,8 @@ export const JOB_FIELDS = {
 export const bashInput = z
   .object({
     command: z.string().optional(),
-    restart: z.boolean().optional().describe('First end the shell and its jobs, and start a new one'),
-    timeout_ms: milliseconds.describe(`End the command after this long. ${DEFAULT_TIMEOUT_MS} by default`),
+    restart: z.boolean().optional().describe('First end the shell and its jobs'),
+    timeout_ms: milliseconds.describe(`Default ${DEFAULT_TIMEOUT_MS}`),
     ...JOB_FIELDS,
   })
   .superRefine((given, context) => {
@@ -48,6 +47,5 @@ export const bashInput = z
       refuse(['close_input', 'wait_for', 'wait_ms'], 'needs run_in_background or job');
   })
   .describe(
-    'Runs a command in a persistent bash shell. The directory, variables and background jobs last between ' +
-      'calls. There is no terminal, and stdin is empty. Long output is cut, and saved whole to a file.',
+    'Runs a command in a shell whose directory and variables persist. No terminal or stdin. Long output is cut, and saved to a file.',
   );

@@ -5,17 +5,15 @@ import { describeIssues } from '../../wire/parse.js';
 import { SANDBOX_TOOLS } from '../../wire/tools.js';
 import { bashInput, JOB_FIELDS } from './bash-input.js';
 
-const path = z.string().min(1).describe('Absolute, or relative to /workspace');
-const folder = z.string().optional().describe('Where to search. /workspace by default');
-const limit = z.int32().min(1).optional();
-const include_ignored = z
-  .boolean()
-  .optional()
-  .describe(
-    'Also look in node_modules and in what git ignores. Otherwise that is done only if nothing else matches',
-  );
+const MAX_INT32 = 2 ** 31 - 1;
 
-// The names are the API's, and so are the fields, but for `OWN_FIELDS`.
+const path = z.string().min(1).describe('Absolute, or from /workspace');
+const folder = z.string().optional();
+const limit = z.int32().min(1).optional();
+const include_ignored = z.boolean().optional();
+
+// The names are the API's, and so are the fields, but for `OWN_FIELDS`. Every request repeats the descriptions,
+// so they say only what a field's name does not, and what no result or error would say in time.
 const TOOLS = {
   bash: bashInput,
   read: z
@@ -25,16 +23,13 @@ const TOOLS = {
         .array(z.int32())
         .refine(({ length }) => length === 0 || length === 2, 'Must be [first line, last line]')
         .optional()
-        .describe('[first line, last line], from 1. A last line of 0 means the end'),
-      line_numbers: z
-        .boolean()
-        .optional()
-        .describe('Start each line with its number and a tab. By default only a part of a file has them'),
+        .describe('[first, last] line, from 1. Last 0 means the end'),
+      line_numbers: z.boolean().optional().describe('By default, only in a range'),
     })
-    .describe('Reads a text file, an image (PNG, JPEG, GIF, WebP) or a PDF.'),
+    .describe('Reads a text file, image or PDF.'),
   write: z
     .object({ file_path: path, content: z.string() })
-    .describe('Writes a text file, replacing it if it exists and making its folders if they do not.'),
+    .describe('Creates or overwrites a file, and makes its folders.'),
   edit: z
     .object({
       file_path: path,
@@ -42,34 +37,27 @@ const TOOLS = {
       new_string: z.string(),
       replace_all: z.boolean().optional(),
     })
-    .describe(
-      'Replaces old_string in a file. It must match exactly, and only once unless replace_all is set.',
-    ),
+    .describe('Replaces exact text, which must be unique unless replace_all.'),
   glob: z
     .object({
-      pattern: z.string().min(1).describe('A relative pattern, such as src/**/*.ts'),
+      pattern: z.string().min(1).describe('Such as src/**/*.ts'),
       path: folder,
-      limit: limit.describe('The most files to list'),
+      limit,
       include_ignored,
     })
-    .describe('Lists up to 200 files that match a pattern, newest first.'),
+    .describe('Finds files, newest first. Skips ignored files unless nothing else matches.'),
   grep: z
     .object({
-      pattern: z.string().min(1).describe('A regular expression'),
+      pattern: z.string().min(1),
       path: folder,
-      glob: z.string().optional().describe('Which files to search, such as *.ts, src/**/*.{js,ts} or !*.md'),
+      glob: z.string().optional().describe('Such as *.{js,ts} or !*.md'),
       ignore_case: z.boolean().optional(),
-      context: z
-        .int()
-        .min(0)
-        .max(100)
-        .optional()
-        .describe('How many lines to show before and after each match'),
-      files_only: z.boolean().optional().describe('List only the paths of the files that match'),
-      limit: limit.describe('The most matches to list. 100 by default'),
+      context: z.int().min(0).max(100).optional().describe('Lines around each match'),
+      files_only: z.boolean().optional(),
+      limit,
       include_ignored,
     })
-    .describe('Searches the contents of files, and lists each match as path:line:text.'),
+    .describe('Searches files for a regex. Skips ignored files unless nothing else matches.'),
 };
 
 type ToolName = keyof typeof TOOLS;
@@ -96,9 +84,20 @@ export function sandboxToolDefinition(name: ToolName, dialect: ToolDialect): Too
 }
 
 function define(name: ToolName, dialect: ToolDialect): ToolDefinition {
-  const { description, properties: all = {}, required } = z.toJSONSchema(TOOLS[name]);
+  const {
+    description,
+    properties: all = {},
+    required,
+  } = z.toJSONSchema(TOOLS[name], { override: dropObviousBounds });
   const properties = Object.fromEntries(fieldsOf(name, dialect).map((field) => [field, all[field]]));
   return { name, description, input_schema: { type: 'object', properties, required } };
+}
+
+/** No sensible call breaks these, so the model is not told of them. A call is still checked against them. */
+function dropObviousBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSchema }): void {
+  delete jsonSchema.minLength;
+  delete jsonSchema.minimum;
+  if (jsonSchema.maximum === MAX_INT32) delete jsonSchema.maximum;
 }
 
 function fieldsOf(name: ToolName, dialect: ToolDialect): string[] {
