@@ -36,6 +36,7 @@ import { soak } from './soak.js';
 import { stalls } from './stalls.js';
 import { threads } from './threads.js';
 import { timeline } from './timeline.js';
+import { tokens } from './tokens/index.js';
 import { relayTurns, turns } from './turns.js';
 import { usage } from './usage.js';
 import { worker } from './worker.js';
@@ -65,6 +66,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   files,
   folder,
   harnesses,
+  tokens,
   programs,
   threads,
   workflows,
