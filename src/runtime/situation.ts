@@ -47,6 +47,7 @@ function audienceOf({ thread, claim, task }: Run): string {
   if (isAide || task) return '';
   if (isChild) return CHILD;
   const { definition, state } = claim.head;
+  if (definition.trialOf !== undefined) return UNATTENDED;
   const said = definition.metadata[UNATTENDED_KEY];
   const isUnattended = said === undefined ? definition.deploymentId !== undefined : said !== 'false';
   return isUnattended || activeOutcome(state) ? UNATTENDED : ATTENDED;

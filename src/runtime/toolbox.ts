@@ -109,7 +109,12 @@ export class Toolbox {
     if (!tool || unreadableIn(input))
       return [{ type: 'agent.tool_use', name, input, evaluated_permission: 'deny', key }];
     const call = eventFor(tool, input);
-    const announce = (decision: Decision): NewEvent => ({ ...call, ...decision, key });
+    const announce = (decision: Decision): NewEvent => {
+      const needsClient = decision.evaluated_permission === 'ask' || call.type === 'agent.custom_tool_use';
+      // Nobody attends a trial, and what a person was to approve must not run unasked.
+      const isUnanswerable = needsClient && this.run.claim.head.definition.trialOf !== undefined;
+      return { ...call, ...decision, ...(isUnanswerable && { evaluated_permission: 'deny' }), key };
+    };
     const { hand } = splitToolName(call.name);
     if (tool.hands && !tool.hands.includes(hand)) return [announce({ evaluated_permission: 'deny' })];
     // The SDK's worker would pass over a field that it does not know.

@@ -33,6 +33,7 @@ export interface SessionRow extends ResourceRow {
   agent_id: string;
   agent_version: number;
   deployment_id: string | null;
+  trial_of: string | null;
   epoch: number;
   /** The first position that this session wrote itself. Those before it are in `log_prefixes`. */
   tail_start: number;

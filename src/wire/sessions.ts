@@ -13,8 +13,8 @@ import { list, shorthand, text } from './parse.js';
 import type { Privacy } from './privacy.js';
 import { resourcesParams } from './resources.js';
 
-/** `privacy` is Cuttle's addition, on a session that holds a private vault. */
-export type SessionResource = Sdk.BetaManagedAgentsSession & { privacy?: Privacy };
+/** Cuttle adds `privacy` to a session that holds a private vault, and `trial_of` to one that an eval or a saved case made. */
+export type SessionResource = Sdk.BetaManagedAgentsSession & { privacy?: Privacy; trial_of?: string };
 export type SessionAgent = Sdk.BetaManagedAgentsSessionAgent;
 export type ThreadResource = BetaManagedAgentsSessionThread;
 export type ThreadAgent = BetaManagedAgentsSessionThreadAgent;

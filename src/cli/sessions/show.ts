@@ -80,6 +80,7 @@ function factsOf(
     ['Model', agent.model.id],
     ['Environment', session.environment_id],
     ['Deployment', session.deployment_id],
+    ['Trial of', session.trial_of],
     ['Async tools', session.async_tools.type === 'enabled' ? 'on' : null],
     ['Vaults', session.vault_ids.join(', ')],
     ['Private to', session.privacy?.owner.name],

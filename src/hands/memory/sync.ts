@@ -217,6 +217,8 @@ export class MemorySync {
 
   /** Gives a note on each file that cannot be a memory. */
   private async writeBack(store: AttachedStore, saver: SavingCall): Promise<string[]> {
+    // A trial's changes stay in its folder, since the runner overwrites none that has not been taken.
+    if (this.hand.recipe.isTrial) return [];
     const folder = store.mount_path;
     for (let count = 1; ; count++) {
       const next = await this.ask('memoryChanges', { folder, callId: this.lastEnded }, memoryBatch);

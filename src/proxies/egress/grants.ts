@@ -11,12 +11,13 @@ import type { CredentialSecret } from '../../wire/vaults.js';
 import { Injection } from './injection.js';
 import { LfsLinks } from './lfs-links.js';
 import { covers, hasRepositoryAt, isOpen, repositoryFor, type Variable, variablesIn } from './policy.js';
+import { downloadOnly, refusePush } from './pushes.js';
 import type { RelayPlan } from './relay.js';
 
 const LFS_BATCH = /\/info\/lfs\/objects\/batch$/;
 const LFS_OBJECT = /lfs\/objects\/[0-9a-f]{64}$/;
 
-type Grant = Pick<RelayPlan, 'injection' | 'authorization' | 'readHead' | 'readBody'>;
+type Grant = Pick<RelayPlan, 'injection' | 'authorization' | 'readHead' | 'readBody' | 'rewriteBody'>;
 
 export interface GrantParts {
   database: Database;
@@ -52,7 +53,15 @@ export class Grants {
   }
 
   /** The secrets that a request may be given. Throws if it may not go out at all. */
-  async forRequest(url: URL, path: string): Promise<Grant> {
+  async forRequest(method: string, url: URL, path: string): Promise<Grant> {
+    const { recipe } = this.hand;
+    if (!recipe.isTrial) return this.grantFor(url, path);
+    refusePush(recipe, method, url, path);
+    const isBatch = method === 'POST' && LFS_BATCH.test(path);
+    return { ...(await this.grantFor(url, path)), ...(isBatch && { rewriteBody: downloadOnly }) };
+  }
+
+  private async grantFor(url: URL, path: string): Promise<Grant> {
     const { secrets, outbound } = this.parts;
     const { workspaceId, recipe } = this.hand;
     const target = repositoryFor(recipe, url.origin, path);

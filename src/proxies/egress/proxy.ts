@@ -54,7 +54,7 @@ export class EgressProxy {
     const { grants } = connection;
     try {
       checkHost(request, url);
-      const grant = await grants.forRequest(url, path);
+      const grant = await grants.forRequest(request.method ?? '', url, path);
       const beforeSending = () =>
         Promise.all([...grant.injection.used].map((id) => audit.used(actorOf(grants), url, id)));
       await relay(request, response, outbound, { url, path, ...grant, beforeSending });

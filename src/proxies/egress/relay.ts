@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { readUpTo, readWhole } from '../../base/size-limits.js';
 import { decodedBody, encodingsOf } from '../../net/bodies.js';
-import type { Outbound } from '../../net/outbound.js';
+import { type Outbound, RefusedError } from '../../net/outbound.js';
 import type { Injection } from './injection.js';
 
 /** A body that is larger than this is passed on as it is, placeholders and all. */
@@ -19,6 +19,8 @@ export interface RelayPlan {
   injection: Injection;
   /** In place of the request's own. */
   authorization?: string;
+  /** Gives the body to send in place of the request's own, or throws to refuse it. */
+  rewriteBody?(body: Buffer): Buffer;
   /** Called once every secret is in, and before anything is sent. */
   beforeSending(): Promise<unknown>;
   /** These are shown the answer before the client is. */
@@ -37,10 +39,7 @@ export async function relay(
   if (authorization) headers.authorization = authorization;
   if (request.headers['transfer-encoding']) headers['transfer-encoding'] = 'chunked';
 
-  const { start, whole } =
-    injection.readsBody && Number(request.headers['content-length'] ?? 0) <= MAX_SWAPPED_BODY
-      ? await readStart(request)
-      : { start: Buffer.alloc(0), whole: false };
+  const { start, whole } = await startOf(request, plan);
   const opening = whole ? injection.intoBody(start) : start;
   if (whole && headers['content-length']) headers['content-length'] = opening.length;
   if (!injection.scrubber.empty || plan.readBody) askForWholeText(headers);
@@ -91,12 +90,20 @@ async function passBack(
   body.on('error', () => response.destroy()).pipe(response);
 }
 
-async function readStart(request: IncomingMessage): Promise<{ start: Buffer; whole: boolean }> {
+/** As much of a request's body as must be seen before any is sent. */
+async function startOf(
+  request: IncomingMessage,
+  { injection, rewriteBody }: RelayPlan,
+): Promise<{ start: Buffer; whole: boolean }> {
+  const isSwapped = injection.readsBody && Number(request.headers['content-length'] ?? 0) <= MAX_SWAPPED_BODY;
+  if (!isSwapped && !rewriteBody) return { start: Buffer.alloc(0), whole: false };
   const { bytes, cut, overread } = await readUpTo(
     request.iterator({ destroyOnReturn: false }),
     MAX_SWAPPED_BODY,
   );
-  return { start: cut ? Buffer.concat([bytes, overread]) : bytes, whole: !cut };
+  if (!cut) return { start: rewriteBody?.(bytes) ?? bytes, whole: true };
+  if (rewriteBody) throw new RefusedError('Its body is too large to be checked.');
+  return { start: Buffer.concat([bytes, overread]), whole: false };
 }
 
 export function pairsOf(raw: string[]): [name: string, value: string][] {

@@ -105,6 +105,11 @@ function isHeldBack(call: OpenCall, calls: OpenCall[]): boolean {
   );
 }
 
+/** Any other call that has an evaluation and did not run was denied by the judge. */
+function neededClient({ evaluation }: CallEvent): boolean {
+  return evaluation?.type !== 'auto' || evaluation.evaluated_permission.type === 'ask';
+}
+
 /** It was denied, or the session has let go of its hand since it was allowed. */
 function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall): ToolResult {
   if (open.permission === 'allow') {
@@ -120,6 +125,10 @@ function whyNotRun(run: Run, toolbox: Toolbox, call: CallEvent, open: OpenCall):
     if (unknown) return failure(unknown);
     return others ? failure(noSuchHand(hand, others)) : failure(`This agent has no tool named ${call.name}.`);
   }
+  if (run.claim.head.definition.trialOf !== undefined && neededClient(call))
+    return failure(
+      `${call.name} did not run. It needs an approval or an answer, and nobody attends a run of an eval. Go on without it.`,
+    );
   const reason = run
     .events()
     .filter((event) => event.type === 'user.tool_confirmation')

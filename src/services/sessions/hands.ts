@@ -88,7 +88,15 @@ export class SessionHands {
 
 function admit(draft: Draft, hand: HeldHand): void {
   draft.requireOpen();
-  const { hands } = draft.definition;
+  const { hands, trialOf } = draft.definition;
+  if (trialOf !== undefined)
+    throw invalid(
+      'A run of an eval keeps the hands that it began with. Fork it, and add the hand to the fork.',
+    );
+  if (hand.recipe.isTrial)
+    throw invalid(
+      'hand_id: That hand belongs to a run of an eval, and cannot be shared. Fork the run to get a copy.',
+    );
   if (hands.some(({ name }) => name === hand.name))
     throw invalid(`name: This session already has a hand named ${quote(hand.name)}.`);
   const twin = hands.find(({ id }) => id === hand.id);

@@ -84,8 +84,12 @@ function idsIn(sql: Sql, workspaceId: string) {
   return sql.selectFrom('sessions').select('id').where('workspace_id', '=', workspaceId);
 }
 
+/** No list has trials. */
 function narrowed(sql: Sql, workspaceId: string, { attention }: SessionListQuery) {
-  const rows = sql.selectFrom('sessions').where('sessions.workspace_id', '=', workspaceId);
+  const rows = sql
+    .selectFrom('sessions')
+    .where('sessions.workspace_id', '=', workspaceId)
+    .where('trial_of', 'is', null);
   if (!attention) return rows;
   const ids = idsIn(sql, workspaceId).where('attention', 'is not', null).where('attention', 'in', attention);
   return rows.where('sessions.id', 'in', ids);

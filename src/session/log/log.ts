@@ -230,7 +230,8 @@ export class SessionLog {
       const { base } = await this.open(sql, id, access);
       await before?.(sql, base);
       await releaseLog(sql, base);
-      await notify(sql, base.workspaceId, { type: 'session.deleted', id, session_id: id });
+      if (base.definition.trialOf === undefined)
+        await notify(sql, base.workspaceId, { type: 'session.deleted', id, session_id: id });
       await sql.deleteFrom('sessions').where('id', '=', id).execute();
     });
     this.recent.forget(id);

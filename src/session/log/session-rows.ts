@@ -92,6 +92,7 @@ export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
       agent_id: definition.agent.id,
       agent_version: definition.agent.version,
       deployment_id: definition.deploymentId,
+      trial_of: definition.trialOf,
       tail_start: base.tailStart,
       status: draft.state.status,
       attention: attentionOf(draft),

@@ -18,8 +18,9 @@ const OF_CHILD = {
   'session.thread_status_terminated': 'session.thread_terminated',
 } as const satisfies Partial<Record<LoggedEvent['type'], WebhookData['type']>>;
 
-/** The webhooks that a change to a session amounts to. */
+/** The webhooks that a change to a session amounts to. A trial has none. */
 export function webhooksOf(draft: Draft): WebhookData[] {
+  if (draft.definition.trialOf !== undefined) return [];
   const about = { id: draft.base.id, session_id: draft.base.id };
   const webhooks: WebhookData[] = [];
   if (isAtBudget(draft) && !isAtBudget(draft.base))

@@ -6,7 +6,7 @@ import { threadOf } from './state.js';
 /** Why someone should look at a session, if they should. A call that a worker is to run needs nobody. */
 export function attentionOf(head: Spender): Attention | null {
   const { state, definition } = head;
-  if (state.status === 'terminated') return null;
+  if (state.status === 'terminated' || definition.trialOf !== undefined) return null;
   const awaited = Object.values(state.threads).flatMap(({ calls }) => calls.filter(awaitsClient));
   if (awaited.some(({ permission }) => permission === 'ask')) return 'approval';
   if (awaited.some(({ runsOn }) => runsOn === 'client')) return 'tool_result';

@@ -32,6 +32,7 @@ export function toResource(head: Head): SessionResource {
     resources: [...recipe.resources, ...(recipe.memoryStores ?? []), ...(recipe.files ?? [])],
     vault_ids: definition.vaultIds,
     ...(definition.privacy && { privacy: definition.privacy }),
+    ...(definition.trialOf && { trial_of: definition.trialOf }),
     budget: definition.budget,
     async_tools: { type: definition.asyncTools ? 'enabled' : 'disabled' },
     outcome_evaluations: state.outcomes.map((outcome) => ({

@@ -5,6 +5,9 @@ export const SESSIONS = `
   alter table sessions add column workflow_deadline text;
   create index sessions_by_workflow_deadline on sessions (workflow_deadline) where workflow_deadline is not null;
 
+  alter table sessions add column trial_of text;
+  create index everyday_sessions on sessions (workspace_id, created_at, id) where trial_of is null;
+
   create table erasures (
     ${OWNED},
     session_id text not null,
