@@ -7,6 +7,11 @@ export const SESSIONS = `
 
   alter table sessions add column trial_of text;
   create index everyday_sessions on sessions (workspace_id, created_at, id) where trial_of is null;
+  drop index sessions_by_agent;
+  create index sessions_by_agent on sessions (workspace_id, agent_id, created_at, id) where trial_of is null;
+  drop index sessions_by_version;
+  create index sessions_by_version on sessions (workspace_id, agent_id, agent_version, created_at, id)
+    where trial_of is null;
 
   create table erasures (
     ${OWNED},
