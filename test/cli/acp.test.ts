@@ -1,5 +1,6 @@
 // The other tests of `cuttle acp` are in test/programs.
 
+import { execSync } from 'node:child_process';
 import { existsSync, rmSync, symlinkSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
@@ -50,4 +51,19 @@ it("keeps the folder and the copy in step, and never loses the person's edits", 
   expect(editor.said()).toContain('**conflict** `a.txt`');
   expect(await run('cat a.txt')).toBe(project.read('a.txt').trimEnd());
   expect(editor.said()).toBe('Done.');
+});
+
+it('keeps uncommitted work that the agent discards, and lets the agent take back its own', async () => {
+  const { project, editor, run } = await editing(cuttle, { 'a.txt': lines('1 2 3 4 5') });
+  const commit = 'git add -A; git -c user.name=Tester -c user.email=tester@example.com commit -qm First';
+  execSync(commit, { cwd: project.cwd });
+  await run('sed -i s/1/agent/ a.txt; echo made > made.txt');
+  project.write('a.txt', lines('agent 2 3 4 mine'));
+  project.write('notes.txt', 'notes\n');
+  await run('sed -i s/agent/1/ a.txt');
+  await run('cd /workspace && git checkout -q . && git clean -qfd');
+  expect([project.read('a.txt'), project.read('notes.txt')]).toEqual([lines('1 2 3 4 mine'), 'notes\n']);
+  expect(existsSync(project.at('made.txt'))).toBe(false);
+  expect(editor.said()).toContain('**conflict** `notes.txt`');
+  expect(await run('tail -qn1 a.txt notes.txt')).toBe('mine\nnotes');
 });

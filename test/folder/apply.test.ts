@@ -72,6 +72,29 @@ test('what changed here meanwhile is merged or left with a conflict, and a secon
   expect(user.shell(SNAPSHOT)).toBe(after);
 });
 
+test('uncommitted work that the agent discards stays, and what it rewrites is copied first', async () => {
+  const user = userOf(
+    cuttle,
+    `seq 9 | tee edited staged shortened reworked clean; printf '\\0' > binary; ${COMMIT}
+    sed -i 9s/9/mine/ edited staged reworked; git add staged; sed -i 5d shortened; printf '\\0mine' > binary
+    echo notes > untracked; echo draft > rewritten; echo travels > moved`,
+  );
+  const mine = 'md5sum edited staged shortened binary untracked';
+  const before = user.shell(mine);
+  const run = await user.run(
+    `cd /workspace; mv moved /tmp; git reset -q --hard; git clean -qfd; mv /tmp/moved there
+    sed -i 1s/1/agent/ reworked; echo agent > rewritten; rm clean`,
+    { flags: [...APPLY, '--json'] },
+  );
+  expect(run.code, run.stderr).toBe(8);
+  expect(user.shell(mine)).toBe(before);
+  expect(user.shell('sed -n "1p;9p" reworked; cat rewritten there; test ! -e clean -a ! -e moved')).toBe(
+    'agent\nmine\nagent\ntravels\n',
+  );
+  const { applied } = JSON.parse(run.stdout.trimEnd().split('\n').at(-1));
+  expect(user.shell(`cat ${applied.find(({ path }) => path === 'rewritten').copy}`)).toBe('draft\n');
+});
+
 test('chat asks at a terminal, and a later apply brings only what is new', async () => {
   const user = userOf(cuttle, `seq 9 | tee a b; ${COMMIT}`);
   const { id } = await user.agent([

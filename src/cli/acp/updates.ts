@@ -167,6 +167,7 @@ export function reportOf(outcomes: Outcome[]): SessionUpdate[] {
     const { word, note } = wordsFor(outcome.type, outcome);
     const path = code(asText(outcome.path));
     if ('why' in outcome) troubles.push(`- **${word}** ${path}: ${code(outcome.why)}`);
+    else if (note && outcome.copy) troubles.push(`- ${word} ${path}: ${code(note)}`);
     else others.push(`- ${word} ${path}${note ? `: ${note}` : ''}`);
   }
   const hidden = others.splice(LISTED_FILES).length;

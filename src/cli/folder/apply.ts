@@ -8,6 +8,7 @@ import { messageOf } from '../../wire/errors.js';
 import { asText } from './git.js';
 import { type GuardOptions, type Verdict, verdictsOn } from './guard.js';
 import { foldersAbove, type LocalFolder } from './local-folder.js';
+import { keepCopy, lossIn } from './own-work.js';
 import { isSame, merge, type Version } from './versions.js';
 
 export const READS_AT_ONCE = 8;
@@ -16,12 +17,26 @@ export interface Change {
   /** Relative to the folder, as bytes. */
   path: string;
   isDeletion: boolean;
-  /** What the change starts from and ends with. Either is unset where there is no file. */
-  read(): Promise<{ base: Version | undefined; theirs: Version | undefined }>;
+  /** Set if the person has agreed to it, or the file only moves. Uncommitted work may then go, once it is copied. */
+  mayDiscard?: boolean;
+  read(): Promise<ChangeVersions>;
 }
 
-export type Outcome = { path: string } & (
-  | { type: 'unchanged' | 'added' | 'changed' | 'deleted' | 'merged' | 'ignored' }
+/** Each is unset where there is no file. */
+interface ChangeVersions {
+  /** What the change starts from. */
+  base?: Version;
+  /** What it ends with. */
+  theirs?: Version;
+  /** What the person last gave the agent. */
+  own?: Version;
+}
+
+export type Outcome = {
+  path: string;
+} & /** `copy` is where the file is kept as it was, if it lost lines that the person had not committed. */
+(
+  | { type: 'unchanged' | 'added' | 'changed' | 'deleted' | 'merged' | 'ignored'; copy?: string }
   /** Both sides are there to choose from. */
   | { type: 'conflict'; why: string }
   | { type: 'not_applied'; why: string }
@@ -43,7 +58,7 @@ export async function* applyChanges(
     changes.map(({ path }) => path),
     options,
   );
-  const prepare = async ({ path, read }: Change): Promise<() => Promise<Outcome>> => {
+  const prepare = async ({ path, read, mayDiscard }: Change): Promise<() => Promise<Outcome>> => {
     const verdict = verdicts.get(path) ?? 'invalid';
     const sides = verdict === 'allowed' ? read() : undefined;
     await sides?.catch(() => {});
@@ -51,8 +66,7 @@ export async function* applyChanges(
       if (verdict === 'ignored') return { path, type: 'ignored' };
       if (verdict !== 'allowed') return { path, type: 'not_applied', why: REFUSALS[verdict] };
       try {
-        const { base, theirs } = (await sides) ?? {};
-        return await applyOne(folder, path, base, theirs);
+        return await applyOne(folder, path, (await sides) ?? {}, mayDiscard);
       } catch (error) {
         return { path, type: 'not_applied', why: messageOf(error) };
       }
@@ -67,8 +81,8 @@ export async function* applyChanges(
 async function applyOne(
   folder: LocalFolder,
   path: string,
-  base: Version | undefined,
-  theirs: Version | undefined,
+  { base, theirs, own }: ChangeVersions,
+  mayDiscard = false,
 ): Promise<Outcome> {
   if (isSame(base, theirs)) return { path, type: 'unchanged' };
   const file = new LocalFile(folder, path);
@@ -77,15 +91,29 @@ async function applyOne(
     const kept = theirs ? `. The agent's is in ${asText(keepBeside(folder, path, theirs))}` : '';
     return { path, type: 'conflict', why: why + kept };
   };
+  const write = async (next: Version | undefined, outcome: Outcome): Promise<Outcome> => {
+    const loss = own && ours && (await lossIn(folder, path, { own, ours, next }));
+    if (loss?.type === 'discarded' && !mayDiscard) {
+      if (!isSame(loss.rescued, ours)) file.replace(loss.rescued);
+      const why = next
+        ? 'the agent discarded changes that you have not committed. Yours are kept'
+        : 'the agent deleted it, and you have not committed it as it is. Yours is kept';
+      return { path, type: 'conflict', why };
+    }
+    const copy = loss && keepCopy(path, ours);
+    file.replace(next);
+    if (!copy) return outcome;
+    return 'why' in outcome
+      ? { ...outcome, why: `${outcome.why}. Yours is in ${copy}` }
+      : { ...outcome, copy };
+  };
 
   if (isSame(ours, theirs)) return { path, type: 'unchanged' };
   if (obstacle !== undefined)
     throw new Error(`${asText(obstacle)} is a link or a file here, and not a folder`);
   if (!ours && file.exists) return conflict('it is not a file here');
-  if (isSame(ours, base)) {
-    file.replace(theirs);
-    return { path, type: !theirs ? 'deleted' : ours ? 'changed' : 'added' };
-  }
+  if (isSame(ours, base))
+    return write(theirs, { path, type: !theirs ? 'deleted' : ours ? 'changed' : 'added' });
   if (!theirs) return conflict('you changed it and the agent deleted it. Yours is kept');
   if (!ours) return conflict('you deleted it and the agent changed it');
 
@@ -93,10 +121,12 @@ async function applyOne(
   const merged = await merge(base, ours, theirs);
   if (!merged) return conflict(`${both}, and it cannot be merged`);
   if (isSame(merged.version, ours)) return { path, type: 'unchanged' };
-  file.replace(merged.version);
-  return merged.hasMarkers
-    ? { path, type: 'conflict', why: `${both}. Look for <<<<<<< in it` }
-    : { path, type: 'merged' };
+  return write(
+    merged.version,
+    merged.hasMarkers
+      ? { path, type: 'conflict', why: `${both}. Look for <<<<<<< in it` }
+      : { path, type: 'merged' },
+  );
 }
 
 /** Under a name that is free, or that has just this already. */

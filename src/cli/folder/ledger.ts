@@ -15,7 +15,7 @@ const HOME = join(envPaths('cuttle', { suffix: '' }).log, 'applied');
 
 const stored = z.object({ kind: z.enum(['file', 'executable', 'link']), hash: z.hex() }).optional();
 const index = z.object({
-  files: z.array(z.tuple([z.string(), z.object({ original: stored, applied: stored })])),
+  files: z.array(z.tuple([z.string(), z.object({ original: stored, applied: stored, own: stored })])),
   onceIgnored: z.array(z.string()),
 });
 
@@ -35,6 +35,8 @@ type Stored = z.output<typeof stored>;
 export interface Applied {
   original: Version | undefined;
   applied: Version | undefined;
+  /** The original with the edits that the person has sent since, and as far as can be, without the agent's. */
+  own: Version | undefined;
 }
 
 export class Ledger {
@@ -47,7 +49,9 @@ export class Ledger {
     this.folder = join(HOME, hash('sha256', `${root}\0${start}`));
     const path = join(this.folder, INDEX);
     const known = fs.existsSync(path) ? index.parse(JSON.parse(fs.readFileSync(path, 'utf8'))) : undefined;
-    this.files = new Map(known?.files.map(([name, { original, applied }]) => [name, { original, applied }]));
+    this.files = new Map(
+      known?.files.map(([name, { original, applied, own }]) => [name, { original, applied, own }]),
+    );
     this.onceIgnored = new Set(known?.onceIgnored);
   }
 
@@ -59,11 +63,15 @@ export class Ledger {
     const read = (version: Stored): Version | undefined =>
       version && { kind: version.kind, content: fs.readFileSync(join(this.folder, version.hash)) };
     const entry = this.files.get(path);
-    return entry && { original: read(entry.original), applied: read(entry.applied) };
+    return entry && { original: read(entry.original), applied: read(entry.applied), own: read(entry.own) };
   }
 
-  set(path: string, { original, applied }: Applied): void {
-    this.files.set(path, { original: this.store(original), applied: this.store(applied) });
+  set(path: string, { original, applied, own }: Applied): void {
+    this.files.set(path, {
+      original: this.store(original),
+      applied: this.store(applied),
+      own: this.store(own),
+    });
   }
 
   /** Also removes what no entry names, and ledgers that have lain unused. */
@@ -74,7 +82,7 @@ export class Ledger {
       JSON.stringify({ files: [...this.files], onceIgnored: [...this.onceIgnored] }),
     );
     const named = new Set(
-      [...this.files.values()].flatMap(({ original, applied }) => [original?.hash, applied?.hash]),
+      [...this.files.values()].flatMap((entry) => Object.values(entry).map((each) => each?.hash)),
     );
     for (const name of fs.readdirSync(folder))
       if (name !== INDEX && !named.has(name)) fs.rmSync(join(folder, name));

@@ -19,13 +19,14 @@ const LABELS: Record<Shown, [word: string, style: Style]> = {
 const NOTES: Partial<Record<Shown, string>> = { merged: 'with your changes', ignored: 'git ignores it here' };
 
 /** As `--json` has it. */
-export type AppliedFile = { path: string; result: Outcome['type']; reason?: string };
+export type AppliedFile = { path: string; result: Outcome['type']; reason?: string; copy?: string };
 
 export function asJson(outcomes: Outcome[]): AppliedFile[] {
   return outcomes.map((each) => ({
     path: asText(each.path),
     result: each.type,
     reason: 'why' in each ? each.why : undefined,
+    copy: 'copy' in each ? each.copy : undefined,
   }));
 }
 
@@ -50,7 +51,8 @@ export function reportOutcomes(outcomes: Outcome[], root: string): ExitCode {
 
 export function wordsFor(type: Shown, outcome: Outcome): { word: string; style: Style; note?: string } {
   const [word, style] = LABELS[type];
-  return { word, style, note: 'why' in outcome ? outcome.why : NOTES[type] };
+  if ('why' in outcome) return { word, style, note: outcome.why };
+  return { word, style, note: outcome.copy ? `your uncommitted version is in ${outcome.copy}` : NOTES[type] };
 }
 
 function printLine(type: Shown, outcome: Outcome): void {

@@ -10,7 +10,7 @@ import { asBytes, asText } from './git.js';
 import { ignoredFiles } from './guard.js';
 import { type Applied, Ledger, originOf } from './ledger.js';
 import type { LocalFolder } from './local-folder.js';
-import { isSame, type Version } from './versions.js';
+import { isSame, merge, type Version } from './versions.js';
 
 const PAGE = 1000;
 const RULES = /(^|\/)\.gitignore$/i;
@@ -22,6 +22,8 @@ export interface ApplyOptions {
   reserved: string[];
   /** Whether to bring all of it, and not just what is new since the last apply. */
   again?: boolean;
+  /** Whether the person has seen the diff, and said yes to it. */
+  isApproved?: boolean;
   /** Set if no other path can have changed since the last apply. */
   only?: Set<string>;
 }
@@ -33,6 +35,8 @@ export class PendingChanges {
     private readonly sessionId: string,
     private readonly first: SessionChanges,
     private readonly files: Map<string, Sides>,
+    /** The old paths of renamed files. */
+    private readonly moved: Set<string>,
   ) {}
 
   /** By default, from its start until now. */
@@ -45,17 +49,22 @@ export class PendingChanges {
       client.get(`/v1/sessions/${sessionId}/changes`, { query: { ...between, limit: PAGE, page } });
     const first = await list();
     const files = new Map<string, Sides>();
+    const moved = new Set<string>();
+    const pathOf = ({ path }: FileVersion): string =>
+      unescaped(path.startsWith(`${first.path}/`) ? path.slice(first.path.length + 1) : `/${path}`);
     const note = (side: keyof Sides, version: FileVersion | null): void => {
       if (!version) return;
-      const isWithin = version.path.startsWith(`${first.path}/`);
-      const path = unescaped(isWithin ? version.path.slice(first.path.length + 1) : `/${version.path}`);
+      const path = pathOf(version);
       files.set(path, { ...files.get(path), [side]: version });
     };
     for (let page: SessionChanges | undefined = first; page; ) {
-      for (const file of page.data) for (const side of ['old', 'new'] as const) note(side, file[side]);
+      for (const file of page.data) {
+        for (const side of ['old', 'new'] as const) note(side, file[side]);
+        if (file.old && file.new && file.old.path !== file.new.path) moved.add(pathOf(file.old));
+      }
       page = page.next_page ? await list(page.next_page) : undefined;
     }
-    return new PendingChanges(client, sessionId, first, files);
+    return new PendingChanges(client, sessionId, first, files, moved);
   }
 
   /** The id of that moment's event. */
@@ -78,9 +87,13 @@ export class PendingChanges {
     return origin === folder.root || this.ledgerOf(folder).paths.length > 0 ? undefined : origin;
   }
 
-  async applyTo(folder: LocalFolder, { reserved, again, only }: ApplyOptions): Promise<Outcome[]> {
+  async applyTo(
+    folder: LocalFolder,
+    { reserved, again, isApproved, only }: ApplyOptions,
+  ): Promise<Outcome[]> {
     const ledger = this.ledgerOf(folder);
-    const all = [...new Set([...this.paths, ...ledger.paths])];
+    const known = new Set(ledger.paths);
+    const all = [...new Set([...this.paths, ...known])];
     const changesRules = [...(only ?? all)].some((path) => RULES.test(path));
     // Other rules may bring older files into view.
     const paths = only && !changesRules ? all.filter((path) => only.has(path)) : all;
@@ -90,6 +103,7 @@ export class PendingChanges {
     const changeAt = (path: string): Change => ({
       path,
       isDeletion: !this.files.get(path)?.new,
+      mayDiscard: isApproved || (this.moved.has(path) && !known.has(path)),
       read: async () => {
         const [sides, last] = [this.files.get(path), ledger.get(path)];
         const [original, latest] = await Promise.all([
@@ -99,8 +113,9 @@ export class PendingChanges {
         // A file drops out of the changes if it was taken back, but also if the copy has come to ignore it.
         const hasDroppedOut = !sides && last && !isSame(original, last.applied);
         const theirs = hasDroppedOut ? await this.lookUp(path) : sides ? latest : original;
-        unrecorded.set(path, { original, applied: theirs });
-        return { base: last && !(again && sides) ? last.applied : original, theirs };
+        const own = last ? last.own : original;
+        unrecorded.set(path, { original, applied: theirs, own });
+        return { base: last && !(again && sides) ? last.applied : original, theirs, own };
       },
     });
     // If it cannot be written, that is found out before the folder changes.
@@ -131,7 +146,9 @@ export class PendingChanges {
     const note = async ([path, applied]: [string, Version | undefined]): Promise<void> => {
       const [sides, last] = [this.files.get(path), ledger.get(path)];
       const original = !last && sides ? await this.read(this.first.from.event_id, sides.old) : applied;
-      ledger.set(path, { original: last ? last.original : original, applied });
+      const edited = last?.applied && last.own && applied && (await merge(last.applied, last.own, applied));
+      const own = edited && !edited.hasMarkers ? edited.version : applied;
+      ledger.set(path, { original: last ? last.original : original, applied, own });
     };
     await Readable.from(sent).forEach(note, { concurrency: READS_AT_ONCE });
     ledger.save();

@@ -17,7 +17,7 @@ import { noteOrigin } from './ledger.js';
 import { type FolderKind, foldersAbove, LocalFolder } from './local-folder.js';
 import { contentsOf, type FolderContents, upload } from './pack.js';
 import { type AppliedFile, asJson, reportOutcomes } from './report.js';
-import { PendingChanges } from './session-changes.js';
+import { type ApplyOptions, PendingChanges } from './session-changes.js';
 
 const SIGNS_OF_A_PROJECT = ['package.json', 'pyproject.toml', 'go.mod', 'Cargo.toml', 'pom.xml', 'Makefile'];
 const HISTORIES: Record<FolderKind, string> = {
@@ -114,13 +114,13 @@ export class FolderWork {
     if (!flags.json) await printDiff(client, sessionId, { to: changes.end });
     if (!changes.concern(folder)) return { code: EXIT.ok, applied: flags.apply ? [] : undefined };
     requireOrigin(changes, folder, sessionId);
-    if (await this.isWanted(ending)) return applyAndReport(changes, folder);
+    if (flags.apply && ending.isFinished) return applyAndReport(changes, folder);
+    if (await this.isApproved(ending)) return applyAndReport(changes, folder, { isApproved: true });
     this.sayHowToApply(sessionId);
     return { code: EXIT.ok };
   }
 
-  private async isWanted({ isFinished, keyboard }: Ending): Promise<boolean> {
-    if (this.flags.apply && isFinished) return true;
+  private async isApproved({ keyboard }: Ending): Promise<boolean> {
     if (this.flags.apply) err.line(err.paint('yellow', 'The work did not finish, so --apply holds back.'));
     const question = `Apply this to ${safeLine(this.folder.root)}, as uncommitted changes? [y/N] `;
     const reply = await keyboard?.().ask(err.paint('bold', question), 'answer');
@@ -146,7 +146,7 @@ export async function applySession(
     err.line(err.paint('yellow', 'The agent is still at work. This is what it has so far.'));
   const changes = await withProgress('Comparing', () => PendingChanges.of(client, session.id));
   if (!flags.elsewhere) requireOrigin(changes, folder, session.id);
-  const { code, applied } = await applyAndReport(changes, folder, flags.again);
+  const { code, applied } = await applyAndReport(changes, folder, { again: flags.again });
   if (flags.json) printJson(applied);
   process.exitCode = code;
 }
@@ -170,10 +170,10 @@ function applyCommand(sessionId: string, dir: string): string {
 async function applyAndReport(
   changes: PendingChanges,
   folder: LocalFolder,
-  again?: boolean,
+  options: Pick<ApplyOptions, 'again' | 'isApproved'> = {},
 ): Promise<{ code: ExitCode; applied: AppliedFile[] }> {
   const outcomes = await withProgress('Applying', () =>
-    changes.applyTo(folder, { reserved: [dataFolder()], again }),
+    changes.applyTo(folder, { reserved: [dataFolder()], ...options }),
   );
   return { code: reportOutcomes(outcomes, folder.root), applied: asJson(outcomes) };
 }
