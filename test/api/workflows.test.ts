@@ -144,7 +144,9 @@ test('the agent is told what a script printed, and of calls that it did not wait
     workflow(`console.log('First:', await agent('a')); console.error(new Error('b')); throw 'Late.'`),
   );
   expect(session.told()).toMatch(/It printed:\nFirst: Did a\nError: b\nLate\./);
-  await session.lead(workflow(`async function main() { await agent('a') }\nmain()`));
+  await session.lead(workflow(`async function main() { return (await agent('b')).toUpperCase() }\nmain()`));
+  expect(session.told()).toContain('DID B');
+  await session.lead(workflow(`agent('a'); return 1`));
   expect(session.told()).toContain('did not wait for 1 of its calls');
 });
 

@@ -55,6 +55,25 @@ describe('a script that outlives its return', () => {
 });
 
 describe('a script', () => {
+  const MAIN = 'async function main() {\n  await ask();\n  return await ask();\n}';
+  it.each([
+    [`${MAIN}\nmain()`, { returned: '1' }],
+    [`${MAIN} await main(); // Go.`, { returned: '1' }],
+    [`${MAIN}\nvoid main().catch((error) => {\n  say(error);\n});\n`, { returned: '1' }],
+    ['const get = () => ask();\n(async () => {\n  await get();\n  return get();\n})();', { returned: '1' }],
+    ['const get = () => ask();\nfor (const _ of [1, 2])\n  await get()', { returned: '1' }],
+    [`${MAIN}\nmain();\nsay('begun')`, { returned: undefined }],
+    ['[1].forEach(async () => { await ask(); await ask(); throw 7 })', { error: '7' }],
+  ])('that does not return its work is waited for: %j', async (source, end) => {
+    const script = open(source);
+    let step = await script.step([]);
+    for (const value of [0, 1]) {
+      expect(step.end).toBeUndefined();
+      step = await script.step([{ to: step.requests[0].number, at: STARTED, value }]);
+    }
+    expect(step.end).toEqual(end);
+  });
+
   it('makes numbered requests, and goes on with their answers in any order', async () => {
     const script = open(`
       say('hi', { n: 1 });

@@ -4,7 +4,7 @@ import { types } from 'node:util';
 import { createContext, runInContext } from 'node:vm';
 import { type JSValueHandle, QuickJS } from 'quickjs-wasi';
 import type { Answer, Program, ScriptEnd, ScriptLimits, ScriptRequest, Step } from './script.js';
-import { asFunction, withoutExport } from './source.js';
+import { asFunction, awaitingLastCall, withoutExport } from './source.js';
 
 /** Runs before the script. It defines the script's functions, starts it, and gives the function that hands it an answer. */
 const PRELUDE = `(names, request, finish) => {
@@ -80,7 +80,7 @@ export class Interpreter {
       memoryLimit: limits.memoryBytes,
       timezoneOffset: 0,
       interruptHandler: () => interpreter.mustStop(),
-      onUnhandledRejection: program.outlivesReturn ? interpreter.trackRejection : undefined,
+      onUnhandledRejection: interpreter.trackRejection,
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get(_clock: number, _precision: bigint, result: number): number {
           new DataView(memory.buffer).setBigUint64(result, BigInt(interpreter.clock) * 1_000_000n, true);
@@ -132,7 +132,8 @@ export class Interpreter {
     const { vm } = this;
     vm.executePendingJobs();
     const [rejection] = this.unhandled.values();
-    if (rejection && !this.end) vm.callFunction(reject, vm.undefined, rejection.reason);
+    if (rejection && !this.end && (this.program.outlivesReturn || this.returned))
+      vm.callFunction(reject, vm.undefined, rejection.reason);
     if (this.open.size === 0) this.end ??= this.returned;
   }
 
@@ -167,13 +168,22 @@ export class Interpreter {
   }
 
   private compile(source: string): JSValueHandle {
+    let plain: JSValueHandle;
     try {
-      return this.vm.evalCode(asFunction(source), 'script');
+      plain = this.vm.evalCode(asFunction(source), 'script');
     } catch (error) {
       const mended = withoutExport(source, lineOf(error) ?? 0);
       if (mended === undefined || this.mustStop()) throw error;
       return this.compile(mended);
     }
+    for (const guess of awaitingLastCall(source)) {
+      try {
+        return this.vm.evalCode(guess, 'script');
+      } catch {
+        // That call is not the last statement.
+      }
+    }
+    return plain;
   }
 
   private request(name: string, json: string): number {
@@ -193,7 +203,9 @@ export class Interpreter {
     if (how === 'error') this.fail(text ?? 'The script failed.');
     else this.count(text ?? '', 'The script returned');
     this.returned = { returned: text };
-    if (!this.program.outlivesReturn) this.end ??= this.returned;
+    // With no result and calls open, its work is still going on in functions that it did not await.
+    const isUnfinished = text === undefined && this.open.size > 0;
+    if (!this.program.outlivesReturn && !isUnfinished) this.end ??= this.returned;
   }
 
   private count({ length }: string, did: string): void {

@@ -10,7 +10,10 @@ export interface Program {
   asks: readonly string[];
   /** Its functions that get no answer. */
   tells: readonly string[];
-  /** If set, it ends as a Node program does: once it has returned and has all its answers, or at a rejection that nothing handles. */
+  /**
+   * If set, it ends as a Node program does: once it has returned and has all its answers, or at a rejection that nothing handles.
+   * Otherwise only a script that returns nothing while it has calls open ends so.
+   */
   outlivesReturn?: boolean;
 }
 
