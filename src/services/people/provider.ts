@@ -2,10 +2,12 @@
 // derive from one secret that the client keeps. So nothing is stored for a stranger, and any node can finish an attempt.
 
 import { hash, randomBytes } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import * as oidc from 'openid-client';
 import * as z from 'zod';
 import type { Account } from '../../catalog/people.js';
 import type { SignInConfig } from '../../config/sign-in.js';
+import { Outbound } from '../../net/outbound.js';
 import type { SignInClient } from '../../wire/access.js';
 import { ApiError, messageOf } from '../../wire/errors.js';
 import { CALLBACK_PATH, type SignInAttempt } from '../../wire/people.js';
@@ -14,6 +16,19 @@ import { accountOf, groupsIn } from './claims.js';
 const TIMEOUT_SECONDS = 10;
 
 const oauthError = z.object({ error: z.string(), error_description: z.string().optional() });
+
+/** The operator named the provider, so it may have a private address. */
+const outbound = new Outbound('any');
+
+const fetchFromProvider: oidc.CustomFetch = async (url, { method, headers, body, signal }) => {
+  const sent = body ? Buffer.from(await new Response(body).arrayBuffer()) : undefined;
+  const response = await outbound.send(new URL(url), { method, headers, body: sent, signal });
+  const received = await buffer(response);
+  return new Response(received.length > 0 ? received : null, {
+    status: response.statusCode,
+    headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
+  });
+};
 
 export class IdentityProvider {
   private constructor(
@@ -28,6 +43,7 @@ export class IdentityProvider {
     const client = await oidc
       .discovery(issuer, config.client_id, undefined, authenticationBy(clientSecret), {
         execute,
+        [oidc.customFetch]: fetchFromProvider,
         timeout: TIMEOUT_SECONDS,
       })
       .catch((error: unknown) => {
