@@ -2,8 +2,8 @@
 
 import type { FastifyRequest, preHandlerAsyncHookHandler } from 'fastify';
 import * as z from 'zod';
-import { actorOf, type Principal } from '../catalog/keys.js';
-import { ApiError, ifFound } from '../wire/errors.js';
+import { actorOf } from '../catalog/keys.js';
+import { ifFound } from '../wire/errors.js';
 import { type Privacy, privacyOf, requireOwner } from '../wire/privacy.js';
 import type { Services } from './routes/index.js';
 
@@ -27,7 +27,6 @@ const ENDINGS = new Set([
 ]);
 
 const onlyInterrupts = z.object({ events: z.array(z.object({ type: z.literal('user.interrupt') })) });
-const makesPrivate = z.object({ private: z.literal(true) });
 const withId = z.object({ id: z.string() });
 
 export function privacyHook(services: Services): preHandlerAsyncHookHandler {
@@ -39,24 +38,9 @@ export function privacyHook(services: Services): preHandlerAsyncHookHandler {
     if (!ownable || !principal) return;
     const { id } = withId.parse(request.params);
     const privacy = await ifFound(ownable.find(principal.workspace_id, id));
-    if (!privacy && routeOptions.url === '/v1/vaults/:id' && makesPrivate.safeParse(request.body).success)
-      await requireMaker(services, principal, id);
     if (privacy && !(principal.role === 'admin' && isEnding(request)))
       requireOwner(actorOf(principal), privacy, ownable.deed);
   };
-}
-
-/** Otherwise any member could take a shared vault from the others, with the accounts that they put in it. */
-async function requireMaker(
-  { vaults, authorships }: Services,
-  principal: Principal,
-  id: string,
-): Promise<void> {
-  if (principal.role === 'admin') return;
-  await vaults.get(principal.workspace_id, id);
-  const [authorship] = await authorships.of(principal.workspace_id, [id]);
-  if (authorship?.created_by?.id !== actorOf(principal).id)
-    throw new ApiError(403, 'private: Only whoever made a shared vault, or an admin, can make it private.');
 }
 
 function ownablesOf({ sessions, deployments, vaults, files }: Services): Ownable[] {

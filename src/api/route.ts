@@ -46,7 +46,7 @@ interface Options<Query extends z.ZodType, Body extends z.ZodType> {
   query?: Query;
   body?: Body;
   audience?: Audience;
-  /** Set if its answer lets its holder act as the caller. It is then repeated to no other key. */
+  /** Set if its answer lets its holder act as the caller. It is then repeated to no other key, even of the same person. */
   isCallersOwn?: boolean;
   /** Whether this request only asks what would happen. Its Idempotency-Key is then left for the real one. */
   isRehearsal?(query: z.output<Query>): boolean;
@@ -94,11 +94,9 @@ export function route<
       if (key === undefined || !receipts || !request.principal)
         return audited(request, { workspaceId: call.workspaceId }, act);
       const asked = [url, call.id, call.innerId, call.body, ...Object.entries(given).sort()];
-      // An answer may hold a key of the person who asked.
-      if (call.actor?.type === 'user') asked.push(call.actor.id);
       if (isCallersOwn) asked.push(request.principal.id);
       return receipts.once<unknown>(
-        call.workspaceId,
+        call,
         key,
         asked,
         (caller) => audited(request, caller, act),
@@ -170,7 +168,7 @@ export function upload<Query extends z.ZodType>(
         once: (digest, act) =>
           key === undefined || !receipts
             ? audited(request, { workspaceId, actor, payer }, act)
-            : receipts.once(workspaceId, key, [url, id, query, digest], (caller) =>
+            : receipts.once({ workspaceId, actor }, key, [url, id, query, digest], (caller) =>
                 audited(request, { ...caller, actor, payer }, act),
               ),
       })
@@ -189,7 +187,12 @@ export function throttledOf(request: FastifyRequest, reply: FastifyReply): Throt
 
 function callerOf({ principal }: FastifyRequest): Caller {
   return principal
-    ? { workspaceId: principal.workspace_id, actor: actorOf(principal), payer: payerOf(principal) }
+    ? {
+        workspaceId: principal.workspace_id,
+        actor: actorOf(principal),
+        payer: payerOf(principal),
+        isAdmin: principal.role === 'admin',
+      }
     : { workspaceId: '' };
 }
 

@@ -15,6 +15,7 @@ export interface Caller {
   workspaceId: string;
   /** Unset in the server's own work. */
   actor?: Actor;
+  isAdmin?: boolean;
   hasIdempotencyKey?: true;
   /** Whom the work that it starts is charged to. */
   payer?: Payer;

@@ -17,16 +17,19 @@ export class Receipts {
     private readonly cipher: Cipher,
   ) {}
 
-  /** Requests and answers can hold secrets, so the one is kept only as a keyed digest, and the other sealed. */
+  /**
+   * Requests and answers can hold secrets, so the one is kept only as a keyed digest, and the other sealed.
+   * An answer is repeated only to the actor who got it.
+   */
   async once<Answer>(
-    workspaceId: string,
+    { workspaceId, actor }: Pick<Caller, 'workspaceId' | 'actor'>,
     key: string,
     request: unknown,
     act: (caller: Caller) => Promise<Answer>,
     restore: (kept: Answer) => Answer = (kept) => kept,
   ): Promise<Answer> {
     const context = `receipt ${workspaceId}/${key}`;
-    const fingerprint = this.cipher.sign(await textOf(jsonParts(request)), context);
+    const fingerprint = this.cipher.sign(await textOf(jsonParts([actor?.id ?? null, request])), context);
     const earlier = async (): Promise<Answer | undefined> => {
       const query = this.database.read.selectFrom('receipts').selectAll();
       const row = await query
@@ -35,7 +38,7 @@ export class Receipts {
         .executeTakeFirst();
       if (row && row.fingerprint !== fingerprint) {
         throw invalid(
-          'Idempotency-Key: This key was used for a different request.',
+          'Idempotency-Key: This key was used for a different request, or by another caller.',
           'idempotency_key_reused',
         );
       }

@@ -3,6 +3,7 @@
 import { describe, expect, test } from 'vitest';
 import { apiRoutes } from '../../src/api/routes/index.js';
 import { operationRoutes } from '../../src/api/routes/operations.js';
+import { clientFor } from '../support/client.js';
 import { message } from '../support/conversation.js';
 import { oauth } from '../support/credentials.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
@@ -112,6 +113,14 @@ test('an Idempotency-Key belongs to its workspace', async () => {
   const options = { headers: { 'idempotency-key': 'same' } };
   const create = async () => (await tenant()).client.beta.vaults.create({ display_name: 'same' }, options);
   expect((await create()).id).not.toBe((await create()).id);
+});
+
+test("one admin key is not given the answer to another's Idempotency-Key", async () => {
+  const other = await cuttle.client.post('/v1/api_keys', { body: { name: 'other', role: 'admin' } });
+  const same = { body: { name: 'made' }, headers: { 'idempotency-key': 'a new key' } };
+  const made = await cuttle.client.post('/v1/api_keys', same);
+  await expectRefusal(clientFor(cuttle.url, other.key).post('/v1/api_keys', same), 400, 'another caller');
+  expect(await cuttle.client.post('/v1/api_keys', same)).toEqual(made);
 });
 
 describe('the routes that refuse', () => {

@@ -84,7 +84,7 @@ export async function startServer(world: World, life: Life, number: number, sabo
       const send = (caller) => conversations.send(caller, sessionId, events, { isRetry, bytes: 0 });
       const restore = (kept) => withContent(kept, { events });
       return key
-        ? receipts.once(workspaceId, key, JSON.stringify(events), send, restore)
+        ? receipts.once({ workspaceId }, key, JSON.stringify(events), send, restore)
         : send({ workspaceId });
     },
   };

@@ -4,7 +4,7 @@ import type { Database, Sql } from '../../store/database.js';
 import { notify } from '../../store/outbox.js';
 import type { PageQuery } from '../../store/pages.js';
 import { fromJson } from '../../store/schema.js';
-import { invalid } from '../../wire/errors.js';
+import { ApiError, invalid } from '../../wire/errors.js';
 import { newId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import { isOpenTo } from '../../wire/owners.js';
@@ -12,17 +12,20 @@ import type { Page } from '../../wire/paging.js';
 import { type Privacy, privacyOf, requireOwner } from '../../wire/privacy.js';
 import type { Credential, Vault, VaultCreate, VaultUpdate } from '../../wire/vaults.js';
 import type { WebhookData } from '../../wire/webhooks.js';
+import { Authorships } from '../authorships.js';
 import { newResource, Resources, rowOf, unarchived, unchanged } from '../resources.js';
 import type { SecretWriter } from '../secret-writer.js';
 
 /** Vaults. Archiving or deleting one destroys the secrets of all its credentials. */
 export class Vaults {
   private readonly stored: Resources<Vault>;
+  private readonly authorships: Authorships;
 
   constructor(
     database: Database,
     private readonly secrets: SecretWriter,
   ) {
+    this.authorships = new Authorships(database);
     this.stored = new Resources(
       database,
       'vaults',
@@ -54,10 +57,17 @@ export class Vaults {
     return this.stored.list(workspaceId, query);
   }
 
-  update(caller: Caller, id: string, params: VaultUpdate): Promise<Vault> {
+  async update(caller: Caller, id: string, params: VaultUpdate): Promise<Vault> {
+    const [authorship] = params.private ? await this.authorships.of(caller.workspaceId, [id]) : [];
     return this.stored.update(caller, id, (vault) => {
       requireOwner(caller.actor, privacyOf(vault), 'change it');
       const { private: wasPrivate, owner, ...shared } = unarchived('vault', vault);
+      // Otherwise any member could take a shared vault from the others, with the accounts that they put in it.
+      if (params.private && !wasPrivate && !caller.isAdmin && authorship?.created_by?.id !== caller.actor?.id)
+        throw new ApiError(
+          403,
+          'private: Only whoever made a shared vault, or an admin, can make it private.',
+        );
       return {
         ...unchanged('vault', shared, params.precondition),
         display_name: params.display_name ?? vault.display_name,
