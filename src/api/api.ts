@@ -1,6 +1,5 @@
 import type { Metrics } from '../base/metrics.js';
 import type { Config } from '../config/config.js';
-import { LINK_PATH } from '../hands/workers/protocol.js';
 import { type Feed, REVOCATIONS } from '../session/log/feed.js';
 import type { Receipts } from '../store/receipts.js';
 import { AccessWatch } from './access-watch.js';
@@ -26,17 +25,17 @@ interface Parts {
 
 /** Adds the API to a server: its routes, and the streams and links that stay open. */
 export function serveApi(
-  { fastify, upgrades, previews, operations }: HttpServer,
+  { fastify, failedSignIns, previews, operations }: HttpServer,
   { services, receipts, feed, metrics, config, acceptWorker }: Parts,
 ): void {
   const access = new AccessWatch((principal) => services.signIns.admits(principal));
   const links = new WorkerLinks(
     services.keys,
+    failedSignIns,
     access,
     acceptWorker,
     config.sandboxes.unresponsive_seconds * 1000,
   );
-  upgrades.set(LINK_PATH, (request, socket, head) => links.upgrade(request, socket, head));
   const streams = new EventStreams(config.streams.stall_seconds * 1000, access);
   const sockets = new WebSockets(access);
   const gateway = new PreviewGateway(services.previews, services.ports, fastify.log);
@@ -56,7 +55,7 @@ export function serveApi(
   });
 
   fastify.addHook('preHandler', privacyHook(services));
-  const routes = apiRoutes(services, streams, sockets);
+  const routes = apiRoutes(services, streams, sockets, links);
   addRoutes(fastify, [openApiRoute([...operations, ...routes])]);
   addRoutes(
     fastify,

@@ -1,11 +1,11 @@
-import type { FastifyReply, FastifyRequest, onRequestAsyncHookHandler } from 'fastify';
-import { LRUCache } from 'lru-cache';
+import type { FastifyRequest, onRequestAsyncHookHandler } from 'fastify';
 import type { Keys, Principal } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
 import { ApiError } from '../wire/errors.js';
 import { ANTHROPIC_SKILLS } from '../wire/skills.js';
 import type { Authenticator } from './authenticator.js';
 import { isInnerConnection } from './inner-connection.js';
+import { type FailedSignIns, RateLimits, refuseFor } from './rate-limits.js';
 
 /**
  * Who may use a route. By default any API key may read, and all but read-only keys may change. `also_pollers`
@@ -42,37 +42,19 @@ declare module 'fastify' {
 export function authHook(
   keys: Keys,
   authenticator: Authenticator,
+  failures: FailedSignIns,
   limits: Config['rate_limits'],
 ): onRequestAsyncHookHandler {
-  const [failures, requests] = [new RateLimits(), new RateLimits()];
-  /** Behind a proxy everyone has one address. So a guesser does not lock out the keys that are known to work from it. */
-  const familiar = new LRUCache<string, true>({ max: 10_000 });
+  const requests = new RateLimits();
 
   return async (request, reply) => {
     reply.header('request-id', request.id);
     const audience = audienceOf(request);
     if (audience === 'anyone') return;
-    if (audience === 'newcomers') {
-      const allowed = limits.failed_sign_ins_per_minute;
-      refuseFor(failures.wait(request.ip, allowed), reply, 'failed sign-ins from this address');
-      reply.raw.once('finish', () => reply.statusCode === 401 && failures.spend(request.ip, allowed));
-      return;
-    }
+    if (audience === 'newcomers') return failures.watch(reply);
 
     const presented = authenticator.presentedBy(request, audience === 'link_holders');
-    const principal = await presented.holder();
-    const pairing = `${request.ip} ${principal?.id}`;
-    if (!familiar.get(pairing))
-      refuseFor(
-        failures.wait(request.ip, limits.failed_sign_ins_per_minute),
-        reply,
-        'wrong keys from this address',
-      );
-    if (!principal) {
-      failures.spend(request.ip, limits.failed_sign_ins_per_minute);
-      throw new ApiError(401, presented.refusal);
-    }
-    familiar.set(pairing, true);
+    const principal = failures.admit(reply, await presented.holder(), presented.refusal);
     reply.header('anthropic-workspace-id', principal.workspace_id);
 
     const perMinute = principal.requests_per_minute ?? limits.requests_per_minute;
@@ -125,33 +107,4 @@ async function isWorkers(keys: Keys, principal: Principal, request: FastifyReque
   if (url.startsWith('/v1/memory_stores/'))
     return keys.opensStore(principal, id ?? '', request.method !== 'GET');
   return id === environment_id && (!work || work.id === innerId);
-}
-
-function refuseFor(seconds: number, reply: FastifyReply, what: string): void {
-  if (seconds === 0) return;
-  reply.header('retry-after', seconds);
-  throw new ApiError(429, `Too many ${what}. Try again in ${seconds} s.`);
-}
-
-const MINUTE_MS = 60_000;
-
-/** Token buckets by name. Each holds a minute's allowance, and fills evenly. They are one server's own. */
-class RateLimits {
-  private readonly buckets = new LRUCache<string, { tokens: number; at: number }>({ max: 10_000 });
-
-  /** The seconds until `name` may next act: 0 if it may now. */
-  wait(name: string, perMinute: number): number {
-    return Math.max(Math.ceil(((1 - this.tokens(name, perMinute)) * 60) / perMinute), 0);
-  }
-
-  spend(name: string, perMinute: number): void {
-    this.buckets.set(name, { tokens: this.tokens(name, perMinute) - 1, at: performance.now() });
-  }
-
-  private tokens(name: string, perMinute: number): number {
-    const bucket = this.buckets.get(name);
-    return bucket
-      ? Math.min(bucket.tokens + ((performance.now() - bucket.at) * perMinute) / MINUTE_MS, perMinute)
-      : perMinute;
-  }
 }

@@ -14,6 +14,7 @@ import type { Authenticator } from './authenticator.js';
 import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './bodies.js';
 import { serveConsole } from './console.js';
 import { refuseUnreadable, sendError, unknownRoute } from './errors.js';
+import { FailedSignIns } from './rate-limits.js';
 import { type ApiRoute, throttledOf } from './route.js';
 import { type OperationParts, operationRoutes } from './routes/operations.js';
 import { ApiRequest, offersWebSocket, type Upgrade } from './upgrades.js';
@@ -32,6 +33,7 @@ interface Parts extends OperationParts {
 
 export interface HttpServer {
   fastify: FastifyInstance;
+  failedSignIns: FailedSignIns;
   /** By path. */
   upgrades: Map<string | undefined, Upgrade>;
   /** Takes every request for a preview's host. Until it is given a way to serve them, it hangs up. */
@@ -86,7 +88,9 @@ export function createHttpServer(parts: Parts): HttpServer {
     if (!divert(request, reply)) next();
   });
   if (parts.servesConsole) app.addHook('onRequest', serveConsole);
-  app.addHook('onRequest', authHook(parts.keys, parts.authenticator, parts.config.rate_limits));
+  const limits = parts.config.rate_limits;
+  const failedSignIns = new FailedSignIns(limits.failed_sign_ins_per_minute);
+  app.addHook('onRequest', authHook(parts.keys, parts.authenticator, failedSignIns, limits));
   keepAuditTrail(app, parts.database);
   app.addHook('onResponse', (request, reply, done) => {
     const { method, routeOptions } = request;
@@ -98,7 +102,7 @@ export function createHttpServer(parts: Parts): HttpServer {
   });
   const operations = operationRoutes(parts);
   addRoutes(app, operations);
-  return { fastify: app, upgrades, previews, operations };
+  return { fastify: app, failedSignIns, upgrades, previews, operations };
 }
 
 function isForPreview({ headers }: IncomingMessage): boolean {

@@ -1,6 +1,5 @@
 import { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { LINK_PATH } from '../hands/workers/protocol.js';
 
 export const NODE_LINK_PATH = '/node_link';
 
@@ -13,7 +12,7 @@ export function offersWebSocket({ method, headers }: IncomingMessage): boolean {
 /** A server that takes upgrades is handed them all. Some HTTP clients offer one with every request, and must be served as usual. */
 export class ApiRequest extends IncomingMessage {
   get upgrade(): boolean {
-    const isLink = this.url === LINK_PATH || this.url === NODE_LINK_PATH;
+    const isLink = this.url === NODE_LINK_PATH;
     return (
       this.method === 'CONNECT' || (isLink && this.headers.upgrade !== undefined) || offersWebSocket(this)
     );

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
+import { WebSocket } from 'ws';
 import { readSettings } from '../../src/config/settings.js';
+import { LINK_PATH } from '../../src/hands/workers/protocol.js';
 import { useDeployment } from '../support/deployment.js';
 import { mcpClient } from '../support/mcp-client.js';
 
@@ -37,6 +39,23 @@ test("a WebSocket's handshake counts for its client", async () => {
   const handshake = { connection: 'upgrade', upgrade: 'websocket' };
   expect(await wrongKey(PROXY, '192.0.2.4', handshake)).toBe(401);
   expect(await wrongKey(PROXY, '192.0.2.4')).toBe(429);
+});
+
+test("a worker's link has the same limit, which spares a key that has worked from there", async () => {
+  const { id } = await cuttle.beta.environments.create({ name: 'own', config: { type: 'self_hosted' } });
+  const { key } = await cuttle.client.post(`/v1/environments/${id}/keys`, { body: { name: 'own' } });
+  const dial = (key: string, from = '192.0.2.10') =>
+    new Promise((resolve) => {
+      const headers = { authorization: `Bearer ${key}`, 'x-forwarded-for': from };
+      const socket = new WebSocket(cuttle.url + LINK_PATH, { headers });
+      socket.on('error', ({ message }) => resolve(Number(message.slice(-3))));
+      socket.on('open', () => resolve(101)).on('open', () => socket.terminate());
+    });
+  expect([await dial(key), await dial('wrong'), await dial('wrong'), await dial(key)]).toEqual([
+    101, 401, 429, 101,
+  ]);
+  expect(await wrongKey(PROXY, '192.0.2.10')).toBe(429);
+  expect(await dial('wrong', '192.0.2.11')).toBe(401);
 });
 
 test('a refused handshake says that its connection ends, so a proxy does not use it again', async () => {

@@ -31,6 +31,7 @@ import type { Imports } from '../../services/transfer/imports.js';
 import type { ApiRoute } from '../route.js';
 import type { EventStreams } from '../sse.js';
 import type { WebSockets } from '../web-sockets.js';
+import type { WorkerLinks } from '../worker-links.js';
 import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
 import { type AuditServices, auditRoutes } from './audit.js';
@@ -104,7 +105,12 @@ export interface Services
 }
 
 /** The route table: everything that the API answers. */
-export function apiRoutes(services: Services, streams: EventStreams, sockets: WebSockets): ApiRoute[] {
+export function apiRoutes(
+  services: Services,
+  streams: EventStreams,
+  sockets: WebSockets,
+  links: WorkerLinks,
+): ApiRoute[] {
   return [
     ...agentRoutes(services.agents),
     ...environmentRoutes(services.environments),
@@ -116,7 +122,7 @@ export function apiRoutes(services: Services, streams: EventStreams, sockets: We
     ...portRoutes(services, sockets),
     ...deploymentRoutes(services),
     ...workRoutes(services),
-    ...workerRoutes(services),
+    ...workerRoutes(services, links),
     ...eventRoutes(services.conversations, streams),
     ...inspectionRoutes(services),
     ...threadRoutes(services, streams),

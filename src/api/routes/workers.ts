@@ -3,18 +3,22 @@ import { LINK_PATH } from '../../hands/workers/protocol.js';
 import type { Workers } from '../../hands/workers/workers.js';
 import type { ItemRef } from '../../services/sdk-workers/leases.js';
 import type { WorkQueue } from '../../services/sdk-workers/queue.js';
-import { ApiError, invalid } from '../../wire/errors.js';
+import { ApiError } from '../../wire/errors.js';
 import { heartbeatQuery, pollQuery, workListQuery, workStop, workUpdate } from '../../wire/work.js';
 import { type ApiCall, type ApiRoute, route } from '../route.js';
-import { type SentMessages, sendNothing } from '../sent.js';
+import { sendNothing } from '../sent.js';
+import type { WorkerLinks } from '../worker-links.js';
 
-export function workerRoutes({
-  workers,
-  environments,
-}: {
-  workers: Workers;
-  environments: Environments;
-}): ApiRoute[] {
+export function workerRoutes(
+  {
+    workers,
+    environments,
+  }: {
+    workers: Workers;
+    environments: Environments;
+  },
+  links: WorkerLinks,
+): ApiRoute[] {
   return [
     route('GET /v1/environments/:id/workers', {}, async (call) =>
       workers.list((await environments.get(call.workspaceId, call.id)).id),
@@ -22,11 +26,7 @@ export function workerRoutes({
     route('DELETE /v1/environments/:id/workers/:innerId', { audience: 'admins' }, async (call) =>
       workers.remove((await environments.get(call.workspaceId, call.id)).id, call.innerId),
     ),
-    route(`GET ${LINK_PATH}`, { audience: 'anyone' }, async (): Promise<SentMessages> => {
-      throw invalid(
-        'This route takes a WebSocket. A proxy in front of Cuttle must pass on the Upgrade header.',
-      );
-    }),
+    route(`GET ${LINK_PATH}`, { audience: 'anyone' }, ({ reply }) => links.serve(reply)),
   ];
 }
 
