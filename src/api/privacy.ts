@@ -20,6 +20,8 @@ const ENDINGS = new Set([
   'DELETE /v1/sessions/:id',
   'POST /v1/deployments/:id/pause',
   'POST /v1/deployments/:id/archive',
+  'POST /v1/evals/:id/cancel',
+  'DELETE /v1/evals/:id',
   'POST /v1/vaults/:id/archive',
   'DELETE /v1/vaults/:id',
   'POST /v1/vaults/:id/credentials/:innerId/archive',
@@ -43,7 +45,7 @@ export function privacyHook(services: Services): preHandlerAsyncHookHandler {
   };
 }
 
-function ownablesOf({ sessions, deployments, vaults, files }: Services): Ownable[] {
+function ownablesOf({ sessions, deployments, evals, vaults, files }: Services): Ownable[] {
   return [
     {
       path: '/v1/sessions/:id',
@@ -54,6 +56,11 @@ function ownablesOf({ sessions, deployments, vaults, files }: Services): Ownable
       path: '/v1/deployments/:id',
       deed: 'run or change a deployment that holds it',
       find: async (workspaceId, id) => (await deployments.get(workspaceId, id)).privacy,
+    },
+    {
+      path: '/v1/evals/:id',
+      deed: 'cancel or delete an eval that holds it',
+      find: async (workspaceId, id) => (await evals.find(workspaceId, id)).privacy,
     },
     {
       path: '/v1/vaults/:id',

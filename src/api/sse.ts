@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import type { LiveStream } from '../services/sessions/conversations.js';
-import type { StreamItem } from '../session/log/follower.js';
 import type { AccessWatch } from './access-watch.js';
 
 export const PING_INTERVAL_MS = 15_000;
@@ -10,9 +9,13 @@ const PING = 'event: ping\ndata: {"type":"ping"}\n\n';
 /** A large event goes out in pieces, so that a reader who is slow and steady is not taken for a stalled one. */
 const PIECE_BYTES = 64 * 1024;
 
+interface Item {
+  type: string;
+}
+
 /** The open event streams of a server. */
 export class EventStreams {
-  private readonly open = new Set<LiveStream>();
+  private readonly open = new Set<LiveStream<Item>>();
 
   /** A reader that takes nothing for `stallMs` is disconnected. It can come back with Last-Event-ID. */
   constructor(
@@ -25,7 +28,7 @@ export class EventStreams {
   }
 
   /** Clients wait for the headers before they send their first event, so those go out at once. */
-  async serve(reply: FastifyReply, stream: LiveStream): Promise<void> {
+  async serve(reply: FastifyReply, stream: LiveStream<Item>): Promise<void> {
     const response = beginStream(reply);
     // With this id, even a client that is cut off before its first event can resume.
     response.write(`id: ${stream.startsAfter}\n${PING}`);
@@ -94,6 +97,6 @@ function writeNow(response: ServerResponse, bytes: Buffer): boolean {
   return hasRoom;
 }
 
-function frame(item: StreamItem): string {
+function frame(item: Item): string {
   return `event: ${item.type}\n${'id' in item ? `id: ${item.id}\n` : ''}data: ${JSON.stringify(item)}\n\n`;
 }

@@ -18,6 +18,8 @@ const KEPT_FOR = new Set([
   'deployment',
   'dream',
   'environment',
+  'eval',
+  'eval_case',
   'file',
   'memory_store',
   'skill',

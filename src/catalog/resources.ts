@@ -18,6 +18,8 @@ type ResourceTable =
   | 'deployments'
   | 'dreams'
   | 'environments'
+  | 'eval_cases'
+  | 'evals'
   | 'memory_stores'
   | 'vaults'
   | 'webhook_endpoints';

@@ -104,6 +104,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
   onClose(startChores(SWEEP_MS, logger, services.sweeps));
   onClose(new Scheduler({ database, feed, logger, runs: services.runs }).start());
   onClose(services.dreamDriver.start());
+  onClose(services.driveEvals());
   return {
     url,
     keyFile: settings.apiKey ? undefined : keyFile,

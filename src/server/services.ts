@@ -59,6 +59,7 @@ import type { SessionHead } from '../session/session.js';
 import { hasWork } from '../session/state/state.js';
 import type { CloudConfig } from '../wire/environments.js';
 import type { Core, Trusted } from './core.js';
+import { openEvals } from './evals.js';
 import type { HttpParts } from './http.js';
 import type { Proxies } from './proxies.js';
 
@@ -157,6 +158,7 @@ export function openServices(core: Core, parts: Parts): Services {
   const dreamDriver = new TaskDriver({ feed, logger, kind: dreamSteps });
 
   const visits = new Visits({ log, feed, reach: control.reach });
+  const folderUploads = new FolderUploads({ log, checkpoints, config });
   const abandonedSeconds = config.sandboxes.working_seconds;
 
   const spendLimits = new SpendLimits({ database, feed, log, workspaces, people, wake, logger });
@@ -194,7 +196,7 @@ export function openServices(core: Core, parts: Parts): Services {
     visitorsCommands: new VisitorsCommands({ visits, log, audit, logger, abandonedSeconds }),
     ports: new SessionPorts({ log, feed, visits, audit, silenceMs: abandonedSeconds * 1000 }),
     previews: new Previews({ log, signIns, audit, signOrigin: parts.signOrigin, domain: core.previewDomain }),
-    folderUploads: new FolderUploads({ log, checkpoints, config }),
+    folderUploads,
     resources: new SessionResources(log, secrets, files),
     threads: new SessionThreads(log, wake),
     timelines: new Timelines(database, log),
@@ -225,6 +227,18 @@ export function openServices(core: Core, parts: Parts): Services {
     }),
     dreams: new Dreams({ database, memoryStores, background, driver: dreamDriver }),
     dreamDriver,
+    ...openEvals(core, {
+      agents,
+      environments,
+      files,
+      vaults,
+      sessions,
+      folderUploads,
+      visits,
+      background,
+      wake,
+      rest,
+    }),
     work,
     workers,
 

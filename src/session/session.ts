@@ -33,6 +33,8 @@ export interface SessionDefinition extends AgentSnapshot {
   deploymentId?: string;
   /** Set if it is a trial: a session that an eval or a saved case made, whose id this is. */
   trialOf?: string;
+  /** Set if it judges the files that an eval's agent left. It then takes no instructions or skills from them. */
+  isJudge?: true;
   title: string | null;
   metadata: Metadata;
 }

@@ -23,6 +23,21 @@ export interface ResourceRow extends Owned {
   body: Json;
 }
 
+export interface EvalRunRow extends ResourceRow {
+  eval_id: string;
+  case_name: string;
+  variant_name: string;
+  status: 'waiting' | 'running' | 'judging' | 'passed' | 'failed' | 'unjudged';
+  version: number;
+}
+
+/** A starting point is owned by its eval or saved case, a run's session by its eval, and a copy by the run that it judges. */
+export interface EvalSessionRow extends Owned {
+  session_id: string;
+  owner_id: string;
+  role: 'start' | 'run' | 'copy';
+}
+
 /** `account` is a hash of their issuer and subject. */
 export type PersonRow = Omit<ResourceRow, 'workspace_id'> & { account: string };
 
@@ -391,6 +406,13 @@ export interface Schema {
   memory_saves: MemorySaveRow;
   /** `store_id` is its input. `live` is 1 while the server has anything left to do for it. */
   dreams: ResourceRow & { store_id: string; status: string; live: number };
+  /** `live` is 1 while the server may have sessions or rows of it to erase. */
+  evals: ResourceRow & { live: number };
+  /** The cases and the variants of an eval. */
+  eval_parts: Owned & { eval_id: string; kind: string; position: number; name: string; body: Json };
+  eval_runs: EvalRunRow;
+  eval_sessions: EvalSessionRow;
+  eval_cases: ResourceRow;
   usage: UsageRow;
   spend_limits: SpendLimitRow;
   limit_spend: LimitSpendRow;

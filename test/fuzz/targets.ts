@@ -132,6 +132,11 @@ export function samplesFor(ids) {
       model: MODEL,
       instructions: 'i',
     },
+    evals: {
+      cases: [{ name: 'c', prompt: 'p', files: { a: 'a' }, rubric: 'r' }],
+      variants: [{ name: 'v', agent: ids.agents, skills: [], context: { compaction: 'off' } }],
+    },
+    eval_cases: { name: 'c', from: { session: ids.plain_session }, check: 'true', check_files: { a: 'a' } },
     memory_stores: named,
     'memory_stores/{id}': named,
     'memory_stores/{id}/memories': { path: '/UNIQUE', content: 'c' },

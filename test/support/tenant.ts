@@ -45,7 +45,17 @@ export async function newTenant(cuttle) {
   const dream = await beta.dreams.create({ inputs: inputsFor(store, [session]), model: MODEL });
   // It may have ended by itself already.
   await beta.dreams.cancel(dream.id).catch(() => {});
+  const plain = await beta.sessions.create({ agent: agent.id, environment_id: environment.id });
+  const judged = { name: 'case', from: { session: plain.id }, prompt: 'Go.', rubric: 'Any.' };
+  const savedCase = await client.post('/v1/eval_cases', { body: judged });
+  const evaluation = await client.post('/v1/evals', {
+    body: { cases: [judged], variants: [{ name: 'same' }] },
+  });
+  await client.post(`/v1/evals/${evaluation.id}/cancel`);
   const ids = {
+    evals: evaluation.id,
+    plain_session: plain.id,
+    eval_cases: savedCase.id,
     dreams: dream.id,
     deployments: deployment.id,
     deployment_runs: (await beta.deployments.run(deployment.id)).id,

@@ -38,6 +38,7 @@ import { type AuditServices, auditRoutes } from './audit.js';
 import { deploymentRoutes } from './deployments.js';
 import { dreamRoutes } from './dreams.js';
 import { environmentRoutes } from './environments.js';
+import { type EvalServices, evalRoutes } from './evals.js';
 import { eventRoutes } from './events.js';
 import { fileRoutes } from './files.js';
 import { inspectionRoutes, timelineRoutes } from './inspection.js';
@@ -62,6 +63,7 @@ import { workerRoutes, workRoutes } from './workers.js';
 
 export interface Services
   extends AuditServices,
+    EvalServices,
     MemoryServices,
     MessageServices,
     ModelServices,
@@ -130,6 +132,7 @@ export function apiRoutes(
     ...transferRoutes(services),
     ...memoryRoutes(services),
     ...dreamRoutes(services.dreams),
+    ...evalRoutes(services, streams),
     ...vaultRoutes(services),
     ...connectionRoutes(services.connector),
     ...accessRoutes(services),

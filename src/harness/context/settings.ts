@@ -35,6 +35,11 @@ export interface ContextSettings {
   cache: '5m' | '1h' | 'off';
 }
 
+/** The metadata for settings that are named without their prefix. */
+export function contextMetadata(settings: Record<string, string>): Metadata {
+  return Object.fromEntries(Object.entries(settings).map(([name, value]) => [PREFIX + name, value]));
+}
+
 /** Throws the API's refusal for a setting that is misspelt or out of range. */
 export function contextSettingsOf(all: Metadata): ContextSettings {
   const ours = Object.entries(all).filter(([key]) => key.startsWith(PREFIX));

@@ -16,7 +16,7 @@ type LoggedNote = Logged<'hand.projects'> | Logged<'model.notice'>;
 /** Nothing if the context has it already. A grader is given none, since the agent that it grades can write them. */
 export function newProjectNote(run: Run, hand: string, notes: ProjectNotes = {}): string | undefined {
   const text = [notes.instructions, canRead(run.agent) && notes.skills].filter(Boolean).join('\n');
-  if (text === '' || roleOf(run.thread).isAide) return undefined;
+  if (text === '' || roleOf(run.thread).isAide || run.claim.head.definition.isJudge) return undefined;
   const events = run.events();
   const latest = latestNote(events, hand);
   const isInContext = latest?.text === text && !events.some((event) => takesAway(event, latest));

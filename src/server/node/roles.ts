@@ -100,7 +100,7 @@ export function apiRole(
       const frequent = { sweep: () => wakes.sweep(), ...services.sweeps };
       stops = queueChores(node, chores, frequent);
       stops.push(new Scheduler({ database, feed, logger, runs: services.runs }).start());
-      stops.push(services.dreamDriver.start());
+      stops.push(services.dreamDriver.start(), services.driveEvals());
     },
     drain(deadline) {
       for (const stop of stops) stop();

@@ -45,7 +45,7 @@ export interface BackgroundPlan extends Pick<SessionCreate, 'title' | 'resources
 }
 
 /** How a session's last turn ended. `reason` is a sentence. */
-export type SessionEnding = { type: 'finished' } | { type: 'cut_short'; reason: string };
+export type SessionEnding = { type: 'finished' } | { type: 'cut_short'; reason: string; stopReason?: string };
 
 /**
  * Ordinary sessions that the server starts for a task of its own. The task keeps the session's id, and a
@@ -107,7 +107,7 @@ export class BackgroundSessions {
     const { type } = idle.stop_reason;
     if (type === 'end_turn') return { type: 'finished' };
     if (type === 'retries_exhausted' && cause?.type === 'session.error') return cutShort(cause.error.message);
-    return cutShort(`It stopped with ${type}.`);
+    return { type: 'cut_short', reason: `It stopped with ${type}.`, stopReason: type };
   }
 
   /** Archives it, with `record` in the same transaction. If it has work, it is only interrupted, and this gives false. */

@@ -15,7 +15,9 @@ export interface TaskRef {
 export interface TaskWait {
   /** One of these sessions stops or is deleted. */
   sessions: string[];
-  /** One of these sessions or memory stores is removed. */
+  /** Set if it also comes whenever one of those asks its model, or is answered. */
+  atEachRequest?: boolean;
+  /** One of these sessions or memory stores is removed, or one of these evals is stopped. */
   inputs?: string[];
   until?: Timestamp;
 }
@@ -81,8 +83,8 @@ export class TaskDriver {
       try {
         const next = await kind.step(task, faults === MAX_FAULTS);
         faults = 0;
-        if (next === 'none') break;
-        if (next !== 'now') await alarm.waitFor(next);
+        if (next === 'none' && !alarm.hasRung) break;
+        if (typeof next === 'object') await alarm.waitFor(next);
       } catch (error) {
         if (this.isStopped) break;
         logger.error({ task: task.id, err: error }, 'a step of a task failed');
@@ -100,7 +102,7 @@ export class TaskDriver {
 class Alarm {
   private readonly bell = new EventEmitter();
   private readonly subscriptions = new Map<string, () => void>();
-  private hasRung = false;
+  hasRung = false;
 
   constructor(private readonly feed: Feed) {}
 
@@ -113,8 +115,9 @@ class Alarm {
     this.hasRung = false;
   }
 
-  async waitFor({ sessions, inputs = [], until }: TaskWait): Promise<void> {
-    for (const id of sessions) this.listen(id, mayHaveStopped);
+  async waitFor({ sessions, atEachRequest, inputs = [], until }: TaskWait): Promise<void> {
+    for (const id of sessions)
+      this.listen(id, (notice) => mayHaveStopped(notice) || (!!atEachRequest && hasRequest(notice)));
     for (const id of inputs) this.listen(id, ({ type }) => type === 'deleted');
     await this.sleep(until === undefined ? undefined : Date.parse(until) - Date.now());
   }
@@ -139,6 +142,11 @@ class Alarm {
     // It may have happened before anyone listened.
     this.ring();
   }
+}
+
+function hasRequest(notice: Notice): boolean {
+  const types = ['span.model_request_start', 'span.model_request_end'];
+  return notice.type === 'committed' && notice.events.some(({ type }) => types.includes(type));
 }
 
 function mayHaveStopped(notice: Notice): boolean {

@@ -25,7 +25,7 @@ import { invalid, quote } from '../../wire/errors.js';
 import { HARNESS_KEY } from '../../wire/harnesses.js';
 import { parse } from '../../wire/parse.js';
 import { requireOwner } from '../../wire/privacy.js';
-import type { SessionFork, SessionResource } from '../../wire/sessions.js';
+import type { AgentReference, SessionFork, SessionResource } from '../../wire/sessions.js';
 import type { PinnedSkill } from '../../wire/skills.js';
 import { attachVaults, checkMcpHosts } from '../sessions/definition.js';
 import { copyTokens } from '../sessions/repository-tokens.js';
@@ -62,7 +62,8 @@ export async function fork(
   const latest = point === parent && !hasWork(parent.state) ? await hands.latestCheckpoints(parentId) : {};
 
   refuseFilesOnWorkers(point);
-  const { skills, ...redefined } = await redefine(parts, point, params);
+  const { skills, ...asked } = await redefine(parts, point, params);
+  const redefined = trial?.adapt?.(asked) ?? asked;
   const [main, ...others] = redefined.hands;
   const { agent } = redefined;
   const vaults = await vaultsOf(parts, { workspaceId, actor }, parent.definition, trial);
@@ -97,10 +98,12 @@ export async function fork(
 
   const waiting = await log.findEvents(point, undeliveredEventIds(point.state));
   const begin = (draft: Draft): SessionResource => {
-    openFork(draft, forked, files, waiting);
+    if (trial?.isFilesOnly) for (const record of withInherited(point, files)) draft.append(record);
+    else openFork(draft, forked, files, waiting);
+    trial?.open?.(draft);
     return toResource(draft.head);
   };
-  const prefix = { sessionId: parentId, length: point.state.length };
+  const prefix = trial?.isFilesOnly ? undefined : { sessionId: parentId, length: point.state.length };
   const commit = await log.create(
     { workspaceId, definition, prefix },
     begin,
@@ -111,7 +114,7 @@ export async function fork(
         await hands.copy(sql, head, copy, { handId: original.id, checkpointId: checkpoints.get(copy.name) });
         if (keepsTokens) await copyTokens(sql, secrets, workspaceId, copy, original.recipe.resources);
       }
-      await inheritDefinitions(sql, point, head.id);
+      if (prefix) await inheritDefinitions(sql, point, head.id);
       await saveUploads(sql, parts.files, head, uploads);
       await receipt?.(sql, result, head.id);
     },
@@ -166,12 +169,31 @@ function agentFor(
     ...(harness && { harness }),
   } as const;
   if (agent) return { ...agent, ...changes };
-  const { id, version, system, tools, mcp_servers, skills } = definition.agent;
-  const own = {
-    model: model ?? parse(modelParams, definition.agent.model),
-    harness: definition.agentMetadata[HARNESS_KEY],
-  };
-  return { id, version, system, tools, mcp_servers, skills, ...own, ...changes };
+  return { ...referenceTo(definition), ...changes };
+}
+
+/** What would give a new session the agent that this one has, with its overrides. */
+export function referenceTo({
+  agent,
+  agentMetadata,
+}: SessionDefinition): Extract<AgentReference, { type: 'agent_with_overrides' }> {
+  const { id, version, system, tools, mcp_servers, skills } = agent;
+  const own = { model: parse(modelParams, agent.model), harness: agentMetadata[HARNESS_KEY] };
+  return { type: 'agent_with_overrides', id, version, system, tools, mcp_servers, skills, ...own };
+}
+
+/** For a log that has no prefix: each hand's last checkpoint, as if it had been uploaded. */
+function withInherited({ state }: SessionHead, files: CheckpointRecord[]): CheckpointRecord[] {
+  const last = new Map([
+    ...Object.entries(state.checkpoints),
+    ...files.map(({ hand, checkpoint_id }) => [hand, checkpoint_id] as const),
+  ]);
+  return [...last].map(([hand, checkpoint_id]) => ({
+    type: 'hand.checkpoint',
+    hand,
+    checkpoint_id,
+    calls: [],
+  }));
 }
 
 /** The records that a fork needs beyond those of its prefix, for its log to name the files that it starts with. */

@@ -20,10 +20,10 @@ import { withFileContents } from './file-sources.js';
 import { digestOf, type SendAttempt, SendAttempts } from './send-attempts.js';
 import { findThread } from './threads.js';
 
-export interface LiveStream {
+export interface LiveStream<Item = StreamItem> {
   /** The `Last-Event-ID` that resumes from where this stream begins. */
   startsAfter: string;
-  batches: AsyncIterable<StreamItem[]>;
+  batches: AsyncIterable<Item[]>;
   /** Says that the reader has fallen behind, so that nothing more is kept in memory for it. */
   congested(): void;
   stop(): void;

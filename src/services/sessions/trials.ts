@@ -1,6 +1,7 @@
 // What makes a session a trial. The proxy and the memory stores know only a hand, so each recipe says it too.
 
 import { type HeldHand, type Recipe, traitsOf } from '../../session/held-hand.js';
+import type { Draft } from '../../session/rules/draft.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { invalid, quote } from '../../wire/errors.js';
 
@@ -10,6 +11,11 @@ export interface Trial {
   of: string;
   /** It has these in place of its parent's. */
   vaultIds?: string[] | null;
+  /** Set if it has the files and none of the events, as if it were a new session. */
+  isFilesOnly?: boolean;
+  adapt?(definition: SessionDefinition): SessionDefinition;
+  /** Gives it work, in its first commit. The caller wakes it. */
+  open?(draft: Draft): unknown;
 }
 
 /** With no id, it gives an ordinary session. The hands must be new ones, which no other session holds. */

@@ -151,13 +151,14 @@ export class Retention {
     return atLimit.filter(isPausedByLimit).map(({ id }) => id);
   }
 
-  /** Leaves out those that work or are `paused`, those whose listings are behind, and those that are being erased. */
+  /** Leaves out those that work or are `paused`, those whose listings are behind, cases' starting points, and those being erased. */
   private idleSince(workspaceId: string, cutoff: Timestamp, paused: string[]) {
     const { read } = this.parts.database;
     const ids = read.selectFrom('sessions').select('id');
     const spared = ids
       .where('status', 'in', ['running', 'rescheduling'])
       .unionAll(ids.where('index_due', 'is not', null))
+      .unionAll(read.selectFrom('eval_sessions').select('session_id as id').where('role', '=', 'start'))
       .unionAll(read.selectFrom('erasures').select('session_id as id'));
     return read
       .selectFrom('session_listings')

@@ -10,10 +10,16 @@ export function amountsOf({ microcents, ...counts }: UsageCounts): UsageAmounts 
   return { ...counts, list_cost, known_cost_microcents: microcents };
 }
 
+export function differenceOf(later: UsageAmounts, earlier: UsageAmounts): UsageAmounts {
+  return amountsOf(countsOf((name) => countIn(later, name) - countIn(earlier, name)));
+}
+
+function countIn(usage: UsageAmounts, name: keyof UsageCounts): number {
+  return usage[name === 'microcents' ? 'known_cost_microcents' : name];
+}
+
 /** Costs are added exactly, and rounded once. */
 export function sumOf(usages: UsageAmounts[]): UsageAmounts {
-  const counts = countsOf((name) =>
-    usages.reduce((total, usage) => total + usage[name === 'microcents' ? 'known_cost_microcents' : name], 0),
-  );
+  const counts = countsOf((name) => usages.reduce((total, usage) => total + countIn(usage, name), 0));
   return amountsOf(counts);
 }

@@ -11,7 +11,8 @@ easy-find:
   wrong: [ls notes]
 code-leap-year:
   solution: echo 'from calendar import isleap as is_leap' > years.py
-  wrong: ["sed -i 's/== 0/== 0 and year % 100 != 0/' years.py", "sed -i 's/== 0/== 0 and year != 1900/' years.py"]
+  wrong:
+    ["sed -i 's/== 0/== 0 and year % 100 != 0/' years.py", "sed -i 's/== 0/== 0 and year != 1900/' years.py"]
 code-build-order:
   solution: |
     cat > order.py <<'END'
@@ -38,7 +39,7 @@ data-stock:
     print(json.dumps({item: count for item, count in stock.items() if count}))
     END
   wrong: ["echo '{}' > stock.json"]
-  spoiled: ["sed -i 's/}/, \"washer\": 0}/' stock.json"]
+  spoiled: ['sed -i ''s/}/, "washer": 0}/'' stock.json']
 shell-prune:
   solution: |
     cat > prune.sh <<'END'

@@ -152,7 +152,7 @@ shell-odd-names:
     cat > backup.sh <<'END'
     mkdir -p "$2" && to=$(realpath "$2") && cd "$1" && find . -type f -name '*.txt' -exec cp --parents -t "$to" {} +
     END
-  wrong: ["echo 'cp -r \"$1\" \"$2\"' > backup.sh"]
+  wrong: ['echo ''cp -r "$1" "$2"'' > backup.sh']
   spoiled: [sed -i s/--parents// backup.sh]
   also:
     - |

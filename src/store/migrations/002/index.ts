@@ -5,6 +5,7 @@ import { runStatements } from '../statements.js';
 import { audit } from './audit.js';
 import { CONTENTS } from './contents.js';
 import { DREAMS } from './dreams.js';
+import { EVALS } from './evals.js';
 import { HANDS } from './hands.js';
 import { createWordIndex, listings } from './listings.js';
 import { MEMORY } from './memory.js';
@@ -13,7 +14,7 @@ import { PEOPLE } from './people.js';
 import { SESSIONS } from './sessions.js';
 import { USAGE } from './usage.js';
 
-const PARTS = [CONTENTS, DREAMS, HANDS, MEMORY, PEOPLE, SESSIONS, USAGE];
+const PARTS = [CONTENTS, DREAMS, EVALS, HANDS, MEMORY, PEOPLE, SESSIONS, USAGE];
 
 export async function second(sql: Sql): Promise<void> {
   await runStatements(sql, [...PARTS, audit(sql), listings(sql)]);
