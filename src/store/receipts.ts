@@ -19,7 +19,7 @@ export class Receipts {
 
   /**
    * Requests and answers can hold secrets, so the one is kept only as a keyed digest, and the other sealed.
-   * An answer is repeated only to the actor who got it.
+   * An answer is repeated only to the actor who got it. A receipt of format 1 names none, so it goes by the request alone.
    */
   async once<Answer>(
     { workspaceId, actor }: Pick<Caller, 'workspaceId' | 'actor'>,
@@ -29,14 +29,16 @@ export class Receipts {
     restore: (kept: Answer) => Answer = (kept) => kept,
   ): Promise<Answer> {
     const context = `receipt ${workspaceId}/${key}`;
-    const fingerprint = this.cipher.sign(await textOf(jsonParts([actor?.id ?? null, request])), context);
+    const digest = async (value: unknown): Promise<string> =>
+      this.cipher.sign(await textOf(jsonParts(value)), context);
+    const fingerprint = await digest([actor?.id ?? null, request]);
     const earlier = async (): Promise<Answer | undefined> => {
       const query = this.database.read.selectFrom('receipts').selectAll();
       const row = await query
         .where('workspace_id', '=', workspaceId)
         .where('key', '=', key)
         .executeTakeFirst();
-      if (row && row.fingerprint !== fingerprint) {
+      if (row && row.fingerprint !== fingerprint && row.fingerprint !== (await digest(request))) {
         throw invalid(
           'Idempotency-Key: This key was used for a different request, or by another caller.',
           'idempotency_key_reused',
