@@ -22,6 +22,7 @@ const ENDINGS = new Set([
   'POST /v1/deployments/:id/archive',
   'POST /v1/evals/:id/cancel',
   'DELETE /v1/evals/:id',
+  'DELETE /v1/eval_cases/:id',
   'POST /v1/vaults/:id/archive',
   'DELETE /v1/vaults/:id',
   'POST /v1/vaults/:id/credentials/:innerId/archive',
@@ -45,7 +46,7 @@ export function privacyHook(services: Services): preHandlerAsyncHookHandler {
   };
 }
 
-function ownablesOf({ sessions, deployments, evals, vaults, files }: Services): Ownable[] {
+function ownablesOf({ sessions, deployments, evals, savedCases, vaults, files }: Services): Ownable[] {
   return [
     {
       path: '/v1/sessions/:id',
@@ -61,6 +62,11 @@ function ownablesOf({ sessions, deployments, evals, vaults, files }: Services): 
       path: '/v1/evals/:id',
       deed: 'cancel or delete an eval that holds it',
       find: async (workspaceId, id) => (await evals.find(workspaceId, id)).privacy,
+    },
+    {
+      path: '/v1/eval_cases/:id',
+      deed: 'delete a saved case that holds it',
+      find: (workspaceId, id) => savedCases.privacyOf(workspaceId, id),
     },
     {
       path: '/v1/vaults/:id',

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { bash, gate } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
@@ -48,6 +49,25 @@ test('an eval goes on after kills while its agents work and while they are check
     .toBe(true);
   await crash();
   expectDoneOnce(await finished(cuttle, created), earlier);
+});
+
+test("an outage uses none of a run's time", async () => {
+  const cuttle = await ownDeployment();
+  const [asked, mayGoOn] = [gate(), gate()];
+  const variant = await variantOf(cuttle, 'v', () => {
+    asked.open();
+    return mayGoOn.opened.then(() => ({ text: 'Done.' }));
+  });
+  const cases = [{ name: 'c', prompt: 'Go.', check: 'true' }];
+  const created = await startEval(cuttle, { cases, variants: [variant], timeout_seconds: 6 });
+  await asked.opened;
+  await cuttle.server.stop('SIGKILL');
+  await setTimeout(6000);
+  mayGoOn.open();
+  await cuttle.server.start();
+  const [run] = (await finished(cuttle, created)).runs;
+  expect(run).toMatchObject({ status: 'passed', stopped_by: null, steps: 1 });
+  expect(run.seconds).toBeLessThan(6);
 });
 
 describe.skipIf(skipPostgres)('in a cluster', () => {

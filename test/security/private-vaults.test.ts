@@ -36,6 +36,18 @@ const sessionOf = (who, ...vaults) =>
 const refusal = (vault) => `The vault "mine" (${vault.id}) is private to "owner" (${vault.owner.id})`;
 const expectPrivate = (request, vault) => expectRefusal(request, 403, refusal(vault));
 
+test('a case saved from a private session is used only by its owner, and deleted also by an admin', async () => {
+  const vault = await privateVault();
+  const from = { session: (await sessionOf(owner, vault)).id };
+  const body = { name: 'mine', from, prompt: 'Go.', check: 'true' };
+  await expectPrivate(member.client.post('/v1/eval_cases', { body }), vault);
+  const { id } = await owner.client.post('/v1/eval_cases', { body });
+  const using = { cases: [{ name: 'c', saved: id }], variants: [{ name: 'v' }] };
+  for (const { client } of [member, admin]) await expectPrivate(client.post('/v1/evals', { body: using }), vault);
+  await expectPrivate(member.client.delete(`/v1/eval_cases/${id}`), vault);
+  expect(await admin.client.delete(`/v1/eval_cases/${id}`)).toMatchObject({ id });
+});
+
 describe("on another's private vault, session, deployment and file", () => {
   const routes = apiRoutes({})
     .filter(({ url }) => /^\/v1\/(sessions|deployments|vaults|files)\/:/.test(url))

@@ -8,15 +8,15 @@ import type { Caller } from '../../store/caller.js';
 import type { Sql } from '../../store/database.js';
 import { textContent } from '../../wire/content.js';
 import { MAIN_HAND } from '../../wire/hands.js';
-import { after, now } from '../../wire/time.js';
 import type { BackgroundSessions } from '../background/background-sessions.js';
 import type { NextStep } from '../background/task-driver.js';
 import type { Sessions } from '../sessions/sessions.js';
 import type { Visits } from '../visits/visits.js';
 import { runCheck } from './check.js';
 import { budgetLeft, type EvalLedger, Overtaken } from './ledger.js';
-import { firstReading, isNews, lastText, readOn } from './readings.js';
+import { firstReading, isNews, lastText, nextReading, readOn } from './readings.js';
 import {
+  AT_MONTHLY_LIMIT,
   type Check,
   type Judgement,
   type PlannedCase,
@@ -134,8 +134,9 @@ export class Judges {
       return this.decide(run, judgementIn(await lastText(log, head, 'agent.message', 0)));
     if (saved.stop) return this.decide(run, unjudged(STOPPED[saved.stop]));
     if (ending) return this.decide(run, unjudged(`The judge did not finish. ${ending.reason}`));
-    const until = after(head.createdAt, rubric.timeout_seconds * 1000);
-    if (now() < until && last.steps < MAX_JUDGES_STEPS)
+    if (head.limit?.is_reached) return this.decide(run, unjudged(AT_MONTHLY_LIMIT));
+    const until = nextReading(head, last, rubric.timeout_seconds);
+    if (until !== undefined && last.steps < MAX_JUDGES_STEPS)
       return { sessions: [head.id], inputs: [saved.id], until, atEachRequest: true };
     const limits = `${rubric.timeout_seconds} s and ${MAX_JUDGES_STEPS} steps`;
     return this.decide(run, unjudged(`The judge gave no verdict within ${limits}.`));

@@ -6,13 +6,17 @@ import { costOfTime, PER_SEARCH } from '../../session/state/budget.js';
 import { hasWork } from '../../session/state/state.js';
 import { activeSeconds } from '../../session/state/usage.js';
 import { MICROCENTS } from '../../wire/spend-limits.js';
+import { after, fromNow, now, type Timestamp } from '../../wire/time.js';
 import { amountsOf } from '../usage/amounts.js';
 import { NO_TOTALS, type Reading } from './rows.js';
 
 const EVENTS_AT_ONCE = 1000;
+/** A reading is stored at least this often, so a much longer gap between two is an outage. */
+const READ_EVERY_MS = 5000;
+const OUTAGE_MS = 6 * READ_EVERY_MS;
 
 export function firstReading(session_id: string): Reading {
-  return { ...NO_TOTALS, session_id, position: 0 };
+  return { ...NO_TOTALS, session_id, position: 0, read_at: now(), down_ms: 0 };
 }
 
 /** Reads only what is new. A fork's state counts nothing of its past. */
@@ -36,11 +40,25 @@ export async function readOn(log: SessionLog, head: SessionHead, last: Reading):
     unpriced_tokens: state.unpriced ? input + output + cacheRead + cacheWrite5m + cacheWrite1h : 0,
     microcents: Math.round((state.spent + state.searches * PER_SEARCH + costOfTime(seconds)) * MICROCENTS),
   });
-  return { session_id: head.id, position: state.length, usage, steps, seconds };
+  const down_ms = last.down_ms + (state.archivedAt === null ? downSince(last.read_at) : 0);
+  const times = { seconds: Math.max(seconds - down_ms / 1000, 0), read_at: now(), down_ms };
+  return { session_id: head.id, position: state.length, usage, steps, ...times };
 }
 
-/** Whether a reading is worth a write: the model has answered since the last, or the session has stopped. */
+function downSince(readAt: Timestamp): number {
+  const gap = Date.now() - Date.parse(readAt);
+  return gap > Math.min(OUTAGE_MS, process.uptime() * 1000) ? gap : 0;
+}
+
+/** When to read a session again, unless it has used up its time. */
+export function nextReading(head: SessionHead, last: Reading, seconds: number): Timestamp | undefined {
+  const deadline = after(head.createdAt, seconds * 1000 + last.down_ms);
+  return now() < deadline ? [deadline, after(last.read_at, READ_EVERY_MS)].sort()[0] : undefined;
+}
+
+/** Whether a reading is worth a write: the model has answered since the last, the session has stopped, or time has passed. */
 export function isNews(reading: Reading, last: Reading, { state }: SessionHead): boolean {
+  if (reading.down_ms > last.down_ms || last.read_at <= fromNow(-READ_EVERY_MS)) return true;
   return reading.steps > last.steps || (!hasWork(state) && reading.position > last.position);
 }
 

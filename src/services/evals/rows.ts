@@ -65,6 +65,9 @@ export interface Judgement extends Pick<EvalRun, 'reason' | 'output'> {
 export interface Reading extends Totals {
   session_id: string;
   position: number;
+  read_at: Timestamp;
+  /** For how long the server has been down since the session began. That is not held against it. */
+  down_ms: number;
 }
 
 export interface SavedRun
@@ -143,6 +146,8 @@ export async function partOf<Part>(sql: Sql, run: SavedRun, kind: 'case' | 'vari
     .executeTakeFirstOrThrow();
   return fromJson<Part>(body);
 }
+
+export const AT_MONTHLY_LIMIT = 'A monthly limit on spending was reached.';
 
 export const STOPPED: Record<Stop, string> = {
   budget_reached: "The eval's budget was spent before this run could be judged.",

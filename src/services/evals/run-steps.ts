@@ -8,15 +8,15 @@ import type { Database } from '../../store/database.js';
 import { textContent } from '../../wire/content.js';
 import { ApiError } from '../../wire/errors.js';
 import type { EvalVariant } from '../../wire/evals.js';
-import { after, now } from '../../wire/time.js';
 import type { BackgroundSessions } from '../background/background-sessions.js';
 import type { NextStep, TaskKind, TaskRef } from '../background/task-driver.js';
 import { resumeFork } from '../fork/opening.js';
 import type { Sessions } from '../sessions/sessions.js';
 import type { Judges, RunAtHand } from './judges.js';
 import { budgetLeft, type EvalLedger, Overtaken } from './ledger.js';
-import { firstReading, isNews, readOn } from './readings.js';
+import { firstReading, isNews, nextReading, readOn } from './readings.js';
 import {
+  AT_MONTHLY_LIMIT,
   type Judgement,
   type PlannedCase,
   partOf,
@@ -127,10 +127,10 @@ export class RunSteps implements TaskKind {
     if (hasAnswered && prompt === undefined) return this.change(run, { is_closing: true });
     if (saved.stop) return this.giveUp(run, STOPPED[saved.stop]);
     if (ending && !hasAnswered) return this.giveUp(run, `Its session did not finish. ${ending.reason}`);
-    if (head.limit?.is_reached) return this.giveUp(run, 'A monthly limit on spending was reached.');
+    if (head.limit?.is_reached) return this.giveUp(run, AT_MONTHLY_LIMIT);
 
-    const until = after(head.createdAt, saved.timeout_seconds * 1000);
-    if (now() >= until) {
+    const until = nextReading(head, last, saved.timeout_seconds);
+    if (until === undefined) {
       if (threads.some(({ setbacks }) => setbacks?.length))
         return this.giveUp(run, 'Its time ran out while requests to the model were failing.');
       return this.change(run, { is_closing: true, stopped_by: 'timeout' });

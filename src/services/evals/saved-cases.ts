@@ -5,6 +5,7 @@ import { ifFound, invalid } from '../../wire/errors.js';
 import type { EvalCase, EvalListQuery, SavedCase, SavedCaseCreate } from '../../wire/evals.js';
 import { newId } from '../../wire/ids.js';
 import type { Page } from '../../wire/paging.js';
+import type { Privacy } from '../../wire/privacy.js';
 import type { Sessions } from '../sessions/sessions.js';
 import type { StartingPoints } from './starting-points.js';
 import { forgetTrial } from './trials.js';
@@ -52,6 +53,11 @@ export class SavedCases {
 
   async get(workspaceId: string, id: string): Promise<SavedCase> {
     return shown(await this.stored.get(workspaceId, id));
+  }
+
+  /** That of the session from which it was saved. */
+  async privacyOf(workspaceId: string, id: string): Promise<Privacy | undefined> {
+    return this.parts.sessions.privacyOf(workspaceId, (await this.stored.get(workspaceId, id)).start_id);
   }
 
   async list(workspaceId: string, query: EvalListQuery): Promise<Page<SavedCase>> {

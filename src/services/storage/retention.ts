@@ -151,14 +151,16 @@ export class Retention {
     return atLimit.filter(isPausedByLimit).map(({ id }) => id);
   }
 
-  /** Leaves out those that work or are `paused`, those whose listings are behind, cases' starting points, and those being erased. */
+  /** Leaves out those that work or are `paused`, those whose listings are behind, those that a case or a running eval needs, and those being erased. */
   private idleSince(workspaceId: string, cutoff: Timestamp, paused: string[]) {
     const { read } = this.parts.database;
     const ids = read.selectFrom('sessions').select('id');
+    const ofEvals = read.selectFrom('eval_sessions').select('session_id as id');
     const spared = ids
       .where('status', 'in', ['running', 'rescheduling'])
       .unionAll(ids.where('index_due', 'is not', null))
-      .unionAll(read.selectFrom('eval_sessions').select('session_id as id').where('role', '=', 'start'))
+      .unionAll(ofEvals.where('role', 'in', ['start', 'copy']))
+      .unionAll(ofEvals.where('owner_id', 'in', read.selectFrom('evals').select('id').where('live', '=', 0)))
       .unionAll(read.selectFrom('erasures').select('session_id as id'));
     return read
       .selectFrom('session_listings')
