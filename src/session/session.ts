@@ -35,6 +35,8 @@ export interface SessionDefinition extends AgentSnapshot {
   trialOf?: string;
   /** Set if it judges the files that an eval's agent left. It then takes no instructions or skills from them. */
   isJudge?: true;
+  /** For a run of an eval: after this many answers from its models, it stops as at its budget. */
+  maxSteps?: number;
   title: string | null;
   metadata: Metadata;
 }

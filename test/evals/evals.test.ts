@@ -118,7 +118,7 @@ test('a run at a limit is judged as it stands, and one whose model fails is not 
   const endless = await variantOf(
     cuttle,
     'endless',
-    [{ calls: [bash('touch made')] }].concat(Array(50).fill({ calls: [bash('sleep 0.2')] })),
+    [{ calls: [bash('touch made')] }].concat(Array(50).fill({ calls: [bash('true')] })),
   );
   const [steps, time] = await Promise.all([
     runEval(cuttle, { cases: [{ ...any, check: 'ls made' }], variants: [endless, failing], max_steps: 2 }),
@@ -128,7 +128,10 @@ test('a run at a limit is judged as it stands, and one whose model fails is not 
       timeout_seconds: 1,
     }),
   ]);
-  expect(steps.runs).toMatchObject([{ status: 'passed', stopped_by: 'max_steps' }, { status: 'unjudged' }]);
+  expect(steps.runs).toMatchObject([
+    { status: 'passed', stopped_by: 'max_steps', steps: 2 },
+    { status: 'unjudged' },
+  ]);
   expect(time.runs).toMatchObject([
     { status: 'failed', stopped_by: 'timeout', reason: 'The check took over 1 s.', output: 'begun\n' },
   ]);

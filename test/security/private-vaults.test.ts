@@ -43,7 +43,8 @@ test('a case saved from a private session is used only by its owner, and deleted
   await expectPrivate(member.client.post('/v1/eval_cases', { body }), vault);
   const { id } = await owner.client.post('/v1/eval_cases', { body });
   const using = { cases: [{ name: 'c', saved: id }], variants: [{ name: 'v' }] };
-  for (const { client } of [member, admin]) await expectPrivate(client.post('/v1/evals', { body: using }), vault);
+  for (const { client } of [member, admin])
+    await expectPrivate(client.post('/v1/evals', { body: using }), vault);
   await expectPrivate(member.client.delete(`/v1/eval_cases/${id}`), vault);
   expect(await admin.client.delete(`/v1/eval_cases/${id}`)).toMatchObject({ id });
 });

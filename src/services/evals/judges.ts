@@ -124,7 +124,7 @@ export class Judges {
     const { log, background, ledger } = this.parts;
     const head = await background.find(run.workspace_id, last.session_id);
     if (!head) return this.decide(run, unjudged("The judge's session was deleted."));
-    const judge = await readOn(log, head, last);
+    const judge = readOn(head, last);
     if (isNews(judge, last, head)) {
       await ledger.update(run, { judge });
       return 'now';

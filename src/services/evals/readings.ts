@@ -10,7 +10,6 @@ import { after, fromNow, now, type Timestamp } from '../../wire/time.js';
 import { amountsOf } from '../usage/amounts.js';
 import { NO_TOTALS, type Reading } from './rows.js';
 
-const EVENTS_AT_ONCE = 1000;
 /** A reading is stored at least this often, so a much longer gap between two is an outage. */
 const READ_EVERY_MS = 5000;
 const OUTAGE_MS = 6 * READ_EVERY_MS;
@@ -19,16 +18,8 @@ export function firstReading(session_id: string): Reading {
   return { ...NO_TOTALS, session_id, position: 0, read_at: now(), down_ms: 0 };
 }
 
-/** Reads only what is new. A fork's state counts nothing of its past. */
-export async function readOn(log: SessionLog, head: SessionHead, last: Reading): Promise<Reading> {
-  const { state } = head;
-  let { steps } = last;
-  for (let from = Math.max(last.position, head.tailStart), hasMore = true; hasMore; ) {
-    const query = { from, types: ['span.model_request_end'], limit: EVENTS_AT_ONCE };
-    const { events, more } = await log.search(head, query);
-    steps += events.filter((event) => event.type === 'span.model_request_end' && !event.is_error).length;
-    [from, hasMore] = [(events.at(-1)?.position ?? from) + 1, more];
-  }
+/** A fork's state counts nothing of its past. */
+export function readOn({ id, state }: SessionHead, last: Reading): Reading {
   const seconds = activeSeconds(state, state.updatedAt);
   const { input, output, cacheRead, cacheWrite5m, cacheWrite1h } = state.tokens;
   const usage = amountsOf({
@@ -42,7 +33,7 @@ export async function readOn(log: SessionLog, head: SessionHead, last: Reading):
   });
   const down_ms = last.down_ms + (state.archivedAt === null ? downSince(last.read_at) : 0);
   const times = { seconds: Math.max(seconds - down_ms / 1000, 0), read_at: now(), down_ms };
-  return { session_id: head.id, position: state.length, usage, steps, ...times };
+  return { session_id: id, position: state.length, usage, steps: state.steps ?? 0, ...times };
 }
 
 function downSince(readAt: Timestamp): number {

@@ -103,20 +103,17 @@ export class RunSteps implements TaskKind {
       budget: budgetLeft(saved),
     };
     const open = (draft: Draft): unknown => (prompt === undefined ? resumeFork(draft) : say(draft, prompt));
-    wake((await sessions.fork(maker, start_id, request, { ...trialFor(variant, start, has_past), open })).id);
+    const trial = { ...trialFor(variant, start, has_past), maxSteps: saved.max_steps, open };
+    wake((await sessions.fork(maker, start_id, request, trial)).id);
     return 'now';
   }
 
   /** What the session has spent is counted before it is given more to do. */
   private async follow({ saved, run, head }: RunAtHand): Promise<NextStep> {
-    const { database, log, background } = this.parts;
+    const { database, background } = this.parts;
     const last = run.agent ?? firstReading(head.id);
-    const agent = await readOn(log, head, last);
+    const agent = readOn(head, last);
     const threads = Object.values(head.state.threads);
-    // The calls of its last step may finish.
-    const isAtNextStep = threads.some(({ request }) => request !== null);
-    if (hasWork(head.state) && agent.steps >= saved.max_steps + (isAtNextStep ? 0 : 1))
-      return this.change(run, { is_closing: true, stopped_by: 'max_steps' });
     if (isNews(agent, last, head)) return this.change(run, { agent });
     const ending = await background.endingOf(head);
     // A refusal is the agent's own answer.
@@ -125,6 +122,8 @@ export class RunSteps implements TaskKind {
       ? (await partOf<PlannedCase>(database.read, run, 'case')).prompts[run.prompts_sent]
       : undefined;
     if (hasAnswered && prompt === undefined) return this.change(run, { is_closing: true });
+    if (!hasWork(head.state) && agent.steps >= saved.max_steps)
+      return this.change(run, { is_closing: true, stopped_by: 'max_steps' });
     if (saved.stop) return this.giveUp(run, STOPPED[saved.stop]);
     if (ending && !hasAnswered) return this.giveUp(run, `Its session did not finish. ${ending.reason}`);
     if (head.limit?.is_reached) return this.giveUp(run, AT_MONTHLY_LIMIT);
@@ -135,8 +134,6 @@ export class RunSteps implements TaskKind {
         return this.giveUp(run, 'Its time ran out while requests to the model were failing.');
       return this.change(run, { is_closing: true, stopped_by: 'timeout' });
     }
-    if (!hasWork(head.state) && agent.steps >= saved.max_steps)
-      return this.change(run, { is_closing: true, stopped_by: 'max_steps' });
     if (prompt !== undefined) return this.send(run, head, prompt);
     return { sessions: [head.id], inputs: [saved.id], until, atEachRequest: true };
   }
@@ -157,14 +154,13 @@ export class RunSteps implements TaskKind {
 
   /** Stops one of its sessions, saves its files, and counts the last that it spent. Gives nothing once all that is done. */
   private async close(run: SavedRun, whose: 'agent' | 'judge'): Promise<NextStep | undefined> {
-    const { log, background, rest } = this.parts;
+    const { background, rest } = this.parts;
     const last = run[whose];
     const head = last && (await background.find(run.workspace_id, last.session_id));
     if (!last || !head) return undefined;
     if (head.state.archivedAt === null)
       return (await background.close(head, async () => {})) ? 'now' : { sessions: [head.id] };
-    if (head.state.length > last.position)
-      return this.change(run, { [whose]: await readOn(log, head, last) });
+    if (head.state.length > last.position) return this.change(run, { [whose]: readOn(head, last) });
     await rest(head.definition.hands);
     return undefined;
   }

@@ -82,6 +82,7 @@ export async function fork(
     createdBy: actor,
     payer,
     deploymentId: undefined,
+    maxSteps: trial?.maxSteps,
     ...firstBudget(parts.config, agent, patched(redefined.budget, params.budget, null)),
     hands: [await own(main), ...(await Promise.all(others.map(own)))],
   };

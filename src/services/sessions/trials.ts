@@ -13,6 +13,7 @@ export interface Trial {
   vaultIds?: string[] | null;
   /** Set if it has the files and none of the events, as if it were a new session. */
   isFilesOnly?: boolean;
+  maxSteps?: number;
   adapt?(definition: SessionDefinition): SessionDefinition;
   /** Gives it work, in its first commit. The caller wakes it. */
   open?(draft: Draft): unknown;

@@ -36,9 +36,9 @@ export function threadCost(
     : undefined;
 }
 
-/** Its own, or a monthly limit. */
-export function isAtBudget({ definition: { budget }, state, limit }: Spender): boolean {
-  if (limit?.is_reached) return true;
+/** Its own, of money or of steps, or a monthly limit. */
+export function isAtBudget({ definition: { budget, maxSteps }, state, limit }: Spender): boolean {
+  if (limit?.is_reached || (maxSteps !== undefined && (state.steps ?? 0) >= maxSteps)) return true;
   return budget !== null && totalOf(state, state.updatedAt) >= Number(budget.max_list_cost.amount);
 }
 

@@ -18,6 +18,8 @@ export interface SessionState extends UsageTotals, Workflows {
   statusSince: Timestamp;
   /** Whether a harness has made a request or a call since then. Any harness after that one takes over. */
   underway: boolean;
+  /** The answers that its models have given. A state of format 1 has not counted them. */
+  steps?: number;
   /** The last fault of each part. */
   faults: Partial<Record<Fault['part'], { message: string; at: Timestamp }>>;
   /** The checkpoint that was last logged for each hand, by the hand's name. */
@@ -178,6 +180,8 @@ function sessionChange(state: SessionState, event: LoggedEvent): Partial<Session
     case 'call.started':
     case 'call.sent':
       return { underway: state.status === 'running' };
+    case 'span.model_request_end':
+      return event.is_error ? undefined : { steps: (state.steps ?? 0) + 1 };
     case 'hand.checkpoint':
       return { checkpoints: { ...state.checkpoints, [event.hand]: event.checkpoint_id } };
     case 'fault':
