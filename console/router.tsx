@@ -6,6 +6,7 @@ import {
   type RouteComponent,
 } from '@tanstack/react-router';
 import { auditSearch } from './audit/search.js';
+import { compareSearch } from './evals/search.js';
 import { sessionSearch } from './session/search.js';
 import { sessionsSearch } from './sessions/search.js';
 import { ProviderCallback } from './shell/provider.js';
@@ -52,6 +53,14 @@ const routeTree = root.addChildren([
     page('/agents/$id', resource('AgentPage')),
     page('/deployments', resource('Deployments')),
     page('/deployments/$id', resource('DeploymentPage')),
+    page('/evals', resource('Evals')),
+    page('/evals/$id', resource('EvalPage')),
+    createRoute({
+      getParentRoute: () => shell,
+      path: '/evals/$id/compare',
+      validateSearch: compareSearch,
+      component: resource('ComparePage'),
+    }),
     page('/environments', resource('Environments')),
     page('/environments/$id', resource('EnvironmentPage')),
     page('/workers', resource('Workers')),

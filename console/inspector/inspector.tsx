@@ -2,6 +2,7 @@ import './inspector.css';
 import { ArrowDown, ArrowUp, X } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { isCall, type LoggedEvent } from '../../src/session/events.js';
+import { SaveAsCase } from '../evals/saved-cases.js';
 import { dateAndSecond } from '../format.js';
 import { IconButton } from '../ui/button.js';
 import { useKeys } from '../ui/keys.js';
@@ -65,8 +66,13 @@ export function Inspector({ sessionId, event, length, onSelect, onClose }: Inspe
             Event {event.position.toLocaleString()} · {dateAndSecond(event.processed_at)}
           </div>
         </div>
-        {point && <Fork sessionId={sessionId} point={point} call={start?.status} />}
         <IconButton icon={X} label="Close the event" onClick={onClose} />
+        {point && (
+          <div className="row">
+            <Fork sessionId={sessionId} point={point} call={start?.status} />
+            <SaveAsCase key={point.id} from={{ session: sessionId, event: point.id }} />
+          </div>
+        )}
       </header>
       <div className="bar">
         <Tabs label="At this event" tabs={TABS} selected={tab} onSelect={setTab} />

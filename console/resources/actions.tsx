@@ -70,7 +70,7 @@ export function Delete({
 
 type ClickProps = Pick<ButtonProps, 'kind' | 'icon'> & { label: string; act(): Promise<unknown> };
 
-function Click({ label, act, ...look }: ClickProps): ReactNode {
+export function Click({ label, act, ...look }: ClickProps): ReactNode {
   const { mutate, reset, error, isPending } = useMutation({ mutationFn: act });
   return (
     <>

@@ -189,13 +189,21 @@ function Session({ session, live, threads }: SessionProps & { threads: ShownThre
   );
 }
 
+/** A run is in no list of sessions, and neither is the session that a saved case keeps. */
+function backOf({ trial_of }: Standing): { to: string; name: string } {
+  if (!trial_of) return { to: '/sessions', name: 'Sessions' };
+  return trial_of.startsWith('evcase_')
+    ? { to: '/evals', name: 'Evals' }
+    : { to: `/evals/${trial_of}`, name: 'Eval' };
+}
+
 function Summary({ session, isCutOff }: { session: Standing; isCutOff: boolean }): ReactNode {
   const { agent, diagnosis } = session;
   const facts = [agent.model.id, costOf(session), waitOf(diagnosis)].filter(Boolean);
   return (
     <Heading
       title={session.title || 'Untitled session'}
-      back={{ to: '/sessions', name: 'Sessions' }}
+      back={backOf(session)}
       badges={
         <span className="row" role="status">
           <Status session={session} />

@@ -6,6 +6,7 @@ import {
   ChartColumn,
   Container,
   Files,
+  FlaskConical,
   HardDrive,
   KeyRound,
   LockKeyhole,
@@ -34,6 +35,7 @@ export const SECTIONS: Section[][] = [
     { name: 'Sessions', path: '/sessions', icon: MessagesSquare, key: 's' },
     { name: 'Agents', path: '/agents', icon: Bot, key: 'a' },
     { name: 'Deployments', path: '/deployments', icon: CalendarClock, key: 'd' },
+    { name: 'Evals', path: '/evals', icon: FlaskConical, key: 'x' },
     { name: 'Usage', path: '/usage', icon: ChartColumn, key: 'u' },
   ],
   [

@@ -22,15 +22,20 @@ export function Table<Row extends { id: string }>({
   columns,
   rows,
   empty,
-}: TableProps<Row> & { rows: Row[] }): ReactNode {
+  isWide,
+}: TableProps<Row> & {
+  rows: Row[];
+  /** For one that may scroll sideways and holds no control, so that the keyboard can reach it. */
+  isWide?: boolean;
+}): ReactNode {
   if (rows.length === 0) return empty;
   return (
-    <div className="table">
+    <div className="table" tabIndex={isWide ? 0 : undefined}>
       <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map(({ name, is }) => (
-              <th key={name} className={is?.join(' ')}>
+            {columns.map(({ name, is }, index) => (
+              <th key={index} className={is?.join(' ')}>
                 <span className={is?.includes('actions') ? 'visually-hidden' : undefined}>{name}</span>
               </th>
             ))}
@@ -39,8 +44,8 @@ export function Table<Row extends { id: string }>({
         <tbody>
           {rows.map((row) => (
             <tr key={row.id}>
-              {columns.map(({ name, is, cell }) => (
-                <td key={name} className={is?.join(' ')}>
+              {columns.map(({ is, cell }, index) => (
+                <td key={index} className={is?.join(' ')}>
                   {cell(row)}
                 </td>
               ))}
