@@ -55,6 +55,8 @@ describe.skipIf(skipBrowser)('evals', () => {
     await page.getByLabel('Prompt', { exact: true }).fill('Again.');
     await page.getByLabel('Check', { exact: true }).fill('true');
     await button('Save').click();
+    await page.getByRole('table', { name: 'Saved cases' }).waitFor();
+    await review(page, 'evals');
     await button('New eval').click();
     await page.getByLabel('Start from').selectOption({ label: 'Greeting' });
     await page.getByLabel('Agent', { exact: true }).selectOption(agent);
