@@ -11,7 +11,7 @@ export const EXIT = {
   notFound: 5,
   /** The agent waits for an answer that nobody is there to give. */
   waiting: 6,
-  /** The work was graded, and did not meet its rubric. */
+  /** The work was graded, and did not meet its rubric or its threshold. */
   unmet: 7,
   /** Changes were applied to a folder, and some clash with its own. */
   conflict: 8,

@@ -4,6 +4,7 @@ import { SETTINGS, type SettingName } from '../config/setting-names.js';
 import { messageOf } from '../wire/errors.js';
 import { addAgentCommands } from './agent/commands.js';
 import { addDreams } from './dreams/commands.js';
+import { addEval, addEvals } from './evals/commands.js';
 import { examples } from './examples.js';
 import { EXIT, exit, failureOf, isExiting, printFailure } from './exit.js';
 import { addApply, addAudit, addDoctor, addKeys, addRetention, addSessions } from './manage-commands.js';
@@ -34,10 +35,12 @@ function withSettings(command: Command, settings: (typeof SETTINGS)[SettingName]
 // declared in a file of its own, which imports only `examples`, and is added here.
 
 addAgentCommands(program);
+addEval(program);
 
 program.commandsGroup('Manage:');
 addSessions(program);
 addDreams(program);
+addEvals(program);
 addUsage(program);
 addApply(program);
 addResources(program);

@@ -6,9 +6,9 @@ import { ANSWER_AS_JSON, addShowAndRemove, YES } from './resources/commands.js';
 import { KEYS, type Removal } from './resources/kinds.js';
 import { addVisits } from './sessions/visit-commands.js';
 
-const SESSION = ['<session>', 'its id, or "last" for the newest'] as const;
+export const SESSION = ['<session>', 'its id, or "last" for the newest'] as const;
 
-function repeated(value: string, earlier: string[] = []): string[] {
+export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

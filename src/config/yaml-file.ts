@@ -4,6 +4,9 @@ import { messageOf } from '../wire/errors.js';
 import { describeIssues } from '../wire/parse.js';
 import { decodeTextFile } from '../wire/text-file.js';
 
+/** Each of a thousand items may use one anchor, and anchors that multiply each other are still refused. */
+const MAX_ALIAS_USES = 2000;
+
 /** A document, or an item of one that is a list. */
 export interface YamlPart {
   value: unknown;
@@ -33,7 +36,7 @@ export async function readDocuments(path: string, bytes: Buffer): Promise<YamlPa
       const [fault] = [...document.errors, ...document.warnings];
       if (fault) throw new Error(`${place(fault.pos[0])}: ${fault.message}${hintAt(text, fault.pos[0])}`);
       try {
-        return partOf(document, document.contents, document.toJS());
+        return partOf(document, document.contents, document.toJS({ maxAliasCount: MAX_ALIAS_USES }));
       } catch (error) {
         throw new Error(`${place(document.range[0])}: ${messageOf(error)}`);
       }

@@ -40,7 +40,7 @@ const prompt = z.union([message, list(message, 1, 200)]);
 
 const pastEvent = z.strictObject({ session: z.string(), event: z.string().nullish() });
 
-const evalCase = z.strictObject({
+export const evalCase = z.strictObject({
   name,
   /** The id of a saved case, which gives whatever this one leaves out. */
   saved: z.string().nullish(),
@@ -54,7 +54,7 @@ const evalCase = z.strictObject({
   ...judging,
 });
 
-const variant = z.strictObject({
+export const evalVariant = z.strictObject({
   name,
   agent: z.string().nullish(),
   version: version.nullish(),
@@ -69,7 +69,7 @@ export const evalCreate = z
   .strictObject({
     name: name.nullish(),
     cases: list(evalCase, 1, 1000),
-    variants: list(variant, 1, 20),
+    variants: list(evalVariant, 1, 20),
     repeat: z.int().min(1).max(100).default(1),
     concurrency: z.int().min(1).max(64).default(4),
     budget,
@@ -103,7 +103,7 @@ export const evalRunListQuery = z.strictObject({
 
 export type EvalCreate = z.output<typeof evalCreate>;
 export type EvalCase = z.output<typeof evalCase>;
-export type EvalVariant = z.output<typeof variant>;
+export type EvalVariant = z.output<typeof evalVariant>;
 export type SavedCaseCreate = z.output<typeof savedCaseCreate>;
 export type EvalListQuery = z.output<typeof evalListQuery>;
 export type EvalRunListQuery = z.output<typeof evalRunListQuery>;

@@ -23,6 +23,11 @@ export function describeIssues(error: z.ZodError): string {
     .join('; ');
 }
 
+/** All of them, for a file that a person will mend in one go. */
+export function describeEach(error: z.ZodError, parent: PropertyKey[]): string[] {
+  return error.issues.flatMap((issue) => describe(issue, parent));
+}
+
 function describe(issue: z.core.$ZodIssue, parent: PropertyKey[]): string[] {
   const path = [...parent, ...issue.path];
   if (issue.code === 'unrecognized_keys') {

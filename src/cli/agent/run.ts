@@ -2,7 +2,7 @@ import { readWhole } from '../../base/size-limits.js';
 import { UNATTENDED_KEY } from '../../wire/metadata.js';
 import type { SessionResource } from '../../wire/sessions.js';
 import { decodeTextFile } from '../../wire/text-file.js';
-import { connect, type ServerConnection } from '../client/connection.js';
+import { connect, lastingServer } from '../client/connection.js';
 import type { FollowedItem } from '../client/follow.js';
 import { duration } from '../client/format.js';
 import { idempotent } from '../client/lists.js';
@@ -101,20 +101,6 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
       outputs: saved,
       usage: final.usage,
     });
-}
-
-/** Work that is left on a temporary server would stop as soon as the command that started that ends. */
-async function lastingServer(): Promise<ServerConnection> {
-  const advice = '--detach needs a server that keeps running.';
-  const server = await connect().catch((error: unknown) => {
-    if (!(error instanceof Failure && error.exitCode === EXIT.unreachable)) throw error;
-    throw new Failure(`${advice} ${error.message}`, error.exitCode);
-  });
-  if (!server.local?.isTemporary) return server;
-  throw new Failure(
-    `${advice} The one on this data folder ends with the command that started it. End that, and run \`cuttle serve\`.`,
-    EXIT.unreachable,
-  );
 }
 
 function sayHowToComeBack(session: SessionResource, { json }: { json?: boolean }): void {

@@ -65,7 +65,7 @@ export function planFrom({ repo = [], file = [], output, ...flags }: Partial<Wor
   if (twin) throw new Failure(`--file: Two files are named ${quote(twin.name)}. Rename one.`, EXIT.usage);
   const budget = flags.budget === undefined ? undefined : budgetOf(flags.budget, '--budget');
   const rubric = flags.rubric === undefined ? undefined : rubricOf(flags.rubric);
-  return { ...flags, budget, rubric, files, repositories: repo.map(repositoryOf) };
+  return { ...flags, budget, rubric, files, repositories: repo.map((each) => repositoryOf(each)) };
 }
 
 export async function startSession(
@@ -73,15 +73,11 @@ export async function startSession(
   plan: SessionPlan,
   title?: string,
 ): Promise<SessionResource> {
-  const { agents, environments, files, sessions } = client.beta;
+  const { files, sessions } = client.beta;
   const { harness } = plan;
   await checkHarness(client, harness);
-  const agent = await idOrDefault(client, 'agent', plan.agent, () =>
-    agents.create({ name: DEFAULT_NAME, model: DEFAULT_MODEL, tools: [{ type: 'agent_toolset_20260401' }] }),
-  );
-  const environment = await idOrDefault(client, 'environment', plan.environment, () =>
-    environments.create({ name: DEFAULT_NAME }),
-  );
+  const agent = await agentIdOf(client, plan.agent);
+  const environment = await environmentIdOf(client, plan.environment);
   const model = await modelFor(client, agent, plan);
   const overridden = { type: 'agent_with_overrides', id: agent, model, harness } as const;
   const vault_ids = await idsOf(client, 'vault', plan.vault);
@@ -146,6 +142,22 @@ async function modelFor(client: Anthropic, agentId: string, plan: SessionPlan): 
   return SCRIPTED_MODEL;
 }
 
+export function agentIdOf(client: Anthropic, given: string | undefined): Promise<string> {
+  return idOrDefault(client, 'agent', given, () =>
+    client.beta.agents.create({
+      name: DEFAULT_NAME,
+      model: DEFAULT_MODEL,
+      tools: [{ type: 'agent_toolset_20260401' }],
+    }),
+  );
+}
+
+export function environmentIdOf(client: Anthropic, given: string | undefined): Promise<string> {
+  return idOrDefault(client, 'environment', given, () =>
+    client.beta.environments.create({ name: DEFAULT_NAME }),
+  );
+}
+
 /** The id of what is named, or else of the default, which is made on first use. */
 async function idOrDefault(
   client: Anthropic,
@@ -164,7 +176,7 @@ async function idsOf(client: Anthropic, kind: string, wanted: string[] = []): Pr
 }
 
 /** One word that looks like a path is taken for one, so that no work is graded against a mistyped name. */
-function rubricOf(given: string): string {
+export function rubricOf(given: string): string {
   const isPath = existsSync(given) || /^\S*(\/\S*|\.\w+)$/.test(given);
   const text = isPath ? readFileSync(checkedFile(given, '--rubric'), 'utf8') : given;
   if (text.trim() === '' || /[\0\ufffd]/.test(text))
@@ -192,13 +204,13 @@ function checkedFile(path: string, flag = '--file'): string {
   return path;
 }
 
-function repositoryOf(given: string): Repository {
+export function repositoryOf(given: string, where = '--repo', forFolders = '--dir'): Repository {
   const [, place = '', branch] = /^([^#]*)(?:#(.+))?/s.exec(given) ?? [];
   const isShort = /^\w[\w-]*\/[\w.-]+$/.test(place) && !existsSync(place);
   const url = isShort ? `https://github.com/${place}` : place.replace(/^git@([^:/]+):/, 'https://$1/');
   if (!/^https?:\/\//.test(url))
     throw new Failure(
-      `--repo: ${quote(place)} is not an https URL, or owner/name on GitHub. The sandbox clones it, and cannot see this machine's folders. For one of those, use --dir.`,
+      `${where}: ${quote(place)} is not an https URL, or owner/name on GitHub. The sandbox clones it, and cannot see this machine's folders. For one of those, use ${forFolders}.`,
       EXIT.usage,
     );
   return {

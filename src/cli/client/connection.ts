@@ -21,7 +21,7 @@ export interface ServerConnection {
 }
 
 /** The server pings a stream every 15 seconds. */
-const SILENCE_MS = 45_000;
+export const SILENCE_MS = 45_000;
 
 /** The server that CUTTLE_URL names. Where the environment says nothing at all, it is that of the last `cuttle login`. */
 export function chosenServer(): string | undefined {
@@ -71,6 +71,20 @@ export async function connect({
   const locate = async (): Promise<ServerAddress | undefined> =>
     mayStart ? ensureServer(dataDir) : addressIn(dataDir);
   return { client: clientFor(local.url, key, { locate }), url: local.url, local, locate };
+}
+
+/** Work that is left on a temporary server would stop as soon as the command that started that ends. */
+export async function lastingServer(): Promise<ServerConnection> {
+  const advice = '--detach needs a server that keeps running.';
+  const server = await connect().catch((error: unknown) => {
+    if (!(error instanceof Failure && error.exitCode === EXIT.unreachable)) throw error;
+    throw new Failure(`${advice} ${error.message}`, error.exitCode);
+  });
+  if (!server.local?.isTemporary) return server;
+  throw new Failure(
+    `${advice} The one on this data folder ends with the command that started it. End that, and run \`cuttle serve\`.`,
+    EXIT.unreachable,
+  );
 }
 
 /** `locate` is asked before each request, so that the key follows its server, and never goes to a port that it has left. */

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import Anthropic from '@anthropic-ai/sdk';
+import type Anthropic from '@anthropic-ai/sdk';
 import type { EventStreamParams } from '@anthropic-ai/sdk/resources/beta/sessions/events';
 import type { Preview, PublicEvent } from '../../wire/events.js';
 import type { SessionResource } from '../../wire/sessions.js';
-import { Failure } from '../exit.js';
+import { Outage } from './outage.js';
 import { type ProgressListeners, watchProgress } from './progress.js';
 import type { ShownRecord } from './record-stream.js';
 
@@ -25,10 +25,6 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
-/** How long a server may be away before it is given up. */
-const PATIENCE_MS = 120_000;
-const LONGEST_PAUSE_MS = 2000;
-
 /** Whether its agent can run scripts or workflows, of which the public events tell only part. */
 export function hasRecordsToShow({ async_tools, agent: { multiagent } }: SessionResource): boolean {
   const hasWorkflows = multiagent?.type === 'multiagent_20261001' && multiagent.workflows.type === 'enabled';
@@ -43,7 +39,7 @@ export async function* follow(
 ): AsyncGenerator<FollowedItem> {
   const { sessions } = client.beta;
   let [last, hasConnected] = [after, false];
-  let lostAt: number | undefined;
+  let outage: Outage | undefined;
   while (!signal?.aborted) {
     const connection = new AbortController();
     try {
@@ -55,8 +51,8 @@ export async function* follow(
       const stream = await (records
         ? (await import('./record-stream.js')).streamWithRecords(client, sessionId, query, options)
         : sessions.events.stream(sessionId, query, options));
-      if (lostAt !== undefined) yield { type: 'link', isUp: true };
-      [lostAt, hasConnected] = [undefined, true];
+      if (outage) yield { type: 'link', isUp: true };
+      [outage, hasConnected] = [undefined, true];
       if (progress) void watchProgress(client, sessionId, progress, connection.signal);
       for await (const item of stream) {
         if ('id' in item) last = item.id;
@@ -67,10 +63,11 @@ export async function* follow(
       await sleep(50);
     } catch (error) {
       if (signal?.aborted) return;
-      if (!hasConnected || !mayPass(error) || Date.now() - (lostAt ?? Date.now()) > PATIENCE_MS) throw error;
-      if (lostAt === undefined) yield { type: 'link', isUp: false };
-      lostAt ??= Date.now();
-      await sleep(Math.min(LONGEST_PAUSE_MS, 100 + (Date.now() - lostAt) / 4));
+      const isNews = !outage;
+      outage ??= new Outage();
+      if (!hasConnected || !outage.mayEnd(error)) throw error;
+      if (isNews) yield { type: 'link', isUp: false };
+      await outage.pause();
     } finally {
       connection.abort();
     }
@@ -79,10 +76,4 @@ export async function* follow(
 
 function hasEnded({ status, archived_at }: { status: string; archived_at: string | null }): boolean {
   return status === 'terminated' || archived_at !== null;
-}
-
-function mayPass(error: unknown): boolean {
-  if (!(error instanceof Anthropic.APIError)) return true;
-  if (error.cause instanceof Failure) return false;
-  return error.status === undefined || error.status === 429 || error.status >= 500;
 }

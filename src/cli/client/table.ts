@@ -5,6 +5,8 @@ import { out, type Style } from './terminal.js';
 
 export interface Column<Row> {
   title: string;
+  /** Set if the title is somebody's name for a thing, which keeps its case. */
+  isName?: boolean;
   /** The table makes it safe. */
   text(row: Row): string;
   style?(row: Row): Style | undefined;
@@ -17,11 +19,17 @@ const NARROWEST = 10;
 
 /** Aligned under a heading on a terminal. In a pipe it is only the rows, whole, with tabs between the cells. */
 export function printTable<Row>(columns: Column<Row>[], rows: Row[]): void {
-  const cells = rows.map((row) => columns.map(({ text }) => safeLine(text(row))));
-  if (!out.isTerminal) {
-    for (const line of cells) out.line(line.join('\t'));
-    return;
-  }
+  if (out.isTerminal) printAligned(columns, rows);
+  else for (const line of cellsOf(columns, rows)) out.line(line.join('\t'));
+}
+
+function cellsOf<Row>(columns: Column<Row>[], rows: Row[]): string[][] {
+  return rows.map((row) => columns.map(({ text }) => safeLine(text(row))));
+}
+
+/** For a report, which people also read in a log. */
+export function printAligned<Row>(columns: Column<Row>[], rows: Row[]): void {
+  const cells = cellsOf(columns, rows);
   const widths = widthsOf(columns, cells);
   const print = (line: string[], styleOf: (column: Column<Row>) => Style | undefined): void => {
     const padded = columns.map((column, index) => {
@@ -32,7 +40,7 @@ export function printTable<Row>(columns: Column<Row>[], rows: Row[]): void {
     out.line(padded.join(GAP).trimEnd());
   };
   print(
-    columns.map(({ title }) => title.toUpperCase()),
+    columns.map(({ title, isName }) => (isName ? safeLine(title) : title.toUpperCase())),
     () => 'dim',
   );
   for (const [index, row] of rows.entries()) print(cells[index] ?? [], ({ style }) => style?.(row));
@@ -42,7 +50,10 @@ export function printTable<Row>(columns: Column<Row>[], rows: Row[]): void {
 function widthsOf<Row>(columns: Column<Row>[], cells: string[][]): number[] {
   const sized = columns.map(({ title, shrinks }, index) => ({
     shrinks,
-    width: cells.reduce((widest, line) => Math.max(widest, widthOf(line[index] ?? '')), title.length),
+    width: cells.reduce(
+      (widest, line) => Math.max(widest, widthOf(line[index] ?? '')),
+      widthOf(safeLine(title)),
+    ),
   }));
   const total = sized.reduce((sum, { width }) => sum + width + GAP.length, -GAP.length);
   for (let excess = total - out.columns; excess > 0; excess--) {

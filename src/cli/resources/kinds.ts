@@ -98,6 +98,14 @@ export const KINDS: ResourceKind[] = [
     archive: 'It does not run again.',
   },
   {
+    plural: 'eval-cases',
+    noun: 'saved case',
+    route: 'eval_cases',
+    names: ['name'],
+    columns: { session: 'from.session' },
+    delete: 'Its copy of the conversation and the files is erased.',
+  },
+  {
     plural: 'files',
     noun: 'file',
     route: 'files',

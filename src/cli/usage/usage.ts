@@ -61,7 +61,7 @@ export async function showUsage({ by, from, to, workspace, csv, json }: Flags): 
     );
 }
 
-function costOf({ list_cost, known_cost_microcents }: UsageAmounts): string {
+export function costOf({ list_cost, known_cost_microcents }: UsageAmounts): string {
   if (list_cost) return dollars(list_cost);
   const known = money(known_cost_microcents / MICROCENTS);
   return known.amount === '0' ? 'unknown' : `${dollars(known)} + unknown`;

@@ -6,6 +6,7 @@ import { type Caller, rehearse } from '../../store/caller.js';
 import type { Sql } from '../../store/database.js';
 import { type ModelParams, modelParams } from '../../wire/agents.js';
 import { invalid, quote } from '../../wire/errors.js';
+import { checkCase, requireDistinct } from '../../wire/eval-rules.js';
 import type { EvalCase, EvalCreate, EvalVariant } from '../../wire/evals.js';
 import { parse } from '../../wire/parse.js';
 import type { Privacy } from '../../wire/privacy.js';
@@ -175,28 +176,4 @@ export class EvalPlanner {
 function inVariant(inner: string): string {
   if (inner.endsWith('.harness')) return 'harness';
   return inner === 'budget' ? 'model' : inner.replace(/^agent\./, '');
-}
-
-function requireDistinct(field: string, items: { name: string }[]): void {
-  const seen = new Set<string>();
-  for (const [index, { name }] of items.entries()) {
-    if (seen.has(name)) throw invalid(`${field}.${index}.name: An earlier one is also named ${quote(name)}.`);
-    seen.add(name);
-  }
-}
-
-function checkCase(field: string, given: EvalCase): void {
-  const refuseAny = (names: (keyof EvalCase)[], why: string): void => {
-    const name = names.find((each) => given[each] != null);
-    if (name) throw invalid(`${field}.${name}: ${why}`);
-  };
-  if (given.check) refuseAny(['rubric'], 'A case is judged by a check or by a rubric, and not by both.');
-  else if (given.rubric) refuseAny(['check_files', 'check_folder'], 'Only a case with a check takes this.');
-  else throw invalid(`${field}.check: A case needs a check or a rubric.`);
-  if (given.from)
-    refuseAny(
-      ['files', 'folder', 'resources', 'environment'],
-      'A case that goes on from an event has the files and the environment of that session.',
-    );
-  else if (given.prompt == null) throw invalid(`${field}.prompt: A case needs a prompt, or "from".`);
 }
