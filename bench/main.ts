@@ -11,6 +11,7 @@ import { context } from './context.js';
 import { decoupling } from './decoupling.js';
 import { dreams } from './dreams.js';
 import { egress } from './egress.js';
+import { evals } from './evals.js';
 import { files } from './files.js';
 import { folder } from './folder.js';
 import { footprint } from './footprint.js';
@@ -76,6 +77,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   usage,
   stalls,
   dreams,
+  evals,
   console: longTranscript,
   timeline,
   'cluster-latency': clusterLatency,
