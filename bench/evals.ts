@@ -3,7 +3,7 @@
 import { type Figure, timed } from './measure.js';
 import { type Rig, startRig } from './rig.js';
 
-const [FEW, MANY] = [100, 1000];
+const [FEW, MANY] = [30, 300];
 
 async function eachOf(rig: Rig, runs: number): Promise<number> {
   const conversation = await rig.open();
@@ -29,8 +29,8 @@ export async function evals(): Promise<Figure[]> {
   try {
     const [few, many] = [await eachOf(rig, FEW), await eachOf(rig, MANY)];
     return [
-      ['A run and its check, in an eval of 100', `${few.toFixed(0)} ms`],
-      ['The same in an eval of 1,000', `${many.toFixed(0)} ms, or ${(many / few).toFixed(1)} x`],
+      ['A run and its check, in an eval of 30', `${few.toFixed(0)} ms`],
+      ['The same in an eval of 300', `${many.toFixed(0)} ms, or ${(many / few).toFixed(1)} x`],
     ];
   } finally {
     await rig.stop();
