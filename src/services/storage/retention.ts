@@ -156,11 +156,13 @@ export class Retention {
     const { read } = this.parts.database;
     const ids = read.selectFrom('sessions').select('id');
     const ofEvals = read.selectFrom('eval_sessions').select('session_id as id');
+    // An eval keeps its starting points until it has ended.
+    const withStarts = read.selectFrom('eval_sessions').select('owner_id').where('role', '=', 'start');
     const spared = ids
       .where('status', 'in', ['running', 'rescheduling'])
       .unionAll(ids.where('index_due', 'is not', null))
       .unionAll(ofEvals.where('role', 'in', ['start', 'copy']))
-      .unionAll(ofEvals.where('owner_id', 'in', read.selectFrom('evals').select('id').where('live', '=', 0)))
+      .unionAll(ofEvals.where('owner_id', 'in', withStarts))
       .unionAll(read.selectFrom('erasures').select('session_id as id'));
     return read
       .selectFrom('session_listings')
