@@ -10,8 +10,9 @@ import { costOf, Status, tokensOf } from './labels.js';
 
 export type Cell = Pick<EvalRun, 'case' | 'variant'>;
 
-const LIMITS = {
+const STOPS = {
   timeout: 'It was stopped at its time limit.',
+  own_error: 'Its model or harness could not go on, and its work was judged as it stood.',
   max_steps: 'It was stopped at its limit of steps.',
 };
 
@@ -52,7 +53,7 @@ export function RunResult({ run, children }: { run: EvalRun; children?: ReactNod
         <Status status={status} />
         {session_id && hasEnded(run) && <span className="muted">{used.join(' · ')}</span>}
       </div>
-      {stopped_by && <p>{LIMITS[stopped_by]}</p>}
+      {stopped_by && <p>{STOPS[stopped_by]}</p>}
       {reason && <p className="prewrap">{reason}</p>}
       {output && <Code text={output} foldAt={8} />}
       {session_id && (

@@ -169,6 +169,13 @@ export class ModelError extends Error {
   }
 }
 
+/** A response that arrived soundly, but is of no use because of what the model wrote. */
+export class UnusableOutput extends ModelError {
+  constructor(problem: string) {
+    super('malformed', `The model's response ${problem}`);
+  }
+}
+
 /** The refusal of something that a caller asked for. */
 export function unhonoured(modelId: string, what: string): ModelError {
   return new ModelError(

@@ -1,7 +1,8 @@
 // What the runtime makes of a failure: an error for the client, and a fault for the operator.
 
 import type { Config } from '../config/config.js';
-import { ModelError } from '../model/model.js';
+import { HarnessFailure } from '../harness/failure.js';
+import { ModelError, UnusableOutput } from '../model/model.js';
 import type { Fault } from '../session/events.js';
 import type { ThreadState } from '../session/state/thread-state.js';
 import { messageOf } from '../wire/errors.js';
@@ -44,8 +45,17 @@ export function sessionError(error: unknown, status: 'retrying' | 'exhausted'): 
   return { type: 'unknown_error', message: `The harness failed: ${messageOf(error)}`, retry_status };
 }
 
-/** A provider's or a harness's own words can quote the conversation, so a fault has only ours, and where it was thrown. */
 export function faultOf(error: unknown): Fault {
+  return { ...described(error), ...(isOwnDoing(error) && { is_own_doing: true }) };
+}
+
+function isOwnDoing(error: unknown): boolean {
+  if (error instanceof ModelError) return error.failure === 'overflow' || error instanceof UnusableOutput;
+  return error instanceof RunawayError || error instanceof HarnessFailure;
+}
+
+/** A provider's or a harness's own words can quote the conversation, so a fault has only ours, and where it was thrown. */
+function described(error: unknown): Fault {
   if (error instanceof ModelError) return { type: 'fault', part: 'model', message: error.summary };
   if (error instanceof RunawayError) return { type: 'fault', part: 'model', message: error.message };
   const where =

@@ -200,6 +200,8 @@ const RECORDS = {
   /** Where something went wrong, in words that hold no content of the session's. */
   fault: {
     part: z.enum(['model', 'harness', 'hand']),
+    /** The thread's own model or harness ended its turn, while all that they depend on was working. */
+    is_own_doing: z.literal(true).optional(),
     message: note,
     /** Of a hand's fault: the hand's name, and the call that it cut short or kept from starting. */
     hand: handName.optional(),

@@ -125,7 +125,7 @@ export interface EvalRun {
   /** The end of what the check printed, or the judge's explanation. */
   output: string | null;
   /** The limit that stopped the agent, if one did. */
-  stopped_by: 'timeout' | 'max_steps' | null;
+  stopped_by: 'timeout' | 'max_steps' | 'own_error' | null;
   /** What the agent spent, without the judge, and without the past that a case goes on from. */
   usage: UsageAmounts;
   /** Its requests to the model. */

@@ -12,6 +12,7 @@ import { REACHING_BY_NAME } from '../support/upstream.js';
 const cuttle = useDeployment({ env: REACHING_BY_NAME });
 const does = (command) => [{ calls: [bash(command)] }, { text: 'Finished.' }];
 const any = { name: 'any', prompt: 'Go.', check: 'true' };
+const AT_LIMIT = { status: 'unjudged', reason: expect.stringMatching(/monthly limit/) };
 
 async function upload(bytes) {
   return { file_id: (await cuttle.beta.files.upload({ file: new File([bytes], 'folder.tgz') })).id };
@@ -143,6 +144,52 @@ test('a run at a limit is judged as it stands, and one whose model fails is not 
   ]);
 });
 
+test('a run that its own model ends is judged as it stands', async () => {
+  const cut = { calls: [bash('true')], stopReason: 'max_tokens' };
+  const after = (step) => (request) =>
+    request.messages.length === 1 ? { calls: [bash('touch made')] } : step;
+  const tooLong = { error: { status: 413 } };
+  const cases = [{ ...any, prompt: ['Go.', 'Go on.'], check: 'ls made' }];
+  const variants = [
+    await variantOf(cuttle, 'cut off', () => cut),
+    await variantOf(cuttle, 'cut off later', after(cut)),
+    await variantOf(cuttle, 'too long', () => tooLong),
+  ];
+  expect((await runEval(cuttle, { cases, variants })).runs).toMatchObject(
+    ['failed', 'passed', 'failed'].map((status) => ({ status, stopped_by: 'own_error' })),
+  );
+});
+
+test('retention spares a saved case, and an eval until it has ended', async () => {
+  const due = async () =>
+    (await cuttle.client.get('/v1/retention?days=1e-9&limit=1000')).data.map(({ id }) => id);
+  const past = await cuttle.converse([{ text: 'Done.' }]);
+  await past.turn('Go.');
+  const saved = await cuttle.client.post('/v1/eval_cases', { body: { ...any, from: { session: past.id } } });
+  const [asked, mayGoOn] = [gate(), gate()];
+  const held = await variantOf(cuttle, 'held', () => {
+    asked.open();
+    return mayGoOn.opened.then(() => ({ text: 'Done.' }));
+  });
+  const variants = [{ name: 'quick' }, held];
+  const created = await startEval(cuttle, {
+    cases: [{ name: 'c', saved: saved.id }],
+    variants,
+    concurrency: 1,
+  });
+  const dueOfOurs = async () => {
+    const sessions = await Promise.all((await due()).map((id) => cuttle.raw('GET', `/v1/sessions/${id}`)));
+    const owners = sessions.map(({ body }) => body.trial_of);
+    return owners.filter((owner) => [saved.id, created.id].includes(owner));
+  };
+  await asked.opened;
+  await expect.poll(due).toContain(past.id);
+  expect(await dueOfOurs()).toEqual([]);
+  mayGoOn.open();
+  await finished(cuttle, created);
+  await expect.poll(dueOfOurs).toEqual([created.id, created.id]);
+});
+
 test('once the budget is spent no run starts, and a finished one is still checked', async () => {
   const agent = await cuttle.agent([{ text: 'Done.', usage: { output_tokens: 100_000 } }]);
   const budget = { type: 'limit', max_list_cost: { amount: '5', currency: 'USD' } };
@@ -161,21 +208,20 @@ test("a check sees a repository with the agent's commit", async () => {
   expect(runs).toMatchObject([{ status: 'passed', output: 'Mine\n' }]);
 });
 
-test('a run that a monthly limit pauses is not judged', async () => {
+test.for([
+  { what: 'pauses is not judged', step: { calls: [bash('true')] }, first: AT_LIMIT },
+  { what: 'finds finished is checked', step: { text: 'Done.' }, first: { status: 'passed' } },
+])('a run that a monthly limit $what', async ({ step, first }) => {
   const { id: workspace_id } = await cuttle.client.post('/v1/workspaces', { body: { name: 'limited' } });
   const { key } = await cuttle.newKey({ name: 'limited', role: 'admin', workspace_id });
   const limited = { url: cuttle.url, key, client: clientFor(cuttle.url, key) };
   const max_list_cost = { amount: '5', currency: 'USD' };
   await cuttle.client.post('/v1/spend_limits', { body: { workspace_id, max_list_cost } });
-  const { model, system, tools } = await cuttle.agent([
-    { calls: [bash('true')], usage: { output_tokens: 100_000 } },
-  ]);
+  const { model, system, tools } = await cuttle.agent([{ ...step, usage: { output_tokens: 100_000 } }]);
   const agent = await limited.client.beta.agents.create({ name: 'costly', model: model.id, system, tools });
   const variants = [{ name: 'v', agent: agent.id }];
   const { runs } = await runEval(limited, { cases: [any], variants, repeat: 2, concurrency: 1 });
-  expect(runs).toMatchObject(
-    Array(2).fill({ status: 'unjudged', reason: expect.stringMatching(/monthly limit/) }),
-  );
+  expect(runs).toMatchObject([first, AT_LIMIT]);
 });
 
 test('a cancel stops agents and checks, and only so many runs are under way', async () => {

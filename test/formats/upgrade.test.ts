@@ -132,6 +132,16 @@ describe.skipIf(skip)('after an upgrade from the last release', () => {
     allowStaleThinking(cuttle, 4);
   });
 
+  test('a request that it answered is not done again', async () => {
+    const { cuttle, upgrade } = await released();
+    const create = (name) =>
+      cuttle.beta.environments.create({ name }, { headers: { 'Idempotency-Key': 'once' } });
+    const first = await create('first');
+    await upgrade();
+    expect(await create('first')).toEqual(first);
+    await expect(create('other')).rejects.toThrow('was used for a different request');
+  });
+
   test('its shallow clone gets its history, and until then nobody takes it for whole', async () => {
     const { cuttle, upgrade } = await released(undefined, REACHING);
     const host = await gitHost();

@@ -6,6 +6,7 @@ import type { ProgramConfig } from '../../config/config.js';
 import { ModelError } from '../../model/model.js';
 import { firstCharacters } from '../../runner/shorten.js';
 import { messageOf } from '../../wire/errors.js';
+import { HarnessFailure } from '../failure.js';
 import type { HarnessContext } from '../harness.js';
 import { openGateway } from '../jail/gateway.js';
 import type { Jail } from '../jail/jail.js';
@@ -53,7 +54,7 @@ export async function runProgram(program: Program, jails: Jails, context: Harnes
       MISSING.test(stderr) &&
       `If it needs files that are not beside its command's, add their folder to harnesses.${name}.folders in the config file.`;
     const sentences = [excess ?? error.message, advice, stderr && `The end of its stderr:\n${stderr}`];
-    throw new Error(`${name} stopped. ${sentences.filter(Boolean).join(' ')}`);
+    throw new (advice ? Error : HarnessFailure)(`${name} stopped. ${sentences.filter(Boolean).join(' ')}`);
   }
 }
 

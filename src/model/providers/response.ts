@@ -9,6 +9,7 @@ import {
   type ModelUsage,
   NO_USAGE,
   type ResponseListener,
+  UnusableOutput,
   unreadableInput,
 } from '../model.js';
 import { BLOCK_TYPES, freshResponse, usage as usageShape } from '../response-shape.js';
@@ -58,7 +59,7 @@ export class Meter {
     this.characters += written.length;
     this.listener.onSpent?.({ usage: this.reported, characters: this.characters });
     if (this.characters > MAX_CHARACTERS)
-      throw malformed(`was stopped at ${MAX_CHARACTERS.toLocaleString('en')} characters.`);
+      throw new UnusableOutput(`was stopped at ${MAX_CHARACTERS.toLocaleString('en')} characters.`);
   }
 
   /** For what the model did not write, and so is no measure of its tokens. */
@@ -69,7 +70,7 @@ export class Meter {
   }
 
   begin(block: { type: string; name?: string }): void {
-    if (++this.blocks > MAX_BLOCKS) throw malformed(`was stopped at ${MAX_BLOCKS} parts.`);
+    if (++this.blocks > MAX_BLOCKS) throw new UnusableOutput(`was stopped at ${MAX_BLOCKS} parts.`);
     if (block.type === 'tool_use') this.listener.onProgress({ type: 'call', name: block.name ?? '' });
     else if (block.type === 'thinking' || block.type === 'redacted_thinking')
       this.listener.onProgress({ type: 'thinking' });

@@ -44,8 +44,9 @@ export interface BackgroundPlan extends Pick<SessionCreate, 'title' | 'resources
   prompt: string;
 }
 
-/** How a session's last turn ended. `reason` is a sentence. */
-export type SessionEnding = { type: 'finished' } | { type: 'cut_short'; reason: string; stopReason?: string };
+/** How a session's last turn ended. `reason` is a sentence. `isOwnDoing` says that its model or harness ended it, and no outage. */
+export type SessionEnding =
+  { type: 'finished' } | { type: 'cut_short'; reason: string; stopReason?: string; isOwnDoing?: boolean };
 
 /**
  * Ordinary sessions that the server starts for a task of its own. The task keeps the session's id, and a
@@ -106,7 +107,13 @@ export class BackgroundSessions {
     if (cause?.type === 'user.interrupt') return cutShort('It was interrupted.');
     const { type } = idle.stop_reason;
     if (type === 'end_turn') return { type: 'finished' };
-    if (type === 'retries_exhausted' && cause?.type === 'session.error') return cutShort(cause.error.message);
+    if (type === 'retries_exhausted' && cause?.type === 'session.error') {
+      const [before] = (
+        await log.search(head, { ...latest, types: ['turn.started', 'fault'], to: idle.position })
+      ).events;
+      const isOwnDoing = before?.type === 'fault' && before.is_own_doing;
+      return { type: 'cut_short', reason: cause.error.message, isOwnDoing };
+    }
     return { type: 'cut_short', reason: `It stopped with ${type}.`, stopReason: type };
   }
 

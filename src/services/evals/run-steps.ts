@@ -124,13 +124,15 @@ export class RunSteps implements TaskKind {
     if (hasAnswered && prompt === undefined) return this.change(run, { is_closing: true });
     if (!hasWork(head.state) && agent.steps >= saved.max_steps)
       return this.change(run, { is_closing: true, stopped_by: 'max_steps' });
+    if (ending?.type === 'cut_short' && ending.isOwnDoing)
+      return this.change(run, { is_closing: true, stopped_by: 'own_error' });
     if (saved.stop) return this.giveUp(run, STOPPED[saved.stop]);
     if (ending && !hasAnswered) return this.giveUp(run, `Its session did not finish. ${ending.reason}`);
     if (head.limit?.is_reached) return this.giveUp(run, AT_MONTHLY_LIMIT);
 
     const until = nextReading(head, last, saved.timeout_seconds);
     if (until === undefined) {
-      if (threads.some(({ setbacks }) => setbacks?.length))
+      if (threads.some(({ setbacks }) => setbacks?.some(({ kind }) => kind !== 'too_long')))
         return this.giveUp(run, 'Its time ran out while requests to the model were failing.');
       return this.change(run, { is_closing: true, stopped_by: 'timeout' });
     }

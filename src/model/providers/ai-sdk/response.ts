@@ -11,10 +11,11 @@ import {
   type ModelUsage,
   type ResponseListener,
   type ToolDefinition,
+  UnusableOutput,
 } from '../../model.js';
 import { modelErrorIn } from '../exchange.js';
 import { streamRefusal } from '../refusals.js';
-import { endedEarly, finished, Meter, malformed } from '../response.js';
+import { endedEarly, finished, Meter } from '../response.js';
 import { droppedFrom } from './dropped.js';
 import { LiveBlocks } from './live-blocks.js';
 import { hasReasoning, type Piece, toBlocks } from './pieces.js';
@@ -123,7 +124,7 @@ export class SdkResponse {
     // Several servers say `stop` after calls too.
     if (this.pieces.some(({ type }) => type === 'tool_use')) return 'tool_use';
     if (raw === 'tool_calls' && !this.pieces.some(({ hasBegun }) => hasBegun))
-      throw malformed('has a call with no name.');
+      throw new UnusableOutput('has a call with no name.');
     return 'end_turn';
   }
 
