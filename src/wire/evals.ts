@@ -10,7 +10,7 @@ import { type Budget, budget, harness } from './sessions.js';
 import type { Timestamp } from './time.js';
 import type { UsageAmounts } from './usage.js';
 
-const MAX_RUNS = 10_000;
+export const MAX_RUNS = 10_000;
 
 const name = resourceName(100);
 const message = text(1, 500_000);

@@ -85,6 +85,31 @@ cases:
   ]);
 });
 
+test("a dry run checks limits and context settings, and names if there is a server. A flag's mistake is the flag's", async () => {
+  const write = (name, variant) =>
+    file(
+      name,
+      `variants:\n  - ${JSON.stringify({ name: 'a', ...variant })}\n  - name: b\ncases: [${JSON.stringify(any)}]\n`,
+    );
+  const named = write('named.yaml', { agent: 'nobody' });
+  const cases = Array.from({ length: 101 }, (_, index) => ({ ...any, name: `c${index}` }));
+  const large = file('large.json', { cases, variants: [{ name: 'a' }], repeat: 100 });
+  const alone = new Command(['eval', named, '--dry-run']);
+  const [context, names, limit, model] = await Promise.all([
+    run('eval', write('context.yaml', { context: { window: 5, cash: 'off' } }), '--dry-run'),
+    run('eval', named, '--dry-run'),
+    run('eval', large, '--dry-run'),
+    run('eval', write('plain.yaml', {}), '--model', 'unpriced', '--budget', '1'),
+  ]);
+  expect(context.stderr).toMatch(/:2: variants\.0\.context\.cash: .*\n.*:2: variants\.0\.context\.window: /);
+  expect(names.stderr).toContain('named.yaml:2: variants.0.agent: No agent');
+  expect(limit.stderr).toMatch(/large\.json:1: repeat: An eval has at most 10,?000 runs/);
+  expect(model.stderr).toMatch(/:\n--model: [^\n]*\n$/);
+  expect([context, names, limit, model].map(({ code }) => code)).toEqual([2, 2, 2, 2]);
+  expect(await alone.exited).toBe(0);
+  expect(alone.stderr).toContain('Names and models were not checked. No server is running');
+});
+
 test('an anchor serves hundreds of cases, and flags choose among them', async () => {
   const cases = Array.from({ length: 300 }, (_, index) => `  - { <<: *any, name: c${index} }\n`);
   const path = file(

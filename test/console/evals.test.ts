@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { bash } from '../support/conversation.js';
+import { bash, forever } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
-import { runEval, variantOf } from '../support/evals.js';
+import { runEval, startEval, variantOf } from '../support/evals.js';
 import { review, skipBrowser, useBrowser } from './browser.js';
 
 describe.skipIf(skipBrowser)('evals', () => {
@@ -36,6 +37,74 @@ describe.skipIf(skipBrowser)('evals', () => {
     await page.getByText('echo shared').first().waitFor();
     await page.getByRole('link', { name: 'Eval', exact: true }).click();
     await page.getByRole('heading', { name: 'Report' }).waitFor();
+  });
+
+  test('a viewer can download the report, and only others can stop the eval', async () => {
+    const { id } = await startEval(cuttle, {
+      cases: [{ name: 'endless', prompt: 'Go.', check: 'true' }],
+      variants: [await variantOf(cuttle, 'v', forever)],
+      max_steps: 10_000,
+    });
+    const viewer = await open('/evals', (await cuttle.newKey({ role: 'read_only' })).key);
+    await viewer.getByRole('link', { name: id }).waitFor();
+    expect(await viewer.getByRole('button', { name: 'New eval' }).count()).toBe(0);
+    await viewer.getByRole('link', { name: id }).click();
+    await viewer.getByText('Report so far').waitFor();
+    expect(await viewer.getByRole('button', { name: /^(Stop|Delete)$/ }).count()).toBe(0);
+
+    const page = await open(`/evals/${id}`);
+    await page.getByRole('button', { name: 'Stop' }).click();
+    await page.getByRole('dialog').getByRole('button', { name: 'Stop' }).click();
+    await viewer.getByText('Canceled', { exact: true }).waitFor();
+    await viewer.getByText('1 unjudged').waitFor();
+    const download = async (name) => {
+      const [saved] = await Promise.all([
+        viewer.waitForEvent('download'),
+        viewer.getByRole('button', { name }).click(),
+      ]);
+      return readFileSync(await saved.path(), 'utf8');
+    };
+    expect(JSON.parse(await download('JSON'))).toMatchObject({ id, status: 'canceled' });
+    expect(await download('JUnit')).toMatch(/<testcase [^>]*endless/);
+  });
+
+  test('the form shows a refusal at its field, and sends what was typed', async () => {
+    const agent = await cuttle.agent();
+    const page = await open('/evals');
+    const field = (name) => page.getByLabel(name, { exact: true });
+    await page.getByRole('button', { name: 'New eval' }).click();
+    await field('Prompt').fill('Typed.');
+    await field('Check').fill('true');
+    await field('Agent').selectOption(agent.id);
+    await field('Repeat').fill('1');
+    await page.getByText('Change its version').click();
+    await field('System prompt').fill(`${agent.system} Be brief.`);
+    await field('Context window').fill('5');
+    await page.getByText('Change its version').click();
+    await page.getByRole('button', { name: 'Start', exact: true }).click();
+    await page.getByText('Must be a number of tokens').waitFor();
+    expect(await field('Context window').getAttribute('aria-invalid')).toBe('true');
+    await field('Context window').fill('');
+    await page.getByRole('button', { name: 'Start', exact: true }).click();
+    await page.getByText('1 of 1 passed').waitFor();
+    expect(JSON.stringify(agent.requests())).toMatch(/Be brief\./);
+    expect(JSON.stringify(agent.requests()[0].messages)).toContain('Typed.');
+  });
+
+  test('two runs that go on from a past event are compared without that past', async () => {
+    const past = await cuttle.converse([{ text: 'Long ago.' }]);
+    await past.turn('Begin.');
+    const says = (word) => variantOf(cuttle, word, () => ({ text: `Said ${word}.` }));
+    const { id } = await runEval(cuttle, {
+      cases: [{ name: '007', from: { session: past.id }, prompt: 'Go on.', check: 'true' }],
+      variants: [await says('yes'), await says('no')],
+    });
+    const page = await open(`/evals/${id}`);
+    await page.getByRole('button', { name: /007, no/ }).click();
+    await page.getByRole('link', { name: 'Compare with another run' }).click();
+    for (const text of ['Both go on from the same', 'The first entry is the same', 'Said yes.', 'Said no.'])
+      await page.getByText(text).waitFor();
+    expect(await page.getByText('Long ago.').count()).toBe(0);
   });
 
   test('an event is saved as a case, and an eval is started from it', async () => {

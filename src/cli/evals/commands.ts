@@ -44,7 +44,7 @@ export function addEval(program: Command): void {
     .option('--repeat <count>', 'how often each variant tries each case', positive)
     .option('--concurrency <count>', 'how many runs may be under way at once', positive)
     .option('--budget <dollars>', 'stop once the whole eval has cost this much')
-    .option('--dry-run', 'check the file and count its runs, with no server')
+    .option('--dry-run', 'check the file and count its runs, and run nothing')
     .addOption(
       new Option('-d, --detach', "print the eval's id, and leave it to the server").conflicts([
         'junit',

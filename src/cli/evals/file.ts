@@ -2,7 +2,8 @@
 
 import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
-import { isMapping, readDocuments, type YamlPart } from '../../config/yaml-file.js';
+import { isMapping, problemsIn, readDocuments, type YamlPart } from '../../config/yaml-file.js';
+import { contextMetadata, contextSettingsOf } from '../../harness/context/settings.js';
 import { codeOf, messageOf } from '../../wire/errors.js';
 import { checkCase, requireDistinct } from '../../wire/eval-rules.js';
 import { evalCase, evalCreate, evalVariant } from '../../wire/evals.js';
@@ -104,6 +105,7 @@ export async function readEvalFile(path: string): Promise<EvalFile> {
   const cases = await itemsOf('cases', wholeCase, caseFields);
   const variants = await itemsOf('variants', wholeVariant, variantFields);
   for (const each of cases) await mistakes.from(undefined, () => completeCase(each));
+  for (const each of variants) checkContext(each, mistakes);
 
   const top = evalFields.safeParse(fields).data;
   if (!top) throw mistakes.failure();
@@ -120,6 +122,15 @@ export async function readEvalFile(path: string): Promise<EvalFile> {
     settings,
     mistakes,
   };
+}
+
+function checkContext({ field, given }: FileVariant, mistakes: Mistakes): void {
+  try {
+    contextSettingsOf(contextMetadata(given.context ?? {}));
+  } catch (error) {
+    for (const { message } of problemsIn(messageOf(error)))
+      mistakes.add(message.replace(/^metadata\."?cuttle\.context(\.[^":]*)"?/, `${field}.context$1`));
+  }
 }
 
 /** Turns its `repository` into a resource. What a saved case leaves out is known only to the server. */

@@ -7,12 +7,23 @@ import { EXIT, Failure, failureOf } from '../exit.js';
 /** What is wrong with an eval file. They are gathered, so that a person hears of all at once. */
 export class Mistakes {
   private readonly found = new Set<string>();
+  private readonly flags = new Map<string, string>();
 
   constructor(private readonly document: YamlPart) {}
 
   /** The message begins with its field, as in "cases.3.check: Required". */
   add(message: string): void {
+    for (const [field, flag] of this.flags)
+      if (message.startsWith(`${field}:`)) {
+        this.found.add(flag + message.slice(field.length));
+        return;
+      }
     this.found.add(`${this.document.placeOf(problemsIn(message)[0]?.field)}: ${message}`);
+  }
+
+  /** The flag has replaced the field, so from now on a mistake there is the flag's. */
+  blame(field: string, flag: string): void {
+    this.flags.set(field, flag);
   }
 
   parse<Schema extends z.ZodType>(

@@ -60,7 +60,7 @@ export function progressOf({ progress, variants, usage }: Eval): string {
   const verdicts = (['passed', 'failed', 'unjudged'] as const).map(
     (verdict) => `${variants.reduce((sum, variant) => sum + variant[verdict], 0)} ${verdict}`,
   );
-  const cost = usage.known_cost_microcents > 0 ? ` · ${costOf(usage)}` : '';
+  const cost = usage.known_cost_microcents > 0 ? ` · cost ${costOf(usage)}` : '';
   return `${progress.ended}/${count(progress.total, 'run')}: ${verdicts.join(', ')}${cost}`;
 }
 

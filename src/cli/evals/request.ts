@@ -7,6 +7,7 @@ import { SCRIPTED_MODEL } from '../../model/capabilities.js';
 import { modelParams } from '../../wire/agents.js';
 import type { Eval } from '../../wire/evals.js';
 import { readyModels, whyNotReady } from '../../wire/model-sources.js';
+import { DEFAULT_NAME } from '../../wire/names.js';
 import { agentIdOf, environmentIdOf } from '../agent/start.js';
 import { idempotent, idOf, modelSourcesOf } from '../client/lists.js';
 import { withProgress } from '../client/terminal.js';
@@ -18,9 +19,29 @@ import { refusalIn } from './mistakes.js';
 /** The server gives up on preparing cases after this long. */
 const PREPARING_MS = 3_600_000;
 
+interface WithIds {
+  environment: string | undefined;
+  variants: Record<string, unknown>[];
+  cases: Map<FileCase, Record<string, unknown>>;
+}
+
 /** Throws with every name that is wrong, before it uploads anything. */
 export async function requestOf(client: Anthropic, file: EvalFile, uploads: FolderUploads): Promise<object> {
-  const names = new Names(client, file);
+  const { environment, variants, cases } = await lookUp(new Names(client, file), file);
+  for (const [each, sent] of cases)
+    for (const name of ['folder', 'check_folder'] as const)
+      sent[name] = await file.mistakes.from(`${each.field}.${name}`, () => uploads.of(each, name));
+  file.mistakes.requireNone();
+  const name = [...basename(file.path, extname(file.path)).trim()].slice(0, 100).join('') || undefined;
+  return { name, ...file.settings, repeat: file.repeat, environment, variants, cases: [...cases.values()] };
+}
+
+/** Throws with every name that is wrong, and changes nothing on the server. */
+export async function checkNames(client: Anthropic, file: EvalFile): Promise<void> {
+  await lookUp(new Names(client, file, { makesDefaults: false }), file);
+}
+
+async function lookUp(names: Names, file: EvalFile): Promise<WithIds> {
   const environment = await names.environment('environment', file.environment);
   const variants: Record<string, unknown>[] = [];
   for (const each of file.variants) variants.push(await names.inVariant(each));
@@ -28,13 +49,7 @@ export async function requestOf(client: Anthropic, file: EvalFile, uploads: Fold
   const cases = new Map<FileCase, Record<string, unknown>>();
   for (const each of file.cases) cases.set(each, await names.inCase(each));
   file.mistakes.requireNone();
-
-  for (const [each, sent] of cases)
-    for (const name of ['folder', 'check_folder'] as const)
-      sent[name] = await file.mistakes.from(`${each.field}.${name}`, () => uploads.of(each, name));
-  file.mistakes.requireNone();
-  const name = [...basename(file.path, extname(file.path)).trim()].slice(0, 100).join('') || undefined;
-  return { name, ...file.settings, repeat: file.repeat, environment, variants, cases: [...cases.values()] };
+  return { environment, variants, cases };
 }
 
 export async function createEval(client: Anthropic, file: EvalFile, body: object): Promise<Eval> {
@@ -62,6 +77,7 @@ class Names {
   constructor(
     private readonly client: Anthropic,
     private readonly file: EvalFile,
+    private readonly options = { makesDefaults: true },
   ) {}
 
   async environment(field: string, name: string | null | undefined): Promise<string | undefined> {
@@ -130,12 +146,14 @@ class Names {
     return this.find(field, kind, name, () => idOf(this.client, kind, name));
   }
 
-  private find(
+  private async find(
     field: string,
     kind: string,
     name: string | undefined,
     look: () => Promise<string>,
   ): Promise<string | undefined> {
+    const isDefault = ['agent', 'environment'].includes(kind) && (name ?? DEFAULT_NAME) === DEFAULT_NAME;
+    if (isDefault && !this.options.makesDefaults) return undefined;
     const key = JSON.stringify([kind, name]);
     const id = this.ids.get(key) ?? look();
     this.ids.set(key, id);

@@ -3,18 +3,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Anthropic from '@anthropic-ai/sdk';
 import { quote } from '../../wire/errors.js';
-import { type Eval, evalCreate } from '../../wire/evals.js';
+import { type Eval, evalCreate, MAX_RUNS } from '../../wire/evals.js';
 import { budgetOf } from '../agent/budget.js';
 import { connect, lastingServer } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { idempotent } from '../client/lists.js';
 import { err, out, printJson } from '../client/terminal.js';
-import { EXIT, exit, exitOnSignals, Failure, onExit } from '../exit.js';
+import { EXIT, exit, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
 import { type EvalFile, type Item, readEvalFile } from './file.js';
 import { FolderUploads, listFolders } from './folders.js';
 import { deliver, prepareJunit, type ReportFlags, requireSuccess } from './outcome.js';
-import { createEval, requestOf } from './request.js';
+import { checkNames, createEval, requestOf } from './request.js';
 import { untilEnded } from './watch.js';
 
 /** How long a command that is made to end tries to take its eval with it. */
@@ -37,7 +37,8 @@ export async function runEval(path: string, flags: Flags): Promise<void> {
   const listings = await listFolders(whole);
   whole.mistakes.requireNone();
   const file = withFlags(whole, flags);
-  if (flags.dryRun) return printPlan(file, flags);
+  requireWithinLimit(file);
+  if (flags.dryRun) return dryRun(file, flags);
   prepareJunit(flags);
 
   const { client } = await (flags.detach ? lastingServer() : connect({ start: true }));
@@ -97,6 +98,8 @@ function withFlags(file: EvalFile, flags: Flags): EvalFile {
     field,
     given: { ...given, model: model ?? given.model },
   }));
+  if (model !== undefined) for (const { field } of variants) file.mistakes.blame(`${field}.model`, '--model');
+  if (flags.repeat !== undefined) file.mistakes.blame('repeat', '--repeat');
   const cases = chosen(file.cases, 'case', flags.case);
   return { ...file, cases, variants, repeat, settings: { ...file.settings, concurrency, budget } };
 }
@@ -134,11 +137,31 @@ function sizeOf(file: EvalFile): string {
   return `${factors.join(' × ')} = ${count(runsIn(file), 'run')}`;
 }
 
-function printPlan(file: EvalFile, { json }: Flags): void {
+function requireWithinLimit(file: EvalFile): void {
+  if (runsIn(file) <= MAX_RUNS) return;
+  file.mistakes.add(`repeat: An eval has at most ${count(MAX_RUNS, 'run')}, and this has ${sizeOf(file)}.`);
+  throw file.mistakes.failure();
+}
+
+/** It starts no server. If none will answer, the result is the reason. */
+async function whyNamesAreUnchecked(file: EvalFile): Promise<string | undefined> {
+  try {
+    await checkNames((await connect()).client, file);
+    return undefined;
+  } catch (error) {
+    const failure = failureOf(error);
+    if (failure?.exitCode === EXIT.unreachable || failure?.exitCode === EXIT.refused) return failure.message;
+    throw error;
+  }
+}
+
+async function dryRun(file: EvalFile, { json }: Flags): Promise<void> {
+  const why = await whyNamesAreUnchecked(file);
   const [cases, variants] = [file.cases, file.variants].map((items) => items.map(({ given }) => given.name));
   if (json) printJson({ cases, variants, repeat: file.repeat, runs: runsIn(file) });
   else out.line(`The file is in order: ${sizeOf(file)}.`);
-  err.line('Nothing was run. The server checks names, models and context settings when the eval starts.');
+  if (why) err.line(safeLine(`Names and models were not checked. ${why}`));
+  err.line('Nothing was run. The server checks the rest when the eval starts.');
 }
 
 function sayHowToFollow(created: Eval, { json }: Flags): void {
