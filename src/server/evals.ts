@@ -38,7 +38,7 @@ export function openEvals({ config, database, feed, log, logger }: Core, parts: 
   });
   const trials = new Trials({ database, sessions, background });
   const stepping = { log, sessions, background, trials, ledger, wake };
-  const judges = new Judges({ ...stepping, feed, agents, files, visits });
+  const judges = new Judges({ ...stepping, database, feed, agents, files, visits });
   const runs = new TaskDriver({ feed, logger, kind: new RunSteps({ ...stepping, database, judges, rest }) });
   const erasures = new TaskDriver({ feed, logger, kind: new ErasureSteps({ database, ledger, trials }) });
 

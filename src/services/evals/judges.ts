@@ -5,7 +5,7 @@ import type { SessionLog, Wake } from '../../session/log/log.js';
 import { receive } from '../../session/rules/input.js';
 import type { SessionHead } from '../../session/session.js';
 import type { Caller } from '../../store/caller.js';
-import type { Sql } from '../../store/database.js';
+import type { Database, Sql } from '../../store/database.js';
 import { textContent } from '../../wire/content.js';
 import { MAIN_HAND } from '../../wire/hands.js';
 import type { BackgroundSessions } from '../background/background-sessions.js';
@@ -13,6 +13,7 @@ import type { NextStep } from '../background/task-driver.js';
 import type { Sessions } from '../sessions/sessions.js';
 import type { Visits } from '../visits/visits.js';
 import { runCheck } from './check.js';
+import { cloneFailure, cloneFailureInHands } from './clone-failures.js';
 import { budgetLeft, type EvalLedger, Overtaken } from './ledger.js';
 import { firstReading, isNews, lastText, nextReading, readOn } from './readings.js';
 import {
@@ -31,6 +32,7 @@ import { briefingOf, judgementIn, judgeOf, MAX_JUDGES_STEPS } from './rubric.js'
 import type { Trials } from './trials.js';
 
 interface Parts {
+  database: Database;
   feed: Feed;
   log: SessionLog;
   agents: Agents;
@@ -56,6 +58,8 @@ export class Judges {
 
   async step(work: RunAtHand, { judging, prompts }: PlannedCase): Promise<NextStep> {
     const { saved, run } = work;
+    const notCloned = await cloneFailure(this.parts.log, work.head);
+    if (notCloned) return this.decide(run, unjudged(notCloned));
     // A check costs nothing, so it is still run once the budget has ended.
     if (judging.type === 'check' && saved.stop !== 'canceled') return this.check(work, judging);
     if (judging.type === 'rubric' && run.judge) return this.followJudge(work, run.judge, judging);
@@ -65,7 +69,7 @@ export class Judges {
 
   /** Each try has a new copy, so one that a crash cut short, or that another node is making, changes nothing. */
   private async check({ saved, run, head }: RunAtHand, check: Check): Promise<NextStep> {
-    const { feed, log, files, sessions, visits, ledger } = this.parts;
+    const { database, feed, log, files, sessions, visits, ledger } = this.parts;
     const { workspaceId } = head;
     const canceled = new AbortController();
     const look = async (): Promise<void> => {
@@ -83,10 +87,13 @@ export class Judges {
       const answer = await lastText(log, head, 'agent.message', head.tailStart);
       const archive = check.archive_id ? (await files.open(workspaceId, check.archive_id)).bytes : undefined;
       const address = { workspaceId, sessionId, hand: MAIN_HAND };
-      return await this.decide(
-        run,
-        await runCheck(visits, address, { check, answer, archive }, canceled.signal),
+      const judgement = await runCheck(visits, address, { check, answer, archive }, canceled.signal);
+      // If the agent used no sandbox, the copy is the first to clone.
+      const notCloned = await cloneFailureInHands(
+        database.read,
+        await log.getHead(sessionId, { workspaceId }),
       );
+      return await this.decide(run, notCloned ? unjudged(notCloned) : judgement);
     } catch (error) {
       const isMoot = canceled.signal.aborted || (await ledger.findRun(run.id))?.version !== run.version;
       throw isMoot ? new Overtaken() : error;
