@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { bodyOf } from './body.js';
 import { fetchJson, postForEvents } from './exchange.js';
-import { jsonBody } from './json-body.js';
 import { asksForNotes, betaHeader, countBody, messagesBody, tokenCount } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
 import { type ProviderConnection, type Upstream, urlUnder } from './upstream.js';
@@ -29,7 +29,7 @@ export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Provid
     async respond(target, request, options) {
       const { signal, onSpent } = options;
       const headers = { ...common.headers, ...betaHeader(target) };
-      const body = jsonBody(messagesBody(target, request));
+      const body = bodyOf(messagesBody(target, request));
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await postForEvents({ url, body, signal, onSpent, ...common, headers }, (data) => {
         // Some gateways end the stream as OpenAI does.
@@ -41,7 +41,7 @@ export function anthropic({ baseUrl, apiKey, auth }: Account, connection: Provid
     async countTokens(target, request, signal) {
       const url = urlUnder(baseUrl, 'v1/messages/count_tokens');
       const headers = { ...common.headers, ...betaHeader(target) };
-      const body = jsonBody(countBody(target, request));
+      const body = bodyOf(countBody(target, request));
       return tokenCount.safeParse(await fetchJson({ ...common, url, headers, body, signal })).data
         ?.input_tokens;
     },

@@ -1,6 +1,8 @@
 // Claude on Amazon Bedrock: the Messages API inside InvokeModelWithResponseStream.
 
+import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { Sha256 } from '@smithy/core/checksum';
 import { EventStreamMarshaller } from '@smithy/core/event-streams';
@@ -9,9 +11,9 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import * as z from 'zod';
 import { withShortCallIds } from '../cross-provider.js';
 import { ModelError, type ModelRequest } from '../model.js';
+import { type Body, bodyOf, chunksOf } from './body.js';
 import { credentialsFrom } from './cloud-credentials.js';
 import { type Exchange, exchange, fetchJson } from './exchange.js';
-import { jsonBody } from './json-body.js';
 import { asksForNotes, messagesBetas, messagesBody, streamsInput } from './messages-request.js';
 import { ResponseBuilder, type StreamEvent } from './messages-response.js';
 import { streamRefusal } from './refusals.js';
@@ -53,7 +55,7 @@ export function bedrock(
 
   async function authorise(
     url: URL,
-    body: string,
+    body: Body,
     signal: AbortSignal,
   ): Promise<Pick<Exchange, 'headers' | 'secrets'>> {
     if (apiKey) return { headers: { authorization: `Bearer ${apiKey}` }, secrets: connection.secrets };
@@ -66,8 +68,8 @@ export function bedrock(
       hostname,
       path,
       query: Object.fromEntries(url.searchParams),
-      headers: { host },
-      body,
+      // The signer takes this for the hash of the body, which it could not read in pieces.
+      headers: { host, 'x-amz-content-sha256': await sha256Of(body) },
     });
     return { headers, secrets: [...connection.secrets, credentials.sessionToken, credentials.accessKeyId] };
   }
@@ -78,7 +80,7 @@ export function bedrock(
     async respond(target, request, options) {
       const { signal, onSpent } = options;
       const url = urlOf(target.name, 'invoke-with-response-stream');
-      const body = bodyOf(target, request);
+      const body = invocationOf(target, request);
       const authority = await authorise(url, body, signal);
       const response = new ResponseBuilder(target.id, options, asksForNotes(target));
       await exchange({ ...connection, ...authority, url, body, signal, onSpent }, async (answer) => {
@@ -89,8 +91,9 @@ export function bedrock(
 
     async countTokens(target, request, signal) {
       const url = urlOf(target.name.replace(PROFILE_PREFIX, ''), 'count-tokens');
-      const invokeModel = { body: Buffer.from(bodyOf(target, request)).toString('base64') };
-      const body = jsonBody({ input: { invokeModel } });
+      const invocation = await buffer(chunksOf(invocationOf(target, request)));
+      const invokeModel = { body: invocation.toString('base64') };
+      const body = bodyOf({ input: { invokeModel } });
       const authority = await authorise(url, body, signal);
       try {
         return tokenCount.safeParse(await fetchJson({ ...connection, ...authority, url, body, signal })).data
@@ -103,17 +106,23 @@ export function bedrock(
   };
 }
 
-function bodyOf(target: Target, request: ModelRequest): string {
+function invocationOf(target: Target, request: ModelRequest): Body {
   refuseAnthropicOptions(target);
   const messages = withShortCallIds(request.messages);
   // Bedrock streams a call's input for a beta, and refuses the field on a tool.
   const { model, stream, ...params } = messagesBody(target, { ...request, messages }, false);
   const betas = [...messagesBetas(target), ...(streamsInput(target) ? [STREAMED_INPUT] : [])];
-  return jsonBody({
+  return bodyOf({
     anthropic_version: 'bedrock-2023-05-31',
     anthropic_beta: betas.length > 0 ? betas : undefined,
     ...params,
   });
+}
+
+async function sha256Of(body: Body): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const chunk of chunksOf(body)) hash.update(chunk);
+  return hash.digest('hex');
 }
 
 function eventsIn(answer: AsyncIterable<Buffer>): AsyncIterable<StreamEvent> {

@@ -2,10 +2,12 @@
 
 import * as http from 'node:http';
 import * as https from 'node:https';
+import { Readable } from 'node:stream';
 import { createParser } from 'eventsource-parser';
 import { atMost, readUpTo } from '../../base/size-limits.js';
 import { codeOf, messageOf } from '../../wire/errors.js';
 import { ModelError, type ResponseListener } from '../model.js';
+import { type Body, chunksOf, lengthOf, StreamedText } from './body.js';
 import { refusal } from './refusals.js';
 import { malformed } from './response.js';
 import type { ProviderConnection } from './upstream.js';
@@ -29,7 +31,7 @@ export interface Exchange extends ProviderConnection, Pick<ResponseListener, 'on
   url: URL;
   headers: Record<string, string>;
   /** JSON to post. With none, the request is a GET. */
-  body?: string;
+  body?: Body;
   signal: AbortSignal;
 }
 
@@ -184,8 +186,19 @@ function send(request: Exchange): Promise<http.IncomingMessage> {
       if (stale) resolve(send(request));
       else reject(error);
     });
-    outgoing.end(body);
+    write(body ?? [], outgoing, stop);
   });
+}
+
+function write(body: Body, outgoing: http.ClientRequest, fail: (reason: Error) => void): void {
+  if (body.length > 0) outgoing.setHeader('content-length', lengthOf(body));
+  if (body.length <= 1 && !(body[0] instanceof StreamedText)) {
+    outgoing.end(body[0]);
+    return;
+  }
+  const chunks = Readable.from(chunksOf(body), { objectMode: false });
+  outgoing.on('close', () => chunks.destroy());
+  chunks.on('error', fail).pipe(outgoing);
 }
 
 /** The operator's headers replace ours, but for the list of betas, which they add to. */

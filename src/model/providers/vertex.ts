@@ -2,9 +2,9 @@
 
 import { readFile } from 'node:fs/promises';
 import { GoogleAuth } from 'google-auth-library';
+import { bodyOf } from './body.js';
 import { credentialsFrom } from './cloud-credentials.js';
 import { type Exchange, fetchJson, postForEvents } from './exchange.js';
-import { jsonBody } from './json-body.js';
 import { asksForNotes, betaHeader, countBody, messagesBody, tokenCount } from './messages-request.js';
 import { ResponseBuilder } from './messages-response.js';
 import {
@@ -53,7 +53,7 @@ export function vertex(
       url: urlUnder(baseUrl, `${models}/${method}`),
       headers: { ...authority, ...betaHeader(target) },
       secrets: [...connection.secrets, authority.authorization?.replace('Bearer ', '')],
-      body: jsonBody({ anthropic_version: 'vertex-2023-10-16', ...params }),
+      body: bodyOf({ anthropic_version: 'vertex-2023-10-16', ...params }),
       signal,
     };
   }

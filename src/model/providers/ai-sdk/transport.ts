@@ -42,9 +42,9 @@ export class Transport {
     for (const [name, value] of this.query) url.searchParams.set(name, value);
     const written = String(init?.body);
     const { tools } = this.own;
-    const json = tools ? JSON.stringify({ ...JSON.parse(written), tools }) : written;
+    const json = tools ? withTools(written, tools, this.target) : written;
     const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
-    return { ...this.request, url, body };
+    return { ...this.request, url, body: [Buffer.from(body)] };
   }
 
   private frame(data: string): string {
@@ -52,6 +52,13 @@ export class Transport {
     const mended = data === SEAL ? data : (this.own.chunk?.(data) ?? data);
     return `data: ${mended.replaceAll('\n', ' ')}\n\n`;
   }
+}
+
+/** Only a request with the caller's own settings has tools to replace. Any other need not be parsed. */
+function withTools(json: string, tools: object[], { controls }: Target): string {
+  return controls
+    ? JSON.stringify({ ...JSON.parse(json), tools })
+    : `${json.slice(0, -1)},"tools":${JSON.stringify(tools)}}`;
 }
 
 /** DeepSeek's package fills the field in only for the names that it knows, and no other package does. */

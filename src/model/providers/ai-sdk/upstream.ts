@@ -1,13 +1,14 @@
 // Every vendor but Anthropic, through the AI SDK's provider packages.
 
+import { text } from 'node:stream/consumers';
 import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from '@ai-sdk/provider';
 import * as z from 'zod';
 import { withSignal } from '../../../base/deadline.js';
 import { messageOf } from '../../../wire/errors.js';
 import { ModelError, type ModelRequest, type ModelResponse, type RespondOptions } from '../../model.js';
 import { isAtVendor, VENDORS } from '../../vendors.js';
+import { bodyOf, chunksOf } from '../body.js';
 import { type Exchange, explained, fetchJson, modelErrorIn } from '../exchange.js';
-import { jsonBody } from '../json-body.js';
 import { malformed } from '../response.js';
 import {
   type ProviderConnection,
@@ -146,17 +147,23 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
       const prepared = prepare(target, request, { signal });
       const written = await rehearse(target, request, prepared);
       if (!prepared.protocol.counting) return undefined;
-      const { url, body: json = '', ...exchange } = written();
-      const { path, body } = prepared.protocol.counting(url.pathname, JSON.parse(json), target);
+      const { url, body: whole = [], ...exchange } = written();
+      const { path, body } = prepared.protocol.counting(
+        url.pathname,
+        JSON.parse(await text(chunksOf(whole))),
+        target,
+      );
       url.pathname = path;
       url.searchParams.delete('alt');
-      const count = tokenCount.safeParse(await fetchJson({ ...exchange, url, body: jsonBody(body) })).data;
+      const count = tokenCount.safeParse(
+        await fetchJson({ ...exchange, url, body: bodyOf({ ...body }) }),
+      ).data;
       return count?.input_tokens ?? count?.totalTokens;
     },
 
     async describe(name, signal) {
       const ask: Ask = (path, body) =>
-        fetchJson({ ...common, url: urlUnder(base.href, path), body: body && jsonBody(body), signal });
+        fetchJson({ ...common, url: urlUnder(base.href, path), body: body && bodyOf({ ...body }), signal });
       return { window: await windowAt(type, name, ask), binding: type === 'ollama' };
     },
   };
