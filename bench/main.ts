@@ -31,6 +31,7 @@ import { packages } from './packages.js';
 import { previews } from './previews.js';
 import { programs } from './programs.js';
 import { protocols } from './protocols.js';
+import { realWork } from './real-work/index.js';
 import { resumes } from './resumes.js';
 import { search } from './search.js';
 import { soak } from './soak.js';
@@ -44,6 +45,7 @@ import { worker } from './worker.js';
 import { workflows } from './workflows.js';
 
 const SUITES: Record<string, () => Promise<Figure[]>> = {
+  'real-work': realWork,
   turns,
   relay: relayTurns,
   protocols,

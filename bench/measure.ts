@@ -39,11 +39,22 @@ export function descendantsOf(pid: number | string): string[] {
     .flatMap((child) => [child, ...descendantsOf(child)]);
 }
 
-/** Of a process and all its children, living and dead. Linux counts in hundredths of a second. */
-export function cpuMillis(pid: number | string): number {
+/** The times of a process itself, in user and system mode, and then of its dead children. Linux counts in hundredths of a second. */
+function cpuTimes(pid: number | string): number[] {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+  return fields.slice(11, 15).map((ticks) => Number(ticks) * 10);
+}
+
+/** Of all the threads of a process, and none of its children. */
+export function ownCpuMillis(pid: number | string): number {
+  const [user, system] = cpuTimes(pid);
+  return user + system;
+}
+
+/** Of a process and all its children, living and dead. */
+export function cpuMillis(pid: number | string): number {
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
-  const own = fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks) * 10, 0);
+  const own = cpuTimes(pid).reduce((sum, millis) => sum + millis);
   try {
     return children.reduce((sum, child) => sum + cpuMillis(child), own);
   } catch (error) {

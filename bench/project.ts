@@ -2,37 +2,56 @@
 
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gitBackend } from '../test/support/git-backend.js';
 import { ROOT } from '../test/support/server.js';
 
 /** A sandbox takes 127.0.0.1 for its own. */
 const HOST = '127.0.0.2';
-/** None of these has dependencies. */
-const PACKAGES = ['commander', 'croner', 'lru-cache', 'ws', 'yaml'];
 
-export async function serveProject() {
+interface Contents {
+  /** With all that they depend on. */
+  packages: string[];
+  addSources(folder: string): void;
+  /** What else the host serves, by path. */
+  pages?: Record<string, () => Buffer>;
+}
+
+const SMALL: Contents = {
+  packages: ['commander', 'croner', 'lru-cache', 'ws', 'yaml'],
+  addSources: (folder) => cpSync(join(ROOT, 'src'), join(folder, 'src'), { recursive: true }),
+};
+
+export type Project = Awaited<ReturnType<typeof serveProject>>;
+
+export async function serveProject(contents = SMALL) {
+  const { packages, pages } = contents;
   const root = mkdtempSync(join(tmpdir(), 'cuttle-project-'));
-  const tarballs = new Map(PACKAGES.map((name) => [`/${name}.tgz`, pack(name)]));
+  const tarballs = new Map(packages.map((name) => [`/${name}.tgz`, pack(name)]));
   const server = createServer(async (request, response) => {
     const { method, url, headers } = request;
     const body = await buffer(request);
-    response.end(tarballs.get(url) ?? (await gitBackend(root, { method, url, headers, body }, response)));
+    response.end(
+      tarballs.get(url) ??
+        pages?.[url]?.() ??
+        (await gitBackend(root, { method, url, headers, body }, response)),
+    );
   });
   await once(server.listen(0, HOST), 'listening');
   const origin = `http://${HOST}:${server.address().port}`;
-  commitProject(join(root, 'bench/app'), origin);
+  commitProject(join(root, 'bench/app'), origin, contents);
 
   return {
+    origin,
     env: { CUTTLE_ALLOW_PRIVATE_HOSTS: HOST, npm_config_registry: origin },
     repository: { type: 'github_repository', url: `${origin}/bench/app` },
     install: 'cd app && npm ci --no-audit --no-fund --no-update-notifier',
     /** Fails unless it is cloned and installed. */
-    check: `ls app/src/index.ts ${PACKAGES.map((name) => `app/node_modules/${name}/package.json`).join(' ')}`,
+    check: `ls app/src/index.ts ${packages.map((name) => `app/node_modules/${name}/package.json`).join(' ')}`,
     close() {
       server.close().closeAllConnections();
       rmSync(root, { recursive: true });
@@ -41,13 +60,15 @@ export async function serveProject() {
 }
 
 function pack(name: string): Buffer {
-  return execFileSync('tar', ['-cz', '-C', join(ROOT, 'node_modules'), name], { maxBuffer: 2 ** 26 });
+  const folder = join(ROOT, 'node_modules', name);
+  return execFileSync('tar', ['-cz', '-C', dirname(folder), basename(folder)], { maxBuffer: 2 ** 26 });
 }
 
-function commitProject(folder: string, registry: string): void {
-  cpSync(join(ROOT, 'src'), join(folder, 'src'), { recursive: true });
+function commitProject(folder: string, registry: string, contents: Contents): void {
+  mkdirSync(folder, { recursive: true });
+  contents.addSources(folder);
   const [dependencies, packages] = [{}, {}];
-  for (const name of PACKAGES) {
+  for (const name of contents.packages) {
     const { version } = JSON.parse(readFileSync(join(ROOT, 'node_modules', name, 'package.json'), 'utf8'));
     dependencies[name] = version;
     packages[`node_modules/${name}`] = { version, resolved: `${registry}/${name}.tgz` };

@@ -1,0 +1,25 @@
+// The stand-in that both sides ask, in a process of its own. It plays the job that it is sent, and answers at once.
+
+import { once } from 'node:events';
+import { blocksOf, countTokens } from '../../src/model/stand-in/request.js';
+import { startStandIn } from '../../src/testing/index.js';
+
+const [job] = await once(process, 'message');
+const { url } = await startStandIn({
+  record: false,
+  strict: false,
+  script({ system, tools, messages }, headers) {
+    const step = messages.filter(({ role }) => role === 'assistant').length;
+    if (step === 0) process.send({ system, tools });
+    const images = messages
+      .flatMap(({ content }) => blocksOf(content))
+      .flatMap((block) => (block.type === 'tool_result' ? blocksOf(block.content) : []))
+      .filter((block) => block.type === 'image' && block.source.data.startsWith('iVBORw0KGgo'));
+    // The stand-in's own count, without the cost of writing the request out again.
+    const imageBytes = images.reduce((sum, { source }) => sum + source.data.length, 0);
+    const input_tokens = ((headers['content-length'] - imageBytes) >> 2) + countTokens(images);
+    return { usage: { input_tokens }, ...(job[step] ?? { text: `I saw ${images.length} screenshots.` }) };
+  },
+});
+process.send(url);
+process.on('disconnect', () => process.exit());
