@@ -33,6 +33,7 @@ import { programs } from './programs.js';
 import { protocols } from './protocols.js';
 import { realWork } from './real-work/index.js';
 import { resumes } from './resumes.js';
+import { screenshots } from './screenshots.js';
 import { search } from './search.js';
 import { soak } from './soak.js';
 import { stalls } from './stalls.js';
@@ -58,6 +59,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   changes,
   egress,
   context,
+  screenshots,
   long: longLogs,
   packages,
   worker,

@@ -2,6 +2,7 @@
 // and with "$* ", on every hand. "Wait 500." is answered after that many milliseconds, and
 // "Delegate 3: Hi." gives that many children the task. "Workflow: " is followed by a script to run.
 // So is "Script: ", for async tools. "Repeat 5: ls" runs a command that many times, once a response.
+// "Take 5 screenshots." calls the tool `screenshot` likewise.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startStandIn } from '../src/testing/index.js';
@@ -36,12 +37,21 @@ function answer({ messages, tools }) {
     : { text: 'Hello.' };
 }
 
+/** It leaves the counting of tokens to the stand-in, since an image takes few for its bytes. */
+function takeScreenshots({ messages }) {
+  const asked = messages.findLastIndex(({ role, content }) => role === 'user' && content[0].type === 'text');
+  const [, times = 0] = /^Take (\d+) screenshots/.exec(messages[asked].content.at(-1).text) ?? [];
+  const taken = messages.slice(asked).filter(({ role }) => role === 'assistant').length;
+  return taken < times ? { calls: [{ name: 'screenshot' }] } : { text: 'Hello.' };
+}
+
 let latency = 0;
 const { url } = await startStandIn({
   record: false,
   strict: false,
   async script(request, headers) {
     if (latency) await sleep(latency);
+    if (request.tools?.[0]?.name === 'screenshot') return takeScreenshots(request);
     // Counting tokens, like checking the rules, would take longer than all else that it does with a long request.
     return { usage: { input_tokens: headers['content-length'] >> 2 }, ...(await answer(request)) };
   },

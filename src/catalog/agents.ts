@@ -24,13 +24,20 @@ export function harnessFor<Named extends Pick<Harness, 'name'>>(
   metadata: Metadata,
   harnesses: readonly Named[],
 ): Named {
-  const wanted = metadata[HARNESS_KEY];
-  const harness = wanted === undefined ? harnesses[0] : harnesses.find(({ name }) => name === wanted);
+  const harness = findHarness(metadata, harnesses);
   if (harness) return harness;
   const names = harnesses.map(({ name }) => name).join(', ');
   throw invalid(
-    `metadata.${HARNESS_KEY}: No harness is named ${quote(wanted ?? '')}. This server has: ${names}.`,
+    `metadata.${HARNESS_KEY}: No harness is named ${quote(metadata[HARNESS_KEY] ?? '')}. This server has: ${names}.`,
   );
+}
+
+export function findHarness<Named extends Pick<Harness, 'name'>>(
+  metadata: Metadata,
+  harnesses: readonly Named[],
+): Named | undefined {
+  const wanted = metadata[HARNESS_KEY];
+  return wanted === undefined ? harnesses[0] : harnesses.find(({ name }) => name === wanted);
 }
 
 /** Agents, and every version that each has had. */

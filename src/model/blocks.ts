@@ -1,6 +1,6 @@
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
 import { type MediaBlock, type ResultBlock, textContent } from '../wire/content.js';
-import { isImageType } from './media.js';
+import { isImageType, storedBytesOf } from './media.js';
 
 type ModelBlock =
   | Messages.TextBlockParam
@@ -44,8 +44,17 @@ function toMediaBlock(block: MediaBlock): ModelBlock | undefined {
   if (source.type === 'file') return undefined;
   if (block.type === 'image') {
     if (source.type === 'url') return { type: 'image', source };
+    const stored = storedBytesOf(source);
     return isImageType(source.media_type)
-      ? { type: 'image', source: { type: 'base64', media_type: source.media_type, data: source.data } }
+      ? {
+          type: 'image',
+          source: {
+            type: 'base64',
+            media_type: source.media_type,
+            data: source.data,
+            ...(stored && { stored }),
+          },
+        }
       : undefined;
   }
   if (source.type === 'text' && source.data.trim() === '')

@@ -25,6 +25,20 @@ export type Problem = {
 };
 export type Accepted = { block: MediaBlock; size: number; large: boolean };
 
+interface MediaFacts {
+  size: number;
+  /** Whether its base64 is as providers take it: padded, with no prefix and no line breaks. */
+  isTidy: boolean;
+  isPdf: boolean;
+  image?: { type: ImageType; side: number };
+}
+
+/** Stands for bytes that are in the log, in the block at `index` of the event at `position`. */
+export interface StoredBytes extends MediaFacts {
+  position: number;
+  index: number;
+}
+
 export function isImageType(type: string): type is ImageType {
   return Object.values<string>(IMAGE_TYPES).includes(type);
 }
@@ -41,22 +55,22 @@ export function judge(block: MediaBlock): Accepted | Problem {
     return { type: 'file_not_found_error', reason: 'its file does not exist, or has expired' };
   if (block.source.type !== 'base64') return { block, size: 0, large: block.type === 'image' };
   const unreadable = (reason: string): Problem => ({ type: 'media_processing_failed_error', reason });
-  const bytes = Buffer.from(block.source.data.replace(/^data:[^,]{0,100},/, ''), 'base64');
-  const data = bytes.toString('base64');
+  const stored = storedBytesOf(block.source);
+  const { facts, data } = stored ? { facts: stored, data: '' } : examine(block.source.data);
+  const { size, isPdf, image } = facts;
   const accept = (media_type: string, large: boolean): Accepted => ({
-    block: { ...block, source: { type: 'base64', media_type, data } },
-    size: data.length,
+    block: { ...block, source: { type: 'base64', media_type, data, ...(stored && { stored }) } },
+    size,
     large,
   });
 
   if (block.type === 'document') {
-    if (bytes.toString('latin1', 0, 5) !== '%PDF-')
+    if (!isPdf)
       return unreadable('file_id' in block ? 'it is neither a PDF nor text in UTF-8' : 'it is not a PDF');
-    return data.length > MAX_TOTAL_SIZE ? unreadable('it is over 20 MB') : accept('application/pdf', false);
+    return size > MAX_TOTAL_SIZE ? unreadable('it is over 20 MB') : accept('application/pdf', false);
   }
-  const image = measure(bytes);
   if (!image) return unreadable('it is not a PNG, JPEG, GIF or WebP image');
-  if (data.length > MAX_IMAGE_SIZE) return unreadable('it is over 5 MB as base64');
+  if (size > MAX_IMAGE_SIZE) return unreadable('it is over 5 MB as base64');
   if (image.side > MAX_SIDE) {
     return {
       type: 'image_dimensions_too_large_error',
@@ -66,7 +80,20 @@ export function judge(block: MediaBlock): Accepted | Problem {
   return accept(image.type, image.side > MAX_SIDE_AMONG_MANY);
 }
 
-function measure(bytes: Buffer): { type: ImageType; side: number } | undefined {
+/** What is known of some base64, and its tidy form. */
+export function examine(given: string): { facts: MediaFacts; data: string } {
+  const bytes = Buffer.from(given.replace(/^data:[^,]{0,100},/, ''), 'base64');
+  const data = bytes.toString('base64');
+  const isPdf = bytes.toString('latin1', 0, 5) === '%PDF-';
+  return { facts: { size: data.length, isTidy: data === given, isPdf, image: measure(bytes) }, data };
+}
+
+/** Only a source that comes from a light event has this. Its `data` is then empty. */
+export function storedBytesOf(source: { type: string; stored?: StoredBytes }): StoredBytes | undefined {
+  return source.stored;
+}
+
+function measure(bytes: Buffer): MediaFacts['image'] {
   // Only the four formats that the provider takes are given to the parser.
   if (!/^(\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP)/s.test(bytes.toString('latin1', 0, 12))) return undefined;
   try {

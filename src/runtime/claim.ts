@@ -2,6 +2,7 @@ import { EventEmitter, setMaxListeners } from 'node:events';
 import { frozen } from '../base/frozen.js';
 import { Mutex } from '../base/mutex.js';
 import type { LoggedEvent } from '../session/events.js';
+import { isLight, lightened } from '../session/light-events.js';
 import type { Access, Commit, SessionLog, Staged } from '../session/log/log.js';
 import type { Draft } from '../session/rules/draft.js';
 import {
@@ -28,6 +29,8 @@ export class Claim extends EventEmitter<{ change: [] }> {
    * Harnesses and later turns share these events, so they are frozen.
    */
   private readonly loaded = new Map<string, LoggedEvent[]>();
+  /** The threads whose events are at hand with the bytes of their media. The others' are light copies. */
+  private readonly whole = new Set<string>();
   private readonly released = new AbortController();
   private readonly steps = new Mutex();
   /** The events of the last change, and when it and all before it will be on disk. */
@@ -70,16 +73,17 @@ export class Claim extends EventEmitter<{ change: [] }> {
     return { workspaceId: this.head.workspaceId, epoch: this.head.epoch };
   }
 
-  /** Keeps a thread's recent events at hand from now on. */
-  async load(threadId: string): Promise<void> {
+  /** Keeps a thread's recent events at hand from now on. A thread's `form` never changes, since its harness does not. */
+  async load(threadId: string, form: 'light' | 'whole'): Promise<void> {
     if (this.loaded.has(threadId)) return;
     await this.inTurn(async () => {
+      if (form === 'whole') this.whole.add(threadId);
       const { head, latest } = this;
       const stored = { from: threadOf(head.state, threadId).horizon, to: head.state.length - latest.length };
       const { events, to } = this.log.recent.recall(head.id, threadId, stored);
-      const unseen = await this.read({ from: to, to: stored.to }, threadId);
+      const unseen = await this.read({ from: to, to: stored.to }, form, threadId);
       const own = latest.filter((event) => event.thread_id === threadId && event.position >= stored.from);
-      this.loaded.set(threadId, events.concat(unseen.map(frozen), own.map(frozen)));
+      this.loaded.set(threadId, events.concat([...unseen, ...own].map((event) => this.toKeep(event))));
     });
   }
 
@@ -152,13 +156,26 @@ export class Claim extends EventEmitter<{ change: [] }> {
     });
   }
 
-  /** A thread's events in any slice of the log. */
+  /** A thread's events in any slice of the log, whole. */
   async slice(threadId: string, slice: Slice): Promise<LoggedEvent[]> {
     const { head } = this;
     const { from, to } = resolveSlice(slice, head.state.length);
     const recent = this.eventsOf(threadId).filter(({ position }) => position >= from && position < to);
     const { horizon } = threadOf(head.state, threadId);
-    return [...(await this.read({ from, to: Math.min(to, horizon) }, threadId)), ...recent];
+    const earlier = await this.read({ from, to: Math.min(to, horizon) }, 'whole', threadId);
+    const whole = await this.wholeAt(recent.filter(isLight).map(({ position }) => position));
+    return [...earlier, ...recent.map((event) => whole.get(event.position) ?? event)];
+  }
+
+  /** The events at these positions as the store has them, with the bytes of their media. */
+  async wholeAt(positions: number[]): Promise<Map<number, LoggedEvent>> {
+    if (positions.length === 0) return new Map();
+    const { head, durable } = this;
+    await durable;
+    return this.log.eventsAt(head, positions).catch((error: unknown) => {
+      this.release(error);
+      throw error;
+    });
   }
 
   async search(query: EventQuery & { threadId?: string }): Promise<FoundEvents> {
@@ -213,19 +230,30 @@ export class Claim extends EventEmitter<{ change: [] }> {
     durable.catch((error: unknown) => this.release(error));
   }
 
-  private async read(slice: Required<Slice>, threadId?: string): Promise<LoggedEvent[]> {
+  private toKeep(event: LoggedEvent): LoggedEvent {
+    return frozen(this.whole.has(event.thread_id) ? event : lightened(event));
+  }
+
+  private async read(
+    slice: Required<Slice>,
+    form: 'light' | 'whole',
+    threadId?: string,
+  ): Promise<LoggedEvent[]> {
     if (slice.from >= slice.to) return [];
     const { log } = this;
     const head = { ...this.head, state: { ...this.head.state, length: slice.to } };
     // A change that is in the same sync as ours cannot be read before that.
-    const last = await log.eventsOf(head, { from: slice.to - 1, to: slice.to });
+    const last = await log.lightEventsOf(head, { from: slice.to - 1, to: slice.to });
     if (last.length === 0) await this.durable;
-    return log.eventsOf(head, slice, threadId);
+    return form === 'light' ? log.lightEventsOf(head, slice, threadId) : log.eventsOf(head, slice, threadId);
   }
 
   private async follow({ head, events }: Omit<Commit<unknown>, 'result'>): Promise<void> {
-    const missed = await this.read({ from: this.head.state.length, to: head.state.length - events.length });
-    for (const event of [...missed, ...events]) this.loaded.get(event.thread_id)?.push(frozen(event));
+    const missed = await this.read(
+      { from: this.head.state.length, to: head.state.length - events.length },
+      this.whole.size > 0 ? 'whole' : 'light',
+    );
+    for (const event of [...missed, ...events]) this.loaded.get(event.thread_id)?.push(this.toKeep(event));
     for (const [threadId, recent] of this.loaded) {
       const horizon = head.state.threads[threadId]?.horizon;
       if (horizon === undefined) this.loaded.delete(threadId);

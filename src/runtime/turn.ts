@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { harnessFor } from '../catalog/agents.js';
+import { findHarness, harnessFor } from '../catalog/agents.js';
 import type { DisposableHands } from '../hands/disposable-hands.js';
 import type { Hand } from '../hands/hand.js';
 import type { Harness } from '../harness/harness.js';
@@ -20,6 +20,7 @@ import type { Bearer, SessionHead } from '../session/session.js';
 import { isAtBudget } from '../session/state/budget.js';
 import { activeOutcome } from '../session/state/outcome-state.js';
 import { hasWork, threadOf } from '../session/state/state.js';
+import { agentOf } from '../session/state/thread-agents.js';
 import { dueWorkflows } from '../session/state/workflow-state.js';
 import type { Claim } from './claim.js';
 import { chargeUnfinished } from './effects/charges.js';
@@ -76,7 +77,9 @@ export function runThreads(claim: Claim, parts: RuntimeParts): Promise<void> {
 
 /** Runs a thread's harness until it returns or is stopped, and logs what that means for the turn. */
 async function runTurn(claim: Claim, threadId: string, parts: RuntimeParts): Promise<void> {
-  await claim.load(threadId);
+  // Any other harness is promised its recent events whole, with no wait.
+  const isNative = findHarness(agentOf(claim.head, threadId).metadata, parts.harnesses) === nativeHarness;
+  await claim.load(threadId, isNative ? 'light' : 'whole');
   // The proxies learn from the store who a child is.
   if (threadId !== claim.head.definition.primaryThreadId) await claim.synced();
   const run = new Run(claim, threadId, await taskOf(claim, threadId));

@@ -221,6 +221,8 @@ const RECORDS = {
   'context.trimmed': [
     { drop: z.literal('thinking') },
     { drop: z.literal('results'), before: amount },
+    /** The images that tools gave. */
+    { drop: z.literal('images'), before: amount },
     /** What the model was told between any two of its replies, beyond this many characters. */
     { drop: z.literal('excess'), characters: amount },
     { drop: z.literal('media'), from: amount },

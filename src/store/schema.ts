@@ -103,6 +103,8 @@ interface EventRow extends Owned {
   /** What it says, folded for searching. */
   text: string | null;
   body: Json;
+  /** Its body without the bytes of images and PDFs, if it has any. Format 1 did not keep this. */
+  light: Json | null;
 }
 
 /** A session's claim on part of another's segment. These rows are the segment's reference count. */

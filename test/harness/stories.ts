@@ -143,6 +143,7 @@ const step = weighted(
     fc.oneof(
       tagged('context.trimmed', { drop: fc.constant('thinking') }),
       tagged('context.trimmed', { drop: fc.constant('results'), before: fc.nat(20) }),
+      tagged('context.trimmed', { drop: fc.constant('images'), before: fc.nat(20) }),
       tagged('context.trimmed', { drop: fc.constant('excess'), characters: fc.nat(2000) }),
       tagged('compaction', { back: fc.nat(3), summary: text }),
       tagged('context.trimmed', { drop: fc.constant('media'), from: fc.nat(20) }),

@@ -8,13 +8,14 @@ import { checkMedia } from './media.js';
 import { toRequest } from './messages.js';
 import { contextSettingsOf } from './settings.js';
 import { capSizes } from './size-caps.js';
-import { applySummary, dropStaleThinking, markCache, trimOldResults } from './steps.js';
+import { applySummary, dropStaleThinking, markCache, trimOldImages, trimOldResults } from './steps.js';
 import { checkTools, offerRecall } from './tools.js';
 
 /** No step decides to trim or to compact. That is logged first, and the steps carry out what the log says. */
 const stepsWith = (own: ContextStep[], forInputs = [offerRecall, checkTools]): ContextStep[] => [
   applySummary,
   trimOldResults,
+  trimOldImages,
   ...own,
   checkMedia,
   capSizes,

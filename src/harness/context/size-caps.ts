@@ -17,7 +17,8 @@ export const capSizes: ContextStep = ({ groups, partial }, { trims }) => {
   return { groups: capped, partial: partial || capped.some((group, index) => group !== groups[index]) };
 };
 
-function outputsOf({ results, input }: Group): Passage[] {
+/** What came from tools. */
+export function outputsOf({ results, input }: Group): Passage[] {
   return input.length === 0 ? results : [...results, ...input.filter(({ isOutput }) => isOutput)];
 }
 

@@ -5,9 +5,9 @@ import { type CacheMark, isThinking } from '../../model/model.js';
 import { latestCompaction } from '../../session/events.js';
 import { textContent } from '../../wire/content.js';
 import type { ContextStep } from './context.js';
-import { type CallResult, type Group, toGroups } from './groups.js';
+import { type CallResult, type Group, type Passage, toGroups } from './groups.js';
 import { isMedia } from './media.js';
-import { lengthOf } from './size-caps.js';
+import { lengthOf, outputsOf } from './size-caps.js';
 
 /** Puts the latest summary in place of all that it covers. */
 export const applySummary: ContextStep = ({ rewrittenAt }, { events }) => {
@@ -49,6 +49,41 @@ function pointerTo(result: CallResult): CallResult {
   return {
     ...result,
     blocks: textContent(`[Trimmed. To read it, use get_events with from: ${position}, to: ${position + 1}]`),
+  };
+}
+
+/** Puts a pointer in place of each image from a tool that a trim covers. What a user attached stays. */
+export const trimOldImages: ContextStep = ({ groups }, { trims }) => {
+  const before = trims.findLast((trim) => trim.drop === 'images')?.before;
+  if (before === undefined) return undefined;
+  return {
+    groups: groups.map((group) =>
+      (group.reply?.position ?? 0) < before && toolImagesIn(group) > 0 ? withoutToolImages(group) : group,
+    ),
+    partial: true,
+  };
+};
+
+export function toolImagesIn(group: Group): number {
+  let count = 0;
+  for (const { blocks } of outputsOf(group)) for (const { type } of blocks) if (type === 'image') count++;
+  return count;
+}
+
+function withoutToolImages(group: Group): Group {
+  return {
+    ...group,
+    results: group.results.map(withoutImages),
+    input: group.input.map((said) => (said.isOutput ? withoutImages(said) : said)),
+  };
+}
+
+function withoutImages<Content extends Passage>(said: Content): Content {
+  const { position, blocks } = said;
+  const text = `[An image was trimmed. To see it, use get_events with from: ${position}, to: ${position + 1}]`;
+  return {
+    ...said,
+    blocks: blocks.map((block) => (block.type === 'image' ? { type: 'text', text } : block)),
   };
 }
 

@@ -6,7 +6,7 @@ import { textIn } from '../../wire/content.js';
 import type { Context } from '../context/context.js';
 import type { Group } from '../context/groups.js';
 import type { ContextSettings } from '../context/settings.js';
-import { withoutResults, withoutThinking } from '../context/steps.js';
+import { toolImagesIn, withoutResults, withoutThinking } from '../context/steps.js';
 import { guessGroup, guessInputs, sum } from './context-size.js';
 
 // Fractions of the room, which is what the system prompt and the tools leave of the window.
@@ -19,6 +19,11 @@ const WORTH_TRIMMING = 0.25;
 const [TOO_LARGE, CUT_TO] = [0.6, 0.45];
 /** In guessed tokens. With less room than this, no summary would help. */
 const LEAST_ROOM = 300;
+/**
+ * Of images from tools. They take few tokens for their bytes, so they would fill a request long before a window.
+ * With more than the first, providers also take only smaller ones.
+ */
+const [MOST_IMAGES, KEPT_IMAGES, IMAGES_WORTH_TRIMMING] = [20, 5, 10];
 
 /** Summarises all before the reply at `from`, or, with none, everything. `room` is in guessed tokens. */
 export interface CompactionPlan {
@@ -37,6 +42,11 @@ export function planShrink(
   tried: ShrinkPlan[],
 ): ShrinkPlan | undefined {
   const { groups } = context;
+  const mayTrimImages =
+    Number.isFinite(settings.trimResults) && !tried.some((plan) => 'drop' in plan && plan.drop === 'images');
+  const images = mayTrimImages && planImageTrim(groups);
+  if (images) return images;
+
   const room = window - guessInputs(context);
   const sizes = groups.map((group) => guessGroup(group) / room);
   const used = sum(sizes);
@@ -68,6 +78,19 @@ export function planShrink(
     return { type: 'compact', from: groups[kept]?.reply?.position, room };
   const hopeless = compactions.some((plan) => plan.from === undefined && plan.room <= room * 1.1);
   return used <= FULL || hopeless ? undefined : { type: 'compact', from: undefined, room };
+}
+
+/** The images that the calls of one reply gave stay or go together, so none goes before the model has seen it. */
+function planImageTrim(groups: Group[]): Trim | undefined {
+  const counts = groups.map(toolImagesIn);
+  const total = sum(counts);
+  if (total <= MOST_IMAGES) return undefined;
+  let [start, kept] = [groups.length, 0];
+  while (kept < KEPT_IMAGES) kept += counts[--start] ?? 0;
+  const before = groups[start]?.reply?.position;
+  return before && total - kept >= IMAGES_WORTH_TRIMMING
+    ? { type: 'context.trimmed', drop: 'images', before }
+    : undefined;
 }
 
 /** Whether the model would still be shown all that it has been told since its last reply. */

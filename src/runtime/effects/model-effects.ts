@@ -19,6 +19,7 @@ import { costOf } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
 import { usageSoFar } from '../../model/token-estimate.js';
 import type { RequestFingerprint } from '../../session/events.js';
+import { positionsLackedBy, withBytes } from '../../session/light-events.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
 import { wakeCoordinator } from '../../session/rules/threads.js';
@@ -215,7 +216,12 @@ export class ModelEffects implements Model {
     const onSpent = (spent: SpentSoFar): void => {
       run.unfinished = () => ({ model: model.id, usage: usageSoFar(request, spent) });
     };
-    const response = await parts.provider.respond(model, request, { signal, holder, onProgress, onSpent });
+    const lacked = this.followsLog ? positionsLackedBy(request.messages) : [];
+    const whole =
+      lacked.length === 0
+        ? request
+        : { ...request, messages: withBytes(request.messages, await run.claim.wholeAt(lacked)) };
+    const response = await parts.provider.respond(model, whole, { signal, holder, onProgress, onSpent });
     // It has been paid for, whatever keeps it from the log.
     onSpent({ usage: response.usage, characters: 0 });
     return response;

@@ -11,6 +11,7 @@ import {
   type LoggedEvent,
   type RequestFingerprint,
 } from '../../session/events.js';
+import { lightened } from '../../session/light-events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import { readRequest } from '../../session/request-text.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
@@ -105,7 +106,11 @@ async function partsOf(
   if (!inputs) return {};
   const events = await thread.slice(sent.from, Math.min(sent.to, position));
   const messages = pastMessages(events, inputs, sent.cache);
-  return { ...inputs, messages: digest(messages) === sent.digest ? messages : undefined };
+  // The native harness builds its requests from light events, so that is what their digests are of.
+  const isTrue =
+    digest(pastMessages(events.map(lightened), inputs, sent.cache)) === sent.digest ||
+    digest(messages) === sent.digest;
+  return { ...inputs, messages: isTrue ? messages : undefined };
 }
 
 /** The provider is known by the stamp on the latest thinking. */

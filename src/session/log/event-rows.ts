@@ -9,6 +9,7 @@ import { isId } from '../../wire/ids.js';
 import { comparisons, type Order, type TimeBounds } from '../../wire/paging.js';
 import { searchableText } from '../event-text.js';
 import type { LoggedEvent } from '../events.js';
+import { lightened } from '../light-events.js';
 import type { SessionHead, Slice } from '../session.js';
 import { type Outline, type Outlined, outlineOf } from './outline.js';
 
@@ -27,6 +28,8 @@ export interface EventFilter extends Required<Slice>, TimeBounds {
   /** Adds what other threads have cross-posted. */
   isPrimary?: boolean;
   order?: Order;
+  /** Gives light copies, and so parses no media. */
+  isLight?: boolean;
 }
 
 interface Piece {
@@ -45,6 +48,7 @@ export async function insertEvents(sql: Sql, log: LogRef, events: LoggedEvent[])
       const { position, id, type, thread_id, processed_at } = event;
       const body = JSON.stringify(event);
       const outline = outlineOf(event);
+      const light = lightened(event);
       return {
         workspace_id: log.workspaceId,
         segment_id: log.id,
@@ -58,6 +62,7 @@ export async function insertEvents(sql: Sql, log: LogRef, events: LoggedEvent[])
         outline: outline ? JSON.stringify(outline) : null,
         text: searchableText(event),
         body,
+        light: light === event ? null : JSON.stringify(light),
       };
     });
     await insertRows(sql, ...rows);
@@ -67,7 +72,9 @@ export async function insertEvents(sql: Sql, log: LogRef, events: LoggedEvent[])
 export async function selectEvents(sql: Sql, log: LogRef, filter: EventFilter): Promise<LoggedEvent[]> {
   const found: LoggedEvent[][] = [];
   for (const piece of await logPiecesOf(sql, log, filter)) {
-    const rows = await matching(sql, piece, filter).select('body').execute();
+    const rows = await matching(sql, piece, filter)
+      .select(({ fn, ref }) => (filter.isLight ? fn.coalesce('light', 'body') : ref('body')).as('body'))
+      .execute();
     found.push(rows.map(({ body }) => fromJson<LoggedEvent>(body)));
   }
   return found.flat();

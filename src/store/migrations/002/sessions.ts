@@ -21,6 +21,8 @@ export const SESSIONS = `
   );
 
   alter table inbox add column event_id text;
+
+  alter table events add column light text;
   create index inbox_events on inbox (session_id, number, event_id);
 
   create index receipts_by_time on receipts (created_at);
