@@ -120,6 +120,8 @@ export interface Provider {
   windowOf(modelId: string): number;
   /** Whether this model is known to be able to search the web. */
   hasSearch?(modelId: string): boolean;
+  /** Whether the data of an image or a PDF may be a `StreamedText` in a request to this model. */
+  takesStreamedText?(modelId: string): boolean;
   /** The size of a request. Nothing, if the provider cannot count. */
   countTokens?(model: ModelConfig, request: ModelRequest, signal: AbortSignal): Promise<number | undefined>;
   /** Set by a program's own model that heeds a request's `controls`. Any other is given no request that has them. */

@@ -65,6 +65,11 @@ export class ModelRoute {
     return this.endpoint.hasSearch;
   }
 
+  /** These write their own requests. The AI SDK, which writes the others', needs every string whole. */
+  get takesStreamedText(): boolean {
+    return ['anthropic', 'bedrock', 'vertex'].includes(this.endpoint.type);
+  }
+
   get window(): number {
     return this.limits.window ?? this.usualWindow;
   }

@@ -162,20 +162,23 @@ export class Claim extends EventEmitter<{ change: [] }> {
     const { from, to } = resolveSlice(slice, head.state.length);
     const recent = this.eventsOf(threadId).filter(({ position }) => position >= from && position < to);
     const { horizon } = threadOf(head.state, threadId);
-    const earlier = await this.read({ from, to: Math.min(to, horizon) }, 'whole', threadId);
-    const whole = await this.wholeAt(recent.filter(isLight).map(({ position }) => position));
-    return [...earlier, ...recent.map((event) => whole.get(event.position) ?? event)];
+    const events = await this.read({ from, to: Math.min(to, horizon) }, 'whole', threadId);
+    for (const event of recent) events.push(isLight(event) ? await this.wholeAt(event.position) : event);
+    return events;
   }
 
-  /** The events at these positions as the store has them, with the bytes of their media. */
-  async wholeAt(positions: number[]): Promise<Map<number, LoggedEvent>> {
-    if (positions.length === 0) return new Map();
+  /** The event at a position as the store has it, with the bytes of its media. */
+  async wholeAt(position: number): Promise<LoggedEvent> {
     const { head, durable } = this;
-    await durable;
-    return this.log.eventsAt(head, positions).catch((error: unknown) => {
+    try {
+      await durable;
+      const [event] = await this.log.eventsOf(head, { from: position, to: position + 1 });
+      if (!event) throw new Error(`The log of ${head.id} has no event at position ${position}.`);
+      return event;
+    } catch (error) {
       this.release(error);
       throw error;
-    });
+    }
   }
 
   async search(query: EventQuery & { threadId?: string }): Promise<FoundEvents> {

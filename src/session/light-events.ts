@@ -1,8 +1,10 @@
 // A light event is a copy without the bytes of its images and PDFs. Each of those says instead where the log has its bytes,
 // and all that the checks need to know of them. It is never logged, or shown to a client or to a harness of the user's own.
 
+import { remembered } from '../base/remembered.js';
 import { examine, type StoredBytes, storedBytesOf } from '../model/media.js';
 import type { Block, Message } from '../model/model.js';
+import { StreamedText } from '../model/providers/body.js';
 import type { MediaBlock, ResultBlock } from '../wire/content.js';
 import type { LoggedEvent } from './events.js';
 
@@ -32,33 +34,63 @@ export function isLight(event: LoggedEvent): boolean {
   return contentOf(event).some((block) => storedIn(block) !== undefined);
 }
 
-/** The positions of the events whose bytes these messages lack. */
-export function positionsLackedBy(messages: readonly Message[]): number[] {
-  const positions = new Set<number>();
-  for (const { content } of messages) for (const { position } of lackedBy(content)) positions.add(position);
-  return [...positions];
-}
+/** Gives a whole event, by its position. */
+type EventReader = (position: number) => Promise<LoggedEvent>;
 
 /** Messages that were built from light events, as they would be from the whole ones. */
-export function withBytes(messages: readonly Message[], whole: ReadonlyMap<number, LoggedEvent>): Message[] {
+export async function withBytes(messages: Message[], eventAt: EventReader): Promise<Message[]> {
+  const read = bytesReader(eventAt);
+  const found = new Map<StoredBytes, string>();
+  for (const { content } of messages)
+    for (const stored of lackedBy(content)) found.set(stored, await read(stored));
+  return withData(messages, (stored) => found.get(stored));
+}
+
+/** The same, but each block's bytes are read only as they are sent, and are not kept. */
+export function withStreamedBytes(messages: Message[], eventAt: EventReader): Message[] {
+  const read = bytesReader(eventAt);
+  return withData(
+    messages,
+    (stored) =>
+      new StreamedText(stored.size, async function* () {
+        yield Buffer.from(await read(stored), 'latin1');
+      }),
+  );
+}
+
+/** An event may hold many blocks, so it is kept until its last has been read. */
+function bytesReader(eventAt: EventReader): (stored: StoredBytes) => Promise<string> {
+  let kept: LoggedEvent | undefined;
+  return async ({ position, index, isTidy }) => {
+    const event = kept?.position === position ? kept : await eventAt(position);
+    const blocks = contentOf(event);
+    const data = bytesIn(blocks[index]);
+    if (data === undefined) throw new Error(`The log has no media at position ${position}.`);
+    kept = blocks.slice(index + 1).some(isMediaBlock) ? event : undefined;
+    return isTidy ? data : examine(data).data;
+  };
+}
+
+function withData(
+  messages: Message[],
+  dataOf: (stored: StoredBytes) => string | StreamedText | undefined,
+): Message[] {
   const filled = <Part extends { type: string }>(block: Part): Part => {
     if (isResultBlock(block) && Array.isArray(block.content))
       return { ...block, content: block.content.map(filled) };
     if (!isMediaBlock(block) || block.source.type !== 'base64') return block;
-    const stored = storedBytesOf(block.source);
-    if (!stored) return block;
-    const event = whole.get(stored.position);
-    const data = event && bytesIn(contentOf(event)[stored.index]);
-    if (data === undefined) throw new Error(`The log has no ${block.type} at position ${stored.position}.`);
     const { type, media_type } = block.source;
-    return { ...block, source: { type, media_type, data: stored.isTidy ? data : examine(data).data } };
+    const stored = storedBytesOf(block.source);
+    return stored ? { ...block, source: { type, media_type, data: dataOf(stored) } } : block;
   };
   return messages.map((message) =>
-    typeof message.content === 'string' || lackedBy(message.content).length === 0
-      ? message
-      : Object.assign({}, message, { content: message.content.map(filled) }),
+    typeof message.content !== 'string' && lacksBytes(message)
+      ? Object.assign({}, message, { content: message.content.map(filled) })
+      : message,
   );
 }
+
+export const lacksBytes = remembered(({ content }: Message) => lackedBy(content).length > 0);
 
 function lackedBy(content: string | readonly { type: string }[] = []): StoredBytes[] {
   if (typeof content === 'string') return [];

@@ -54,6 +54,7 @@ export function routeModels(routing: ModelRouting): Provider {
     }
   }
   return {
+    takesStreamedText: (id) => !own.has(id) && routeTo(id).takesStreamedText,
     windowOf: (id) => own.get(id)?.windowOf(id) ?? routeTo(id).window,
     hasSearch: (id) => (own.has(id) ? (own.get(id)?.hasSearch?.(id) ?? false) : routes.memo(id).hasSearch),
     countTokens: async (model, request, signal) =>

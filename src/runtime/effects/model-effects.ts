@@ -19,7 +19,7 @@ import { costOf } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
 import { usageSoFar } from '../../model/token-estimate.js';
 import type { RequestFingerprint } from '../../session/events.js';
-import { positionsLackedBy, withBytes } from '../../session/light-events.js';
+import { lacksBytes, withBytes, withStreamedBytes } from '../../session/light-events.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
 import { wakeCoordinator } from '../../session/rules/threads.js';
@@ -216,15 +216,18 @@ export class ModelEffects implements Model {
     const onSpent = (spent: SpentSoFar): void => {
       run.unfinished = () => ({ model: model.id, usage: usageSoFar(request, spent) });
     };
-    const lacked = this.followsLog ? positionsLackedBy(request.messages) : [];
     const whole =
-      lacked.length === 0
-        ? request
-        : { ...request, messages: withBytes(request.messages, await run.claim.wholeAt(lacked)) };
+      this.followsLog && request.messages.some(lacksBytes) ? await this.withMedia(request) : request;
     const response = await parts.provider.respond(model, whole, { signal, holder, onProgress, onSpent });
     // It has been paid for, whatever keeps it from the log.
     onSpent({ usage: response.usage, characters: 0 });
     return response;
+  }
+
+  private async withMedia(request: ModelRequest): Promise<ModelRequest> {
+    const { claim, model } = this.run;
+    const fill = this.parts.provider.takesStreamedText?.(model.id) ? withStreamedBytes : withBytes;
+    return { ...request, messages: await fill(request.messages, (position) => claim.wholeAt(position)) };
   }
 
   private async attempt(

@@ -1,8 +1,6 @@
 import { EventEmitter, on } from 'node:events';
-import { setImmediate } from 'node:timers/promises';
 import type { SqlBool } from 'kysely';
 import type { UsageMetrics } from '../../base/usage-metrics.js';
-import { inBatches } from '../../store/batches.js';
 import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
 import { foremostOf, limitsOn } from '../../store/limit-rows.js';
@@ -28,7 +26,7 @@ import {
 import { initialState } from '../state/state.js';
 import { accountOf, labelsOf, saveCharges } from './charges.js';
 import { eraseReleased, releaseLog } from './erasures.js';
-import { selectEvents, selectPage, sharePrefix } from './event-rows.js';
+import { selectEvents, sharePrefix } from './event-rows.js';
 import type { Feed } from './feed.js';
 import { forgetInbox, readInbox } from './inbox-rows.js';
 import { RecentLogs } from './recent-logs.js';
@@ -111,21 +109,6 @@ export class SessionLog {
   /** The same, as light copies. An event that format 1 stored still comes whole. */
   lightEventsOf(head: SessionHead, slice: Required<Slice>, threadId?: string): Promise<LoggedEvent[]> {
     return selectEvents(this.database.read, head, { ...slice, threadId, isLight: true });
-  }
-
-  /** The events at these positions, by position. They are read a page at a time, with other work between. */
-  async eventsAt(head: SessionHead, positions: number[]): Promise<Map<number, LoggedEvent>> {
-    const found = new Map<number, LoggedEvent>();
-    for (const batch of inBatches(positions)) {
-      const filter = { from: Math.min(...batch), to: Math.max(...batch) + 1, positions: batch };
-      for (let more = true; more; await setImmediate()) {
-        const page = await selectPage(this.database.read, head, filter, batch.length);
-        for (const event of page.events) found.set(event.position, event);
-        filter.from = (page.events.at(-1)?.position ?? filter.to) + 1;
-        more = page.more;
-      }
-    }
-    return found;
   }
 
   findEvents(head: SessionHead, ids: string[]): Promise<LoggedEvent[]> {
