@@ -17,7 +17,7 @@ const [SESSIONS, EACH] = [4, 30];
 export async function screenshots(): Promise<Figure[]> {
   const shots = Array.from({ length: 8 }, () => image(screenshot()));
   const rig = await startRig();
-  const { pid } = rig.server;
+  const { pid } = rig.server.process;
   try {
     const agent = await rig.client.beta.agents.create({ name: 'bench', model: MODEL, tools: [TOOL] });
     const open = () => rig.open({ agent: agent.id });
