@@ -37,6 +37,7 @@ import { screenshots } from './screenshots.js';
 import { search } from './search.js';
 import { soak } from './soak.js';
 import { stalls } from './stalls.js';
+import { steps } from './steps.js';
 import { threads } from './threads.js';
 import { timeline } from './timeline.js';
 import { tokens } from './tokens/index.js';
@@ -50,6 +51,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   turns,
   relay: relayTurns,
   protocols,
+  steps,
   messages,
   mcp,
   footprint,

@@ -1,6 +1,7 @@
 // What lets a log that was written under one provider go on under another.
 
 import { hash } from 'node:crypto';
+import { derived, remembered } from '../base/remembered.js';
 import {
   type Block,
   type CacheMark,
@@ -37,7 +38,7 @@ export function stampOf(block: Block): string | undefined {
 }
 
 /** Gives the maker its own thinking as it sent it, and nobody else's. */
-export function withOwnThinking(messages: Message[], stamp: string): Message[] {
+export function ownThinkingFor(stamp: string): (messages: Message[]) => Message[] {
   const unstamped = (block: Block): Block | Block[] => {
     if (block.type === 'redacted_thinking')
       return block.data.startsWith(stamp) ? { ...block, data: block.data.slice(stamp.length) } : [];
@@ -46,13 +47,16 @@ export function withOwnThinking(messages: Message[], stamp: string): Message[] {
       ? { ...block, signature: block.signature.slice(stamp.length) }
       : [];
   };
-  if (!messages.some((message) => blocksIn(message).some(isThinking))) return messages;
-  return messages.flatMap((message) => {
+  const own = derived((message: Message): Message | null => {
     if (message.role !== 'assistant') return message;
     const content = blocksIn(message).flatMap(unstamped);
-    return content.length > 0 ? { ...message, content } : [];
+    return content.length > 0 ? { ...message, content } : null;
   });
+  return (messages) =>
+    messages.some(hasThinking) ? messages.map(own).filter((message) => message !== null) : messages;
 }
+
+const hasThinking = remembered((message: Message) => blocksIn(message).some(isThinking));
 
 /** What a harness may ask of the form of an answer. The other settings are the agent's. */
 export type Demands = Pick<Controls, 'tool_choice' | 'format' | 'stop_sequences'>;
@@ -113,17 +117,18 @@ export function shortened(name: string, limit: number): string {
 }
 
 /** The log's call ids are unique and plain, but may be longer than a provider allows. */
-export function withShortCallIds(
-  messages: Message[],
-  shorten = (id: string): string => shortened(id, MAX_CALL_ID),
-): Message[] {
+export const withShortCallIds = callIdsBy((id) => shortened(id, MAX_CALL_ID));
+
+export function callIdsBy(shorten: (id: string) => string): (messages: Message[]) => Message[] {
   const short = (block: Block): Block => {
     if (block.type === 'tool_use') return { ...block, id: shorten(block.id) };
     return block.type === 'tool_result' ? { ...block, tool_use_id: shorten(block.tool_use_id) } : block;
   };
-  return messages.map((message) =>
-    message.role === 'system' ? message : { ...message, content: blocksIn(message).map(short) },
+  const renamed = derived(
+    (message: Message): Message =>
+      message.role === 'system' ? message : { ...message, content: blocksIn(message).map(short) },
   );
+  return (messages) => messages.map(renamed);
 }
 
 /** For a model that takes instructions only at the start. Later ones join the user's turn that they follow. */

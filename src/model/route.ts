@@ -4,9 +4,10 @@ import { fastSpread } from '../base/fast-spread.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
-import { stamped, withMarkOnLastBlock, withOwnThinking } from './cross-provider.js';
+import { ownThinkingFor, stamped, withMarkOnLastBlock } from './cross-provider.js';
 import { ModelLimits } from './limits.js';
 import {
+  type Message,
   ModelError,
   type ModelRequest,
   type ModelResponse,
@@ -16,7 +17,7 @@ import {
 import type { ModelEntry, ProviderConfig } from './provider-config.js';
 import type { ModelInfo, Target, Upstream } from './providers/upstream.js';
 import { type Quirk, quirksIn, quirksOf } from './quirks.js';
-import { countedOrEstimated, estimateRequest, estimateTokens } from './token-estimate.js';
+import { countedOrEstimated, estimateRequest } from './token-estimate.js';
 
 const DESCRIBE_TIMEOUT_MS = 10_000;
 /** How a gateway, or an account with no right to it, answers a request to count tokens. */
@@ -40,6 +41,7 @@ export class ModelRoute {
   private readonly capabilities: Capabilities;
   private quirks: ReadonlySet<Quirk>;
   private readonly stamp: string;
+  private readonly withOwnThinking: (messages: Message[]) => Message[];
   private readonly usualWindow: number;
   readonly limits: ModelLimits;
 
@@ -58,6 +60,7 @@ export class ModelRoute {
     this.usualWindow =
       (this.claude ? undefined : listedLimits(endpoint.type, this.name).window) ?? this.capabilities.window;
     this.stamp = `${hash('sha256', `${endpoint.identity} ${this.name}`).slice(0, 12)}:`;
+    this.withOwnThinking = ownThinkingFor(this.stamp);
     this.limits = new ModelLimits(entry, () => this.describe());
   }
 
@@ -79,7 +82,7 @@ export class ModelRoute {
     const { controls } = given;
     const request = controls
       ? this.withUsableMarks(given)
-      : { ...given, messages: withOwnThinking(given.messages, this.stamp) };
+      : { ...given, messages: this.withOwnThinking(given.messages) };
     if (upstream.truncates) this.checkFit(request);
     const response = controls
       ? await this.asAsked(model, request, (target) => upstream.respond(target, request, options))
@@ -152,7 +155,7 @@ export class ModelRoute {
       this.limits.learn(error.window);
       // It may be the room asked for the answer that did not fit, and no summary would mend that.
       const next = this.targetFor(upstream, model, request);
-      if (next.maxTokens === target.maxTokens || estimateTokens(request) >= error.window) throw error;
+      if (next.maxTokens === target.maxTokens || estimateRequest(request) >= error.window) throw error;
       return upstream.respond(next, request, options);
     }
   }
@@ -169,7 +172,7 @@ export class ModelRoute {
     let maxTokens = limits.output(upstream.needsMaxTokens ? capabilities.maxOutputTokens : undefined);
     // Claude stops when its window is full. Others refuse a request whose longest answer would not fit.
     if (maxTokens && limits.window && !this.claude) {
-      const room = Math.max((limits.window - estimateTokens(request)) / 2, limits.window / 10);
+      const room = Math.max((limits.window - estimateRequest(request)) / 2, limits.window / 10);
       maxTokens = Math.min(maxTokens, Math.ceil(room));
     }
     // The effort may be only the default of the model that the id names, where this one has none.

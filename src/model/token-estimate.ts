@@ -1,6 +1,8 @@
 // The one estimate of tokens, for when the provider has counted none. No tokenizer is at hand, so it goes by size.
 
+import { remembered } from '../base/remembered.js';
 import {
+  type Message,
   type ModelRequest,
   type ModelResponse,
   type ModelUsage,
@@ -32,9 +34,13 @@ export function estimateTokens(value: string | object, density = TYPICAL): numbe
 }
 
 /** Its settings are not read by the model, apart from the schema of its answer. */
-export function estimateRequest({ controls, ...request }: ModelRequest): number {
-  return Math.ceil(estimateTokens({ ...request, format: controls?.format }));
+export function estimateRequest({ controls, messages, ...request }: ModelRequest): number {
+  const commas = Math.max(messages.length - 1, 0) / TYPICAL.bytesPerToken;
+  const frame = estimateTokens({ ...request, messages: [], format: controls?.format }) + commas;
+  return Math.ceil(messages.reduce((total, message) => total + estimateMessage(message), frame));
 }
+
+const estimateMessage = remembered((message: Message) => estimateTokens(message));
 
 /** What a response that did not finish has used: the provider's count where it gave one, and otherwise a guess. */
 export function usageSoFar(request: ModelRequest, { usage, characters }: SpentSoFar): ModelUsage {

@@ -1,5 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { frozen } from '../../src/base/frozen.js';
+import { contextOf } from '../../src/harness/context/pipeline.js';
+import { digestOfMessages } from '../../src/model/digest.js';
 import { blocksOf, type MessagesRequest } from '../../src/model/stand-in/request.js';
 import { findFault } from '../../src/model/stand-in/rules.js';
 import type { LoggedEvent } from '../../src/session/events.js';
@@ -31,6 +34,32 @@ test('between trims and changes of its inputs, each request extends the one befo
     }
   });
   fc.assert(extended, RUNS);
+});
+
+test('what is remembered of earlier requests changes none, even of a log with an event left out', () => {
+  const alike = fc.property(stories, fc.nat(), (story, gap) => {
+    const agent = { model: { id: story.model }, system: story.system, metadata: {} };
+    const messagesOf = (log) => contextOf(log, agent, { tools: story.tools, instructions: '' }).messages;
+    for (const { log } of play(story))
+      for (const events of [log, log.toSpliced(gap % log.length, 1)])
+        expect(digestOfMessages(messagesOf(events))).toBe(
+          digestOfMessages(messagesOf(structuredClone(events))),
+        );
+  });
+  fc.assert(alike, { ...RUNS, numRuns: 100 });
+});
+
+test('a request holds the very messages that the one before did, but for its end', () => {
+  const log = [];
+  const append = (event) => log.push(frozen({ ...event, id: `sevt_${log.length}`, position: log.length }));
+  const step = () => {
+    const content = [{ type: 'text', text: `Number ${log.length}.` }];
+    append({ type: 'user.message', content });
+    append({ type: 'model.response', response: { content } });
+    return contextOf(log, { model: { id: 'm' }, metadata: {} }, { tools: [], instructions: '' }).messages;
+  };
+  const [before, after] = Array.from({ length: 10 }, step).slice(-2);
+  expect(after.filter((message) => !before.includes(message))).toEqual(after.slice(-6));
 });
 
 /** A request in the order that the provider caches it. The marks that ask for that are left out, since they move. */

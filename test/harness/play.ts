@@ -1,3 +1,4 @@
+import { frozen } from '../../src/base/frozen.js';
 import { toRequest } from '../../src/harness/context/messages.js';
 import { buildContext } from '../../src/harness/context/pipeline.js';
 import { capabilitiesOf } from '../../src/model/capabilities.js';
@@ -17,7 +18,8 @@ import { isCall, type LoggedEvent, latestCompaction } from '../../src/session/ev
 export function* enact({ model: id, system, tools, steps }) {
   const model = { id };
   const events: LoggedEvent[] = [];
-  const append = (event) => events.push({ ...event, id: `sevt_${events.length}`, position: events.length });
+  const append = (event) =>
+    events.push(frozen(structuredClone({ ...event, id: `sevt_${events.length}`, position: events.length })));
   let offered = tools;
   let inputs: string | undefined;
   const answered = new Set<LoggedEvent>();

@@ -1,3 +1,5 @@
+import { frozen } from '../../base/frozen.js';
+import { isFixed } from '../../base/remembered.js';
 import {
   type Block,
   type CacheMark,
@@ -55,8 +57,58 @@ const CUT_SHORT = textContent('This call was cut short. It had taken these steps
 /** In characters, of a step's input and of its result. */
 const MAX_STEP = 2000;
 
-/** What a harness said or called by itself, with no model, reads as the model's own. */
+/**
+ * The events from one reply of the model up to its next. No other event has a bearing on their groups: the model has
+ * answered without any result that was still out, and what it saw must not change.
+ */
+interface Stretch {
+  events: readonly LoggedEvent[];
+  /** The reply that ended it. The last stretch has none yet. */
+  next: LoggedEvent | undefined;
+  groups: Group[];
+}
+
+/** By their first events. */
+const endedStretches = new WeakMap<LoggedEvent, Stretch>();
+
+/** Frozen events give the very same groups each time, frozen too, but for those since the model's last reply. */
 export function toGroups(events: readonly LoggedEvent[]): Group[] {
+  const groups: Group[] = [];
+  let start = 0;
+  do {
+    const stretch = stretchAt(events, start);
+    // What comes before a stretch's own reply is in the stretch before.
+    for (const group of stretch.groups) if (group.reply || start === 0) groups.push(group);
+    start += stretch.events.length;
+  } while (start < events.length);
+  return groups;
+}
+
+function stretchAt(all: readonly LoggedEvent[], start: number): Stretch {
+  const first = all[start];
+  const known = first && endedStretches.get(first);
+  if (
+    known?.events.every((event, index) => event === all[start + index]) &&
+    known.next === all[start + known.events.length]
+  )
+    return known;
+  let end = start + 1;
+  while (end < all.length && !isReply(all[end])) end++;
+  const events = all.slice(start, end);
+  const stretch = { events, next: all[end], groups: groupsOf(events) };
+  if (first && stretch.next && all.slice(start, end + 1).every(isFixed)) {
+    stretch.groups.forEach(frozen);
+    endedStretches.set(first, stretch);
+  }
+  return stretch;
+}
+
+function isReply(event: LoggedEvent | undefined): boolean {
+  return event?.type === 'model.response' && groupOf(event) !== undefined;
+}
+
+/** What a harness said or called by itself, with no model, reads as the model's own. */
+function groupsOf(events: readonly LoggedEvent[]): Group[] {
   let group: Group = { results: [], input: [], system: [] };
   const groups = [group];
   const announced = new Map<string | undefined, CallResult>();
@@ -104,9 +156,6 @@ export function toGroups(events: readonly LoggedEvent[]): Group[] {
       if (next) {
         group = next;
         groups.push(group);
-        // The model has answered without the results that are still out, and what it saw must not change.
-        announced.clear();
-        byEventId.clear();
         for (const result of group.results) announced.set(result.toolUseId, result);
       }
       if (wasCutShort(event.response))

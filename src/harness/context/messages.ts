@@ -1,3 +1,4 @@
+import { derived } from '../../base/remembered.js';
 import { toModelBlocks, toResultBlock } from '../../model/blocks.js';
 import type { Block, Message } from '../../model/model.js';
 import { textContent } from '../../wire/content.js';
@@ -7,9 +8,11 @@ import type { Group } from './groups.js';
 
 export function toRequest({ system, tools, cacheInputs, groups, omitted }: Context): BuiltRequest {
   const messages: Message[] = [];
-  for (const group of groups) messages.push(...toMessages(group));
+  for (const group of groups) for (const message of messagesOf(group)) messages.push(message);
   return { system, tools, cacheInputs, messages, omitted };
 }
+
+const messagesOf = derived(toMessages);
 
 function toMessages({ reply, results, input, system, mark }: Group): Message[] {
   const told: Block[] = results.map(toResultBlock);

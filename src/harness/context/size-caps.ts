@@ -1,3 +1,4 @@
+import { derived } from '../../base/remembered.js';
 import { fairShares, firstCharacters, lastCharacters } from '../../runner/shorten.js';
 import { textContent, textIn } from '../../wire/content.js';
 import type { ContextStep, StepSource } from './context.js';
@@ -11,11 +12,15 @@ const LEAST = 200;
 
 /** Cuts results that are too long for any window, and whatever a trim found too long for this one. */
 export const capSizes: ContextStep = ({ groups, partial }, { trims }) => {
+  const cuts = trims.filter(({ drop }) => drop === 'excess');
+  const cutAt = cuts.at(-1)?.position ?? -1;
   const capped = groups.map((group) =>
-    outputsOf(group).length + trims.length > 0 ? cap(group, trims) : group,
+    (group.reply?.position ?? 0) <= cutAt ? cap(group, cuts) : capForAnyWindow(group),
   );
   return { groups: capped, partial: partial || capped.some((group, index) => group !== groups[index]) };
 };
+
+const capForAnyWindow = derived((group: Group) => cap(group, []));
 
 /** What came from tools. */
 export function outputsOf({ results, input }: Group): Passage[] {

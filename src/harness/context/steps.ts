@@ -1,6 +1,7 @@
 // The short steps of the pipeline, in the order that they run. Those for media, sizes and tools have files of their own.
 
 import { fastSpread } from '../../base/fast-spread.js';
+import { derived } from '../../base/remembered.js';
 import { type CacheMark, isThinking } from '../../model/model.js';
 import { latestCompaction } from '../../session/events.js';
 import { textContent } from '../../wire/content.js';
@@ -36,9 +37,12 @@ export const trimOldResults: ContextStep = ({ groups }, { trims }) => {
   };
 };
 
-export function withoutResults(group: Group): Group {
-  return { ...group, results: group.results.map((result) => (isLong(result) ? pointerTo(result) : result)) };
-}
+export const withoutResults = derived(
+  (group: Group): Group => ({
+    ...group,
+    results: group.results.map((result) => (isLong(result) ? pointerTo(result) : result)),
+  }),
+);
 
 function isLong(result: CallResult): boolean {
   return result.blocks.some(isMedia) || lengthOf(result) > SHORT;
@@ -95,7 +99,7 @@ export const dropStaleThinking: ContextStep = (
   { groups, system, tools, rewrittenAt },
   { events, modelId },
 ) => {
-  if (!groups.some(({ reply }) => reply?.blocks.some(isThinking))) return undefined;
+  if (!groups.some((group) => withoutThinking(group) !== group)) return undefined;
   const logged = events.findLast((event) => event.type === 'model.inputs');
   const sameInputs =
     logged?.model === modelId &&
@@ -109,12 +113,12 @@ export const dropStaleThinking: ContextStep = (
   };
 };
 
-export function withoutThinking(group: Group): Group {
+export const withoutThinking = derived((group: Group): Group => {
   const { reply } = group;
   return reply?.blocks.some(isThinking)
     ? { ...group, reply: { ...reply, blocks: reply.blocks.filter((block) => !isThinking(block)) } }
     : group;
-}
+});
 
 /**
  * Marks the system prompt, for every session of the agent; the end of this request, to write the cache; and the end

@@ -1,5 +1,6 @@
 // How many tokens a context takes: an estimate, corrected by what the provider has counted.
 
+import { remembered } from '../../base/remembered.js';
 import { DENSE, estimateTokens } from '../../model/token-estimate.js';
 import type { LoggedEvent } from '../../session/events.js';
 import type { Context } from '../context/context.js';
@@ -9,15 +10,8 @@ import { isMedia } from '../context/media.js';
 /** For what wraps a result or a message. */
 const FRAME_TOKENS = 25;
 
-/** Every request weighs every block again. */
-const weights = new WeakMap<object, number>();
-
 /** As text, since what looks like an image in a call's input is text to the model. */
-function weigh(value: object): number {
-  const weight = weights.get(value) ?? estimateTokens(JSON.stringify(value), DENSE);
-  weights.set(value, weight);
-  return weight;
-}
+const weigh = remembered((value: object): number => estimateTokens(JSON.stringify(value), DENSE));
 
 export function sum(numbers: number[]): number {
   return numbers.reduce((total, number) => total + number, 0);
@@ -27,14 +21,14 @@ export function guessInputs({ system, tools }: Context): number {
   return estimateTokens(system, DENSE) + sum(tools.map((tool) => weigh(tool)));
 }
 
-export function guessGroup({ reply, results, input, system }: Group): number {
+export const guessGroup = remembered(({ reply, results, input, system }: Group): number => {
   let tokens = 0;
   for (const block of reply?.blocks ?? []) tokens += weigh(block);
   for (const block of system) tokens += weigh(block);
   for (const said of results) tokens += guessPassage(said);
   for (const said of input) tokens += guessPassage(said);
   return tokens;
-}
+});
 
 function guessPassage({ blocks }: Passage): number {
   return blocks.reduce(

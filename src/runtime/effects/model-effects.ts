@@ -5,7 +5,7 @@ import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
 import { contextOf } from '../../harness/context/pipeline.js';
 import type { BuiltRequest, EffectOptions, Model, RequestBuilder } from '../../harness/harness.js';
-import { digest } from '../../model/digest.js';
+import { digest, digestOfMessages } from '../../model/digest.js';
 import {
   ModelError,
   type ModelRequest,
@@ -310,7 +310,7 @@ export class ModelEffects implements Model {
           run.events().filter(({ position }) => position >= seen.from),
           seen.from,
         )
-      : { digest: digest(request.messages) };
+      : { digest: digestOfMessages(request.messages) };
     return fastSpread(seen, { cache: request.cacheInputs, fallback: run.thread.fallback?.model, ...content });
   }
 }

@@ -1,8 +1,8 @@
 // The log holds no whole request. It holds what each was made from, and a digest that says whether a copy is true.
 
 import { pastMessages } from '../../harness/context/pipeline.js';
-import { blocksIn, stampOf, withOwnThinking } from '../../model/cross-provider.js';
-import { digest } from '../../model/digest.js';
+import { blocksIn, ownThinkingFor, stampOf } from '../../model/cross-provider.js';
+import { isDigestOf } from '../../model/digest.js';
 import type { Block, Message, ModelRequest } from '../../model/model.js';
 import { jsonBody } from '../../model/providers/json-body.js';
 import {
@@ -108,15 +108,15 @@ async function partsOf(
   const messages = pastMessages(events, inputs, sent.cache);
   // The native harness builds its requests from light events, so that is what their digests are of.
   const isTrue =
-    digest(pastMessages(events.map(lightened), inputs, sent.cache)) === sent.digest ||
-    digest(messages) === sent.digest;
+    isDigestOf(pastMessages(events.map(lightened), inputs, sent.cache), sent.digest) ||
+    isDigestOf(messages, sent.digest);
   return { ...inputs, messages: isTrue ? messages : undefined };
 }
 
 /** The provider is known by the stamp on the latest thinking. */
 function unstamped(messages: Message[], answer: Block[]): Message[] {
   const stamp = [...messages.flatMap(blocksIn), ...answer].map(stampOf).findLast(Boolean);
-  return stamp ? withOwnThinking(messages, stamp) : messages;
+  return stamp ? ownThinkingFor(stamp)(messages) : messages;
 }
 
 function missing(code: keyof typeof REASONS): Rebuilt {

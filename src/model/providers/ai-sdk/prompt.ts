@@ -8,7 +8,7 @@ import type {
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
-import { blocksIn, markOf, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
+import { blocksIn, callIdsBy, markOf, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
 import type { Block, CacheMark, ModelRequest } from '../../model.js';
 import type { Target } from '../upstream.js';
 import type { Protocol, SdkReply } from './protocols.js';
@@ -22,6 +22,8 @@ type Takes = Protocol['takes'];
 /** What a model that must speak after its results is shown to have said, when it was given no chance to. */
 const BRIDGE: SdkReply = { role: 'assistant', content: [text('Understood.')] };
 
+const withMistralCallIds = callIdsBy((id) => hash('sha256', id).slice(0, 9));
+
 export function toPrompt(
   target: Target,
   request: ModelRequest,
@@ -29,9 +31,8 @@ export function toPrompt(
 ): LanguageModelV3Message[] {
   const isMistral = target.quirks.has('mistralTurns');
   const takes = { ...protocol.takes, systemTurns: protocol.takes.systemTurns && !isMistral };
-  const turns = withShortCallIds(
+  const turns = (isMistral ? withMistralCallIds : withShortCallIds)(
     takes.systemTurns ? request.messages : withoutSystemTurns(request.messages),
-    isMistral ? (id) => hash('sha256', id).slice(0, 9) : undefined,
   );
   const system = request.controls?.system ?? [
     { ...text(request.system ?? ''), cache_control: request.cacheInputs },
