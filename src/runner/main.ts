@@ -3,9 +3,8 @@
 import { writeSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import * as net from 'node:net';
-import { json } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { setFlagsFromString } from 'node:v8';
+import { jsonOn, sendAll } from './bodies.js';
 import { CallJournal, OlderEpochError } from './call-journal.js';
 import { eagerChannel } from './eager-channel.js';
 import { FileTracker } from './file-tracker.js';
@@ -77,7 +76,7 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
   if (name === 'visit') return receiveVisit(stream, writers);
   if (name === 'scan') {
     stream.respond(UNDATED);
-    return pipeline(files.scan(root, headers[ALLOWS_HEADER]?.toString().split(' ') ?? []), stream);
+    return sendAll(stream, files.scan(root, headers[ALLOWS_HEADER]?.toString().split(' ') ?? []));
   }
   if (name === 'handover') {
     stream.respond(UNDATED);
@@ -92,7 +91,7 @@ async function answer(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): 
     name === 'restore'
       ? await files.restore(root ?? '', stream.iterator({ destroyOnReturn: false }))
       : // Only the server can reach the socket, and it sends what the protocol says.
-        await handlers[name as keyof Requests]((await json(stream)) as never);
+        await handlers[name as keyof Requests]((await jsonOn(stream)) as never);
   stream.respond(UNDATED);
   stream.end(JSON.stringify(result ?? {}));
 }
