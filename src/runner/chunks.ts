@@ -12,12 +12,16 @@ export type Fingerprints = ReadonlyMap<string, readonly (string | undefined)[]>;
 const NONCE = Buffer.alloc(12);
 const ZEROS = Buffer.alloc(CHUNK_BYTES);
 
+/** Only a full chunk is worth leaving out of a file that has changed. */
+export function fingerprintIfFull(chunk: Buffer | undefined): string | undefined {
+  return chunk?.length === CHUNK_BYTES ? fingerprintOf(chunk) : undefined;
+}
+
 /**
  * It is a GMAC, which is several times as fast as SHA-256. Under a secret key, two chunks have the same one with a
  * chance of 2^-112. One nonce serves for all, because no fingerprint is shown to anyone.
  */
-export function fingerprintOf(chunk: Buffer | undefined): string | undefined {
-  if (chunk?.length !== CHUNK_BYTES) return undefined;
+export function fingerprintOf(chunk: Buffer): string {
   const cipher = createCipheriv('aes-128-gcm', FINGERPRINT_KEY, NONCE).setAAD(chunk);
   cipher.final();
   return cipher.getAuthTag().toString('latin1');

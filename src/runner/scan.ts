@@ -2,7 +2,7 @@
 
 import { setImmediate } from 'node:timers/promises';
 import type { Fingerprints } from './chunks.js';
-import { describe, type Sending } from './describe.js';
+import { describe, type Sending, stillHolds, type UnsureFiles } from './describe.js';
 import { entryAt, isFile, isFolder, isFresh, looksSame, namesIn } from './entries.js';
 import { type Entry, Listing } from './listing.js';
 import { READ_ONLY } from './mount-points.js';
@@ -18,13 +18,12 @@ const MAX_PATH_BYTES = 4000;
 export interface ScanIndex {
   /** Lists the saved folders. */
   top: Listing;
-  /** The paths of the files for which equal metadata would not prove that they are unchanged. */
-  unsure: Set<string>;
+  unsure: UnsureFiles;
   /** Of the chunks as they were sent. */
   fingerprints: Fingerprints;
 }
 
-export const NO_FILES: ScanIndex = { top: Listing.EMPTY, unsure: new Set(), fingerprints: new Map() };
+export const NO_FILES: ScanIndex = { top: Listing.EMPTY, unsure: new Map(), fingerprints: new Map() };
 
 export interface Conditions {
   /** Whether nothing runs in the sandbox. */
@@ -73,7 +72,7 @@ export class Scan {
     private readonly arrivedFolders?: ReadonlySet<string>,
   ) {
     this.fingerprints = new Map(before.fingerprints);
-    this.index = { top: Listing.EMPTY, unsure: new Set(), fingerprints: this.fingerprints };
+    this.index = { top: Listing.EMPTY, unsure: new Map(), fingerprints: this.fingerprints };
   }
 
   static async ofEverything(before: ScanIndex, conditions: Conditions): Promise<Scan> {
@@ -89,7 +88,7 @@ export class Scan {
     conditions: Conditions,
   ): Promise<Scan | undefined> {
     const written = before.top.pathsOf(suspects.inodes);
-    const paths = new Set([...ROOTS, ...suspects.paths, ...written, ...before.unsure]);
+    const paths = new Set([...ROOTS, ...suspects.paths, ...written, ...before.unsure.keys()]);
     for (;;) {
       const scan = new Scan(before, conditions, new Set([...suspects.folders, ...suspects.roots]));
       await scan.compare(treeOf(paths));
@@ -125,7 +124,7 @@ export class Scan {
             isRough && entry && isFile(entry) && (isMapped || Date.now() - entry.ctime < BUSY_MS);
           if (!entry || isLeft) yield [{ type: 'removed', path }];
           else yield* describe(path, entry, sending);
-          if (isLeft || isMapped) unsure.add(path);
+          if (isLeft || isMapped) unsure.set(path, undefined);
         }
     } finally {
       this.giveBack();
@@ -172,7 +171,7 @@ export class Scan {
         continue;
       }
 
-      const isSame = old !== undefined && looksSame(old, entry) && !this.isUnsure(path, entry);
+      const isSame = old !== undefined && looksSame(old, entry) && this.isProven(path, entry);
       if (!isSame) noteChange(name, old, entry);
       if (isFolder(entry)) {
         const loan = lendPermissions(path, entry.mode, 0o500);
@@ -200,9 +199,15 @@ export class Scan {
     if (this.arrivedFolders && entry && entry.links > 1) this.linked.add(entry.inode >>> 0);
   }
 
-  private isUnsure(path: string, entry: Entry): boolean {
-    if (isFolder(entry)) return false;
-    return this.before.unsure.has(path) || (this.conditions.mapped?.has(entry.inode) ?? false);
+  /** Whether an entry that looks the same is so. A file that was sent just after it was written is read again. */
+  private isProven(path: string, entry: Entry): boolean {
+    if (isFolder(entry)) return true;
+    if (this.conditions.mapped?.has(entry.inode)) return false;
+    if (!this.before.unsure.has(path)) return true;
+    const [sent, isStillFresh] = [this.before.unsure.get(path), isFresh(entry)];
+    if (sent === undefined || !stillHolds(path, entry, sent)) return false;
+    if (isStillFresh) this.index.unsure.set(path, sent);
+    return true;
   }
 
   private giveBack(): void {

@@ -39,6 +39,14 @@ test('a runner sends the pieces that its last checkpoint lacks, also after a res
   expect(await sent('second')).toEqual([CHUNK_BYTES, 'kept', 'kept', 5]);
 });
 
+test('a file that was saved just after it was written is not sent again', async () => {
+  const { bash, checkpoint } = await trackedSandbox();
+  for (let round = 0; round < 10; round++) {
+    await bash(`echo ${round} > small`);
+    expect([await checkpoint(), await checkpoint()]).toEqual([true, false]);
+  }
+});
+
 test('large files come back whole, however they were changed', async () => {
   const cuttle = await ownDeployment();
   const { bash } = await cuttle.workbench();
