@@ -20,6 +20,8 @@ const BARE: Ledger = { points: pointsFor([]), contents: {} };
 
 /** What one sandbox has mounted. The keeper is called on only when something has to change. */
 export class SandboxMounts {
+  /** Rises whenever what is mounted changes. */
+  revision = 0;
   private ledger: Ledger | undefined;
 
   /** `isNew` says that nothing has been mounted in it. */
@@ -77,6 +79,7 @@ export class SandboxMounts {
 
   private async note(keeper: Keeper, ledger: Ledger): Promise<void> {
     this.ledger = undefined;
+    this.revision += 1;
     for await (const step of stepsToWrite('/', LEDGER, [Buffer.from(JSON.stringify(ledger))]))
       await keeper.take(step);
     this.ledger = ledger;

@@ -17,6 +17,8 @@ export interface KnownProjects {
   notes: ProjectNotes;
   /** Set if a project may have come or changed since. */
   isStale?: boolean;
+  /** Names the state of the files that were looked at, if nothing could change them meanwhile. */
+  asOf?: string;
 }
 
 /** Reads nothing unless the projects differ from those that were `known`. */

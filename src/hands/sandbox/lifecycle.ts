@@ -98,8 +98,7 @@ export class SandboxLifecycle {
         this.adopt(
           await this.provisioner.provision(this.handId, signal, begin, () => this.requireAttached()),
         );
-      if (!live.projects || live.projects.isStale || isNewTurn)
-        live.projects = await readProjects(live.runner, live.hand.recipe.resources, live.projects, signal);
+      if (!live.projects || live.projects.isStale || isNewTurn) await lookForProjects(live, signal);
       live.startSaved ??= this.saveStart(live);
       return live;
     };
@@ -137,6 +136,7 @@ export class SandboxLifecycle {
     if (loss) throw new Error(loss.message);
     const { recipe, problems } = live.hand;
     const refused = isNewTurn ? refusedRepositories(recipe.resources, problems) : [];
+    if (refused.length > 0) live.rest = undefined;
     await cloneRepositories(live, refused, begin);
     return live;
   }
@@ -310,6 +310,19 @@ export class SandboxLifecycle {
       this.onEnded();
     }
   }
+}
+
+/** Asks nothing of a sandbox whose files are known to be those that it had at the last look. */
+async function lookForProjects(live: LiveSandbox, signal: AbortSignal): Promise<void> {
+  const asOf = restingState(live);
+  if (asOf !== undefined && asOf === live.projects?.asOf) return;
+  const found = await readProjects(live.runner, live.hand.recipe.resources, live.projects, signal);
+  live.projects = { ...found, asOf: asOf === restingState(live) ? asOf : undefined };
+}
+
+/** Names the files that a sandbox has, if nothing can have written since its last checkpoint. */
+function restingState({ rest, calls, mounted }: LiveSandbox): string | undefined {
+  return rest?.calls === calls ? `${rest.stored.checkpointId} ${mounted.revision}` : undefined;
 }
 
 async function isWithoutWork(session: HolderStatus): Promise<boolean> {

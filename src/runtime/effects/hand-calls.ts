@@ -237,7 +237,7 @@ class HandCalls {
     const key = 'failed' in saved ? unsavedKey(calls.at(-1)) : `too deep ${hand} ${generation}`;
     const mustTell = ('failed' in saved || saved.tooDeep) && !this.run.everLogged(key);
     // The call's own result may already have said that the sandbox is lost.
-    const quietly = this.run.everLogged(faultKey(calls.at(-1)));
+    const quietly = mustTell && this.run.everLogged(faultKey(calls.at(-1)));
     await claim.stage((draft) => {
       const thread = draft.thread(threadId);
       if ('checkpointId' in saved) thread.append(checkpointRecord(hand, saved, calls));
