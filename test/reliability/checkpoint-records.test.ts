@@ -94,7 +94,7 @@ test('what a refused checkpoint stored goes with the next collection', async () 
   const home = [{ type: 'folder', path: 'home', mode: 0o755, mtime: 0 }];
   const runner = { scan: (_, take) => take(encodeRecords([home, file('home/a'), END])) };
   const deletedHand = { id: 'gone', workspaceId: 'refused', generation: 1 };
-  await expect(checkpoints.save(deletedHand, runner, [])).rejects.toThrow('no result');
+  await expect(checkpoints.save(deletedHand, runner, [])).rejects.toThrow("no longer its hand's");
   expect(readdirSync(blobs)).toHaveLength(1);
   await checkpoints.collect();
   expect(readdirSync(blobs)).toEqual([]);

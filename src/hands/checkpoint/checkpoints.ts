@@ -1,3 +1,4 @@
+import type { Insertable } from 'kysely';
 import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
 import { SYSTEM_CHANGES } from '../../runner/protocol.js';
@@ -7,7 +8,7 @@ import type { Blobs } from '../../store/blobs.js';
 import { lossesOf, unlessDamaged, withDamageNamed } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { prepared } from '../../store/prepared.js';
-import { fromJson } from '../../store/schema.js';
+import { fromJson, type Schema } from '../../store/schema.js';
 import { type SessionError, sessionWarning } from '../../wire/events.js';
 import { newId } from '../../wire/ids.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
@@ -52,6 +53,38 @@ type Commit = <Result>(work: (sql: Sql) => Promise<Result>) => Promise<Result>;
 
 const latestRow = prepared((sql, { handId }: { handId: string }) =>
   sql.selectFrom('checkpoints').selectAll().where('hand_id', '=', handId).where('replaced_at', 'is', null),
+);
+
+const runningHand = prepared((sql, { id, generation }: { id: string; generation: number }) =>
+  sql
+    .selectFrom('hands')
+    .select('id')
+    .where('id', '=', id)
+    .where('generation', '=', generation)
+    // A sandbox is forgotten before the next is restored, so the old one cannot slip a checkpoint in between.
+    .where('sandbox_id', 'is not', null),
+);
+const replaceLatest = prepared((sql, { handId, at }: { handId: string; at: Timestamp }) =>
+  sql
+    .updateTable('checkpoints')
+    .set({ replaced_at: at })
+    .where('hand_id', '=', handId)
+    .where('replaced_at', 'is', null)
+    .returning('id'),
+);
+const insertRow = prepared((sql, row: Insertable<Schema['checkpoints']>) =>
+  sql.insertInto('checkpoints').values(row),
+);
+
+const historyOf = (sql: Sql, handId: string) =>
+  sql
+    .selectFrom('checkpoints')
+    .where('hand_id', '=', handId)
+    .where('replaced_at', 'is not', null)
+    // What a hand began with counts for nothing, and its changes are told from that.
+    .where('kilobytes', '>', 0);
+const historySize = prepared((sql, { handId }: { handId: string }) =>
+  historyOf(sql, handId).select((row) => row.fn.sum('kilobytes').as('total')),
 );
 
 /** Saves a sandbox's files, and gives them to the next. It goes through the runner, so it is the same for every provider. */
@@ -217,53 +250,31 @@ async function insertCheckpoint(
   { id, root, calls, createdAt, after }: Checkpoint & { after: string | undefined },
   bytes: number,
 ): Promise<void> {
-  await sql
-    .selectFrom('hands')
-    .select('id')
-    .where('id', '=', hand.id)
-    .where('generation', '=', hand.generation)
-    // A sandbox is forgotten before the next is restored, so the old one cannot slip a checkpoint in between.
-    .where('sandbox_id', 'is not', null)
-    .executeTakeFirstOrThrow();
-  const replaced = await sql
-    .updateTable('checkpoints')
-    .set({ replaced_at: createdAt })
-    .where('hand_id', '=', hand.id)
-    .where('replaced_at', 'is', null)
-    .returning('id')
-    .executeTakeFirst();
+  const [running] = await runningHand(sql, { id: hand.id, generation: hand.generation });
+  if (!running) throw new Error("The sandbox is no longer its hand's");
+  const [replaced] = await replaceLatest(sql, { handId: hand.id, at: createdAt });
   if (replaced?.id !== after) throw new Error('Another checkpoint of this hand was taken meanwhile');
-  const row = {
+  await insertRow(sql, {
     id,
+    workspace_id: hand.workspaceId,
     root,
     hand_id: hand.id,
     created_at: createdAt,
     kilobytes: Math.ceil(bytes / 1024),
     calls: JSON.stringify(calls),
-  };
-  await sql
-    .insertInto('checkpoints')
-    .values({ ...row, workspace_id: hand.workspaceId })
-    .execute();
+  });
 }
 
 /** Expires a hand's oldest checkpoints early, as far as its history is over the cap. Says whether it was. */
 async function dropOverflow(sql: Sql, hand: HandRef, maxKilobytes: number): Promise<boolean> {
-  const history = sql
-    .selectFrom('checkpoints')
-    .where('hand_id', '=', hand.id)
-    .where('replaced_at', 'is not', null)
-    // What a hand began with counts for nothing, and its changes are told from that.
-    .where('kilobytes', '>', 0);
-  const { total } = await history
-    .select((row) => row.fn.sum('kilobytes').as('total'))
-    .executeTakeFirstOrThrow();
-  let excess = Number(total) - maxKilobytes;
+  const [size] = await historySize(sql, { handId: hand.id });
+  let excess = Number(size?.total) - maxKilobytes;
   if (excess <= 0) return false;
   // A tenth more goes, so that a hand at its cap does not start a collection with every call.
   excess += maxKilobytes / 10;
   const oldest: string[] = [];
-  for (const { id, kilobytes } of await history.select(['id', 'kilobytes']).orderBy('created_at').execute()) {
+  const history = historyOf(sql, hand.id).select(['id', 'kilobytes']).orderBy('created_at');
+  for (const { id, kilobytes } of await history.execute()) {
     if (excess <= 0) break;
     oldest.push(id);
     excess -= kilobytes;

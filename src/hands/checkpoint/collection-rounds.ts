@@ -8,6 +8,7 @@
 import { randomUUID } from 'node:crypto';
 import { inBatches } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
+import { prepared } from '../../store/prepared.js';
 import { fromNow, now } from '../../wire/time.js';
 
 const HOLD_MS = 600_000;
@@ -20,15 +21,20 @@ export class CollectedError extends Error {
   }
 }
 
-/** Gives the round. It is an update because `for update` would also hold up every insert that names the workspace. */
-export async function lockWorkspace(sql: Sql, workspaceId: string): Promise<number> {
-  const { collections } = await sql
+/** It is an update because `for update` would also hold up every insert that names the workspace. */
+const touchWorkspace = prepared((sql, { workspaceId }: { workspaceId: string }) =>
+  sql
     .updateTable('workspaces')
     .set((row) => ({ collections: row.ref('collections') }))
     .where('id', '=', workspaceId)
-    .returning('collections')
-    .executeTakeFirstOrThrow();
-  return collections;
+    .returning('collections'),
+);
+
+/** Gives the round. */
+export async function lockWorkspace(sql: Sql, workspaceId: string): Promise<number> {
+  const [row] = await touchWorkspace(sql, { workspaceId });
+  if (!row) throw new Error(`The workspace ${workspaceId} has been deleted.`);
+  return row.collections;
 }
 
 /** Has the next collection look at a workspace, since it has lost a checkpoint. */

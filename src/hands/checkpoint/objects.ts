@@ -1,10 +1,10 @@
 // Content by its hash, within one workspace. Many objects share one blob, a pack, and rows say where each is.
 
 import { hash as digest } from 'node:crypto';
-import { Readable } from 'node:stream';
 import { inBatches, inSteps, pace } from '../../store/batches.js';
 import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
+import { prepared } from '../../store/prepared.js';
 import type { ObjectRow } from '../../store/schema.js';
 import { newId } from '../../wire/ids.js';
 import { CollectedError, lockWorkspace, noteGarbage, ObjectHold, stampObjects } from './collection-rounds.js';
@@ -27,6 +27,33 @@ export interface ObjectStore extends ObjectSource {
 }
 
 type Recorded = ObjectRow & { round: number };
+
+const objectRows = prepared((sql, ...wanted: { workspaceId: string; hash: string }[]) =>
+  sql
+    .selectFrom('objects')
+    .selectAll()
+    .where('workspace_id', '=', wanted[0]?.workspaceId ?? '')
+    .where(
+      'hash',
+      'in',
+      wanted.map(({ hash }) => hash),
+    ),
+);
+const erasedPack = prepared((sql, { pack }: { pack: string }) =>
+  sql.selectFrom('erased_packs').select('pack').where('pack', '=', pack),
+);
+const upsertObjects = prepared((sql, ...rows: (Recorded & { first_round: number })[]) =>
+  sql
+    .insertInto('objects')
+    .values(rows)
+    .onConflict((conflict) =>
+      conflict.columns(['workspace_id', 'hash']).doUpdateSet((row) => ({
+        round: row.ref('excluded.round'),
+        pack: row.ref('excluded.pack'),
+        start: row.ref('excluded.start'),
+      })),
+    ),
+);
 
 function hashOf(bytes: Buffer): string {
   return digest('sha256', bytes, 'base64url');
@@ -149,27 +176,13 @@ export async function writePack(
 
 /** Whether the new pack that these rows are for waited so long that it was taken for a stray. */
 export async function isErased(sql: Sql, [row]: ObjectRow[]): Promise<boolean> {
-  if (!row) return false;
-  return (
-    (await sql.selectFrom('erased_packs').select('pack').where('pack', '=', row.pack).execute()).length > 0
-  );
+  return row !== undefined && (await erasedPack(sql, { pack: row.pack })).length > 0;
 }
 
 /** An object that has a row already moves to its new copy, since the old one may be damaged. */
 export async function insertObjects(sql: Sql, rows: ObjectRow[], round = 0): Promise<void> {
-  for (const batch of inBatches(rows)) {
-    await sql
-      .insertInto('objects')
-      .values(batch.map((row) => ({ ...row, round, first_round: round })))
-      .onConflict((conflict) =>
-        conflict.columns(['workspace_id', 'hash']).doUpdateSet((row) => ({
-          round,
-          pack: row.ref('excluded.pack'),
-          start: row.ref('excluded.start'),
-        })),
-      )
-      .execute();
-  }
+  for (const batch of inBatches(rows))
+    await upsertObjects(sql, ...batch.map((row) => ({ ...row, round, first_round: round })));
 }
 
 /** In the order given, with about a pack's worth in memory at once. One that is damaged or collected is undefined. */
@@ -215,7 +228,11 @@ async function readRows(source: ObjectSource, located: ObjectRow[]): Promise<Map
         }
       }
     };
-    await Readable.from(spansOf(rows)).forEach(readSpan, { concurrency: READS_AT_ONCE });
+    const spans = spansOf(rows).values();
+    const readRest = async (): Promise<void> => {
+      for (const span of spans) await readSpan(span);
+    };
+    await Promise.all(Array.from({ length: READS_AT_ONCE }, readRest));
     rows = await locate(source, again);
   }
   return objects;
@@ -225,8 +242,7 @@ export async function locate({ database, workspaceId }: ObjectSource, hashes: st
   const found: Recorded[] = [];
   for (const batch of inBatches(hashes)) {
     await pace();
-    const query = database.read.selectFrom('objects').selectAll().where('workspace_id', '=', workspaceId);
-    found.push(...(await query.where('hash', 'in', batch).execute()));
+    found.push(...(await objectRows(database.read, ...batch.map((hash) => ({ workspaceId, hash })))));
   }
   return found;
 }
