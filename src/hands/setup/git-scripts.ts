@@ -19,7 +19,7 @@ function markOf({ mount_path }: Repository): string {
   return `${MARKS}/${hash('sha256', mount_path).slice(0, 16)}`;
 }
 
-/** `mounts` are the read-only folders that lie within it. */
+/** Its first line of output is what the mark then holds. `mounts` are the read-only folders that lie within it. */
 export function cloneScript(repository: Repository, mounts: string[]): string {
   const { url, mount_path, checkout } = repository;
   const mark = markOf(repository);
@@ -31,14 +31,14 @@ export function cloneScript(repository: Repository, mounts: string[]): string {
     checkout?.type === 'commit'
       ? `{ git cat-file -e ${checkout.sha} 2>/dev/null || git fetch --quiet origin ${checkout.sha} || :; } && git checkout --quiet --detach ${checkout.sha}`
       : 'git reset --quiet --hard';
-  return `[ -e ${mark} ] && exit
+  return `[ -e ${mark} ] && echo "$(< ${mark})" && exit
 export GIT_LFS_SKIP_SMUDGE=1
 clone() {
   git clone --quiet --no-checkout "$@" ${branch} -- ${shellQuote(url)} ${folder} &&
     { (cd ${folder} && ${checkOut}) || ! find ${folder} -mindepth 1 -delete; }
 }
 said=$(clone ${PARTIAL} 2>&1) || if grep -qE '${NO_PARTIAL_CLONES}' <<< "$said"; then clone; else echo "$said"; false; fi &&
-  ${mounts.length > 0 ? checkOutAround(mount_path, mounts) : ':'} && mkdir -p ${MARKS} && echo cloned > ${mark}`;
+  ${mounts.length > 0 ? checkOutAround(mount_path, mounts) : ':'} && mkdir -p ${MARKS} && echo cloned > ${mark} && echo cloned`;
 }
 
 /** Moves a clone up to the folder that has these mounts. Git is told to overlook them, and any of its files that they hide. */

@@ -3,6 +3,7 @@
 import { posix } from 'node:path';
 import type { SessionError } from '../../wire/events.js';
 import type { Repository } from '../../wire/resources.js';
+import type { ToolResult } from '../../wire/tool-result.js';
 import type { SandboxMounts } from '../mounts/sandbox-mounts.js';
 import type { RunnerClient } from '../sandbox/runner-client.js';
 import { runCommand, setupProblem } from './commands.js';
@@ -34,12 +35,12 @@ export async function cloneRepositories(
   begin: BeginStep,
   signal?: AbortSignal,
 ): Promise<SessionError[]> {
-  const failureOf = async ({ url }: Repository, script: string): Promise<string | undefined> => {
+  const run = ({ url }: Repository, script: string): Promise<ToolResult> => {
     // The API takes no URL that has credentials or a query.
     begin('clone', `Cloning ${url}`);
-    const { isError, text } = await runCommand(runner, script, { timeoutMs: CLONE_MS, signal });
-    return isError ? text : undefined;
+    return runCommand(runner, script, { timeoutMs: CLONE_MS, signal });
   };
+  const incomplete: Repository[] = [];
   const errors: SessionError[] = [];
   // A repository that is mounted inside another must come after it.
   const outerFirst = repositories.toSorted((a, b) => a.mount_path.length - b.mount_path.length);
@@ -48,14 +49,18 @@ export async function cloneRepositories(
     const inside = (await mounted.points())
       .filter(({ path, writable }) => !writable && path.startsWith(`${mount_path}/`))
       .map(({ path }) => posix.relative(mount_path, path));
-    const notCloned = await failureOf(repository, cloneScript(repository, inside));
-    if (notCloned) errors.push(errorFor(url, `${url} could not be cloned to ${mount_path}`, notCloned));
-    const shallow = await failureOf(repository, unshallowScript(repository));
-    if (shallow) errors.push(errorFor(url, `The clone at ${mount_path} ${SHALLOW}`, shallow));
+    const clone = await run(repository, cloneScript(repository, inside));
+    if (clone.isError) errors.push(errorFor(url, `${url} could not be cloned to ${mount_path}`, clone.text));
+    const [mark] = clone.text.split('\n', 1);
+    if (clone.isError || mark === 'complete') continue;
+    incomplete.push(repository);
+    if (mark === 'cloned') continue;
+    const { isError, text } = await run(repository, unshallowScript(repository));
+    if (isError) errors.push(errorFor(url, `The clone at ${mount_path} ${SHALLOW}`, text));
   }
-  for (const repository of outerFirst) {
-    const lacking = await failureOf(repository, completionScript(repository, repositories));
-    if (lacking) errors.push(setupProblem(`The clone at ${repository.mount_path} ${INCOMPLETE}`, lacking));
+  for (const repository of incomplete) {
+    const { isError, text } = await run(repository, completionScript(repository, repositories));
+    if (isError) errors.push(setupProblem(`The clone at ${repository.mount_path} ${INCOMPLETE}`, text));
   }
   return errors;
 }
