@@ -55,7 +55,7 @@ test('a fork, in its new sandbox, has them once, and hears of a change', async (
 
 test('a change after turns that changed nothing is heard of', async () => {
   const { bash, conversation } = await cuttle.workbench();
-  for (const command of ['true', 'true', 'true', 'echo "Use tabs." > AGENTS.md']) await bash(command);
+  for (const command of ['true', 'true', 'true', 'echo Use "tabs." > AGENTS.md']) await bash(command);
   expect(timesIn(conversation.requests().at(-1))).toBe(0);
   await bash('true');
   expect(timesIn(conversation.requests().at(-1))).toBe(1);

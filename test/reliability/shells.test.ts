@@ -99,7 +99,7 @@ test('nor does one that follows a command which took the shell with it', async (
 });
 
 test('a shell with more variables than a pipe holds comes back', async () => {
-  const { bash } = await cuttle.workbench();
+  const { bash } = await (await ownDeployment()).workbench();
   await bash('LARGE=$(printf %0300000d 7)');
   await bash('kill -9 $$');
   expect((await bash('wc -c <<< "$LARGE"')).text).toBe('300001');
