@@ -40,3 +40,8 @@ export async function readWhole(
   if (cut) throw tooLarge();
   return bytes;
 }
+
+/** For a stream that is bounded already. Node's own `buffer` makes a Blob on the way, which is slow for many small ones. */
+export async function bytesOf(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  return (await readUpTo(chunks, Number.POSITIVE_INFINITY)).bytes;
+}

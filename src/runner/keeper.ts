@@ -1,6 +1,7 @@
 // Writes what a sandbox may only read. It works outside the sandbox's reach, in a folder that has each of the
 // sandbox's read-only mount points at its own path. Nothing else writes there, so there are no links to beware of.
 
+import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
@@ -26,24 +27,24 @@ const PARTIAL = '.cuttle-partial-9f3c1e';
 export async function takeKeeperStep(root: string, step: KeeperStep): Promise<string> {
   const path = join(root, step.path);
   if (step.type === 'read') return (await fs.readFile(path, 'utf8').catch(unless('ENOENT'))) ?? '';
-  if (step.type === 'folder') await makeFolder(path);
+  if (step.type === 'folder') makeFolder(path);
   else if (step.type === 'remove') await remove(join(root, step.point), path);
   else {
+    // For a piece, each of these takes less time than handing it to another thread would.
     const partial = join(root, step.point, PARTIAL);
-    await fs.writeFile(partial, step.data, { flag: step.offset === 0 ? 'w' : 'a' });
+    writeFileSync(partial, step.data, { flag: step.offset === 0 ? 'w' : 'a' });
     if (!step.isLast) return '';
-    await fs.chmod(partial, step.mode);
-    await makeFolder(dirname(path));
-    await fs.rename(partial, path);
+    chmodSync(partial, step.mode);
+    makeFolder(dirname(path));
+    renameSync(partial, path);
   }
   return '';
 }
 
 /** Open to all, whatever the umask. */
-async function makeFolder(path: string): Promise<void> {
-  const first = await fs.mkdir(path, { recursive: true });
-  for (let made = path; first && made.length >= first.length; made = dirname(made))
-    await fs.chmod(made, 0o755);
+function makeFolder(path: string): void {
+  const first = mkdirSync(path, { recursive: true });
+  for (let made = path; first && made.length >= first.length; made = dirname(made)) chmodSync(made, 0o755);
 }
 
 /** A mount point is only emptied. Folders that are left empty go too. */

@@ -142,6 +142,28 @@ test('a zip that expands past the limit is refused, also when it understates its
   await expectNothingStored({ 'big.zip': zip }, 400, 'Invalid uncompressed size');
 });
 
+test('a zip whose file is altered, misplaced or overlaps another is refused', async () => {
+  const zip = await zipOf({ 'SKILL.md': CLEAN, data: 'sound' }, { data: { level: 0 } });
+  const listing = zip.lastIndexOf('PK\x01\x02');
+  for (const [at, value, cause] of [
+    [zip.indexOf('sound'), 0, 'does not match its checksum'],
+    [listing + 42, 1, 'zip cannot be read'],
+    [listing + 20, zip.length - 1, 'zip cannot be read'],
+  ]) {
+    const altered = Buffer.from(zip);
+    altered.writeUInt32LE(value, at);
+    await expectNothingStored({ 'skill.zip': altered }, 400, cause);
+  }
+});
+
+test('a download can be uploaded again, with its empty files, modes and names in any script', async () => {
+  const { skills } = cuttle.beta;
+  const { id: skill_id } = await skills.create(parts({ 'SKILL.md': CLEAN, empty: '', 'é/日本': SCRIPT }));
+  const zip = Buffer.from(await (await skills.versions.download('latest', { skill_id })).arrayBuffer());
+  const { files } = await uploaded({ 'skill.zip': zip });
+  expect(files).toEqual({ 'SKILL.md': CLEAN, empty: '', 'é/日本*': SCRIPT });
+});
+
 test('parts may hold 30 MB and no more', async () => {
   const data = randomBytes(30 * MB - CLEAN.length);
   await expectNothingStored({ 'SKILL.md': CLEAN, data, more: 'x' }, 413, 'at most 30 MB');

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { buffer } from 'node:stream/consumers';
 import * as z from 'zod';
+import { bytesOf } from '../../base/size-limits.js';
 import { bundleOf, type NamedBytes, type SkillBundle } from '../../catalog/skills/bundle.js';
 import { MAX_SKILL_BYTES, MAX_SKILL_FILES, TOO_LARGE } from '../../catalog/skills/skill-files.js';
 import type { Skills } from '../../catalog/skills/skills.js';
@@ -88,7 +88,7 @@ async function received(
   const files: NamedBytes[] = [];
   for await (const { name, filename, body, text } of parts) {
     if (name === 'files[]' || name === 'files')
-      files.push({ filename: filename ?? '', bytes: await buffer(body) });
+      files.push({ filename: filename ?? '', bytes: await bytesOf(body) });
     else if (filename === undefined) texts.set(name, await text());
     else throw invalid(`${quote(name)}: Unknown field. Send each file as "files[]".`);
   }

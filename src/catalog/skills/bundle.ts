@@ -4,9 +4,10 @@ import { posix } from 'node:path';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import { type FrontMatter, frontMatter } from '../../wire/skills.js';
-import { tarOf, unzip } from './archives.js';
+import { tarOf } from './archives.js';
 import { frontMatterOf, SKILL_FILE } from './front-matter.js';
 import { pathOf, type SkillFile, SkillSizeLimit } from './skill-files.js';
+import { unzip } from './zips.js';
 
 export interface SkillBundle extends FrontMatter {
   tar: Buffer;

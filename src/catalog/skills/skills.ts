@@ -17,10 +17,11 @@ import type {
   StoredVersion,
 } from '../../wire/skills.js';
 import { now } from '../../wire/time.js';
-import { filesIn, zip } from './archives.js';
+import { filesIn } from './archives.js';
 import type { SkillBundle } from './bundle.js';
 import { versionForWorker, type WorkerKey } from './hand-skills.js';
 import { findSkill, findVersion, howToRegister, selectSkill, selectVersions, sourceOf } from './rows.js';
+import { zip } from './zips.js';
 
 /** Skills and their versions. A skill has at least one, unless an older SDK has deleted them all. */
 export class Skills {

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import type { KeeperStep } from '../../runner/keeper.js';
+import { pace } from '../../store/batches.js';
 import { DamagedError, lossesOf } from '../../store/damage.js';
 import { messageOf } from '../../wire/errors.js';
 import type { SessionError } from '../../wire/events.js';
@@ -96,6 +97,7 @@ export class SandboxMounts {
 async function put(keeper: Keeper, mount: StoredMount, signal: AbortSignal): Promise<boolean> {
   try {
     for await (const step of stepsToMount(mount)) {
+      await pace();
       signal.throwIfAborted();
       await keeper.take(step);
     }
