@@ -14,6 +14,7 @@ import type { Authenticator } from './authenticator.js';
 import { acceptJson, MAX_BODY_BYTES, streamedIfLarge } from './bodies.js';
 import { serveConsole } from './console.js';
 import { refuseUnreadable, sendError, unknownRoute } from './errors.js';
+import { hangUpOnClose } from './hang-up.js';
 import { FailedSignIns } from './rate-limits.js';
 import { type ApiRoute, throttledOf } from './route.js';
 import { type OperationParts, operationRoutes } from './routes/operations.js';
@@ -80,6 +81,7 @@ export function createHttpServer(parts: Parts): HttpServer {
     else socket.destroy();
   });
 
+  hangUpOnClose(app);
   acceptJson(app);
   app.decorateRequest('principal', null);
   app.setErrorHandler(sendError);
@@ -140,9 +142,6 @@ function parseQuery(text: string): Record<string, string | string[]> {
   );
 }
 
-/** How long a shutdown waits for requests that are under way. */
-const DRAIN_MS = 2000;
-
 /** Gives the URL. */
 export async function listen(
   api: FastifyInstance,
@@ -160,10 +159,4 @@ export async function listen(
   } finally {
     api.log.level = level;
   }
-}
-
-export async function drain(api: FastifyInstance): Promise<void> {
-  const deadline = setTimeout(() => api.server.closeAllConnections(), DRAIN_MS);
-  await api.close();
-  clearTimeout(deadline);
 }

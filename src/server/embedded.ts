@@ -1,7 +1,7 @@
 // Every part in one process, on SQLite and a folder.
 
 import { join } from 'node:path';
-import { drain, listen } from '../api/http-server.js';
+import { listen } from '../api/http-server.js';
 import { startChores } from '../base/chores.js';
 import { newKey } from '../catalog/keys.js';
 import { Workers } from '../hands/workers/workers.js';
@@ -93,7 +93,7 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
     workers,
     uploadFolder: dataDir,
   });
-  onClose(() => drain(http.server.fastify));
+  onClose(() => http.server.fastify.close());
   onClose(startChores(config.checkpoints.collect_every_seconds * 1000, logger, chores));
 
   // Whatever the last server left unfinished is taken up.

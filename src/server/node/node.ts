@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { drain, listen } from '../../api/http-server.js';
+import { listen } from '../../api/http-server.js';
 import { NODE_LINK_PATH } from '../../api/upgrades.js';
 import { newKey } from '../../catalog/keys.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
@@ -58,7 +58,7 @@ export async function startNode(startup: Startup, cluster: ClusterSettings): Pro
   if (provider && trusted) started.push(handsRole(node, trusted, provider));
   if (api) started.push(api);
 
-  onClose(() => drain(http.server.fastify));
+  onClose(() => http.server.fastify.close());
   onClose(() => peers.close());
   const url = await listen(http.server.fastify, { host, port });
   await membership.join(cluster.advertiseUrl ?? advertisedUrl(host, url));
