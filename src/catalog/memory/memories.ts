@@ -43,7 +43,7 @@ export class Memories {
     view: MemoryView,
   ): Promise<Memory> {
     return this.write(caller, storeId, view, async (writer) => {
-      const memory = writer.get(id);
+      const memory = await writer.get(id);
       const text = content ?? (await writer.read(memory));
       return writer.update(memory, path ?? memory.path, text, precondition?.content_sha256);
     });
@@ -57,7 +57,7 @@ export class Memories {
   ): Promise<BetaManagedAgentsDeletedMemory> {
     await this.database.write(async (sql) => {
       const writer = await MemoryWriter.open(sql, this.stores, author, storeId);
-      await writer.delete(writer.get(id), expected);
+      await writer.delete(await writer.get(id), expected);
     });
     return { type: 'memory_deleted', id };
   }

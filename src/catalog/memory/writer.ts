@@ -1,12 +1,13 @@
 import { hash } from 'node:crypto';
+import { sql as raw } from 'kysely';
 import type { Sql } from '../../store/database.js';
 import type { MemoryRow, MemoryVersionRow } from '../../store/schema.js';
 import { invalid, notFound, quote } from '../../wire/errors.js';
-import { newId } from '../../wire/ids.js';
+import { isId, newId } from '../../wire/ids.js';
 import { MAX_MEMORIES, type MemoryActor, MemoryConflict, type MemoryStore } from '../../wire/memory.js';
 import { nowAfter, type Timestamp } from '../../wire/time.js';
 import { unarchived } from '../resources.js';
-import { lastChange, memoriesOf, memoryTextOf } from './rows.js';
+import { lastChange, memoryTextOf } from './rows.js';
 import type { MemoryStores } from './stores.js';
 
 export interface MemoryAuthor {
@@ -24,7 +25,6 @@ export class MemoryWriter {
     private readonly sql: Sql,
     private readonly author: MemoryAuthor,
     readonly store: MemoryStore,
-    private readonly byPath: Map<string, MemoryRow>,
     private latest: Timestamp,
   ) {}
 
@@ -35,16 +35,17 @@ export class MemoryWriter {
     storeId: string,
   ): Promise<MemoryWriter> {
     const store = await stores.get(author.workspaceId, storeId, sql);
-    const byPath = new Map((await memoriesOf(sql, storeId)).map((row) => [row.path, row]));
-    return new MemoryWriter(sql, author, store, byPath, (await lastChange(sql, storeId)) ?? store.created_at);
+    return new MemoryWriter(sql, author, store, (await lastChange(sql, storeId)) ?? store.created_at);
   }
 
-  at(path: string): MemoryRow | undefined {
-    return this.byPath.get(path);
+  async at(path: string): Promise<MemoryRow | undefined> {
+    // No path has a NUL, which PostgreSQL would refuse.
+    if (path.includes('\0')) return undefined;
+    return this.memories.selectAll().where('path', '=', path).executeTakeFirst();
   }
 
-  get(id: string): MemoryRow {
-    const memory = [...this.byPath.values()].find((row) => row.id === id);
+  async get(id: string): Promise<MemoryRow> {
+    const memory = isId(id) && (await this.memories.selectAll().where('id', '=', id).executeTakeFirst());
     if (!memory) throw notFound('memory of this store', id);
     return memory;
   }
@@ -56,14 +57,11 @@ export class MemoryWriter {
 
   async create(path: string, content: string): Promise<MemoryRow> {
     unarchived('memory store', this.store);
-    this.requireFree(path);
-    if (this.byPath.size >= MAX_MEMORIES)
-      throw invalid('The memory store is full: it holds 2,000 memories. Delete one first.');
+    await this.requireRoom(path);
     const id = newId('mem');
     const fields = await this.addVersion('created', id, path, content);
     const memory = { ...fields, id, created_at: fields.updated_at };
     await this.sql.insertInto('memories').values(memory).execute();
-    this.byPath.set(path, memory);
     return memory;
   }
 
@@ -72,34 +70,38 @@ export class MemoryWriter {
     unarchived('memory store', this.store);
     if (path === before.path && sha256(content) === before.sha256) return before;
     requireHash(before, expected);
-    if (path !== before.path) this.requireFree(path, before);
+    if (path !== before.path) await this.requireRoom(path, before);
     const fields = await this.addVersion('modified', before.id, path, content);
     await this.sql.updateTable('memories').set(fields).where('id', '=', before.id).execute();
-    const after = { ...before, ...fields };
-    this.byPath.delete(before.path);
-    this.byPath.set(path, after);
-    return after;
+    return { ...before, ...fields };
   }
 
   async delete(memory: MemoryRow, expected?: string): Promise<void> {
     requireHash(memory, expected);
     await this.record({ operation: 'deleted', memory_id: memory.id, path: memory.path });
     await this.sql.deleteFrom('memories').where('id', '=', memory.id).execute();
-    this.byPath.delete(memory.path);
   }
 
   /** Paths must be able to exist side by side as files. */
-  private requireFree(path: string, moving?: MemoryRow): void {
-    const other = [...this.byPath.values()].find(
-      (row) => row.id !== moving?.id && (isWithin(row.path, path) || isWithin(path, row.path)),
-    );
-    if (!other) return;
-    const problem = other.path === path ? 'Is taken by' : 'Would be a folder of, or lie within,';
-    throw new MemoryConflict(`path: ${problem} the memory ${other.id}, at ${quote(other.path)}.`, {
-      type: 'memory_path_conflict_error',
-      conflicting_memory_id: other.id,
-      conflicting_path: other.path,
-    });
+  private async requireRoom(path: string, moving?: MemoryRow): Promise<void> {
+    const folder = `${path}/`;
+    const itselfAndAbove = [...folder.matchAll(/\//g)].map(({ index }) => folder.slice(0, index));
+    // A range of paths would depend on the database's collation. Both count characters as code points.
+    const isWithin = raw<boolean>`substr(path, 1, ${[...folder].length}) = ${folder}`;
+    const { count, clash } = await this.memories
+      .where('path', '!=', moving?.path ?? '')
+      .select((row) => [
+        row.fn.countAll().as('count'),
+        row.fn
+          .min<string | null>('path')
+          .filterWhere(row('path', 'in', itselfAndAbove).or(isWithin))
+          .as('clash'),
+      ])
+      .executeTakeFirstOrThrow();
+    const other = clash && (await this.at(clash));
+    if (other) throw conflictWith(other, path);
+    if (!moving && Number(count) >= MAX_MEMORIES)
+      throw invalid('The memory store is full: it holds 2,000 memories. Delete one first.');
   }
 
   /** Gives the fields of the memory as of that version. */
@@ -130,13 +132,22 @@ export class MemoryWriter {
     return id;
   }
 
+  private get memories() {
+    return this.sql.selectFrom('memories').where('store_id', '=', this.store.id);
+  }
+
   private get owner(): Pick<MemoryRow, 'workspace_id' | 'store_id'> {
     return { workspace_id: this.author.workspaceId, store_id: this.store.id };
   }
 }
 
-function isWithin(path: string, folder: string): boolean {
-  return path.startsWith(folder) && (path.length === folder.length || path[folder.length] === '/');
+function conflictWith(other: MemoryRow, path: string): MemoryConflict {
+  const problem = other.path === path ? 'Is taken by' : 'Would be a folder of, or lie within,';
+  return new MemoryConflict(`path: ${problem} the memory ${other.id}, at ${quote(other.path)}.`, {
+    type: 'memory_path_conflict_error',
+    conflicting_memory_id: other.id,
+    conflicting_path: other.path,
+  });
 }
 
 function requireHash(memory: MemoryRow, expected: string | undefined): void {

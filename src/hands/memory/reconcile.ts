@@ -36,7 +36,7 @@ export class Reconciler {
   /** Gives what the agent should be told about the file, if anything. Throws the store's refusal. */
   async apply({ path, base, content }: MemoryChange): Promise<string | undefined> {
     const { writer } = this;
-    const current = writer.at(path);
+    const current = await writer.at(path);
     if (content === null) return current && this.remove(current, base);
     parse(memoryCreate, { path, content });
     if (!current) {
@@ -82,7 +82,8 @@ export class Reconciler {
     const { dir, name, ext } = posix.parse(current.path);
     const path = posix.join(dir, `${name}.conflict-${sha256(ours).slice(0, 8)}${ext}`);
     parse(memoryCreate, { path, content: ours });
-    if (this.writer.at(path)?.sha256 !== sha256(ours)) await this.wrote(await this.writer.create(path, ours));
+    if ((await this.writer.at(path))?.sha256 !== sha256(ours))
+      await this.wrote(await this.writer.create(path, ours));
     return `${CHANGED}. It keeps their text, and yours is in ${this.folder}${path}. Read both, combine them, and delete that copy`;
   }
 
