@@ -7,6 +7,7 @@ import { Readable } from 'node:stream';
 import { messageOf } from '../../wire/errors.js';
 import { asText } from './git.js';
 import { type GuardOptions, type Verdict, verdictsOn } from './guard.js';
+import { LastCommits } from './last-commits.js';
 import { foldersAbove, type LocalFolder } from './local-folder.js';
 import { keepCopy, lossIn } from './own-work.js';
 import { isSame, merge, type Version } from './versions.js';
@@ -34,8 +35,7 @@ interface ChangeVersions {
 
 export type Outcome = {
   path: string;
-} & /** `copy` is where the file is kept as it was, if it lost lines that the person had not committed. */
-(
+} /** `copy` is where the file is kept as it was, if it lost lines that the person had not committed. */ & (
   | { type: 'unchanged' | 'added' | 'changed' | 'deleted' | 'merged' | 'ignored'; copy?: string }
   /** Both sides are there to choose from. */
   | { type: 'conflict'; why: string }
@@ -58,6 +58,7 @@ export async function* applyChanges(
     changes.map(({ path }) => path),
     options,
   );
+  const commits = new LastCommits(folder);
   const prepare = async ({ path, read, mayDiscard }: Change): Promise<() => Promise<Outcome>> => {
     const verdict = verdicts.get(path) ?? 'invalid';
     const sides = verdict === 'allowed' ? read() : undefined;
@@ -66,7 +67,7 @@ export async function* applyChanges(
       if (verdict === 'ignored') return { path, type: 'ignored' };
       if (verdict !== 'allowed') return { path, type: 'not_applied', why: REFUSALS[verdict] };
       try {
-        return await applyOne(folder, path, (await sides) ?? {}, mayDiscard);
+        return await applyOne(folder, commits, path, (await sides) ?? {}, mayDiscard);
       } catch (error) {
         return { path, type: 'not_applied', why: messageOf(error) };
       }
@@ -80,6 +81,7 @@ export async function* applyChanges(
 
 async function applyOne(
   folder: LocalFolder,
+  commits: LastCommits,
   path: string,
   { base, theirs, own }: ChangeVersions,
   mayDiscard = false,
@@ -92,7 +94,7 @@ async function applyOne(
     return { path, type: 'conflict', why: why + kept };
   };
   const write = async (next: Version | undefined, outcome: Outcome): Promise<Outcome> => {
-    const loss = own && ours && (await lossIn(folder, path, { own, ours, next }));
+    const loss = own && ours && (await lossIn(commits, path, { own, ours, next }));
     if (loss?.type === 'discarded' && !mayDiscard) {
       if (!isSame(loss.rescued, ours)) file.replace(loss.rescued);
       const why = next

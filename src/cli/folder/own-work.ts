@@ -4,8 +4,8 @@ import { hash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import envPaths from 'env-paths';
-import { asText, gitIn } from './git.js';
-import type { LocalFolder } from './local-folder.js';
+import { asText } from './git.js';
+import type { LastCommits } from './last-commits.js';
 import { isSame, merge, type Version } from './versions.js';
 
 /** Nothing here is ever removed. */
@@ -28,11 +28,11 @@ export type Loss =
 
 /** What a replacement would do to the person's uncommitted work, if anything. */
 export async function lossIn(
-  folder: LocalFolder,
+  commits: LastCommits,
   path: string,
   { own, ours, next }: Replacement,
 ): Promise<Loss | undefined> {
-  const committed = await committedAt(folder, path, ours);
+  const committed = await commits.versionAt(path, ours);
   if (committed?.content.equals(ours.content)) return undefined;
   const [inOwn, inOurs, inCommit, inNext] = [linesOf(own), linesOf(ours), linesOf(committed), linesOf(next)];
   const losesLines = [...inOwn].some(
@@ -55,22 +55,6 @@ export function keepCopy(path: string, { content }: Version): string {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   writeFileSync(copy, content, { flush: true });
   return copy;
-}
-
-/** The file in the last commit of the repository that holds it, as it would be checked out. What git cannot give is uncommitted. */
-async function committedAt({ root }: LocalFolder, path: string, ours: Version): Promise<Version | undefined> {
-  const git = gitIn(join(root, asText(posix.dirname(path))));
-  const blob = await git(['cat-file', 'blob', `HEAD:./${asText(posix.basename(path))}`]).catch(
-    () => undefined,
-  );
-  if (blob === undefined) return undefined;
-  // git's own filters would start a repository's programs, so Git LFS and line endings are allowed for here.
-  if (blob.includes(`\noid sha256:${hash('sha256', ours.content)}\n`)) return ours;
-  const isConverted = ours.content.includes('\r\n') && !/[\r\0]/.test(blob);
-  return {
-    kind: ours.kind,
-    content: Buffer.from(isConverted ? blob.replaceAll('\n', '\r\n') : blob, 'latin1'),
-  };
 }
 
 /** How often it has each line. */
