@@ -61,8 +61,8 @@ export async function folder(): Promise<Figure[]> {
 }
 
 /** Of 2 kB each, and packed, as a clone has them. */
-function commitFiles(root: string, env: NodeJS.ProcessEnv): string {
-  for (let index = 0; index < FILES; index++) {
+export function commitFiles(root: string, env: NodeJS.ProcessEnv, count = FILES): string {
+  for (let index = 0; index < count; index++) {
     const inner = join(root, `folder-${Math.floor(index / 50)}`);
     mkdirSync(inner, { recursive: true });
     writeFileSync(join(inner, `${index}.txt`), `${randomBytes(32).toString('hex')}\n`.repeat(32));

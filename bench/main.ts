@@ -12,6 +12,7 @@ import { decoupling } from './decoupling.js';
 import { dreams } from './dreams.js';
 import { egress } from './egress.js';
 import { evals } from './evals.js';
+import { features } from './features.js';
 import { files } from './files.js';
 import { folder } from './folder.js';
 import { footprint } from './footprint.js';
@@ -78,6 +79,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   threads,
   workflows,
   async: asyncTools,
+  features,
   lists,
   search,
   usage,
