@@ -1,13 +1,13 @@
 import { Pause, Play, Plus, RotateCw } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { WEBHOOK_TYPES } from '../../src/wire/webhook-types.js';
-import type { WebhookDelivery, WebhookEndpoint } from '../../src/wire/webhooks.js';
+import type { ListedEndpoint, WebhookEndpoint } from '../../src/wire/webhooks.js';
 import { api } from '../api/client.js';
 import { Delete, Post, Reveal } from '../resources/actions.js';
 import { CREATED, nameColumn } from '../resources/cells.js';
 import { Edit, type Editor } from '../resources/editing.js';
 import { Choices, Input } from '../resources/fields.js';
-import { LIVE_MS, type Listing, pathOf, useResource, WEBHOOKS } from '../resources/kinds.js';
+import { LIVE_MS, type Listing, useResource, WEBHOOKS } from '../resources/kinds.js';
 import { DetailPage, ListPage } from '../resources/pages.js';
 import { Code } from '../ui/code.js';
 import { textOf } from '../ui/form.js';
@@ -54,12 +54,11 @@ async function newSecret(path: string, body?: object): Promise<ReactNode> {
   );
 }
 
-/** An endpoint is failing if the newest delivery that has been tried is. */
+/** All rows share one request, since a workspace's endpoints fit in a page. */
 function Status({ endpoint: { id, status } }: { endpoint: WebhookEndpoint }): ReactNode {
-  const { data } = useResource<Listing<WebhookDelivery>>(`${pathOf(WEBHOOKS, id)}/deliveries`, LIVE_MS);
-  const tried = data?.data.find(({ attempts }) => attempts.length > 0);
+  const { data } = useResource<Listing<ListedEndpoint>>(`${WEBHOOKS.path}?limit=100`, LIVE_MS);
   if (status === 'disabled') return <Badge tone="warn">Disabled</Badge>;
-  return tried && tried.status !== 'succeeded' ? (
+  return data?.data.find((each) => each.id === id)?.is_failing ? (
     <Badge tone="bad">Failing</Badge>
   ) : (
     <Badge tone="good">Enabled</Badge>

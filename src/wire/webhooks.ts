@@ -27,6 +27,11 @@ export interface WebhookEndpoint {
   archived_at: null;
 }
 
+export interface ListedEndpoint extends WebhookEndpoint {
+  /** Whether the newest delivery that has been tried is failing. */
+  is_failing: boolean;
+}
+
 export interface DeliveryAttempt {
   at: Timestamp;
   /** Of the answer, if there was one. */

@@ -13,6 +13,7 @@ import type {
   DeliveryListQuery,
   EndpointCreate,
   EndpointUpdate,
+  ListedEndpoint,
   WebhookDelivery,
   WebhookEndpoint,
 } from '../../wire/webhooks.js';
@@ -66,8 +67,12 @@ export class WebhookEndpoints {
     return this.stored.get(workspaceId, id);
   }
 
-  list(workspaceId: string, query: PageQuery): Promise<Page<WebhookEndpoint>> {
-    return this.stored.list(workspaceId, query);
+  async list(workspaceId: string, query: PageQuery): Promise<Page<ListedEndpoint>> {
+    const page = await this.stored.list(workspaceId, query);
+    const data: ListedEndpoint[] = [];
+    for (const endpoint of page.data)
+      data.push({ ...endpoint, is_failing: await isFailing(this.parts.database.read, endpoint.id) });
+    return { ...page, data };
   }
 
   update(caller: Caller, id: string, params: EndpointUpdate): Promise<WebhookEndpoint> {
@@ -161,6 +166,12 @@ export class WebhookEndpoints {
 
 function deliveriesTo(sql: Sql, endpointId: string) {
   return sql.selectFrom('webhook_deliveries').selectAll().where('endpoint_id', '=', endpointId);
+}
+
+async function isFailing(sql: Sql, endpointId: string): Promise<boolean> {
+  const tried = deliveriesTo(sql, endpointId).where('attempts', '!=', '[]');
+  const newest = await tried.orderBy('created_at', 'desc').orderBy('id', 'desc').limit(1).executeTakeFirst();
+  return newest !== undefined && newest.status !== 'succeeded';
 }
 
 function withStatus(rows: ReturnType<typeof deliveriesTo>, status: DeliveryListQuery['status']): typeof rows {
