@@ -67,7 +67,8 @@ class MemoryFolder {
 
   /** Gives how many it wrote. */
   write({ files }: Requests['memoryWrite']): number {
-    const listing = this.scan();
+    const paths = files.map(([path]) => path);
+    const listing = scanMemory(this.folder, this.listing, paths);
     const put = ([path, text]: [string, string]): boolean | undefined =>
       this.isUntouched(listing, path) && attempt(() => this.put(path, text));
     return files.filter(put).length;

@@ -19,14 +19,16 @@ export function sha256(bytes: Buffer | string): string {
   return createHash('sha256').update(bytes).digest('hex');
 }
 
-/** Follows no link, and reads only the files that have changed since `last`. */
-export function scanMemory(folder: string, last?: Listing): Listing {
+/** Follows no link, and reads only the files that have changed since `last`. With `only`, it looks at no other file. */
+export function scanMemory(folder: string, last?: Listing, only?: string[]): Listing {
+  const wanted = only && new Set(only.flatMap(withParents));
   const { files, unfit }: Listing = { files: new Map(), unfit: new Map() };
   const paths = [''];
   const visit = (path: string): void => {
     const stats = fs.lstatSync(folder + path);
     if (stats.isDirectory()) {
       for (const name of beneath(folder, path, listFolderAt)) {
+        if (wanted && !wanted.has(`${path}/${name}`)) continue;
         if (isUtf8(name)) paths.push(`${path}/${name}`);
         else unfit.set(`${path}/${name}`, 'Its name is not UTF-8');
       }
@@ -57,6 +59,10 @@ export function scanMemory(folder: string, last?: Listing): Listing {
 
 export function isUnfit(listing: Listing, path: string): boolean {
   return listing.unfit.has(path) || (path !== '' && isUnfit(listing, parentOf(path)));
+}
+
+function withParents(path: string): string[] {
+  return path === '' ? [] : [path, ...withParents(parentOf(path))];
 }
 
 export function parentOf(path: string): string {
