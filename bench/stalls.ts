@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { MODEL } from '../test/support/client.js';
 import { message, ofType, text } from '../test/support/conversation.js';
+import { image as base64Image, png } from '../test/support/media.js';
 import { longSessions } from './long-log.js';
 import type { Figure } from './measure.js';
 import { startRig } from './rig.js';
@@ -106,6 +107,10 @@ export async function stalls(): Promise<Figure[]> {
     await measure('A turn on a 1 MB message', () => turn([message(prose(MB))]));
     await measure('A turn on a 5 MB image', () => turn(showing(image(5 * MB))));
     await measure('A turn on four 5 MB images', () => turn(showing(...Array(4).fill(image(5 * MB)))));
+    const largest = base64Image(png(1, 1, 3.9 * MB));
+    await measure('A turn on four images as large as a model takes', () =>
+      turn(showing(...Array(4).fill(largest))),
+    );
     const withPdf = await measure('A turn on a 20 MB PDF', () => turn(showing(pdf)));
     const keyed = { headers: { 'Idempotency-Key': randomUUID() } };
     await measure('The same, with an `Idempotency-Key`', () => turn(showing(pdf), {}, keyed));

@@ -1,6 +1,7 @@
 // A light event is a copy without the bytes of its images and PDFs. Each of those says instead where the log has its bytes,
 // and all that the checks need to know of them. It is never logged, or shown to a client or to a harness of the user's own.
 
+import { setImmediate } from 'node:timers/promises';
 import { remembered } from '../base/remembered.js';
 import { examine, type StoredBytes, storedBytesOf } from '../model/media.js';
 import type { Block, Message } from '../model/model.js';
@@ -62,6 +63,8 @@ export function withStreamedBytes(messages: Message[], eventAt: EventReader): Me
 function bytesReader(eventAt: EventReader): (stored: StoredBytes) => Promise<string> {
   let kept: LoggedEvent | undefined;
   return async ({ position, index, isTidy }) => {
+    // Reading a large event holds the thread, so other work goes first.
+    await setImmediate();
     const event = kept?.position === position ? kept : await eventAt(position);
     const blocks = contentOf(event);
     const data = bytesIn(blocks[index]);
