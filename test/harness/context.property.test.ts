@@ -6,6 +6,7 @@ import { digestOfMessages } from '../../src/model/digest.js';
 import { blocksOf, type MessagesRequest } from '../../src/model/stand-in/request.js';
 import { findFault } from '../../src/model/stand-in/rules.js';
 import type { LoggedEvent } from '../../src/session/events.js';
+import { lightened, withBytes } from '../../src/session/light-events.js';
 import { play } from './play.js';
 import { stories } from './stories.js';
 
@@ -34,6 +35,21 @@ test('between trims and changes of its inputs, each request extends the one befo
     }
   });
   fc.assert(extended, RUNS);
+});
+
+test('light events give the same request as whole ones, once its bytes are read', async () => {
+  const alike = fc.asyncProperty(stories, async (story) => {
+    const agent = { model: { id: story.model }, system: story.system, metadata: {} };
+    const requestOf = (log) => contextOf(log, agent, { tools: story.tools, instructions: '' });
+    for (const { log } of play(story)) {
+      const light = requestOf(log.map(lightened));
+      const messages = await withBytes(light.messages, async (at) =>
+        log.find(({ position }) => position === at),
+      );
+      expect(JSON.stringify({ ...light, messages })).toBe(JSON.stringify(requestOf(log)));
+    }
+  });
+  await fc.assert(alike, { ...RUNS, numRuns: 100 });
 });
 
 test('what is remembered of earlier requests changes none, even of a log with an event left out', () => {

@@ -15,6 +15,7 @@ import {
   recordSandbox,
   releaseHands,
 } from '../../src/hands/hand-rows.js';
+import { Claim } from '../../src/runtime/claim.js';
 import { listEvents } from '../../src/services/sessions/event-list.js';
 import { eraseReleased } from '../../src/session/log/erasures.js';
 import { Follower } from '../../src/session/log/follower.js';
@@ -27,6 +28,7 @@ import { viewOf } from '../../src/session/state/views.js';
 import { newId } from '../../src/wire/ids.js';
 import { message, text } from '../support/conversation.js';
 import { forEachDatabase } from '../support/databases.js';
+import { image, png } from '../support/media.js';
 
 const note = (data) => ({ type: 'harness.state', data });
 const dataOf = (events) => events.map(({ data }) => data);
@@ -178,6 +180,34 @@ forEachDatabase((store, server, name) => {
     await store.log.delete(grandchild, AS_SYSTEM);
     expect(await stored()).toBe(0);
   });
+
+  test.for(['with its light copy', 'as in format 1'])(
+    'a claim keeps the bytes of an image only if it is asked to, from an event stored %s',
+    async (how) => {
+      const content = [image(png(1, 1, 100_000))];
+      const id = await store.create();
+      await store.log.commit(
+        id,
+        (draft) => receive(draft, [{ type: 'user.message', content }], []),
+        AS_SYSTEM,
+      );
+      if (how === 'as in format 1')
+        await store.database.write((sql) =>
+          sql.updateTable('events').set({ light: null }).where('segment_id', '=', id).execute(),
+        );
+      const contentIn = (events) => events.find(({ type }) => type === 'user.message').content;
+
+      for (const form of ['light', 'whole'] as const) {
+        const claim = await Claim.take(store.log, id);
+        const thread = claim.head.definition.primaryThreadId;
+        await claim.load(thread, form);
+        const kept = contentIn(claim.eventsOf(thread));
+        if (form === 'whole') expect(kept).toEqual(content);
+        else expect(JSON.stringify(kept).length).toBeLessThan(300);
+        expect(contentIn(await claim.slice(thread, {}))).toEqual(content);
+      }
+    },
+  );
 
   test('a deleted session is gone before its events are, and an erasure that was cut short is finished', async () => {
     const { database, feed } = store;

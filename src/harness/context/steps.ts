@@ -74,13 +74,13 @@ export function toolImagesIn(group: Group): number {
   return count;
 }
 
-function withoutToolImages(group: Group): Group {
-  return {
+const withoutToolImages = derived(
+  (group: Group): Group => ({
     ...group,
     results: group.results.map(withoutImages),
     input: group.input.map((said) => (said.isOutput ? withoutImages(said) : said)),
-  };
-}
+  }),
+);
 
 function withoutImages<Content extends Passage>(said: Content): Content {
   const { position, blocks } = said;
