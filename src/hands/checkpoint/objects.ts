@@ -59,6 +59,15 @@ function hashOf(bytes: Buffer): string {
   return digest('sha256', bytes, 'base64url');
 }
 
+/** Gives an object's content, if these stored bytes are sound. They are a slice of a larger read. */
+type Verify = (hash: string, bytes: Buffer) => Buffer | undefined;
+
+function ifHashMatches(hash: string, bytes: Buffer): Buffer | undefined {
+  if (hashOf(bytes) !== hash) return undefined;
+  // A copy, if a slice would keep alive much more than itself.
+  return bytes.length < GAP_BYTES ? Buffer.from(bytes) : bytes;
+}
+
 /** Collects objects, and stores those that the workspace lacks. A small write costs one transaction, and has no hold. */
 export class ObjectWriter {
   /** How many of the bytes that were added were new. */
@@ -109,7 +118,9 @@ export class ObjectWriter {
       ? await underWorkspaceLock(store, (sql, round) => stampObjects(sql, store.workspaceId, hashes, round))
       : hashes;
     // A stored copy is counted on only once it has been read. A damaged one is replaced, for everyone who names it.
-    const known = [...(await readSound(store, recorded)).keys()];
+    const ifSame: Verify = (hash, bytes) =>
+      objects.get(hash)?.equals(bytes) ? objects.get(hash) : undefined;
+    const known = [...(await readRows(store, await locate(store, recorded), ifSame)).keys()];
     for (const hash of known) objects.delete(hash);
     for (const { length } of objects.values()) this.stored += length;
     this.unrecorded = { rows: await writePack(store, objects), reused: this.hold.isTaken ? [] : known };
@@ -208,7 +219,11 @@ export async function readSound(source: ObjectSource, hashes: string[]): Promise
 }
 
 /** An object that a collection moves is followed, however often. It is damaged once one place has failed twice. */
-async function readRows(source: ObjectSource, located: ObjectRow[]): Promise<Map<string, Buffer>> {
+async function readRows(
+  source: ObjectSource,
+  located: ObjectRow[],
+  verify: Verify = ifHashMatches,
+): Promise<Map<string, Buffer>> {
   const objects = new Map<string, Buffer>();
   const failed = new Set<string>();
   for (let rows = located; rows.length > 0; ) {
@@ -219,9 +234,8 @@ async function readRows(source: ObjectSource, located: ObjectRow[]): Promise<Map
         await pace();
         const bytes = span.subarray(row.start - start, row.start - start + row.length);
         const place = `${pack} ${row.start}`;
-        // A copy, if a slice would keep alive much more than itself.
-        if (hashOf(bytes) === row.hash)
-          objects.set(row.hash, row.length < GAP_BYTES ? Buffer.from(bytes) : bytes);
+        const content = verify(row.hash, bytes);
+        if (content) objects.set(row.hash, content);
         else if (!failed.has(place)) {
           failed.add(place);
           again.push(row.hash);
