@@ -9,6 +9,8 @@ import { diskUseOf } from './folders.js';
 
 const MEGABYTE = 1024 * 1024;
 const TICK_MS = 500;
+/** The sandboxes' folders are measured at least this often. */
+const DISK_LOOK_MS = 300_000;
 /** With less free disk than this, a sandbox that is still growing is ended, so that the log can go on. */
 const DISK_RESERVE = 256 * MEGABYTE;
 
@@ -32,8 +34,7 @@ export function watchLimits(
   makeRoom: () => Promise<void>,
 ): () => void {
   const memoryDropped = dropDetector((Math.min(memory_mb, total_memory_mb) * MEGABYTE) / 10, 5000);
-  const diskDropped = dropDetector(Math.min((disk_mb * MEGABYTE) / 10, DISK_RESERVE / 2), 300_000);
-  const diskCreeps = dropDetector(DISK_RESERVE / 8, 300_000);
+  const diskChores = diskSchedule(disk_mb * MEGABYTE);
   let diskBefore = new Map<string, number>();
 
   const checkMemory = async (): Promise<void> => {
@@ -60,8 +61,9 @@ export function watchLimits(
   const checkDisk = async (): Promise<void> => {
     const { bavail, bsize } = await statfs(root);
     const scarce = bavail * bsize < DISK_RESERVE;
-    if (!diskDropped(bavail * bsize) && !(scarce && diskCreeps(bavail * bsize))) return;
-    await makeRoom().catch(() => {});
+    const due = diskChores(bavail * bsize, Math.max(0, ...diskBefore.values()));
+    if (due.makingRoom) await makeRoom().catch(() => {});
+    if (!due.measuring) return;
     const sizes = new Map<string, number>();
     for (const { id, folder } of await sandboxes()) {
       const size = await diskUseOf(folder);
@@ -76,6 +78,25 @@ export function watchLimits(
   const stops = [checkMemory, checkDisk].map(repeat);
   return () => {
     for (const stop of stops) stop();
+  };
+}
+
+/**
+ * Says what is due, given the free bytes and the largest size that was last measured. To measure is to walk every file
+ * of every sandbox. So it waits for a tenth of the limit to be used, unless a sandbox or the disk is nearly full.
+ */
+export function diskSchedule(
+  limit: number,
+): (free: number, largest: number) => { makingRoom: boolean; measuring: boolean } {
+  const tenth = limit / 10;
+  const droppedMuch = dropDetector(tenth, DISK_LOOK_MS);
+  const dropped = dropDetector(Math.min(tenth, DISK_RESERVE / 2), DISK_LOOK_MS);
+  const crept = dropDetector(DISK_RESERVE / 8, DISK_LOOK_MS);
+  return (free, largest) => {
+    const hasDropped = dropped(free) || (free < DISK_RESERVE && crept(free));
+    const isNearlyFull = Math.min(limit - largest, free - DISK_RESERVE) < 2 * tenth;
+    const measuring = droppedMuch(free) || (hasDropped && isNearlyFull);
+    return { makingRoom: hasDropped || measuring, measuring };
   };
 }
 
