@@ -66,6 +66,7 @@ class PlainWorkspace {
     const path = join(this.folder, input.file_path ?? '');
     switch (name) {
       case 'bash':
+        // The first command enters the project, where a sandbox's shell then stays.
         return this.run(
           'bash',
           ['-c', input.command],

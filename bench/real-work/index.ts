@@ -63,6 +63,8 @@ export async function realWork(): Promise<Figure[]> {
       `${figure(cuttle).toFixed(digits)} ${unit}; floor ${figure(floor).toFixed(digits)} ${unit}`;
     const ratio = (figure: (side: Side) => number, unit: string): string =>
       `${(figure(cuttle) / figure(floor)).toFixed(2)} x (${both(figure, unit, 1)})`;
+    const streamed = ({ tallies }: Side): number =>
+      tallies.reduce((sum, { characters }) => sum + characters, 0);
     return [
       [`${SESSIONS} sessions of ${STEPS} steps, against the floor`, ratio(({ seconds }) => seconds, 's')],
       ['The CPU of all processes for a step', ratio(({ cpu }) => cpu, 'ms')],
@@ -72,6 +74,8 @@ export async function realWork(): Promise<Figure[]> {
         'The longest stall that a watcher saw, while no tool ran',
         both(({ tallies }) => Math.max(...tallies.map(({ stall }) => stall)), 'ms'),
       ],
+      // A watcher that falls behind skips previews, which would spare the server some work.
+      ['The text that came in deltas', `${((streamed(cuttle) / streamed(floor)) * 100).toFixed(1)}%`],
       ['The last request', both(({ tallies }) => tallies[0].tokens.at(-1), 'tokens')],
     ];
   } finally {
@@ -140,9 +144,8 @@ async function watchedSession({ beta: { sessions } }: Anthropic, params): Promis
 /** A call that fails has already thrown. The last result names the tree that was committed. */
 function checkWork(cuttle: Side, floor: Side): void {
   const [expected] = floor.tallies;
-  const workOf = ({ steps, characters, lastResult, lastMessage, tokens }: Tally) => ({
+  const workOf = ({ steps, lastResult, lastMessage, tokens }: Tally) => ({
     steps,
-    characters,
     lastResult,
     lastMessage,
     requests: tokens.length,
@@ -153,6 +156,7 @@ function checkWork(cuttle: Side, floor: Side): void {
   equal(expected.lastMessage, `I saw ${screenshotsIn(ROUNDS)} screenshots.`);
   for (const tally of [...cuttle.tallies, ...floor.tallies]) {
     deepEqual(workOf(tally), workOf(expected));
+    ok(tally.characters > 0, 'A session streamed no deltas.');
     ok(
       tally.tokens.at(-1) >= ROUNDS * TOKENS_A_ROUND,
       `A context grew to only ${tally.tokens.at(-1)} tokens.`,
