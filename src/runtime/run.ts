@@ -56,6 +56,8 @@ export class Run {
   private indexed: { events?: readonly LoggedEvent[]; count: number } = { count: 0 };
   private readonly keyed = new Map<string, LoggedEvent>();
   private readonly results = new Map<string, ResultEvent>();
+  /** The keys of the first so many of that list, from every turn. */
+  private allKeys: { events: readonly LoggedEvent[]; count: number; keys: Set<string> } | undefined;
 
   constructor(
     readonly claim: Claim,
@@ -201,7 +203,12 @@ export class Run {
 
   /** Whether any turn did, as far back as the latest summary. */
   everLogged(key: string): boolean {
-    return this.claim.eventsOf(this.threadId).some((event) => event.key === key);
+    const events = this.claim.eventsOf(this.threadId);
+    if (events !== this.allKeys?.events) this.allKeys = { events, count: 0, keys: new Set() };
+    const { count, keys } = this.allKeys;
+    for (const event of events.slice(count)) if (event.key !== undefined) keys.add(event.key);
+    this.allKeys.count = events.length;
+    return keys.has(key);
   }
 
   findEvents(query: EventQuery): Promise<FoundEvents> {

@@ -54,6 +54,12 @@ test.each(SAMPLES)('what was stored as %s opens whole, and its sessions go on', 
 
   if (name !== '1.tar.gz') await expectTeamData(client, clientFor(server.url), team);
 
+  for (const id of sessions) {
+    const log = await client.get(`/v1/sessions/${id}/log`, { query: { types: 'agent.message' } });
+    const { request } = await client.get(`/v1/sessions/${id}/events/${log.data.at(-1).id}/request`);
+    expect(request.messages.length).toBeGreaterThan(1);
+  }
+
   const { total } = await client.get('/v1/usage', { query: { from: '2000-01-01', to: '9999-01-01' } });
   const stored = (await client.beta.sessions.list({ include_archived: true })).data;
   expect(total.output_tokens).toBeGreaterThan(0);

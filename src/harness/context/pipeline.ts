@@ -11,8 +11,19 @@ import { capSizes } from './size-caps.js';
 import { applySummary, dropStaleThinking, markCache, trimOldImages, trimOldResults } from './steps.js';
 import { checkTools, offerRecall } from './tools.js';
 
+/** The steps to add, and those to run in place of the usual ones. */
+export interface Variation {
+  own?: ContextStep[];
+  forInputs?: ContextStep[];
+  forThinking?: ContextStep;
+}
+
 /** No step decides to trim or to compact. That is logged first, and the steps carry out what the log says. */
-const stepsWith = (own: ContextStep[], forInputs = [offerRecall, checkTools]): ContextStep[] => [
+const stepsWith = ({
+  own = [],
+  forInputs = [offerRecall, checkTools],
+  forThinking = dropStaleThinking,
+}: Variation): ContextStep[] => [
   applySummary,
   trimOldResults,
   trimOldImages,
@@ -20,7 +31,7 @@ const stepsWith = (own: ContextStep[], forInputs = [offerRecall, checkTools]): C
   checkMedia,
   capSizes,
   ...forInputs,
-  dropStaleThinking,
+  forThinking,
   markCache,
 ];
 
@@ -32,11 +43,11 @@ export function buildContext(
   events: readonly LoggedEvent[],
   agent: Pick<HarnessSession['agent'], 'system' | 'model' | 'metadata'>,
   hands: Pick<Hands, 'tools' | 'instructions'>,
-  own: ContextStep[] = [],
+  variation: Variation = {},
 ): Context {
   const system = [agent.system, hands.instructions].filter((part) => part?.trim()).join('\n\n');
   const given = { events, modelId: agent.model.id, settings: contextSettingsOf(agent.metadata) };
-  return pass(stepsWith(own), { system, tools: hands.tools }, given);
+  return pass(stepsWith(variation), { system, tools: hands.tools }, given);
 }
 
 /** The conversation so far as a valid request, whichever harness wrote it. */
@@ -51,7 +62,9 @@ export function pastMessages(
   mark: CacheMark | undefined,
 ): Message[] {
   const settings = { ...contextSettingsOf({}), cache: mark ? (mark.ttl ?? '5m') : 'off' } as const;
-  return toRequest(pass(stepsWith([], []), { system, tools }, { events, modelId: model, settings })).messages;
+  return toRequest(
+    pass(stepsWith({ forInputs: [] }), { system, tools }, { events, modelId: model, settings }),
+  ).messages;
 }
 
 function pass(

@@ -106,12 +106,17 @@ export const dropStaleThinking: ContextStep = (
     logged.system === system &&
     JSON.stringify(logged.tools) === JSON.stringify(tools);
   const changedAt = sameInputs ? Math.max(logged.position, rewrittenAt) : Number.POSITIVE_INFINITY;
-  return {
-    groups: groups.map((group) =>
-      (group.reply?.position ?? 0) > changedAt ? group : withoutThinking(group),
-    ),
-  };
+  return { groups: withThinkingAfter(changedAt, groups) };
 };
+
+/** For a harness whose system prompt and tools are its own, and which checks the rest of its thinking against those. */
+export const dropRewrittenThinking: ContextStep = ({ groups, rewrittenAt }) => ({
+  groups: withThinkingAfter(rewrittenAt, groups),
+});
+
+function withThinkingAfter(position: number, groups: Group[]): Group[] {
+  return groups.map((group) => ((group.reply?.position ?? 0) > position ? group : withoutThinking(group)));
+}
 
 export const withoutThinking = derived((group: Group): Group => {
   const { reply } = group;

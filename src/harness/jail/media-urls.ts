@@ -26,22 +26,22 @@ export function withoutOwnUrls(request: ModelRequest, events: readonly LoggedEve
     return { type: 'text', text: `[The ${block.type} here was left out. ${NO_OWN_URLS}.]` };
   }
 
-  function innerOf(block: AnyBlock): object | undefined {
-    if (block.type === 'tool_result' && block.content) return { content: checked(block.content) };
+  function checkedBlock(block: AnyBlock): AnyBlock {
+    if (block.type === 'tool_result') return checked(block);
     if (block.type === 'document' && block.source.type === 'content')
-      return { source: { ...block.source, content: checked(block.source.content) } };
-    return undefined;
+      return { ...block, source: checked(block.source) };
+    return replacementFor(block) ?? block;
   }
 
-  function checked<Each extends AnyBlock>(content: string | Each[]): string | (Each | TextBlock)[] {
-    if (typeof content === 'string') return content;
-    return content.map((block) => replacementFor(block) ?? { ...block, ...innerOf(block) });
+  /** The holder itself if nothing in it is left out, so that what is remembered of a message still serves. */
+  function checked<Holder extends { content?: string | AnyBlock[] }>(holder: Holder): Holder {
+    const { content: given } = holder;
+    if (!given || typeof given === 'string') return holder;
+    const content = given.map(checkedBlock);
+    return content.every((block, index) => block === given[index]) ? holder : { ...holder, content };
   }
 
-  const messages = request.messages.map((message) =>
-    Object.assign({}, message, { content: checked(message.content) }),
-  );
-  return { ...request, messages };
+  return { ...request, messages: request.messages.map(checked) };
 }
 
 function blocksSentIn(event: LoggedEvent): readonly AnyBlock[] {

@@ -55,7 +55,7 @@ async function nextResponse(
     planShrink(crowd, Math.min(Math.min(model.window, settings.window) / scale, refusedAt), settings, tried);
 
   const build = (events: readonly LoggedEvent[]): BuiltRequest => {
-    context = buildContext(events, session.agent, hands, steps);
+    context = buildContext(events, session.agent, hands, { own: steps });
     scale = measuredScale(context, events) ?? scale;
     const plan = planFor(context);
     if (plan) throw new NeedsShrinking(plan);

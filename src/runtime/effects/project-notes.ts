@@ -17,7 +17,7 @@ type LoggedNote = Logged<'hand.projects'> | Logged<'model.notice'>;
 export function newProjectNote(run: Run, hand: string, notes: ProjectNotes = {}): string | undefined {
   const text = [notes.instructions, canRead(run.agent) && notes.skills].filter(Boolean).join('\n');
   if (text === '' || roleOf(run.thread).isAide || run.claim.head.definition.isJudge) return undefined;
-  const events = run.events();
+  const events = run.claim.eventsOf(run.threadId);
   const latest = latestNote(events, hand);
   const isInContext = latest?.text === text && !events.some((event) => takesAway(event, latest));
   return isInContext ? undefined : text;
@@ -28,16 +28,17 @@ export function restoredProjectNotes(run: Run, record: HarnessEvent, window: num
   if (record.type !== 'context.compacted' && record.type !== 'context.trimmed') return [];
   const room = Math.min(window, contextSettingsOf(run.agent.metadata).window) * SHARE_OF_WINDOW;
   return run.hands.flatMap(({ name: hand }): NewEvent[] => {
-    const latest = latestNote(run.events(), hand);
+    const latest = latestNote(run.claim.eventsOf(run.threadId), hand);
     const isWanted = latest && takesAway(record, latest) && latest.text.length <= room;
     return isWanted ? [{ type: 'model.notice', hand, text: latest.text }] : [];
   });
 }
 
-function latestNote(events: LoggedEvent[], hand: string): LoggedNote | undefined {
-  return events
-    .filter((event) => event.type === 'hand.projects' || event.type === 'model.notice')
-    .findLast((note) => note.hand === hand);
+function latestNote(events: readonly LoggedEvent[], hand: string): LoggedNote | undefined {
+  return events.findLast(
+    (event): event is LoggedNote =>
+      (event.type === 'hand.projects' || event.type === 'model.notice') && event.hand === hand,
+  );
 }
 
 function takesAway(record: LoggedEvent | HarnessEvent, note: LoggedNote): boolean {

@@ -1,5 +1,6 @@
+import { remembered } from '../../base/remembered.js';
 import { sharedLength, TextIndex } from '../../base/shared-text.js';
-import type { ModelRequest } from '../../model/model.js';
+import type { Message, ModelRequest } from '../../model/model.js';
 import type { LoggedEvent } from '../../session/events.js';
 import {
   digestOfText,
@@ -13,6 +14,8 @@ import {
 const LONG = 1024;
 /** An imported event can hold only so many values. */
 const MAX_PIECES = 100_000;
+
+const OPENING = '{"messages":[';
 
 interface EarlierRequest {
   position: number;
@@ -31,7 +34,7 @@ export class RequestWriter {
     events: readonly LoggedEvent[],
     horizon: number,
   ): { text: RequestText; digest: string } {
-    const text = JSON.stringify(request);
+    const text = textOf(request);
     const [base] = this.latestRequests(events, horizon)
       .map((earlier) => ({ ...earlier, shared: sharedLength(text, earlier.text) }))
       .sort((one, other) => other.shared - one.shared);
@@ -79,6 +82,13 @@ export class RequestWriter {
     this.older = { horizon, index, to: (events.at(-1)?.position ?? -1) + 1 };
     return withEvents(index, events, to);
   }
+}
+
+const textOfMessage = remembered((message: Message) => JSON.stringify(message));
+
+function textOf({ messages, ...inputs }: ModelRequest): string {
+  const rest = JSON.stringify({ messages: [], ...inputs }).slice(OPENING.length);
+  return OPENING + messages.map(textOfMessage).join(',') + rest;
 }
 
 function withEvents(

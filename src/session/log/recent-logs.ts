@@ -1,10 +1,16 @@
+import { getHeapStatistics } from 'node:v8';
 import { LRUCache } from 'lru-cache';
 import { jsonLength } from '../../wire/large-json.js';
 import type { LoggedEvent } from '../events.js';
 import type { Slice } from '../session.js';
 
-/** In characters of JSON, over all sessions. */
-const CAPACITY = 16 * 1024 * 1024;
+/**
+ * In characters of JSON, over all sessions: room for 50 of 150,000 tokens, if the heap is not small. With what is
+ * remembered of their requests, events take about three bytes for each.
+ */
+const CAPACITY = Math.min(96 * 1024 * 1024, Math.floor(getHeapStatistics().heap_size_limit / 16));
+/** A short log is quick to read again, so thousands of them are not worth that room. */
+const MAX_SESSIONS = 1000;
 /** So that a session which has gone quiet takes no memory. */
 const KEPT_MS = 300_000;
 
@@ -17,6 +23,7 @@ interface Kept extends Required<Slice> {
 /** The recent events of the sessions that ran last, so that the next turn reads only what is new. A log only grows, so none goes stale. */
 export class RecentLogs {
   private readonly logs = new LRUCache<string, Map<string, Kept>>({
+    max: MAX_SESSIONS,
     maxSize: CAPACITY,
     ttl: KEPT_MS,
     ttlAutopurge: true,
