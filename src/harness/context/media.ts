@@ -1,8 +1,9 @@
+import { remembered } from '../../base/remembered.js';
 import { type Accepted, fits, judge, note, type Problem } from '../../model/media.js';
 import type { MediaBlock, ResultBlock } from '../../wire/content.js';
 import type { SessionError } from '../../wire/events.js';
 import type { ContextStep } from './context.js';
-import type { Passage } from './groups.js';
+import type { Group, Passage } from './groups.js';
 
 const REFUSED: Problem = {
   type: 'media_rejected_error',
@@ -52,7 +53,7 @@ export const checkMedia: ContextStep = (context, { trims }) => {
   };
 
   const groups = context.groups.map((group) =>
-    group.results.some(hasMedia) || group.input.some(hasMedia)
+    showsMedia(group)
       ? { ...group, results: group.results.map(check), input: group.input.map(check) }
       : group,
   );
@@ -62,6 +63,8 @@ export const checkMedia: ContextStep = (context, { trims }) => {
 export function isMedia(block: ResultBlock): block is MediaBlock {
   return (block.type === 'image' || block.type === 'document') && block.source.type !== 'text';
 }
+
+const showsMedia = remembered(({ results, input }: Group) => results.some(hasMedia) || input.some(hasMedia));
 
 function hasMedia({ blocks }: Passage): boolean {
   return blocks.some(isMedia);

@@ -20,7 +20,6 @@ export type Body = readonly Piece[];
 const GAP = randomUUID();
 /** A small Buffer is part of a larger one, and would keep all of that in memory. */
 const encoder = new TextEncoder();
-const COMMA = encoder.encode(',');
 
 /** A request as JSON that every provider can read. A frozen message is written once, however many requests hold it. */
 export function bodyOf({
@@ -33,24 +32,23 @@ export function bodyOf({
   if (!messages) return piecesOf(rest);
   const head = JSON.stringify({ ...rest, messages: [] }).slice(0, -']}'.length);
   const pieces: Piece[] = [Buffer.from(readableJson(head))];
-  for (const message of messages) {
-    if (pieces.length > 1) pieces.push(COMMA);
-    for (const piece of piecesOfMessage(message)) pieces.push(piece);
-  }
+  for (const message of messages)
+    for (const piece of pieces.length > 1 ? laterMessage(message) : firstMessage(message)) pieces.push(piece);
   pieces.push(Buffer.from(']}'));
   return joined(pieces);
 }
 
-const piecesOfMessage = remembered(piecesOf);
+const firstMessage = remembered(piecesOf);
+const laterMessage = remembered((message: object) => piecesOf(message, ','));
 
-function piecesOf(value: object): Piece[] {
+function piecesOf(value: object, before = ''): Piece[] {
   const streamed: StreamedText[] = [];
   const json = JSON.stringify(value, (_, part: unknown) => {
     if (!(part instanceof StreamedText)) return part;
     streamed.push(part);
     return GAP;
   });
-  return readableJson(json)
+  return readableJson(before + json)
     .split(GAP)
     .flatMap((text, index) => [encoder.encode(text), ...streamed.slice(index, index + 1)]);
 }
