@@ -13,7 +13,9 @@ export async function turns(): Promise<Figure[]> {
   const rig = await startRig();
   try {
     const text = await textTurns(rig, rig.open);
-    const warm = await warmSandbox(rig);
+    const warm = await warmSandbox(rig, ECHO);
+    const writing = await warmSandbox(rig, '$ echo $RANDOM >> notes');
+    const printing = await warmSandbox(rig, '$ seq 4200');
     const cold = await interleaved(rig, 40, async () => {
       const [{ idle }] = await Promise.all([inNewSession(rig, rig.open, ECHO), sleep(250)]);
       return idle;
@@ -22,6 +24,8 @@ export async function turns(): Promise<Figure[]> {
       ...text,
       ['Turn with one `echo`, new sandbox, four a second', againstFloor(median(cold.samples), cold.floor)],
       ['The same, warm sandbox', againstFloor(median(warm.samples), warm.floor)],
+      ['The same, with a command that changes a file', againstFloor(median(writing.samples), writing.floor)],
+      ['The same, with a command that prints 20 kB', againstFloor(median(printing.samples), printing.floor)],
       await throughput(rig, rig.open),
     ];
   } finally {
@@ -74,12 +78,12 @@ async function inNewSession(rig: Rig, open: Open, content?: string) {
 }
 
 /** Several short sessions, so that a growing history is not part of the figure. */
-async function warmSandbox(rig: Rig) {
+async function warmSandbox(rig: Rig, command: string) {
   const runs = [];
   for (let session = 0; session < 12; session++) {
     const conversation = await rig.open();
-    await rig.turn(conversation, ECHO);
-    runs.push(await interleaved(rig, 15, async () => (await rig.turn(conversation, ECHO)).idle));
+    await rig.turn(conversation, command);
+    runs.push(await interleaved(rig, 15, async () => (await rig.turn(conversation, command)).idle));
     conversation.close();
   }
   return { samples: runs.flatMap(({ samples }) => samples), floor: runs.flatMap(({ floor }) => floor) };
