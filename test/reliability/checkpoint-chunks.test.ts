@@ -47,6 +47,16 @@ test('a file that was saved just after it was written is not sent again', async 
   }
 });
 
+test('a scan waits for its reader, and ends if that goes away', async () => {
+  const { bash, runner } = await trackedSandbox();
+  await bash('head -c 20M /dev/urandom > large');
+  const timesOpen = () => bash('ls -l /proc/[0-9]*/fd 2>&1 | grep -c /workspace/large; true');
+  await runner.scan(null, async (stream) => {
+    for await (const _ of stream) return expect(await timesOpen()).toBe('1');
+  });
+  await expect.poll(timesOpen).toBe('0');
+});
+
 test('large files come back whole, however they were changed', async () => {
   const cuttle = await ownDeployment();
   const { bash } = await cuttle.workbench();
