@@ -10,6 +10,13 @@ import { out, type Style } from './terminal.js';
 /** A paragraph, a heading, a table or a line of code. Only the last of a text can change as the text grows. */
 type Piece = () => string[];
 
+/** A line from which the text can be parsed without what is above it, given the fence that it is in, if any. */
+interface FreshStart {
+  line: number;
+  piecesAbove: number;
+  fence: string;
+}
+
 /** A list item or a quotation, and what it puts before its first line and before the others. */
 interface Margin {
   first: string;
@@ -26,18 +33,19 @@ const INLINE_STYLES: Record<string, Style> = {
   a: 'underline',
 };
 const LEAST_COLUMNS = 20;
+/** A block with no fresh start in it, such as a table, is parsed again only once it has grown by this factor. */
+const GROWTH = 1.05;
 
 /** Prints each piece once it is finished. Until then, it is shown in the footer. */
 export class MarkdownStream {
+  /** The text since its latest fresh start, and how many of its pieces have been printed. */
   private source = '';
   private printed = 0;
+  private parsedLength = 0;
 
   write(text: string): void {
     this.source += text;
-    if (text.includes('\n')) {
-      const wholeLines = this.source.slice(0, this.source.lastIndexOf('\n') + 1);
-      this.print(piecesOf(wholeLines).slice(this.printed, -1));
-    }
+    if (text.includes('\n') && this.source.length > this.parsedLength * GROWTH) this.printFinished();
     let lines: string[] | undefined;
     setPane('unfinished', () => (lines ??= this.unprinted().flatMap((piece) => piece())));
   }
@@ -47,8 +55,20 @@ export class MarkdownStream {
     this.print(this.unprinted());
   }
 
+  private printFinished(): void {
+    const { pieces, freshStarts } = parse(this.source.slice(0, this.source.lastIndexOf('\n') + 1));
+    this.print(pieces.slice(this.printed, -1));
+    // One printed piece is kept, since the space above the next depends on it.
+    const start = freshStarts.findLast(({ piecesAbove }) => piecesAbove < this.printed);
+    if (start) {
+      this.source = start.fence + this.source.split('\n').slice(start.line).join('\n');
+      this.printed -= start.piecesAbove;
+    }
+    this.parsedLength = this.source.length;
+  }
+
   private unprinted(): Piece[] {
-    return piecesOf(this.source).slice(this.printed);
+    return parse(this.source).pieces.slice(this.printed);
   }
 
   private print(pieces: Piece[]): void {
@@ -57,12 +77,15 @@ export class MarkdownStream {
   }
 }
 
-function piecesOf(markdown: string): Piece[] {
+function parse(markdown: string): { pieces: Piece[]; freshStarts: FreshStart[] } {
   const source = safe(markdown);
   const sourceLines = source.split('\n');
   const tokens = blockParser.parse(source, {});
   const pieces: Piece[] = [];
+  const freshStarts: FreshStart[] = [];
   const margins: Margin[] = [];
+  const startAt = (line: number, fence = ''): void =>
+    void freshStarts.push({ line, piecesAbove: pieces.length, fence });
 
   /** A blank line above the piece's first line in the source is kept. */
   const add = (start: Token | undefined, paint: (columns: number) => string[]): void => {
@@ -81,6 +104,11 @@ function piecesOf(markdown: string): Piece[] {
 
   for (const [index, token] of tokens.entries()) {
     const text = tokens[index + 1]?.content ?? '';
+    const [top = 0] = token.map ?? [];
+    const topLine = sourceLines[top] ?? '';
+    // At the start of a text, an item with a bar in it could be read as the head of a table.
+    const isOuterItem = token.type === 'list_item_open' && token.level === 1 && !topLine.includes('|');
+    if (token.map && (token.level === 0 || isOuterItem)) startAt(top);
     switch (token.type) {
       case 'blockquote_open':
         margins.push({ first: out.paint('dim', '│ '), rest: out.paint('dim', '│ ') });
@@ -112,15 +140,18 @@ function piecesOf(markdown: string): Piece[] {
       case 'fence':
       case 'code_block':
         // The terminal breaks a long line of code itself, and so it can be copied whole.
-        for (const [number, line] of token.content.replace(/\n$/, '').split('\n').entries())
+        for (const [number, line] of token.content.replace(/\n$/, '').split('\n').entries()) {
+          if (token.type === 'fence' && token.level === 0)
+            startAt(top + 1 + number, `${' '.repeat(topLine.indexOf(token.markup))}${token.markup}\n`);
           add(number === 0 ? token : undefined, () => [`  ${out.paint('cyan', line)}`]);
+        }
         break;
       case 'table_open':
-        add(token, (columns) => table(rowsOf(tokens.slice(index)), columns));
+        add(token, (columns) => table(rowsOf(tokens, index), columns));
         break;
     }
   }
-  return pieces;
+  return { pieces, freshStarts };
 }
 
 /** Each piece of text is made safe again, since an entity such as `&#x202e;` has been decoded by now. */
@@ -162,11 +193,11 @@ function wrapped(text: string, columns: number): string[] {
     .flatMap((line) => (widthOf(line) <= columns ? line : wrapAnsi(line, columns).split('\n')));
 }
 
-/** The cells of the table that these tokens begin with. */
-function rowsOf(tokens: Token[]): string[][] {
+/** The cells of the table that opens at this token. */
+function rowsOf(tokens: Token[], start: number): string[][] {
   const rows: string[][] = [];
-  for (const { type, content } of tokens) {
-    if (type === 'table_close') break;
+  for (let index = start; tokens[index]?.type !== 'table_close'; index++) {
+    const { type, content = '' } = tokens[index] ?? {};
     if (type === 'tr_open') rows.push([]);
     if (type === 'inline') rows.at(-1)?.push(inline(content, rows.length === 1 ? ['bold'] : []));
   }
