@@ -1,6 +1,8 @@
 import { Transform } from 'node:stream';
 
 const MASK = '*'.charCodeAt(0);
+/** What arrives while the reader is busy goes on as one chunk, since most of a download's cost is for each chunk. */
+const BATCH_BYTES = 256 * 1024;
 
 /** Masks secrets, in the forms in which servers echo them. A mask is as long as what it hides, so lengths stay true. */
 export class Scrubber {
@@ -29,8 +31,7 @@ export class Scrubber {
 
   text(text: string, encoding: 'utf8' | 'latin1' = 'utf8'): string {
     if (this.empty) return text;
-    const bytes = Buffer.from(text, encoding);
-    return this.mask(bytes, Buffer.from(bytes)).toString(encoding);
+    return this.mask(Buffer.from(text, encoding)).toString(encoding);
   }
 
   /** For parsed JSON, whose escapes may have hidden a secret from the scrubbing of its bytes. */
@@ -47,9 +48,16 @@ export class Scrubber {
   stream(): Transform {
     let held: { plain: Buffer; masked: Buffer } = { plain: Buffer.alloc(0), masked: Buffer.alloc(0) };
     return new Transform({
+      writableHighWaterMark: BATCH_BYTES,
+      writev(batch, done) {
+        this._write(Buffer.concat(batch.map(({ chunk }) => chunk)), 'binary', done);
+      },
       transform: (chunk: Buffer, _, done) => {
         const plain = held.plain.length > 0 ? Buffer.concat([held.plain, chunk]) : chunk;
-        const masked = this.mask(plain, Buffer.concat([held.masked, chunk]));
+        const masked = this.mask(
+          plain,
+          held.masked.equals(held.plain) ? plain : Buffer.concat([held.masked, chunk]),
+        );
         const safe = this.safeLength(plain);
         held = { plain: plain.subarray(safe), masked: masked.subarray(safe) };
         done(null, masked.subarray(0, safe));
@@ -58,10 +66,14 @@ export class Scrubber {
     });
   }
 
-  private mask(plain: Buffer, masked: Buffer): Buffer {
+  /** `begun` is `plain` with the masks that it has so far. `plain` is never changed, and is copied only if it holds a secret. */
+  private mask(plain: Buffer, begun = plain): Buffer {
+    let masked = begun;
     for (const needle of this.needles.values()) {
-      for (let at = plain.indexOf(needle); at !== -1; at = plain.indexOf(needle, at + 1))
+      for (let at = plain.indexOf(needle); at !== -1; at = plain.indexOf(needle, at + 1)) {
+        if (masked === plain) masked = Buffer.from(plain);
         masked.fill(MASK, at, at + needle.length);
+      }
     }
     return masked;
   }

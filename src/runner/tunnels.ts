@@ -3,6 +3,8 @@ import { createServer, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { PROXY_PORT, UNDATED } from './protocol.js';
 
+const BATCH_BYTES = 128 * 1024;
+
 /**
  * The sandbox has no network, so its proxy is a port here, forwarded over the server's channel. The server
  * keeps a few streams open, and each connection takes one. While no server is attached, connections wait.
@@ -12,7 +14,7 @@ export class Tunnels {
   private readonly sockets = new Set<Socket>();
 
   constructor() {
-    createServer({ allowHalfOpen: true, noDelay: true }, (socket) =>
+    createServer({ allowHalfOpen: true, noDelay: true, highWaterMark: BATCH_BYTES }, (socket) =>
       this.queue(
         this.sockets,
         socket.on('error', () => {}),
@@ -35,7 +37,15 @@ export class Tunnels {
     this.streams.delete(stream);
     this.sockets.delete(socket);
     stream.respond(UNDATED);
+    stream.on('data', () => batchWrites(socket));
     pipeline(socket, stream, (error) => error && stream.destroy());
     pipeline(stream, socket, (error) => error && socket.destroy());
   }
+}
+
+/** HTTP/2 hands over 16 KB at a time. The frames of one read go out in one write. */
+function batchWrites(socket: Socket): void {
+  if (socket.writableCorked) return;
+  socket.cork();
+  process.nextTick(() => socket.uncork());
 }

@@ -56,15 +56,26 @@ export function encodeFrame(kind: number, content: Buffer | string): Buffer {
 }
 
 export async function* decodeFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
-  let pending = Buffer.alloc(0);
+  let pieces: Buffer[] = [];
+  /** The pieces are joined only once these have come, so a large frame is copied once. */
+  let missing = HEAD_BYTES;
   for await (const chunk of chunks) {
-    pending = Buffer.concat([pending, chunk]);
-    while (pending.length >= HEAD_BYTES) {
-      const end = HEAD_BYTES + pending.readUInt32BE(1);
-      if (end > MAX_FRAME_BYTES) throw new Error('A frame of the visit is too large.');
-      if (pending.length < end) break;
+    pieces.push(chunk);
+    missing -= chunk.length;
+    if (missing > 0) continue;
+    let pending = Buffer.concat(pieces);
+    for (let end = frameEnd(pending); end <= pending.length; end = frameEnd(pending)) {
       yield { kind: pending.readUInt8(0), bytes: pending.subarray(HEAD_BYTES, end) };
       pending = pending.subarray(end);
     }
+    pieces = [pending];
+    missing = frameEnd(pending) - pending.length;
   }
+}
+
+/** Where the first frame ends, or its head if even that is not whole. */
+function frameEnd(bytes: Buffer): number {
+  const end = HEAD_BYTES + (bytes.length < HEAD_BYTES ? 0 : bytes.readUInt32BE(1));
+  if (end > MAX_FRAME_BYTES) throw new Error('A frame of the visit is too large.');
+  return end;
 }

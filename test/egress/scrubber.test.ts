@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -18,7 +17,8 @@ test('however a body is cut into chunks, just the secrets in it are masked', asy
     fc.array(word(2), { minLength: 1, maxLength: 3 }),
     fc.array(fc.oneof(word(0), fc.nat(2))),
     fc.array(fc.nat(9), { maxLength: 40 }),
-    async (secrets, parts, sizes) => {
+    fc.boolean(),
+    async (secrets, parts, sizes, isBatched) => {
       const body = Buffer.from(
         parts.map((part) => (typeof part === 'number' ? secrets[part] : part)).join(''),
       );
@@ -33,7 +33,15 @@ test('however a body is cut into chunks, just the secrets in it are masked', asy
         at += size;
         return body.subarray(at - size, at);
       });
-      expect(await buffer(Readable.from(chunks).pipe(scrubberOf(...secrets).stream()))).toEqual(expected);
+      const given = Buffer.from(body);
+      const stream = scrubberOf(...secrets).stream();
+      for (const [index, chunk] of chunks.entries()) {
+        if (isBatched && index % 3 === 0) stream.cork();
+        stream.write(chunk);
+        if (index % 3 === 2) stream.uncork();
+      }
+      expect(await buffer(stream.end())).toEqual(expected);
+      expect(body).toEqual(given);
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 500 });
