@@ -9,6 +9,7 @@ import { clusterCost, clusterLatency, clusterScaling, clusterWaiting, onValkey }
 import { longTranscript } from './console.js';
 import { context } from './context.js';
 import { decoupling } from './decoupling.js';
+import { deltas } from './deltas.js';
 import { dreams } from './dreams.js';
 import { egress } from './egress.js';
 import { evals } from './evals.js';
@@ -84,6 +85,7 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   search,
   usage,
   stalls,
+  deltas,
   dreams,
   evals,
   console: longTranscript,

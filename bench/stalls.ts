@@ -1,17 +1,13 @@
 // The longest that one request keeps the server's thread from all others.
 
 import { randomBytes, randomUUID } from 'node:crypto';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { MODEL } from '../test/support/client.js';
 import { message, ofType, text } from '../test/support/conversation.js';
 import { image as base64Image, png } from '../test/support/media.js';
 import { longSessions } from './long-log.js';
 import type { Figure } from './measure.js';
 import { startRig } from './rig.js';
+import { turnProbe } from './turn-probe.js';
 
 const MB = 1_000_000;
 const prose = (size: number) => 'A line of Text.\n'.repeat(size / 16);
@@ -27,23 +23,15 @@ function addLargeEvents(draft) {
 }
 
 export async function stalls(): Promise<Figure[]> {
-  const folder = mkdtempSync(join(tmpdir(), 'cuttle-stalls-'));
-  const TURNS_FILE = join(folder, 'turns');
-  const probe = fileURLToPath(new URL('turn-probe.cjs', import.meta.url));
-  const rig = await startRig({ TURNS_FILE, NODE_OPTIONS: `--require "${probe}"` });
+  const probe = turnProbe();
+  const rig = await startRig(probe.env);
   const { client } = rig;
   const { agents, sessions } = client.beta;
   const figures: Figure[] = [];
 
   async function measure<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    await sleep(200);
-    writeFileSync(TURNS_FILE, '');
-    const result = await work();
-    await sleep(200);
-    figures.push([
-      name,
-      `${Math.max(...readFileSync(TURNS_FILE, 'utf8').split('\n').map(Number)).toFixed(0)} ms`,
-    ]);
+    const [result, held] = await probe.during(work);
+    figures.push([name, `${held.toFixed(0)} ms`]);
     return result;
   }
   const refused = (request: Promise<unknown>) =>
@@ -132,6 +120,6 @@ export async function stalls(): Promise<Figure[]> {
     return figures;
   } finally {
     await rig.stop();
-    rmSync(folder, { recursive: true });
+    probe.remove();
   }
 }
