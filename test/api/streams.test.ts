@@ -19,20 +19,27 @@ test('previews carry the ids of their events, add up to the message, and are nev
   const plain = await conversation.turn('Hi.');
   const events = await watcher.until();
 
-  expect(typesOf(events).slice(3, -3)).toEqual([
-    'span.model_request_start',
-    ...['event_start', 'event_start', 'event_delta', 'event_delta', 'event_delta'],
-    ...['agent.thinking', 'agent.message', 'span.model_request_end'],
-  ]);
+  expect(typesOf(events).slice(3, -3).join(' ')).toMatch(
+    /^span.model_request_start event_start event_start (event_delta )+agent.thinking agent.message span.model_request_end$/,
+  );
   expect(events.slice(4, 6).map(({ event }) => event)).toEqual(
-    events.slice(9, 11).map(({ type, id }) => ({ type, id })),
+    events.slice(-6, -4).map(({ type, id }) => ({ type, id })),
   );
   const previewed = events
-    .slice(0, 9)
+    .slice(0, -6)
     .reduce((sum, event) => accumulateManagedAgentsEvent(sum, event), undefined);
   expect(previewed.content).toEqual(text('Hello 🦑'));
   expect(events.filter(({ id }) => id)).toEqual(plain);
   expect(await conversation.history()).toEqual(plain);
+});
+
+test('a burst of thousands of pieces is previewed whole, in fewer deltas', async () => {
+  const pieces = Array.from({ length: 3000 }, (_, index) => `${index} `);
+  const conversation = await cuttle.converse([{ text: pieces }]);
+  const watcher = await watch(conversation, ['agent.message']);
+  const deltas = (await watcher.turn('Count.')).filter(({ type }) => type === 'event_delta');
+  expect(deltas.map(({ delta }) => delta.content.text).join('')).toBe(pieces.join(''));
+  expect(deltas.length).toBeLessThan(pieces.length);
 });
 
 test('previews arrive while the model is still writing, and not on a stream opened midway', async () => {

@@ -48,7 +48,11 @@ describe.skipIf(skipPostgres)('with each role on nodes of its own', () => {
     await cuttle.beta.sessions.delete(conversation.id);
     for (const reader of readers) {
       const events = await reader.rest();
-      expect(ofType(events, 'event_delta').map(({ delta }) => delta.content.text)).toEqual(['One, ', 'two.']);
+      expect(
+        ofType(events, 'event_delta')
+          .map(({ delta }) => delta.content.text)
+          .join(''),
+      ).toBe('One, two.');
       expect(typesOf(events.filter(({ id }) => id))).toEqual([...typesOf(plain), 'session.deleted']);
     }
   });

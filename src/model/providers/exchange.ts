@@ -5,6 +5,7 @@ import * as https from 'node:https';
 import { Readable } from 'node:stream';
 import { createParser } from 'eventsource-parser';
 import { atMost, readUpTo } from '../../base/size-limits.js';
+import { timeSlice } from '../../base/time-slices.js';
 import { codeOf, messageOf } from '../../wire/errors.js';
 import { ModelError, type ResponseListener } from '../model.js';
 import { type Body, chunksOf, lengthOf, StreamedText } from './body.js';
@@ -18,6 +19,8 @@ const MAX_ERROR_BODY = 64 * 1024;
 const MAX_BODY = 128 * MB;
 /** One event is parsed at once. OpenRouter's list of models is one line too. */
 const MAX_LINE = 16 * MB;
+/** As much of an answer as any protocol reads in a few milliseconds. */
+const STEP_BYTES = 16 * 1024;
 /** Until the request has left, silence means that the host is down, and not that the model is slow. */
 const SEND_TIMEOUT_MS = 30_000;
 /** How long a connection is given to finish, once its answer is no longer read, so that it can be used again. */
@@ -123,21 +126,31 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
   const tooLarge = (): Error => malformed(`was stopped at ${MAX_BODY / MB} MB.`);
   let line = 0;
   try {
-    for await (const chunk of atMost<Buffer>(
-      response.iterator({ destroyOnReturn: false }),
-      MAX_BODY,
-      tooLarge,
-    )) {
+    for await (const chunk of atMost(chunksOf(response), MAX_BODY, tooLarge)) {
       const end = chunk.lastIndexOf(10);
       line = end === -1 ? line + chunk.length : chunk.length - end;
       if (line > MAX_LINE) throw malformed(`was stopped at a line of ${MAX_LINE / MB} MB.`);
-      yield chunk;
+      for (let start = 0; start < chunk.length; start += STEP_BYTES) {
+        await timeSlice();
+        yield chunk.subarray(start, start + STEP_BYTES);
+      }
     }
   } catch (error) {
     response.destroy();
     throw outage(error, request);
   } finally {
     if (!response.destroyed) linger(response);
+  }
+}
+
+/** With what had arrived when the connection broke, which Node's iterator leaves out. It may hold the last event. */
+async function* chunksOf(response: http.IncomingMessage): AsyncIterable<Buffer> {
+  try {
+    yield* response.iterator({ destroyOnReturn: false });
+  } catch (error) {
+    const rest: Buffer | null = response.read();
+    if (rest) yield rest;
+    throw error;
   }
 }
 

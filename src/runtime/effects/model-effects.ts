@@ -43,6 +43,7 @@ import type { Toolbox } from '../toolbox.js';
 import { tellOfVisits, visitedHands } from '../visit-notice.js';
 import { chargeUnfinished } from './charges.js';
 import { ModelOutput } from './model-output.js';
+import { PreviewQueue } from './preview-queue.js';
 import { RequestWriter } from './request-writer.js';
 import { scheduleRetry } from './retries.js';
 
@@ -244,19 +245,22 @@ export class ModelEffects implements Model {
     // The request does not wait for its start span. Everything that comes of it does.
     const started = this.logStart(request, omitted, followsLog);
     const output = new ModelOutput(run, this.toolbox, { tools: request.tools, ownTools });
+    const previews = new PreviewQueue(started, (progress) => {
+      if (signal.aborted) return;
+      for (const preview of output.previews(progress))
+        parts.feed.publish(claim.head.id, { type: 'preview', threadId, preview });
+    });
     const onProgress = (progress: ResponseProgress): void => {
       if (askedAt !== null) parts.metrics.observe('first_token', Date.now() - Date.parse(askedAt));
       askedAt = null;
-      const publish = (): void => {
-        if (signal.aborted) return;
-        for (const preview of output.previews(progress))
-          parts.feed.publish(claim.head.id, { type: 'preview', threadId, preview });
-      };
-      started.then(publish, () => {});
+      previews.add(progress);
     };
     const answering = this.send(request, onProgress);
     // Even a request that fails at once has its span opened first, so that the failure can close it.
-    const [answer] = await Promise.all([answering.finally(() => started), started]);
+    const [answer] = await Promise.all([
+      answering.finally(() => started.then(() => previews.flush())),
+      started,
+    ]);
 
     const response = output.withUsableCalls(answer);
     const cost = costOf(parts.config, model, response.usage);

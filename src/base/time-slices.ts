@@ -1,0 +1,33 @@
+// Node reads every socket that is ready, and runs all the promises that follow, before it looks at anything new.
+// Work that can arrive in bulk on many sockets at once therefore shares one slice of each turn of the event loop.
+
+const SLICE_MS = 10;
+
+const waiting: (() => void)[] = [];
+let sliceEnd: number | undefined;
+
+/**
+ * Await it before each small step of such work. The first step in a turn of the loop goes at once. The others go in
+ * order, as many in each turn as the slice has room for.
+ */
+export function timeSlice(): Promise<void> | undefined {
+  if (waiting.length === 0 && sliceEnd === undefined) return void beginSlice();
+  return new Promise((resolve) => {
+    waiting.push(resolve);
+    setImmediate(admitNext);
+  });
+}
+
+/** Node runs what follows from one immediate before the next, so each sees the time that the others took. */
+function admitNext(): void {
+  if (performance.now() < (sliceEnd ?? beginSlice())) waiting.shift()?.();
+  else setImmediate(admitNext);
+}
+
+function beginSlice(): number {
+  setImmediate(() => {
+    sliceEnd = undefined;
+  });
+  sliceEnd = performance.now() + SLICE_MS;
+  return sliceEnd;
+}
