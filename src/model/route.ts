@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Logger } from 'pino';
 import { fastSpread } from '../base/fast-spread.js';
+import { timeSlice } from '../base/time-slices.js';
 import type { ModelConfig } from '../wire/agents.js';
 import { type Capabilities, capabilitiesOf, isClaude } from './capabilities.js';
 import { listedLimits } from './catalogue.js';
@@ -79,6 +80,8 @@ export class ModelRoute {
 
   async respond(model: ModelConfig, given: ModelRequest, options: RespondOptions): Promise<ModelResponse> {
     const upstream = await this.endpoint.upstream();
+    // One commit can start the requests of many sessions.
+    await timeSlice();
     const { controls } = given;
     const request = controls
       ? this.withUsableMarks(given)

@@ -126,7 +126,7 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
   const tooLarge = (): Error => malformed(`was stopped at ${MAX_BODY / MB} MB.`);
   let line = 0;
   try {
-    for await (const chunk of atMost(chunksOf(response), MAX_BODY, tooLarge)) {
+    for await (const chunk of atMost(receivedOn(response), MAX_BODY, tooLarge)) {
       const end = chunk.lastIndexOf(10);
       line = end === -1 ? line + chunk.length : chunk.length - end;
       if (line > MAX_LINE) throw malformed(`was stopped at a line of ${MAX_LINE / MB} MB.`);
@@ -144,7 +144,7 @@ async function* bounded(response: http.IncomingMessage, request: Exchange): Asyn
 }
 
 /** With what had arrived when the connection broke, which Node's iterator leaves out. It may hold the last event. */
-async function* chunksOf(response: http.IncomingMessage): AsyncIterable<Buffer> {
+async function* receivedOn(response: http.IncomingMessage): AsyncIterable<Buffer> {
   try {
     yield* response.iterator({ destroyOnReturn: false });
   } catch (error) {
