@@ -1,6 +1,6 @@
 import type { ServerHttp2Stream } from 'node:http2';
 import { createServer, type Socket } from 'node:net';
-import { pipeline } from 'node:stream';
+import { join } from './join.js';
 import { PROXY_PORT, UNDATED } from './protocol.js';
 
 const BATCH_BYTES = 128 * 1024;
@@ -38,8 +38,7 @@ export class Tunnels {
     this.sockets.delete(socket);
     stream.respond(UNDATED);
     stream.on('data', () => batchWrites(socket));
-    pipeline(socket, stream, (error) => error && stream.destroy());
-    pipeline(stream, socket, (error) => error && socket.destroy());
+    join(socket, stream);
   }
 }
 

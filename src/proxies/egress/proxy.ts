@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import type { Audit, Requester } from '../../catalog/audit.js';
 import { type Outbound, RefusedError } from '../../net/outbound.js';
+import { join } from '../../runner/join.js';
 import { messageOf } from '../../wire/errors.js';
 import { hostOf } from '../../wire/hosts.js';
 import type { Authority } from './authority.js';
@@ -173,9 +174,4 @@ function fail(response: ServerResponse, { status, text }: Failure): void {
 function turnAway(socket: Duplex, { status, text }: Failure): void {
   const headers = `connection: close\r\ncontent-length: ${Buffer.byteLength(text)}`;
   socket.resume().end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${text}`);
-}
-
-function join(one: Duplex, other: Duplex): void {
-  pipeline(one, other, (error) => error && one.destroy());
-  pipeline(other, one, (error) => error && other.destroy());
 }
