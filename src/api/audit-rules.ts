@@ -1,6 +1,7 @@
 // What the audit log says of each route. That follows from its method and path, so a new route needs nothing here.
 
 import * as z from 'zod';
+import { fastSpread } from '../base/fast-spread.js';
 import type { AuditEntry } from '../catalog/audit.js';
 import type { Effect } from '../catalog/authorships.js';
 import { KEY_PREFIX } from '../wire/access.js';
@@ -75,7 +76,7 @@ export const EXCEPTIONS: Record<string, Partial<AuditRule> | null> = {
 export function ruleFor(method: string, url: string): AuditRule | undefined {
   const exception = EXCEPTIONS[`${method} ${url}`];
   if (exception === null || (method === 'GET' && !exception)) return undefined;
-  return { ...usualRule(method, url), ...exception };
+  return fastSpread(usualRule(method, url), exception ?? {});
 }
 
 /** `POST /v1/vaults` is `vault_created`, `POST /v1/vaults/:id` is `vault_updated`, and `…/:id/archive` is `vault_archived`. */

@@ -3,6 +3,7 @@
 import { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import * as z from 'zod';
+import { fastSpread } from '../base/fast-spread.js';
 import { type AuditEntry, type AuditSource, addAuditRecords } from '../catalog/audit.js';
 import { noteAuthor } from '../catalog/authorships.js';
 import { actorOf, type Principal } from '../catalog/keys.js';
@@ -76,7 +77,7 @@ export async function audited<Answer>(
   };
   request.recordChange = recordAfterwards;
   try {
-    const answer = await act({ ...caller, receipt });
+    const answer = await act(fastSpread(caller, { receipt }));
     await recordAfterwards(answer);
     return answer;
   } finally {

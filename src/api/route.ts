@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as z from 'zod';
+import { fastSpread } from '../base/fast-spread.js';
 import { actorOf, payerOf } from '../catalog/keys.js';
 import type { Caller } from '../store/caller.js';
 import { rehearse } from '../store/caller.js';
@@ -79,16 +80,17 @@ export function route<
     body: schemas.body,
     async handle(request, reply, receipts) {
       const given = { ...Object(request.query) };
-      const call = {
-        ...callerOf(request),
-        ...params.parse(request.params),
+      const { id, innerId } = params.parse(request.params);
+      const call = fastSpread(callerOf(request), {
+        id,
+        innerId,
         query: parse(query, given),
         body: parse(body, request.body === undefined ? {} : request.body),
         header: headersOf(request),
         reply,
-      };
+      });
       const key = method === 'POST' ? idempotencyKey(request) : undefined;
-      const act = (caller: Caller): Promise<Answer> => handler({ ...call, ...caller });
+      const act = (caller: Caller): Promise<Answer> => handler(fastSpread(call, caller));
       if (isRehearsal?.(call.query)) return rehearse(call.workspaceId, act);
       // A receipt belongs to a workspace, which someone who is signing in has yet to get.
       if (key === undefined || !receipts || !request.principal)

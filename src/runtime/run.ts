@@ -25,6 +25,14 @@ class RunStopped extends Error {
   override name = 'AbortError';
 }
 
+/** Every run ends in one of these ways. To make an error takes a stack trace, which would say nothing here. */
+const STOPS: Record<RunStop, RunStopped> = {
+  returned: new RunStopped('This run of the harness is over (returned).'),
+  interrupted: new RunStopped('This run of the harness is over (interrupted).'),
+  waiting: new RunStopped('This run of the harness is over (waiting).'),
+  released: new RunStopped('This run of the harness is over (released).'),
+};
+
 export class KeyConflictError extends Error {
   constructor(key: string) {
     super(`The key "${key}" was already used in this turn, for an effect with other input.`);
@@ -124,7 +132,7 @@ export class Run {
   stop(stop: RunStop): void {
     if (this.signal.aborted) return;
     this.announceStop(stop);
-    this.controller.abort(new RunStopped(`This run of the harness is over (${stop}).`));
+    this.controller.abort(STOPS[stop]);
   }
 
   fail(error: unknown): void {

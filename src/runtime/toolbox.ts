@@ -7,7 +7,8 @@ import { type ToolDefinition, unreadableIn } from '../model/model.js';
 import type { PriceConfig } from '../model/prices.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
 import type { CallEvent, NewEvent } from '../session/events.js';
-import type { HeldHand } from '../session/held-hand.js';
+import { type HeldHand, traitsOf } from '../session/held-hand.js';
+import type { SessionHead } from '../session/session.js';
 import { roleOf } from '../session/state/roles.js';
 import { MAIN_HAND, splitToolName } from '../wire/hands.js';
 import { rosterOf } from '../wire/multiagent.js';
@@ -53,6 +54,9 @@ export class Toolbox {
   /** By the names that the model knows them by. */
   team = new Map<string, TeamTool>();
 
+  /** The session as it stood when these were made, if that is all that they depend on. */
+  private madeFrom: SessionHead | undefined;
+
   constructor(
     private readonly run: Run,
     private readonly parts: ToolboxParts,
@@ -60,11 +64,15 @@ export class Toolbox {
   ) {}
 
   async refresh(): Promise<void> {
-    const { agent, thread } = this.run;
+    const { agent, thread, claim } = this.run;
+    const { head } = claim;
+    if (head === this.madeFrom) return;
     const held = this.run.hands.filter(({ name }) => thread.passed?.includes(name) ?? true);
     const hands: HandOffer[] = [];
     for (const hand of held)
       hands.push({ isForSdk: this.isForSdk(hand.name), ...(await this.parts.toolsOf?.(hand)), ...hand });
+    // A worker may bring other tools at any time.
+    this.madeFrom = held.some(({ recipe }) => traitsOf(recipe).runsOn !== 'sandbox') ? undefined : head;
     this.tools = availableTools(agent, { hands, ...this.offers });
     // An agent's own tool keeps its name, and ours gives way.
     const nameOf = ({ definition: { name } }: TeamTool): string =>

@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { Database, Sql } from './database.js';
 import { GroupCommit } from './group-commit.js';
 import { migrate } from './migrate.js';
+import { runPreparedDirectly } from './prepared.js';
 import type { Schema } from './schema.js';
 
 /** 2 MB for each connection, and not 16. The system keeps the file's pages too. */
@@ -53,5 +54,12 @@ export function queriesOn(connection: Sqlite.Database): Sql {
     prepare: (text) => statements.memo(text),
     close: () => connection.close(),
   };
-  return new Kysely<Schema>({ dialect: new SqliteDialect({ database }) });
+  const sql = new Kysely<Schema>({ dialect: new SqliteDialect({ database }) });
+  runPreparedDirectly(sql, (text, parameters) => {
+    const statement = statements.memo(text);
+    if (statement.reader) return Object(statement.all(parameters));
+    statement.run(parameters);
+    return [];
+  });
+  return sql;
 }

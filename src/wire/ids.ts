@@ -51,6 +51,8 @@ const MICROS_DIGITS = 11;
 
 const entropy = Buffer.alloc(RANDOM_DIGITS * 256);
 let used = entropy.length;
+/** Text that is built a character at a time leaves a piece of garbage for each. */
+const spelling = new Array<number>(TIME_DIGITS + RANDOM_DIGITS).fill(0);
 
 /** Ids begin with the time, so an index on them grows at its end. They are names, never secrets. */
 export function newId(prefix: IdPrefix): string {
@@ -58,12 +60,11 @@ export function newId(prefix: IdPrefix): string {
     randomFillSync(entropy);
     used = 0;
   }
-  let digits = '';
-  for (let time = Date.now(); digits.length < TIME_DIGITS; time = Math.floor(time / DIGITS.length)) {
-    digits = DIGITS.charAt(time % DIGITS.length) + digits;
-  }
-  for (let i = 0; i < RANDOM_DIGITS; i++) digits += DIGITS.charAt(entropy.readUInt8(used++) % DIGITS.length);
-  return `${prefix}_01${digits}`;
+  for (let i = TIME_DIGITS - 1, time = Date.now(); i >= 0; i--, time = Math.floor(time / DIGITS.length))
+    spelling[i] = DIGITS.charCodeAt(time % DIGITS.length);
+  for (let i = TIME_DIGITS; i < spelling.length; i++)
+    spelling[i] = DIGITS.charCodeAt(entropy.readUInt8(used++) % DIGITS.length);
+  return `${prefix}_01${String.fromCharCode(...spelling)}`;
 }
 
 /** An id that holds a time to the microsecond, so that it can stand for its place in a list once its object is gone. */

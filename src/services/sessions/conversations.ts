@@ -73,7 +73,8 @@ export class Conversations {
     const asked = events.map(asSent);
     const digest = await digestOf(asked);
     // With a key, the client has said for itself what is a retry.
-    const send = { ...attempt, isRetry: attempt.isRetry && !caller.hasIdempotencyKey, events: asked, digest };
+    const isRetry = attempt.isRetry && !caller.hasIdempotencyKey;
+    const send = { isRetry, bytes: attempt.bytes, events: asked, digest };
 
     const change = await log.stage(
       id,
