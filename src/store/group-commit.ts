@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type Sqlite from 'better-sqlite3';
+import type { WriteAheadLog } from './write-ahead-log.js';
 
 interface Write {
   /** Does the work, and returns the way to acknowledge it. */
@@ -8,16 +9,21 @@ interface Write {
 }
 
 /**
- * Shares one transaction, and so one sync, among all the writes of one turn of the event loop.
- * Each runs as it arrives, under a savepoint, so it fails alone. None waits for company.
+ * Shares one transaction, and so one sync, among all the writes of one turn of the event loop, or of the time that
+ * the last sync takes. Each runs as it arrives, under a savepoint, so it fails alone. None waits for company.
  */
 export class GroupCommit {
   private readonly waiting: Write[] = [];
   private readonly statements = new Map<string, Sqlite.Statement>();
   private running: Promise<void> | undefined;
   private arrived: (() => void) | undefined;
+  /** Resolves when every group that has been committed has had its answer. */
+  private answered: Promise<void> = Promise.resolve();
 
-  constructor(private readonly connection: Sqlite.Database) {}
+  constructor(
+    private readonly connection: Sqlite.Database,
+    private readonly log: WriteAheadLog,
+  ) {}
 
   add<Result>(work: () => Promise<Result>, applied?: (result: Result) => void): Promise<Result> {
     return new Promise((resolve, reject) => {
@@ -34,15 +40,17 @@ export class GroupCommit {
 
   async drain(): Promise<void> {
     await this.running;
+    await this.answered;
   }
 
   private async commitAll(): Promise<void> {
     while (this.waiting.length > 0) {
       const group: Write[] = [];
-      await this.commit(group).catch((error: unknown) => {
+      await this.commit(group).catch(async (error: unknown) => {
+        await this.answered;
         for (const write of [...group, ...this.waiting.splice(0)]) write.reject(error);
         // Whoever built on this group hears of its failure before another begins.
-        return setImmediate();
+        await setImmediate();
       });
     }
     this.running = undefined;
@@ -51,7 +59,7 @@ export class GroupCommit {
   private async commit(group: Write[]): Promise<void> {
     const outcomes: (() => void)[] = [];
     let open = true;
-    const turnEnds = setImmediate().then(() => {
+    const closes = Promise.all([setImmediate(), this.answered]).then(() => {
       open = false;
     });
     try {
@@ -60,13 +68,27 @@ export class GroupCommit {
         const arrivals = this.waiting.splice(0);
         group.push(...arrivals);
         for (const write of arrivals) outcomes.push(await this.attempt(write));
-        if (this.waiting.length === 0) await Promise.race([turnEnds, this.arrival()]);
+        if (this.waiting.length === 0) await Promise.race([closes, this.arrival()]);
       }
-      this.run('COMMIT');
+      this.answered = this.log.commit().then(
+        () => {
+          for (const settle of outcomes) settle();
+        },
+        (error: unknown) => {
+          for (const write of group) write.reject(error);
+        },
+      );
     } finally {
       if (this.connection.inTransaction) this.run('ROLLBACK');
     }
-    for (const settle of outcomes) settle();
+    if (this.log.isFull) await this.makeRoom();
+  }
+
+  /** The answers go out first, so that none waits for this. */
+  private async makeRoom(): Promise<void> {
+    await this.answered;
+    await setImmediate();
+    this.log.copyBack();
   }
 
   private run(text: string): void {

@@ -6,41 +6,44 @@ import { GroupCommit } from './group-commit.js';
 import { migrate } from './migrate.js';
 import { runPreparedDirectly } from './prepared.js';
 import type { Schema } from './schema.js';
+import { WriteAheadLog } from './write-ahead-log.js';
 
 /** 2 MB for each connection, and not 16. The system keeps the file's pages too. */
 const CACHE = 'cache_size = -2000';
 
 export async function openSqlite(path: string): Promise<Database> {
   const writer = new Sqlite(path);
-  const sql = queriesOn(writer);
+  const opened: { close(): unknown }[] = [writer];
+  const close = async (): Promise<void> => {
+    for (const each of opened.toReversed()) await each.close();
+  };
   try {
     writer.pragma('journal_mode = WAL');
-    // In WAL mode the default skips the sync, and an acknowledged event could be lost with the power.
-    writer.pragma('synchronous = FULL');
     writer.pragma('foreign_keys = ON');
     writer.pragma('secure_delete = ON');
     // Otherwise a savepoint's undo data goes to a file, outside the data folder.
     writer.pragma('temp_store = MEMORY');
     writer.pragma(CACHE);
-    const commits = new GroupCommit(writer);
+
+    // Reads have a connection of their own, so they never see a group that is not on disk.
+    const reader = new Sqlite(path, { readonly: true });
+    opened.push(reader);
+    reader.pragma(CACHE);
+    const log = await WriteAheadLog.open(writer, reader);
+    opened.push(log);
+
+    const sql = queriesOn(writer);
+    const commits = new GroupCommit(writer, log);
     const write: Database['write'] = (work, options) => commits.add(() => work(sql), options?.applied);
     await write(migrate);
-
-    // Reads have a connection of their own, so they never see a group that is still open.
-    const reader = new Sqlite(path, { readonly: true });
-    reader.pragma(CACHE);
     return {
       read: queriesOn(reader),
       write,
       locking: (query) => query,
-      async close() {
-        await commits.drain();
-        reader.close();
-        writer.close();
-      },
+      close: () => commits.drain().then(close),
     };
   } catch (error) {
-    writer.close();
+    await close();
     throw error;
   }
 }

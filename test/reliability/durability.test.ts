@@ -10,21 +10,33 @@ import { bash, type Conversation, forever, gate, message, ofType, text } from '.
 import { ownDeployment } from '../support/deployment.js';
 import { CACHE_DIR, isRoot, type TestServer } from '../support/server.js';
 
-/** -D leaves the server as the process that was started, and -y names the file behind each descriptor. */
-const STRACE = 'strace -D -y -s 65536 -o trace -e trace=write,writev,pwrite64,fsync,fdatasync'.split(' ');
+/**
+ * -D leaves the server as the process that was started, and -y names the file behind each descriptor.
+ * -f follows its threads, and -b lets go of the programs that it starts.
+ */
+const STRACE =
+  'strace -D -f -b execve -y -s 65536 -o trace -e trace=write,writev,pwrite64,fsync,fdatasync'.split(' ');
 
 /** CI never skips: there a missing strace is a failure. */
 const skipStrace = spawnSync(STRACE[0], ['-V']).error !== undefined && !process.env.CI;
 if (skipStrace) console.warn('strace is not installed, so the test of syncs is skipped.');
 
 describe.skipIf(skipStrace)('in the system calls of the server', () => {
-  /** What a system call does for an event, if anything. */
-  function meaningOf(call: string, eventId: string) {
-    if (/^f(data)?sync\(\d+<.*-wal>\)\s+= 0$/.test(call)) return 'synced';
-    if (!call.includes(eventId)) return undefined;
-    if (/^pwrite64\(\d+<[^>]*-wal>/.test(call)) return 'written';
-    if (/^writev?\(\d+<socket:/.test(call))
-      return call.includes('HTTP/1.1 200') ? 'acknowledged' : 'streamed';
+  /** What the system calls do for an event, in order. A sync counts once it has ended, and only if it began after the write. */
+  function storyOf(trace: string[], eventId: string) {
+    const story = [];
+    const syncing = new Set();
+    for (const line of trace) {
+      const [, thread, call = ''] = /^(\d+)\s+(.*)/.exec(line) ?? [];
+      // The sync of a log that starts again, which the writer makes itself, is an fsync and covers no commit.
+      if (/^fdatasync\(\d+<[^>]*-wal>/.test(call) && story.includes('written')) syncing.add(thread);
+      if (/\)\s+= /.test(call) && syncing.delete(thread) && call.endsWith('= 0')) story.push('synced');
+      if (!call.includes(eventId)) continue;
+      if (/^pwrite64\(\d+<[^>]*-wal>/.test(call)) story.push('written');
+      if (/^writev?\(\d+<socket:/.test(call))
+        story.push(call.includes('HTTP/1.1 200') ? 'acknowledged' : 'streamed');
+    }
+    return story;
   }
 
   test('an event is written to the WAL, then synced, and only then acknowledged or streamed', async () => {
@@ -40,7 +52,7 @@ describe.skipIf(skipStrace)('in the system calls of the server', () => {
 
     const calls = readFileSync(join(cuttle.server.folder, 'trace'), 'utf8').split('\n');
     for (const { id } of [...opening, ...waiting.flat(), ...interrupt]) {
-      const story = calls.flatMap((call) => meaningOf(call, id) ?? []);
+      const story = storyOf(calls, id);
       const untold = story.slice(
         0,
         story.findIndex((step) => step === 'acknowledged' || step === 'streamed'),

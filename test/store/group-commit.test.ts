@@ -1,37 +1,117 @@
-import Sqlite from 'better-sqlite3';
-import { expect, test } from 'vitest';
-import { GroupCommit } from '../../src/store/group-commit.js';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { sql } from 'kysely';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { openSqlite } from '../../src/store/sqlite.js';
+import { gate } from '../support/conversation.js';
 
-function setUp() {
-  const statements = [];
-  const connection = new Sqlite(':memory:', { verbose: (statement) => statements.push(statement) });
-  connection.exec('create table rows (value)');
-  const commits = new GroupCommit(connection);
-  const insert = (value) =>
-    commits.add(async () => connection.prepare('insert into rows values (?)').run(value));
-  const count = () => connection.prepare('select count(*) from rows').pluck().get();
-  return { connection, statements, insert, count };
+async function setUp() {
+  const folder = mkdtempSync(join(tmpdir(), 'cuttle-commits-'));
+  const path = join(folder, 'db');
+  const database = await openSqlite(path);
+  await database.write((db) => sql`create table rows (value)`.execute(db));
+  const file = await open(folder);
+  const sync = vi.spyOn(Object.getPrototypeOf(file), 'datasync');
+  await file.close();
+  onTestFinished(async () => {
+    sync.mockRestore();
+    await database.close();
+    rmSync(folder, { recursive: true });
+  });
+  const insert = (value, options?) =>
+    database.write((db) => sql`insert into rows values (${value})`.execute(db), options);
+  const count = async () => (await sql`select 1 from rows`.execute(database.read)).rows.length;
+
+  /** Makes the next sync last until it is ended, and then do as `outcome` does. */
+  function holdSync(outcome = () => {}) {
+    const [begun, ended] = [gate(), gate()];
+    sync.mockImplementationOnce(() => {
+      begun.open();
+      return ended.opened.then(outcome);
+    });
+    return { begun: begun.opened, end: ended.open };
+  }
+  return { path, database, sync, holdSync, insert, count };
 }
 
-test('writes that arrive together share one commit, and none is acknowledged before it', async () => {
-  const { statements, insert, count } = setUp();
-  const commitsSeen = () => statements.filter((statement) => statement === 'COMMIT').length;
+test('writes that arrive together share one sync, and none is acknowledged before it', async () => {
+  const { sync, insert, count } = await setUp();
+  const syncsEnded = () => sync.mock.settledResults.filter(({ type }) => type === 'fulfilled').length;
   const atAcknowledgement = await Promise.all(
-    Array.from({ length: 50 }, (_, index) => insert(index).then(commitsSeen)),
+    Array.from({ length: 50 }, (_, index) => insert(index).then(syncsEnded)),
   );
   expect(new Set(atAcknowledgement)).toEqual(new Set([1]));
-  expect(count()).toBe(50);
+  expect(await count()).toBe(50);
+});
+
+test('during a sync, reads are answered without its commit, and later writes gather for the next', async () => {
+  const { sync, holdSync, insert, count } = await setUp();
+  const [first, second] = [holdSync(), holdSync()];
+  const acknowledged = [];
+  const writes = [insert('a').then(() => acknowledged.push('a'))];
+  await first.begun;
+  for (const value of ['b', 'c']) {
+    const applied = gate();
+    writes.push(insert(value, { applied: applied.open }).then(() => acknowledged.push(value)));
+    await applied.opened;
+    await setImmediate();
+  }
+  expect([await count(), acknowledged]).toEqual([0, []]);
+
+  first.end();
+  await second.begun;
+  await writes[0];
+  expect([await count(), acknowledged]).toEqual([1, ['a']]);
+
+  second.end();
+  await Promise.all(writes);
+  expect([await count(), acknowledged]).toEqual([3, ['a', 'b', 'c']]);
+  expect(sync).toHaveBeenCalledTimes(2);
+});
+
+test('after a sync fails, its commit is never shown and no write is acknowledged', async () => {
+  const { holdSync, insert, count } = await setUp();
+  await insert('safe');
+  const failing = holdSync(() => Promise.reject(new Error('EIO')));
+  const refused = (write) => expect(write).rejects.toThrow('could not be synced to disk (EIO)');
+  const lost = refused(insert('lost'));
+  await failing.begun;
+  const builtOnIt = refused(insert('built on it'));
+  failing.end();
+  await Promise.all([lost, builtOnIt]);
+  await refused(insert('later'));
+  expect(await count()).toBe(1);
+});
+
+test('the log starts again, even if writes never pause', async () => {
+  const { path, insert, count } = await setUp();
+  const writes = [];
+  for (let index = 0; index < 40; index++) {
+    const applied = gate();
+    writes.push(insert(Buffer.alloc(500_000), { applied: applied.open }));
+    await Promise.all([applied.opened, writes.at(-2)]);
+    await setImmediate();
+  }
+  await Promise.all(writes);
+  expect(await count()).toBe(40);
+  expect(statSync(`${path}-wal`).size).toBeLessThan(7_000_000);
 });
 
 test('when the database is full, exactly the writes that are stored are acknowledged', async () => {
-  const { connection, insert, count } = setUp();
-  connection.pragma('max_page_count = 10');
+  const { database, insert, count } = await setUp();
+  await database.write(async (db) => {
+    const [{ page_count }] = (await sql`pragma page_count`.execute(db)).rows;
+    await sql.raw(`pragma max_page_count = ${page_count + 10}`).execute(db);
+  });
   const outcomes = await Promise.allSettled([
     insert('small'),
     insert(Buffer.alloc(1_000_000)),
     insert('small'),
   ]);
   expect(outcomes[1].reason.code).toBe('SQLITE_FULL');
-  expect(count()).toBe(outcomes.filter(({ status }) => status === 'fulfilled').length);
-  await expect(insert('later')).resolves.toMatchObject({ changes: 1 });
+  expect(await count()).toBe(outcomes.filter(({ status }) => status === 'fulfilled').length);
+  await expect(insert('later')).resolves.toMatchObject({ numAffectedRows: 1n });
 });
