@@ -30,6 +30,7 @@ export async function trial(disk: Disk, seed: number, fault?: Fault, sabotage: S
     throw new Error(`${where()}: the trial could not finish.`, { cause });
   } finally {
     world.end();
+    disk.copyBack();
     await disk.log.delete(sessionId, AS_SYSTEM);
   }
 }
