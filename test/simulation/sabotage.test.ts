@@ -69,8 +69,8 @@ const logThatAlso = (change: (draft: Draft) => void): Sabotage => ({
 
 const logThatLosesTeamResults: Sabotage = {
   Log: class extends SessionLog {
-    async eventsOf(head, slice, threadId) {
-      const events = await super.eventsOf(head, slice, threadId);
+    async lightEventsOf(head, slice, threadId) {
+      const events = await super.lightEventsOf(head, slice, threadId);
       return events.filter(({ type }) => !threadId || type !== 'harness.result');
     }
   },
