@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 import { onExitCode, spawnAsAgent } from './agent-process.js';
 import { idleShells, signal } from './jobs.js';
 import type { Output } from './output.js';
-import { InputPipe, OutputPipe, ReportPipe, type Sink, withPipes } from './pipes.js';
+import { InputPipe, OutputPipe, type Sink, withPipes } from './pipes.js';
 import { markCommand, newestPid, statesOfMarked } from './process-marks.js';
 import { WORKSPACE } from './protocol.js';
 import { shellQuote } from './quoting.js';
@@ -38,23 +38,22 @@ esac; } 2>/dev/null`.replaceAll('\n', '');
 const PRINT_STATE = [[], ...STATE_BUILTINS]
   .map((builtins) => [...builtins, String.raw`printf '\0'`].map((each) => `builtin ${each} >&201`).join('; '))
   .join('; ');
-const END_REPORT = 'builtin echo >&205';
 // The shell keeps its channels on high descriptors, and no command inherits them.
 // It starts in /, so that there is a shell even if the agent has made /workspace impossible to enter.
 const SETUP = [
-  'exec 201>&6 202>&4 203>&5 205>&3 3>&- 4>&- 5>&- 6>&- 7>&- 8>&-',
+  'exec 201>&3 202>&4 203>&5 3>&- 4>&- 5>&- 6>&- 7>&-',
   'BASH_ARGV0=bash',
   UNATTENDED,
   `set -E; trap ${shellQuote(ON_ERROR)} ERR`,
   // Bash reads its input a byte at a time, so what follows every command is sent once. `|| :` keeps `set -e` from
   // ending the shell, if its folder has been deleted.
-  `BASH_FAILED=; readonly BASH_REPORT=${shellQuote(`{ ${PRINT_STATE}; ${END_REPORT}; } 2>/dev/null || :`)}`,
+  `BASH_FAILED=; readonly BASH_REPORT=${shellQuote(`{ ${PRINT_STATE}; } 2>/dev/null || :`)}`,
   `cd ${WORKSPACE}`,
   String.raw`builtin printf '%s\0' $$ >&201`,
 ].join('; ');
-const REDIRECTIONS = '</dev/null >&202 2>&203 201>&- 202>&- 203>&- 205>&-';
-const JOB_SETUP = 'exec 204<&7';
-const JOB_REDIRECTIONS = '<&204 >&202 2>&202 201>&- 202>&- 203>&- 204<&- 205>&-';
+const REDIRECTIONS = '</dev/null >&202 2>&203 201>&- 202>&- 203>&-';
+const JOB_SETUP = 'exec 204<&6';
+const JOB_REDIRECTIONS = '<&204 >&202 2>&202 201>&- 202>&- 203>&- 204<&-';
 // After a command that ends inside `$(`, bash 5.2's parser is left so that the next quote corrupts its memory.
 // Any other syntax error puts that right.
 const RESET_PARSER = 'command eval \\) 2>/dev/null && :';
@@ -86,14 +85,13 @@ export class Bash {
 
   /** `sink` gets what is printed while no command has an `Output`. A job's commands have a stdin, and one stream of output. */
   constructor(sink: Sink, kind: 'shell' | 'job' = 'shell') {
-    const { stdout, stderr, reports, stdin } = withPipes((folder) => ({
+    const { stdout, stderr, stdin } = withPipes((folder) => ({
       stdout: new OutputPipe(`${folder}/out`, sink),
       stderr: new OutputPipe(`${folder}/err`, sink),
-      reports: new ReportPipe(`${folder}/report`, (text) => this.hear(text)),
       stdin: kind === 'job' ? new InputPipe(`${folder}/in`) : undefined,
     }));
     [this.stdout, this.stderr, this.input] = [stdout, stderr, stdin?.writer];
-    const ends = [stdout, stderr, reports, ...(stdin ? [stdin] : [])].map(({ shellsEnd }) => shellsEnd);
+    const ends = [stdout, stderr, ...(stdin ? [stdin] : [])].map(({ shellsEnd }) => shellsEnd);
     this.process = spawnAsAgent(
       ['/bin/bash', '--noprofile', '--norc', '-s'],
       ['pipe', 'ignore', 'ignore', 'pipe', ...ends],
@@ -106,7 +104,7 @@ export class Bash {
       this.ended?.({ code, shellEnded: true, neverBegan: this.pid === undefined });
     };
     onExitCode(this.process, died);
-    this.process.stdio[3]?.on('data', () => reports.readOn());
+    this.process.stdio[3]?.on('data', (chunk: Buffer) => this.hear(chunk.toString('latin1')));
     for (const stream of this.process.stdio) stream?.on('error', () => {});
     this.process.stdin?.write(`${stdin ? `${JOB_SETUP}; ` : ''}${SETUP}\n${REPORT}\n`);
   }
@@ -195,8 +193,7 @@ export class Bash {
     return this.latest.state && { ...this.latest.state };
   }
 
-  /** Says whether a report is still unfinished. */
-  private hear(text: string): boolean {
+  private hear(text: string): void {
     const [more, ...begun] = text.split('\0');
     this.report.push(`${this.report.pop()}${more}`, ...begun);
     if (this.pid === undefined && this.report.length > 1) {
@@ -217,6 +214,5 @@ export class Bash {
           state: this.stateOf(printed, this.fresh),
         });
     }
-    return this.report.length > 1 || this.report[0] !== '';
   }
 }

@@ -2,7 +2,7 @@
 
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { type OnReadOpts, Socket, type SocketConstructorOpts } from 'node:net';
+import { Socket } from 'node:net';
 import { portsMayHaveChanged } from './listeners.js';
 import { AS_RUNNER, SCRATCH } from './machine.js';
 import type { Output } from './output.js';
@@ -12,14 +12,11 @@ export type Sink = (chunk: Buffer) => void;
 /** As large as a pipe can be made. An `Output` copies what it keeps. */
 const REST = Buffer.allocUnsafe(1024 * 1024);
 
-/** The longest that the rest of a report is left unread, since a shell that has filled the pipe waits. */
-const REPORT_MS = 5;
-
-/** The pipes `out`, `err`, `report` and `in` are in the folder while `open` runs. */
+/** The pipes `out`, `err` and `in` are in the folder while `open` runs. */
 export function withPipes<Opened>(open: (folder: string) => Opened): Opened {
   const folder = fs.mkdtempSync(`${SCRATCH}/pipes-`);
   try {
-    execFileSync('/usr/bin/mkfifo', ['-m', '666', 'out', 'err', 'report', 'in'], {
+    execFileSync('/usr/bin/mkfifo', ['-m', '666', 'out', 'err', 'in'], {
       cwd: folder,
       stdio: 'ignore',
       ...AS_RUNNER,
@@ -64,42 +61,6 @@ export class OutputPipe {
     portsMayHaveChanged();
     if (this.output) this.output.write(chunk);
     else this.otherwise(chunk);
-  }
-}
-
-/**
- * Bash writes a report a line at a time, and to be woken for each costs more than most commands do. So once one has
- * begun, nothing is read until `readOn` is called or a moment has passed.
- */
-export class ReportPipe {
-  readonly shellsEnd: number;
-  private readonly reader: Socket;
-  private isMidway = false;
-  private patience: NodeJS.Timeout | undefined;
-
-  /** `hear` says whether the text has left a report unfinished. */
-  constructor(path: string, hear: (text: string) => boolean) {
-    const fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
-    this.shellsEnd = fs.openSync(path, 'w');
-    const callback = (length: number): boolean => {
-      const wasMidway = this.isMidway;
-      this.isMidway = hear(REST.toString('latin1', 0, length));
-      if (wasMidway || !this.isMidway) return true;
-      this.patience = setTimeout(() => this.readOn(), REPORT_MS);
-      return false;
-    };
-    // Only with `onread` does a socket that is paused stop reading at once.
-    const options: SocketConstructorOpts & { onread: OnReadOpts } = {
-      fd,
-      writable: false,
-      onread: { buffer: REST, callback },
-    };
-    this.reader = new Socket(options).on('error', () => {}).resume();
-  }
-
-  readOn(): void {
-    clearTimeout(this.patience);
-    this.reader.resume();
   }
 }
 

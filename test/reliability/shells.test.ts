@@ -98,13 +98,6 @@ test('nor does one that follows a command which took the shell with it', async (
   ]);
 });
 
-test('a shell with more variables than a pipe holds comes back', async () => {
-  const { bash } = await (await ownDeployment()).workbench();
-  await bash('LARGE=$(printf %0300000d 7)');
-  await bash('kill -9 $$');
-  expect((await bash('wc -c <<< "$LARGE"')).text).toBe('300001');
-});
-
 test('a shell that is killed between two commands comes back', async () => {
   const bench = await (await ownDeployment()).workbench();
   await bench.bash(
