@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ALL_ROLES, type TestCluster } from '../test/support/cluster.js';
 import { message } from '../test/support/conversation.js';
-import { startValkey } from '../test/support/valkey.js';
 import { cpuMillis, type Figure, median, percentile, residentMegabytes } from './measure.js';
 import { type Rig, startRig } from './rig.js';
 
@@ -34,9 +33,9 @@ export async function clusterLatency(): Promise<Figure[]> {
 }
 
 /** Text turns as fast as they go, and what each costs. */
-export function clusterCost(env = {}): Promise<Figure[]> {
+export function clusterCost(): Promise<Figure[]> {
   const [sessions, each] = [100, 20];
-  return onCluster([ALL_ROLES], { env }, async (rig) => {
+  return onCluster([ALL_ROLES], {}, async (rig) => {
     await rig.cluster.query('create extension pg_stat_statements');
     await (await loadOf(rig, sessions))(each / 2);
     const run = await loadOf(rig, sessions);
@@ -51,9 +50,9 @@ export function clusterCost(env = {}): Promise<Figure[]> {
   });
 }
 
-export function clusterWaiting(env = {}): Promise<Figure[]> {
+export function clusterWaiting(): Promise<Figure[]> {
   const [sessions, atOnce, seconds] = [2000, 20, 10];
-  return onCluster(SPLIT, { env }, async ({ cluster, create }) => {
+  return onCluster(SPLIT, {}, async ({ cluster, create }) => {
     const started = async (): Promise<number> =>
       (await cluster.query("select from events where type = 'span.model_request_start'")).length;
     await cluster.query('create extension pg_stat_statements');
@@ -84,7 +83,7 @@ export function clusterWaiting(env = {}): Promise<Figure[]> {
 
 export function clusterScaling(): Promise<Figure[]> {
   const [cap, wait] = [10, 'Wait 500.'];
-  return onCluster(SPLIT, { cluster: { max_sessions: cap } }, async (rig) => {
+  return onCluster(SPLIT, { max_sessions: cap }, async (rig) => {
     const rateWith = async (nodes: number): Promise<number> => {
       await (await loadOf(rig, 2 * cap * nodes))(5);
       return (await loadOf(rig, 2 * cap * nodes))(10, wait);
@@ -99,20 +98,8 @@ export function clusterScaling(): Promise<Figure[]> {
   });
 }
 
-/** The same suite, with the queue out of the database. */
-export function onValkey(suite: (env: object) => Promise<Figure[]>) {
-  return async (): Promise<Figure[]> => {
-    const valkey = await startValkey();
-    return suite(valkey.env).finally(valkey.stop);
-  };
-}
-
-async function onCluster(
-  nodes: string[],
-  { env = {}, cluster = {} },
-  measure: (rig: Rig) => Promise<Figure[]>,
-) {
-  const rig = await startRig(env, { cluster }, nodes);
+async function onCluster(nodes: string[], cluster: object, measure: (rig: Rig) => Promise<Figure[]>) {
+  const rig = await startRig({}, { cluster }, nodes);
   return measure(rig).finally(rig.stop);
 }
 
@@ -131,7 +118,7 @@ async function loadOf(rig: Rig, sessions: number) {
   };
 }
 
-/** Totals so far, the queue's share included. */
+/** Totals so far. */
 async function countersOf(cluster: TestCluster): Promise<Record<string, number>> {
   const [totals] = await cluster.query(`select
     pg_snapshot_xmax(pg_current_snapshot())::text::float8 as "transactions that write",

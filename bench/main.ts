@@ -5,7 +5,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { asyncTools } from './async-tools.js';
 import { changes } from './changes.js';
 import { checkpoints } from './checkpoints.js';
-import { clusterCost, clusterLatency, clusterScaling, clusterWaiting, onValkey } from './cluster.js';
+import { clusterCost, clusterLatency, clusterScaling, clusterWaiting } from './cluster.js';
 import { longTranscript } from './console.js';
 import { context } from './context.js';
 import { decoupling } from './decoupling.js';
@@ -93,8 +93,6 @@ const SUITES: Record<string, () => Promise<Figure[]>> = {
   'cluster-latency': clusterLatency,
   'cluster-cost': clusterCost,
   'cluster-waiting': clusterWaiting,
-  'valkey-cost': onValkey(clusterCost),
-  'valkey-waiting': onValkey(clusterWaiting),
   'cluster-scaling': clusterScaling,
   'idle-sessions': idleSessions,
   streams: openStreams,

@@ -16,7 +16,6 @@ export const LLAMA_BIN = join(CACHE, 'llama/bin');
 /** Each package, and a program that it brings. */
 const PACKAGES = {
   seaweedfs: 'weed',
-  'valkey-server': 'valkey-server',
   etcd: 'etcd',
   'kubernetes-server': 'kube-apiserver',
   'kubernetes-client': 'kubectl',

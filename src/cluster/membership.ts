@@ -28,7 +28,13 @@ export function liveNodes(sql: Sql) {
 }
 
 /** This node's leased row, and what it last read of the others'. `cutOff` is each failure to renew a lapsed lease. */
-export class Membership extends EventEmitter<{ seen: []; lapsed: []; cutOff: []; regained: [] }> {
+export class Membership extends EventEmitter<{
+  seen: [];
+  gone: [Member];
+  lapsed: [];
+  cutOff: [];
+  regained: [];
+}> {
   readonly self: Member;
   /** Those whose leases ran at the last look, this node among them. */
   members: Member[] = [];
@@ -57,6 +63,13 @@ export class Membership extends EventEmitter<{ seen: []; lapsed: []; cutOff: [];
   /** False a little before any other node may take this one for dead. */
   get holdsLease(): boolean {
     return performance.now() < this.heldUntil;
+  }
+
+  /** Whether it falls to this node to do what only one of its role should. Two may both think so for a moment. */
+  isFirst(role: NodeRole): boolean {
+    const isAhead = ({ id, roles, draining }: Member): boolean =>
+      roles.includes(role) && !draining && id < this.self.id;
+    return this.holdsLease && !this.members.some(isAhead);
   }
 
   async join(address: string): Promise<void> {
@@ -125,7 +138,11 @@ export class Membership extends EventEmitter<{ seen: []; lapsed: []; cutOff: [];
       this.logger.info('this node has its lease again');
       this.emit('regained');
     }
+    const before = this.members;
     this.members = (await liveNodes(this.sql).selectAll().execute()).map(memberOf);
+    const serving = new Set(this.members.filter(({ roles }) => roles.length > 0).map(({ id }) => id));
+    for (const member of before)
+      if (member.roles.length > 0 && !serving.has(member.id)) this.emit('gone', member);
     this.emit('seen');
   }
 

@@ -27,6 +27,7 @@ import type { HeldHand } from '../session/held-hand.js';
 import type { Notice } from '../session/log/feed.js';
 import type { ModelConfig } from '../wire/agents.js';
 import type { CloudConfig } from '../wire/environments.js';
+import type { SessionRef } from './holdings.js';
 
 /** Rises with any change that a node of the last version could not follow. */
 export const PROTOCOL = '3';
@@ -62,9 +63,10 @@ export interface NodeMethods {
   'feed.leave': Method<string>;
   'feed.notice': Method<{ topic: string; notice: Notice }>;
 
-  'session.nudge': Method<string>;
-  /** The ids of those that it has a job for. */
-  'sessions.running': Method<null, string[]>;
+  /** For the node that holds it. */
+  'session.wake': Method<SessionRef>;
+  /** For one that waits. Tells whether the node took it. */
+  'session.offer': Method<SessionRef, boolean>;
   'session.holding': Method<string, Observed>;
 
   'model.describe': Method<string, ModelFacts>;

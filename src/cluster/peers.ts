@@ -53,6 +53,12 @@ export class Peers extends EventEmitter<{ linked: [NodeLink]; unlinked: []; chan
     return [self, ...others].filter(({ roles }) => roles.includes(role));
   }
 
+  /** Those that take new work, in an order that spreads it. */
+  candidates(role: NodeRole): Member[] {
+    const nodes = this.reachable(role).filter(({ draining }) => !draining);
+    return rotated(nodes, Math.floor(Math.random() * nodes.length));
+  }
+
   /** Resolves once each node that is known has been dialled. */
   async settled(): Promise<void> {
     await Promise.all([...this.dialled.values()].map(({ attempt }) => attempt));
@@ -82,8 +88,7 @@ export class Peers extends EventEmitter<{ linked: [NodeLink]; unlinked: []; chan
     asking: Asking<N> = {},
   ): Promise<NodeMethods[N]['result']> {
     for (;;) {
-      const nodes = this.reachable(role).filter(({ draining }) => !draining);
-      for (const node of rotated(nodes, Math.floor(Math.random() * nodes.length))) {
+      for (const node of this.candidates(role)) {
         try {
           return await this.ask(node, name, params, asking);
         } catch (error) {

@@ -61,7 +61,7 @@ export const SETTINGS = {
     'a postgres:// URL, which makes this a node of a cluster (default: embedded)',
   ),
   blobUrl: setting('BLOB_URL', 'where a cluster keeps files: s3://bucket/prefix, or a shared file:// folder'),
-  queueUrl: setting('QUEUE_URL', "a redis:// URL for a cluster's queue (default: the database)"),
+  queueUrl: setting('QUEUE_URL', 'has no effect: a cluster needs no queue besides its database'),
   roles: setting('ROLES', 'what this node of a cluster does (default: api,harness,hands)'),
   advertiseUrl: setting('ADVERTISE_URL', 'where other nodes reach this one (default: the listening address)'),
   logLevel: setting('LOG_LEVEL', 'debug, info, warn, error or silent (default: info)'),

@@ -89,7 +89,7 @@ const schema = z.object({
   piNode: z.string().optional(),
   databaseUrl: url(/^postgres(ql)?$/, 'postgres://'),
   blobUrl: url(/^(s3|file)$/, 's3:// or file://'),
-  queueUrl: url(/^rediss?$/, 'redis:// or rediss://'),
+  queueUrl: z.string().optional(),
   roles: z
     .string()
     .transform((text) => text.split(/[\s,]+/).filter(Boolean))
@@ -104,7 +104,7 @@ const schema = z.object({
 type Given = z.output<typeof schema>;
 
 /** A node that only runs harnesses has no `blobUrl`. */
-export type ClusterSettings = Pick<Given, 'blobUrl' | 'queueUrl' | 'roles' | 'advertiseUrl'> & {
+export type ClusterSettings = Pick<Given, 'blobUrl' | 'roles' | 'advertiseUrl'> & {
   databaseUrl: string;
 };
 
@@ -138,10 +138,10 @@ export function readSettings(flags: Record<string, string | undefined>, env: Nod
 
 /** Throws if the settings make half a cluster. */
 export function clusterOf(settings: Settings): ClusterSettings | undefined {
-  const { databaseUrl, blobUrl, queueUrl, advertiseUrl, masterKey, roles } = settings;
+  const { databaseUrl, blobUrl, advertiseUrl, masterKey, roles } = settings;
   if (databaseUrl === undefined) {
     const isSplit = ROLES.some((role) => !roles.includes(role)) || undefined;
-    const [stray] = present({ blobUrl, queueUrl, advertiseUrl, roles: isSplit }, true);
+    const [stray] = present({ blobUrl, advertiseUrl, roles: isSplit }, true);
     if (stray)
       throw new Error(`${stray} is for a node of a cluster. Set CUTTLE_DATABASE_URL too, or unset it.`);
     return undefined;
@@ -150,7 +150,7 @@ export function clusterOf(settings: Settings): ClusterSettings | undefined {
   const missing = isTrusted ? present({ blobUrl, masterKey }, false) : [];
   if (missing.length > 0)
     throw new Error(`A node with the role api or hands needs ${missing.join(' and ')}, the same on each.`);
-  return { databaseUrl, blobUrl: isTrusted ? blobUrl : undefined, queueUrl, advertiseUrl, roles };
+  return { databaseUrl, blobUrl: isTrusted ? blobUrl : undefined, advertiseUrl, roles };
 }
 
 /** The variables of those settings that are set, or of those that are not. */

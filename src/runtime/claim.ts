@@ -15,7 +15,7 @@ import {
 import { hasWork, retryTimeOf, type SessionState, threadOf } from '../session/state/state.js';
 import { AS_SYSTEM } from '../store/caller.js';
 
-/** A longer wait for a retry is spent with no harness, if a queue can time it. */
+/** A longer wait for a retry is spent with no harness, if the host can time it. */
 export const LONG_WAIT_MS = 2000;
 
 /**
@@ -50,18 +50,19 @@ export class Claim extends EventEmitter<{ change: [] }> {
     this.awaitDisk(change);
   }
 
-  /** Takes the session over if it has work. `claimed` is a change that has just started a new epoch for this. */
+  /** Takes the session over if it has work, and no other node than `node` holds it. `claimed` is a change that has just started a new epoch for this. */
   static async take(
     log: SessionLog,
     sessionId: string,
     claimed?: Staged<unknown>,
-    hasTimers = false,
+    node?: string,
   ): Promise<Claim | undefined> {
+    const isFree = ({ state, holder = node }: Pick<SessionHead, 'state' | 'holder'>): boolean =>
+      hasWork(state) && (node === undefined || holder === node);
     const change =
-      claimed ??
-      (await log.stage(sessionId, (draft) => hasWork(draft.state) && takeOver(draft, hasTimers), AS_SYSTEM));
-    return hasWork(change.head.state)
-      ? new Claim(log, change, hasTimers)
+      claimed ?? (await log.stage(sessionId, (draft) => isFree(draft) && takeOver(draft, node), AS_SYSTEM));
+    return isFree(change.head)
+      ? new Claim(log, change, node !== undefined)
       : change.durable.then(() => undefined);
   }
 
@@ -271,9 +272,11 @@ export class Claim extends EventEmitter<{ change: [] }> {
   }
 }
 
-function takeOver(draft: Draft, hasTimers: boolean): void {
+function takeOver(draft: Draft, node: string | undefined): void {
   draft.takeOver();
-  if (hasHarness(draft.state, hasTimers)) draft.append({ type: 'harness.took_over', epoch: draft.epoch });
+  draft.holder = node;
+  if (hasHarness(draft.state, node !== undefined))
+    draft.append({ type: 'harness.took_over', epoch: draft.epoch });
 }
 
 /** Whether, by the log, a harness is at work or is waiting to try a request again. */

@@ -36,7 +36,7 @@ export class Orchestrator implements Waker {
 
   constructor(
     private readonly log: SessionLog,
-    private readonly parts: RuntimeParts & { hasTimers?: boolean },
+    private readonly parts: RuntimeParts & { node?: string },
   ) {
     parts.metrics.gauge('sessions_active', 'Sessions that this server is working on', () => this.active.size);
   }
@@ -59,11 +59,12 @@ export class Orchestrator implements Waker {
   }
 
   /** Wakes a session, and resolves when this process has done with it: with a time, if it is to be run again then. */
-  async run(sessionId: string): Promise<Timestamp | undefined> {
-    this.wake(sessionId);
+  async run(sessionId: string, claimed?: Staged<unknown>): Promise<Timestamp | undefined> {
+    this.wake(sessionId, claimed);
     const active = this.active.get(sessionId);
     await active?.done;
-    return active ? active.resumeAt : now();
+    // A wake that came as it was leaving has not been looked at.
+    return active && !active.woken ? active.resumeAt : now();
   }
 
   /** Gives a session up where it stands. Its commands keep running, for the next harness to collect. */
@@ -128,7 +129,7 @@ export class Orchestrator implements Waker {
 
   private async runUntilIdle(sessionId: string, active: Active, claimed?: Staged<unknown>): Promise<void> {
     const woken = performance.now();
-    const claim = await Claim.take(this.log, sessionId, claimed, this.parts.hasTimers);
+    const claim = await Claim.take(this.log, sessionId, claimed, this.parts.node);
     if (!claim || this.closing.signal.aborted) return;
     this.parts.metrics.observe('queue_delay', performance.now() - woken);
     active.claim = claim;
@@ -150,7 +151,7 @@ export class Orchestrator implements Waker {
   private leaveIfDue(active: Active): void {
     const { claim } = active;
     if (!claim) return;
-    const retryAt = this.parts.hasTimers ? retryTimeOf(claim.head.state) : undefined;
+    const retryAt = this.parts.node ? retryTimeOf(claim.head.state) : undefined;
     if (retryAt && retryAt > fromNow(LONG_WAIT_MS) && !waitingFor(claim.head).includes('user.interrupt'))
       Object.assign(active, { leaving: 'now', resumeAt: retryAt });
     if (active.leaving === 'now' || (active.leaving && !isInFlight(claim.head.state)))

@@ -53,7 +53,6 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
     tokens,
     workers,
     handOf,
-    hasTimers: false,
     destroy: (ids) => pool.destroy(ids),
   });
   const control: RuntimeControl = {

@@ -14,13 +14,14 @@ import type { Core } from './core.js';
 interface Parts extends Pick<RuntimeParts, 'provider' | 'proxy' | 'handOf'> {
   tokens: SessionTokens;
   workers: Workers;
-  hasTimers: boolean;
+  /** In a cluster, this node's id. */
+  node?: string;
   destroy: HandEnds['destroy'];
 }
 
 export function openOrchestrator(
   { config, database, feed, log, metrics, logger, harnesses, ownHands, onClose }: Core,
-  { provider, proxy, handOf, tokens, workers, hasTimers, destroy }: Parts,
+  { provider, proxy, handOf, tokens, workers, node, destroy }: Parts,
 ): Orchestrator {
   const scripts = new ScriptProcesses();
   onClose(() => scripts.close());
@@ -32,7 +33,7 @@ export function openOrchestrator(
     harnesses,
     provider,
     proxy,
-    hasTimers,
+    node,
     handOf: (hand, bearer) => ownHands.of(hand) ?? handOf(hand, bearer),
     copies: new DisposableHands(database, destroy),
     toolsOf: async (hand) => {

@@ -60,6 +60,8 @@ export interface SessionHead {
   workspaceId: string;
   createdAt: Timestamp;
   epoch: number;
+  /** In a cluster, the node that may run it. With work and no holder, it waits for one. */
+  holder?: string;
   /** The first position that it wrote itself. Earlier ones it shares with the session it came from. */
   tailStart: number;
   definition: SessionDefinition;

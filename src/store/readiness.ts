@@ -20,7 +20,7 @@ export function writeProbe(database: Database): Probe {
 }
 
 /** Anyone may ask whether a server is ready, so those who ask within a second share one answer. */
-export function oncePerSecond(probe: Probe): Probe {
+function oncePerSecond(probe: Probe): Probe {
   let last: { at: number; outcome: Promise<unknown> } | undefined;
   return () => {
     if (!last || performance.now() - last.at > FRESH_MS) last = { at: performance.now(), outcome: probe() };

@@ -50,6 +50,9 @@ export interface SessionRow extends ResourceRow {
   deployment_id: string | null;
   trial_of: string | null;
   epoch: number;
+  /** In a cluster, the node that may run it; and its place in the queue, while it has work and no such node. */
+  holder: string | null;
+  waiting_since: Timestamp | null;
   /** The first position that this session wrote itself. Those before it are in `log_prefixes`. */
   tail_start: number;
   length: number;

@@ -60,17 +60,14 @@ test.skipIf(skipPostgres || skipWithout('pgbouncer'))(
   },
 );
 
-test.skipIf(skipPostgres)(
-  "a URL's options apply, the queue works beside them, and /readyz tries it",
-  async () => {
-    const { url } = await ownPostgres();
-    await ask(url, 'create schema mine');
-    const cuttle = await expectTurnOn(`${url}?options=-c%20search_path%3Dmine`);
-    expect(await ask(url, 'select count(*) from mine.sessions')).toEqual({ count: '1' });
-    await ask(url, 'alter table bullmq.job rename to gone');
-    await expect.poll(async () => (await cuttle.raw('GET', '/readyz')).status).toBe(503);
-  },
-);
+test.skipIf(skipPostgres)("a URL's options apply, and /readyz tries the database", async () => {
+  const { url } = await ownPostgres();
+  await ask(url, 'create schema mine');
+  const cuttle = await expectTurnOn(`${url}?options=-c%20search_path%3Dmine`);
+  expect(await ask(url, 'select count(*) from mine.sessions')).toEqual({ count: '1' });
+  await ask(url, 'alter table mine.probes rename to gone');
+  await expect.poll(async () => (await cuttle.raw('GET', '/readyz')).status).toBe(503);
+});
 
 describe.skipIf(skipPostgres || skipWithout('openssl', 'psql'))('TLS with a private authority', () => {
   const urls = {};
@@ -125,7 +122,7 @@ describe.skipIf(skipPostgres || skipWithout('openssl', 'psql'))('TLS with a priv
     },
   );
 
-  test('a node, its queue and the doctor connect with sslmode=require', async () => {
+  test('a node and the doctor connect with sslmode=require', async () => {
     const cuttle = await expectTurnOn(`${urls.onlyTls}?sslmode=require`);
     const [node] = cuttle.cluster.nodes;
     const env = {

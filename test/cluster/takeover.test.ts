@@ -11,8 +11,6 @@ import { noSandboxes, soleSandbox } from '../support/sandboxes.js';
 import { upstream } from '../support/upstream.js';
 import { clusterOf, heldCommand, historyWhenIdle, resultsIn } from './nodes.js';
 
-const LAPSED_LEASES = 'select id from nodes where expires_at < extract(epoch from now()) * 1000';
-
 describe.skipIf(skipPostgres)('a cluster', () => {
   test.each(['SIGKILL', 'SIGSTOP', 'SIGTERM'])(
     'keeps the shell and the running command when its harness gets %s',
@@ -26,7 +24,6 @@ describe.skipIf(skipPostgres)('a cluster', () => {
       await conversation.send(message('Go.'));
       await held.started();
       const [old] = cuttle.cluster.withRole('harness');
-      const [{ id }] = await cuttle.cluster.query('select id from nodes where roles = $1', '["harness"]');
       await cuttle.cluster.add('harness');
       old.process.kill(signal);
       await (signal === 'SIGSTOP' || old.exited);
@@ -36,8 +33,6 @@ describe.skipIf(skipPostgres)('a cluster', () => {
       expect(held.starts()).toBe(1);
       const before = await conversation.history();
       if (signal === 'SIGSTOP') {
-        // The queue's lock on a session is timed apart from its node's lease, and can run out first.
-        await expect.poll(() => cuttle.cluster.query(LAPSED_LEASES)).toContainEqual({ id });
         old.process.kill('SIGCONT');
         await expect.poll(() => old.stderr).toContain('has its lease again');
       }

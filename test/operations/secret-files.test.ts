@@ -27,7 +27,7 @@ test.each(['%', '%\n', '%\r\n', '\ufeff%\r\n'])('a file of %j gives only the sec
     CUTTLE_MODEL_API_KEY: 'model',
     CUTTLE_SEARCH_API_KEY: 'search',
     CUTTLE_DATABASE_URL: 'postgres://cuttle:password@db/cuttle',
-    CUTTLE_QUEUE_URL: 'redis://:password@queue',
+    CUTTLE_BLOB_URL: 's3://cuttle/production',
   };
   const files = Object.entries(given).map(([name, value]) => [
     `${name}_FILE`,

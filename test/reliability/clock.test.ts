@@ -60,10 +60,8 @@ test.skipIf(skipPostgres)('a cluster retries a model request after its clock is 
   const conversation = await cuttle.converse(() => failures.shift() ?? { text: 'Done.' });
   await conversation.send(message('Go.'));
   await conversation.until('session.status_rescheduled');
-  await expect.poll(() => query(cuttle, "select 1 from bullmq.job where name = 'timer'")).toHaveLength(1);
-  await expect
-    .poll(() => query(cuttle, "select 1 from bullmq.dedup where dedup_id = 'sweep'"))
-    .toHaveLength(1);
+  const diagnosis = () => cuttle.client.get(`/v1/sessions/${conversation.id}/diagnosis`);
+  await expect.poll(diagnosis).toMatchObject({ waiting_on: { reason: 'harness' } });
   setClock(0);
   expect((await conversation.until()).at(-1).stop_reason).toEqual({ type: 'end_turn' });
 });

@@ -13,7 +13,7 @@ import { checkPrograms } from './harnesses.js';
 import { checkLimits } from './limits.js';
 import { checkModelsHere, checkModelsOf } from './models.js';
 import { checkSandbox } from './sandbox.js';
-import { checkBlobs, checkFolder, checkPostgres, checkQueue, checkSqlite, checkStore } from './storage.js';
+import { checkBlobs, checkFolder, checkPostgres, checkSqlite, checkStore } from './storage.js';
 
 interface Flags {
   dataDir?: string;
@@ -87,10 +87,9 @@ async function examineMachine(
     const writes = server && stored.status === 'ok' ? await checkWrites(server) : undefined;
     return writes?.status === 'failed' ? writes : stored;
   });
-  const { blobUrl, queueUrl } = cluster ?? {};
+  const blobUrl = cluster?.blobUrl;
   if (blobUrl) await step('blobs', () => checkBlobs(blobUrl));
   if (deep) await step('stored files', () => checkStore(settings, cluster));
-  if (queueUrl) await step('queue', () => checkQueue(queueUrl));
   await step('sandbox', async () =>
     settings.roles.includes('hands')
       ? checkSandbox(settings, config)

@@ -18,7 +18,6 @@ import { type Check, CheckFailure, check } from './check.js';
 import { findDamage, findDamageIn } from './verify.js';
 
 const LEAST_FREE_BYTES = 100 * 2 ** 20;
-const QUEUE_TIMEOUT_MS = 10_000;
 const RESTORE =
   'Move the data folder aside, and fill a new one with `cuttle restore`: see docs/reference/server/storage.md.';
 
@@ -160,14 +159,4 @@ async function findDamageOf({ databaseUrl, blobUrl }: ClusterSettings): Promise<
   } finally {
     await queries.destroy();
   }
-}
-
-export function checkQueue(url: string): Promise<Check> {
-  return check('queue', 'Start the queue, or correct CUTTLE_QUEUE_URL.', async () => {
-    const { Redis } = await import('ioredis');
-    const connection = new Redis(url, { lazyConnect: true, commandTimeout: QUEUE_TIMEOUT_MS });
-    const failure = new Promise((_, reject) => connection.on('error', reject));
-    await Promise.race([failure, connection.ping()]).finally(() => connection.disconnect());
-    return `${new URL(url).host} answers`;
-  });
 }

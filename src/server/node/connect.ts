@@ -1,14 +1,14 @@
-// A node's connections to the database, the queue and the other nodes.
+// A node's connections to the database and the other nodes.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cipher, newCipherKey } from '../../base/cipher.js';
 import { DatabaseSockets } from '../../cluster/database-sockets.js';
+import { Holdings } from '../../cluster/holdings.js';
 import { sharedValue } from '../../cluster/identity.js';
 import { Membership } from '../../cluster/membership.js';
 import { Peers } from '../../cluster/peers.js';
-import { type Jobs, openQueues, type Queues } from '../../cluster/queues.js';
 import { SharedFeed } from '../../cluster/shared-feed.js';
-import { type WakeJob, Wakes } from '../../cluster/wakes.js';
+import { Wakes } from '../../cluster/wakes.js';
 import { otherWorkers } from '../../cluster/worker-host.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import { Workers } from '../../hands/workers/workers.js';
@@ -21,8 +21,7 @@ import { type Core, FLUSH_MS, openCore, type Startup } from '../core.js';
 export interface ClusterNode {
   core: Core;
   peers: Peers;
-  queues: Queues;
-  jobs: Jobs<WakeJob>;
+  holdings: Holdings;
   wakes: Wakes;
   tokens: SessionTokens;
   workers: Workers;
@@ -56,24 +55,17 @@ export async function connectNode(
   const membership = new Membership(own, { id, roles: cluster.roles }, leaseMs, logger);
   membership.on('cutOff', () => sockets.drop());
   onClose(briefly(() => membership.leave().then(() => own.destroy())));
-  const queues = await openQueues(
-    { databaseUrl: cluster.databaseUrl, queueUrl: cluster.queueUrl, stream },
-    leaseMs,
-    logger,
-  );
-  onClose(briefly(() => queues.close()));
 
   const peers = new Peers(membership, leaseMs, logger);
   const feed = new SharedFeed(peers, database.read);
   onClose(() => feed.close());
   const core = await openCore(startup, database, feed);
-  const jobs = queues.open<WakeJob>('wakes');
+  const holdings = new Holdings(database);
   return {
     core,
     peers,
-    queues,
-    jobs,
-    wakes: new Wakes({ jobs, peers, logger, sql: database.read }),
+    holdings,
+    wakes: new Wakes({ holdings, peers, logger }),
     tokens: new SessionTokens(new Cipher(await sharedValue(database, 'token_key', newCipherKey)), core.log),
     workers: new Workers(database, logger, otherWorkers(peers)),
   };

@@ -1,20 +1,17 @@
-// One node of a cluster: the same parts as an embedded server, by role, with links and a queue between them.
+// One node of a cluster: the same parts as an embedded server, by role, with links between them.
 
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { listen } from '../../api/http-server.js';
 import { NODE_LINK_PATH } from '../../api/upgrades.js';
 import { newKey } from '../../catalog/keys.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 import { advertisedUrl, takeDataDir } from '../../cluster/identity.js';
-import type { Jobs } from '../../cluster/queues.js';
-import type { WakeJob } from '../../cluster/wakes.js';
 import type { ClusterSettings, Settings } from '../../config/settings.js';
 import { DATA } from '../../store/data-dir.js';
 import { openBlobs } from '../../store/open-blobs.js';
-import { oncePerSecond, writeProbe } from '../../store/readiness.js';
+import { writeProbe } from '../../store/readiness.js';
 import { newId } from '../../wire/ids.js';
 import { openTrusted, type Serving, type Startup } from '../core.js';
 import { openHttp } from '../http.js';
@@ -22,8 +19,6 @@ import { openProxies } from '../proxies.js';
 import { openSandboxProvider } from '../sandboxes.js';
 import { type ClusterNode, connectNode } from './connect.js';
 import { apiRole, handsRole, harnessRole, type StartedRole } from './roles.js';
-
-const QUEUE_PROBE_MS = 2000;
 
 export async function startNode(startup: Startup, cluster: ClusterSettings): Promise<Serving> {
   const { settings, config, onClose } = startup;
@@ -92,17 +87,11 @@ async function sharedAdminKey(
   return { key, file };
 }
 
-function readinessOf({ core, jobs, peers: { membership } }: ClusterNode): () => Promise<void> {
-  const probes = [writeProbe(core.database), oncePerSecond(() => tryQueue(jobs))];
+function readinessOf({ core, peers: { membership } }: ClusterNode): () => Promise<void> {
+  const probe = writeProbe(core.database);
   return async () => {
     if (membership.self.draining || !membership.holdsLease)
       throw new Error('This node is draining, or has lost its lease.');
-    await Promise.all(probes.map((probe) => probe()));
+    await probe();
   };
-}
-
-/** A client of Valkey waits for good while that is away, so silence is a failure too. */
-async function tryQueue(jobs: Jobs<WakeJob>): Promise<void> {
-  const answer = await Promise.race([jobs.upcoming(), sleep(QUEUE_PROBE_MS, undefined, { ref: false })]);
-  if (!answer) throw new Error('The queue does not answer.');
 }

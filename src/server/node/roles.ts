@@ -2,7 +2,6 @@
 
 import type { Services } from '../../api/routes/index.js';
 import { startChores } from '../../base/chores.js';
-import { onClockJump } from '../../base/clock.js';
 import { CredentialGateway, throughGateway } from '../../cluster/gateway.js';
 import { HandsHost } from '../../cluster/hands-host.js';
 import { HarnessHost } from '../../cluster/harness-host.js';
@@ -29,9 +28,10 @@ export interface StartedRole {
 
 /** A node with no proxies of its own goes through those of an api node. */
 export function harnessRole(
-  { core, peers, jobs, wakes, tokens, workers }: ClusterNode,
+  { core, peers, holdings, wakes, tokens, workers }: ClusterNode,
   ownProxies: Proxies | undefined,
 ): StartedRole {
+  const { membership } = peers;
   const remote = new RemoteHands({ peers, tokens, sql: core.database.read });
   const { provider, proxy } = ownProxies ?? throughGateway(peers, tokens);
   const orchestrator = openOrchestrator(core, {
@@ -40,24 +40,18 @@ export function harnessRole(
     tokens,
     workers,
     handOf: remote.of.bind(remote),
-    hasTimers: true,
+    node: membership.self.id,
     async destroy(ids) {
       if (ids.length > 0) await peers.askAll(['hands'], 'hands.destroy', ids);
     },
   });
-  let host: HarnessHost | undefined;
-  peers.serve({
-    'session.nudge': (id) => void orchestrator.nudge(id),
-    'sessions.running': () => host?.sessions ?? [],
-    'session.holding': (id) => orchestrator.holding(id),
-  });
-  return {
-    begin() {
-      const maxSessions = core.config.cluster.max_sessions;
-      host = new HarnessHost({ orchestrator, jobs, wakes, maxSessions, membership: peers.membership });
-    },
-    drain: async (deadline) => host?.drain(deadline),
-  };
+  const { config, log, logger } = core;
+  const [maxSessions, leaseMs] = [config.cluster.max_sessions, config.cluster.lease_seconds * 1000];
+  const host = new HarnessHost({ orchestrator, holdings, wakes, membership, logger, maxSessions, leaseMs });
+  peers.serve(host.handlers);
+  log.firstHolder = () => (host.takesMore ? membership.self.id : undefined);
+  wakes.runHere = (session, claimed) => host.wake(session, claimed);
+  return host;
 }
 
 export function handsRole(
@@ -86,7 +80,7 @@ export function apiRole(
   node: ClusterNode,
   { trusted, proxies, http, uploadFolder }: ApiParts,
 ): StartedRole & { services: Services } {
-  const { core, peers, wakes, tokens, workers } = node;
+  const { core, peers, holdings, tokens, workers } = node;
   const { config, database, feed, logger } = core;
   const gateway = new CredentialGateway({ config, tokens, provider: proxies.provider, proxy: proxies.proxy });
   peers.serve(gateway.handlers);
@@ -97,8 +91,11 @@ export function apiRole(
   return {
     services,
     begin() {
-      const frequent = { sweep: () => wakes.sweep(), ...services.sweeps };
-      stops = queueChores(node, chores, frequent);
+      stops = [
+        startSharedChores(node, SWEEP_MS, { orphans: () => holdings.releaseOrphans() }),
+        startSharedChores(node, SWEEP_MS, services.sweeps),
+        startSharedChores(node, config.checkpoints.collect_every_seconds * 1000, chores),
+      ];
       stops.push(new Scheduler({ database, feed, logger, runs: services.runs }).start());
       stops.push(services.dreamDriver.start(), services.driveEvals());
     },
@@ -153,35 +150,11 @@ function remoteControl({ core, peers, wakes, tokens }: ClusterNode): RuntimeCont
   };
 }
 
-/** Every api node asks for each chore when it is due, and the queue has one of them do it. Gives the ways to stop. */
-function queueChores(
-  { queues, core: { config, logger } }: ClusterNode,
-  rare: Chores,
-  frequent: Chores,
-): (() => void)[] {
-  const jobs = queues.open<null>('chores');
-  const names = [rare, frequent].flatMap(Object.keys);
-  const taker = jobs.work(names.length, async (chore) => {
-    const work = rare[chore] ?? frequent[chore];
-    await work?.().catch((error: unknown) => logger.error({ chore, err: error }, 'chore failed'));
-  });
-  const every = (everyMs: number, chores: Chores): (() => void) => {
-    const ask = async (): Promise<void> => {
-      const ttl = Math.ceil(everyMs * 0.9);
-      const due = Object.keys(chores).map((name) => ({
-        name,
-        data: null,
-        opts: { deduplication: { id: name, ttl } },
-      }));
-      await jobs.add(due).catch(() => queues.repair());
-    };
-    return startChores(everyMs, logger, { queue: ask });
-  };
-  return [
-    every(SWEEP_MS, frequent),
-    every(config.checkpoints.collect_every_seconds * 1000, rare),
-    taker.pause,
-    // The queue goes by the clock, and would take a chore for done until the clock had caught up.
-    onClockJump(() => void jobs.forget(names).catch(() => {})),
-  ];
+/** Every api node times each chore, and the first of them does it. Gives the way to stop. */
+function startSharedChores({ core, peers }: ClusterNode, everyMs: number, chores: Chores): () => void {
+  const ifFirst = Object.entries(chores).map(([name, work]) => [
+    name,
+    async () => (peers.membership.isFirst('api') ? work() : undefined),
+  ]);
+  return startChores(everyMs, core.logger, Object.fromEntries(ifFirst));
 }

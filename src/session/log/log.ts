@@ -23,7 +23,7 @@ import {
   type SessionHead,
   type Slice,
 } from '../session.js';
-import { initialState } from '../state/state.js';
+import { hasWork, initialState } from '../state/state.js';
 import { accountOf, labelsOf, saveCharges } from './charges.js';
 import { eraseReleased, releaseLog } from './erasures.js';
 import { selectEvents, sharePrefix } from './event-rows.js';
@@ -74,6 +74,8 @@ const readRow = prepared((sql, { id }: { id: string }) => rowOf(sql, id));
 /** The sessions of a server: for each, an append-only log, its fold, and an inbox. */
 export class SessionLog {
   readonly recent = new RecentLogs();
+  /** The node, if any, that is to hold a session from the very commit that opens its turn. */
+  firstHolder = (): string | undefined => undefined;
   private readonly lockRow = prepared((sql, { id }: { id: string }) => this.database.locking(rowOf(sql, id)));
 
   constructor(
@@ -176,6 +178,7 @@ export class SessionLog {
         const limits = row.has_limits ? await limitsOn(sql, accountOf(draft.head)) : [];
         draft.meet(foremostOf(limits));
         const result = decide(draft);
+        if (draft.epoch !== draft.base.epoch && !hasWork(draft.base.state)) draft.holder = this.firstHolder();
         charges = await saveCharges(sql, draft, limits);
         if (charges.length > 0) draft.meet(foremostOf(limits, charges));
         if (draft.changed) await updateSession(sql, draft, row);
@@ -215,6 +218,7 @@ export class SessionLog {
         inbox: [],
       });
       const result = decide(draft);
+      if (hasWork(draft.state)) draft.holder = this.firstHolder();
       await insertSession(sql, draft);
       if (source) await sharePrefix(sql, draft.base, source, state.length);
       const commit = { head: draft.head, events: draft.appended, result };

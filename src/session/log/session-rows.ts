@@ -56,6 +56,7 @@ export function headOf(row: SessionRow, inbox: InboxEntry[] = [], isShared = fal
     workspaceId: row.workspace_id,
     createdAt: row.created_at,
     epoch: row.epoch,
+    holder: row.holder ?? undefined,
     tailStart: row.tail_start,
     definition: isShared ? definitions.read(row.id, row.body) : fromJson(row.body),
     state: isShared ? states.read(row.id, row.state) : fromJson(row.state),
@@ -97,6 +98,7 @@ export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
       status: draft.state.status,
       attention: attentionOf(draft),
       index_due: 'changed',
+      ...placeOf(draft),
       body: JSON.stringify(definition),
       ...progressOf(draft),
     })
@@ -124,6 +126,7 @@ export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Pr
     ...(definition !== base.definition && { body: definitions.write(base.id, definition) }),
     // Setting one of these, even to what it is, rewrites a page of its index.
     ...(state.status !== base.state.status && { status: state.status }),
+    ...(draft.epoch !== base.epoch && placeOf(draft)),
     ...(attention !== row.attention && { attention }),
     ...(workflow_deadline !== row.workflow_deadline && { workflow_deadline }),
     ...(draft.limit !== base.limit && limitOf(draft)),
@@ -132,6 +135,10 @@ export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Pr
   await savePastDefinition(sql, draft);
   await saveEvents(sql, draft);
   await keepOffered(sql, draft);
+}
+
+function placeOf({ holder }: Draft): Pick<SessionRow, 'holder' | 'waiting_since'> {
+  return { holder: holder ?? null, waiting_since: now() };
 }
 
 /** A limit that has just been reached is due at once, since whoever raises it meanwhile cannot see this row yet. */

@@ -43,6 +43,7 @@ export class Draft {
   state: SessionState;
   inbox: InboxEntry[];
   epoch: number;
+  holder: string | undefined;
   limit: SpendLimit | undefined;
   /** What `limit` would be, if it did not stay reached until `liftLimit`. */
   limitNow: SpendLimit | undefined;
@@ -61,6 +62,7 @@ export class Draft {
     this.state = base.state;
     this.inbox = base.inbox;
     this.epoch = base.epoch;
+    this.holder = base.holder;
     this.limit = base.limit;
   }
 
@@ -71,6 +73,7 @@ export class Draft {
       state: this.state,
       inbox: this.inbox,
       epoch: this.epoch,
+      holder: this.holder,
       limit: this.limit,
     };
   }
