@@ -1,8 +1,8 @@
 import { type Insertable, sql as raw } from 'kysely';
 import { inBatches } from '../store/batches.js';
+import { blindWrite } from '../store/blind-writes.js';
 import type { Database, Sql } from '../store/database.js';
 import { type PageQuery, readPage } from '../store/pages.js';
-import { prepared } from '../store/prepared.js';
 import { fromJson, type Schema } from '../store/schema.js';
 import { SYSTEM_ACTOR } from '../wire/actors.js';
 import type { AuditDetails, AuditFilter, AuditRecord } from '../wire/audit.js';
@@ -43,7 +43,7 @@ type VisitEntry = { hand: string } & (
 /** Format 1 kept no actor and no resource. */
 type StoredRecord = Omit<AuditRecord, 'actor' | 'resource'> & Partial<AuditRecord>;
 
-const insertRows = prepared((sql, ...rows: Insertable<Schema['audit_records']>[]) =>
+const insertRows = blindWrite('audit_records', (sql, ...rows: Insertable<Schema['audit_records']>[]) =>
   sql
     .insertInto('audit_records')
     .values(rows)

@@ -10,15 +10,14 @@ const NO_TLS = 'The server does not support SSL connections';
 type Taken = (error: Error | undefined, client: pg.PoolClient | undefined, done: () => void) => void;
 
 /**
- * Connections to the database at a URL, each with these `settings` of PostgreSQL's. They are set by a query:
- * a pooler refuses them at the start of a connection, and a URL's own `options` would replace them there.
+ * Connections to the database at a URL, each with a limit on an idle transaction. That is set by a query:
+ * a pooler refuses it at the start of a connection, and a URL's own `options` would replace it there.
  */
 export class PostgresPool extends pg.Pool {
   private readonly ways: [Tls, Tls?];
 
-  constructor(url: string, options: pg.PoolConfig, settings: Record<string, string> = {}) {
+  constructor(url: string, options: pg.PoolConfig) {
     const { connectionString, ways } = splitTls(url);
-    const all = { idle_in_transaction_session_timeout: TRANSACTION_TIMEOUT_MS, ...settings };
     super({
       connectionTimeoutMillis: 10_000,
       keepAlive: true,
@@ -30,7 +29,7 @@ export class PostgresPool extends pg.Pool {
         client
           // A lost connection fails the query that next uses it. As an event it would end the process.
           .on('error', () => {})
-          .query('select set_config(key, value, false) from json_each_text($1)', [JSON.stringify(all)]),
+          .query(`set idle_in_transaction_session_timeout = ${TRANSACTION_TIMEOUT_MS}`),
     });
     this.ways = ways;
     this.on('error', () => {});

@@ -1,17 +1,17 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { Kysely, sql } from 'kysely';
 import type pg from 'pg';
 import { Mutexes } from '../base/mutex.js';
 import type { Database, Sql } from './database.js';
 import { migrate } from './migrate.js';
+import { dialectOn } from './postgres-dialect.js';
 import { PostgresPool } from './postgres-pool.js';
-import { withPreparedStatements } from './postgres-statements.js';
 import type { Schema } from './schema.js';
 
 const MIGRATION_LOCK = 4747;
 
 export function queriesOn(url: string, options: pg.PoolConfig): Sql {
-  const pool = new PostgresPool(url, options);
-  return new Kysely<Schema>({ dialect: new PostgresDialect({ pool: withPreparedStatements(pool) }) });
+  const pool = new PostgresPool(url, { ...options, pipeline: true });
+  return new Kysely<Schema>({ dialect: dialectOn(pool) });
 }
 
 export async function openPostgres(url: string, options: pg.PoolConfig = {}): Promise<Database> {

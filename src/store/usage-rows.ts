@@ -4,12 +4,12 @@
 // else starts another. So no commit ever waits for one, and a sum that is written in turn stays a single row.
 
 import { hash, randomUUID } from 'node:crypto';
-import type { SelectQueryBuilder } from 'kysely';
+import { type RawBuilder, sql as raw, type SelectQueryBuilder } from 'kysely';
 import type { Actor } from '../wire/actors.js';
+import { blindWrite } from './blind-writes.js';
 import type { Sql } from './database.js';
-import { prepared } from './prepared.js';
 import type { LimitSpendRow, Schema, UsageCounts, UsageRow } from './schema.js';
-import { isSqlite } from './word-index.js';
+import { unlocked } from './unlocked.js';
 
 export const USAGE_COUNTS = [
   'input_tokens',
@@ -53,33 +53,45 @@ export function monthOf(day: string): string {
   return day.slice(0, 7);
 }
 
-function firstUnlocked<Table extends keyof Schema, Row>(
+/** The slot of one of `rows` that nobody has locked, or else `fresh`. */
+function freeSlot<Table extends keyof Schema>(
   sql: Sql,
-  rows: SelectQueryBuilder<Schema, Table, Row>,
-): SelectQueryBuilder<Schema, Table, Row> {
-  return (isSqlite(sql) ? rows : rows.forUpdate().skipLocked()).limit(1);
+  rows: SelectQueryBuilder<Schema, Table, { slot: string }>,
+  fresh: string,
+): RawBuilder<string> {
+  return raw`coalesce(${unlocked(sql, rows).limit(1)}, ${fresh})`;
 }
 
-type Bucket = Pick<UsageRow, 'workspace_id' | 'day' | 'bucket'>;
-
-const addToUsage = prepared((sql, { workspace_id, day, bucket, ...counts }: Bucket & UsageCounts) => {
+const addToUsage = blindWrite('usage', (sql, row: UsageRow) => {
+  const { workspace_id, day, bucket } = row;
   const rows = sql.selectFrom('usage').where(({ and }) => and({ workspace_id, day, bucket }));
   return sql
-    .updateTable('usage')
-    .set((eb) => Object.fromEntries(USAGE_COUNTS.map((name) => [name, eb(name, '+', counts[name])])))
-    .where(({ and }) => and({ workspace_id, day, bucket }))
-    .where('slot', '=', firstUnlocked(sql, rows.select('slot')))
-    .returning('slot');
+    .insertInto('usage')
+    .values({ ...row, slot: freeSlot(sql, rows.select('slot'), row.slot) })
+    .onConflict((conflict) =>
+      conflict
+        .columns(['workspace_id', 'day', 'bucket', 'slot'])
+        .doUpdateSet((eb) =>
+          Object.fromEntries(
+            USAGE_COUNTS.map((name) => [name, eb(`usage.${name}`, '+', eb.ref(`excluded.${name}`))]),
+          ),
+        ),
+    );
 });
 
-const addToLimit = prepared((sql, { limit_id, month, microcents }: Omit<LimitSpendRow, 'slot'>) => {
+const addToLimit = blindWrite('limit_spend', (sql, row: LimitSpendRow) => {
+  const { limit_id, month } = row;
   const rows = sql.selectFrom('limit_spend').where(({ and }) => and({ limit_id, month }));
   return sql
-    .updateTable('limit_spend')
-    .set((eb) => ({ microcents: eb('microcents', '+', microcents) }))
-    .where(({ and }) => and({ limit_id, month }))
-    .where('slot', '=', firstUnlocked(sql, rows.select('slot')))
-    .returning('slot');
+    .insertInto('limit_spend')
+    .values({ ...row, slot: freeSlot(sql, rows.select('slot'), row.slot) })
+    .onConflict((conflict) =>
+      conflict
+        .columns(['limit_id', 'month', 'slot'])
+        .doUpdateSet((eb) => ({
+          microcents: eb('limit_spend.microcents', '+', eb.ref('excluded.microcents')),
+        })),
+    );
 });
 
 /** Call it within a write. The charge also counts towards each of `limits`. */
@@ -99,12 +111,7 @@ export async function addCharge(
     deployment_id: deploymentId ?? null,
   };
   const bucket = hash('sha256', JSON.stringify(labels), 'base64url').slice(0, 22);
-  const sum = { workspace_id, day, bucket, ...counts };
-  if ((await addToUsage(sql, sum)).length === 0)
-    await sql
-      .insertInto('usage')
-      .values({ ...sum, ...labels, slot: randomUUID() })
-      .execute();
+  await addToUsage(sql, { workspace_id, day, bucket, slot: randomUUID(), ...labels, ...counts });
   for (const { id } of limits)
     await addLimitSpend(sql, {
       workspace_id,
@@ -115,9 +122,5 @@ export async function addCharge(
 }
 
 export async function addLimitSpend(sql: Sql, spend: Omit<LimitSpendRow, 'slot'>): Promise<void> {
-  if ((await addToLimit(sql, spend)).length > 0) return;
-  await sql
-    .insertInto('limit_spend')
-    .values({ ...spend, slot: randomUUID() })
-    .execute();
+  await addToLimit(sql, { slot: randomUUID(), ...spend });
 }

@@ -17,16 +17,19 @@ import {
 } from '../../src/hands/hand-rows.js';
 import { Claim } from '../../src/runtime/claim.js';
 import { listEvents } from '../../src/services/sessions/event-list.js';
+import { SendAttempts } from '../../src/services/sessions/send-attempts.js';
 import { eraseReleased } from '../../src/session/log/erasures.js';
+import { insertEvents } from '../../src/session/log/event-rows.js';
 import { Follower } from '../../src/session/log/follower.js';
 import { SessionLog, StaleEpochError } from '../../src/session/log/log.js';
+import { updateRow } from '../../src/session/log/session-rows.js';
 import { stateAt } from '../../src/session/log/snapshots.js';
 import { finishTurn } from '../../src/session/rules/endings.js';
 import { receive } from '../../src/session/rules/input.js';
 import { fold, initialState } from '../../src/session/state/state.js';
 import { viewOf } from '../../src/session/state/views.js';
 import { newId } from '../../src/wire/ids.js';
-import { message, text } from '../support/conversation.js';
+import { gate, message, text } from '../support/conversation.js';
 import { forEachDatabase } from '../support/databases.js';
 import { image, png } from '../support/media.js';
 
@@ -40,6 +43,51 @@ forEachDatabase((store, server, name) => {
     await store.log.commit(id, (draft) => upTo(count).map((index) => draft.append(note(index))), AS_SYSTEM);
     return id;
   }
+
+  test('blind writes are seen by the next query, in order, and one that fails undoes the rest', async () => {
+    const id = await withNotes(1);
+    const sessions = (sql) => sql.selectFrom('sessions').select('answered_send').where('id', '=', id);
+    const seen = await store.database.write(async (sql) => {
+      for (const answered_send of ['first', 'second']) await updateRow(sql, { id, answered_send });
+      return sessions(sql).execute();
+    });
+    expect(seen).toEqual([{ answered_send: 'second' }]);
+
+    const { events, ...head } = await store.log.getSession(id, AS_SYSTEM);
+    const repeatEvents = store.database.write(async (sql) => {
+      await updateRow(sql, { id, answered_send: 'undone' });
+      await insertEvents(sql, head, events);
+    });
+    await expect(repeatEvents).rejects.toThrow(/unique/i);
+    const thenRefuse = store.database.write(async (sql) => {
+      await updateRow(sql, { id, answered_send: 'undone' });
+      throw new Error('Refused.');
+    });
+    await expect(thenRefuse).rejects.toThrow('Refused.');
+    await store.log.emitEvent(id, note(1), AS_SYSTEM);
+    expect(await sessions(store.database.read).execute()).toEqual(seen);
+  });
+
+  test('the answers to sends are saved together, and one whose session is locked after the rest', async () => {
+    const ids = [await store.create(), await store.create(), await store.create()];
+    const rows = store.database.read.selectFrom('sessions').select(['id', 'answered_send']);
+    const saved = async () =>
+      (await rows.where('id', 'in', ids).execute()).filter((row) => row.answered_send === `to ${row.id}`);
+    const [locked, unlocked] = [gate(), gate()];
+    const lock = async () => {
+      locked.open();
+      if (name === 'postgres') await unlocked.opened;
+    };
+    const change = store.log.commit(ids[0], () => {}, AS_SYSTEM, lock);
+    await locked.opened;
+    const attempts = new SendAttempts(store.database);
+    for (const id of ids) attempts.answered(id, `to ${id}`);
+    const flushed = attempts.flush();
+    await expect.poll(async () => (await saved()).length).toBeGreaterThanOrEqual(2);
+    unlocked.open();
+    await Promise.all([change, flushed]);
+    expect(await saved()).toHaveLength(3);
+  });
 
   test('getEvents slices by position, and negative positions count from the end', async () => {
     const id = await withNotes(5);

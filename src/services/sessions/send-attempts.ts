@@ -1,11 +1,16 @@
 // The SDK retries a send whose answer it did not get, and marks it only with a count of retries.
 
 import { createHash } from 'node:crypto';
+import { sql as raw } from 'kysely';
 import { intakeOf, updateRow } from '../../session/log/session-rows.js';
 import type { Draft, Stamp } from '../../session/rules/draft.js';
 import type { SentEvent } from '../../session/rules/input.js';
 import { hasWork } from '../../session/state/state.js';
+import { inBatches } from '../../store/batches.js';
 import type { Database } from '../../store/database.js';
+import { prepared } from '../../store/prepared.js';
+import { unlocked } from '../../store/unlocked.js';
+import { isSqlite } from '../../store/word-index.js';
 import type { InputEvent } from '../../wire/events.js';
 import { isId } from '../../wire/ids.js';
 import { jsonParts } from '../../wire/large-json.js';
@@ -32,6 +37,9 @@ interface Send extends SendAttempt {
 export class SendAttempts {
   /** By session, the first event id of a send that was answered in full, until its row says so. */
   private readonly unsaved = new Map<string, string>();
+  /** Those of them that no flush has taken yet. */
+  private readonly due = new Map<string, string>();
+  private flushed: Promise<unknown> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly database: Database) {}
@@ -79,6 +87,7 @@ export class SendAttempts {
   /** Notes that a send was answered in full. That is saved a little late and in batches, so it adds no sync to a turn. */
   answered(sessionId: string, firstEventId: string): void {
     this.unsaved.set(sessionId, firstEventId);
+    this.due.set(sessionId, firstEventId);
     this.timer ??= setTimeout(() => this.flush(), FLUSH_MS);
   }
 
@@ -86,14 +95,41 @@ export class SendAttempts {
   async flush(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
-    const save = async ([id, answered_send]: [string, string]): Promise<void> => {
-      await this.database
-        .write((sql) => updateRow(sql, { id, answered_send }))
-        .finally(() => this.unsaved.get(id) === answered_send && this.unsaved.delete(id));
+    const { database, unsaved } = this;
+    const save = async (answers: [string, string][]): Promise<void> => {
+      const batch = database.write((sql) =>
+        saveUnlocked(sql, { answers: JSON.stringify(Object.fromEntries(answers)) }),
+      );
+      const saved = new Set((await batch.catch(() => [])).map(({ id }) => id));
+      // Each of the rest waits for its own row, and so holds up no other session.
+      const rest = answers.filter(([id]) => !saved.has(id));
+      await Promise.allSettled(
+        rest.map(([id, answered_send]) =>
+          database.write((sql) => updateRow(sql, { id, answered_send }), { locks: id }),
+        ),
+      );
+      for (const [id, eventId] of answers) if (unsaved.get(id) === eventId) unsaved.delete(id);
     };
-    await Promise.allSettled([...this.unsaved].map(save));
+    const saving = Array.from(inBatches([...this.due]), save);
+    this.due.clear();
+    this.flushed = Promise.all([this.flushed, ...saving]).then(() => {});
+    await this.flushed;
   }
 }
+
+/** `answers` is JSON, from the id of a session to that of an event. Gives the sessions that it wrote to. */
+const saveUnlocked = prepared((sql, { answers }: { answers: string }) => {
+  const pairs = raw`${raw.raw(isSqlite(sql) ? 'json_each' : 'json_each_text')}(${answers})`;
+  const rows = sql
+    .selectFrom('sessions')
+    .select('id')
+    .where('id', 'in', raw<string>`(select key from ${pairs})`);
+  return sql
+    .updateTable('sessions')
+    .set({ answered_send: raw`${isSqlite(sql) ? answers : raw`cast(${answers} as jsonb)`} ->> id` })
+    .where('id', 'in', unlocked(sql, rows))
+    .returning('id');
+});
 
 export async function digestOf(events: InputEvent[]): Promise<string> {
   const hash = createHash('sha256');

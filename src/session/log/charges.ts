@@ -40,9 +40,20 @@ export function requestCounts(usage: ModelUsage, cents: number | undefined, sear
 
 /** Call it within the write of a change, but not of the one that creates a session: what a fork or an import brings is paid for. */
 export async function saveCharges(sql: Sql, draft: Draft, limits: { id: string }[]): Promise<Charge[]> {
-  const charges = [...requestsIn(draft), ...runningTimeIn(draft)];
+  const charges = summed([...requestsIn(draft), ...runningTimeIn(draft)]);
   for (const charge of charges) await addCharge(sql, accountOf(draft.head), charge, limits);
   return charges;
+}
+
+/** One for each day and model, since each is a write. */
+function summed(charges: Charge[]): Charge[] {
+  const sums: Charge[] = [];
+  for (const { day, model, counts } of charges) {
+    const sum = sums.find((each) => each.day === day && each.model === model);
+    if (sum) sum.counts = countsOf((name) => sum.counts[name] + counts[name]);
+    else sums.push({ day, model, counts });
+  }
+  return sums;
 }
 
 function requestsIn({ base, appended }: Draft): Charge[] {

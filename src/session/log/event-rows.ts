@@ -2,8 +2,8 @@
 
 import { type Insertable, sql as raw } from 'kysely';
 import { inBatches } from '../../store/batches.js';
+import { blindWrite } from '../../store/blind-writes.js';
 import type { Sql } from '../../store/database.js';
-import { prepared } from '../../store/prepared.js';
 import { fromJson, type Schema } from '../../store/schema.js';
 import { isId } from '../../wire/ids.js';
 import { comparisons, type Order, type TimeBounds } from '../../wire/paging.js';
@@ -38,7 +38,7 @@ interface Piece {
   to_position: number;
 }
 
-const insertRows = prepared((sql, ...rows: Insertable<Schema['events']>[]) =>
+const insertRows = blindWrite('events', (sql, ...rows: Insertable<Schema['events']>[]) =>
   sql.insertInto('events').values(rows),
 );
 

@@ -1,5 +1,4 @@
 import { EventEmitter, on } from 'node:events';
-import type { SqlBool } from 'kysely';
 import type { UsageMetrics } from '../../base/usage-metrics.js';
 import { AS_SYSTEM } from '../../store/caller.js';
 import type { Database, Sql } from '../../store/database.js';
@@ -31,7 +30,15 @@ import type { Feed } from './feed.js';
 import { forgetInbox, readInbox } from './inbox-rows.js';
 import { RecentLogs } from './recent-logs.js';
 import { searchLog } from './search.js';
-import { HAS_LIMITS, headOf, insertSession, intakeOf, updateSession } from './session-rows.js';
+import {
+  HAS_ENDPOINTS,
+  HAS_LIMITS,
+  headOf,
+  insertSession,
+  intakeOf,
+  type OpenedRow,
+  updateSession,
+} from './session-rows.js';
 import { stateAt } from './snapshots.js';
 
 /** Thrown at a harness whose session has been taken over. */
@@ -68,7 +75,7 @@ export interface NewSession {
 type Alongside<Result> = (sql: Sql, commit: Commit<Result>) => Promise<void>;
 
 const rowOf = (sql: Sql, id: string) =>
-  sql.selectFrom('sessions').selectAll().select(HAS_LIMITS).where('id', '=', id);
+  sql.selectFrom('sessions').selectAll().select([HAS_LIMITS, HAS_ENDPOINTS]).where('id', '=', id);
 const readRow = prepared((sql, { id }: { id: string }) => rowOf(sql, id));
 
 /** The sessions of a server: for each, an append-only log, its fold, and an inbox. */
@@ -261,7 +268,7 @@ export class SessionLog {
     return this.draftOf(sql, await this.find(sql, id, access));
   }
 
-  private async find(sql: Sql, id: string, access: Access): Promise<SessionRow & { has_limits: SqlBool }> {
+  private async find(sql: Sql, id: string, access: Access): Promise<OpenedRow> {
     const isWrite = sql !== this.database.read;
     const [row] = isId(id) ? await (isWrite ? this.lockRow : readRow)(sql, { id }) : [];
     if (!row) throw notFound('session', id);

@@ -1,9 +1,9 @@
 import { sql as raw, type SqlBool } from 'kysely';
 import { LRUCache } from 'lru-cache';
+import { blindWrite } from '../../store/blind-writes.js';
 import type { Sql } from '../../store/database.js';
 import { foremostOf, limitsOn } from '../../store/limit-rows.js';
 import { notify } from '../../store/outbox.js';
-import { prepared } from '../../store/prepared.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
 import type { AttachedStore } from '../../wire/memory.js';
 import { now } from '../../wire/time.js';
@@ -82,9 +82,16 @@ export const HAS_LIMITS = raw<SqlBool>`exists (
   select 1 from spend_limits where spend_limits.workspace_id = sessions.workspace_id
 )`.as('has_limits');
 
+/** Likewise for webhooks. */
+export const HAS_ENDPOINTS = raw<SqlBool>`exists (
+  select 1 from webhook_endpoints where webhook_endpoints.workspace_id = sessions.workspace_id
+)`.as('has_endpoints');
+
+export type OpenedRow = SessionRow & { has_limits: SqlBool; has_endpoints: SqlBool };
+
 export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
   const { base, definition } = draft;
-  const { has_limits } = await sql
+  const { has_limits, has_endpoints } = await sql
     .insertInto('sessions')
     .values({
       id: base.id,
@@ -102,22 +109,24 @@ export async function insertSession(sql: Sql, draft: Draft): Promise<void> {
       body: JSON.stringify(definition),
       ...progressOf(draft),
     })
-    .returning(HAS_LIMITS)
+    .returning([HAS_LIMITS, HAS_ENDPOINTS])
     .executeTakeFirstOrThrow();
   if (has_limits) {
     draft.meet(foremostOf(await limitsOn(sql, accountOf(draft.head))));
     await updateRow(sql, { id: base.id, ...limitOf(draft) });
   }
   await insertAttachments(sql, base, definition.hands[0].recipe.memoryStores);
-  await saveEvents(sql, draft);
+  await saveEvents(sql, draft, has_endpoints);
   await keepOffered(sql, draft);
 }
 
-export const updateRow = prepared((sql, { id, ...columns }: Pick<SessionRow, 'id'> & Partial<SessionRow>) =>
-  sql.updateTable('sessions').set(columns).where('id', '=', id),
+export const updateRow = blindWrite(
+  'sessions',
+  (sql, { id, ...columns }: Pick<SessionRow, 'id'> & Partial<SessionRow>) =>
+    sql.updateTable('sessions').set(columns).where('id', '=', id),
 );
 
-export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Promise<void> {
+export async function updateSession(sql: Sql, draft: Draft, row: OpenedRow): Promise<void> {
   const { base, definition, state } = draft;
   const [attention, workflow_deadline] = [attentionOf(draft), workflowDeadline(state)];
   await updateRow(sql, {
@@ -133,7 +142,7 @@ export async function updateSession(sql: Sql, draft: Draft, row: SessionRow): Pr
     ...(row.index_due !== 'changed' && { index_due: 'changed' }),
   });
   await savePastDefinition(sql, draft);
-  await saveEvents(sql, draft);
+  await saveEvents(sql, draft, row.has_endpoints);
   await keepOffered(sql, draft);
 }
 
@@ -158,11 +167,11 @@ function progressOf({ base, state, epoch, inbox, nextInboxNumber, lastSend }: Dr
   };
 }
 
-async function saveEvents(sql: Sql, draft: Draft): Promise<void> {
+async function saveEvents(sql: Sql, draft: Draft, hasEndpoints: SqlBool): Promise<void> {
   const { base, appended } = draft;
   await insertEvents(sql, base, appended);
   await saveSnapshots(sql, draft);
-  await notify(sql, base.workspaceId, ...webhooksOf(draft));
+  if (hasEndpoints) await notify(sql, base.workspaceId, ...webhooksOf(draft));
   await saveInbox(sql, draft);
 }
 
