@@ -8,6 +8,8 @@ export interface WriteOptions<Result> {
   applied?(result: Result): void;
   /** The id of a row that it locks. Writes that wait for one row then hold no connection that others need. */
   locks?: string;
+  /** It may share the transaction of the last write of that row. If it fails after changing anything, both then fail. */
+  follows?: boolean;
 }
 
 /** One set of queries runs on SQLite and PostgreSQL. This, the index in `word-index.ts` and the database's own size are all that differs between them. */

@@ -16,6 +16,8 @@ type Statement = Pick<CompiledQuery, 'sql' | 'parameters'>;
 const bare = (sql: string): Statement => ({ sql, parameters: [] });
 
 export class PostgresConnection implements DatabaseConnection {
+  /** How many of its statements so far were not selects. */
+  changes = 0;
   private readonly names = new Map<string, string>();
   private isSpoilt = false;
   private isInTransaction = false;
@@ -35,7 +37,8 @@ export class PostgresConnection implements DatabaseConnection {
   async commit(): Promise<void> {
     const { command } = await this.send(bare('commit'));
     // That is the answer if a statement failed, and its error was caught.
-    if (command === 'ROLLBACK') throw new Error('The transaction was rolled back, because a statement in it failed.');
+    if (command === 'ROLLBACK')
+      throw new Error('The transaction was rolled back, because a statement in it failed.');
     this.isInTransaction = false;
   }
 
@@ -47,6 +50,7 @@ export class PostgresConnection implements DatabaseConnection {
   }
 
   async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
+    if (query.query.kind !== 'SelectQueryNode') this.changes += 1;
     const table = this.isInTransaction && query.parameters.length <= MAX_VALUES ? tableOf(query) : undefined;
     if (table !== undefined) {
       if (this.blind.has(table)) this.closeBlind();
@@ -90,7 +94,11 @@ export class PostgresConnection implements DatabaseConnection {
 
   private query({ sql: text, parameters }: Statement): Promise<pg.QueryResult> {
     const isNamed = parameters.length > 0 && parameters.length <= MAX_VALUES;
-    return this.client.query({ name: isNamed ? this.nameOf(text) : undefined, text, values: [...parameters] });
+    return this.client.query({
+      name: isNamed ? this.nameOf(text) : undefined,
+      text,
+      values: [...parameters],
+    });
   }
 
   private nameOf(text: string): string {

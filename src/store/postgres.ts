@@ -1,10 +1,10 @@
 import { Kysely, sql } from 'kysely';
 import type pg from 'pg';
-import { Mutexes } from '../base/mutex.js';
 import type { Database, Sql } from './database.js';
 import { migrate } from './migrate.js';
 import { dialectOn } from './postgres-dialect.js';
 import { PostgresPool } from './postgres-pool.js';
+import { PostgresWrites } from './postgres-writes.js';
 import type { Schema } from './schema.js';
 
 const MIGRATION_LOCK = 4747;
@@ -16,14 +16,10 @@ export function queriesOn(url: string, options: pg.PoolConfig): Sql {
 
 export async function openPostgres(url: string, options: pg.PoolConfig = {}): Promise<Database> {
   const queries = queriesOn(url, options);
-  const rows = new Mutexes();
+  const writes = new PostgresWrites(queries);
   const database: Database = {
     read: queries,
-    // PostgreSQL groups the syncs of concurrent transactions by itself.
-    write(work, { locks } = {}) {
-      const transact = () => queries.transaction().execute(work);
-      return locks === undefined ? transact() : rows.run(locks, transact);
-    },
+    write: (work, options) => writes.add(work, options),
     locking: (query) => query.forUpdate(),
     close: () => queries.destroy(),
   };

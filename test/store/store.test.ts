@@ -68,6 +68,28 @@ forEachDatabase((store, server, name) => {
     expect(await sessions(store.database.read).execute()).toEqual(seen);
   });
 
+  test.runIf(name === 'postgres')('a change that follows another at once shares its commit', async () => {
+    const id = await withNotes(0);
+    const { workspaceId, epoch } = await store.log.getHead(id, AS_SYSTEM);
+    const stage = (decide, alongside?) => store.log.stage(id, decide, { workspaceId, epoch }, alongside);
+    const add = (data) => (draft) => draft.append(note(data));
+    const refuse = () => {
+      throw new Error('Refused.');
+    };
+    await stage(add('first'));
+    await (await stage(add('second'))).durable;
+    const writers = sql`select distinct xmin::text from events where segment_id = ${id} and type = 'harness.state'`;
+    expect((await writers.execute(store.database.read)).rows).toHaveLength(1);
+
+    const kept = await stage(add('kept'));
+    await expect(stage(refuse)).rejects.toThrow('Refused.');
+    await kept.durable;
+    const lost = await stage(add('lost'));
+    await expect(stage(add('half done'), refuse)).rejects.toThrow('Refused.');
+    await expect(lost.durable).rejects.toThrow('Refused.');
+    expect(dataOf(await store.log.getEvents(id, {}, AS_SYSTEM))).toEqual(['first', 'second', 'kept']);
+  });
+
   test('the answers to sends are saved together, and one whose session is locked after the rest', async () => {
     const ids = [await store.create(), await store.create(), await store.create()];
     const rows = store.database.read.selectFrom('sessions').select(['id', 'answered_send']);

@@ -193,7 +193,8 @@ export class SessionLog {
         await alongside?.(sql, commit);
         return commit;
       };
-      const durable = this.database.write(change, { applied: staged, locks: id }).then((commit) => {
+      const follows = access !== AS_SYSTEM && access.epoch !== undefined;
+      const durable = this.database.write(change, { applied: staged, locks: id, follows }).then((commit) => {
         this.announce(commit);
         for (const charge of charges)
           this.metrics?.add(labelsOf(accountOf(commit.head), charge.model), charge.counts);
