@@ -151,11 +151,13 @@ forEachDatabase((store, _, engine) => {
       const add = (sql) => addCharge(sql, account, charge, [{ id: account.workspaceId }]);
       const [holding, mayCommit] = [gate(), gate()];
       await store.database.write(add);
-      const slow = store.database.write((sql) =>
-        add(sql)
-          .then(holding.open)
-          .then(() => mayCommit.opened),
-      );
+      const slow = store.database.write(async (sql) => {
+        await add(sql);
+        // The write goes to the database, and takes its lock, with the next query.
+        await sql.selectFrom('usage').selectAll().execute();
+        holding.open();
+        await mayCommit.opened;
+      });
       await holding.opened;
       await store.database.write(add);
       mayCommit.open();
