@@ -1,3 +1,4 @@
+import { timeSlice } from '../../base/time-slices.js';
 import { type Conversations, withContent } from '../../services/sessions/conversations.js';
 import { namesFiles } from '../../services/sessions/file-sources.js';
 import type { SendAttempt } from '../../services/sessions/send-attempts.js';
@@ -31,6 +32,8 @@ export function eventRoutes(conversations: Conversations, streams: EventStreams)
     { audience, body: eventSend, restore: withContent },
     async (call) => {
       if (call.reply.request.principal?.role === 'worker') requireOnlyResults(call.body.events);
+      // A send does the first work of its turn, and many can arrive together.
+      await timeSlice();
       const answer = await conversations.send(call, call.id, call.body.events, attemptOf(call));
       const { raw } = call.reply;
       if (!raw.closed)
