@@ -26,7 +26,7 @@ export class PostgresConnection implements DatabaseConnection {
   /** By table, since the parts of one statement do not see each other's changes. */
   private readonly blind = new Map<string, Statement>();
 
-  /** The client must be in pipeline mode. */
+  /** For transactions, the client must be in pipeline mode. */
   constructor(private readonly client: pg.PoolClient) {}
 
   begin(): void {

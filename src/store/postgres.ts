@@ -10,12 +10,12 @@ import type { Schema } from './schema.js';
 const MIGRATION_LOCK = 4747;
 
 export function queriesOn(url: string, options: pg.PoolConfig): Sql {
-  const pool = new PostgresPool(url, { ...options, pipeline: true });
+  const pool = new PostgresPool(url, options);
   return new Kysely<Schema>({ dialect: dialectOn(pool) });
 }
 
 export async function openPostgres(url: string, options: pg.PoolConfig = {}): Promise<Database> {
-  const queries = queriesOn(url, options);
+  const queries = queriesOn(url, { ...options, pipeline: true });
   const writes = new PostgresWrites(queries);
   const database: Database = {
     read: queries,

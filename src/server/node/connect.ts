@@ -46,6 +46,7 @@ export async function connectNode(
   );
   onClose(briefly(() => database.close()));
 
+  // Not pipelined, or a timeout would replace this connection alone. The lease must lapse, so that all are dropped.
   const own = queriesOn(cluster.databaseUrl, {
     stream,
     max: 1,
