@@ -61,6 +61,9 @@ export function clusterWaiting(): Promise<Figure[]> {
         Array.from({ length: atOnce }, () => create({ initial_events: [message('Wait 600000.')] })),
       );
     while ((await started()) < sessions) await sleep(500);
+    // Each new session is indexed for search once, which is no cost of waiting.
+    while ((await cluster.query('select from sessions where index_due is not null')).length > 0)
+      await sleep(500);
     // A backend that has gone idle reports its rows late.
     await sleep(11_000);
     const before = await countersOf(cluster);
