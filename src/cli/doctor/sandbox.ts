@@ -14,7 +14,7 @@ import { onExit } from '../exit.js';
 import { type Check, CheckFailure, check } from './check.js';
 
 const FIXES = {
-  bubblewrap: 'See what bubblewrap needs in docs/reference/tools/sandboxes.md, or set CUTTLE_SANDBOX=docker.',
+  bubblewrap: 'See what bubblewrap needs in docs/reference/server/running.md, or set CUTTLE_SANDBOX=docker.',
   docker: 'Check the engine and the image: see docs/reference/server/docker.md.',
   kubernetes:
     'Check the namespace, the service account and the image: see docs/reference/server/kubernetes.md.',
