@@ -51,6 +51,14 @@ test.for(['gpt-6.3-astra', 'gpt-5.6-luna', 'local/qwen3:8b'])(
   },
 );
 
+test('a model that is named with its vendor has the tools that it was trained with', async () => {
+  const conversation = await cuttle.converse([DONE], { ...CODEX, model: 'openai/gpt-6.1-sol' });
+  await conversation.turn('Go.');
+  const offered = conversation.requests()[0].tools.map(({ name }) => name);
+  expect(offered).toContain('exec');
+  expect(offered).not.toContain('exec_command');
+});
+
 test('a command outlasts its yield, approvals and its turn, and takes input', async () => {
   const typing = (chars) => (request) => {
     const session_id = Number(/session ID (\d+)/.exec(resultsIn(request)[0])[1]);
