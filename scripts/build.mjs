@@ -48,15 +48,7 @@ const REQUIRED = [
 const RIPGREP = 'node_modules/@vscode/ripgrep-universal';
 
 /** The npm package has only its own licence, and not those of the programs in it. */
-const RIPGREP_NOTICE = `ripgrep (Unlicense OR MIT)
-
-The programs in dist/ripgrep are ripgrep, as that package builds it. Copyright (c) 2015 Andrew Gallant.
-Its licences are UNLICENSE and LICENSE-MIT at https://github.com/BurntSushi/ripgrep, where Cargo.lock lists its crates.
-
-PCRE2 (BSD-3-Clause WITH PCRE2-exception)
-
-It is linked into those programs. Copyright (c) University of Cambridge, Philip Hazel and Zoltan Herczeg.
-Its licence is LICENCE.md at https://github.com/PCRE2Project/pcre2.`;
+const RIPGREP_NOTICE = readFileSync('scripts/ripgrep-notice.txt', 'utf8');
 
 const NOTICES = 'THIRD-PARTY-NOTICES.txt';
 

@@ -51,6 +51,8 @@ test('what is bundled for sandboxes, and the price data, come with their licence
   const notices = read('dist/THIRD-PARTY-NOTICES.txt');
   expect(notices).toMatch(/^picomatch .*\n\n[\s\S]*?Copyright/m);
   expect(notices).toMatch(/^@vscode\/ripgrep-universal .*\n\n[\s\S]*?Copyright/m);
-  expect(notices).toMatch(/^ripgrep \(Unlicense OR MIT\)$[\s\S]*^PCRE2 \(BSD/m);
+  const noticeOf = (name) => notices.split('\n\n--------\n\n').find((each) => each.startsWith(`${name} (`));
+  expect(noticeOf('ripgrep')).toContain('Permission is hereby granted');
+  expect(noticeOf('PCRE2')).toContain('Redistribution and use in source and binary forms');
   expect(notices).toMatch(/^@pydantic\/genai-prices .*\n\n[\s\S]*?Copyright/m);
 });
