@@ -1,11 +1,11 @@
-// Names for kinds of event, and ways to tell them apart. event-schemas.ts says what each event holds and means.
+// Names for kinds of event, and ways to tell them apart. The files in schemas/ say what each event holds and means.
 // The console imports this file, so it takes only types from that one.
 
 import type { CallOutput } from '../wire/call-output.js';
 import type { Preview } from '../wire/events.js';
-import type { Attribution, EventBody, LoggedEvent } from './event-schemas.js';
+import type { Attribution, EventBody, LoggedEvent } from './schemas/logged-event.js';
 
-export type { HarnessEvent, LoggedEvent, WaitingEvent } from './event-schemas.js';
+export type { HarnessEvent, LoggedEvent, WaitingEvent } from './schemas/logged-event.js';
 
 /** An event on its way into the log. It has an id already if a preview or the client was told one. */
 export type NewEvent = EventBody & Attribution & { id?: string; key?: string };

@@ -2,8 +2,8 @@
 
 import * as z from 'zod';
 import { messageParams } from '../../model/messages/request.js';
-import { harnessEventOf } from '../../session/event-schemas.js';
 import type { HarnessEvent } from '../../session/events.js';
+import { harnessEventOf } from '../../session/schemas/logged-event.js';
 import { searchQuery } from '../../wire/events.js';
 import { describeIssues } from '../../wire/parse.js';
 import type { HarnessContext } from '../harness.js';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { HarnessSession, Model } from '../../harness/harness.js';
-import { harnessEventOf } from '../../session/event-schemas.js';
+import { harnessEventOf } from '../../session/schemas/logged-event.js';
 import { checkedSlice } from '../../session/session.js';
 import { asLogged, KeyConflictError, type Run } from '../run.js';
 import { remindOfTasks } from '../tasks/news.js';

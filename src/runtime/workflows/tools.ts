@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Config } from '../../config/config.js';
 import type { ThreadDraft } from '../../session/rules/draft.js';
 import { createWorkflow, endWorkflow, TOO_MANY_RUNS } from '../../session/rules/workflows.js';
+import { MAX_PHASES } from '../../session/schemas/workflows.js';
 import type { SessionDefinition } from '../../session/session.js';
 import { awaitsClient } from '../../session/state/open-calls.js';
 import { threadOf } from '../../session/state/state.js';
@@ -14,7 +15,6 @@ import {
   type WorkflowRun,
   workflowOf,
 } from '../../session/state/workflow-state.js';
-import { MAX_PHASES } from '../../session/workflow-schemas.js';
 import { newId } from '../../wire/ids.js';
 import { workflowRosterOf } from '../../wire/multiagent.js';
 import { atomicTool, type TeamTool, ToolRefusal } from '../team/team-tool.js';

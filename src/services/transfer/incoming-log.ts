@@ -1,12 +1,12 @@
 // A log on its way in. Its events are stored batch by batch, under an id that no session has until the last commit.
 
-import { assertEvent, assertWaiting } from '../../session/event-schemas.js';
 import type { WaitingEvent } from '../../session/events.js';
 import { type LoggedEvent, unsavedKey } from '../../session/events.js';
 import { eraseFrom } from '../../session/log/erasures.js';
 import { insertEvents, selectEvents } from '../../session/log/event-rows.js';
 import { haltCopiedWork, undeliveredEventIds } from '../../session/rules/copied-logs.js';
 import { Draft } from '../../session/rules/draft.js';
+import { assertEvent, assertWaiting } from '../../session/schemas/logged-event.js';
 import type { SessionHead } from '../../session/session.js';
 import { unsavedCalls } from '../../session/state/hand-use.js';
 import { MAX_OUTCOMES } from '../../session/state/outcome-state.js';

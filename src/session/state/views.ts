@@ -2,8 +2,8 @@
 
 import type { ResultBlock } from '../../wire/content.js';
 import { PUBLIC_TYPES, type PublicEvent } from '../../wire/events.js';
-import type { Attribution } from '../event-schemas.js';
 import { isCall, isThreadStatus, isUserEvent, type Logged, type LoggedEvent } from '../events.js';
+import type { Attribution } from '../schemas/logged-event.js';
 import type { SessionHead } from '../session.js';
 import { awaitsClient, openCall } from './open-calls.js';
 import type { SessionState } from './state.js';

@@ -1,63 +1,29 @@
-// Every event that a log can hold. The types of Cuttle's own records are inferred from their schemas here. Those of the
-// public events are the SDK's, and the compiler sees to it that each of them, and each of its fields, has a schema.
+// Cuttle's own records. Their types are inferred from these schemas.
 
 import * as z from 'zod';
-import type { CacheMark, ModelResponse, ModelUsage, ToolDefinition } from '../model/model.js';
-import { refusal, responseWith, usage } from '../model/response-shape.js';
-import { actor } from '../wire/actors.js';
-import { checkpointId, counter, idSchema, many, time, word } from '../wire/archive-values.js';
-import {
-  loggedMessage,
-  loggedResultBlock,
-  type ResultBlock,
-  systemContent,
-  type TextBlock,
-  textBlock,
-} from '../wire/content.js';
-import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../wire/diagnosis.js';
-import { invalid, messageOf } from '../wire/errors.js';
-import {
-  defineOutcomeEvent,
-  type InputEvent,
-  type PublicEvent,
-  type StopReason,
-  textRubric,
-} from '../wire/events.js';
-import { handName } from '../wire/hands.js';
-import { metadataParams } from '../wire/metadata.js';
-import { list, parse } from '../wire/parse.js';
-import { sessionAgent } from '../wire/session-agent.js';
-import type { ThreadResource } from '../wire/sessions.js';
-import { connectionTarget } from '../wire/vault-connections.js';
-import { WORKFLOW_EVENTS, WORKFLOW_RECORDS, workflowOrigin } from './workflow-schemas.js';
+import type { ModelResponse, ModelUsage, ToolDefinition } from '../../model/model.js';
+import { responseWith, usage } from '../../model/response-shape.js';
+import { checkpointId, counter, idSchema, many, time, word } from '../../wire/archive-values.js';
+import { MAX_STEP_DESCRIPTION, PREPARATION_STEPS } from '../../wire/diagnosis.js';
+import { handName } from '../../wire/hands.js';
+import { list } from '../../wire/parse.js';
+import type { ThreadResource } from '../../wire/sessions.js';
+import { blocks, eventId, explanation, object, sdkValue, stopReason, texts } from './fields.js';
+import { WORKFLOW_RECORDS, workflowOrigin } from './workflows.js';
 
-/** For a value that has one of the SDK's types, and is kept as it came. `check` covers what Cuttle reads of it. */
-const sdkValue = <Value>(check: z.ZodType): z.ZodType<Value> => check.pipe(z.custom<Value>());
-
-const eventId = idSchema('sevt');
 const note = z.string().max(2 ** 20);
-const explanation = z.string().max(100_000);
 const amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
-const object = z.looseObject({});
-const absent = z.null().optional();
 const anything: z.ZodType = z.unknown().optional();
-
-const texts: z.ZodType<TextBlock[]> = many(textBlock);
-const blocks: z.ZodType<ResultBlock[]> = many(loggedResultBlock);
 const tool = sdkValue<ToolDefinition>(
   z.looseObject({ name: word, description: z.string().optional(), input_schema: object }),
 );
-const stopReason: z.ZodType<StopReason> = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.enum(['end_turn', 'retries_exhausted', 'budget_reached', 'refusal']) }),
-  z.strictObject({ type: z.literal('requires_action'), event_ids: many(eventId) }),
-]);
 const priced = {
   /** Of the tokens, in US cents. Absent if the model had no price. */
   cost: amount.optional(),
 };
 
 /** The fields of each record that the runtime and harnesses keep beside the public events. `events.list` hides these. */
-const RECORDS = {
+export const RECORDS = {
   /** Keys on effects are unique from here to the next such record. */
   'turn.started': {},
   /** The turn ends once its open calls have their results, with no more model requests. A child gives its report. */
@@ -286,234 +252,3 @@ const RECORDS = {
     unfinished: z.boolean(),
   },
 };
-
-/** What the log adds to the SDK's event for the start of a request. Clients' lists and streams leave it out. */
-const requestStart = {
-  /** Enough to make the request again, and to know that the copy is true. Old logs have none for an aside. */
-  sent: z
-    .strictObject({
-      /** The slice of the log that the thread had at hand. */
-      from: counter,
-      to: counter,
-      cache: sdkValue<CacheMark>(object).optional(),
-      /** Of `text`, or else of the messages. */
-      digest: word,
-      /** The model that it went to, if the turn had fallen back. */
-      fallback: word.optional(),
-      /** Set if it is no part of the conversation. Its system prompt and tools are then in `text`. */
-      aside: z.strictObject({ model: word }).optional(),
-      /** Its JSON. Absent if its messages are the conversation that the events amount to. */
-      text: z
-        .strictObject({
-          /** The position of an earlier request's start. */
-          base: counter.optional(),
-          /** Each is text, `[from, to]` in the base's text, or `[from, to, position]` in what an event holds. */
-          pieces: z.array(
-            z.union([z.string(), z.tuple([counter, counter]), z.tuple([counter, counter, counter])]),
-          ),
-        })
-        .optional(),
-    })
-    .optional(),
-};
-
-/** Who sent a client's input, or made the change that a record tells of. Clients' lists and streams leave it out. */
-const attribution = { actor: actor.optional() };
-
-export type Attribution = Inferred<typeof attribution>;
-
-/** What every event has once it is in the log. */
-const stamp = {
-  id: eventId,
-  processed_at: time,
-  /** Dense from 0. */
-  position: counter,
-  thread_id: idSchema('sthr'),
-  /** The key of the effect that wrote it. */
-  key: z.string().optional(),
-  /** Set if the primary thread's view shows it too. */
-  cross_posted: z.literal(true).optional(),
-  ...attribution,
-};
-
-/** A client's input that waits in the inbox until its thread takes it up. */
-const waitingInput = {
-  'user.message': { content: loggedMessage },
-  'system.message': { content: systemContent },
-  'user.interrupt': { session_thread_id: word.nullish() },
-};
-
-const HARNESS_TYPES = [
-  'agent.message',
-  'agent.thinking',
-  'context.trimmed',
-  'context.compacted',
-  'harness.result',
-  'harness.state',
-] as const;
-
-type Inferred<Shape> = Shape extends z.ZodRawShape ? z.output<z.ZodObject<Shape>> : never;
-type Forms<Entry> = Entry extends readonly (infer Shape)[] ? Shape : Entry;
-type EventsOf<Table> = {
-  [Type in keyof Table & string]: Inferred<{ type: z.ZodLiteral<Type> } & Forms<Table[Type]>>;
-}[keyof Table & string];
-type Unstamped<Event> = Event extends unknown ? Omit<Event, 'id' | 'processed_at'> : never;
-
-type PublicBody =
-  | Exclude<Unstamped<PublicEvent>, { type: 'span.model_request_start' }>
-  | EventsOf<{ 'span.model_request_start': typeof requestStart }>;
-
-export type EventBody = PublicBody | EventsOf<typeof RECORDS>;
-export type LoggedEvent = EventBody & Inferred<typeof stamp>;
-
-/** What a harness may emit. */
-export type HarnessEvent = Extract<EventBody, { type: (typeof HARNESS_TYPES)[number] }>;
-
-/** What an inbox holds: a client's input, or what one thread tells another. */
-export type WaitingEvent = { id: string } & Attribution &
-  (
-    | Extract<InputEvent, { type: keyof typeof waitingInput }>
-    | Extract<EventBody, { type: 'agent.thread_message_received' | 'outcome.briefing' | 'workflow.report' }>
-  );
-
-/** Cuttle writes no such event, so no archive may hold one. */
-const NEVER = null;
-
-type PublicTable = {
-  [Event in PublicBody as Event['type']]: Record<Exclude<keyof Event, 'type'>, z.ZodType> | typeof NEVER;
-};
-
-const call = {
-  name: word,
-  input: object,
-  evaluated_permission: z.enum(['allow', 'ask', 'deny']).optional(),
-  evaluation: z.looseObject({ type: word }).optional(),
-  session_thread_id: absent,
-};
-const result = { content: blocks.optional(), is_error: z.boolean().nullish() };
-const thread = { session_thread_id: idSchema('sthr'), agent_name: word };
-const stop = { stop_reason: stopReason, stop_details: refusal.nullable() };
-const grading = { outcome_id: idSchema('outc'), iteration: counter };
-
-const PUBLIC_EVENTS: PublicTable = {
-  ...waitingInput,
-  'user.tool_confirmation': {
-    tool_use_id: eventId,
-    result: z.enum(['allow', 'deny']),
-    deny_message: z.string().nullish(),
-    session_thread_id: absent,
-  },
-  'user.custom_tool_result': { ...result, custom_tool_use_id: eventId, session_thread_id: absent },
-  'user.tool_result': { ...result, tool_use_id: eventId, session_thread_id: absent },
-  'agent.message': { content: texts },
-  'agent.thinking': { note: z.string().optional() },
-  'agent.tool_use': call,
-  'agent.custom_tool_use': call,
-  'agent.mcp_tool_use': { ...call, mcp_server_name: word },
-  'agent.tool_result': { ...result, tool_use_id: eventId },
-  'agent.mcp_tool_result': { ...result, mcp_tool_use_id: eventId },
-  'agent.thread_context_compacted': {},
-  'session.status_running': {},
-  'session.status_rescheduled': {},
-  'session.status_idle': stop,
-  'session.thread_status_running': thread,
-  'session.thread_status_rescheduled': thread,
-  'session.thread_status_idle': { ...thread, ...stop },
-  'session.error': {
-    error: z.looseObject({
-      type: word,
-      message: z.string(),
-      retry_status: z.strictObject({ type: word }),
-      connect: connectionTarget.optional(),
-    }),
-  },
-  'session.updated': {
-    title: word.nullish(),
-    metadata: metadataParams,
-    agent: sessionAgent.optional(),
-    budget: object.nullish(),
-  },
-  'session.usage': { usage: object, budget: object.nullish() },
-  'span.model_request_start': requestStart,
-  'span.model_request_end': {
-    model_request_start_id: eventId,
-    is_error: z.boolean().nullable(),
-    model_usage: usage,
-  },
-
-  'session.thread_created': { ...thread, workflow_run_id: idSchema('wrun').nullable() },
-  'session.thread_status_terminated': thread,
-  'agent.thread_message_sent': {
-    content: texts,
-    to_session_thread_id: idSchema('sthr'),
-    to_agent_name: word.optional(),
-  },
-  'agent.thread_message_received': {
-    content: texts,
-    from_session_thread_id: idSchema('sthr'),
-    from_agent_name: word.optional(),
-  },
-  'user.define_outcome': {
-    ...defineOutcomeEvent.omit({ type: true }).shape,
-    rubric: textRubric,
-    outcome_id: idSchema('outc'),
-  },
-  'span.outcome_evaluation_start': grading,
-  'span.outcome_evaluation_ongoing': grading,
-  'span.outcome_evaluation_end': {
-    ...grading,
-    outcome_evaluation_start_id: word,
-    result: word,
-    explanation,
-    usage,
-  },
-
-  ...WORKFLOW_EVENTS,
-
-  'session.deleted': NEVER,
-  'session.status_terminated': NEVER,
-};
-
-const EVENTS = { ...PUBLIC_EVENTS, ...RECORDS };
-
-type Check<Event> = (value: unknown) => asserts value is Event;
-
-// These check, and give back no copy: zod's would have its keys in another order, and so change the model's requests.
-export const assertEvent: Check<LoggedEvent> = checkOf(EVENTS, stamp);
-export const assertWaiting: Check<WaitingEvent> = checkOf(waitingInput, { id: eventId, ...attribution });
-const assertHarnessEvent: Check<HarnessEvent> = checkOf(
-  Object.fromEntries(HARNESS_TYPES.map((type) => [type, EVENTS[type]])),
-  {},
-  `A harness can emit only ${HARNESS_TYPES.join(', ')}.`,
-);
-
-/** A checked copy, as it will read back from the log. */
-export function harnessEventOf(given: unknown): HarnessEvent {
-  try {
-    const event: unknown = JSON.parse(JSON.stringify(given) ?? 'null');
-    assertHarnessEvent(event);
-    return event;
-  } catch (error) {
-    throw new TypeError(`emitEvent: ${messageOf(error)}`);
-  }
-}
-
-function checkOf(
-  table: Record<string, z.ZodRawShape | readonly z.ZodRawShape[] | typeof NEVER>,
-  common: z.ZodRawShape,
-  unknown = 'This server knows no such event. Upgrade it, if the archive is newer.',
-): (value: unknown) => void {
-  const typed = z.object({ type: z.string() });
-  const schemas = new Map<string, z.ZodType>();
-  return (value) => {
-    const { type } = parse(typed, value);
-    const shapes = Object.hasOwn(table, type) && table[type];
-    if (!shapes) throw invalid(`type: ${unknown}`);
-    // Built on first use, so that a server which imports nothing pays nothing.
-    const schema =
-      schemas.get(type) ??
-      z.union([shapes].flat().map((shape) => z.strictObject({ ...typed.shape, ...common, ...shape })));
-    schemas.set(type, schema);
-    parse(schema, value);
-  };
-}

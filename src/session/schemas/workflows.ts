@@ -1,16 +1,15 @@
-// The events and records of workflow runs, for the tables in event-schemas.ts.
+// The events and records of workflow runs, for the tables in public-events.ts and records.ts.
 
 import * as z from 'zod';
-import { counter, idSchema, many, word } from '../wire/archive-values.js';
-import { type TextBlock, textBlock } from '../wire/content.js';
-import { list } from '../wire/parse.js';
+import { counter, idSchema, word } from '../../wire/archive-values.js';
+import { list } from '../../wire/parse.js';
+import { texts } from './fields.js';
 
 export const MAX_PHASES = 100;
 
 const runId = idSchema('wrun');
 const run = { workflow_run_id: runId };
 const phase = { ...run, workflow_run_phase_id: idSchema('wrph') };
-const content: z.ZodType<TextBlock[]> = many(textBlock);
 
 const ERRORS = ['timeout_error', 'program_error', 'thread_limit_error', 'unknown_error'] as const;
 const error = z.strictObject({ type: z.enum([...ERRORS, 'max_workflow_runs_error']), message: word });
@@ -56,7 +55,7 @@ export const WORKFLOW_RECORDS = {
     notes: z.string().optional(),
   },
   /** What the agent is told of a run that has ended. */
-  'workflow.report': { ...run, content },
+  'workflow.report': { ...run, content: texts },
 };
 
 export const WORKFLOW_EVENTS = {
