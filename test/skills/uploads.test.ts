@@ -139,7 +139,7 @@ test('a zip that expands past the limit is refused, also when it understates its
   await expectNothingStored({ 'big.zip': zip }, 413, 'at most 30 MB');
   zip.writeUInt32LE(10, zip.lastIndexOf('PK\x03\x04') + 22);
   zip.writeUInt32LE(10, zip.lastIndexOf('PK\x01\x02') + 24);
-  await expectNothingStored({ 'big.zip': zip }, 400, 'Invalid uncompressed size');
+  await expectNothingStored({ 'big.zip': zip }, 400, 'too many bytes');
 });
 
 test('a zip whose file is altered, misplaced or overlaps another is refused', async () => {
@@ -154,6 +154,13 @@ test('a zip whose file is altered, misplaced or overlaps another is refused', as
     altered.writeUInt32LE(value, at);
     await expectNothingStored({ 'skill.zip': altered }, 400, cause);
   }
+});
+
+test('a name in UTF-8 is read as that, though macOS does not mark it', async () => {
+  const files = { 'SKILL.md': CLEAN, 'é/日本': 'x' };
+  const zip = await zipOf(files);
+  zip.writeUInt16LE(0, zip.lastIndexOf('PK\x01\x02') + 8);
+  expect((await uploaded({ 'skill.zip': zip })).files).toEqual(files);
 });
 
 test('a download can be uploaded again, with its empty files, modes and names in any script', async () => {
