@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Eval, EvalRun } from '../../src/wire/evals.js';
+import { totalTokens } from '../../src/wire/tokens.js';
 import type { UsageAmounts } from '../../src/wire/usage.js';
 import { cost, count } from '../format.js';
 import { words } from '../resources/cells.js';
@@ -26,10 +27,5 @@ export function costOf({ list_cost, known_cost_microcents }: UsageAmounts): stri
 }
 
 export function tokensOf(usage: UsageAmounts): string {
-  return count(
-    usage.input_tokens +
-      usage.cache_read_input_tokens +
-      usage.cache_creation_input_tokens +
-      usage.output_tokens,
-  );
+  return count(totalTokens(usage));
 }

@@ -4,6 +4,7 @@ import { Square } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { hasEnded, inputsOf } from '../../src/wire/dream-facts.js';
 import type { Dream } from '../../src/wire/dreams.js';
+import { promptTokens } from '../../src/wire/tokens.js';
 import { api } from '../api/client.js';
 import { count } from '../format.js';
 import { Archive } from '../resources/actions.js';
@@ -22,7 +23,7 @@ const BACK = { to: DREAMS.page, name: 'Dreams' };
 function factsOf(dream: Dream): Record<string, ReactNode> {
   const { id, outputs, session_id, usage, ended_at } = dream;
   const { storeId, sessionIds } = inputsOf(dream);
-  const read = usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
+  const read = promptTokens(usage);
   return {
     Id: <Id id={id} />,
     Input: <Named kind={STORES} id={storeId} />,

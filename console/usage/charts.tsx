@@ -1,18 +1,12 @@
 import type { ReactNode } from 'react';
 import { MICROCENTS } from '../../src/wire/spend-limits.js';
+import { totalTokens } from '../../src/wire/tokens.js';
 import type { UsageAmounts, UsageReport } from '../../src/wire/usage.js';
 import { cost, count } from '../format.js';
 
 export const MEASURES = {
   Cost: { amountOf: (used: UsageAmounts): number => used.known_cost_microcents / MICROCENTS, format: cost },
-  Tokens: {
-    amountOf: (used: UsageAmounts): number =>
-      used.input_tokens +
-      used.output_tokens +
-      used.cache_read_input_tokens +
-      used.cache_creation_input_tokens,
-    format: count,
-  },
+  Tokens: { amountOf: totalTokens, format: count },
 };
 
 export type Measure = keyof typeof MEASURES;

@@ -1,4 +1,5 @@
 import type { ModelConfig } from '../wire/agents.js';
+import { promptTokens } from '../wire/tokens.js';
 import { SCRIPTED_MODEL } from './capabilities.js';
 import { listedPrice } from './catalogue.js';
 import type { ModelUsage } from './model.js';
@@ -26,8 +27,7 @@ export function costOf(config: PriceConfig, model: ModelConfig, usage: ModelUsag
   const found = priceOf(config, { ...model, speed });
   if (!found) return undefined;
   const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = usage;
-  const prompt = input_tokens + cache_read_input_tokens + cache_creation_input_tokens;
-  const rate = found.long && prompt > found.long.above ? found.long : found;
+  const rate = found.long && promptTokens(usage) > found.long.above ? found.long : found;
   const forAnHour = usage.cache_creation?.ephemeral_1h_input_tokens ?? 0;
   const millionths =
     input_tokens * rate.input +

@@ -15,6 +15,7 @@ import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trac
 import { callIdOf, isCall, isResult, type LoggedEvent } from '../session/events.js';
 import type { SessionHead } from '../session/session.js';
 import { agentOf } from '../session/state/thread-agents.js';
+import { promptTokens } from '../wire/tokens.js';
 
 /** The open spans of a thread that is running, by the id of the event that began each. */
 interface Invocation {
@@ -87,8 +88,7 @@ export class Traces {
       const { usage, stop_reason } = event.response;
       invocation.request?.setAttributes({
         'gen_ai.response.finish_reasons': [stop_reason],
-        'gen_ai.usage.input_tokens':
-          usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens,
+        'gen_ai.usage.input_tokens': promptTokens(usage),
         'gen_ai.usage.output_tokens': usage.output_tokens,
         'gen_ai.usage.cache_read.input_tokens': usage.cache_read_input_tokens,
         'gen_ai.usage.cache_creation.input_tokens': usage.cache_creation_input_tokens,

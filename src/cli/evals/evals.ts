@@ -3,6 +3,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Eval, EvalRun, SavedCase } from '../../wire/evals.js';
 import { isId } from '../../wire/ids.js';
+import { totalTokens } from '../../wire/tokens.js';
 import { rubricOf } from '../agent/start.js';
 import { connect } from '../client/connection.js';
 import { ago, count, duration } from '../client/format.js';
@@ -15,7 +16,7 @@ import { safe, safeLine } from '../safe-text.js';
 import { eventAt, openSession } from '../sessions/lookup.js';
 import { costOf } from '../usage/usage.js';
 import { deliver, prepareJunit, type ReportFlags, requireSuccess } from './outcome.js';
-import { STATUSES, tokensOf } from './report.js';
+import { STATUSES } from './report.js';
 import { untilEnded } from './watch.js';
 
 const EVALS = '/v1/evals';
@@ -87,7 +88,11 @@ export async function runs(given: string, { status, verbose, json, ...names }: R
 }
 
 function printRun(run: EvalRun): void {
-  const used = [count(run.steps, 'step'), count(tokensOf(run.usage), 'token'), duration(run.seconds * 1000)];
+  const used = [
+    count(run.steps, 'step'),
+    count(totalTokens(run.usage), 'token'),
+    duration(run.seconds * 1000),
+  ];
   const limit = run.stopped_by ? [`stopped by ${run.stopped_by}`] : [];
   out.line(
     out.paint('bold', safeLine(`${run.case} · ${run.variant} · attempt ${run.attempt}: ${run.status}`)),

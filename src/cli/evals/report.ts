@@ -2,7 +2,7 @@
 
 import type { CaseReport, Tally, VariantReport } from '../../wire/eval-report.js';
 import type { Eval, EvalRun } from '../../wire/evals.js';
-import type { UsageAmounts } from '../../wire/usage.js';
+import { totalTokens } from '../../wire/tokens.js';
 import { count, duration, wrap } from '../client/format.js';
 import { type Column, printAligned } from '../client/table.js';
 import { out } from '../client/terminal.js';
@@ -36,7 +36,7 @@ const VARIANT_COLUMNS: Column<VariantReport>[] = [
     style: ({ unjudged }) => (unjudged > 0 ? 'yellow' : undefined),
   },
   { title: 'cost', text: ({ usage }) => costOf(usage) },
-  { title: 'tokens', text: ({ usage }) => tokensOf(usage).toLocaleString('en-US') },
+  { title: 'tokens', text: ({ usage }) => totalTokens(usage).toLocaleString('en-US') },
   { title: 'steps', text: ({ steps }) => steps.toLocaleString('en-US') },
   { title: 'time', text: ({ seconds }) => duration(seconds * 1000) },
 ];
@@ -62,15 +62,6 @@ export function progressOf({ progress, variants, usage }: Eval): string {
   );
   const cost = usage.known_cost_microcents > 0 ? ` · cost ${costOf(usage)}` : '';
   return `${progress.ended}/${count(progress.total, 'run')}: ${verdicts.join(', ')}${cost}`;
-}
-
-export function tokensOf(usage: UsageAmounts): number {
-  return (
-    usage.input_tokens +
-    usage.output_tokens +
-    usage.cache_read_input_tokens +
-    usage.cache_creation_input_tokens
-  );
 }
 
 /** One variant differs from none, so its failures are what there is to look at. */

@@ -14,6 +14,7 @@ import {
 } from '../../model/model.js';
 import { textContent, textOf } from '../../wire/content.js';
 import { messageOf } from '../../wire/errors.js';
+import { totalTokens } from '../../wire/tokens.js';
 import type { Context } from '../context/context.js';
 import { toRequest } from '../context/messages.js';
 import type { GatewayAnswer } from '../jail/gateway.js';
@@ -139,8 +140,7 @@ export class CodexRequests {
     const last = context.session.recentEvents().findLast((event) => event.type === 'model.response');
     if (!last || last.position < opening.rewrittenAt || isReplaying) return undefined;
     const { usage } = last.response;
-    const tokens = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
-    return tokens + usage.output_tokens > context.model.window / 2 ? usage : undefined;
+    return totalTokens(usage) > context.model.window / 2 ? usage : undefined;
   }
 
   /** If the conversation is too long to be summarised, its first half is. */

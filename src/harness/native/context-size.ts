@@ -3,6 +3,7 @@
 import { remembered } from '../../base/remembered.js';
 import { DENSE, estimateTokens } from '../../model/token-estimate.js';
 import type { LoggedEvent } from '../../session/events.js';
+import { promptTokens } from '../../wire/tokens.js';
 import type { Context } from '../context/context.js';
 import type { Group, Passage } from '../context/groups.js';
 import { isMedia } from '../context/media.js';
@@ -43,8 +44,7 @@ export function measuredScale(context: Context, events: readonly LoggedEvent[]):
   const last = events.findLast((event) => event.type === 'model.response');
   if (!last || last.position < rewrittenAt || last.position !== groups.at(-1)?.reply?.position)
     return undefined;
-  const { input_tokens, cache_read_input_tokens, cache_creation_input_tokens } = last.response.usage;
-  const counted = input_tokens + cache_read_input_tokens + cache_creation_input_tokens;
+  const counted = promptTokens(last.response.usage);
   const known = guessInputs(context) + sum(groups.slice(0, -1).map(guessGroup));
   // Some servers count nothing, or only what they had not cached.
   if (counted / known < 0.4) return undefined;

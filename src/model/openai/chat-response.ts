@@ -1,7 +1,8 @@
 // From a response of ours to what a client of Chat Completions is given: a completion, or the chunks of its stream.
 
+import { promptTokens, totalTokens } from '../../wire/tokens.js';
 import { type Block, isThinking, type ModelResponse, toolUses } from '../model.js';
-import { hitLimit, refusalOf, unixTime, wholeInput } from './outcome.js';
+import { hitLimit, refusalOf, unixTime } from './outcome.js';
 import { packThinking } from './reasoning.js';
 import { type ClientCall, type ClientTools, toClientCall } from './tools.js';
 
@@ -62,10 +63,10 @@ export function toCompletion(id: string, response: ModelResponse, tools: ClientT
     model,
     choices: [{ index: 0, message, logprobs: null, finish_reason: finishOf(response) }],
     usage: {
-      prompt_tokens: wholeInput(usage),
+      prompt_tokens: promptTokens(usage),
       prompt_tokens_details: { cached_tokens: usage.cache_read_input_tokens },
       completion_tokens: usage.output_tokens,
-      total_tokens: wholeInput(usage) + usage.output_tokens,
+      total_tokens: totalTokens(usage),
     },
   };
 }

@@ -1,6 +1,6 @@
 // How a response ended, and what it used, in the terms that both of OpenAI's protocols have.
 
-import type { ModelResponse, ModelUsage } from '../model.js';
+import type { ModelResponse } from '../model.js';
 
 export function refusalOf({ stop_reason, refusal }: ModelResponse): string | undefined {
   return stop_reason === 'refusal' ? refusal?.explanation || 'The model refused to answer.' : undefined;
@@ -8,11 +8,6 @@ export function refusalOf({ stop_reason, refusal }: ModelResponse): string | und
 
 export function hitLimit({ stop_reason }: ModelResponse): boolean {
   return stop_reason === 'max_tokens' || stop_reason === 'model_context_window_exceeded';
-}
-
-/** OpenAI counts cached tokens as part of the input. */
-export function wholeInput(usage: ModelUsage): number {
-  return usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
 }
 
 export function unixTime(): number {

@@ -1,7 +1,8 @@
 // From a response of ours to what a client of the Responses API is given: a response, or the events of its stream.
 
+import { promptTokens, totalTokens } from '../../wire/tokens.js';
 import { type Block, isThinking, type ModelResponse } from '../model.js';
-import { hitLimit, refusalOf, unixTime, wholeInput } from './outcome.js';
+import { hitLimit, refusalOf, unixTime } from './outcome.js';
 import { packThinking } from './reasoning.js';
 import { type ClientTools, toClientCall } from './tools.js';
 
@@ -52,7 +53,7 @@ export function toResponse(id: string, response: ModelResponse, tools: ClientToo
     incomplete_details: reason ? { reason } : null,
     output,
     usage: {
-      input_tokens: wholeInput(usage),
+      input_tokens: promptTokens(usage),
       input_tokens_details: {
         cached_tokens: usage.cache_read_input_tokens,
         cache_write_tokens: usage.cache_creation_input_tokens,
@@ -60,7 +61,7 @@ export function toResponse(id: string, response: ModelResponse, tools: ClientToo
       output_tokens: usage.output_tokens,
       // Thinking is counted with the rest of the output.
       output_tokens_details: { reasoning_tokens: 0 },
-      total_tokens: wholeInput(usage) + usage.output_tokens,
+      total_tokens: totalTokens(usage),
     },
   };
 }

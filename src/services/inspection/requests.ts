@@ -16,6 +16,7 @@ import type { SessionLog } from '../../session/log/log.js';
 import { readRequest } from '../../session/request-text.js';
 import type { EventQuery, SessionHead } from '../../session/session.js';
 import type { EventRequest, RequestSpan } from '../../wire/inspection.js';
+import { totalTokens } from '../../wire/tokens.js';
 import { findMoment } from './moment.js';
 
 const START = 'span.model_request_start';
@@ -62,7 +63,8 @@ export class EventRequests {
         OF_A_REQUEST.test(event.type) && !isNestedCall(event) && event.position <= (end ?? event).position,
       is_aside: !start.sent || start.sent.aside !== undefined,
       status: answer ? 'answered' : end?.is_error ? 'failed' : 'unanswered',
-      usage: end && (answer || isCharged(end.model_usage)) ? end.model_usage : null,
+      // A request that was broken off is paid for as far as it got.
+      usage: end && (answer || totalTokens(end.model_usage) > 0) ? end.model_usage : null,
     };
     const rebuilt = start.sent
       ? await rebuild(thread, start.position, start.sent, answer?.response.content ?? [])
@@ -154,10 +156,4 @@ class ThreadLog {
     const { events } = await log.search(head, { ...where, threadId, types: [type], limit: 1 });
     return events.find((event): event is Logged<Type> => event.type === type);
   }
-}
-
-/** A request that was broken off is paid for as far as it got. */
-function isCharged(usage: NonNullable<RequestSpan['usage']>): boolean {
-  const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = usage;
-  return input_tokens + output_tokens + cache_read_input_tokens + cache_creation_input_tokens > 0;
 }

@@ -6,6 +6,7 @@ import type { Sql } from '../../store/database.js';
 import type { UsageCounts } from '../../store/schema.js';
 import { addCharge, type Charge, countsOf, type UsageAccount } from '../../store/usage-rows.js';
 import { MICROCENTS } from '../../wire/spend-limits.js';
+import { totalTokens } from '../../wire/tokens.js';
 import type { Draft } from '../rules/draft.js';
 import type { SessionHead } from '../session.js';
 import { costOfTime, PER_SEARCH } from '../state/budget.js';
@@ -26,14 +27,13 @@ export function labelsOf({ agent, actor, deploymentId }: UsageAccount, model: st
 /** `cents` is the cost of the tokens, and is unset for a model with no price. */
 export function requestCounts(usage: ModelUsage, cents: number | undefined, searches = 0): UsageCounts {
   const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = usage;
-  const tokens = input_tokens + output_tokens + cache_read_input_tokens + cache_creation_input_tokens;
   return {
     input_tokens,
     output_tokens,
     cache_read_input_tokens,
     cache_creation_input_tokens,
     web_search_requests: searches,
-    unpriced_tokens: cents === undefined ? tokens : 0,
+    unpriced_tokens: cents === undefined ? totalTokens(usage) : 0,
     microcents: Math.round(((cents ?? 0) + searches * PER_SEARCH) * MICROCENTS),
   };
 }
