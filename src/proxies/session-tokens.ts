@@ -5,7 +5,7 @@ import type { SessionLog } from '../session/log/log.js';
 import type { Bearer, SessionHead } from '../session/session.js';
 import { agentOf, handsOf, mayReach } from '../session/state/thread-agents.js';
 import { AS_SYSTEM } from '../store/caller.js';
-import { ApiError } from '../wire/errors.js';
+import { ifFound } from '../wire/errors.js';
 
 const LIFETIME_MS = 5 * 60_000;
 
@@ -44,9 +44,7 @@ export class SessionTokens {
     const genuine =
       /^[0-9a-f]{64}$/.test(signature) && timingSafeEqual(Buffer.from(signature), Buffer.from(expected));
     const head =
-      genuine && Number(expires) > Date.now()
-        ? await this.log.getHead(id, AS_SYSTEM).catch(unlessGone)
-        : undefined;
+      genuine && Number(expires) > Date.now() ? await ifFound(this.log.getHead(id, AS_SYSTEM)) : undefined;
     // An epoch that has only just been started may not be readable yet, so a newer one passes.
     if (!head || Number(epoch) < head.epoch)
       throw new TokenError('This session token is forged, expired or of an old epoch.');
@@ -54,9 +52,4 @@ export class SessionTokens {
       throw new TokenError('This session token is of a thread that has closed.');
     return { head, threadId };
   }
-}
-
-function unlessGone(error: unknown): undefined {
-  if (error instanceof ApiError && error.status === 404) return undefined;
-  throw error;
 }

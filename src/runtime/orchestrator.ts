@@ -4,7 +4,7 @@ import type { Waker } from '../harness/harness.js';
 import { type SessionLog, type Staged, StaleEpochError } from '../session/log/log.js';
 import { waitingFor } from '../session/rules/draft.js';
 import { retryTimeOf, type SessionState } from '../session/state/state.js';
-import { ApiError, messageOf } from '../wire/errors.js';
+import { isNotFound, messageOf } from '../wire/errors.js';
 import { fromNow, now, type Timestamp } from '../wire/time.js';
 import { Claim, LONG_WAIT_MS } from './claim.js';
 import { type RuntimeParts, runThreads } from './turn.js';
@@ -111,8 +111,7 @@ export class Orchestrator implements Waker {
       try {
         await this.runUntilIdle(sessionId, active, change);
       } catch (error) {
-        const notOurs =
-          error instanceof StaleEpochError || (error instanceof ApiError && error.status === 404);
+        const notOurs = error instanceof StaleEpochError || isNotFound(error);
         if (notOurs || active.leaving || signal.aborted) continue;
         this.parts.logger.error(
           { session: sessionId, err: error },

@@ -87,9 +87,11 @@ export function messageOf(error: unknown): string {
   return typeof said === 'string' ? said : inspect(said);
 }
 
+export function isNotFound(error: unknown): error is ApiError {
+  return error instanceof ApiError && error.status === 404;
+}
+
 /** Gives undefined in place of a 404. */
 export function ifFound<Item>(lookup: Promise<Item>): Promise<Item | undefined> {
-  return lookup.catch((error: unknown) =>
-    error instanceof ApiError && error.status === 404 ? undefined : Promise.reject(error),
-  );
+  return lookup.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
 }

@@ -13,7 +13,7 @@ import { newFile } from '../../store/file-rows.js';
 import type { AgentCreate } from '../../wire/agents.js';
 import { textContent } from '../../wire/content.js';
 import type { EnvironmentCreate } from '../../wire/environments.js';
-import { ApiError } from '../../wire/errors.js';
+import { ifFound } from '../../wire/errors.js';
 import { type Metadata, UNATTENDED_KEY } from '../../wire/metadata.js';
 import type { SessionCreate } from '../../wire/sessions.js';
 import type { Sessions } from '../sessions/sessions.js';
@@ -87,10 +87,7 @@ export class BackgroundSessions {
 
   /** Nothing, if it has been deleted. */
   find(workspaceId: string, id: string): Promise<SessionHead | undefined> {
-    return this.parts.log.getHead(id, { workspaceId }).catch((error: unknown) => {
-      if (error instanceof ApiError && error.status === 404) return undefined;
-      throw error;
-    });
+    return ifFound(this.parts.log.getHead(id, { workspaceId }));
   }
 
   /** Nothing, while it has work, or work that a monthly limit has paused. */

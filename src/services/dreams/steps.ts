@@ -10,7 +10,7 @@ import type { SessionHead } from '../../session/session.js';
 import type { Database, Sql } from '../../store/database.js';
 import { hasEnded, inputsOf } from '../../wire/dream-facts.js';
 import type { DreamError } from '../../wire/dreams.js';
-import { ApiError } from '../../wire/errors.js';
+import { ApiError, ifFound } from '../../wire/errors.js';
 import type { MemoryStore, StoreCreate } from '../../wire/memory.js';
 import { after, now, type Timestamp } from '../../wire/time.js';
 import type { BackgroundSessions, TextFile } from '../background/background-sessions.js';
@@ -178,11 +178,8 @@ export class DreamSteps implements TaskKind {
 
   /** A dream that ends before its session starts has named no output, so its copy would be found by nobody. */
   private async abandon(task: TaskRef, { target, output_behavior }: SavedDream): Promise<NextStep> {
-    if (target && output_behavior.type === 'create_new') {
-      await this.parts.memoryStores.delete(task.workspaceId, target.store_id).catch((error: unknown) => {
-        if (!(error instanceof ApiError && error.status === 404)) throw error;
-      });
-    }
+    if (target && output_behavior.type === 'create_new')
+      await ifFound(this.parts.memoryStores.delete(task.workspaceId, target.store_id));
     return this.settle(task, null);
   }
 

@@ -5,7 +5,7 @@ import { actorOf, type Principal } from '../../catalog/keys.js';
 import type { SignIns } from '../../catalog/sign-ins.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { SessionHead } from '../../session/session.js';
-import { ApiError, invalid } from '../../wire/errors.js';
+import { ifFound, invalid } from '../../wire/errors.js';
 import { noSuchHand } from '../../wire/hands.js';
 import type { HandPort, PreviewLink } from '../../wire/ports.js';
 import { fromNow } from '../../wire/time.js';
@@ -89,7 +89,7 @@ export class Previews {
     if (!principal || principal.role === 'read_only') return undefined;
     const [isSignedIn, head] = await Promise.all([
       signInId === '' || signIns.lasts(signInId),
-      log.getHead(sessionId, { workspaceId: principal.workspace_id }).catch(unlessDeleted),
+      ifFound(log.getHead(sessionId, { workspaceId: principal.workspace_id })),
     ]);
     const isOpen = head?.state.archivedAt === null && this.labelOf(head, pass) === labelIn(host);
     return isSignedIn && isOpen ? { principal, sessionId, hand, port } : undefined;
@@ -104,9 +104,4 @@ export class Previews {
 function parsePass(text: string): Pass | undefined {
   const [, claim, sessionId = '', hand = '', port, signInId = '', secret = ''] = PASS.exec(text) ?? [];
   return claim === undefined ? undefined : { claim, sessionId, hand, port: Number(port), signInId, secret };
-}
-
-function unlessDeleted(error: unknown): undefined {
-  if (error instanceof ApiError && error.status === 404) return undefined;
-  throw error;
 }

@@ -4,7 +4,7 @@ import { itemOf, liveItems, offerItem, saveItem, stoppedItem } from '../../sessi
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import type { Database, Sql } from '../../store/database.js';
 import type { WorkRow } from '../../store/schema.js';
-import { ApiError, notFound } from '../../wire/errors.js';
+import { ApiError, isNotFound, notFound } from '../../wire/errors.js';
 import { isId } from '../../wire/ids.js';
 import { patchMetadata } from '../../wire/metadata.js';
 import { fromNow, now, nowAfter } from '../../wire/time.js';
@@ -108,7 +108,7 @@ export class Leases {
         (state) => hasWork(state) || hasOpenCalls(state),
       ).catch((error: unknown) => {
         // Its session has just been deleted. A poll that passed the 404 on would end its worker.
-        if (!(error instanceof ApiError && error.status === 404)) throw error;
+        if (!isNotFound(error)) throw error;
       });
     }
   }

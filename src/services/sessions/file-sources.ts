@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import type { Files, OpenFile } from '../../catalog/files.js';
 import { contentOf } from '../../session/state/views.js';
 import type { MediaBlock, ResultBlock } from '../../wire/content.js';
-import { ApiError, invalid, notFound, quote } from '../../wire/errors.js';
+import { ApiError, ifFound, invalid, isNotFound, notFound, quote } from '../../wire/errors.js';
 import { type InputEvent, MAX_RUBRIC_CHARACTERS } from '../../wire/events.js';
 import { fits } from '../../wire/parse.js';
 import { decodeTextFile } from '../../wire/text-file.js';
@@ -67,9 +67,7 @@ class Reader {
 
   private async block(block: FileBlock, field: string): Promise<MediaBlock & { file_id?: string }> {
     const { file_id } = block.source;
-    const opened = await this.open(file_id).catch((error: unknown) =>
-      isMissing(error) ? undefined : Promise.reject(error),
-    );
+    const opened = await ifFound(this.open(file_id));
     if (!opened) return block;
     const bytes = await this.read(opened, field);
     if (block.type === 'document' && bytes.toString('latin1', 0, 5) !== '%PDF-') {
@@ -84,7 +82,7 @@ class Reader {
   private async rubric(id: string, field: string): Promise<string> {
     const opened = await this.open(id).catch((error: unknown) =>
       Promise.reject(
-        isMissing(error)
+        isNotFound(error)
           ? new ApiError(404, `${field}: ${error.message}`, error.code).because('file missing')
           : error,
       ),
@@ -113,8 +111,4 @@ class Reader {
 
 function isFileBlock(block: ResultBlock): block is FileBlock {
   return (block.type === 'image' || block.type === 'document') && block.source.type === 'file';
-}
-
-function isMissing(error: unknown): error is ApiError {
-  return error instanceof ApiError && error.status === 404;
 }

@@ -9,7 +9,7 @@ import { pace } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
 import { SYSTEM_ACTOR } from '../../wire/actors.js';
-import { ApiError, invalid } from '../../wire/errors.js';
+import { invalid, isNotFound } from '../../wire/errors.js';
 import type { RetentionDryRun, RetentionQuery, SessionTotals } from '../../wire/storage.js';
 import { fromNow, type Timestamp } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
@@ -92,8 +92,7 @@ export class Retention {
       ]);
     };
     await sessions.delete(workspaceId, id, confirm).catch((error: unknown) => {
-      const isGone = error instanceof ApiError && error.status === 404;
-      if (!isGone && !(error instanceof BecameActive))
+      if (!isNotFound(error) && !(error instanceof BecameActive))
         logger.error({ session: id, err: error }, 'could not erase a session that is past its retention');
     });
   }
