@@ -1,5 +1,6 @@
 // Places a story on the axis, and in rows. Pure, and the same at any zoom.
 
+import { groupBy } from '../../src/base/group-by.js';
 import type { Lane, Mark, RequestUsage, Span } from '../../src/wire/timeline.js';
 import { type Gap, type Interval, idleIn, Scale } from './scale.js';
 import type { Story } from './use-timeline.js';
@@ -89,9 +90,9 @@ export function layOut(story: Story, now: number): Layout {
     return Object.assign(place('request', position, start, at), { request, spent });
   });
 
-  const spansIn = byLane(spans, ({ span }) => span.lane);
-  const marksIn = byLane(marks, ({ mark }) => mark.lane);
-  const requestsIn = byLane(requests, ({ request }) => (request.aside ? '' : request.lane));
+  const spansIn = groupBy(spans, ({ span }) => span.lane);
+  const marksIn = groupBy(marks, ({ mark }) => mark.lane);
+  const requestsIn = groupBy(requests, ({ request }) => (request.aside ? '' : request.lane));
   const lanes = story.lanes
     .toSorted((a, b) => LANE_ORDER.indexOf(a.kind) - LANE_ORDER.indexOf(b.kind))
     .map((lane): LaidLane => {
@@ -133,13 +134,6 @@ function otherWaits(logged: TimedSpan[], whole: Interval): TimedSpan[] {
     const { lane, thread = lane, position } = before;
     return { span: { kind: 'other', lane: thread, position, start, end }, start, end };
   });
-}
-
-/** `Map.groupBy`, which the tests lack on Node 20. */
-function byLane<Each>(items: Each[], laneOf: (item: Each) => string): Map<string, Each[]> {
-  const lanes = new Map<string, Each[]>(items.map((item) => [laneOf(item), []]));
-  for (const item of items) lanes.get(laneOf(item))?.push(item);
-  return lanes;
 }
 
 /** Those that overlap become one, as on the lane of a workflow run. They are in order of their start. */

@@ -2,6 +2,7 @@
 
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
+import { isWithin, unescaped } from '../runner/mount-table.js';
 
 const CONTROLLERS = ['memory', 'pids', 'cpu'] as const;
 export type Controller = (typeof CONTROLLERS)[number];
@@ -74,15 +75,6 @@ function stepAside(folder: string): void {
     throw new Error(`other processes share the cgroup ${folder}`);
   mkdirSync(join(folder, SERVER_GROUP), { recursive: true });
   writeFileSync(join(folder, SERVER_GROUP, 'cgroup.procs'), String(process.pid));
-}
-
-function isWithin(path: string, root: string): boolean {
-  return root === '/' || path === root || path.startsWith(`${root}/`);
-}
-
-/** The table of mounts writes spaces and backslashes in octal. */
-function unescaped(path: string): string {
-  return path.replace(/\\([0-7]{3})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 8)));
 }
 
 /** Empty if the kernel has no such file. */

@@ -4,6 +4,7 @@ import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { hasMachine } from './machine.js';
 import { MACHINE } from './machine-layout.js';
+import { isWithin, unescaped } from './mount-table.js';
 import { isInSystem, onDisk, withinSystem } from './paths.js';
 import { HOME, KEPT_IN_HOME, SAVED_FOLDERS, SKILLS_DIR, SYSTEM_CHANGES } from './protocol.js';
 
@@ -84,12 +85,4 @@ function mounts(): { device?: string; source: string; target: string; isWritable
       target,
       isWritable: options.startsWith('rw'),
     }));
-}
-
-function unescaped(field: string): string {
-  return field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
-}
-
-function isWithin(path: string, folder: string): boolean {
-  return folder === '/' || `${path}/`.startsWith(`${folder}/`);
 }

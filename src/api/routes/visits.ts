@@ -2,12 +2,14 @@ import { on } from 'node:events';
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import { anyOf, settledBy } from '../../base/deadline.js';
+import { FRAME, type Frame } from '../../runner/visit-protocol.js';
 import type { Visitor, VisitorsCommands } from '../../services/visits/commands.js';
 import type { Visits } from '../../services/visits/visits.js';
 import { ApiError, invalid } from '../../wire/errors.js';
 import { parse } from '../../wire/parse.js';
 import { visitControl, visitQuery, visitStart } from '../../wire/visit-requests.js';
 import type { VisitNews } from '../../wire/visits.js';
+import { OUTPUT_STREAMS } from '../../wire/visits.js';
 import { sourceOf } from '../audit-trail.js';
 import { type ApiRoute, route } from '../route.js';
 import type { WebSockets } from '../web-sockets.js';
@@ -34,7 +36,7 @@ export function visitRoutes({ visits, visitorsCommands }: VisitServices, sockets
           signal,
           input: inputIn(messages),
           started: (visit_id) => tell({ type: 'started', visit_id }),
-          show: ({ kind, bytes }) => send(socket, Buffer.concat([Buffer.of(kind), bytes]), signal),
+          show: (output) => send(socket, outputMessage(output), signal),
         };
         try {
           const start = parse(visitStart, jsonIn((await messages.next()).value));
@@ -73,4 +75,9 @@ function jsonIn(message: Buffer | string): unknown {
 async function send(socket: WebSocket, message: Buffer, signal: AbortSignal): Promise<void> {
   const sent = new Promise((resolve) => socket.send(message, resolve));
   if (socket.bufferedAmount > BYTES_AHEAD) await anyOf([signal], (stop) => settledBy(stop, [sent]));
+}
+
+function outputMessage({ kind, bytes }: Frame): Buffer {
+  const stream = kind === FRAME.stdout ? OUTPUT_STREAMS.stdout : OUTPUT_STREAMS.stderr;
+  return Buffer.concat([Buffer.of(stream), bytes]);
 }

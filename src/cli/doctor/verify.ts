@@ -3,8 +3,8 @@
 
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
+import { groupBy } from '../../base/group-by.js';
 import { ReachableObjects } from '../../hands/checkpoint/reachable-objects.js';
-import { groupBy } from '../../store/batches.js';
 import { type Blobs, FolderBlobs } from '../../store/blobs.js';
 import { isSound } from '../../store/contents.js';
 import { someOf } from '../../store/damage.js';

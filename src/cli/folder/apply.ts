@@ -4,11 +4,12 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { posix } from 'node:path';
 import { Readable } from 'node:stream';
+import { foldersAbove } from '../../base/paths.js';
 import { messageOf } from '../../wire/errors.js';
 import { asText } from './git.js';
 import { type GuardOptions, type Verdict, verdictsOn } from './guard.js';
 import { LastCommits } from './last-commits.js';
-import { foldersAbove, type LocalFolder } from './local-folder.js';
+import type { LocalFolder } from './local-folder.js';
 import { keepCopy, lossIn } from './own-work.js';
 import { isSame, merge, type Version } from './versions.js';
 

@@ -2,8 +2,9 @@
 
 import { lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
+import { foldersAbove } from '../../base/paths.js';
 import { asText, itemsOf, OR_NOTHING } from './git.js';
-import { foldersAbove, isWithin, type LocalFolder } from './local-folder.js';
+import { isWithin, type LocalFolder } from './local-folder.js';
 
 const MAX_LINKS = 40;
 

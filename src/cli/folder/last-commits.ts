@@ -2,8 +2,9 @@
 
 import { createHash, hash } from 'node:crypto';
 import { join } from 'node:path';
+import { foldersAbove } from '../../base/paths.js';
 import { asText, type Git, gitIn } from './git.js';
-import { foldersAbove, type LocalFolder } from './local-folder.js';
+import type { LocalFolder } from './local-folder.js';
 import type { Version } from './versions.js';
 
 export class LastCommits {

@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, lstatSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, sep } from 'node:path';
+import { foldersAbove } from '../../base/paths.js';
 import { codeOf } from '../../wire/errors.js';
 import { EXIT, Failure } from '../exit.js';
 import { asBytes, asText, type Git, gitIn, itemsOf, newScratchFolder, OR_NOTHING } from './git.js';
@@ -82,11 +83,6 @@ export class LocalFolder {
     });
     return [...new Set(itemsOf(listed).map((path) => path.replace(/\/$/, '')))];
   }
-}
-
-/** Outermost first. */
-export function foldersAbove(path: string): string[] {
-  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
 /** Both are absolute. A folder is within itself. */

@@ -2,9 +2,10 @@
 // A long listing is cut into pages under an index, which is itself a page, so a change stores only a few of them.
 // The server makes every one. A sandbox only says what changed, and never names a hash.
 
+import { groupBy } from '../../base/group-by.js';
 import { SAVED_FOLDERS, SYSTEM_CHANGES } from '../../runner/protocol.js';
 import type { Owner } from '../../runner/records.js';
-import { groupBy, inBatches, pace } from '../../store/batches.js';
+import { inBatches, pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
 import { fromJson } from '../../store/schema.js';
 import { eachObject, type ObjectSource } from './objects.js';

@@ -3,6 +3,7 @@
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
 import type { Pack } from 'tar-stream';
+import { foldersAbove } from '../../base/paths.js';
 import { atMost } from '../../base/size-limits.js';
 import { ApiError, invalid, messageOf, quote } from '../../wire/errors.js';
 
@@ -14,7 +15,9 @@ export async function* archiveOf(
   files: Record<string, string>,
   maxBytes: number,
 ): AsyncGenerator<Buffer> {
-  const clash = Object.keys(files).find((path) => parentsOf(path).some((each) => Object.hasOwn(files, each)));
+  const clash = Object.keys(files).find((path) =>
+    foldersAbove(path).some((each) => Object.hasOwn(files, each)),
+  );
   if (clash !== undefined) throw invalid(`${quote(clash)} is under another of the files.`);
   const pack = (await import('tar-stream')).default.pack();
   const fill = async (): Promise<void> => {
@@ -62,8 +65,4 @@ async function copyEntries(
     if (type !== 'file' && isWanted(names.join('/'))) pack.entry(header).on('error', () => {});
     entry.resume();
   }
-}
-
-function parentsOf(path: string): string[] {
-  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }

@@ -3,14 +3,14 @@
 import { CARGO_CONFIG, HOME, SETTINGS_DIR } from '../../../runner/protocol.js';
 import { NODE_PREFIX } from './command.js';
 import { CHROMIUM_FLAGS, hostHasPython, shownInEtc } from './host-programs.js';
-import { baseVariables, type Plan, WRAPPERS } from './plan.js';
+import { baseVariables, ETC_HOSTS, type Plan, WRAPPERS } from './plan.js';
 import { nodeWrapper, PYTHON_WRAPPER } from './wrappers.js';
 
 /** The sandbox's own, so that programs can look up its user and `localhost`. */
 export const ETC_FILES = {
   '/etc/passwd': `agent:x:1000:1000::${HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n`,
   '/etc/group': 'agent:x:1000:\nnogroup:x:65534:\n',
-  '/etc/hosts': '127.0.0.1 localhost sandbox\n::1 localhost\n',
+  '/etc/hosts': ETC_HOSTS,
 };
 
 export function hostPlan(): Plan {

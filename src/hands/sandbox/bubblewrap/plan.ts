@@ -27,6 +27,9 @@ export interface Plan {
 /** Where the programs are that Cuttle puts before the system's. */
 export const WRAPPERS = '/opt/cuttle/bin';
 
+/** The text of `/etc/hosts`, on every system. */
+export const ETC_HOSTS = '127.0.0.1 localhost sandbox\n::1 localhost\n';
+
 /** The agent's variables on every system. `path` is where that system has its programs. */
 export function baseVariables(path: string): Record<string, string> {
   return {

@@ -19,6 +19,9 @@ export const AGENT = 1000;
 /** The user of Docker's relay, whose process and folder the agent therefore cannot touch. */
 export const RELAY_USER = 65531;
 
+export const INSTALLATION_LABEL = 'cuttle.installation';
+export const SANDBOX_LABEL = 'cuttle.sandbox';
+
 export const CUTTLE_DIR = '/opt/cuttle';
 const RUNNER_SCRIPT = `${CUTTLE_DIR}/runner.cjs`;
 const KEEPER_SCRIPT = `${CUTTLE_DIR}/keeper.cjs`;

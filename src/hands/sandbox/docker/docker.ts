@@ -14,17 +14,17 @@ import {
   BUILDER_MARK,
   type ContainerRole,
   containerFiles,
+  INSTALLATION_LABEL,
   imageOf,
   imageRefusal,
   readPrograms,
+  SANDBOX_LABEL,
 } from '../container/container.js';
 import type { Builder, Layers, Sandbox, SandboxProvider } from '../provider.js';
 import { cannotStart, noEngine, noImage, noRuntime, nothingToKeep } from './advice.js';
 import { containerOptions, KEEPER, RELAY, volumeOwners } from './container.js';
 import { openChannel, startRunner } from './streams.js';
 
-const INSTALLATION_LABEL = 'cuttle.installation';
-const SANDBOX_LABEL = 'cuttle.sandbox';
 const PING_MS = 10_000;
 /** Long enough to commit a large layer. */
 const SILENCE_MS = 600_000;

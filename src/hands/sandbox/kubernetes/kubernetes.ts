@@ -9,10 +9,12 @@ import { allowanceRefusal, limitsFor } from '../allowance.js';
 import { keeperOver } from '../container/channels.js';
 import {
   containerFiles,
+  INSTALLATION_LABEL,
   imageOf,
   imageRefusal,
   KEEPER_COMMAND,
   readPrograms,
+  SANDBOX_LABEL,
 } from '../container/container.js';
 import type { Sandbox, SandboxProvider } from '../provider.js';
 import { CONFLICT, hasStatus, kubeConfigOf, NOT_FOUND, Pods, reasonOf } from './api.js';
@@ -24,9 +26,7 @@ import {
   expiryOf,
   flawInPolicies,
   hasEnded,
-  INSTALLATION_LABEL,
   isDeleted,
-  SANDBOX_LABEL,
   sandboxIdOf,
 } from './status.js';
 import { openChannel, startRunner } from './streams.js';

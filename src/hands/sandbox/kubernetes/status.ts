@@ -1,9 +1,8 @@
 // What the cluster's objects say of a sandbox.
 
 import type { V1NetworkPolicy, V1Pod } from '@kubernetes/client-node';
+import { SANDBOX_LABEL } from '../container/container.js';
 
-export const INSTALLATION_LABEL = 'cuttle.installation';
-export const SANDBOX_LABEL = 'cuttle.sandbox';
 /** Counts the times that a node has attached. */
 export const CLAIM = 'cuttle.claim';
 /** When any node may delete the pod. The one that is attached keeps putting this off. */

@@ -3,7 +3,7 @@
 import { posix } from 'node:path';
 import { CA_BUNDLE, CARGO_CONFIG, HOME, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { CHROMIUM_FLAGS } from '../bubblewrap/host-programs.js';
-import { WRAPPERS } from '../bubblewrap/plan.js';
+import { ETC_HOSTS, WRAPPERS } from '../bubblewrap/plan.js';
 import { PACKAGES_DIR } from '../provider.js';
 import { type Attributes, type FileTree, newFile, newFolder, newSymlink } from './file-tree.js';
 import { lendPrograms } from './lent-programs.js';
@@ -72,7 +72,7 @@ export function adapt(tree: FileTree): void {
   checkShell(tree);
   lendPrograms(tree);
   addAgent(tree);
-  tree.set('/etc/hosts', newFile('127.0.0.1 localhost sandbox\n::1 localhost\n'));
+  tree.set('/etc/hosts', newFile(ETC_HOSTS));
   tree.set('/etc/hostname', newFile('sandbox\n'));
   tree.remove('/etc/resolv.conf');
   // Cargo looks in every folder above a project, and above its own home.
