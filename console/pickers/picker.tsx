@@ -50,15 +50,6 @@ export function Picked({
   );
 }
 
-/** One that is not listed, such as an archived one, goes by its id. */
-export function useNames({ path }: Kind): (id: string) => string {
-  const { data = [] } = useAll(path);
-  return (id) => {
-    const found = data.find((each) => each.id === id);
-    return found ? nameOf(found) : id;
-  };
-}
-
 /** Offers the resources of a kind that are not yet `taken`, and not private to someone else. */
 export function AddOne({
   kind,

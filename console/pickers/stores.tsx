@@ -1,12 +1,12 @@
 import type { BetaManagedAgentsMemoryStoreResourceParam } from '@anthropic-ai/sdk/resources/beta/sessions/sessions';
 import type { ReactNode } from 'react';
-import { STORES } from '../resources/kinds.js';
-import { AddOne, Picked, Picker, type PickerProps, useNames } from './picker.js';
+import { STORES, useNameOf } from '../resources/kinds.js';
+import { AddOne, Picked, Picker, type PickerProps } from './picker.js';
 
 export type StoreParams = BetaManagedAgentsMemoryStoreResourceParam;
 
 export function StorePicker({ value, onChange }: PickerProps<StoreParams>): ReactNode {
-  const nameOf = useNames(STORES);
+  const nameOf = useNameOf(STORES);
   return (
     <Picker label="Memory stores" hint="What the agent writes in them outlasts the session.">
       {value.map((store, index) => {

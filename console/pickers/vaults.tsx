@@ -1,10 +1,10 @@
 import type { ReactNode } from 'react';
-import { VAULTS } from '../resources/kinds.js';
-import { AddOne, Picked, Picker, type PickerProps, useNames } from './picker.js';
+import { useNameOf, VAULTS } from '../resources/kinds.js';
+import { AddOne, Picked, Picker, type PickerProps } from './picker.js';
 
 /** Its value is `vault_ids`. */
 export function VaultPicker({ value, onChange }: PickerProps<string>): ReactNode {
-  const nameOf = useNames(VAULTS);
+  const nameOf = useNameOf(VAULTS);
   return (
     <Picker label="Vaults" hint="The agent can use their credentials, and never sees them.">
       {value.map((id, index) => (

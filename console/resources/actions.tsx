@@ -22,18 +22,9 @@ interface RemovalProps {
 export function Archive({ path, name, kind, children }: RemovalProps): ReactNode {
   const onSubmit = () => api.post(`${path}/archive`);
   return (
-    <AlsoForAdmins>
-      <Action
-        label="Archive"
-        title={`Archive ${name}?`}
-        icon={Box}
-        kind={kind}
-        isDangerous
-        onSubmit={onSubmit}
-      >
-        <p>{children} This cannot be undone.</p>
-      </Action>
-    </AlsoForAdmins>
+    <Removal label="Archive" name={name} icon={Box} kind={kind} onSubmit={onSubmit}>
+      {children}
+    </Removal>
   );
 }
 
@@ -53,15 +44,20 @@ export function Delete({
   };
   const kind = leaveTo ? 'danger' : 'quiet';
   return (
+    <Removal label={label} name={name} icon={icon} kind={kind} onSubmit={onSubmit}>
+      {children}
+    </Removal>
+  );
+}
+
+function Removal({
+  name,
+  children,
+  ...action
+}: Omit<ComponentProps<typeof Action>, 'title'> & { name: string }): ReactNode {
+  return (
     <AlsoForAdmins>
-      <Action
-        label={label}
-        title={`${label} ${name}?`}
-        icon={icon}
-        kind={kind}
-        isDangerous
-        onSubmit={onSubmit}
-      >
+      <Action {...action} title={`${action.label} ${name}?`} isDangerous>
         <p>{children} This cannot be undone.</p>
       </Action>
     </AlsoForAdmins>

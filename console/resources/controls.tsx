@@ -8,7 +8,7 @@ import { Button, IconButton } from '../ui/button.js';
 import { CONTROLS, Field, FieldProblem, useProblem } from '../ui/form.js';
 import { Problem } from '../ui/states.js';
 import { Check } from './fields.js';
-import { type Kind, nameOf, useAll } from './kinds.js';
+import { type Kind, useNames } from './kinds.js';
 import { type Notation, type Slot, textIn, useTyped } from './slot.js';
 
 type Place = Pick<Slot, 'name' | 'value' | 'set'>;
@@ -109,12 +109,6 @@ export function Tick({ label, slot }: { label: string; slot: Omit<Place, 'name'>
   return (
     <Check label={label} checked={slot.value === true} onChange={({ target }) => slot.set(target.checked)} />
   );
-}
-
-/** Names by id. */
-export function useNames({ path }: Kind): { names?: Record<string, string>; error: unknown } {
-  const { data, error } = useAll(path);
-  return { names: data && Object.fromEntries(data.map((row) => [row.id, nameOf(row)])), error };
 }
 
 export function ChooseOne({ kind, ...choice }: Omit<ChoiceProps, 'options'> & { kind: Kind }): ReactNode {

@@ -94,3 +94,15 @@ export function useAll<Row = Resource>(path: string, enabled = true): UseQueryRe
     },
   });
 }
+
+/** Names by id. */
+export function useNames({ path }: Kind): { names?: Record<string, string>; error: unknown } {
+  const { data, error } = useAll(path);
+  return { names: data && Object.fromEntries(data.map((row) => [row.id, nameOf(row)])), error };
+}
+
+/** One that is not listed, such as an archived one, goes by its id. */
+export function useNameOf(kind: Kind): (id: string) => string {
+  const { names } = useNames(kind);
+  return (id) => names?.[id] ?? id;
+}

@@ -7,9 +7,8 @@ import type { SessionResource } from '../../src/wire/sessions.js';
 import { api } from '../api/client.js';
 import { useAccess } from '../api/queries.js';
 import { Chooser } from '../pickers/chooser.js';
-import { useNames } from '../pickers/picker.js';
 import { type RepositoryParams, RepositoryPicker } from '../pickers/repositories.js';
-import { ENVIRONMENTS, useAll } from '../resources/kinds.js';
+import { ENVIRONMENTS, useAll, useNameOf } from '../resources/kinds.js';
 import { Button } from '../ui/button.js';
 import { Action, FormDialog } from '../ui/dialog.js';
 import { Field, textOf } from '../ui/form.js';
@@ -20,7 +19,7 @@ import { PagedTable } from '../ui/table.js';
 export function Hands({ session }: { session: SessionResource }): ReactNode {
   const path = `/v1/sessions/${session.id}/hands`;
   const [isAdding, setAdding] = useState(false);
-  const environmentName = useNames(ENVIRONMENTS);
+  const environmentName = useNameOf(ENVIRONMENTS);
   const add = useAccess().canChange && !session.archived_at && (
     <Button icon={Plus} onClick={() => setAdding(true)}>
       Add a hand
