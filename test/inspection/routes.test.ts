@@ -67,6 +67,16 @@ describe('the request at an event', () => {
     expect(shown(await rebuilt(copy))).toEqual(shown(answers));
   });
 
+  test('is known for a summary of what was said beside an image', async () => {
+    const { work, conversation } = await worker(cuttle);
+    const words = Array.from({ length: 60 }, (_, index) => `word${index}`).join(' ');
+    await conversation.turn([image(png(8, 8)), ...text(words)]);
+    await work(Array(9).fill('ok'), { reply: { text: filler(2500) } });
+    const [summary] = (await rebuilt(conversation)).filter(({ span }) => span.is_aside);
+    expect(summary.unavailable).toBeNull();
+    expect(summary.request.messages[0].content).toContain(words);
+  });
+
   test("is that of the event's own thread", async () => {
     const helper = await cuttle.agent([{ text: 'Report.' }], { name: 'helper' });
     const { lead, conversation } = await team(cuttle, [helper]);

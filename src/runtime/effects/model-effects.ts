@@ -18,8 +18,8 @@ import {
 import { costOf } from '../../model/prices.js';
 import { withFallbacks } from '../../model/provider-config.js';
 import { usageSoFar } from '../../model/token-estimate.js';
-import type { RequestFingerprint } from '../../session/events.js';
-import { lacksBytes, withBytes, withStreamedBytes } from '../../session/light-events.js';
+import type { LoggedEvent, RequestFingerprint } from '../../session/events.js';
+import { isLight, lacksBytes, withBytes, withStreamedBytes } from '../../session/light-events.js';
 import type { Feed } from '../../session/log/feed.js';
 import { waitingFor } from '../../session/rules/draft.js';
 import { wakeCoordinator } from '../../session/rules/threads.js';
@@ -308,12 +308,10 @@ export class ModelEffects implements Model {
     own?: ModelRequest,
   ): RequestFingerprint {
     const { run, writer } = this;
+    // A quotation counts characters in the whole event, so a light copy cannot be quoted.
+    const isQuotable = (event: LoggedEvent): boolean => event.position >= seen.from && !isLight(event);
     const content = own
-      ? writer.write(
-          own,
-          run.events().filter(({ position }) => position >= seen.from),
-          seen.from,
-        )
+      ? writer.write(own, run.events().filter(isQuotable), seen.from)
       : { digest: digestOfMessages(request.messages) };
     return fastSpread(seen, { cache: request.cacheInputs, fallback: run.thread.fallback?.model, ...content });
   }
