@@ -63,7 +63,10 @@ function checkedModel(own: Provider): Provider {
           'invalid_request',
           `${model.id} serves only sessions, because the program that supplies it has not set takesControls.`,
         );
-      const { data, error } = ownResponse.safeParse(await own.respond(model, request, options));
+      // Later requests share the parts of this one, and the program is free to change what it is given.
+      const { data, error } = ownResponse.safeParse(
+        await own.respond(model, structuredClone(request), options),
+      );
       if (error)
         throw new ModelError(
           'misconfigured',

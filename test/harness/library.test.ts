@@ -49,6 +49,33 @@ test('faulty hands and models end only their call, and release and close end the
   expect(await run(program)).toEqual(saidBy(program).map((part) => expect.stringContaining(part)));
 });
 
+test('a model may change the messages that it is given, and no later request shows it', async () => {
+  const printed = await run(`
+    import Anthropic from '@anthropic-ai/sdk';
+    import { createCuttle } from 'cuttle';
+    async function respond({ id }, { messages }) {
+      messages[0].content.at(-1).text += '!';
+      const usage = { input_tokens: 1, output_tokens: 1, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
+      return { model: id, content: [{ type: 'text', text: messages[0].content.at(-1).text }], stop_reason: 'end_turn', usage };
+    }
+    const cuttle = await createCuttle({ port: 0, models: { loud: { windowOf: () => 100_000, respond } } });
+    const { beta } = new Anthropic({ baseURL: cuttle.url, apiKey: cuttle.apiKey });
+    const agent = await beta.agents.create({ name: 'Loud', model: 'loud' });
+    const environment = await beta.environments.create({ name: 'Loud' });
+    const { id } = await beta.sessions.create({ agent: agent.id, environment_id: environment.id });
+    for (const text of ['One', 'Two', 'Three']) {
+      const stream = await beta.sessions.events.stream(id);
+      await cuttle.emitEvent(id, { type: 'user.message', content: [{ type: 'text', text }] });
+      for await (const event of stream) {
+        if (event.type === 'agent.message') console.log(event.content[0].text);
+        if (event.type === 'session.error') console.log(event.error.message);
+        if (event.type === 'session.status_idle') break;
+      }
+    }
+    await cuttle.close();`);
+  expect(printed).toEqual(['One!', 'One!', 'One!']);
+});
+
 test('wrong options are refused by name', async () => {
   const printed = await run(`
     import { createCuttle } from 'cuttle';
