@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { Conversation, ofType, text } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { image, pdf, png } from '../support/media.js';
+import { exportOf, imported } from '../transfer/archives.js';
 import { worker } from './worker.js';
 
 const cuttle = useDeployment();
@@ -47,7 +48,7 @@ test('with trim_results off, no image is trimmed', async () => {
   expect(widthsIn(conversation.requests().at(-1))).toEqual(range(1, 25));
 });
 
-test('the model, the log, the inspector and a fork all have the bytes', async () => {
+test('the model, the log, the inspector, a fork and an import all have the bytes', async () => {
   const { conversation, work, log } = await worker(cuttle, ROOMY);
   const { data } = shot(2).source;
   const untidy = {
@@ -67,9 +68,13 @@ test('the model, the log, the inspector and a fork all have the bytes', async ()
   expect((await cuttle.client.get(`${path}/events/${start.id}/request`)).request.messages).toEqual(messages);
 
   const fork = await cuttle.client.post(`${path}/fork`, { body: {} });
+  const copy = await imported(cuttle, await exportOf(cuttle, conversation.id));
   await cuttle.client.beta.sessions.delete(conversation.id);
-  const forked = await new Conversation(cuttle.client, fork.id).open();
-  await forked.turn('Again.');
-  forked.close();
-  expect(widthsIn(cuttle.model.requests.at(-1))).toEqual([2, 3]);
+  for (const { id } of [fork, copy]) {
+    const later = await new Conversation(cuttle.client, id).open();
+    await later.turn(`Again, ${id}.`);
+    later.close();
+    expect(JSON.stringify(cuttle.model.requests.at(-1))).toContain(`Again, ${id}.`);
+    expect(widthsIn(cuttle.model.requests.at(-1))).toEqual([2, 3]);
+  }
 });

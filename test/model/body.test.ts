@@ -15,7 +15,7 @@ const echo = createServer((request, response) => {
 await once(echo, 'listening');
 afterAll(() => echo.close());
 
-const post = (value) =>
+const post = (value, signal = new AbortController().signal) =>
   fetchJson({
     url: new URL(`http://127.0.0.1:${echo.address().port}`),
     body: bodyOf(value),
@@ -24,7 +24,7 @@ const post = (value) =>
     secrets: [],
     idleTimeoutMs: 30_000,
     timeLimitMs: 30_000,
-    signal: new AbortController().signal,
+    signal,
   });
 
 const streamed = (length, ...chunks) =>
@@ -45,6 +45,24 @@ test.each([3, 5])('streamed text of 4 bytes that claims %i fails the request', a
   await expect(post({ messages: [{ data: streamed(length, 'QUJD') }] })).rejects.toThrow(
     `does not have the ${length} bytes`,
   );
+});
+
+test('a request that is aborted as it is sent stops reading its streamed text', async () => {
+  const [request, reading] = [new AbortController(), new AbortController()];
+  const reason = new Error('Interrupted.');
+  const endless = new StreamedText(2 ** 40, async function* () {
+    try {
+      for (let count = 0; ; count++) {
+        if (count === 20) request.abort(reason);
+        yield Buffer.alloc(65_536, 'A');
+      }
+    } finally {
+      reading.abort();
+    }
+  });
+  const stopped = once(reading.signal, 'abort');
+  await expect(post({ messages: [{ data: endless }] }, request.signal)).rejects.toBe(reason);
+  await stopped;
 });
 
 test('a message that can still change is written anew', async () => {

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { logOf } from '../forks/forking.js';
 import { bash, ofType, text } from '../support/conversation.js';
 import { ownDeployment, useDeployment } from '../support/deployment.js';
+import { image, png } from '../support/media.js';
 import { skipPostgres } from '../support/postgres.js';
 import { TestServer } from '../support/server.js';
 
@@ -139,8 +140,13 @@ test.skipIf(skipPostgres)(
     await expectFallback(cuttle);
     const broken = { text: 'word'.repeat(30), midStream: () => Promise.reject(new Error()) };
     const conversation = await converse(cuttle, { first: [broken, { text: 'Yes.' }] });
-    const [failed] = ofType(await conversation.turn('Go.'), 'span.model_request_end');
+    const shot = image(png(2, 2));
+    const [failed] = ofType(await conversation.turn([shot]), 'span.model_request_end');
     expect(failed).toMatchObject({ is_error: true, model_usage: { output_tokens: 30 } });
+    expect(conversation.requests().map(({ messages }) => messages[0].content.at(-1).source)).toEqual([
+      shot.source,
+      shot.source,
+    ]);
   },
 );
 

@@ -92,6 +92,27 @@ test('a session outgrows the window at each kind of provider, and goes on', asyn
   }
 });
 
+test('an image is sent whole on each try, and to each kind of fallback', async () => {
+  const { standIns, config, cuttle } = await everyProvider();
+  const order = ['bedrock', 'openai', 'vertex'];
+  await cuttle.server.stop();
+  config.models.bedrock.fallbacks = order.slice(1);
+  Object.assign(config, { model: { first_retry_seconds: 0.01 } });
+  await cuttle.server.start();
+  for (const type of order.slice(0, -1))
+    standIns[type].steps.push(...Array(2).fill({ error: { status: 503 } }));
+
+  const shot = image(png(2, 2, 20_000));
+  const conversation = await cuttle.converse([], { model: 'bedrock', tools: [] });
+  expect(ofType(await conversation.turn([shot]), 'agent.message')).toHaveLength(1);
+  const hasShot = (request) => JSON.stringify(request).includes(`${shot.source.data}"`);
+  expect(order.map((type) => standIns[type].requests.map(hasShot))).toEqual([
+    [true, true],
+    [true, true],
+    [true],
+  ]);
+});
+
 test('a model that cannot see is asked again without the image', async () => {
   const { standIns, cuttle } = await everyProvider();
   const { steps, requests } = standIns.vllm;
