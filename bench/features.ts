@@ -44,7 +44,7 @@ function environmentOf({ server }: Rig) {
 const cuttle = (rig: Rig, ...args: string[]) => cli(environmentOf(rig), ...args);
 
 /** In order: the last ones read what the others have stored. */
-export const FEATURES: Record<string, Feature> = {
+const FEATURES: Record<string, Feature> = {
   Skills: [
     'files',
     500,
@@ -288,13 +288,13 @@ export const FEATURES: Record<string, Feature> = {
 };
 
 /** The processor time is that of the client, the server and all that they start. */
-export async function features(table = FEATURES): Promise<Figure[]> {
+export async function features(): Promise<Figure[]> {
   const rig = await startRig();
   const rows = new Map<string, { wall: number; cpu: number }[]>();
   try {
     // The first round only warms the server up.
     for (const scale of [0.1, 1, 10])
-      for (const [name, [unit, usual, run]] of Object.entries(table)) {
+      for (const [name, [unit, usual, run]] of Object.entries(FEATURES)) {
         const size = Math.floor(usual * scale);
         const time: Time = async (step, work) => {
           const [row, before] = [

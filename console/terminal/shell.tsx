@@ -47,7 +47,8 @@ function statusOf(news: VisitNews | undefined): string {
 
 /** Gives the way to hang up. */
 function connect(terminal: Terminal, socket: WebSocket, onNews: (news: VisitNews) => void): () => void {
-  const send = (data: string | Uint8Array): unknown => socket.readyState === socket.OPEN && socket.send(data);
+  const send = (data: string | Uint8Array<ArrayBuffer>): unknown =>
+    socket.readyState === socket.OPEN && socket.send(data);
   const tell = (message: VisitStart | VisitControl): unknown => send(JSON.stringify(message));
   const type = (keys: Uint8Array): void => {
     for (let at = 0; at < keys.length; at += PIECE_BYTES) send(keys.subarray(at, at + PIECE_BYTES));
