@@ -50,7 +50,7 @@ function connect(terminal: Terminal, socket: WebSocket, onNews: (news: VisitNews
   const send = (data: string | Uint8Array<ArrayBuffer>): unknown =>
     socket.readyState === socket.OPEN && socket.send(data);
   const tell = (message: VisitStart | VisitControl): unknown => send(JSON.stringify(message));
-  const type = (keys: Uint8Array): void => {
+  const type = (keys: Uint8Array<ArrayBuffer>): void => {
     for (let at = 0; at < keys.length; at += PIECE_BYTES) send(keys.subarray(at, at + PIECE_BYTES));
   };
   let [undrawn, isPaused, isOver] = [0, false, false];
