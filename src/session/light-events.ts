@@ -2,6 +2,7 @@
 // and all that the checks need to know of them. It is never logged, or shown to a client or to a harness of the user's own.
 
 import { setImmediate } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { remembered } from '../base/remembered.js';
 import { examine, type StoredBytes, storedBytesOf } from '../model/media.js';
 import type { Block, Message } from '../model/model.js';
@@ -47,14 +48,24 @@ export async function withBytes(messages: Message[], eventAt: EventReader): Prom
   return withData(messages, (stored) => found.get(stored));
 }
 
-/** The same, but each block's bytes are read only as they are sent, and are not kept. */
+/** Each step sends the same few screenshots again. A key is a part of one event, which never changes, so none goes stale. */
+const sentLately = new LRUCache<StoredBytes, Buffer>({
+  maxSize: 64 * 1024 * 1024,
+  sizeCalculation: ({ length }) => length + 1,
+  ttl: 60_000,
+  ttlAutopurge: true,
+});
+
+/** The same, but each block's bytes are read only as they are sent. */
 export function withStreamedBytes(messages: Message[], eventAt: EventReader): Message[] {
   const read = bytesReader(eventAt);
   return withData(
     messages,
     (stored) =>
       new StreamedText(stored.size, async function* () {
-        yield Buffer.from(await read(stored), 'latin1');
+        const bytes = sentLately.get(stored) ?? Buffer.from(await read(stored), 'latin1');
+        sentLately.set(stored, bytes);
+        yield bytes;
       }),
   );
 }
