@@ -50,7 +50,7 @@ test.each([
   ]);
 });
 
-// The other client scenarios need a client that obtains its own tokens (auth/*), or that can ask its user (elicitation).
+// test/programs/mcp-auth.test.ts runs auth/*. The other client scenarios need a client that can ask its user.
 test.each([
   { scenario: 'initialize', calls: [], passes: ['mcp-client-initialization'] },
   {
