@@ -16,7 +16,7 @@ export function operationRoutes({ metrics, probe }: OperationParts): ApiRoute[] 
         reply.log.error({ err: error }, 'not ready');
         throw new ApiError(
           503,
-          "The database takes no writes, the queue does not answer, or this node is draining. The server's log has the cause.",
+          "The database takes no writes, or this node is draining or has lost its lease. The server's log has the cause.",
         );
       });
       return { status: 'ok' };

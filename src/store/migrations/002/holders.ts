@@ -4,6 +4,7 @@ import { isSqlite } from '../../word-index.js';
 const COLUMNS = `
   alter table sessions add column holder text;
   alter table sessions add column waiting_since text;
+  update sessions set waiting_since = created_at where status in ('running', 'rescheduling');
 `;
 
 const INDEXES = `
