@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Metrics } from '../../src/base/metrics.js';
 import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
@@ -28,10 +28,10 @@ import { definition, logOn } from '../support/store.js';
 const question = { type: 'custom', name: 'question', description: 'Asks.', input_schema: { type: 'object' } };
 const say = (value) => ({ type: 'agent.message', content: text(value) });
 
-async function runtimeWith(run) {
+async function runtimeWith(run, { script = () => ({ text: 'An answer.' }), node = undefined } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'cuttle-runtime-'));
   const { database, log, feed, workspaceId } = await logOn(await openSqlite(join(folder, 'db')));
-  const model = await startStandIn({ script: () => ({ text: 'An answer.' }) });
+  const model = await startStandIn({ script });
   const logger = pino({ level: 'silent' });
   const config = configFrom({});
   const provider = new Bubblewrap(join(folder, 'sandboxes'), config.sandboxes, CACHE_DIR);
@@ -59,6 +59,7 @@ async function runtimeWith(run) {
       metrics: new Metrics(),
       feed,
       logger,
+      node,
     });
     orchestrators.push(orchestrator);
     return orchestrator;
@@ -258,4 +259,19 @@ test('nothing that a harness does to what it is handed, or has handed over, reac
   }
   expect(JSON.stringify(seen)).not.toContain('scribbled');
   expect(seen[2].events).toEqual(await log.getEvents(id, { to: seen[2].events.length }, AS_SYSTEM));
+});
+
+test('a session that leaves its node until a far retry is due at once, if it is woken as it leaves', async () => {
+  const { id, orchestrator, send } = await runtimeWith(
+    ({ model }) => model.respond({ messages: [{ role: 'user', content: 'Hello?' }] }),
+    { script: () => ({ error: { status: 429, headers: { 'retry-after': '600' } } }), node: 'node_1' },
+  );
+  const secondsUntilNextRun = async () => (Date.parse(await orchestrator.run(id)) - Date.now()) / 1000;
+  await send(message('Go.'));
+  await orchestrator.run(id);
+  expect(await secondsUntilNextRun()).toBeGreaterThan(300);
+
+  const signOff = vi.spyOn(Claim.prototype, 'signOff').mockImplementation(async () => orchestrator.wake(id));
+  onTestFinished(() => signOff.mockRestore());
+  expect(await secondsUntilNextRun()).toBeLessThanOrEqual(0);
 });
