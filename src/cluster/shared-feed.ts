@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Asker } from '../net/link.js';
 import { Feed, type Notice } from '../session/log/feed.js';
-import { inBatches } from '../store/batches.js';
 import type { Sql } from '../store/database.js';
 import type { NodeLink, NodeMethods } from './methods.js';
 import type { Peers } from './peers.js';
@@ -18,7 +17,7 @@ export class SharedFeed extends Feed {
   private readonly audiences = new Map<Asker<NodeMethods>, Set<string>>();
   /** For a follower whose request crosses a commit. */
   private readonly lengths = new LRUCache<string, number>({ max: 10_000 });
-  private readonly rechecking = setInterval(() => this.recheck(), RECHECK_MS);
+  private readonly rechecking = setInterval(() => this.recheck(this.sql), RECHECK_MS);
 
   constructor(
     private readonly peers: Peers,
@@ -30,8 +29,8 @@ export class SharedFeed extends Feed {
       'feed.leave': (topic, { asker }) => void this.audiences.get(asker)?.delete(topic),
       'feed.notice': ({ topic, notice }) => void super.publish(topic, notice),
     });
-    peers.on('linked', (link) => this.follow(link, [...this.listeners.keys()]).then(() => this.recheck()));
-    peers.on('unlinked', () => this.recheck());
+    peers.on('linked', (link) => this.follow(link, [...this.listeners.keys()]).then(() => this.recheck(sql)));
+    peers.on('unlinked', () => this.recheck(sql));
   }
 
   override publish(topic: string, notice: Notice): void {
@@ -80,25 +79,4 @@ export class SharedFeed extends Feed {
       return length === undefined ? [] : [[topic, length]];
     });
   }
-
-  /** If this fails, the next one makes up for it. */
-  private async recheck(): Promise<void> {
-    const topics = [...this.listeners.keys()];
-    for (const topic of topics.filter((each) => !isSession(each)))
-      super.publish(topic, { type: 'moved', length: 0 });
-    for (const ids of inBatches(topics.filter(isSession))) {
-      const query = this.sql.selectFrom('sessions').select(['id', 'length']).where('id', 'in', ids);
-      const rows = await query.execute().catch(() => undefined);
-      if (!rows) return;
-      const lengths = new Map(rows.map(({ id, length }) => [id, length]));
-      for (const id of ids) {
-        const length = lengths.get(id);
-        super.publish(id, length === undefined ? { type: 'deleted' } : { type: 'moved', length });
-      }
-    }
-  }
-}
-
-function isSession(topic: string): boolean {
-  return topic.startsWith('sesn_');
 }

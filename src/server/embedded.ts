@@ -100,6 +100,11 @@ export async function startEmbedded(startup: Startup): Promise<Serving> {
   const url = await listen(http.server.fastify, { host, port });
   await services.archivedWorkspaces.interrupt();
   await orchestrator.recover();
+  store.onMended(() => {
+    logger.info('the database can be synced to disk again');
+    void feed.recheck(database.read);
+    orchestrator.recover().catch((error: unknown) => logger.error({ err: error }, 'could not wake sessions'));
+  });
   onClose(startChores(SWEEP_MS, logger, services.sweeps));
   onClose(new Scheduler({ database, feed, logger, runs: services.runs }).start());
   onClose(services.dreamDriver.start());

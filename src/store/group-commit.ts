@@ -57,6 +57,7 @@ export class GroupCommit {
   }
 
   private async commit(group: Write[]): Promise<void> {
+    if (this.log.needsMending) await this.log.mend();
     const outcomes: (() => void)[] = [];
     let open = true;
     const closes = Promise.all([setImmediate(), this.answered]).then(() => {

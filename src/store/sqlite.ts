@@ -11,7 +11,12 @@ import { WriteAheadLog } from './write-ahead-log.js';
 /** 2 MB for each connection, and not 16. The system keeps the file's pages too. */
 const CACHE = 'cache_size = -2000';
 
-export async function openSqlite(path: string): Promise<Database> {
+interface SqliteStore extends Database {
+  /** Tells when syncs work again. Writes that were refused for a failed sync have then taken effect, unannounced. */
+  onMended(listener: () => void): void;
+}
+
+export async function openSqlite(path: string): Promise<SqliteStore> {
   const writer = new Sqlite(path);
   const opened: { close(): unknown }[] = [writer];
   const close = async (): Promise<void> => {
@@ -40,7 +45,15 @@ export async function openSqlite(path: string): Promise<Database> {
       read: queriesOn(reader),
       write,
       locking: (query) => query,
-      close: () => commits.drain().then(close),
+      onMended(listener) {
+        log.onMended = listener;
+      },
+      async close() {
+        await commits.drain();
+        // A writer that closes last copies the log back unchecked. The next one to open checks it first.
+        if (log.needsMending) writer.close();
+        await close();
+      },
     };
   } catch (error) {
     await close();

@@ -156,3 +156,42 @@ describe('when the disk is full', () => {
     expect(events.at(-1).stop_reason).toEqual({ type: 'end_turn' });
   });
 });
+
+describe('once syncs work again', () => {
+  const WORDS = 'Syncs fail from here on.';
+
+  async function failingSyncs() {
+    const NODE_OPTIONS = `--import ${new URL('failing-syncs.mjs', import.meta.url)}`;
+    const cuttle = await ownDeployment({ env: { NODE_OPTIONS, FAIL_SYNCS_AFTER: WORDS } });
+    const readiness = async () => (await fetch(`${cuttle.url}/readyz`)).status;
+    const outage = async () => {
+      await expect.poll(readiness).toBe(503);
+      await expect.poll(() => cuttle.server.stderr).toContain('could not be synced to disk: EIO');
+      writeFileSync(join(cuttle.server.dataDir, 'mended'), '');
+      await expect.poll(readiness).toBe(200);
+    };
+    return { cuttle, outage };
+  }
+
+  test('a stream gets the end of a turn whose sync had failed', async () => {
+    const { cuttle, outage } = await failingSyncs();
+    const conversation = await cuttle.converse([{ text: WORDS }]);
+    await conversation.send(message('Go.'));
+    await outage();
+    expect(ofType(await conversation.until(), 'agent.message')).toMatchObject([{ content: text(WORDS) }]);
+  });
+
+  test('a session whose creation was refused, but reached the disk, is not left without a harness', async () => {
+    const { cuttle, outage } = await failingSyncs();
+    const agent = await cuttle.agent([{ text: 'Done.' }]);
+    const environment = await cuttle.beta.environments.create({ name: 'test' });
+    const params = { agent: agent.id, environment_id: environment.id, initial_events: [message(WORDS)] };
+    await expect(cuttle.beta.sessions.create(params, { maxRetries: 0 })).rejects.toMatchObject({
+      status: 500,
+    });
+    const sessions = async () => (await cuttle.beta.sessions.list()).data;
+    expect(await sessions()).toEqual([]);
+    await outage();
+    await expect.poll(sessions).toMatchObject([{ status: 'idle' }]);
+  });
+});

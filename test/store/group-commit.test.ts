@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -72,18 +72,47 @@ test('during a sync, reads are answered without its commit, and later writes gat
   expect(sync).toHaveBeenCalledTimes(2);
 });
 
-test('after a sync fails, its commit is never shown and no write is acknowledged', async () => {
-  const { holdSync, insert, count } = await setUp();
+const failSync = () => Promise.reject(new Error('EIO'));
+const refused = (write) => expect(write).rejects.toThrow('could not be synced to disk: EIO');
+
+test('while syncs fail nothing is shown or acknowledged, and afterwards the log is written again', async () => {
+  const { path, sync, holdSync, insert, count } = await setUp();
   await insert('safe');
-  const failing = holdSync(() => Promise.reject(new Error('EIO')));
-  const refused = (write) => expect(write).rejects.toThrow('could not be synced to disk (EIO)');
-  const lost = refused(insert('lost'));
+  const failing = holdSync(failSync);
+  const unsure = refused(insert('unsure'));
   await failing.begun;
-  const builtOnIt = refused(insert('built on it'));
+  const builtOnIt = refused(insert(Buffer.alloc(3_000_000)));
   failing.end();
-  await Promise.all([lost, builtOnIt]);
-  await refused(insert('later'));
+  await Promise.all([unsure, builtOnIt]);
+  sync.mockImplementationOnce(failSync);
+  await refused(insert('too soon'));
   expect(await count()).toBe(1);
+
+  utimesSync(`${path}-wal`, 0, 0);
+  const mending = holdSync();
+  const later = insert('later');
+  await mending.begun;
+  expect(statSync(`${path}-wal`).mtimeMs).toBeGreaterThan(0);
+  expect(await count()).toBe(1);
+  mending.end();
+  await later;
+  expect(await count()).toBe(3);
+});
+
+test('if the system discards what it could not sync, the next start finds all that was acknowledged', async () => {
+  const { path, database, sync, insert } = await setUp();
+  await insert('safe');
+  const synced = readFileSync(`${path}-wal`);
+  sync.mockImplementationOnce(failSync);
+  await refused(insert('lost'));
+  writeFileSync(`${path}-wal`, Buffer.concat([synced], statSync(`${path}-wal`).size), { flag: 'r+' });
+  await expect(insert('later')).rejects.toThrow('start Cuttle again');
+  await database.close();
+
+  const reopened = await openSqlite(path);
+  const { rows } = await sql`select value from rows`.execute(reopened.read);
+  await reopened.close();
+  expect(rows).toEqual([{ value: 'safe' }]);
 });
 
 test('the log starts again, even if writes never pause', async () => {

@@ -1,4 +1,6 @@
 import { EventEmitter } from 'node:events';
+import { inBatches } from '../../store/batches.js';
+import type { Sql } from '../../store/database.js';
 import type { Preview } from '../../wire/events.js';
 import type { LoggedEvent } from '../events.js';
 
@@ -35,4 +37,25 @@ export class Feed {
     this.followers.on(sessionId, listener);
     return () => this.followers.off(sessionId, listener);
   }
+
+  /** Tells this process's followers of whatever they may have missed. It never fails. */
+  async recheck(sql: Sql): Promise<void> {
+    const topics = this.followers.eventNames().map(String);
+    for (const topic of topics.filter((each) => !isSession(each)))
+      this.followers.emit(topic, { type: 'moved', length: 0 });
+    for (const ids of inBatches(topics.filter(isSession))) {
+      const query = sql.selectFrom('sessions').select(['id', 'length']).where('id', 'in', ids);
+      const rows = await query.execute().catch(() => undefined);
+      if (!rows) return;
+      const lengths = new Map(rows.map(({ id, length }) => [id, length]));
+      for (const id of ids) {
+        const length = lengths.get(id);
+        this.followers.emit(id, length === undefined ? { type: 'deleted' } : { type: 'moved', length });
+      }
+    }
+  }
+}
+
+function isSession(topic: string): boolean {
+  return topic.startsWith('sesn_');
 }
