@@ -6,13 +6,13 @@ import { TestCluster } from '../test/support/cluster.js';
 import { Conversation, message, text } from '../test/support/conversation.js';
 
 import { MODEL_KEY, TestServer } from '../test/support/server.js';
-import { timed } from './measure.js';
+import { timed } from './support/measure.js';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
 /** Three processes: the server, the model, and this one as the client. With `nodes`, a cluster of those roles is the server. */
 export async function startRig(env = {}, config = undefined, nodes: string[] = undefined) {
-  const model = fork(new URL('model.ts', import.meta.url), { env: {} });
+  const model = fork(new URL('support/model.ts', import.meta.url), { env: {} });
   const [modelUrl] = await once(model, 'message');
   const options = {
     config,
@@ -68,7 +68,9 @@ export async function startRig(env = {}, config = undefined, nodes: string[] = u
 
     /** A bare relay to the same model, and the way to open a session on it. It ends with the rig. */
     async relay() {
-      const relay = fork(new URL('relay.ts', import.meta.url), [modelUrl, MODEL, MODEL_KEY], { env: {} });
+      const relay = fork(new URL('support/relay.ts', import.meta.url), [modelUrl, MODEL, MODEL_KEY], {
+        env: {},
+      });
       model.once('exit', () => relay.disconnect());
       const [url] = await once(relay, 'message');
       const itsClient = clientFor(url);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Conversation } from '../test/support/conversation.js';
-import { againstFloor, type Figure, median, percentile } from './measure.js';
 import { type Rig, startRig } from './rig.js';
+import { againstFloor, type Figure, median, percentile } from './support/measure.js';
 
 const WARM_UP = 300;
 const SAMPLES = 300;

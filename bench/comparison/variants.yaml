@@ -14,6 +14,6 @@ variants:
     model: *model
     tools: *tools
     system: Read a file before you change it, and check your work before you report it.
-  - { name: no-trim-results, model: *model, tools: *tools, context: { trim_results: 'off' } }
-  - { name: no-trim-thinking, model: *model, tools: *tools, context: { trim_thinking: 'off' } }
-  - { name: no-compaction, model: *model, tools: *tools, context: { compaction: 'off' } }
+  - { name: no-trim-results, model: *model, tools: *tools, context: { trim_results: "off" } }
+  - { name: no-trim-thinking, model: *model, tools: *tools, context: { trim_thinking: "off" } }
+  - { name: no-compaction, model: *model, tools: *tools, context: { compaction: "off" } }

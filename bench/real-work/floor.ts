@@ -9,7 +9,7 @@ import { MODEL } from '../../test/support/client.js';
 import { text } from '../../test/support/conversation.js';
 import { image } from '../../test/support/media.js';
 import { ROOT } from '../../test/support/server.js';
-import type { Project } from '../project.js';
+import type { Project } from '../support/project.js';
 import { type Call, PROMPT } from './job.js';
 import { Tally } from './tally.js';
 

@@ -11,7 +11,7 @@ import { RELEASE_COMMIT } from '../../scripts/release.mjs';
 import { bash } from '../../test/support/conversation.js';
 import { pngChunk } from '../../test/support/media.js';
 import { ROOT } from '../../test/support/server.js';
-import type { Project } from '../project.js';
+import type { Project } from '../support/project.js';
 
 export const STEPS_A_ROUND = 20;
 export const TOKENS_A_ROUND = 15_000;

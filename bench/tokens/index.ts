@@ -7,7 +7,7 @@ import { Conversation, ofType } from '../../test/support/conversation.js';
 import { on } from '../../test/support/harnesses.js';
 import { PI_ENV, skipPi } from '../../test/support/pi.js';
 import { MODEL_KEY, TestServer } from '../../test/support/server.js';
-import type { Figure } from '../measure.js';
+import type { Figure } from '../support/measure.js';
 import { canCount, tokensOf, VOCABULARY } from './count.js';
 import { CALL_UNDER, jobOf, PROMPT, projectArchive } from './job.js';
 
