@@ -77,7 +77,7 @@ export async function startRegistry(folder: string) {
 }
 
 /** A machine where `nobody` has a home, and the subordinate ids that root uses. Its mounts are private. */
-export function machineIn(parent: string, { asUser = false, hasIds = true } = {}) {
+export function machineIn(parent: string, { asUser = false, hasIds = true, uid = NOBODY } = {}) {
   const folder = fs.mkdtempSync(join(parent, 'machine-'));
   const [app, home] = [join(folder, 'app'), join(folder, 'home')];
   fs.chmodSync(folder, 0o755);
@@ -90,7 +90,7 @@ export function machineIn(parent: string, { asUser = false, hasIds = true } = {}
   );
   const script = `mount --bind "$0" app && mount --bind ids /etc/subuid && mount --bind ids /etc/subgid &&
     mount --bind passwd /etc/passwd && exec "$@"`;
-  const user = asUser ? ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'] : [];
+  const user = asUser ? ['setpriv', `--reuid=${uid}`, `--regid=${NOBODY}`, '--clear-groups'] : [];
   const command = [
     '--mount',
     'sh',

@@ -167,6 +167,11 @@ describe.skipIf(!canRun && !process.env.CI)(
         /usermod --add-subuids .* nobody/,
       );
     });
+
+    test('a user with no account is told so', async () => {
+      const { rootfs } = machineIn(folder, { asUser: true, uid: 54321 });
+      await expect(rootfs(...from('own'))).rejects.toThrow('User 54321 has no account here');
+    });
   },
 );
 

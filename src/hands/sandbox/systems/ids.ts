@@ -27,7 +27,7 @@ export function ownIdRange(): IdRange {
   if (uid === undefined || gid === undefined)
     throw new Error(
       `This user has no ${ID_COUNT} subordinate ids. Give it some that /etc/subuid and /etc/subgid do not list yet:\n` +
-        `  sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 ${userInfo().username}`,
+        `  sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 ${ownName()}`,
     );
   if (!existsSync('/usr/bin/newuidmap'))
     throw new Error('This machine has no newuidmap. Install it: sudo apt-get install uidmap');
@@ -48,8 +48,18 @@ function coversRangeForRoot(map: string): boolean {
     .some(([first = 0, , count = 0]) => first <= FOR_ROOT && first + count >= FOR_ROOT + ID_COUNT);
 }
 
+function ownName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    throw new Error(
+      `User ${process.getuid?.()} has no account here, and so no subordinate ids. Run Cuttle as a user who has one.`,
+    );
+  }
+}
+
 function firstSubordinateId(file: string): number | undefined {
-  const names = [userInfo().username, String(process.getuid?.())];
+  const names = [ownName(), String(process.getuid?.())];
   const range = (existsSync(file) ? readFileSync(file, 'utf8') : '')
     .split('\n')
     .map((line) => line.split(':'))
