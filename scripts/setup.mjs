@@ -117,8 +117,12 @@ function installPackages() {
   const wanted = `${createHash('sha256').update(readFileSync('package-lock.json')).digest('hex')} ${process.versions.modules}`;
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === wanted) return;
   if (onLinux) installPrograms(COMPILER);
-  console.error('Installing npm packages. Where SQLite has to be compiled, this takes a minute or two.');
-  if (!run('npm', 'ci', '--include=dev')) fail('npm ci failed. Its output is above.');
+  // With scripts, npm would also run `prepare`, whose types only the published package needs.
+  if (!run('npm', 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'))
+    fail('npm ci failed. Its output is above.');
+  console.error("Installing SQLite's addon. If it has to be compiled, this takes a few minutes.");
+  const { allowScripts } = JSON.parse(readFileSync('package.json', 'utf8'));
+  if (!run('npm', 'rebuild', ...Object.keys(allowScripts))) fail('npm rebuild failed. Its output is above.');
   writeFileSync(stamp, wanted);
 }
 

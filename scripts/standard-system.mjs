@@ -2,7 +2,7 @@
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
@@ -11,11 +11,14 @@ const CACHE = resolve(
 );
 const BUILT = join(CACHE, 'systems/standard/system.json');
 const FAILED = join(CACHE, 'standard.failed');
-const ADVICE = "Sandboxes will have only the host's programs. To try again, run: node dist/cli.js rootfs";
+const LOG = join(CACHE, 'standard.log');
+const ADVICE =
+  "Cuttle works without it, but sandboxes have only this machine's programs. To try again, run: node dist/cli.js rootfs";
 
 /** The slow part needs nothing of Cuttle. The rest waits for a line, which says that dist/ is there. */
 const BUILD = `
   [ -e "$built" ] && exit
+  exec > "$log" 2>&1
   trap 'rm -f "$tarball"' EXIT; trap exit HUP INT TERM
   "$node" deploy/sandbox/bootstrap.mjs "$tarball" && read -r _ &&
     "$node" dist/cli.js rootfs --cache-dir "$cache" --bootstrapped "$tarball"`;
@@ -31,21 +34,36 @@ export function wantsStandard(insist) {
 /** Returns what to call once Cuttle is built. That resolves to whether the system is. */
 export function startStandard() {
   console.error(
-    'Building the standard system, which sandboxes run on. This is done once, and takes a minute or two.',
+    `Building the standard system, which sandboxes run on. This is done once. Its progress is in ${LOG}`,
   );
   mkdirSync(CACHE, { recursive: true, mode: 0o700 });
-  const names = { cache: CACHE, built: BUILT, tarball: join(CACHE, 'standard.tar'), node: process.execPath };
+  const names = {
+    cache: CACHE,
+    built: BUILT,
+    log: LOG,
+    tarball: join(CACHE, 'standard.tar'),
+    node: process.execPath,
+  };
   const child = spawn('flock', [join(CACHE, 'standard.lock'), 'sh', '-c', BUILD], {
     stdio: ['pipe', 2, 2],
     env: { ...process.env, ...names },
   });
   const ended = once(child, 'close').catch((error) => console.error(error.message));
   return async () => {
+    if (child.exitCode === null) console.error('Waiting for the standard system, which takes a few minutes.');
     child.stdin.on('error', () => {}).end('\n');
     await ended;
     if (existsSync(BUILT)) return true;
     writeFileSync(FAILED, '');
-    console.error(`The standard system was not built, for the reason above. ${ADVICE}`);
+    console.error(`The standard system was not built.\n${endOfLog()}\n${ADVICE}`);
     return false;
   };
+}
+
+function endOfLog() {
+  const lines = existsSync(LOG) ? readFileSync(LOG, 'utf8').trim().split('\n') : [];
+  return lines
+    .slice(-20)
+    .map((line) => `  ${line}`)
+    .join('\n');
 }
