@@ -50,7 +50,7 @@ export function startStandard() {
   });
   const ended = once(child, 'close').catch((error) => console.error(error.message));
   return async () => {
-    if (child.exitCode === null) console.error('Waiting for the standard system, which takes a few minutes.');
+    console.error('Waiting for the standard system, which can take a few minutes.');
     child.stdin.on('error', () => {}).end('\n');
     await ended;
     if (existsSync(BUILT)) return true;
