@@ -1,6 +1,8 @@
 // Node reads every socket that is ready, and runs all the promises that follow, before it looks at anything new.
 // Work that can arrive in bulk on many sockets at once therefore shares one slice of each turn of the event loop.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
 const SLICE_MS = 10;
 
 const waiting: (() => void)[] = [];
@@ -30,4 +32,13 @@ function beginSlice(): number {
   });
   sliceEnd = performance.now() + SLICE_MS;
   return sliceEnd;
+}
+
+let pacedAt = 0;
+
+/** Await this in one long loop. It lets other work run whenever such loops have had the thread for a slice. */
+export async function pace(): Promise<void> {
+  if (performance.now() - pacedAt < SLICE_MS) return;
+  await nextTurn();
+  pacedAt = performance.now();
 }

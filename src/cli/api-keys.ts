@@ -1,3 +1,4 @@
+import { DAY_MS } from '../base/units.js';
 import type { ApiKey } from '../catalog/keys.js';
 import { connect } from './client/connection.js';
 import { ago } from './client/format.js';
@@ -10,8 +11,6 @@ interface Flags {
   workspace?: string;
   json?: boolean;
 }
-
-const DAY_MS = 86_400_000;
 
 const timeOf = (time: string): string => (out.isTerminal ? ago(time) : time);
 

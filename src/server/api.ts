@@ -3,6 +3,7 @@
 import { serveApi } from '../api/api.js';
 import type { Services } from '../api/routes/index.js';
 import type { AcceptWorker } from '../api/worker-links.js';
+import { DAY_MS } from '../base/units.js';
 import { Credentials } from '../catalog/vaults/credentials.js';
 import { Vaults } from '../catalog/vaults/vaults.js';
 import { WebhookSender } from '../catalog/webhooks/sender.js';
@@ -16,8 +17,6 @@ import type { Core, Trusted } from './core.js';
 import type { HttpParts } from './http.js';
 import type { Proxies } from './proxies.js';
 import { openServices, type RuntimeControl } from './services.js';
-
-const DAY_MS = 86_400_000;
 
 /** How often a server looks for work that nothing told it of. */
 export const SWEEP_MS = 3000;

@@ -1,5 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
-
 /** How many rows one statement takes, well within either database's limit on parameters. */
 const ROWS_PER_STATEMENT = 500;
 
@@ -26,14 +24,4 @@ export function* inSteps<Item>(
     yield items.slice(start, index + 1);
     [start, size] = [index + 1, 0];
   }
-}
-
-const SLICE_MS = 10;
-let sliceBegan = 0;
-
-/** Await this in a long loop. It lets other work run whenever such loops have had the thread for a while. */
-export async function pace(): Promise<void> {
-  if (performance.now() - sliceBegan < SLICE_MS) return;
-  await setImmediate();
-  sliceBegan = performance.now();
 }

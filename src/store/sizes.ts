@@ -1,7 +1,7 @@
 // How much each workspace stores. Tables are added up a few thousand rows at a time, so other requests get in between.
 
 import { sql as raw, type SelectQueryBuilder } from 'kysely';
-import { pace } from './batches.js';
+import { pace } from '../base/time-slices.js';
 import type { Sql } from './database.js';
 import type { Schema } from './schema.js';
 import { isSqlite } from './word-index.js';

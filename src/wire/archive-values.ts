@@ -1,6 +1,7 @@
 // The smallest parts of an archive.
 
 import * as z from 'zod';
+import { DAY_MS } from '../base/units.js';
 import { invalid } from './errors.js';
 import { type IdPrefix, isId } from './ids.js';
 import { JsonGauge } from './json-limits.js';
@@ -9,7 +10,6 @@ import { fromNow, normalizeTime } from './time.js';
 
 /** Room for a request's own depth and values, and for the records around it. */
 const LIMITS = { depth: 512, values: 1_000_000 };
-const DAY_MS = 86_400_000;
 
 export const idSchema = (prefix: IdPrefix) =>
   z

@@ -4,10 +4,10 @@
 import { Cron } from 'croner';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
+import { DAY_MS } from '../base/units.js';
 import { messageOf } from './errors.js';
 
 /** No change of the clocks is larger, and no two are closer together. */
-const DAY_MS = 86_400_000;
 
 const ITEM = /^(\*|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(\/\d+)?$/i;
 /** Node takes more abbreviations than IANA has, and would read BST as Bangladesh. */

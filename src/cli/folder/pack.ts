@@ -6,6 +6,7 @@ import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import type Anthropic from '@anthropic-ai/sdk';
 import { Mutex } from '../../base/mutex.js';
+import { DAY_MS } from '../../base/units.js';
 import type { UploadedFolder } from '../../wire/hands.js';
 import { EXIT, Failure } from '../exit.js';
 import { asText } from './git.js';
@@ -15,7 +16,6 @@ import { type TarEntry, tarOf } from './tar.js';
 
 /** A folder that is no repository and is over one of these was probably not meant. */
 const PLAIN_LIMITS = { files: 50_000, bytes: 2 ** 30, listingMs: 10_000 };
-const DAY_MS = 86_400_000;
 
 /** What goes into an archive. Histories are still being packed while the files are sent. */
 export interface FolderContents {

@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type Anthropic from '@anthropic-ai/sdk';
+import { DAY_MS } from '../../base/units.js';
 import { messageOf } from '../../wire/errors.js';
 import type { CallStart } from '../../wire/inspection.js';
 import type { SessionResource } from '../../wire/sessions.js';
@@ -17,7 +18,6 @@ import { EXIT, exitOnSignals, Failure, onExit } from '../exit.js';
 import { safeLine } from '../safe-text.js';
 import { eventAt, openSession } from './lookup.js';
 
-const DAY_MS = 86_400_000;
 const PROGRESS_MS = 250;
 
 interface ForkFlags {

@@ -1,7 +1,8 @@
 // Erases stored files that no checkpoint holds. It takes no lock while it looks, and never has to look again:
 // rounds.ts says why. Any number may run at once, and each may stop anywhere.
 
-import { inBatches, pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
+import { inBatches } from '../../store/batches.js';
 import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromNow, now } from '../../wire/time.js';

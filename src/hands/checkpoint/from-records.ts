@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { pace } from '../../base/time-slices.js';
 import { CHECKPOINT_FOLDERS } from '../../runner/protocol.js';
 import { CHUNK_BYTES, decodeRecords, type FileRecord } from '../../runner/records.js';
-import { pace } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { OUTPUTS_PATH } from './outputs.js';
 import { TreeEditor } from './tree-editor.js';

@@ -1,7 +1,8 @@
 // Content by its hash, within one workspace. Many objects share one blob, a pack, and rows say where each is.
 
 import { hash as digest } from 'node:crypto';
-import { inBatches, inSteps, pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
+import { inBatches, inSteps } from '../../store/batches.js';
 import { type Blobs, readRemains } from '../../store/blobs.js';
 import type { Database, Sql } from '../../store/database.js';
 import { prepared } from '../../store/prepared.js';

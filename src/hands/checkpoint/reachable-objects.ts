@@ -1,4 +1,5 @@
-import { inBatches, pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
+import { inBatches } from '../../store/batches.js';
 import { eachObject, type ObjectSource } from './objects.js';
 import { eachPage, shownPath } from './trees.js';
 

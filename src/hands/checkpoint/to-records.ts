@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
+import { pace } from '../../base/time-slices.js';
 import { CHUNK_BYTES, type FileRecord, type Framed } from '../../runner/records.js';
-import { pace } from '../../store/batches.js';
 import { type ObjectStore, readSound } from './objects.js';
 import { entriesOf, type TreeEntry } from './trees.js';
 

@@ -1,4 +1,5 @@
-import { inSteps, pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
+import { inSteps } from '../../store/batches.js';
 import type { ObjectStore, ObjectWriter } from './objects.js';
 import { type PageRef, readListingPage, type Tree, type TreeEntry } from './trees.js';
 

@@ -3,9 +3,10 @@
 // The server makes every one. A sandbox only says what changed, and never names a hash.
 
 import { groupBy } from '../../base/group-by.js';
+import { pace } from '../../base/time-slices.js';
 import { SAVED_FOLDERS, SYSTEM_CHANGES } from '../../runner/protocol.js';
 import type { Owner } from '../../runner/records.js';
-import { inBatches, pace } from '../../store/batches.js';
+import { inBatches } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
 import { fromJson } from '../../store/schema.js';
 import { eachObject, type ObjectSource } from './objects.js';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
+import { pace } from '../../base/time-slices.js';
 import type { KeeperStep } from '../../runner/keeper.js';
-import { pace } from '../../store/batches.js';
 import { DamagedError, lossesOf } from '../../store/damage.js';
 import { messageOf } from '../../wire/errors.js';
 import type { SessionError } from '../../wire/events.js';

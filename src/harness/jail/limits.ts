@@ -3,18 +3,18 @@
 import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { totalmem } from 'node:os';
+import { MB } from '../../base/units.js';
 import { type Amounts, Cgroups, removeCgroups } from '../../confinement/cgroups.js';
 import { ownCgroups, tightestLimit } from '../../confinement/own-cgroups.js';
 import { memoryOf, tasksOf } from '../../confinement/usage.js';
 import { HOME } from '../../runner/protocol.js';
 
-const MEGABYTE = 2 ** 20;
 /** Half of the process ids that the smallest machines have. */
 const TOTAL_PROCESSES = 16_384;
 const GROUP = 'cuttle-jails';
 
 /** The folders that a jail can write to, and their sizes. They are in memory. */
-export const SCRATCH = { [HOME]: 512 * MEGABYTE, '/tmp': 128 * MEGABYTE };
+export const SCRATCH = { [HOME]: 512 * MB, '/tmp': 128 * MB };
 
 type Resource = 'memory' | 'pids';
 
@@ -68,7 +68,7 @@ function cgroupsFor({ memory_mb, processes }: Amounts): Cgroups | undefined {
   const own = ownCgroups();
   const memory = Math.min(totalmem(), tightestLimit(own, ['memory.max', 'memory.limit_in_bytes']));
   const totals = {
-    memory_mb: Math.max(memory_mb, Math.floor(memory / MEGABYTE / 2)),
+    memory_mb: Math.max(memory_mb, Math.floor(memory / MB / 2)),
     processes: Math.max(processes, TOTAL_PROCESSES),
   };
   try {
@@ -85,5 +85,5 @@ export async function overused(pid: number | undefined, amounts: Amounts): Promi
   const first = Number(await readFile(`/proc/${pid}/task/${pid}/children`, 'utf8').catch(() => ''));
   if (!first) return undefined;
   if ((await tasksOf(first)) >= amounts.processes) return 'pids';
-  return (await memoryOf(first, Object.keys(SCRATCH))) > amounts.memory_mb * MEGABYTE ? 'memory' : undefined;
+  return (await memoryOf(first, Object.keys(SCRATCH))) > amounts.memory_mb * MB ? 'memory' : undefined;
 }

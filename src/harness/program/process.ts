@@ -2,6 +2,7 @@
 
 import { addAbortListener } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
+import { MB } from '../../base/units.js';
 import type { ProgramConfig } from '../../config/config.js';
 import { ModelError } from '../../model/model.js';
 import { firstCharacters } from '../../runner/shorten.js';
@@ -27,7 +28,6 @@ interface Program {
 const RUN_ID = 1;
 const CODES = { unknownMethod: -32_601, invalidParams: -32_602, failed: -32_000 };
 
-const MEGABYTE = 2 ** 20;
 /** What it may add to the log in one run, leave unread, and have in calls that are open. */
 const [MAX_LOGGED_MB, MAX_UNREAD_MB, MAX_OPEN_MB] = [64, 64, 64];
 const MAX_OPEN_CALLS = 256;
@@ -125,7 +125,7 @@ class Exchange {
         );
       else if (message.failure === undefined) return;
       else throw new Misconduct(`It answered with an error: ${firstCharacters(message.failure, 2000)}`);
-      while (open.size >= MAX_OPEN_CALLS || used.open > MAX_OPEN_MB * MEGABYTE) await Promise.race(open);
+      while (open.size >= MAX_OPEN_CALLS || used.open > MAX_OPEN_MB * MB) await Promise.race(open);
     }
     await jail.closed;
     const { exitCode, signalCode } = jail.process;
@@ -145,7 +145,7 @@ class Exchange {
         `No such method. There are: ${[...this.methods.keys()].join(', ')}.`,
       );
     if (method.kind === 'logs') this.used.logged += size;
-    if (this.used.logged > MAX_LOGGED_MB * MEGABYTE)
+    if (this.used.logged > MAX_LOGGED_MB * MB)
       throw new Misconduct(`It sent over ${MAX_LOGGED_MB} MB of events and calls in one run.`);
 
     const call = async (): Promise<unknown> => method.call(params);
@@ -201,7 +201,7 @@ class Exchange {
     const { stdin } = this.jail.process;
     // It is not told that its run was stopped. It is ended.
     if (this.isOver || this.context.signal.aborted) return;
-    if (stdin.writableLength > MAX_UNREAD_MB * MEGABYTE)
+    if (stdin.writableLength > MAX_UNREAD_MB * MB)
       this.fail(new Misconduct(`It left over ${MAX_UNREAD_MB} MB of answers unread on its stdin.`));
     else stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
   }

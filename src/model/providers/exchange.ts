@@ -6,6 +6,7 @@ import { Readable } from 'node:stream';
 import { createParser } from 'eventsource-parser';
 import { atMost, readUpTo } from '../../base/size-limits.js';
 import { timeSlice } from '../../base/time-slices.js';
+import { MB } from '../../base/units.js';
 import { codeOf, messageOf } from '../../wire/errors.js';
 import { ModelError, type ResponseListener } from '../model.js';
 import { type Body, chunksOf, lengthOf, StreamedText } from './body.js';
@@ -13,7 +14,6 @@ import { refusal } from './refusals.js';
 import { malformed } from './response.js';
 import type { ProviderConnection } from './upstream.js';
 
-const MB = 1024 * 1024;
 const MAX_ERROR_BODY = 64 * 1024;
 /** Some protocols wrap each token in 300 bytes. */
 const MAX_BODY = 128 * MB;

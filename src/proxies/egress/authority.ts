@@ -10,9 +10,9 @@ import {
 import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
+import { DAY_MS } from '../../base/units.js';
 import type { Secrets } from '../../catalog/vaults/secrets.js';
 
-const DAY_MS = 86_400_000;
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const NAME = 'CN=Cuttle sandbox egress';
 

@@ -1,6 +1,8 @@
 // A script is a model's JavaScript. All that it can do is make requests of its owner, and all that it learns is the
 // answers. So the same answers in the same order bring it to the same place, and its owner need keep nothing else.
 
+import { MB } from '../../base/units.js';
+
 export interface Program {
   /** The body of an async function. */
   source: string;
@@ -57,8 +59,6 @@ export interface SchemaQuestion {
 export type SchemaVerdict = { faults: string[] } | { unusable: string };
 
 export type CheckSchema = (question: SchemaQuestion, signal: AbortSignal) => Promise<SchemaVerdict>;
-
-const MB = 1024 * 1024;
 
 export const SCRIPT_LIMITS = {
   memoryBytes: 128 * MB,

@@ -1,10 +1,10 @@
 // A session as a text file, for a dream to read.
 
+import { pace } from '../../base/time-slices.js';
 import { abridged, textOfEvent } from '../../session/event-text.js';
 import { isCall, isResult, type LoggedEvent } from '../../session/events.js';
 import type { SessionLog } from '../../session/log/log.js';
 import type { SessionHead } from '../../session/session.js';
-import { pace } from '../../store/batches.js';
 
 const EVENTS_PER_READ = 200;
 /** In characters. What people and agents said matters more than what tools were given and gave back. */

@@ -1,10 +1,10 @@
 // Walks a checkpoint by the paths that its sandbox had. It reads stored trees alone, and follows no link.
 
 import { isUtf8 } from 'node:buffer';
+import { pace } from '../../base/time-slices.js';
 import type { ObjectStore } from '../../hands/checkpoint/objects.js';
 import { findEntry, listingOf, type Tree, type TreeEntry } from '../../hands/checkpoint/trees.js';
 import { SAVED_FOLDERS } from '../../runner/protocol.js';
-import { pace } from '../../store/batches.js';
 import { DamagedError } from '../../store/damage.js';
 import { ApiError, invalid, quote } from '../../wire/errors.js';
 import type { SavedFile } from '../../wire/inspection.js';

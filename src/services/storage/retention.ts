@@ -1,11 +1,12 @@
 import type { Logger } from 'pino';
+import { pace } from '../../base/time-slices.js';
+import { DAY_MS } from '../../base/units.js';
 import { addAuditRecords } from '../../catalog/audit.js';
 import type { Config } from '../../config/config.js';
 import { lastActivityOf } from '../../session/listing/footprint.js';
 import type { Indexer } from '../../session/listing/indexer.js';
 import { hasWork, type SessionState } from '../../session/state/state.js';
 import { openWorkflows } from '../../session/state/workflow-state.js';
-import { pace } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
 import { SYSTEM_ACTOR } from '../../wire/actors.js';
@@ -15,7 +16,6 @@ import { fromNow, type Timestamp } from '../../wire/time.js';
 import type { Sessions } from '../sessions/sessions.js';
 import { FOOTPRINT, type Footprint, sizedSessions } from './sized-sessions.js';
 
-const DAY_MS = 86_400_000;
 const SESSIONS_PER_BATCH = 100;
 const NONE: SessionTotals = { sessions: 0, bytes: 0 };
 

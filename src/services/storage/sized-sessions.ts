@@ -1,5 +1,5 @@
+import { pace } from '../../base/time-slices.js';
 import type { SessionDefinition } from '../../session/session.js';
-import { pace } from '../../store/batches.js';
 import type { Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import type { SizedSession } from '../../wire/storage.js';

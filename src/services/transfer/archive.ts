@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
 import { atMost } from '../../base/size-limits.js';
+import { MB } from '../../base/units.js';
 import { ApiError, invalid, messageOf, quote } from '../../wire/errors.js';
 
-export const MB = 2 ** 20;
 const MAX_ENTRY_BYTES = 64 * MB;
 const MAX_ENTRIES = 2_000_000;
 /** Beyond the first 64 MB. At the level that exports use, gzip cannot shrink anything this much. */

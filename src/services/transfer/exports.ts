@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
+import { MB } from '../../base/units.js';
 import type { Environments } from '../../catalog/environments.js';
 import type { Checkpoints } from '../../hands/checkpoint/checkpoints.js';
 import { COPY_PREFIX } from '../../hands/hand-rows.js';
@@ -10,7 +11,7 @@ import type { Contents } from '../../store/contents.js';
 import { readThrough, withDamageNamed } from '../../store/damage.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
-import { type ArchiveEntry, MB, pack } from './archive.js';
+import { type ArchiveEntry, pack } from './archive.js';
 import { type HandEntry, MAX_CHECKPOINTS } from './incoming-hands.js';
 import { EVENTS_PER_ENTRY } from './incoming-log.js';
 import { manifestOf } from './manifest.js';

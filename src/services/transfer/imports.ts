@@ -1,4 +1,5 @@
 import { Mutex } from '../../base/mutex.js';
+import { MB } from '../../base/units.js';
 import type { Skills } from '../../catalog/skills/skills.js';
 import type { Config } from '../../config/config.js';
 import type { Checkpoints } from '../../hands/checkpoint/checkpoints.js';
@@ -18,7 +19,7 @@ import type { SessionResource } from '../../wire/sessions.js';
 import { now } from '../../wire/time.js';
 import type { SessionCatalog } from '../sessions/definition.js';
 import { skillsNamedBy } from './agents.js';
-import { type Archive, type ArchiveEntry, MB, withArchive } from './archive.js';
+import { type Archive, type ArchiveEntry, withArchive } from './archive.js';
 import { IncomingFiles } from './incoming-files.js';
 import { type HandEntry, handEntry, insertHands, MAX_CHECKPOINTS } from './incoming-hands.js';
 import { discardAbandonedLogs, discardLog, IncomingLog } from './incoming-log.js';

@@ -1,5 +1,6 @@
 // A log on its way in. Its events are stored batch by batch, under an id that no session has until the last commit.
 
+import { MB } from '../../base/units.js';
 import type { WaitingEvent } from '../../session/events.js';
 import { type LoggedEvent, unsavedKey } from '../../session/events.js';
 import { eraseFrom } from '../../session/log/erasures.js';
@@ -19,7 +20,6 @@ import { readJson } from '../../wire/archive-values.js';
 import { invalid } from '../../wire/errors.js';
 import { MAX_HANDS } from '../../wire/hands.js';
 import { fromNow, now } from '../../wire/time.js';
-import { MB } from './archive.js';
 import { checkpointIdIn } from './incoming-hands.js';
 
 export const EVENTS_PER_ENTRY = 500;

@@ -1,6 +1,6 @@
 // When a session was last active, and how much it stores. Its listing keeps both, so that neither needs a scan.
 
-import { pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
 import type { Sql } from '../../store/database.js';
 import { fromJson, type SessionRow } from '../../store/schema.js';
 import type { Timestamp } from '../../wire/time.js';

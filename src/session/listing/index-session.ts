@@ -1,6 +1,7 @@
 // Brings one session's listing up to date, reading only the events that it does not cover yet.
 
-import { inSteps, pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
+import { inSteps } from '../../store/batches.js';
 import type { Database, Sql } from '../../store/database.js';
 import { fromJson } from '../../store/schema.js';
 import type { LoggedEvent } from '../events.js';

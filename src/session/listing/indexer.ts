@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { startChores } from '../../base/chores.js';
 import { Mutexes } from '../../base/mutex.js';
-import { pace } from '../../store/batches.js';
+import { pace } from '../../base/time-slices.js';
 import type { Database } from '../../store/database.js';
 import type { IndexDue } from '../../store/schema.js';
 import { indexSession } from './index-session.js';

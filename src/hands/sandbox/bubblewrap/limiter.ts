@@ -5,6 +5,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
+import { MB } from '../../../base/units.js';
 import type { Config } from '../../../config/config.js';
 import { type Amounts, Cgroups, removeCgroups } from '../../../confinement/cgroups.js';
 import { type Cgroup, ownCgroups, tightestLimit } from '../../../confinement/own-cgroups.js';
@@ -14,8 +15,6 @@ import { DATA } from '../../../store/data-dir.js';
 import type { CloudConfig } from '../../../wire/environments.js';
 import { messageOf } from '../../../wire/errors.js';
 import { allowanceRefusal, limitsFor } from '../allowance.js';
-
-const MEGABYTE = 2 ** 20;
 
 /** What the command that starts a sandbox must do about its limits. */
 export interface Confinement {
@@ -78,10 +77,10 @@ export class Limiter {
     const own = limitsFor(recipe, this.limits);
     const { memory_mb, processes, disk_mb } = own;
     writeFileSync(join(folder, GIVEN), JSON.stringify({ memory_mb, cgroups: cgroups?.foldersOf(id) ?? [] }));
-    const always = [`--fsize=${disk_mb * MEGABYTE}`, '--core=0'];
+    const always = [`--fsize=${disk_mb * MB}`, '--core=0'];
     if (!cgroups) {
       // It also counts memory that is only reserved, which breaks some programs. So it is only for want of a cgroup.
-      const rlimits = [...always, `--nproc=${processes}`, `--data=${memory_mb * MEGABYTE}`];
+      const rlimits = [...always, `--nproc=${processes}`, `--data=${memory_mb * MB}`];
       return { enter: '', options: [], rlimits, memory_mb };
     }
     const told: CommandLimits = { memory_mb, processes, entrances: cgroups.entrances };
@@ -126,7 +125,7 @@ export function enforcementIn(dataDir: string): Enforcement | undefined {
 
 /** By default, a quarter of what the server may use is left for it and for the machine, and at least 512 MB. */
 function totalsFor({ total_memory_mb, total_processes }: Config['sandboxes'], own: Cgroup[]): Amounts {
-  const memory = Math.min(totalmem(), tightestLimit(own, ['memory.max', 'memory.limit_in_bytes'])) / MEGABYTE;
+  const memory = Math.min(totalmem(), tightestLimit(own, ['memory.max', 'memory.limit_in_bytes'])) / MB;
   const ofKernel = ['pid_max', 'threads-max']
     .map((name) => `/proc/sys/kernel/${name}`)
     .map((path) => read(z.number(), path) ?? 32_768);

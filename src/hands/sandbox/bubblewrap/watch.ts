@@ -3,16 +3,16 @@
 
 import { statfs } from 'node:fs/promises';
 import { freemem } from 'node:os';
+import { MB } from '../../../base/units.js';
 import type { Config } from '../../../config/config.js';
 import { memoryOf } from '../../../confinement/usage.js';
 import { diskUseOf } from './folders.js';
 
-const MEGABYTE = 1024 * 1024;
 const TICK_MS = 500;
 /** The sandboxes' folders are measured at least this often. */
 const DISK_LOOK_MS = 300_000;
 /** With less free disk than this, a sandbox that is still growing is ended, so that the log can go on. */
-const DISK_RESERVE = 256 * MEGABYTE;
+const DISK_RESERVE = 256 * MB;
 
 export interface Watched {
   id: string;
@@ -33,8 +33,8 @@ export function watchLimits(
   report: (id: string, reason: string) => void,
   makeRoom: () => Promise<void>,
 ): () => void {
-  const memoryDropped = dropDetector((Math.min(memory_mb, total_memory_mb) * MEGABYTE) / 10, 5000);
-  const diskChores = diskSchedule(disk_mb * MEGABYTE);
+  const memoryDropped = dropDetector((Math.min(memory_mb, total_memory_mb) * MB) / 10, 5000);
+  const diskChores = diskSchedule(disk_mb * MB);
   let diskBefore = new Map<string, number>();
 
   const checkMemory = async (): Promise<void> => {
@@ -43,14 +43,14 @@ export function watchLimits(
     for (const { id, pid, memory_mb: limit } of await sandboxes()) {
       if (!pid || !limit) continue;
       const bytes = await memoryOf(pid);
-      if (bytes > limit * MEGABYTE) report(id, `it used more than ${limit} MB of memory`);
+      if (bytes > limit * MB) report(id, `it used more than ${limit} MB of memory`);
       else within.push({ id, bytes });
     }
     // Smallest first, so that as few as possible are ended.
     let total = 0;
     for (const { id, bytes } of within.sort((a, b) => a.bytes - b.bytes)) {
       total += bytes;
-      if (total > total_memory_mb * MEGABYTE)
+      if (total > total_memory_mb * MB)
         report(
           id,
           `the server's sandboxes together used more than ${total_memory_mb} MB of memory, and it was among the largest`,
@@ -69,7 +69,7 @@ export function watchLimits(
       const size = await diskUseOf(folder);
       sizes.set(id, size);
       const growth = size - (diskBefore.get(id) ?? size);
-      if (size > disk_mb * MEGABYTE) report(id, `it used more than ${disk_mb} MB of disk`);
+      if (size > disk_mb * MB) report(id, `it used more than ${disk_mb} MB of disk`);
       else if (scarce && growth > DISK_RESERVE / 16) report(id, "it was filling the server's disk");
     }
     diskBefore = sizes;

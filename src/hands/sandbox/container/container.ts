@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { buffer } from 'node:stream/consumers';
 import { pack } from 'tar-stream';
+import { MB } from '../../../base/units.js';
 import type { Config } from '../../../config/config.js';
 import { HOME, SAVED_FOLDERS, SETTINGS_DIR, WORKSPACE } from '../../../runner/protocol.js';
 import { type Recipe, traitsOf } from '../../../session/held-hand.js';
@@ -14,7 +15,6 @@ const require = createRequire(import.meta.url);
 /** A builder is root, so that what it installs is not the agent's to change. */
 export type ContainerRole = 'sandbox' | 'builder' | 'apt builder';
 
-export const MEGABYTE = 2 ** 20;
 export const AGENT = 1000;
 /** The user of Docker's relay, whose process and folder the agent therefore cannot touch. */
 export const RELAY_USER = 65531;
@@ -80,7 +80,7 @@ export function startScript(role: ContainerRole, { disk_mb }: Config['sandboxes'
     for program in node /bin/bash git /usr/bin/mkfifo; do
       [ -x "$(command -v $program)" ] || { echo "It has no $program." >&2; exit 1; }
     done
-    ulimit -c 0; ulimit -f ${(disk_mb * MEGABYTE) / 512}
+    ulimit -c 0; ulimit -f ${(disk_mb * MB) / 512}
     export HOME=${HOME} USER=agent SHELL=/bin/bash LANG=C.UTF-8 TERM=dumb
     export PATH="$HOME/.local/bin:$PATH" NPM_CONFIG_PREFIX="$HOME/.local" PIP_BREAK_SYSTEM_PACKAGES=1
     ${role === 'sandbox' ? '' : `: > ${BUILDER_MARK}`}

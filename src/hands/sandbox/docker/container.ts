@@ -3,6 +3,7 @@
 import { buffer } from 'node:stream/consumers';
 import type Dockerode from 'dockerode';
 import { pack } from 'tar-stream';
+import { MB } from '../../../base/units.js';
 import type { Config } from '../../../config/config.js';
 import { SAVED_FOLDERS, SETTINGS_DIR } from '../../../runner/protocol.js';
 import type { MountPoint } from '../../mounts/mount.js';
@@ -12,7 +13,6 @@ import {
   type ContainerRole,
   KEEPER_COMMAND,
   KEEPER_DIR,
-  MEGABYTE,
   RELAY_USER,
   relayCommand,
   startScript,
@@ -64,12 +64,12 @@ export function containerOptions(
       CapDrop: ['ALL'],
       CapAdd: role === 'apt builder' ? APT_CAPABILITIES : [],
       SecurityOpt: ['no-new-privileges'],
-      Memory: limits.memory_mb * MEGABYTE,
-      MemorySwap: limits.memory_mb * MEGABYTE,
+      Memory: limits.memory_mb * MB,
+      MemorySwap: limits.memory_mb * MB,
       PidsLimit: limits.processes,
       NanoCpus: limits.cpus && Math.round(limits.cpus * 1e9),
       OomScoreAdj: 1000,
-      ShmSize: 1024 * MEGABYTE,
+      ShmSize: 1024 * MB,
       Tmpfs: {
         [SETTINGS_DIR]: 'mode=1777,size=8m',
         ...Object.fromEntries(inMemory.map((path) => [path, 'exec,mode=1777,size=1g'])),

@@ -2,7 +2,7 @@
 
 import { pipeline, Readable } from 'node:stream';
 import { createDeflate } from 'node:zlib';
-import { pace } from '../../../store/batches.js';
+import { pace } from '../../../base/time-slices.js';
 
 const DIGITS = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~';
 /** A line starts with the letter that says how many bytes it holds. */

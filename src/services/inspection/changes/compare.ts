@@ -1,8 +1,8 @@
 // Finds the files that differ between two checkpoints. It enters no folder that they share, and none that is left out.
 
+import { pace } from '../../../base/time-slices.js';
 import type { ObjectStore } from '../../../hands/checkpoint/objects.js';
 import { findEntry, type TreeEntry } from '../../../hands/checkpoint/trees.js';
-import { pace } from '../../../store/batches.js';
 import { invalid } from '../../../wire/errors.js';
 import { type Change, contentKey, gitMode, type Leaf, sizeOf } from './change.js';
 import { differingEntries } from './differing-entries.js';

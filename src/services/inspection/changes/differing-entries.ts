@@ -1,6 +1,6 @@
+import { pace } from '../../../base/time-slices.js';
 import type { ObjectSource } from '../../../hands/checkpoint/objects.js';
 import { readListingPage, type Tree, type TreeEntry } from '../../../hands/checkpoint/trees.js';
-import { pace } from '../../../store/batches.js';
 
 /** A stretch of a listing: the hash of a page that has not been read, or the entries of one that has. */
 type Stretch = string | Tree;

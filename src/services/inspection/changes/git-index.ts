@@ -1,6 +1,6 @@
 // Reads the names in a repository's .git/index: https://git-scm.com/docs/index-format
 
-import { pace } from '../../../store/batches.js';
+import { pace } from '../../../base/time-slices.js';
 
 const HEADER_BYTES = 12;
 /** An entry's times, owner, size and SHA-1, which come before its flags. */

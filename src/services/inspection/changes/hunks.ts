@@ -1,8 +1,8 @@
 // The lines that differ between two versions of a file. Text is bytes here, one to a character, so any encoding survives.
 
 import type { StructuredPatch, StructuredPatchHunk } from 'diff';
+import { pace } from '../../../base/time-slices.js';
 import type { ObjectStore } from '../../../hands/checkpoint/objects.js';
-import { pace } from '../../../store/batches.js';
 import { bytesOf, type Leaf, sizeOf } from './change.js';
 
 /** A larger file counts as binary, which is streamed and never compared. */

@@ -2,8 +2,8 @@
 
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
+import { pace } from '../../../base/time-slices.js';
 import type { ObjectStore } from '../../../hands/checkpoint/objects.js';
-import { pace } from '../../../store/batches.js';
 import { binaryPatch } from './binary-patch.js';
 import { type Change, contentKey, contentOf, gitMode, type Leaf, sizeOf } from './change.js';
 import { textChange } from './hunks.js';
