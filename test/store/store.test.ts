@@ -90,6 +90,23 @@ forEachDatabase((store, server, name) => {
     expect(dataOf(await store.log.getEvents(id, {}, AS_SYSTEM))).toEqual(['first', 'second', 'kept']);
   });
 
+  test('a change that follows another at once sees all that the other did to the row', async () => {
+    const id = await withNotes(0);
+    const { workspaceId, epoch } = await store.log.getHead(id, AS_SYSTEM);
+    const stage = (epoch, decide, alongside?) =>
+      store.log.stage(id, decide, { workspaceId, epoch }, alongside);
+    await stage(epoch, (draft) => draft.takeOver());
+    await expect(stage(epoch, () => {})).rejects.toThrow(`Epoch ${epoch} of ${id} is over`);
+    await stage(
+      epoch + 1,
+      () => {},
+      (db) => updateRow(db, { id, holder: 'node_1' }),
+    );
+    const { head, durable } = await stage(epoch + 1, () => {});
+    await durable;
+    expect(head.holder).toBe('node_1');
+  });
+
   test('the answers to sends are saved together, and one whose session is locked after the rest', async () => {
     const ids = [await store.create(), await store.create(), await store.create()];
     const rows = store.database.read.selectFrom('sessions').select(['id', 'answered_send']);

@@ -83,6 +83,8 @@ export class SessionLog {
   readonly recent = new RecentLogs();
   /** The node, if any, that is to hold a session from the very commit that opens its turn. */
   firstHolder = (): string | undefined => undefined;
+  /** By PostgreSQL transaction, the row that it has locked, as its last change left it. Only changes to that row share one. */
+  private readonly lockedRows = new WeakMap<Sql, OpenedRow>();
   private readonly lockRow = prepared((sql, { id }: { id: string }) => this.database.locking(rowOf(sql, id)));
 
   constructor(
@@ -188,7 +190,9 @@ export class SessionLog {
         if (draft.epoch !== draft.base.epoch && !hasWork(draft.base.state)) draft.holder = this.firstHolder();
         charges = await saveCharges(sql, draft, limits);
         if (charges.length > 0) draft.meet(foremostOf(limits, charges));
-        if (draft.changed) await updateSession(sql, draft, row);
+        const updated = draft.changed ? await updateSession(sql, draft, row) : row;
+        if (sql.isTransaction && !alongside) this.lockedRows.set(sql, updated);
+        else this.lockedRows.delete(sql);
         const commit = { head: draft.head, events: draft.appended, result };
         await alongside?.(sql, commit);
         return commit;
@@ -271,7 +275,8 @@ export class SessionLog {
 
   private async find(sql: Sql, id: string, access: Access): Promise<OpenedRow> {
     const isWrite = sql !== this.database.read;
-    const [row] = isId(id) ? await (isWrite ? this.lockRow : readRow)(sql, { id }) : [];
+    const read = isWrite ? this.lockRow : readRow;
+    const row = isId(id) && (this.lockedRows.get(sql) ?? (await read(sql, { id }))[0]);
     if (!row) throw notFound('session', id);
     if (access !== AS_SYSTEM) checkAccess(row, access);
     return row;

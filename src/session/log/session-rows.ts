@@ -126,11 +126,11 @@ export const updateRow = blindWrite(
     sql.updateTable('sessions').set(columns).where('id', '=', id),
 );
 
-export async function updateSession(sql: Sql, draft: Draft, row: OpenedRow): Promise<void> {
+/** Gives the row as it then stands. */
+export async function updateSession(sql: Sql, draft: Draft, row: OpenedRow): Promise<OpenedRow> {
   const { base, definition, state } = draft;
   const [attention, workflow_deadline] = [attentionOf(draft), workflowDeadline(state)];
-  await updateRow(sql, {
-    id: base.id,
+  const columns: Partial<SessionRow> = {
     ...progressOf(draft),
     ...(definition !== base.definition && { body: definitions.write(base.id, definition) }),
     // Setting one of these, even to what it is, rewrites a page of its index.
@@ -140,10 +140,12 @@ export async function updateSession(sql: Sql, draft: Draft, row: OpenedRow): Pro
     ...(workflow_deadline !== row.workflow_deadline && { workflow_deadline }),
     ...(draft.limit !== base.limit && limitOf(draft)),
     ...(row.index_due !== 'changed' && { index_due: 'changed' }),
-  });
+  };
+  await updateRow(sql, { id: base.id, ...columns });
   await savePastDefinition(sql, draft);
   await saveEvents(sql, draft, row.has_endpoints);
   await keepOffered(sql, draft);
+  return { ...row, ...columns };
 }
 
 function placeOf({ holder }: Draft): Pick<SessionRow, 'holder' | 'waiting_since'> {
