@@ -222,7 +222,9 @@ test('64 agents work at once, each in a shell that is freed after it', async () 
   const session = await conductor(cuttle, async (request) => {
     if (++asked === 64) full.open();
     await full.opened;
-    const count = 'cat /proc/[0-9]*/comm 2> /dev/null | grep -cx bash';
+    // The last shells are killed as this call begins, and take a moment to go.
+    const count = `while left=$(cat /proc/[0-9]*/comm 2> /dev/null | grep -cx bash); (( left >= 10 && SECONDS < 20 ))
+      do sleep 0.05; done; echo $left`;
     return doing(bash(promptOf(request) === 'count' ? count : 'echo $$'))(request);
   });
   const events = await session.lead(

@@ -27,6 +27,8 @@ beforeAll(async () => {
   bystander = await scheduled();
 });
 const nudge = () => cuttle.beta.deployments.update(bystander.id, {});
+/** The database's file shows a commit before its sync, and the API does not. A later write waits for that sync. */
+const synced = nudge;
 
 /** Has its next time come now, and waits for that run. */
 async function fire(deployment) {
@@ -34,6 +36,7 @@ async function fire(deployment) {
   await nudge();
   const select = `select body from deployment_runs where deployment_id = '${deployment.id}' and scheduled_at = '${due}'`;
   await expect.poll(() => query(cuttle, select)).toHaveLength(1);
+  await synced();
   return JSON.parse((await query(cuttle, select))[0].body);
 }
 
@@ -95,6 +98,7 @@ test('after an outage the times of the last ten minutes run, or else the last th
   await cuttle.server.start();
   for (const each of [brief, long])
     await expect.poll(() => nextOf(each)).toBe(each.schedule.upcoming_runs_at[0]);
+  await synced();
   expect(timesOf(await runsOf(cuttle, brief))).toEqual(recent.map(atMillis));
   expect(timesOf(await runsOf(cuttle, long))).toEqual([atMillis(time - 90 * MINUTE)]);
 });
@@ -110,6 +114,7 @@ test('kill -9 in the midst of many runs loses none, and repeats none', async () 
   await cuttle.server.stop('SIGKILL');
   await cuttle.server.start();
   await expect.poll(count).toBe(many.length);
+  await synced();
 
   const runs = (await Promise.all(many.map((each) => runsOf(cuttle, each)))).flat();
   const sessions = () => all(cuttle.beta.sessions.list({ agent_id: agent.id, statuses: ['idle'] }));
