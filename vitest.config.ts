@@ -16,12 +16,13 @@ const SHARED_SUITE = [
 ];
 const DOCKER_ONLY = 'test/sandbox/docker*.test.ts';
 const KUBERNETES_ONLY = 'test/kubernetes/*.test.ts';
+const NODES = 'test/{cluster,chaos,migrate}/*.test.ts';
 const SIMULATION = 'test/simulation/*.test.ts';
 
 const main = {
   name: 'main',
   include: [remote ? 'test/api/*.test.ts' : 'test/**/*.test.ts'],
-  exclude: ['test/{live,image,programs}/**', DOCKER_ONLY, KUBERNETES_ONLY, SIMULATION],
+  exclude: ['test/{live,image,programs}/**', DOCKER_ONLY, KUBERNETES_ONLY, NODES, SIMULATION],
 };
 /** It replaces Node's timers, so it shares its modules with no other file. */
 const simulation = { name: 'simulation', include: [SIMULATION], isolate: true };
@@ -48,6 +49,7 @@ const kubernetes = {
   globalSetup: ['test/support/kubernetes.ts'],
   setupFiles: 'test/kubernetes/needs-cluster.ts',
 };
+const nodes = { name: 'nodes', include: [NODES] };
 const cluster = {
   name: 'cluster',
   include: ['test/api/*.test.ts'],
@@ -58,7 +60,7 @@ export default defineConfig({
   test: {
     projects: (remote
       ? [main]
-      : [main, simulation, docker, kubernetes, ...(skipPostgres ? [] : [cluster])]
+      : [main, simulation, nodes, docker, kubernetes, ...(skipPostgres ? [] : [cluster])]
     ).map((test) => ({
       extends: true,
       test,

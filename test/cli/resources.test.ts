@@ -59,6 +59,18 @@ const MAKERS = {
     const { id } = await post('memory_stores', { name: 'holder' });
     return [(await post(`memory_stores/${id}/memories`, { path: '/it', content: '' })).id, 'holder', '/it'];
   },
+  async 'eval-cases'() {
+    const agent = await post('agents', { name: 'holder', model: 'scripted' });
+    const environment = await post('environments', { name: 'of a case' });
+    const { id } = await post('sessions', { agent: agent.id, environment_id: environment.id });
+    const saved = await post('eval_cases', {
+      name: 'it',
+      from: { session: id },
+      prompt: 'Hi.',
+      check: 'true',
+    });
+    return [saved.id, 'it'];
+  },
   async webhooks() {
     const url = 'https://hooks.invalid/it';
     return [

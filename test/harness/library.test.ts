@@ -37,7 +37,8 @@ const saidBy = (program: string) =>
 
 test.each(
   readdirSync(EXTENDING).filter(
-    (page) => !['harnesses.md', 'claude-code.md', 'codex.md', 'pi.md', 'protocol.md'].includes(page),
+    (page) =>
+      !['harnesses.md', 'claude-code.md', 'codex.md', 'pi.md', 'protocol.md', 'comparison.md'].includes(page),
   ),
 )('the example of %s prints what it says, and exits', async (page) => {
   const program = exampleIn(page);
