@@ -17,17 +17,20 @@ const SHARED_SUITE = [
 const DOCKER_ONLY = 'test/sandbox/docker*.test.ts';
 const KUBERNETES_ONLY = 'test/kubernetes/*.test.ts';
 const NODES = 'test/{cluster,chaos,migrate}/*.test.ts';
+const CONSOLE = 'test/console/*.test.ts';
 const SIMULATION = 'test/simulation/*.test.ts';
 
 const main = {
   name: 'main',
   include: [remote ? 'test/api/*.test.ts' : 'test/**/*.test.ts'],
-  exclude: ['test/{live,image,programs}/**', DOCKER_ONLY, KUBERNETES_ONLY, NODES, SIMULATION],
+  exclude: ['test/{live,image,programs}/**', DOCKER_ONLY, KUBERNETES_ONLY, NODES, CONSOLE, SIMULATION],
 };
 /** It replaces Node's timers, so it shares its modules with no other file. */
 const simulation = { name: 'simulation', include: [SIMULATION], isolate: true };
 
-// `npm test` runs those two, and `npm run test:backends` the rest. A new project must be named in one of these scripts.
+// `npm test` runs those two, `npm run test:console` the next, and `npm run test:backends` the rest.
+// A new project must be named in one of these scripts.
+const browser = { name: 'console', include: [CONSOLE] };
 const docker = {
   name: 'docker',
   include: [...SHARED_SUITE, DOCKER_ONLY],
@@ -60,7 +63,7 @@ export default defineConfig({
   test: {
     projects: (remote
       ? [main]
-      : [main, simulation, nodes, docker, kubernetes, ...(skipPostgres ? [] : [cluster])]
+      : [main, simulation, browser, nodes, docker, kubernetes, ...(skipPostgres ? [] : [cluster])]
     ).map((test) => ({
       extends: true,
       test,
