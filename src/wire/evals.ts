@@ -12,7 +12,11 @@ import type { UsageAmounts } from './usage.js';
 
 export const MAX_RUNS = 10_000;
 
-const name = resourceName(100);
+/** Runs are found by these names, so a database must be able to hold them as they are. */
+const name = resourceName(100).refine(
+  (given) => !/[\0\p{Cs}]/u.test(given),
+  'Must have no NUL, and no half of a surrogate pair',
+);
 const message = text(1, 500_000);
 
 const relativePath = text(1, 1024).refine(
@@ -96,8 +100,8 @@ export const evalListQuery = z.strictObject(pageParams(20, 100));
 
 export const evalRunListQuery = z.strictObject({
   ...pageParams(100, 1000),
-  case: z.string().optional(),
-  variant: z.string().optional(),
+  case: name.optional(),
+  variant: name.optional(),
   statuses: repeated(z.enum(['waiting', 'running', 'judging', 'passed', 'failed', 'unjudged']), 6),
 });
 

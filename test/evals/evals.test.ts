@@ -258,6 +258,8 @@ test('a mistake is refused by its field, before anything is spent', async () => 
   const before = await listed();
   const mistakes = [
     ['cases.1.name', { name: 'any' }],
+    ['cases.1.name', { name: 'a\0' }],
+    ['variants.0.name', {}, { name: '\ud800' }],
     ['cases.1.check', { check: null }],
     ['cases.1.rubric', { rubric: 'Both.' }],
     ['cases.1.prompt', { prompt: null }],
