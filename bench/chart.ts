@@ -1,4 +1,4 @@
-// Draws the first table of docs/reference/server/performance.md, so that the chart holds no figure of its own.
+// Draws the table of turns in docs/reference/server/performance.md, so that the chart holds no figure of its own.
 // After a change to that table, run `npx tsx bench/chart.ts`.
 
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -8,7 +8,9 @@ const [INK, OURS, RELAY] = ['#1f2937', '#2563eb', '#9ca3af'];
 
 const multipleIn = (cell = '') => Number(/^\s*([\d.]+) x/.exec(cell)?.[1] ?? 0);
 
-const [table] = /(^\|.*\n)+/m.exec(readFileSync('docs/reference/server/performance.md', 'utf8'));
+const [table] = /^\|.*A bare relay.*\n(\|.*\n)+/m.exec(
+  readFileSync('docs/reference/server/performance.md', 'utf8'),
+);
 const rows = table
   .split('\n')
   .map((line) => line.replaceAll('`', '').split('|'))
