@@ -12,7 +12,7 @@ variants:
   - name: small-window
     model: claude-sonnet-5-6
     tools: [{ type: agent_toolset_20260401 }]
-    context: { window: '16000' }
+    context: { window: "16000" }
 
 cases:
   - name: easy-copy
@@ -27,7 +27,13 @@ cases:
 
   - name: easy-find
     prompt: Which file in /workspace/notes contains the word walrus? Reply with only its name.
-    files: { notes/n41.txt: "otter\n", notes/n58.txt: "seal\n", notes/n73.txt: "walrus\n", notes/n96.txt: "tern\n" }
+    files:
+      {
+        notes/n41.txt: "otter\n",
+        notes/n58.txt: "seal\n",
+        notes/n73.txt: "walrus\n",
+        notes/n96.txt: "tern\n",
+      }
     check: test "$(grep -oE 'n[0-9]{2}' "$CUTTLE_ANSWER_FILE" | sort -u)" = n73
 
   - name: code-leap-year

@@ -12,7 +12,7 @@ variants:
   - name: small-window
     model: claude-sonnet-5-6
     tools: [{ type: agent_toolset_20260401 }]
-    context: { window: '16000' }
+    context: { window: "16000" }
 
 cases:
   # One tool call is enough for each of these.

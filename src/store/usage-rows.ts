@@ -86,11 +86,9 @@ const addToLimit = blindWrite('limit_spend', (sql, row: LimitSpendRow) => {
     .insertInto('limit_spend')
     .values({ ...row, slot: freeSlot(sql, rows.select('slot'), row.slot) })
     .onConflict((conflict) =>
-      conflict
-        .columns(['limit_id', 'month', 'slot'])
-        .doUpdateSet((eb) => ({
-          microcents: eb('limit_spend.microcents', '+', eb.ref('excluded.microcents')),
-        })),
+      conflict.columns(['limit_id', 'month', 'slot']).doUpdateSet((eb) => ({
+        microcents: eb('limit_spend.microcents', '+', eb.ref('excluded.microcents')),
+      })),
     );
 });
 
