@@ -51,6 +51,10 @@ for (const [check, found] of Object.entries(breaches).filter(([, found]) => foun
   console.log(`\n${check}:\n  ${found.join('\n  ')}`);
   if (!(values.untimed && check === SLOW_TAKEOVERS)) process.exitCode = 1;
 }
+if (cluster && !values.untimed && load['Takeovers timed'] === 0) {
+  console.log('\nNo takeover was timed, so the run says nothing of their speed. Give it more --kills.');
+  process.exitCode = 1;
+}
 
 function printTable(title: string, rows: [string, number][]) {
   console.log(`\n| ${title} | Count |\n|---|---|`);
