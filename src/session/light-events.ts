@@ -4,6 +4,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { remembered } from '../base/remembered.js';
+import { MB } from '../base/units.js';
 import { examine, type StoredBytes, storedBytesOf } from '../model/media.js';
 import type { Block, Message } from '../model/model.js';
 import { StreamedText } from '../model/providers/body.js';
@@ -50,7 +51,7 @@ export async function withBytes(messages: Message[], eventAt: EventReader): Prom
 
 /** Each step sends the same few screenshots again. A key is a part of one event, which never changes, so none goes stale. */
 const sentLately = new LRUCache<StoredBytes, Buffer>({
-  maxSize: 64 * 1024 * 1024,
+  maxSize: 64 * MB,
   sizeCalculation: ({ length }) => length + 1,
   ttl: 60_000,
   ttlAutopurge: true,

@@ -1,6 +1,7 @@
 // Writing a summary. The model reads the history as a transcript, in pieces that fit, so none is too long to summarise.
 
 import { hash } from 'node:crypto';
+import { sum } from '../../base/sum.js';
 import { ModelError, type ModelRequest } from '../../model/model.js';
 import { DENSE } from '../../model/token-estimate.js';
 import { firstCharacters, lastCharacters } from '../../runner/shorten.js';
@@ -16,7 +17,6 @@ import {
 import { type TextBlock, textContent } from '../../wire/content.js';
 import { refusedTools } from '../context/tools.js';
 import type { Model } from '../harness.js';
-import { sum } from './context-size.js';
 import type { CompactionPlan } from './shrink.js';
 
 /** In bytes: the most of each, in any window. A small window allows the fraction of its room that follows. */

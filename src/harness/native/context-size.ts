@@ -1,6 +1,7 @@
 // How many tokens a context takes: an estimate, corrected by what the provider has counted.
 
 import { remembered } from '../../base/remembered.js';
+import { sum } from '../../base/sum.js';
 import { DENSE, estimateTokens } from '../../model/token-estimate.js';
 import type { LoggedEvent } from '../../session/events.js';
 import { promptTokens } from '../../wire/tokens.js';
@@ -13,10 +14,6 @@ const FRAME_TOKENS = 25;
 
 /** As text, since what looks like an image in a call's input is text to the model. */
 const weigh = remembered((value: object): number => estimateTokens(JSON.stringify(value), DENSE));
-
-export function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
-}
 
 export function guessInputs({ system, tools }: Context): number {
   return estimateTokens(system, DENSE) + sum(tools.map((tool) => weigh(tool)));

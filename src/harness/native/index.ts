@@ -1,3 +1,4 @@
+import { sum } from '../../base/sum.js';
 import { ModelError, type ModelResponse, toolUses } from '../../model/model.js';
 import { type LoggedEvent, latestTurn } from '../../session/events.js';
 import { answerCalls, wantsMore } from '../answer-calls.js';
@@ -8,7 +9,7 @@ import { repairsFor, withoutNewPdfs } from '../context/repair.js';
 import { contextSettingsOf } from '../context/settings.js';
 import type { BuiltRequest, Harness, HarnessContext } from '../harness.js';
 import { compact } from './compaction.js';
-import { guessGroup, guessInputs, measuredScale, sum } from './context-size.js';
+import { guessGroup, guessInputs, measuredScale } from './context-size.js';
 import { keepsLatest, planShrink, type ShrinkPlan } from './shrink.js';
 
 export const nativeHarness = nativeHarnessWith('native', []);

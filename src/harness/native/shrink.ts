@@ -1,5 +1,6 @@
 // When the context needs room, and how to make it. Pure. Each way breaks the provider's cache, so each frees a lot at once.
 
+import { sum } from '../../base/sum.js';
 import { DENSE } from '../../model/token-estimate.js';
 import type { Trim } from '../../session/events.js';
 import { textIn } from '../../wire/content.js';
@@ -7,7 +8,7 @@ import type { Context } from '../context/context.js';
 import type { Group } from '../context/groups.js';
 import type { ContextSettings } from '../context/settings.js';
 import { toolImagesIn, withoutResults, withoutThinking } from '../context/steps.js';
-import { guessGroup, guessInputs, sum } from './context-size.js';
+import { guessGroup, guessInputs } from './context-size.js';
 
 // Fractions of the room, which is what the system prompt and the tools leave of the window.
 /** The rest is for the model's answer. */

@@ -1,7 +1,7 @@
 // An eval as JUnit XML, which CI services display: a suite for each variant, and a test for each run.
 
+import { sum } from '../../base/sum.js';
 import type { Eval, EvalRun } from '../../wire/evals.js';
-import { sum } from './statistics.js';
 
 type Element = Record<string, unknown>;
 

@@ -1,9 +1,11 @@
 // Adds up the runs of an eval, and says what they show.
 
+import { groupBy } from '../../base/group-by.js';
+import { sum } from '../../base/sum.js';
 import type { CaseReport, Comparison, EvalReport, Tally, VariantReport } from '../../wire/eval-report.js';
 import type { EvalRun, Verdict } from '../../wire/evals.js';
 import { sumOf } from '../usage/amounts.js';
-import { corrected, intervalOf, type Pair, type Sample, sum, tailsOf } from './statistics.js';
+import { corrected, intervalOf, type Pair, type Sample, tailsOf } from './statistics.js';
 
 /** What a report needs to know of a run. */
 export type CountedRun = Pick<EvalRun, 'case' | 'variant' | 'status' | 'usage' | 'steps' | 'seconds'>;
@@ -14,10 +16,8 @@ const VERDICTS: string[] = ['passed', 'failed', 'unjudged'] satisfies Verdict[];
 /** Only runs that have ended count. The first variant is the baseline. */
 export function reportOf(caseNames: string[], variantNames: string[], runs: CountedRun[]): EvalReport {
   const ended = runs.filter(({ status }) => VERDICTS.includes(status));
-  const byCase = new Map(caseNames.map((name): [string, CountedRun[]] => [name, []]));
-  for (const run of ended) byCase.get(run.case)?.push(run);
-
-  const cases = [...byCase].map(([name, its]) => caseReport(name, variantNames, its));
+  const byCase = groupBy(ended, (run) => run.case);
+  const cases = caseNames.map((name) => caseReport(name, variantNames, byCase.get(name) ?? []));
   const variants = variantNames.map((name) => variantReport(name, runsOf(name, ended)));
   return { variants, comparisons: comparisons(variantNames, cases), cases };
 }

@@ -1,5 +1,7 @@
 // How much a few passes and failures can show. Evals are small, so nothing here assumes a large sample.
 
+import { sum } from '../../base/sum.js';
+
 /** Runs that were judged, and how many of them passed. */
 export interface Sample {
   passed: number;
@@ -42,10 +44,6 @@ export function corrected(pValues: number[]): number[] {
   const ascending = [...pValues].sort((a, b) => a - b);
   const scaled = ascending.map((p, rank) => p * (pValues.length - rank));
   return pValues.map((p) => Math.min(1, Math.max(...scaled.slice(0, ascending.indexOf(p) + 1))));
-}
-
-export function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
 }
 
 /** The hypergeometric distribution: the chance of each number of passes that the variant could be dealt, from the fewest up. */
