@@ -16,7 +16,7 @@ import { reportOf } from './report.js';
 import { NO_TOTALS, type PlannedCase, runColumns, runOf, type SavedEval, saveEval, toRun } from './rows.js';
 
 const PREPARING_MS = 3_600_000;
-const ROWS_AT_ONCE = 500;
+const RUNS_A_PAGE = 500;
 
 interface Parts {
   database: Database;
@@ -76,8 +76,6 @@ export class Evals {
   async listRuns(workspaceId: string, id: string, query: EvalRunListQuery): Promise<Page<EvalRun>> {
     await this.find(workspaceId, id);
     const { case: caseName, variant, statuses } = query;
-    // No name has a NUL, which PostgreSQL would refuse.
-    if (`${caseName}${variant}`.includes('\0')) return { data: [], next_page: null };
     let rows = this.parts.database.read.selectFrom('eval_runs').selectAll().where('eval_id', '=', id);
     if (caseName !== undefined) rows = rows.where('case_name', '=', caseName);
     if (variant !== undefined) rows = rows.where('variant_name', '=', variant);
@@ -90,7 +88,7 @@ export class Evals {
     const found = await this.get(workspaceId, id);
     const runs: EvalRun[] = [];
     for (let page: string | null | undefined; page !== null; ) {
-      const { data, next_page } = await this.listRuns(workspaceId, id, { limit: ROWS_AT_ONCE, page });
+      const { data, next_page } = await this.listRuns(workspaceId, id, { limit: RUNS_A_PAGE, page });
       runs.push(...data);
       page = next_page;
     }
@@ -177,8 +175,7 @@ async function addRuns(
       body: JSON.stringify(part),
     })),
   );
-  for (const batch of inBatches(parts, ROWS_AT_ONCE))
-    await sql.insertInto('eval_parts').values(batch).execute();
+  for (const batch of inBatches(parts)) await sql.insertInto('eval_parts').values(batch).execute();
 
   const unstarted = {
     eval_id,
@@ -204,8 +201,7 @@ async function addRuns(
       })),
     ),
   );
-  for (const batch of inBatches(runs, ROWS_AT_ONCE))
-    await sql.insertInto('eval_runs').values(batch).execute();
+  for (const batch of inBatches(runs)) await sql.insertInto('eval_runs').values(batch).execute();
 }
 
 /** The report comes from counts in an index and from the eval's own sums, so no run and no session is read. */
