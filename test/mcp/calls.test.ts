@@ -250,11 +250,10 @@ test('the model gets the data of a result, in whatever form it comes, and once',
     cuttle,
     await mcpServer({ call: (params) => cases[params.arguments.index][0] }),
   );
-  await session.run(...cases.map((_, index) => ({ name: 'mcp__crm__act', input: { index } })));
-  const results = (await session.conversation.history()).filter(
-    ({ type }) => type === 'agent.mcp_tool_result',
+  const results = await session.run(
+    ...cases.map((_, index) => ({ name: 'mcp__crm__act', input: { index } })),
   );
-  expect(results.map(({ is_error, content }) => [is_error, content.map(({ text }) => text)])).toEqual(
+  expect(results.map(({ isError, content }) => [isError, content.map(({ text }) => text)])).toEqual(
     cases.map(([, texts]) => [false, texts]),
   );
 });
