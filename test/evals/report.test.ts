@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { groupBy } from '../../src/base/group-by.js';
 import { junitOf } from '../../src/services/evals/junit.js';
 import { reportOf } from '../../src/services/evals/report.js';
+import { NO_TOTALS } from '../../src/services/evals/rows.js';
 import { corrected, intervalOf, tailsOf } from '../../src/services/evals/statistics.js';
 import { sumOf } from '../../src/services/usage/amounts.js';
 
@@ -29,9 +31,12 @@ function runsOf(grid, more = {}) {
   );
 }
 
-function report(grid, more) {
+function report(grid) {
   const cases = Object.values(grid)[0].map((_, index) => `case ${index}`);
-  return reportOf(cases, Object.keys(grid), runsOf(grid, more));
+  const totals = Object.keys(grid).map((name) => ({ name, ...NO_TOTALS }));
+  const alike = groupBy(runsOf(grid), (run) => [run.case, run.variant, run.status].join());
+  const counts = [...alike.values()].map((runs) => ({ ...runs[0], count: runs.length }));
+  return reportOf(cases, totals, counts);
 }
 
 const times = (count, letters) => Array(count).fill(letters);
@@ -79,15 +84,9 @@ describe('a report', () => {
   it('counts runs that could not be judged apart, and leaves out those that have not ended', () => {
     const { variants } = report({ a: ['PFU', 'PR'], b: ['U', 'U'] });
     expect(variants).toMatchObject([
-      { name: 'a', runs: 4, passed: 2, failed: 1, unjudged: 1, pass_rate: 2 / 3, steps: 8, seconds: 6 },
+      { name: 'a', runs: 4, passed: 2, failed: 1, unjudged: 1, pass_rate: 2 / 3 },
       { name: 'b', runs: 2, passed: 0, failed: 0, unjudged: 2, pass_rate: null, interval: null },
     ]);
-  });
-
-  it('adds costs before it rounds them', () => {
-    const usage = { ...sumOf([]), input_tokens: 7, known_cost_microcents: 400_000 };
-    const [{ usage: total }] = report({ a: ['PPPPP'] }, { usage }).variants;
-    expect(total).toMatchObject({ input_tokens: 35, list_cost: { amount: '2' } });
   });
 
   it('marks the cases on which judged variants differ', () => {

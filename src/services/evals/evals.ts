@@ -220,15 +220,13 @@ async function shown(sql: Sql, saved: SavedEval): Promise<Eval> {
     .where('eval_id', '=', id)
     .groupBy(['case_name', 'variant_name', 'status'])
     .execute();
-  const runs = counts.flatMap(({ count, ...run }) =>
-    Array.from({ length: Number(count) }, () => ({ ...run, ...NO_TOTALS })),
-  );
-  const namesOf = (items: { name: string }[]): string[] => items.map((item) => item.name);
-  const report = reportOf(namesOf(cases), namesOf(totals), runs);
   return {
     type: 'eval',
     ...{ id, name, status, repeat, concurrency, budget, usage, progress, created_at, ended_at },
-    ...report,
-    variants: report.variants.map((variant, index) => ({ ...variant, ...totals[index] })),
+    ...reportOf(
+      cases.map((each) => each.name),
+      totals,
+      counts.map((each) => ({ ...each, count: Number(each.count) })),
+    ),
   };
 }

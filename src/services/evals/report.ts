@@ -4,51 +4,50 @@ import { groupBy } from '../../base/group-by.js';
 import { sum } from '../../base/sum.js';
 import type { CaseReport, Comparison, EvalReport, Tally, VariantReport } from '../../wire/eval-report.js';
 import type { EvalRun, Verdict } from '../../wire/evals.js';
-import { sumOf } from '../usage/amounts.js';
+import type { SavedEval } from './rows.js';
 import { corrected, intervalOf, type Pair, type Sample, tailsOf } from './statistics.js';
 
-/** What a report needs to know of a run. */
-export type CountedRun = Pick<EvalRun, 'case' | 'variant' | 'status' | 'usage' | 'steps' | 'seconds'>;
+/** How many runs of a case, by one variant, have one status. */
+type RunCount = Pick<EvalRun, 'case' | 'variant' | 'status'> & { count: number };
+type VariantTotals = SavedEval['totals'][number];
 
 const NOISE = 0.05;
-const VERDICTS: string[] = ['passed', 'failed', 'unjudged'] satisfies Verdict[];
 
 /** Only runs that have ended count. The first variant is the baseline. */
-export function reportOf(caseNames: string[], variantNames: string[], runs: CountedRun[]): EvalReport {
-  const ended = runs.filter(({ status }) => VERDICTS.includes(status));
-  const byCase = groupBy(ended, (run) => run.case);
+export function reportOf(caseNames: string[], totals: VariantTotals[], counts: RunCount[]): EvalReport {
+  const variantNames = totals.map(({ name }) => name);
+  const byCase = groupBy(counts, (count) => count.case);
   const cases = caseNames.map((name) => caseReport(name, variantNames, byCase.get(name) ?? []));
-  const variants = variantNames.map((name) => variantReport(name, runsOf(name, ended)));
+  const variants = totals.map((each) => variantReport(each, counts));
   return { variants, comparisons: comparisons(variantNames, cases), cases };
 }
 
-const runsOf = (variant: string, runs: CountedRun[]): CountedRun[] =>
-  runs.filter((run) => run.variant === variant);
 const sampleOf = ({ passed, failed }: Tally): Sample => ({ passed, judged: passed + failed });
 const rateOf = ({ passed, judged }: Sample): number => passed / judged;
 
-function tallyOf(runs: CountedRun[]): Tally {
-  const count = (verdict: Verdict): number => runs.filter(({ status }) => status === verdict).length;
-  return { runs: runs.length, passed: count('passed'), failed: count('failed'), unjudged: count('unjudged') };
+function tallyOf(variant: string, counts: RunCount[]): Tally {
+  const own = counts.filter((each) => each.variant === variant);
+  const total = (verdict: Verdict): number =>
+    sum(own.filter(({ status }) => status === verdict).map(({ count }) => count));
+  const [passed, failed, unjudged] = [total('passed'), total('failed'), total('unjudged')];
+  return { runs: passed + failed + unjudged, passed, failed, unjudged };
 }
 
-function caseReport(name: string, variantNames: string[], runs: CountedRun[]): CaseReport {
-  const variants = variantNames.map((variant) => ({ name: variant, ...tallyOf(runsOf(variant, runs)) }));
+function caseReport(name: string, variantNames: string[], counts: RunCount[]): CaseReport {
+  const variants = variantNames.map((variant) => ({ name: variant, ...tallyOf(variant, counts) }));
   const judged = variants.map(sampleOf).filter(({ judged }) => judged > 0);
   return { name, variants, differs: new Set(judged.map(rateOf)).size > 1 };
 }
 
-function variantReport(name: string, runs: CountedRun[]): VariantReport {
-  const tally = tallyOf(runs);
+function variantReport({ name, ...used }: VariantTotals, counts: RunCount[]): VariantReport {
+  const tally = tallyOf(name, counts);
   const sample = sampleOf(tally);
   return {
     name,
     ...tally,
     pass_rate: sample.judged > 0 ? rateOf(sample) : null,
     interval: sample.judged > 0 ? intervalOf(sample) : null,
-    usage: sumOf(runs.map(({ usage }) => usage)),
-    steps: sum(runs.map(({ steps }) => steps)),
-    seconds: sum(runs.map(({ seconds }) => seconds)),
+    ...used,
   };
 }
 
