@@ -1,5 +1,4 @@
 import './evals.css';
-import { useQuery } from '@tanstack/react-query';
 import { useParams } from '@tanstack/react-router';
 import { Download, Square } from 'lucide-react';
 import type { ReactNode } from 'react';
@@ -15,10 +14,10 @@ import { Facts, Page, Section } from '../ui/page.js';
 import { Notice, Problem } from '../ui/states.js';
 import { Grid } from './grid.js';
 import { costOf, Status } from './labels.js';
+import { useLiveEval } from './live-eval.js';
 import { Report } from './report.js';
 
 const BACK = { to: EVALS.page, name: 'Evals' };
-const PROGRESS_MS = 1000;
 
 function factsOf({ id, progress, usage, budget, created_at, ended_at }: Eval): Record<string, ReactNode> {
   return {
@@ -60,11 +59,7 @@ function actionsOf({ status }: Eval, path: string): ReactNode {
 export function EvalPage(): ReactNode {
   const { id = '' } = useParams({ strict: false });
   const path = pathOf(EVALS, id);
-  const query = useQuery({
-    queryKey: ['resource', path],
-    queryFn: () => api.get<Eval>(path),
-    refetchInterval: ({ state }) => state.data?.status === 'running' && PROGRESS_MS,
-  });
+  const query = useLiveEval(path);
   const downloads = (
     <>
       <Click label="JSON" icon={Download} act={() => download(path, `${id}.json`)} />

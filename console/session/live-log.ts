@@ -1,18 +1,14 @@
 // A session's log from the moment its page opened. After any break it goes on from the last record that it had.
 
-import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useState } from 'react';
 import { isThreadStatus, type LoggedEvent, type LogItem } from '../../src/session/events.js';
 import { type RunProgress, WorkflowProgress } from '../../src/session/state/workflow-progress.js';
-import { api, statusOf } from '../api/client.js';
+import { api } from '../api/client.js';
 import { readLog } from '../api/log.js';
-import { noticeSignOut } from '../api/queries.js';
+import { keepListening, listen } from '../api/streams.js';
 import { isShown } from './entries.js';
 import { addOutput, forgetOutput } from './live-lines.js';
 
-/** The server pings every 15 s. */
-const SILENCE_MS = 40_000;
-const RETRY_MS = 1000;
 const PAINT_MS = 40;
 
 export interface Live {
@@ -63,18 +59,10 @@ class Follower {
     private readonly closed: AbortSignal,
   ) {}
 
-  async follow(): Promise<void> {
-    while (!this.closed.aborted) {
-      try {
-        await this.listen(this.lastId ?? (await this.open()));
-        if ((await api.beta.sessions.retrieve(this.sessionId)).status === 'terminated') return;
-      } catch (error) {
-        noticeSignOut(error);
-        if (statusOf(error) === 404) return;
-      }
-      this.change({ previews: {}, isCutOff: !document.hidden });
-      await this.pause();
-    }
+  follow(): Promise<void> {
+    return keepListening(this.closed, () => this.attempt(), {
+      onBreak: () => this.change({ previews: {}, isCutOff: !document.hidden }),
+    });
   }
 
   private async open(): Promise<string> {
@@ -88,32 +76,15 @@ class Follower {
     return this.lastId;
   }
 
-  private async listen(lastId: string): Promise<void> {
-    const attempt = new AbortController();
-    const end = (): void => attempt.abort();
-    const signal = AbortSignal.any([this.closed, attempt.signal]);
-    // A browser has six connections to a server, so a tab that nobody looks at gives its own back.
-    document.addEventListener('visibilitychange', () => document.hidden && end(), { signal });
-    let silence = setTimeout(end, SILENCE_MS);
-    try {
-      const query = { event_deltas: ['agent.message', 'agent.thinking'] };
-      const options = { query, headers: { 'last-event-id': lastId }, signal };
-      const { body } = await api.get(`/v1/sessions/${this.sessionId}/log/stream`, options).asResponse();
-      const frames = body
-        ?.pipeThrough(new TextDecoderStream(), { signal })
-        .pipeThrough(new EventSourceParserStream());
-      const reader = frames?.getReader();
-      this.change({ isCutOff: false });
-      for (let frame = await reader?.read(); frame?.value; frame = await reader?.read()) {
-        clearTimeout(silence);
-        silence = setTimeout(end, SILENCE_MS);
-        const { event, data } = frame.value;
-        if (event !== 'ping') this.take(JSON.parse(data));
-      }
-    } finally {
-      clearTimeout(silence);
-      end();
-    }
+  private async attempt(): Promise<'ended' | 'broken'> {
+    await listen<LogItem>(`/v1/sessions/${this.sessionId}/log/stream`, this.closed, {
+      query: { event_deltas: ['agent.message', 'agent.thinking'] },
+      headers: { 'last-event-id': this.lastId ?? (await this.open()) },
+      onOpen: () => this.change({ isCutOff: false }),
+      onItem: (item) => this.take(item),
+    });
+    const { status } = await api.beta.sessions.retrieve(this.sessionId);
+    return status === 'terminated' ? 'ended' : 'broken';
   }
 
   private take(item: LogItem): void {
@@ -151,13 +122,5 @@ class Follower {
       this.painting = undefined;
       this.onChange({ ...this.live, records: [...this.live.records] });
     }, PAINT_MS);
-  }
-
-  private pause(): Promise<unknown> {
-    return new Promise((resume) =>
-      document.hidden
-        ? document.addEventListener('visibilitychange', resume, { once: true })
-        : setTimeout(resume, RETRY_MS),
-    );
   }
 }

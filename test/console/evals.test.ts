@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
-import { bash, forever } from '../support/conversation.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { bash, forever, gate } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { runEval, startEval, variantOf } from '../support/evals.js';
 import { review, skipBrowser, useBrowser } from './browser.js';
@@ -52,11 +52,14 @@ describe.skipIf(skipBrowser)('evals', () => {
     await viewer.getByText('Report so far').waitFor();
     expect(await viewer.getByRole('button', { name: /^(Stop|Delete)$/ }).count()).toBe(0);
 
+    const reads = [];
+    viewer.on('request', (request) => request.url().endsWith(`/v1/evals/${id}`) && reads.push(request.url()));
     const page = await open(`/evals/${id}`);
     await page.getByRole('button', { name: 'Stop' }).click();
     await page.getByRole('dialog').getByRole('button', { name: 'Stop' }).click();
     await viewer.getByText('Canceled', { exact: true }).waitFor();
     await viewer.getByText('1 unjudged').waitFor();
+    expect(reads).toEqual([]);
     const download = async (name) => {
       const [saved] = await Promise.all([
         viewer.waitForEvent('download'),
@@ -66,6 +69,19 @@ describe.skipIf(skipBrowser)('evals', () => {
     };
     expect(JSON.parse(await download('JSON'))).toMatchObject({ id, status: 'canceled' });
     expect(await download('JUnit')).toMatch(/<testcase [^>]*endless/);
+  });
+
+  test('the page of a running eval says when someone else deletes it', async () => {
+    const held = gate();
+    onTestFinished(held.open);
+    const { id } = await startEval(cuttle, {
+      cases: [{ name: 'held', prompt: 'Go.', check: 'true' }],
+      variants: [await variantOf(cuttle, 'v', () => held.opened.then(() => ({ text: 'Done.' })))],
+    });
+    const page = await open(`/evals/${id}`);
+    await page.getByText('1 under way').waitFor();
+    await cuttle.client.delete(`/v1/evals/${id}`);
+    await page.getByText(/No eval/).waitFor();
   });
 
   test('the form shows a refusal at its field, and sends what was typed', async () => {
