@@ -53,6 +53,12 @@ test('what is bundled for sandboxes, and the price data, come with their licence
   expect(notices).toMatch(/^@vscode\/ripgrep-universal .*\n\n[\s\S]*?Copyright/m);
   const noticeOf = (name) => notices.split('\n\n--------\n\n').find((each) => each.startsWith(`${name} (`));
   expect(noticeOf('ripgrep')).toContain('Permission is hereby granted');
-  expect(noticeOf('PCRE2')).toContain('Redistribution and use in source and binary forms');
+  for (const name of ['PCRE2', 'jemalloc'])
+    expect(noticeOf(name)).toContain('Redistribution and use in source and binary forms');
+  // A program names the source files of its crates, so one that a newer ripgrep adds shows here.
+  const crates = read('dist/ripgrep/x64').matchAll(/(?:crates\.io-\w+|rust\/deps)\/([\w-]+)-\d+\./g);
+  const names = [...new Set([...crates].map(([, name]) => name))];
+  expect(names).toContain('memchr');
+  expect(noticeOf('ripgrep').split(/[\s,]+/)).toEqual(expect.arrayContaining(['musl', ...names]));
   expect(notices).toMatch(/^@pydantic\/genai-prices .*\n\n[\s\S]*?Copyright/m);
 });
