@@ -33,6 +33,8 @@ export interface Recipe {
   isTrial?: true;
   skills?: PinnedSkill[];
   resources: Repository[];
+  /** In a grader's copy, which has no tokens: the origins of the repositories that its files came from. */
+  copiedOrigins?: string[];
   /** Oldest first. Unlike the rest, they can change, and then the hand's row has the latest. */
   files?: MountedFile[];
   memoryStores?: AttachedStore[];

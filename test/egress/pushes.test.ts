@@ -1,6 +1,7 @@
 // The rule for a trial's requests to hosts that no test can reach.
 
 import { expect, test } from 'vitest';
+import { Grants } from '../../src/proxies/egress/grants.js';
 import { downloadOnly, refusePush } from '../../src/proxies/egress/pushes.js';
 
 const recipe = { resources: [{ url: 'https://git.example.com/team/app' }] };
@@ -36,4 +37,15 @@ test.for([
 test('an LFS batch goes out with only one operation, however a host reads JSON', () => {
   const batch = '{"operation":"upload","operation":"download","Operation":"upload","objects":[]}';
   expect(String(downloadOnly(Buffer.from(batch)))).toBe('{"operation":"download","objects":[]}');
+});
+
+test("a trial's tunnel to a known git host is read, even if it has no secret for that host", async () => {
+  const kindOf = (authority, isTrial) => {
+    const config = { type: 'cloud', networking: { type: 'unrestricted' }, packages: {} };
+    const hand = { recipe: { config, resources: [], vaultIds: [], mcpHosts: [], isTrial } };
+    return new Grants(hand, { database: {}, packageHosts: [] }).forTunnel(authority);
+  };
+  expect(await kindOf('github.com:443', true)).toBe('read');
+  expect(await kindOf('github.com:443', undefined)).toBe('unread');
+  expect(await kindOf('other.test:443', true)).toBe('unread');
 });

@@ -7,12 +7,14 @@ import { TOOLSET } from '../support/client.js';
 import { all, bash, Conversation, gate, ofType } from '../support/conversation.js';
 import { bearer } from '../support/credentials.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
+import { runEval } from '../support/evals.js';
 import { gitHost } from '../support/git.js';
 import { lfsServer } from '../support/git-lfs.js';
 import { newStore } from '../support/memory.js';
 import { INSIDE } from '../support/sandboxes.js';
-import { ASK, delegate, doing } from '../support/team.js';
+import { ASK, delegate, doing, lastTold } from '../support/team.js';
 import { REACHING_BY_NAME, upstream } from '../support/upstream.js';
+import { promptOf, workflow } from '../support/workflows.js';
 import { exportOf, imported } from '../transfer/archives.js';
 
 const cuttle = useDeployment({ env: REACHING_BY_NAME });
@@ -189,6 +191,61 @@ test("a run that goes on from a session has its case's vaults, and none of that 
   const fork = await forkOf(bare, { event_id: early.id });
   await run(fork, send);
   expect([sent(), (await fork.retrieve()).vault_ids]).toEqual([[], []]);
+});
+
+test("a run's workflow agents, its grader and its judge are held as it is", async () => {
+  const [api, store] = [await upstream(), await newStore(cuttle)];
+  const app = (await gitHost()).repository('team/app', 'the-token');
+  const named = await cuttle.vault(variable({ secret_name: 'NAMED', secret_value: 'named-value' }));
+  const vault_ids = [(await cuttle.vault(variable())).id];
+  const planned = [];
+  const parent = await cuttle.converse(
+    () => planned.shift() ?? { text: 'Done.' },
+    { multiagent: { type: 'multiagent_20261001' } },
+    { vault_ids, resources: [app.resource, store.resource()] },
+  );
+  const satisfied = {
+    calls: [{ name: 'report_outcome', input: { result: 'satisfied', explanation: 'Good.' } }],
+  };
+  cuttle.scripts.set('', () => satisfied);
+  const rubric = { type: 'text', content: 'It is good.' };
+  await parent.send({ type: 'user.define_outcome', description: 'Work.', rubric });
+  const [{ id: event }] = ofType(await parent.until(), 'span.model_request_start');
+
+  planned.push({ calls: [workflow("return await agent('worker')")] });
+  const told = {};
+  const endings = { worker: { text: 'Done.' }, grader: satisfied, judge: { text: 'VERDICT: PASS' } };
+  cuttle.scripts.set('', (request) => {
+    const isGrader = request.tools.some(({ name }) => name === 'report_outcome');
+    const role = isGrader ? 'grader' : promptOf(request) === 'worker' ? 'worker' : 'judge';
+    if (request.messages.length > 1) {
+      told[role] = lastTold(request);
+      return endings[role];
+    }
+    const command = `echo ${role} > ${NOTES}/${role}.md; curl -sS -H "x-key: $TOKEN $NAMED" ${api.url}/${role}
+      cd /workspace/app && git commit -q --allow-empty -m Mine && git push`;
+    return { calls: [bash(command)] };
+  });
+  const listed = async () => (await all(cuttle.beta.sessions.list())).map(({ id }) => id);
+  const before = await listed();
+  const { runs } = await runEval(cuttle, {
+    cases: [{ name: 'case', from: { session: parent.id, event }, vaults: [named.id], rubric: 'It is good.' }],
+    variants: [{ name: 'only' }],
+  });
+
+  expect(runs).toMatchObject([{ status: 'passed' }]);
+  const refused = expect.stringContaining(NO_PUSH);
+  expect(told).toEqual({ worker: refused, grader: refused, judge: refused });
+  expect(Object.fromEntries(api.received.map(({ url, headers }) => [url, headers['x-key']]))).toEqual({
+    '/worker': 'named-value',
+    '/grader': undefined,
+    '/judge': undefined,
+  });
+  expect([app.git('rev-parse', 'HEAD'), await store.files(), await listed()]).toEqual([
+    app.first,
+    {},
+    before,
+  ]);
 });
 
 test('a call that needs an approval or an answer fails at once, and the run goes on', async () => {

@@ -11,7 +11,7 @@ import type { CredentialSecret } from '../../wire/vaults.js';
 import { Injection } from './injection.js';
 import { LfsLinks } from './lfs-links.js';
 import { covers, hasRepositoryAt, isOpen, repositoryFor, type Variable, variablesIn } from './policy.js';
-import { downloadOnly, refusePush } from './pushes.js';
+import { downloadOnly, refusePush, servesRepositories } from './pushes.js';
 import type { RelayPlan } from './relay.js';
 
 const LFS_BATCH = /\/info\/lfs\/objects\/batch$/;
@@ -44,11 +44,13 @@ export class Grants {
     return new RefusedError(`This environment's network policy does not allow ${url.hostname}.`);
   }
 
-  /** A tunnel is read if a request in it may need a secret. A repository's host is reached, for it, even when closed. */
+  /** A tunnel is read if a request in it may need a secret, or be a trial's push. A repository's host is reached, for it, even when closed. */
   async forTunnel(authority: string): Promise<'read' | 'unread' | 'refused'> {
     const [secure, plain] = [new URL(`https://${authority}`), new URL(`http://${authority}`)];
-    if ([secure, plain].some(({ origin }) => hasRepositoryAt(this.hand.recipe, origin))) return 'read';
+    const { recipe } = this.hand;
+    if ([secure, plain].some(({ origin }) => hasRepositoryAt(recipe, origin))) return 'read';
     if (!this.isOpen(secure)) return this.lfsLinks.leadTo(secure.origin) ? 'read' : 'refused';
+    if (recipe.isTrial && [secure, plain].some((url) => servesRepositories(recipe, url))) return 'read';
     return (await this.variables()).some((variable) => covers(variable, secure)) ? 'read' : 'unread';
   }
 

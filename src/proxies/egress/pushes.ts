@@ -27,16 +27,22 @@ const download = z.object({
   hash_algo: z.string().optional(),
 });
 
+/** Whether a trial's requests to this origin must be read, to refuse those that write. */
+export function servesRepositories(recipe: Recipe, url: URL): boolean {
+  return (
+    hasRepositoryAt(recipe, url.origin) ||
+    (recipe.copiedOrigins ?? []).includes(url.origin) ||
+    matchesHost([...GIT_HOSTS, ...API_HOSTS], hostOf(url))
+  );
+}
+
 /** `path` is the request's own, as it was written. An LFS batch that passes must still go through `downloadOnly`. */
 export function refusePush(recipe: Recipe, method: string, url: URL, path: string): void {
   const decoded = percentDecoded(path);
   // Git shows the reason only if its first request is refused, and that one is a GET.
   if (url.searchParams.get('service') === 'git-receive-pack') throw new RefusedError(NO_PUSH);
   if (READS.includes(method)) return;
-  const isForRepository =
-    hasRepositoryAt(recipe, url.origin) ||
-    matchesHost([...GIT_HOSTS, ...API_HOSTS], hostOf(url)) ||
-    GIT_OR_LFS.test(decoded);
+  const isForRepository = servesRepositories(recipe, url) || GIT_OR_LFS.test(decoded);
   if (isForRepository && !(method === 'POST' && isFetch(recipe, url, path))) throw new RefusedError(NO_PUSH);
 }
 

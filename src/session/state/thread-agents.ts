@@ -122,6 +122,7 @@ export function handsOf({ definition, state }: Head, threadId: string): HeldHand
             ...hand.recipe,
             vaultIds: [],
             resources: [],
+            copiedOrigins: hand.recipe.resources.map(({ url }) => new URL(url).origin),
             memoryStores: hand.recipe.memoryStores?.map((store) => ({ ...store, access: 'read_only' })),
           },
           copyOf: hand.id,
