@@ -1,25 +1,28 @@
 import { resolve } from 'node:path';
 import * as backups from '../store/backup.js';
 import { findDamageIn, requireWhole } from './doctor/verify.js';
-import { EXIT, Failure } from './exit.js';
+import { EXIT, exitOnSignals, Failure } from './exit.js';
 import { type Flags, settingsFromFlags } from './settings.js';
+import { markTemporary } from './temporary.js';
 
 export async function backup(folder: string, flags: Flags, allowDamage?: boolean): Promise<void> {
+  exitOnSignals();
   const dataDir = embeddedDataDir(flags);
-  await backups.backUp(dataDir, resolve(folder), async (copy) =>
-    requireWhole(await findDamageIn(copy), allowDamage),
-  );
+  await backups.backUp(dataDir, resolve(folder), { markTemporary, verify: verifier(allowDamage) });
   console.log(
     `Backed up ${dataDir} to ${resolve(folder)}. It holds your sessions and keys, so keep it private.`,
   );
 }
 
 export async function restore(folder: string, flags: Flags, allowDamage?: boolean): Promise<void> {
+  exitOnSignals();
   const dataDir = embeddedDataDir(flags);
-  await backups.restore(resolve(folder), dataDir, async (copy) =>
-    requireWhole(await findDamageIn(copy), allowDamage),
-  );
+  await backups.restore(resolve(folder), dataDir, { markTemporary, verify: verifier(allowDamage) });
   console.log(`Restored ${resolve(folder)} to ${dataDir}.`);
+}
+
+function verifier(allowDamage: boolean | undefined): (copy: string) => Promise<void> {
+  return async (copy) => requireWhole(await findDamageIn(copy), allowDamage);
 }
 
 function embeddedDataDir(flags: Flags): string {

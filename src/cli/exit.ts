@@ -1,5 +1,8 @@
 // How a command ends. Every command loads this, so it imports next to nothing.
 
+import { constants } from 'node:os';
+import { isatty } from 'node:tty';
+
 export const EXIT = {
   ok: 0,
   failed: 1,
@@ -15,9 +18,9 @@ export const EXIT = {
   unmet: 7,
   /** Changes were applied to a folder, and some clash with its own. */
   conflict: 8,
+  hungUp: 129,
   interrupted: 130,
   brokenPipe: 141,
-  terminated: 143,
 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -55,18 +58,29 @@ export function printFailure(message: string): void {
   console.error(`cuttle: ${message}`);
 }
 
-const closers: (() => unknown)[] = [];
+type Closer = (code: number) => unknown;
+
+const closers: Closer[] = [];
 let closing: Promise<void> | undefined;
+/** Those of the standard streams that were terminals at the start. */
+const TERMINALS = [0, 1, 2].filter((descriptor) => isatty(descriptor));
 
 /** What is registered last is closed first. */
-export function onExit(closer: () => unknown): void {
+export function onExit(closer: Closer): void {
   closers.push(closer);
 }
 
+/** Those from outside that end a process, and can be caught. */
+const ENDING_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGALRM', 'SIGUSR2', 'SIGXCPU'] as const;
+
 /** Has a signal clean up as any other end does. Another listener for Ctrl-C takes it over. */
 export function exitOnSignals(): void {
-  process.on('SIGINT', () => process.listenerCount('SIGINT') === 1 && exit(EXIT.interrupted));
-  process.on('SIGTERM', () => exit(EXIT.terminated));
+  for (const signal of ENDING_SIGNALS)
+    if (!process.listeners(signal).includes(exitOn)) process.on(signal, exitOn);
+}
+
+function exitOn(signal: NodeJS.Signals): void {
+  if (signal !== 'SIGINT' || process.listenerCount(signal) === 1) void exit(128 + constants.signals[signal]);
 }
 
 export function isExiting(): boolean {
@@ -76,11 +90,20 @@ export function isExiting(): boolean {
 /** Cleans up, and lets slow readers take what was printed. The first call decides the code. */
 export function exit(code: number): Promise<void> {
   closing ??= Promise.resolve().then(async () => {
-    for (let close = closers.pop(); close; close = closers.pop())
-      await Promise.allSettled([Promise.resolve().then(close)]);
+    while (closers.length > 0) await Promise.allSettled([Promise.resolve(code).then(closers.pop())]);
     for (const stream of [process.stdout, process.stderr])
       await new Promise((flushed) => stream.on('error', flushed).write('', flushed));
+    if (hasLostTerminal()) process.once('exit', hangUp);
     process.exit(code);
   });
   return closing;
+}
+
+function hasLostTerminal(): boolean {
+  return TERMINALS.some((descriptor) => !isatty(descriptor));
+}
+
+/** Node's own exit crashes when it cannot reset a terminal, so the process ends as if it had not caught the signal. */
+function hangUp(): void {
+  process.removeAllListeners('SIGHUP').kill(process.pid, 'SIGHUP');
 }

@@ -28,6 +28,7 @@ import { messageOf } from '../wire/errors.js';
 import { findDamage, requireWhole } from './doctor/verify.js';
 import { EXIT, Failure } from './exit.js';
 import { asUsageError, type Flags, settingsFromFlags } from './settings.js';
+import { markTemporary } from './temporary.js';
 
 const PROGRESS_EVERY_MS = 2000;
 
@@ -91,10 +92,9 @@ async function move(settings: Move, onClose: OnClose): Promise<void> {
     console.error(`The sandbox of ${hand} had stopped. It goes on from its last checkpoint.`);
 
   const folder = join(dataDir, 'migrating');
-  const clear = (): Promise<void> => rm(folder, { recursive: true, force: true });
-  await clear();
+  await rm(folder, { recursive: true, force: true });
   await mkdir(folder, { mode: 0o700 });
-  onClose(clear);
+  onClose(markTemporary(folder));
   original.prepare('vacuum into ?').run(join(folder, DATA.database));
   const editing = await openSqlite(join(folder, DATA.database));
   const keyAdvice = await forgetMachine(editing, saved)

@@ -1,7 +1,7 @@
 // A backup is a folder with the database as of one moment, the blobs that it names, and the saved keys.
 
-import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { existsSync, mkdtempSync, renameSync } from 'node:fs';
+import { copyFile, mkdir, readdir, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { messageOf } from '../wire/errors.js';
@@ -12,38 +12,53 @@ import { checkFormat } from './migrate.js';
 
 const ATTEMPTS = 3;
 
-/** Looks at a copy before it is put in place, and throws if it must not be. */
-type Verify = (folder: string) => Promise<void>;
+interface Copying {
+  /** Is given the folder in which the copy is made, and gives the way to remove it. */
+  markTemporary(folder: string): () => void;
+  /** Looks at a copy before it is put in place, and throws if it must not be. */
+  verify(folder: string): Promise<void>;
+}
 
 /** The server collected a blob between the snapshot and its copying. */
 class OvertakenError extends Error {}
 
 /** Safe while a server runs on the data. The backup appears whole or not at all. */
-export async function backUp(dataDir: string, target: string, verify: Verify): Promise<void> {
+export async function backUp(
+  dataDir: string,
+  target: string,
+  { markTemporary, verify }: Copying,
+): Promise<void> {
   if (!existsSync(join(dataDir, DATA.database)))
     throw new Error(`${dataDir} holds no data. Set CUTTLE_DATA_DIR.`);
   if (existsSync(target)) throw new Error(`${target} exists. Name a folder that does not.`);
   await mkdir(dirname(target), { recursive: true });
   for (let attempt = 1; ; attempt++) {
-    const partial = await mkdtemp(`${target}.part-`);
+    const partial = mkdtempSync(`${target}.part-`);
+    const removePartial = markTemporary(partial);
     try {
       await copyData(dataDir, partial);
       await verify(partial);
-      await rename(partial, target);
+      // Synchronous, so that no signal has it emptied while it moves.
+      renameSync(partial, target);
       return await syncPath(dirname(target));
     } catch (error) {
-      await rm(partial, { recursive: true, force: true });
+      removePartial();
       if (attempt === ATTEMPTS || !(error instanceof OvertakenError)) throw error;
     }
   }
 }
 
 /** Fills a data folder that has no database. It never replaces one. */
-export async function restore(backup: string, dataDir: string, verify: Verify): Promise<void> {
+export async function restore(
+  backup: string,
+  dataDir: string,
+  { markTemporary, verify }: Copying,
+): Promise<void> {
   if (!existsSync(join(backup, DATA.database)))
     throw new Error(`${backup} is not a backup: it has no ${DATA.database}.`);
   const unlock = lockDataDir(dataDir);
-  const partial = await mkdtemp(join(dataDir, 'restoring-'));
+  const partial = mkdtempSync(join(dataDir, 'restoring-'));
+  const removePartial = markTemporary(partial);
   try {
     if ((await readdir(dataDir)).some((name) => name.startsWith(DATA.database))) {
       throw new Error(`${dataDir} already holds data. Move it away, or set CUTTLE_DATA_DIR to a new folder.`);
@@ -62,7 +77,7 @@ export async function restore(backup: string, dataDir: string, verify: Verify): 
     await syncPath(join(dataDir, DATA.blobs));
     await syncPath(dataDir);
   } finally {
-    await rm(partial, { recursive: true, force: true });
+    removePartial();
     unlock();
   }
 }

@@ -1,8 +1,8 @@
 // What the agent puts in its outputs folder is no part of the project, so it is saved elsewhere and linked in the chat.
 
 import { hash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { existsSync, renameSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { pathToFileURL } from 'node:url';
@@ -11,6 +11,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import envPaths from 'env-paths';
 import { messageOf } from '../../wire/errors.js';
 import { createIn, type Delivered, deliveredBy } from '../agent/outputs.js';
+import { markTemporary } from '../temporary.js';
 import { code } from './markdown.js';
 import { remark } from './updates.js';
 
@@ -37,14 +38,15 @@ export async function saveDeliveries(client: Anthropic, sessionId: string): Prom
 /** The folder appears only once the file is whole. */
 async function save(client: Anthropic, { id, filename }: Delivered, folder: string): Promise<string> {
   const part = join(HOME, `${randomUUID()}.part`);
+  const removePart = markTemporary(part);
   try {
     const { body } = await client.beta.files.download(id);
     await mkdir(part, { recursive: true, mode: 0o700 });
     const { path, file } = await createIn(part, filename);
     await pipeline(body ?? [], file.createWriteStream());
-    await rename(part, folder);
+    renameSync(part, folder);
     return join(folder, relative(part, path));
   } finally {
-    await rm(part, { recursive: true, force: true });
+    removePart();
   }
 }

@@ -57,9 +57,9 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
     habits: habitsIn(session, isAttended, flags),
   });
   const ports = new OpenPorts(server, session.id);
-  // Nobody is watching any more, as when the output was piped to `head`.
-  onExit(async () => {
-    if (!conversation.isBusy) return;
+  // Nobody is watching any more, as when the output was piped to `head`. A lost terminal must not cost the work.
+  onExit(async (code) => {
+    if (!conversation.isBusy || code === EXIT.hungUp) return;
     const events = [{ type: 'user.interrupt' } as const];
     await client.beta.sessions.events.send(session.id, { events }, { maxRetries: 0, timeout: 1000 });
   });

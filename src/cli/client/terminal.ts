@@ -18,8 +18,10 @@ class Output {
   private isMidLine = false;
 
   constructor(private readonly stream: NodeJS.WriteStream) {
-    // Its reader has gone, as `head` does.
-    stream.on('error', (error) => exit(codeOf(error) === 'EPIPE' ? EXIT.brokenPipe : EXIT.failed));
+    // Its reader has gone, as `head` does, or its terminal has, which may show before SIGHUP comes.
+    stream.on('error', (error) =>
+      exit(codeOf(error) === 'EPIPE' ? EXIT.brokenPipe : stream.isTTY ? EXIT.hungUp : EXIT.failed),
+    );
   }
 
   get isTerminal(): boolean {

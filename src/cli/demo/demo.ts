@@ -6,7 +6,7 @@ import { Conversation, promptOf } from '../agent/conversation.js';
 import { wrap } from '../client/format.js';
 import { out, type Style, showStatus, withProgress } from '../client/terminal.js';
 import { shownText } from '../client/transcript.js';
-import { EXIT, exit, exitOnSignals, Failure, isExiting } from '../exit.js';
+import { exitOnSignals, Failure, isExiting } from '../exit.js';
 import { safe } from '../safe-text.js';
 import { DemoServer } from './demo-server.js';
 import { type Evidence, findingsFrom } from './evidence.js';
@@ -21,7 +21,6 @@ const TITLES: Record<OrderStep, string> = {
 
 export async function demo(): Promise<void> {
   exitOnSignals();
-  process.on('SIGHUP', () => exit(EXIT.terminated));
   say('bold', 'An agent has an order to fill. Its server will be killed, and then its sandbox.', '');
   say(
     'dim',

@@ -83,7 +83,7 @@ function attend(client: Anthropic, creating: Promise<Eval>): { wasInterrupted: b
     },
   };
   process.once('SIGINT', interrupt);
-  onExit(() => isAttending && Promise.race([cancel(), sleep(PARTING_MS)]));
+  onExit((code) => isAttending && code !== EXIT.hungUp && Promise.race([cancel(), sleep(PARTING_MS)]));
   return attendance;
 }
 

@@ -2,10 +2,11 @@
 // Its input and output are bytes, one to a character, since a name need not be UTF-8.
 
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { EXIT, Failure, onExit } from '../exit.js';
+import { EXIT, Failure } from '../exit.js';
+import { markTemporary } from '../temporary.js';
 
 const SETTINGS = ['-c', 'core.fsmonitor=false', '-c', 'protocol.allow=never'];
 /** As a hook has them. They would lead git to another repository. */
@@ -67,9 +68,8 @@ let scratch: string | undefined;
 /** A private folder, which goes when the command ends. */
 export function newScratchFolder(): string {
   if (scratch === undefined) {
-    const made = mkdtempSync(join(tmpdir(), 'cuttle-folder-'));
-    onExit(() => rmSync(made, { recursive: true, force: true }));
-    scratch = made;
+    scratch = mkdtempSync(join(tmpdir(), 'cuttle-folder-'));
+    markTemporary(scratch);
   }
   return mkdtempSync(join(scratch, 'part-'));
 }

@@ -1,7 +1,7 @@
 // The three ways to copy a session: fork, export and import.
 
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs';
-import { access, constants, rename, rm, stat } from 'node:fs/promises';
+import { access, constants, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -14,8 +14,9 @@ import { connect } from '../client/connection.js';
 import { bytes } from '../client/format.js';
 import { checkHarness, idempotent, idOf } from '../client/lists.js';
 import { err, out, printJson, showStatus, withProgress } from '../client/terminal.js';
-import { EXIT, exitOnSignals, Failure, onExit } from '../exit.js';
+import { EXIT, Failure } from '../exit.js';
 import { safeLine } from '../safe-text.js';
+import { markTemporary } from '../temporary.js';
 import { eventAt, openSession } from './lookup.js';
 
 const PROGRESS_MS = 250;
@@ -72,8 +73,7 @@ export async function exportSession(
 
   // A file under the real name is always whole.
   const part = `${path}.${process.pid}.part`;
-  exitOnSignals();
-  onExit(() => rm(part, { force: true }));
+  markTemporary(part);
   await pipeline(archive, createWriteStream(part, { flags: 'wx', mode: 0o600, flush: true }))
     .then(() => rename(part, path))
     .catch((error: unknown) => {

@@ -7,7 +7,6 @@ import {
   lstatSync,
   mkdirSync,
   renameSync,
-  rmSync,
   type Stats,
   symlinkSync,
 } from 'node:fs';
@@ -19,6 +18,7 @@ import { err } from '../client/terminal.js';
 import { Failure } from '../exit.js';
 import { asBytes, asText } from '../folder/git.js';
 import { safeLine } from '../safe-text.js';
+import { markTemporary } from '../temporary.js';
 
 const bytesOf = (path: string): Buffer => Buffer.from(path, 'latin1');
 const shown = (path: string): string => quote(asText(path));
@@ -98,11 +98,12 @@ class CopyTarget {
     if (statOf(place)?.isDirectory())
       throw new Failure(`${shown(place)} is a folder, so a file cannot go there.`);
     const draft = bytesOf(`${dirname(place)}${sep}.cuttle-cp.${randomBytes(6).toString('hex')}`);
+    const removeDraft = markTemporary(draft);
     try {
       await make(draft);
       renameSync(draft, bytesOf(place));
     } finally {
-      rmSync(draft, { force: true });
+      removeDraft();
     }
   }
 }
