@@ -1,6 +1,7 @@
 import { type IncomingMessage, maxHeaderSize, type ServerResponse } from 'node:http';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import Fastify, { type FastifyBaseLogger, LogController } from 'fastify';
+import { shortenNextSlice } from '../base/time-slices.js';
 import type { Keys } from '../catalog/keys.js';
 import type { Config } from '../config/config.js';
 import { labelIn } from '../services/previews/origins.js';
@@ -81,6 +82,7 @@ export function createHttpServer(parts: Parts): HttpServer {
     else socket.destroy();
   });
 
+  app.server.on('connection', shortenNextSlice);
   hangUpOnClose(app);
   acceptJson(app);
   app.decorateRequest('principal', null);

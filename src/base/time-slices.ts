@@ -3,10 +3,11 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const SLICE_MS = 10;
+const [SLICE_MS, SHORT_SLICE_MS] = [10, 1];
 
 const waiting: (() => void)[] = [];
 let sliceEnd: number | undefined;
+let nextSliceMs = SLICE_MS;
 
 /**
  * Await it before each small step of such work. The first step in a turn of the loop goes at once. The others go in
@@ -20,6 +21,11 @@ export function timeSlice(): Promise<void> | undefined {
   });
 }
 
+/** Call it for each connection that is accepted. Node takes one in each turn of the loop, and more may be waiting. */
+export function shortenNextSlice(): void {
+  nextSliceMs = SHORT_SLICE_MS;
+}
+
 /** Node runs what follows from one immediate before the next, so each sees the time that the others took. */
 function admitNext(): void {
   if (performance.now() < (sliceEnd ?? beginSlice())) waiting.shift()?.();
@@ -30,7 +36,8 @@ function beginSlice(): number {
   setImmediate(() => {
     sliceEnd = undefined;
   });
-  sliceEnd = performance.now() + SLICE_MS;
+  sliceEnd = performance.now() + nextSliceMs;
+  nextSliceMs = SLICE_MS;
   return sliceEnd;
 }
 

@@ -1,17 +1,19 @@
 import { once } from 'node:events';
 import { createServer, globalAgent } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { timeSlice } from '../../src/base/time-slices.js';
+import { shortenNextSlice, timeSlice } from '../../src/base/time-slices.js';
 import { answerTo, eventsIn } from '../../src/model/providers/exchange.js';
 import { all } from '../support/conversation.js';
 
-test('steps take turns, and the event loop goes round whenever a slice is spent', async () => {
+/** Eight jobs of three steps, which take 4 ms each. A space marks each turn of the event loop. */
+async function stepsTaken(atEachTurn = () => {}) {
   let clock = 0;
   const now = vi.spyOn(performance, 'now').mockImplementation(() => clock);
   onTestFinished(() => now.mockRestore());
   let steps = '';
   const mark = () => {
     steps += ' ';
+    atEachTurn();
     marking = setImmediate(mark);
   };
   let marking = setImmediate(mark);
@@ -25,8 +27,21 @@ test('steps take turns, and the event loop goes round whenever a slice is spent'
     }),
   );
   clearImmediate(marking);
+  return steps;
+}
+
+test('steps take turns, and the event loop goes round whenever a slice is spent', async () => {
+  const steps = await stepsTaken();
   expect(steps.replaceAll(' ', '')).toBe('abcdefgh'.repeat(3));
+  expect(steps).toMatch(/\w{3}/);
   expect(steps).not.toMatch(/\w{4}/);
+});
+
+test('while connections keep arriving, the loop goes round after every step, and the steps still go on', async () => {
+  await new Promise(setImmediate);
+  const steps = await stepsTaken(shortenNextSlice);
+  expect(steps.replaceAll(' ', '')).toBe('abcdefgh'.repeat(3));
+  expect(steps.slice(steps.indexOf('d'))).not.toMatch(/\w{2}/);
 });
 
 test('an answer whose connection breaks while it waits for its turn is still read to its last event', async () => {
