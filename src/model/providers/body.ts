@@ -21,25 +21,34 @@ const GAP = randomUUID();
 /** A small Buffer is part of a larger one, and would keep all of that in memory. */
 const encoder = new TextEncoder();
 
-/** A request as JSON that every provider can read. A frozen message is written once, however many requests hold it. */
-export function bodyOf({
-  messages,
-  ...rest
-}: {
+interface RequestFields {
+  tools?: readonly object[];
   messages?: readonly object[];
   [field: string]: unknown;
-}): Body {
-  if (!messages) return piecesOf(rest);
+}
+
+/** A request as JSON that every provider can read. A frozen tool or message is written once, however many requests hold it. */
+export function bodyOf({ tools, messages, ...rest }: RequestFields): Body {
+  if (!messages) return piecesOf({ ...rest, tools });
   const head = JSON.stringify({ ...rest, messages: [] }).slice(0, -']}'.length);
   const pieces: Piece[] = [Buffer.from(readableJson(head))];
-  for (const message of messages)
-    for (const piece of pieces.length > 1 ? laterMessage(message) : firstMessage(message)) pieces.push(piece);
-  pieces.push(Buffer.from(']}'));
+  addItems(pieces, messages);
+  if (tools) {
+    pieces.push(BEFORE_TOOLS);
+    addItems(pieces, tools);
+  }
+  pieces.push(END);
   return joined(pieces);
 }
 
-const firstMessage = remembered(piecesOf);
-const laterMessage = remembered((message: object) => piecesOf(message, ','));
+const [BEFORE_TOOLS, END] = [encoder.encode('],"tools":['), encoder.encode(']}')];
+const firstItem = remembered(piecesOf);
+const laterItem = remembered((item: object) => piecesOf(item, ','));
+
+function addItems(pieces: Piece[], items: readonly object[]): void {
+  for (const [index, item] of items.entries())
+    for (const piece of index === 0 ? firstItem(item) : laterItem(item)) pieces.push(piece);
+}
 
 function piecesOf(value: object, before = ''): Piece[] {
   const streamed: StreamedText[] = [];

@@ -2,8 +2,10 @@
 // the field that reasoning came in, OpenRouter's record of it, and tokens that only the total shows.
 
 import type { MetadataExtractor } from '@ai-sdk/openai-compatible';
-import type { LanguageModelV3Usage } from '@ai-sdk/provider';
+import { convertToOpenAICompatibleChatMessages } from '@ai-sdk/openai-compatible/internal';
+import type { LanguageModelV3Message, LanguageModelV3Usage } from '@ai-sdk/provider';
 import * as z from 'zod';
+import { derived } from '../../../base/remembered.js';
 import type { Target } from '../upstream.js';
 import type { Protocol, SdkReply, SdkVendor } from './protocols.js';
 
@@ -76,9 +78,14 @@ export function chatCompletions(vendor: SdkVendor, { quirks }: Target): Protocol
     oneCall: { parallel_tool_calls: false },
     reasoningSoFar: () => extractor.reasoning,
     chunk: essentialsOf,
-    reply: (reply, target) => withOwnFields(reply, target, vendor),
+    reply: (reply) => withOwnFields(reply, quirks, vendor),
+    ownMessages: (prompt) => prompt.flatMap(toChatMessages),
   };
 }
+
+const toChatMessages = derived((message: LanguageModelV3Message) =>
+  convertToOpenAICompatibleChatMessages([message]),
+);
 
 /** The package refuses a whole response for one chunk with no `choices`, an `error` of null, or an `id` that is a number. */
 function essentialsOf(data: string): string {
@@ -144,7 +151,7 @@ function addDetail(details: Detail[], piece: Detail): void {
 }
 
 /** Gives a reply's reasoning back in the field that it came in, and its calls their signatures. */
-function withOwnFields({ content }: SdkReply, { quirks }: Target, vendor: SdkVendor): SdkReply {
+function withOwnFields({ content }: SdkReply, quirks: Target['quirks'], vendor: SdkVendor): SdkReply {
   const thoughts = content.filter((part) => part.type === 'reasoning');
   const latest = thoughts.findLast((part) => part.providerOptions?.reasoning);
   const reasoning = chatReasoning.safeParse(latest?.providerOptions?.reasoning).data;

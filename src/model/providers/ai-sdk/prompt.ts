@@ -8,8 +8,9 @@ import type {
   LanguageModelV3ToolResultPart,
 } from '@ai-sdk/provider';
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
+import { derived } from '../../../base/remembered.js';
 import { blocksIn, callIdsBy, markOf, withoutSystemTurns, withShortCallIds } from '../../cross-provider.js';
-import type { Block, CacheMark, ModelRequest } from '../../model.js';
+import type { Block, CacheMark, Message, ModelRequest } from '../../model.js';
 import type { Target } from '../upstream.js';
 import type { Protocol, SdkReply } from './protocols.js';
 import { fromSignature, type VendorMetadata } from './signatures.js';
@@ -24,37 +25,52 @@ const BRIDGE: SdkReply = { role: 'assistant', content: [text('Understood.')] };
 
 const withMistralCallIds = callIdsBy((id) => hash('sha256', id).slice(0, 9));
 
-export function toPrompt(
-  target: Target,
-  request: ModelRequest,
-  protocol: Protocol,
-): LanguageModelV3Message[] {
-  const isMistral = target.quirks.has('mistralTurns');
+export type PromptWriter = (request: ModelRequest) => LanguageModelV3Message[];
+
+/** It writes a frozen turn once, however many requests hold it. Results come without the names of their calls. */
+export function promptWriter(protocol: Protocol, quirks: Target['quirks']): PromptWriter {
+  const isMistral = quirks.has('mistralTurns');
   const takes = { ...protocol.takes, systemTurns: protocol.takes.systemTurns && !isMistral };
-  const turns = (isMistral ? withMistralCallIds : withShortCallIds)(
-    takes.systemTurns ? request.messages : withoutSystemTurns(request.messages),
-  );
-  const system = request.controls?.system ?? [
-    { ...text(request.system ?? ''), cache_control: request.cacheInputs },
-  ];
-  const prompt = request.system ? [instruction(system, takes)] : [];
-  const called = new Map<string, string>();
-  for (const turn of turns) {
+  const messagesOf = derived((turn: Message): LanguageModelV3Message[] => {
     const blocks = blocksIn(turn);
-    if (turn.role === 'system') prompt.push(instruction(blocks, takes));
-    else if (turn.role === 'user') prompt.push(...toMessages(blocks, called, takes));
-    else {
-      for (const block of blocks)
-        if (block.type === 'tool_use') called.set(block.id, functionName(block.name));
-      const reply = toReply(blocks);
-      prompt.push(markedReply(protocol.reply?.(reply, target) ?? reply, blocks, takes));
-    }
-  }
-  return isMistral
-    ? prompt.flatMap((message, index) =>
-        message.role === 'user' && prompt[index - 1]?.role === 'tool' ? [BRIDGE, message] : message,
-      )
-    : prompt;
+    if (turn.role === 'system') return [instruction(blocks, takes)];
+    if (turn.role === 'user') return toMessages(blocks, takes);
+    const reply = toReply(blocks);
+    return [markedReply(protocol.reply?.(reply) ?? reply, blocks, takes)];
+  });
+
+  return (request) => {
+    const turns = (isMistral ? withMistralCallIds : withShortCallIds)(
+      takes.systemTurns ? request.messages : withoutSystemTurns(request.messages),
+    );
+    const system = request.controls?.system ?? [
+      { ...text(request.system ?? ''), cache_control: request.cacheInputs },
+    ];
+    const prompt = request.system ? [instruction(system, takes)] : [];
+    for (const turn of turns)
+      for (const message of messagesOf(turn)) {
+        if (isMistral && message.role === 'user' && prompt.at(-1)?.role === 'tool') prompt.push(BRIDGE);
+        prompt.push(message);
+      }
+    return prompt;
+  };
+}
+
+/** Gemini and Mistral want each result to name the tool that was called. */
+export function withToolNames(prompt: LanguageModelV3Message[]): LanguageModelV3Message[] {
+  const called = new Map<string, string>();
+  return prompt.map((message) => {
+    if (message.role === 'assistant')
+      for (const part of message.content)
+        if (part.type === 'tool-call') called.set(part.toolCallId, part.toolName);
+    if (message.role !== 'tool') return message;
+    const content = message.content.map((part) =>
+      part.type === 'tool-result'
+        ? { ...part, toolName: called.get(part.toolCallId) ?? part.toolName }
+        : part,
+    );
+    return { ...message, content };
+  });
 }
 
 function instruction(blocks: Block[], takes: Takes): LanguageModelV3Message {
@@ -95,7 +111,7 @@ function toReply(blocks: Block[]): SdkReply {
 }
 
 /** The results, and then what the user said, after any media that the results cannot hold. */
-function toMessages(blocks: Block[], called: Map<string, string>, takes: Takes): LanguageModelV3Message[] {
+function toMessages(blocks: Block[], takes: Takes): LanguageModelV3Message[] {
   const results: LanguageModelV3ToolResultPart[] = [];
   const said: Part[] = [];
   for (const block of blocks) {
@@ -118,7 +134,7 @@ function toMessages(blocks: Block[], called: Map<string, string>, takes: Takes):
     results.push({
       type: 'tool-result',
       toolCallId: block.tool_use_id,
-      toolName: called.get(block.tool_use_id) ?? 'tool',
+      toolName: 'tool',
       output:
         held.length > 0 && following.length === 0
           ? { type: 'content', value: [text(value || '[The result is attached.]'), ...held] }

@@ -38,11 +38,13 @@ export interface Protocol {
   /** Changes the data of each event of the stream, before the package reads it. */
   chunk?(data: string): string;
   /** Changes each of the model's earlier replies, on its way back. */
-  reply?(reply: SdkReply, target: Target): SdkReply;
+  reply?(reply: SdkReply): SdkReply;
   /** For a protocol that holds calls to their schemas unless told not to, which makes every parameter required. */
   strictTools?: false;
   /** The request's `tools`, for a protocol whose package is not to write them. */
   ownTools?(tools: LanguageModelV3FunctionTool[]): object[];
+  /** The request's `messages`, for a protocol that writes each by itself. Those of earlier requests are then not written again. */
+  ownMessages?(prompt: LanguageModelV3Message[]): object[];
   /** The options that turn reasoning off, and that allow only one call in a reply, where it has them. */
   unthinking?: JSONObject;
   oneCall?: JSONObject;

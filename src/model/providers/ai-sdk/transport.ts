@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { derived } from '../../../base/remembered.js';
+import { type Body, bodyOf } from '../body.js';
 import { answerTo, type Exchange, eventsIn } from '../exchange.js';
 import { readableJson } from '../json-body.js';
 import type { Target } from '../upstream.js';
@@ -6,7 +8,17 @@ import type { Protocol } from './protocols.js';
 
 const SEAL = '[DONE]';
 
-const chatBody = z.looseObject({ messages: z.array(z.looseObject({ role: z.string() })) });
+const chatBody = z.looseObject({
+  messages: z.array(z.looseObject({})),
+  tools: z.array(z.looseObject({})).optional(),
+});
+
+/** What goes into the body in place of the package's own, and what mends each event of the answer. */
+interface Changes {
+  tools: object[] | undefined;
+  messages: object[] | undefined;
+  chunk: Protocol['chunk'];
+}
 
 /** The `fetch` that a package is given for one response. So it has Cuttle's key, proxy, limits and errors. */
 export class Transport {
@@ -15,12 +27,12 @@ export class Transport {
   /** Whether the stream has ended with Chat Completions' last line. */
   isSealed = false;
 
-  /** `query` is that of the base URL, which the packages have no place for. `tools` go into the body. */
+  /** `query` is that of the base URL, which the packages have no place for. */
   constructor(
     private readonly request: Omit<Exchange, 'url' | 'body'>,
     private readonly query: URLSearchParams,
     private readonly target: Target,
-    private readonly own: { tools: object[] | undefined; chunk: Protocol['chunk'] },
+    private readonly own: Changes,
   ) {}
 
   readonly fetch: typeof fetch = async (address, init) => {
@@ -40,11 +52,17 @@ export class Transport {
   exchangeFor(address: unknown, init: RequestInit | undefined): Exchange {
     const url = new URL(String(address));
     for (const [name, value] of this.query) url.searchParams.set(name, value);
-    const written = String(init?.body);
-    const { tools } = this.own;
-    const json = tools ? withTools(written, tools, this.target) : written;
-    const body = readableJson(this.target.quirks.has('alwaysReasoned') ? withReasoningOnEach(json) : json);
-    return { ...this.request, url, body: [Buffer.from(body)] };
+    return { ...this.request, url, body: this.bodyFor(String(init?.body)) };
+  }
+
+  private bodyFor(written: string): Body {
+    const { own, target } = this;
+    const json = own.tools ? withTools(written, own.tools, target) : written;
+    const needsReasoning = target.quirks.has('alwaysReasoned');
+    const chat = (own.messages || needsReasoning) && chatBody.safeParse(JSON.parse(json)).data;
+    if (!chat) return [Buffer.from(readableJson(json))];
+    const messages = own.messages ?? chat.messages;
+    return bodyOf({ ...chat, messages: needsReasoning ? messages.map(withReasoning) : messages });
   }
 
   private frame(data: string): string {
@@ -62,12 +80,8 @@ function withTools(json: string, tools: object[], { controls }: Target): string 
 }
 
 /** DeepSeek's package fills the field in only for the names that it knows, and no other package does. */
-function withReasoningOnEach(json: string): string {
-  const body = chatBody.safeParse(JSON.parse(json)).data;
-  if (!body) return json;
-  for (const message of body.messages) {
-    const hasReasoning = message.reasoning_content != null || message.reasoning || message.reasoning_details;
-    if (message.role === 'assistant' && !hasReasoning) message.reasoning_content = ' ';
-  }
-  return JSON.stringify(body);
-}
+const withReasoning = derived((message: object): object => {
+  const { role, reasoning_content, reasoning, reasoning_details }: Record<string, unknown> = { ...message };
+  const lacksIt = role === 'assistant' && reasoning_content == null && !reasoning && !reasoning_details;
+  return lacksIt ? { ...message, reasoning_content: ' ' } : message;
+});

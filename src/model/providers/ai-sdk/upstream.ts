@@ -19,7 +19,7 @@ import {
 } from '../upstream.js';
 import { chatCompletions } from './chat.js';
 import { refuseLosses, withControls, withThinkingAsEffort } from './controls.js';
-import { toPrompt } from './prompt.js';
+import { type PromptWriter, promptWriter, withToolNames } from './prompt.js';
 import { OWN_PROTOCOLS, type Protocol, responses, type SdkVendor } from './protocols.js';
 import { failureFrom, SdkResponse } from './response.js';
 import { markedFunctions, toFunction } from './tools.js';
@@ -50,6 +50,8 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
   const base = baseOf(account);
   const common = { ...connection, headers: keyHeader(account) };
   const baseURL = base.origin + base.pathname.replace(/\/$/, '');
+  /** A model's quirks decide its protocol, and are the same set until it shows another. */
+  const writers = new WeakMap<Target['quirks'], PromptWriter>();
 
   function prepare(asked: Target, request: ModelRequest, options: SendOptions): Prepared {
     const { signal, holder, onSpent } = options;
@@ -58,14 +60,19 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
     const protocol = protocolFor(account, target);
     const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
     const ownTools = functions && (protocol.ownTools?.(functions) ?? markedFunctions(tools, protocol));
+    const write = writers.get(target.quirks) ?? promptWriter(protocol, target.quirks);
+    writers.set(target.quirks, write);
+    const prompt = write(request);
+    const ownMessages = protocol.ownMessages?.(prompt);
     const transport = new Transport({ ...common, signal, onSpent }, base.searchParams, target, {
       tools: ownTools,
+      messages: ownMessages,
       chunk: protocol.chunk,
     });
     const start: Prepared['start'] = async (fetch) => {
       const model = await protocol.model(target, { baseURL, apiKey: 'unused', fetch });
       const call: LanguageModelV3CallOptions = {
-        prompt: toPrompt(target, request, protocol),
+        prompt: ownMessages ? [] : withToolNames(prompt),
         // A package writes the choice of a tool only if it knows of some. The transport puts the real ones in their place.
         tools: ownTools ? controls && functions?.map((each) => ({ ...each, inputSchema: {} })) : functions,
         maxOutputTokens: target.maxTokens,
