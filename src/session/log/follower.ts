@@ -92,47 +92,54 @@ export class Follower {
       return isWhole ? unseen : publicEventsIn(view, unseen);
     };
 
+    const itemsIn = (notice: Notice): StreamItem[] => {
+      if (notice.type === 'deleted') {
+        ended = true;
+        return [{ type: 'session.deleted', id: newId('sevt'), processed_at: now() }];
+      }
+      if (notice.type === 'preview') {
+        const { preview, threadId: thread_id } = notice;
+        const isShown = (isWhole || thread_id === threadId) && this.admit(preview, thread_id);
+        return isShown ? [isWhole ? { ...preview, thread_id } : preview] : [];
+      }
+      if (notice.type === 'committed' && (notice.events[0]?.position ?? 0) <= position)
+        return show(notice.events);
+      if (notice.type === 'committed' || (notice.type === 'moved' && notice.length > position))
+        this.skipTo(notice);
+      return [];
+    };
+
+    /** What has arrived together goes out together, as far as the first gap. */
+    const takeNotices = (): StreamItem[] => {
+      const items: StreamItem[][] = [];
+      while (!ended && position >= this.known) {
+        const notice = this.notices.shift();
+        if (!notice) break;
+        items.push(itemsIn(notice));
+      }
+      return items.flat();
+    };
+
     while (!this.stopped && !ended && position < to) {
       this.lagging = false;
-      const behind = position < this.known;
-      const notice = behind ? undefined : this.notices.shift();
-      if (behind) {
+      if (position < this.known) {
         const slice = { from: position, to: this.known };
         const { events } = await selectPage(this.sql, log, slice, CATCH_UP_EVENTS);
         // The events can be gone only if the session is, and a notice of that is on its way.
         if (events.length === 0) this.known = position;
         yield show(events);
-      } else if (!notice) {
+      } else if (this.notices.length > 0) {
+        const items = takeNotices();
+        if (items.length > 0) yield items;
+      } else {
         const printed = this.output?.takeUnread() ?? [];
         if (printed.length > 0) yield printed;
         else
           await new Promise<void>((resolve) => {
             this.arrived = resolve;
           });
-      } else if (notice.type === 'deleted') {
-        yield [{ type: 'session.deleted', id: newId('sevt'), processed_at: now() }];
-        return;
-      } else if (notice.type === 'preview') {
-        const { preview, threadId: thread_id } = notice;
-        if ((isWhole || thread_id === threadId) && this.admit(preview, thread_id))
-          yield [isWhole ? { ...preview, thread_id } : preview];
-      } else if (notice.type !== 'committed') {
-        if (notice.type === 'moved' && notice.length > position) this.skipTo(notice);
-      } else if ((notice.events[0]?.position ?? 0) > position) {
-        this.skipTo(notice);
-      } else {
-        yield show(this.withNext(notice.events));
       }
     }
-  }
-
-  /** Changes that shared a sync go out together. */
-  private withNext(events: LoggedEvent[]): LoggedEvent[] {
-    const [next] = this.notices;
-    if (next?.type !== 'committed' || next.events[0]?.position !== (events.at(-1)?.position ?? 0) + 1)
-      return events;
-    this.notices.shift();
-    return this.withNext([...events, ...next.events]);
   }
 
   private notice(notice: Notice): void {

@@ -38,10 +38,13 @@ export function publicEventsIn({ threadId, isPrimary }: View, events: readonly L
     .filter(isPublic)
     .filter((event) => event.thread_id === threadId || (isPrimary && event.cross_posted))
     .map(({ position, thread_id, key, cross_posted, ...logged }) => {
-      const event = asSent(logged);
-      if (event.type === 'span.model_request_start') delete event.sent;
+      const event = logged.type === 'span.model_request_start' ? withoutRequest(logged) : asSent(logged);
       return thread_id === threadId ? event : { ...event, session_thread_id: thread_id };
     });
+}
+
+function withoutRequest<Start extends { sent?: unknown }>({ sent, ...start }: Start): Omit<Start, 'sent'> {
+  return start;
 }
 
 /** An event as the client sent it: with no actor, and naming a file where the log holds its bytes. */
