@@ -67,7 +67,12 @@ export class FolderBlobs implements Blobs {
 }
 
 /** As much of a range as is left, which is nothing if the blob is missing. */
-export function readRemains(blobs: Blobs, name: string, offset: number, length: number): Promise<Buffer> {
+export function readRemains(
+  blobs: Pick<Blobs, 'read'>,
+  name: string,
+  offset: number,
+  length: number,
+): Promise<Buffer> {
   return blobs
     .read(name, offset, length)
     .catch((error: unknown) => (error instanceof MissingBlobError ? Buffer.alloc(0) : Promise.reject(error)));

@@ -19,12 +19,13 @@ const GAP_BYTES = 64 * 1024;
 /** All that it takes to read. */
 export interface ObjectSource {
   database: Pick<Database, 'read'>;
-  blobs: Blobs;
+  blobs: Pick<Blobs, 'read'>;
   workspaceId: string;
 }
 
 export interface ObjectStore extends ObjectSource {
   database: Database;
+  blobs: Blobs;
 }
 
 type Recorded = ObjectRow & { round: number };
@@ -251,6 +252,20 @@ async function readRows(
     rows = await locate(source, again);
   }
   return objects;
+}
+
+/** For one short job whose reads run backwards through a pack. Each brings a gap's worth of what lies before it. */
+export function readingBackwards({ database, blobs, workspaceId }: ObjectSource): ObjectSource {
+  let last: { pack: string; start: number; bytes: Buffer } | undefined;
+  const read: Blobs['read'] = async (pack, offset, length) => {
+    const end = offset + length;
+    if (last?.pack !== pack || offset < last.start || end > last.start + last.bytes.length) {
+      const start = Math.max(offset - GAP_BYTES, 0);
+      last = { pack, start, bytes: await blobs.read(pack, start, end - start) };
+    }
+    return last.bytes.subarray(offset - last.start, end - last.start);
+  };
+  return { database, blobs: { read }, workspaceId };
 }
 
 export async function locate({ database, workspaceId }: ObjectSource, hashes: string[]): Promise<Recorded[]> {

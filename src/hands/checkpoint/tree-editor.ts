@@ -1,6 +1,6 @@
 import { pace } from '../../base/time-slices.js';
 import { inSteps } from '../../store/batches.js';
-import type { ObjectStore, ObjectWriter } from './objects.js';
+import { type ObjectSource, type ObjectWriter, readingBackwards } from './objects.js';
 import { type PageRef, readListingPage, type Tree, type TreeEntry } from './trees.js';
 
 /** The most files and folders that one checkpoint may change. It bounds what a sandbox can make the server hold. */
@@ -26,12 +26,16 @@ type Changes = Map<string, FolderChange | Exclude<TreeEntry, Folder> | { type: '
 export class TreeEditor {
   private readonly top: Changes = new Map();
   private count = 0;
+  private readonly pages: ObjectSource;
 
   constructor(
-    private readonly store: ObjectStore,
+    source: ObjectSource,
     private readonly writer: ObjectWriter,
     private readonly root: string | null,
-  ) {}
+  ) {
+    // A page is stored just after the pages under it that changed with it.
+    this.pages = readingBackwards(source);
+  }
 
   /** Puts an entry at a path, or removes what is there. A folder that replaces a folder keeps its contents. */
   set(path: string, entry: TreeEntry | undefined): void {
@@ -73,7 +77,7 @@ export class TreeEditor {
   /** Gives the pages that take the place of one. `names` are those of the changes that fall in it, in order. */
   private async editPage(hash: string | null, names: string[], changes: Changes): Promise<PageRef[]> {
     const { entries, parts } =
-      hash === null ? { entries: [], parts: [] } : await readListingPage(this.store, hash);
+      hash === null ? { entries: [], parts: [] } : await readListingPage(this.pages, hash);
     if (parts.length === 0)
       return this.writePages(await this.merge(entries, names, changes), (items) => `[${items}]`);
     const edited: PageRef[][] = [];
