@@ -8,7 +8,6 @@ import type { PriceConfig } from '../model/prices.js';
 import type { McpListing } from '../proxies/tool-proxy.js';
 import type { CallEvent, NewEvent } from '../session/events.js';
 import { type HeldHand, traitsOf } from '../session/held-hand.js';
-import type { SessionHead } from '../session/session.js';
 import { roleOf } from '../session/state/roles.js';
 import { MAIN_HAND, splitToolName } from '../wire/hands.js';
 import { rosterOf } from '../wire/multiagent.js';
@@ -48,14 +47,15 @@ export interface ToolboxParts {
 export class Toolbox {
   tools: AvailableTool[] = [];
   definitions: ToolDefinition[] = [];
-  instructions = '';
-  /** The end of those. */
+  /** The end of the instructions. */
   situation = '';
   /** By the names that the model knows them by. */
   team = new Map<string, TeamTool>();
 
-  /** The session as it stood when these were made, if that is all that they depend on. */
-  private madeFrom: SessionHead | undefined;
+  /** The rest of the instructions. */
+  private guidance = '';
+  /** All that the tools and the guidance were made from. Empty if that cannot be known. */
+  private sources: unknown[] = [];
 
   constructor(
     private readonly run: Run,
@@ -63,16 +63,21 @@ export class Toolbox {
     private readonly offers: { mcp: McpListing[]; search: boolean },
   ) {}
 
+  get instructions(): string {
+    return [this.guidance, this.situation].filter(Boolean).join('\n\n');
+  }
+
   async refresh(): Promise<void> {
     const { agent, thread, claim } = this.run;
-    const { head } = claim;
-    if (head === this.madeFrom) return;
+    this.situation = thread.situation ?? situationOf(this.run);
+    const sources = [claim.head.definition, claim.head.state.servedBy, thread.origin, thread.passed];
+    if (sources.every((source, index) => source === this.sources[index])) return;
     const held = this.run.hands.filter(({ name }) => thread.passed?.includes(name) ?? true);
     const hands: HandOffer[] = [];
     for (const hand of held)
       hands.push({ isForSdk: this.isForSdk(hand.name), ...(await this.parts.toolsOf?.(hand)), ...hand });
     // A worker may bring other tools at any time.
-    this.madeFrom = held.some(({ recipe }) => traitsOf(recipe).runsOn !== 'sandbox') ? undefined : head;
+    this.sources = held.some(({ recipe }) => traitsOf(recipe).runsOn !== 'sandbox') ? [] : sources;
     this.tools = availableTools(agent, { hands, ...this.offers });
     // An agent's own tool keeps its name, and ours gives way.
     const nameOf = ({ definition: { name } }: TeamTool): string =>
@@ -88,12 +93,10 @@ export class Toolbox {
     ];
     const sections = [instructionsFor(hands), skillInstructions(agent, hands)];
     const ofHands = this.tools.some(({ on }) => on) ? sections : [];
-    this.situation = thread.situation ?? situationOf(this.run);
-    this.instructions = [
+    this.guidance = [
       ...ofHands,
       mcpInstructions(this.offers.mcp, hands, this.tools),
       this.run.task && FOR_SCRIPT,
-      this.situation,
     ]
       .filter(Boolean)
       .join('\n\n');

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { frozen } from '../../src/base/frozen.js';
 import { contextOf } from '../../src/harness/context/pipeline.js';
-import { digestOfMessages } from '../../src/model/digest.js';
+import { digestOfEach } from '../../src/model/digest.js';
 import { blocksOf, type MessagesRequest } from '../../src/model/stand-in/request.js';
 import { findFault } from '../../src/model/stand-in/rules.js';
 import type { LoggedEvent } from '../../src/session/events.js';
@@ -58,9 +58,7 @@ test('what is remembered of earlier requests changes none, even of a log with an
     const messagesOf = (log) => contextOf(log, agent, { tools: story.tools, instructions: '' }).messages;
     for (const { log } of play(story))
       for (const events of [log, log.toSpliced(gap % log.length, 1)])
-        expect(digestOfMessages(messagesOf(events))).toBe(
-          digestOfMessages(messagesOf(structuredClone(events))),
-        );
+        expect(digestOfEach(messagesOf(events))).toBe(digestOfEach(messagesOf(structuredClone(events))));
   });
   fc.assert(alike, { ...RUNS, numRuns: 100 });
 });

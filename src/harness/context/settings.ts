@@ -26,6 +26,7 @@ const fields = z.strictObject({
   [`${PREFIX}cache` as const]: z.enum(['5m', '1h', 'off']).default('5m'),
 });
 const schema = z.object({ metadata: fields });
+const UNSET = schema.parse({ metadata: {} });
 
 export interface ContextSettings {
   window: number;
@@ -43,7 +44,7 @@ export function contextMetadata(settings: Record<string, string>): Metadata {
 /** Throws the API's refusal for a setting that is misspelt or out of range. */
 export function contextSettingsOf(all: Metadata): ContextSettings {
   const ours = Object.entries(all).filter(([key]) => key.startsWith(PREFIX));
-  const { metadata } = parse(schema, { metadata: Object.fromEntries(ours) });
+  const { metadata } = ours.length === 0 ? UNSET : parse(schema, { metadata: Object.fromEntries(ours) });
   return {
     window: metadata[`${PREFIX}window`],
     trimResults: metadata[`${PREFIX}trim_results`],

@@ -1,7 +1,8 @@
 // The short steps of the pipeline, in the order that they run. Those for media, sizes and tools have files of their own.
 
 import { fastSpread } from '../../base/fast-spread.js';
-import { derived } from '../../base/remembered.js';
+import { derived, remembered } from '../../base/remembered.js';
+import { digestOfEach } from '../../model/digest.js';
 import { type CacheMark, isThinking } from '../../model/model.js';
 import { latestCompaction } from '../../session/events.js';
 import { textContent } from '../../wire/content.js';
@@ -68,11 +69,11 @@ export const trimOldImages: ContextStep = ({ groups }, { trims }) => {
   };
 };
 
-export function toolImagesIn(group: Group): number {
+export const toolImagesIn = remembered((group: Group): number => {
   let count = 0;
   for (const { blocks } of outputsOf(group)) for (const { type } of blocks) if (type === 'image') count++;
   return count;
-}
+});
 
 const withoutToolImages = derived(
   (group: Group): Group => ({
@@ -104,7 +105,7 @@ export const dropStaleThinking: ContextStep = (
   const sameInputs =
     logged?.model === modelId &&
     logged.system === system &&
-    JSON.stringify(logged.tools) === JSON.stringify(tools);
+    digestOfEach(logged.tools) === digestOfEach(tools);
   const changedAt = sameInputs ? Math.max(logged.position, rewrittenAt) : Number.POSITIVE_INFINITY;
   return { groups: withThinkingAfter(changedAt, groups) };
 };

@@ -1,8 +1,9 @@
 import type * as Messages from '@anthropic-ai/sdk/resources/messages/messages';
 import * as z from 'zod';
 import { fastSpread } from '../../base/fast-spread.js';
+import { derived } from '../../base/remembered.js';
 import { withoutSystemTurns } from '../cross-provider.js';
-import type { Controls, ModelRequest } from '../model.js';
+import type { Controls, ModelRequest, ToolDefinition } from '../model.js';
 import type { Target } from './upstream.js';
 
 const [LEAST_BUDGET, USUAL_BUDGET] = [1024, 8192];
@@ -15,9 +16,7 @@ export function messagesBody(target: Target, request: ModelRequest, eager = stre
   const { capabilities, maxTokens = capabilities.maxOutputTokens } = target;
   const { system, messages } = request;
   const { betas: _, format, ...settings }: Partial<Controls> = target.controls ?? {};
-  const own = (request.tools ?? []).map((tool) =>
-    eager ? fastSpread(tool, { eager_input_streaming: true }) : tool,
-  );
+  const own = (request.tools ?? []).map((tool) => (eager ? withEagerInput(tool) : tool));
   const tools = [...own, ...(request.serverTools ?? [])];
   return {
     model: target.name,
@@ -33,6 +32,8 @@ export function messagesBody(target: Target, request: ModelRequest, eager = stre
     ...settings,
   };
 }
+
+const withEagerInput = derived((tool: ToolDefinition) => fastSpread(tool, { eager_input_streaming: true }));
 
 /** The part of that body which has a bearing on its count of tokens. */
 export function countBody(target: Target, request: ModelRequest): Partial<Body> {

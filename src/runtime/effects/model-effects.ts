@@ -5,7 +5,7 @@ import { Mutex } from '../../base/mutex.js';
 import type { Config } from '../../config/config.js';
 import { contextOf } from '../../harness/context/pipeline.js';
 import type { BuiltRequest, EffectOptions, Model, RequestBuilder } from '../../harness/harness.js';
-import { digest, digestOfMessages } from '../../model/digest.js';
+import { digest, digestOfEach } from '../../model/digest.js';
 import {
   ModelError,
   type ModelRequest,
@@ -283,7 +283,7 @@ export class ModelEffects implements Model {
     // The model is the agent's even in a fallback, since the request was built for that one.
     const inputs = { model: run.agent.model.id, system: request.system, tools: request.tools };
     const { situation } = this.toolbox;
-    const inputsDigest = digest(inputs);
+    const inputsDigest = digest({ ...inputs, tools: digestOfEach(inputs.tools) });
     const sent = this.fingerprintOf(request, seen, followsLog ? undefined : { messages: request.messages });
     const unreported = omitted
       .map((error) => ({ error, key: digest(error) }))
@@ -312,7 +312,7 @@ export class ModelEffects implements Model {
     const isQuotable = (event: LoggedEvent): boolean => event.position >= seen.from && !isLight(event);
     const content = own
       ? writer.write(own, run.events().filter(isQuotable), seen.from)
-      : { digest: digestOfMessages(request.messages) };
+      : { digest: digestOfEach(request.messages) };
     return fastSpread(seen, { cache: request.cacheInputs, fallback: run.thread.fallback?.model, ...content });
   }
 }
