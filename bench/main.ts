@@ -51,7 +51,8 @@ import { relayTurns, turns } from './turns.js';
 const SUITES: Record<string, () => Promise<Figure[]>> = {
   'real-work': realWork,
   turns,
-  relay: relayTurns,
+  relay: () => relayTurns('file'),
+  'logging-relay': () => relayTurns('log'),
   protocols,
   steps,
   messages,

@@ -67,10 +67,14 @@ export async function startRig(env = {}, config = undefined, nodes: string[] = u
     },
 
     /** A bare relay to the same model, and the way to open a session on it. It ends with the rig. */
-    async relay() {
-      const relay = fork(new URL('support/relay.ts', import.meta.url), [modelUrl, MODEL, MODEL_KEY], {
-        env: {},
-      });
+    async relay(storage: 'file' | 'log') {
+      const relay = fork(
+        new URL('support/relay.ts', import.meta.url),
+        [modelUrl, MODEL, MODEL_KEY, storage],
+        {
+          env: {},
+        },
+      );
       model.once('exit', () => relay.disconnect());
       const [url] = await once(relay, 'message');
       const itsClient = clientFor(url);

@@ -13,9 +13,9 @@ export async function turns(): Promise<Figure[]> {
   const rig = await startRig();
   try {
     const text = await textTurns(rig, rig.open);
-    const warm = await warmSandbox(rig, ECHO);
-    const writing = await warmSandbox(rig, '$ echo $RANDOM >> notes');
-    const printing = await warmSandbox(rig, '$ seq 4200');
+    const warm = await warmSandbox(rig, rig.open, ECHO);
+    const writing = await warmSandbox(rig, rig.open, '$ echo $RANDOM >> notes');
+    const printing = await warmSandbox(rig, rig.open, '$ seq 4200');
     const cold = await interleaved(rig, 40, async () => {
       const [{ idle }] = await Promise.all([inNewSession(rig, rig.open, ECHO), sleep(250)]);
       return idle;
@@ -33,12 +33,18 @@ export async function turns(): Promise<Figure[]> {
   }
 }
 
-/** The same measures, with a bare relay in the server's place. */
-export async function relayTurns(): Promise<Figure[]> {
+/** The same measures, with a relay in the server's place. */
+export async function relayTurns(storage: 'file' | 'log'): Promise<Figure[]> {
   const rig = await startRig();
   try {
-    const open = await rig.relay();
-    return [...(await textTurns(rig, open)), await throughput(rig, open)];
+    const open = await rig.relay(storage);
+    const text = await textTurns(rig, open);
+    const warm = await warmSandbox(rig, open, ECHO);
+    return [
+      ...text,
+      ['Turn with one `echo`, in a plain shell', againstFloor(median(warm.samples), warm.floor)],
+      await throughput(rig, open),
+    ];
   } finally {
     await rig.stop();
   }
@@ -78,10 +84,10 @@ async function inNewSession(rig: Rig, open: Open, content?: string) {
 }
 
 /** Several short sessions, so that a growing history is not part of the figure. */
-async function warmSandbox(rig: Rig, command: string) {
+async function warmSandbox(rig: Rig, open: Open, command: string) {
   const runs = [];
   for (let session = 0; session < 12; session++) {
-    const conversation = await rig.open();
+    const conversation = await open();
     await rig.turn(conversation, command);
     runs.push(await interleaved(rig, 15, async () => (await rig.turn(conversation, command)).idle));
     conversation.close();

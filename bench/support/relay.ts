@@ -1,75 +1,118 @@
-// The least that a durable server could do for a text turn: ask the model, sync twice, and stream the same events.
-// It has no keys, checks, database or tools. It shows how much of a turn's time no server can save.
+// The least that a durable server could do for a turn: ask the model, sync where Cuttle must, and stream the same events.
+// It has no keys, checks or sandboxes, and runs a command in one plain shell. It shows how much of a turn's time no server
+// can save. Its events go to a file, or with the argument `log` to Cuttle's own log on SQLite.
 
+import { spawn } from 'node:child_process';
 import { fsyncSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
 import { createServer, request, type ServerResponse } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { AS_SYSTEM } from '../../src/store/caller.js';
+import { openSqlite } from '../../src/store/sqlite.js';
 import { newId } from '../../src/wire/ids.js';
+import { logOn } from '../../test/support/store.js';
 
 const FILE_BYTES = 4 * 2 ** 20;
-const [modelUrl, model, key] = process.argv.slice(2);
-const sessions = new Map<string, { stream: ServerResponse; messages: object[] }>();
-
-// Written over and over, as a write-ahead log is. To sync a file that grows takes longer.
+const [modelUrl, model, key, storage] = process.argv.slice(2);
 const folder = mkdtempSync(join(tmpdir(), 'cuttle-relay-'));
-const file = openSync(join(folder, 'log'), 'w');
-rmSync(folder, { recursive: true });
-let offset = writeSync(file, Buffer.alloc(FILE_BYTES));
-let syncing: Promise<void> | undefined;
 
-/** The writes of one turn of the event loop share a sync. */
-async function emit(stream: ServerResponse, events: { type: string }[]): Promise<void> {
-  const processed_at = new Date().toISOString();
-  const frames = events
-    .map((event) => ({ id: newId('sevt'), processed_at, ...event }))
-    .map((event) => `event: ${event.type}\nid: ${event.id}\ndata: ${JSON.stringify(event)}\n\n`)
-    .join('');
-  offset += writeSync(file, frames, offset % FILE_BYTES);
-  syncing ??= new Promise(setImmediate).then(() => {
-    syncing = undefined;
-    fsyncSync(file);
-  });
-  await syncing;
-  stream.write(frames);
+/** Makes one session's events durable, and gives them as they are streamed. */
+type Save = (events: object[]) => Promise<object[]>;
+
+/** It is written over and over, as a write-ahead log is. The writes of one turn of the event loop share a sync. */
+function inFile(): () => Promise<Save> {
+  const file = openSync(join(folder, 'log'), 'w');
+  let offset = writeSync(file, Buffer.alloc(FILE_BYTES));
+  let syncing: Promise<void> | undefined;
+  return async () => async (given) => {
+    const processed_at = new Date().toISOString();
+    const events = given.map((event) => ({ id: newId('sevt'), processed_at, ...event }));
+    offset += writeSync(file, JSON.stringify(events), offset % FILE_BYTES);
+    syncing ??= new Promise(setImmediate).then(() => {
+      syncing = undefined;
+      fsyncSync(file);
+    });
+    await syncing;
+    return events;
+  };
 }
 
-async function ask(messages: object[]): Promise<string> {
+async function inLog(): Promise<() => Promise<Save>> {
+  const { log, create } = await logOn(await openSqlite(join(folder, 'cuttle.db')));
+  return async () => {
+    const id = await create();
+    return async (events) =>
+      (await log.commit(id, (draft) => events.map((event) => draft.append(event)), AS_SYSTEM)).result;
+  };
+}
+
+const shell = spawn('bash', ['-s'], { cwd: folder });
+const printed = createInterface(shell.stdout)[Symbol.asyncIterator]();
+
+/** For a command that prints one line. */
+async function run(command: string): Promise<object[]> {
+  shell.stdin.write(`${command}\n`);
+  return [{ type: 'text', text: (await printed.next()).value }];
+}
+
+async function ask(messages: object[]) {
   const headers = { 'x-api-key': key, 'anthropic-version': '2023-06-01' };
   const body = JSON.stringify({ model, max_tokens: 1024, stream: true, messages });
   const response = await new Promise((resolve) =>
     request(`${modelUrl}/v1/messages`, { method: 'POST', headers }, resolve).end(body),
   );
   const events = [...(await text(response)).matchAll(/^data: (.*)/gm)].map(([, data]) => JSON.parse(data));
-  return events.map(({ delta }) => delta?.text ?? '').join('');
+  const { content_block: block } = events.find(({ type }) => type === 'content_block_start');
+  const written = events.map(({ delta }) => delta?.text ?? delta?.partial_json ?? '').join('');
+  return block.type === 'text' ? { ...block, text: written } : { ...block, input: JSON.parse(written) };
 }
 
 const bare = (...types: string[]) => types.map((type) => ({ type }));
+const OPENING = bare('session.status_running', 'session.thread_status_running');
+const [START, END] = bare('span.model_request_start', 'span.model_request_end');
+const CLOSING = bare('session.thread_status_idle', 'session.usage', 'session.status_idle');
+
+const newSave = storage === 'log' ? await inLog() : inFile();
+const sessions = new Map<string, { emit(...events: object[]): Promise<void>; messages: object[] }>();
+
+async function open(id: string, stream: ServerResponse): Promise<void> {
+  const save = await newSave();
+  const frame = (event) => `event: ${event.type}\nid: ${event.id}\ndata: ${JSON.stringify(event)}\n\n`;
+  const emit = async (...events) => void stream.write((await save(events)).map(frame).join(''));
+  sessions.set(id, { emit, messages: [] });
+  stream.on('close', () => sessions.delete(id));
+  stream.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
+}
 
 const server = createServer(async (incoming, response) => {
   const id = incoming.url.split('/')[3];
-  if (incoming.method === 'GET') {
-    sessions.set(id, { stream: response.on('close', () => sessions.delete(id)), messages: [] });
-    return response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
-  }
-  const { stream, messages } = sessions.get(id);
+  if (incoming.method === 'GET') return open(id, response);
+  const { emit, messages } = sessions.get(id);
   const { events } = JSON.parse(await text(incoming));
-  messages.push({ role: 'user', content: events[0].content });
-  const answer = ask(messages);
-  const opening = bare('session.status_running', 'session.thread_status_running');
-  await emit(stream, [...opening, ...events, ...bare('span.model_request_start')]);
-  response.setHeader('content-type', 'application/json').end(JSON.stringify({ data: events }));
+  const answerTo = async (content: object[]) => {
+    messages.push({ role: 'user', content });
+    const block = await ask(messages);
+    messages.push({ role: 'assistant', content: [block] });
+    return block;
+  };
 
-  const content = [{ type: 'text', text: await answer }];
-  messages.push({ role: 'assistant', content });
-  const closing = bare(
-    'span.model_request_end',
-    'session.thread_status_idle',
-    'session.usage',
-    'session.status_idle',
-  );
-  await emit(stream, [{ type: 'agent.message', content }, ...closing]);
+  let answer = answerTo(events[0].content);
+  await emit(...OPENING, ...events, START);
+  response.setHeader('content-type', 'application/json').end(JSON.stringify({ data: events }));
+  const { type, id: tool_use_id, name, input } = await answer;
+  if (type === 'tool_use') {
+    const call = { type: 'agent.tool_use', id: newId('sevt'), name, input, evaluated_permission: 'allow' };
+    await emit(call, END);
+    const content = await run(input.command);
+    answer = answerTo([{ type: 'tool_result', tool_use_id, content }]);
+    await emit({ type: 'agent.tool_result', tool_use_id: call.id, content, is_error: false }, START);
+  }
+  await emit({ type: 'agent.message', content: [await answer] }, END, ...CLOSING);
 });
 server.listen(0, '127.0.0.1', () => process.send(`http://127.0.0.1:${server.address().port}`));
-process.on('disconnect', () => process.exit());
+process.on('disconnect', () => {
+  rmSync(folder, { recursive: true });
+  process.exit();
+});
