@@ -46,6 +46,7 @@ test("a trial's tunnel to a known git host is read, even if it has no secret for
     return new Grants(hand, { database: {}, packageHosts: [] }).forTunnel(authority);
   };
   expect(await kindOf('github.com:443', true)).toBe('read');
+  expect(await kindOf('ssh.github.com:443', true)).toBe('read');
   expect(await kindOf('github.com:443', undefined)).toBe('unread');
   expect(await kindOf('other.test:443', true)).toBe('unread');
 });

@@ -141,6 +141,20 @@ test.for(['signed', 'own'])(
   },
 );
 
+test("a run's request to upgrade is refused at a repository's host, and at no other", async () => {
+  const [host, other] = [await gitHost(), await upstream()];
+  const app = host.repository('team/app', 'the-token');
+  const upgrade = "curl -sS -H 'Connection: Upgrade, close' -H 'Upgrade: h2c'";
+  const [pushed] = await resultsOf(
+    await runOf(steps(`${upgrade} -d 0000 ${app.url}/git-receive-pack`, `${upgrade} ${other.url}/chat`), {
+      resources: [app.resource],
+    }),
+  );
+  expect(host.received.filter(({ url }) => url.includes('receive-pack'))).toEqual([]);
+  expect(pushed).toContain(NO_PUSH);
+  expect(other.received).toMatchObject([{ url: '/chat' }]);
+});
+
 test("a run cannot push with a vault's token either", async () => {
   const app = (await gitHost()).repository('team/app', SECRET);
   const vault = await cuttle.vault(variable());

@@ -11,7 +11,7 @@ import type { CredentialSecret } from '../../wire/vaults.js';
 import { Injection } from './injection.js';
 import { LfsLinks } from './lfs-links.js';
 import { covers, hasRepositoryAt, isOpen, repositoryFor, type Variable, variablesIn } from './policy.js';
-import { downloadOnly, refusePush, servesRepositories } from './pushes.js';
+import { downloadOnly, refusePush, refuseUpgrade, servesRepositories } from './pushes.js';
 import type { RelayPlan } from './relay.js';
 
 const LFS_BATCH = /\/info\/lfs\/objects\/batch$/;
@@ -52,6 +52,12 @@ export class Grants {
     if (!this.isOpen(secure)) return this.lfsLinks.leadTo(secure.origin) ? 'read' : 'refused';
     if (recipe.isTrial && [secure, plain].some((url) => servesRepositories(recipe, url))) return 'read';
     return (await this.variables()).some((variable) => covers(variable, secure)) ? 'read' : 'unread';
+  }
+
+  /** Throws if a request to upgrade may not go out. */
+  checkUpgrade(url: URL): void {
+    if (!this.isOpen(url)) throw this.refusal(url);
+    if (this.hand.recipe.isTrial) refuseUpgrade(this.hand.recipe, url);
   }
 
   /** The secrets that a request may be given. Throws if it may not go out at all. */

@@ -118,7 +118,7 @@ export class EgressProxy {
     { grants }: Connection,
   ): Promise<void> {
     checkHost(request, url);
-    if (!grants.isOpen(url)) throw grants.refusal(url);
+    grants.checkUpgrade(url);
     const upstream = await this.parts.outbound.connect(url);
     const headers = pairsOf(request.rawHeaders).map(([name, value]) => `${name}: ${value}\r\n`);
     upstream.write(

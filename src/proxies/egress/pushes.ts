@@ -12,6 +12,8 @@ const NO_PUSH = 'A run of an eval can fetch from a repository, but cannot push t
 
 /** A vault's token may open these, even if no repository of theirs is mounted. */
 const GIT_HOSTS = ['github.com', 'gitlab.com', 'bitbucket.org', 'codeberg.org'];
+/** They take SSH on the web's port. */
+const SSH_HOSTS = ['ssh.github.com', 'altssh.gitlab.com', 'altssh.bitbucket.org'];
 const API_HOSTS = ['api.github.com', 'uploads.github.com', 'api.bitbucket.org'];
 
 const READS = ['GET', 'HEAD', 'OPTIONS'];
@@ -32,7 +34,7 @@ export function servesRepositories(recipe: Recipe, url: URL): boolean {
   return (
     hasRepositoryAt(recipe, url.origin) ||
     (recipe.copiedOrigins ?? []).includes(url.origin) ||
-    matchesHost([...GIT_HOSTS, ...API_HOSTS], hostOf(url))
+    matchesHost([...GIT_HOSTS, ...SSH_HOSTS, ...API_HOSTS], hostOf(url))
   );
 }
 
@@ -44,6 +46,11 @@ export function refusePush(recipe: Recipe, method: string, url: URL, path: strin
   if (READS.includes(method)) return;
   const isForRepository = servesRepositories(recipe, url) || GIT_OR_LFS.test(decoded);
   if (isForRepository && !(method === 'POST' && isFetch(recipe, url, path))) throw new RefusedError(NO_PUSH);
+}
+
+/** What follows a request to upgrade is not read, so it could be a push. */
+export function refuseUpgrade(recipe: Recipe, url: URL): void {
+  if (servesRepositories(recipe, url)) throw new RefusedError(NO_PUSH);
 }
 
 /** A host's API may take any name at the end of a path, such as that of a file to create. */
