@@ -2,6 +2,7 @@
 
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { frozen } from '../../src/base/frozen.js';
 import { configFrom } from '../../src/config/config.js';
 import { entryFor } from '../../src/model/provider-config.js';
 import { refusal } from '../../src/model/providers/refusals.js';
@@ -171,6 +172,40 @@ test('a tool name too long for Chat Completions is shortened on the way out, and
   await ask(request);
   standIn.steps.push({ calls: [{ name: standIn.requests[0].tools[0].function.name }] });
   expect((await ask(request)).content).toMatchObject([{ name }]);
+});
+
+test('a request that Chat Completions has no words for is refused as invalid, and is not sent', async () => {
+  const standIn = await standInFor('vllm');
+  const image = { type: 'image', source: { type: 'base64', media_type: 'video/mp4', data: 'AAAA' } };
+  await expect(
+    routedTo(standIn).ask({ messages: [{ role: 'user', content: [image] }] }),
+  ).rejects.toMatchObject({
+    failure: 'invalid_request',
+    message: expect.stringContaining('video/mp4'),
+  });
+  expect(standIn.requests).toEqual([]);
+});
+
+const AFTER_A_CALL = frozen({
+  tools: [{ name: 'look', input_schema: { type: 'object' } }],
+  messages: [
+    { role: 'user', content: 'Go.' },
+    { role: 'assistant', content: [{ type: 'tool_use', id: 'call_1', name: 'look', input: {} }] },
+    { role: 'user', content: [{ type: 'tool_result', tool_use_id: 'call_1', content: 'Seen.' }] },
+  ],
+});
+
+test('turns that were written before a model showed a quirk are written again', async () => {
+  const standIn = Object.assign(await standInFor('gemini-as-openai'), { name: 'our-deployment' });
+  await routedTo(standIn).ask(AFTER_A_CALL);
+  expect(standIn.refusals.splice(0)).toEqual([expect.stringContaining('thought_signature')]);
+  expect(standIn.requests.at(-1).messages[1].tool_calls[0]).toHaveProperty('extra_content');
+});
+
+test('Gemini is told which tool gave each result', async () => {
+  const standIn = await standInFor('google');
+  await routedTo(standIn).ask(AFTER_A_CALL);
+  expect(standIn.requests[0].contents.at(-1).parts).toMatchObject([{ functionResponse: { name: 'look' } }]);
 });
 
 test('an effort is sent only if the agent has one', async () => {

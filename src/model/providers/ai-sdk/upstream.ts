@@ -1,7 +1,11 @@
 // Every vendor but Anthropic, through the AI SDK's provider packages.
 
 import { text } from 'node:stream/consumers';
-import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from '@ai-sdk/provider';
+import type {
+  LanguageModelV3CallOptions,
+  LanguageModelV3Message,
+  LanguageModelV3StreamPart,
+} from '@ai-sdk/provider';
 import * as z from 'zod';
 import { withSignal } from '../../../base/deadline.js';
 import { messageOf } from '../../../wire/errors.js';
@@ -42,6 +46,12 @@ interface Prepared {
   start(through: typeof fetch): Promise<ReadableStream<LanguageModelV3StreamPart>>;
 }
 
+/** A request's messages as the packages take them, and as they are sent if the protocol writes its own. */
+interface Conversation {
+  prompt: LanguageModelV3Message[];
+  ownMessages: object[] | undefined;
+}
+
 const tokens = z.int().min(0).optional();
 const tokenCount = z.object({ input_tokens: tokens, totalTokens: tokens });
 
@@ -60,10 +70,7 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
     const protocol = protocolFor(account, target);
     const functions = tools.length > 0 ? tools.map((tool) => toFunction(tool, protocol)) : undefined;
     const ownTools = functions && (protocol.ownTools?.(functions) ?? markedFunctions(tools, protocol));
-    const write = writers.get(target.quirks) ?? promptWriter(protocol, target.quirks);
-    writers.set(target.quirks, write);
-    const prompt = write(request);
-    const ownMessages = protocol.ownMessages?.(prompt);
+    const { prompt, ownMessages } = conversationOf(request, protocol, target);
     const transport = new Transport({ ...common, signal, onSpent }, base.searchParams, target, {
       tools: ownTools,
       messages: ownMessages,
@@ -83,6 +90,17 @@ export function aiSdk(account: SdkAccount, connection: ProviderConnection): Upst
       return (await model.doStream(controls ? withControls(call, target, controls, protocol) : call)).stream;
     };
     return { protocol, transport, start };
+  }
+
+  function conversationOf(request: ModelRequest, protocol: Protocol, { quirks }: Target): Conversation {
+    const write = writers.get(quirks) ?? promptWriter(protocol, quirks);
+    writers.set(quirks, write);
+    try {
+      const prompt = write(request);
+      return { prompt, ownMessages: protocol.ownMessages?.(prompt) };
+    } catch (error) {
+      throw unsendable(error);
+    }
   }
 
   /**
