@@ -13,6 +13,7 @@ import { configFrom } from '../../src/config/config.js';
 import { Checkpoints } from '../../src/hands/checkpoint/checkpoints.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { SandboxPool } from '../../src/hands/sandbox/pool.js';
+import { digest } from '../../src/model/digest.js';
 import { routeModels } from '../../src/model/providers/providers.js';
 import { Claim } from '../../src/runtime/claim.js';
 import { Orchestrator } from '../../src/runtime/orchestrator.js';
@@ -146,6 +147,18 @@ test.each([
   ]);
   expect(events.at(-1).stop_reason).toEqual({ type: 'retries_exhausted' });
   expect(JSON.stringify(events)).not.toContain('two');
+});
+
+test('inputs that format 1 logged are not logged again until they change, so its thinking stays valid', async () => {
+  const tools = [{ name: 'own', input_schema: { type: 'object' } }];
+  const { id, log, send, idle } = await runtimeWith(async ({ model }) => {
+    for (const system of ['Old.', 'New.', 'New.'])
+      await model.respond({ system, tools, messages: [{ role: 'user', content: 'Hello?' }] });
+  });
+  const inputs = { model: definition().agent.model.id, system: 'Old.', tools };
+  await log.emitEvent(id, { type: 'model.inputs', digest: digest(inputs), ...inputs }, AS_SYSTEM);
+  await send(message('Go.'));
+  expect(ofType(await idle(), 'model.inputs').map(({ system }) => system)).toEqual(['Old.', 'New.']);
 });
 
 test('waking a running session only nudges it', async () => {

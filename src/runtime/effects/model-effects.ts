@@ -289,7 +289,8 @@ export class ModelEffects implements Model {
       .map((error) => ({ error, key: digest(error) }))
       .filter(({ key }) => !run.everLogged(key));
     await run.commit((thread) => {
-      if (thread.state.inputs !== inputsDigest)
+      // A log of format 1 has the digest of their JSON. A second record would cost the model its earlier thinking.
+      if (thread.state.inputs !== inputsDigest && thread.state.inputs !== digest(inputs))
         thread.append({ type: 'model.inputs', digest: inputsDigest, situation, ...asLogged(inputs) });
       for (const report of unreported) thread.append({ type: 'session.error', ...report });
       thread.append({ type: 'span.model_request_start', sent });
