@@ -126,6 +126,34 @@ test('a child sees only the hands that it is passed', async () => {
   expect(report).toMatch(/^built\s+There is no hand named "main". There are: build.$/);
 });
 
+test('a child that is passed a hand as it works is offered it with its next request', async () => {
+  const [asked, passed] = [gate(), gate()];
+  const offered = [];
+  const worker = await member(async ({ tools }) => {
+    offered.push(tools.some(({ name }) => name === 'bash'));
+    asked.open();
+    await passed.opened;
+    return offered.length === 1 ? { calls: [tell('Working.')] } : { text: 'Done.' };
+  });
+  const lead = [
+    () => ({ calls: [delegate('worker', 'Work.', { hands: [] })] }),
+    async (request) => {
+      await asked.opened;
+      const { thread_id } = JSON.parse(lastTold(request));
+      return { calls: [{ name: 'send_to_agent', input: { thread_id, message: 'Here.', hands: ['main'] } }] };
+    },
+    () => {
+      passed.open();
+      return { text: 'Passed.' };
+    },
+  ];
+  const conversation = await cuttle.converse((request) => lead.shift()?.(request) ?? { text: 'Noted.' }, {
+    multiagent: { type: 'coordinator', agents: [worker.id] },
+  });
+  await conversation.turn('Go.');
+  expect(offered.slice(0, 2)).toEqual([false, true]);
+});
+
 test('a wrong call starts nothing, and says why', async () => {
   const roster = [await member([], { description: 'Works.' }), await member([], { name: 'other' })];
   const { lead, results, threads } = await team(cuttle, roster);

@@ -1,14 +1,29 @@
 // Long listings, which are stored in pages.
 
+import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { readingBackwards } from '../../src/hands/checkpoint/objects.js';
 import { findEntry, listingOf } from '../../src/hands/checkpoint/trees.js';
 import { FolderBlobs } from '../../src/store/blobs.js';
 import { forEachDatabase } from '../support/databases.js';
 import { filesOn } from './files.js';
+
+test('reads that run backwards through a pack share a read, and each gets its own bytes', async () => {
+  const packs = { a: randomBytes(200_000), b: randomBytes(200_000) };
+  const read = vi.fn(async (pack, offset, length) => packs[pack].subarray(offset, offset + length));
+  const { blobs } = readingBackwards({ blobs: { read } });
+  const readsAfter = async (pack, offset) => {
+    expect(await blobs.read(pack, offset, 100)).toEqual(packs[pack].subarray(offset, offset + 100));
+    return read.mock.calls.length;
+  };
+  expect([await readsAfter('a', 150_000), await readsAfter('a', 100_000)]).toEqual([1, 1]);
+  expect([await readsAfter('a', 150_001), await readsAfter('b', 150_000)]).toEqual([2, 3]);
+  expect([await readsAfter('b', 50), await readsAfter('b', 0)]).toEqual([4, 4]);
+});
 
 forEachDatabase((store) => {
   async function open() {

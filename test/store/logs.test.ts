@@ -3,6 +3,7 @@
 import { expect, test } from 'vitest';
 import { Claim } from '../../src/runtime/claim.js';
 import { listEvents } from '../../src/services/sessions/event-list.js';
+import { Feed } from '../../src/session/log/feed.js';
 import { Follower } from '../../src/session/log/follower.js';
 import { StaleEpochError } from '../../src/session/log/log.js';
 import { finishTurn } from '../../src/session/rules/endings.js';
@@ -58,6 +59,30 @@ forEachDatabase((store, server) => {
     while (followed.length < count) followed.push(...(await batches.next()).value);
     follower.stop();
     expect(followed.map(({ id }) => id)).toEqual(events.map(({ id }) => id));
+  });
+
+  test('what reaches a follower together is one batch, which stops at a gap and at the end', async () => {
+    const id = await store.create();
+    const feed = new Feed();
+    const head = await store.log.getHead(id, AS_SYSTEM);
+    const batches = new Follower(store.database.read, feed, id, []).follow(
+      head,
+      { ...viewOf(head), isWhole: true },
+      0,
+    );
+    const events = [];
+    for (const index of upTo(6)) events.push(await store.log.emitEvent(id, note(index), AS_SYSTEM));
+    const committed = (index) => ({ type: 'committed', events: [events[index]] });
+    for (const notice of [...[0, 1, 1, 3, 2, 4].map(committed), { type: 'deleted' }, committed(5)])
+      feed.publish(id, notice);
+
+    const followed = [];
+    for await (const batch of batches) followed.push(batch.map(({ position, type }) => position ?? type));
+    expect(followed).toEqual([
+      [0, 1],
+      [2, 3],
+      [4, 'session.deleted'],
+    ]);
   });
 
   test("an older epoch is refused, and the API's appends need none", async () => {
