@@ -1,11 +1,9 @@
 // Usage and monthly limits, through a real server.
 
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { cli } from '../support/cli.js';
 import { clientFor, MODEL } from '../support/client.js';
+import { wrongClock } from '../support/clock.js';
 import { Conversation, message } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
 import { ending, inputsFor, starting } from '../support/dreams.js';
@@ -255,12 +253,8 @@ test("only the server's admins set limits, or read another workspace's usage", a
 });
 
 test('a paused turn outlasts a crash and goes on when the month ends, and a schedule is charged to its maker', async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'cuttle-clock-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const CUTTLE_TEST_CLOCK = join(folder, 'offset');
-  writeFileSync(CUTTLE_TEST_CLOCK, '0');
-  const NODE_OPTIONS = `--require ${join(import.meta.dirname, '../support/wrong-clock.cjs')}`;
-  const own = await ownDeployment({ config, nodes: null, env: { CUTTLE_TEST_CLOCK, NODE_OPTIONS } });
+  const { env, setAhead } = wrongClock();
+  const own = await ownDeployment({ config, nodes: null, env });
   const { client, params, start, asKey, usage } = await team([GOES_ON, DOLLAR], { on: own });
   const { resets_at } = await setLimit(asKey, 1000, own.client);
   own.scripts.set('', [{ text: 'Dear.', usage: { output_tokens: 950 } }]);
@@ -276,7 +270,7 @@ test('a paused turn outlasts a crash and goes on when the month ends, and a sche
   });
 
   await own.server.stop('SIGKILL');
-  writeFileSync(CUTTLE_TEST_CLOCK, String(Date.parse(resets_at) - Date.now()));
+  setAhead(Date.parse(resets_at) - Date.now());
   await own.server.start();
   const sessions = async () => (await client.beta.sessions.list()).data.map(({ status }) => status);
   await expect

@@ -1,10 +1,8 @@
-import { mkdtempSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { forkOf } from '../forks/forking.js';
+import { wrongClock } from '../support/clock.js';
 import { ownDeployment, useDeployment } from '../support/deployment.js';
 import { deploy } from '../support/schedules.js';
-import { ROOT } from '../support/server.js';
 import { systemOf } from '../support/skills.js';
 import { delegate, lastTold, team } from '../support/team.js';
 
@@ -14,13 +12,9 @@ const NOBODY = 'Nobody is there to answer';
 test.for(['native', 'claude-code'])(
   'under %s, a new day is told once, and the system prompt stays as it was, in a fork too',
   async (harness) => {
-    const file = join(mkdtempSync(join(process.env.CUTTLE_TEST_SCRATCH, 'clock-')), 'ahead');
-    const setDay = (day: string) => {
-      writeFileSync(`${file}.next`, String(Date.parse(`${day}T12:00Z`) - Date.now()));
-      renameSync(`${file}.next`, file);
-    };
+    const { env, setAhead } = wrongClock();
+    const setDay = (day: string) => setAhead(Date.parse(`${day}T12:00Z`) - Date.now());
     setDay('2031-03-07');
-    const env = { NODE_OPTIONS: `--require ${ROOT}/test/support/wrong-clock.cjs`, CUTTLE_TEST_CLOCK: file };
     const own = await ownDeployment({ env });
     const conversation = await own.converse([], { metadata: { 'cuttle.harness': harness } });
     await conversation.turn('One.');

@@ -1,28 +1,18 @@
-import { mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { query, runsOf } from '../deployments/due.js';
+import { DAY, wrongClock } from '../support/clock.js';
 import { ALL_ROLES } from '../support/cluster.js';
 import { message } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { skipPostgres } from '../support/postgres.js';
 import { deploy } from '../support/schedules.js';
-import { ROOT } from '../support/server.js';
 
-const DAY = 86_400_000;
 const daysAhead = (time) => Math.round((Date.parse(time) - Date.now()) / DAY) + 0;
 
 async function withClock(days: number, options = {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'cuttle-clock-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const file = join(folder, 'offset');
-  const setClock = (ahead: number) => {
-    writeFileSync(`${file}.next`, String(ahead * DAY));
-    renameSync(`${file}.next`, file);
-  };
+  const { env, setAhead } = wrongClock();
+  const setClock = (ahead: number) => setAhead(ahead * DAY);
   setClock(days);
-  const env = { NODE_OPTIONS: `--require ${ROOT}/test/support/wrong-clock.cjs`, CUTTLE_TEST_CLOCK: file };
   return { cuttle: await ownDeployment({ env, ...options }), setClock };
 }
 

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
+import { wrongClock } from '../support/clock.js';
 import { forever, gate, message } from '../support/conversation.js';
-import { useDeployment } from '../support/deployment.js';
+import { ownDeployment, useDeployment } from '../support/deployment.js';
 import { conductor, promptOf, resultsIn, runEventsIn, workflow } from '../support/workflows.js';
 
 const cuttle = useDeployment();
-const brief = useDeployment({ config: { workflows: { lifetime_seconds: 2 } } });
 
 test('after kill -9 a run goes on, starts no agent twice and loses no answer', async () => {
   const [asked, halfway] = [[], gate()];
@@ -30,8 +30,10 @@ test('after kill -9 a run goes on, starts no agent twice and loses no answer', a
 });
 
 test('a lifetime ends a run that is at work, and one that is paused in an idle session', async () => {
+  const [{ env, setAhead }, lifetime_seconds] = [wrongClock(), 600];
+  const own = await ownDeployment({ env, config: { workflows: { lifetime_seconds } } });
   const start = async () => {
-    const session = await conductor(brief, forever);
+    const session = await conductor(own, forever);
     session.plan(workflow(`await agent('one')`));
     await session.conversation.send(message('Go.'));
     await session.conversation.until('session.thread_created');
@@ -40,7 +42,9 @@ test('a lifetime ends a run that is at work, and one that is paused in an idle s
   const paused = await start();
   await paused.conversation.send({ type: 'user.interrupt' });
   expect(runEventsIn(await paused.conversation.until())).toEqual(['status_idle']);
-  for (const { conversation, told } of [paused, await start()]) {
+  const working = await start();
+  setAhead(lifetime_seconds * 1000);
+  for (const { conversation, told } of [paused, working]) {
     const events = await conversation.until();
     expect([runEventsIn(events), resultsIn(events)]).toEqual([['error', 'status_ended'], ['timeout_error']]);
     expect(told()).toContain('time limit');
