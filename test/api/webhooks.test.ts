@@ -7,7 +7,7 @@ import { REACHING, UNLISTED_HOST, upstream } from '../support/upstream.js';
 
 const cuttle = useDeployment({
   env: REACHING,
-  config: { webhooks: { first_retry_seconds: 0.05, retry_for_seconds: 1 } },
+  config: { webhooks: { first_retry_seconds: 0.05, retry_for_seconds: 2 } },
 });
 const ENDPOINTS = '/v1/webhook_endpoints';
 

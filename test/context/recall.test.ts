@@ -30,7 +30,7 @@ test('get_events is offered once something has left the context, and not before'
 
 test('a search finds words in any case, script and form, and takes nothing for a wildcard', async () => {
   const facts = [
-    [`${filler(1500)}The Launch code is 4417.${filler(1500)}`, 'CODE launch', '4417'],
+    [`${filler(1500)}The Launch code is 4417Z.${filler(1500)}`, 'CODE launch', '4417Z'],
     ['数据库的密码是蓝色的鲸鱼。', '密码', '鲸鱼'],
     [`${'ｶﾞ'.repeat(600)}明日のｻｰﾊﾞｰ移行は大阪で。`, 'サーバー', '大阪'],
     ['Встреча в МОСКВЕ, у cafe\u0301.', 'москве CAFÉ', 'Встреча'],
@@ -38,7 +38,7 @@ test('a search finds words in any case, script and form, and takes nothing for a
     ['a\0nul and half \ud83d a pair', 'nul half', 'a pair'],
   ];
   const { recall, positions, seen } = await forgetful(...facts.map(([result]) => result));
-  expect(seen()).not.toContain('4417');
+  expect(seen()).not.toContain('4417Z');
   for (const [index, [, query, answer]] of facts.entries()) {
     const { text } = await recall({ query });
     expect([positionsIn(text), text]).toEqual([[positions[index]], expect.stringContaining(answer)]);

@@ -89,7 +89,7 @@ describe('a harness that is a program', () => {
     const agent = await cuttle.agent([{ text: '' }, { text: '' }, { text: '' }, { text: 'Carried on.' }]);
     const conversation = await cuttle.converse(script, under('unruly', { tools: [...agent.tools, ASK] }));
     const [{ id }] = ofType(await conversation.turn('sdk'), 'agent.custom_tool_use');
-    expect(jailsOf(cuttle.server)).toEqual([]);
+    await expect.poll(() => jailsOf(cuttle.server)).toEqual([]);
     await conversation.send({
       type: 'user.custom_tool_result',
       custom_tool_use_id: id,

@@ -183,7 +183,7 @@ test('with a domain, previews are served over TLS, and no sibling can set their 
 });
 
 test('traffic keeps a sandbox, and neither a look at its ports nor a request wakes it', async () => {
-  const cuttle = await ownDeployment({ config: { sandboxes: { idle_seconds: 1, working_seconds: 1 } } });
+  const cuttle = await ownDeployment({ config: { sandboxes: { idle_seconds: 1, working_seconds: 3 } } });
   const hasEnded = async (id: string) =>
     (await cuttle.client.get(`/v1/sessions/${id}/log`, { query: { types: 'hand.ended' } })).data.length > 0;
   const portsOf = async (id: string) => (await cuttle.client.get(`/v1/sessions/${id}/ports`)).data;

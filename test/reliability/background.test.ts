@@ -90,7 +90,13 @@ const WAITING_JOB = '(until [ -e go ]; do sleep 0.01; done; echo x > out) &';
 test('a sandbox with a job outlasts the idle time, and is reaped quietly once that has ended', async () => {
   const cuttle = await ownDeployment({ config: { sandboxes: { idle_seconds: 0.2 } } });
   const conversation = await cuttle.converse(obey);
-  await run(conversation, '(sleep 1.5; echo x > out) &');
+  await run(conversation, WAITING_JOB);
+  const sandbox = await soleSandbox(cuttle.server);
+  // This one goes idle later, so by its end the first has outlasted the idle time.
+  const jobless = await cuttle.converse(obey);
+  await run(jobless, 'true');
+  await expect.poll(() => logOf(jobless, { types: 'hand.ended' })).toHaveLength(1);
+  sandbox.touch('go');
   await noSandboxes(cuttle.server);
   await expect
     .poll(() => logOf(conversation, { types: 'hand.ended' }))
@@ -103,8 +109,8 @@ test('a sandbox with a job outlasts the idle time, and is reaped quietly once th
   const [, message] = ofType(await conversation.history(), 'user.message');
   for (const [event_id, files] of [
     [id, '(no output)'],
-    [message.id, 'out'],
-    [later, 'out'],
+    [message.id, 'go\nout'],
+    [later, 'go\nout'],
   ])
     expect((await run(await forkOf(conversation, { event_id }), 'ls')).text).toBe(files);
 });

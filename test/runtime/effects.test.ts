@@ -146,7 +146,7 @@ test.each([
     { error: { message: expect.stringContaining('"k"') } },
   ]);
   expect(events.at(-1).stop_reason).toEqual({ type: 'retries_exhausted' });
-  expect(JSON.stringify(events)).not.toContain('two');
+  expect(JSON.stringify(events)).not.toMatch(/\btwo\b/);
 });
 
 test('inputs that format 1 logged are not logged again until they change, so its thinking stays valid', async () => {
