@@ -1,4 +1,5 @@
 import { type PathLike, rmSync } from 'node:fs';
+import { codeOf } from '../wire/errors.js';
 import { exitOnSignals } from './exit.js';
 
 const marked = new Set<PathLike>();
@@ -10,10 +11,17 @@ export function markTemporary(path: PathLike): () => void {
   return () => remove(path);
 }
 
-/** A copy may still be writing into it, hence the retries. */
-function remove(path: PathLike): void {
+/** A write that is under way may add to a folder once that has been listed. Node's own retries do not list it again. */
+function remove(path: PathLike, retries = 3): void {
   marked.delete(path);
-  rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch (error) {
+    if (codeOf(error) !== 'ENOTEMPTY' || retries === 0) throw error;
+    remove(path, retries - 1);
+  }
 }
 
-process.on('exit', () => marked.forEach(remove));
+process.on('exit', () => {
+  for (const path of marked) remove(path);
+});
