@@ -1,7 +1,11 @@
 // A light, steady mix against one server, to show what it keeps that it should let go of.
 // `SOAK_MINUTES=2 npm run bench -- soak` sets the length. Each minute's figures go to stderr as they come.
 
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { Conversation, message } from '../../test/support/conversation.js';
 import { procFolder } from '../../test/support/processes.js';
 import { type Rig, startRig } from '../rig.js';
@@ -21,11 +25,13 @@ const OPEN = 21;
 const IDLE_SECONDS = 30;
 /** After this many rounds the mix repeats. */
 const CYCLE = 30;
+const HEAP_PROBE = fileURLToPath(new URL('../support/heap-probe.cjs', import.meta.url));
 
 type Sample = ReturnType<typeof sample>;
 
 const MEASURES = {
   memory: "The server's memory (resident, MB)",
+  heap: 'Its heap in use, after a full collection (MB)',
   descriptors: 'Its descriptors',
   processes: 'Processes under it',
   theirMemory: 'Their memory (proportional, MB)',
@@ -34,14 +40,16 @@ const MEASURES = {
 
 export async function soak(): Promise<Figure[]> {
   if (!(MINUTES >= 1)) throw new Error('SOAK_MINUTES must be a number, and at least 1.');
-  const rig = await startRig({}, { sandboxes: { idle_seconds: IDLE_SECONDS } });
+  const folder = mkdtempSync(join(tmpdir(), 'cuttle-soak-'));
+  const env = { HEAP_FILE: join(folder, 'heap'), NODE_OPTIONS: `--require "${HEAP_PROBE}"` };
+  const rig = await startRig(env, { sandboxes: { idle_seconds: IDLE_SECONDS } });
   try {
     const [open, samples] = [[] as Conversation[], [] as Sample[]];
     const start = performance.now();
     const minute = () => (performance.now() - start) / 60_000;
     for (let round = 0; minute() < MINUTES; round++) {
       await Promise.all([play(rig, open, round), sleep(ROUND_MS)]);
-      samples.push(sample(rig.server.process.pid, minute()));
+      samples.push(sample(rig.server.process.pid, env.HEAP_FILE, minute()));
       if (samples.length % (2 * CYCLE) === 0)
         console.error(JSON.stringify(medians(samples.slice(-2 * CYCLE))));
     }
@@ -49,6 +57,7 @@ export async function soak(): Promise<Figure[]> {
     return report(samples);
   } finally {
     await rig.stop();
+    rmSync(folder, { recursive: true });
   }
 }
 
@@ -83,13 +92,14 @@ async function interrupt(conversation: Conversation, content: string, after: str
   await conversation.until();
 }
 
-function sample(pid: number, minute: number) {
+function sample(pid: number, heapFile: string, minute: number) {
   const descendants = descendantsOf(pid);
   const descriptorsOf = (id: number | string) => procFolder(id, 'fd').length;
   const total = (measure) => descendants.reduce((sum, child) => sum + measure(child), 0);
   return {
     minute,
     memory: residentMegabytes(pid),
+    heap: Number(readFileSync(heapFile, 'utf8')),
     descriptors: descriptorsOf(pid),
     processes: descendants.length,
     theirMemory: total(proportionalMegabytes),
