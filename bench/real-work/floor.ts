@@ -11,15 +11,21 @@ import { image } from '../../test/support/media.js';
 import { ROOT } from '../../test/support/server.js';
 import type { Project } from '../support/project.js';
 import { type Call, PROMPT } from './job.js';
-import { Tally } from './tally.js';
+import type { Tally } from './tally.js';
 
 const RIPGREP = join(ROOT, `node_modules/@vscode/ripgrep-universal/bin/linux-${process.arch}/rg`);
 
 /** `inputs` are the system prompt and the tools. */
-export async function plainSession(model: Anthropic, inputs: object, project: Project, folder: string) {
+export async function plainSession(
+  model: Anthropic,
+  inputs: object,
+  project: Project,
+  folder: string,
+  tally: Tally,
+) {
   const workspace = new PlainWorkspace(folder);
   await workspace.run('git', ['clone', '--quiet', project.repository.url, 'app'], folder);
-  const tally = new Tally();
+  tally.goOn();
   const messages = [{ role: 'user', content: text(PROMPT) }];
   for (;;) {
     const { content, usage } = await model.messages
@@ -32,7 +38,7 @@ export async function plainSession(model: Anthropic, inputs: object, project: Pr
     const [said, call] = content;
     tally.tokens.push(usage.input_tokens);
     tally.lastMessage = said.text;
-    if (!call) return tally;
+    if (!call) return;
     const result = await workspace.answer(call);
     tally.addResult(result);
     const { id, name, input } = call;

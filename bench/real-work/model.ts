@@ -1,16 +1,28 @@
-// The stand-in that both sides ask, in a process of its own. It plays the job that it is sent, and answers at once.
+// The stand-in that both sides ask, in a process of its own. It plays the job that it is sent, and answers at once,
+// as far as the step that each side has been allowed.
 
 import { once } from 'node:events';
 import { blocksOf, countTokens } from '../../src/model/stand-in/request.js';
 import { startStandIn } from '../../src/testing/index.js';
 
 const [job] = await once(process, 'message');
+/** For each side: how far it may go, and the requests that wait there. */
+const gates = new Map<string, { steps: number; sessions: number; waiting: (() => void)[] }>();
+process.on('message', ({ side, steps, sessions }) => {
+  for (const goOn of gates.get(side)?.waiting ?? []) goOn();
+  gates.set(side, { steps, sessions, waiting: [] });
+});
+
 const { url } = await startStandIn({
   record: false,
   strict: false,
-  script({ system, tools, messages }, headers) {
+  async script({ system, tools, messages }, headers) {
     const step = messages.filter(({ role }) => role === 'assistant').length;
-    if (step === 0) process.send({ system, tools });
+    const gate = gates.get(headers['user-agent'] === 'cuttle' ? 'cuttle' : 'floor');
+    if (step === gate.steps)
+      await new Promise<void>((resolve) => {
+        if (gate.waiting.push(resolve) === gate.sessions) process.send({ system, tools });
+      });
     const images = messages
       .flatMap(({ content }) => blocksOf(content))
       .flatMap((block) => (block.type === 'tool_result' ? blocksOf(block.content) : []))

@@ -20,6 +20,11 @@ export class Tally {
   addResult(content: { text?: string }[]): void {
     this.steps++;
     this.lastResult = content[0]?.text?.trim() ?? '';
+    this.goOn();
+  }
+
+  /** The silence until now was no stall. */
+  goOn(): void {
     this.heardAt = performance.now();
   }
 }
