@@ -120,4 +120,6 @@ net
     // Left alone in a walk through many files, Node's young heap grows to 48 MB, and its old one to several times its need.
     // On the command line, these would cost Node the compiled code of its own modules, which is a third of its start.
     setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=10');
+    // Node 20 optimises code after little use, which costs a runner more than it saves. Later versions wait longer, and lack this flag.
+    if (process.version.startsWith('v20.')) setFlagsFromString('--interrupt-budget=1000000');
   });
