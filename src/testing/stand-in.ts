@@ -105,7 +105,8 @@ export async function startStandIn(options: StandInOptions = {}): Promise<StandI
     return step.error ? sendError(response, step.error) : sendStream(response, request, step);
   }
 
-  const server = createServer((incoming, response) => {
+  // An idle connection is left for its client to close. A busy one would otherwise write to it just as it went.
+  const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
     answer(incoming, response).catch(() => response.destroy());
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
