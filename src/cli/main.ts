@@ -75,9 +75,11 @@ withSettings(program.command('serve'), Object.values(SETTINGS))
       ['Keep a second server apart', 'cuttle serve --port 4848 --data-dir ./data'],
     ),
   )
-  .action(async (flags) =>
-    (await import('./serve.js'))[flags.temporary ? 'serveTemporarily' : 'serve'](flags),
-  );
+  .action(async (flags) => {
+    const { withSmallYoungHeap } = await import('./young-heap.js');
+    const { serve, serveTemporarily } = await withSmallYoungHeap(() => import('./serve.js'));
+    return flags.temporary ? serveTemporarily(flags) : serve(flags);
+  });
 
 withSettings(
   program
