@@ -22,7 +22,9 @@ const program = new Command('cuttle')
   .version(version)
   .showHelpAfterError('Add --help for the options and examples.')
   .configureOutput({ outputError: (text, write) => write(safe(text)) })
-  .hook('preAction', async () => (await import('./compile-cache.js')).useCompileCache())
+  .hook('preAction', async (_, command) => {
+    if (command.name() !== 'serve') (await import('./compile-cache.js')).useCompileCache();
+  })
   .exitOverride();
 
 function withSettings(command: Command, settings: (typeof SETTINGS)[SettingName][]): Command {
@@ -76,8 +78,7 @@ withSettings(program.command('serve'), Object.values(SETTINGS))
     ),
   )
   .action(async (flags) => {
-    const { withSmallYoungHeap } = await import('./young-heap.js');
-    const { serve, serveTemporarily } = await withSmallYoungHeap(() => import('./serve.js'));
+    const { serve, serveTemporarily } = await (await import('./load-server.js')).loadServer();
     return flags.temporary ? serveTemporarily(flags) : serve(flags);
   });
 
