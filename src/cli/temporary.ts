@@ -1,5 +1,4 @@
 import { type PathLike, rmSync } from 'node:fs';
-import { codeOf } from '../wire/errors.js';
 import { exitOnSignals } from './exit.js';
 
 const marked = new Set<PathLike>();
@@ -17,7 +16,7 @@ function remove(path: PathLike, retries = 3): void {
   try {
     rmSync(path, { recursive: true, force: true });
   } catch (error) {
-    if (codeOf(error) !== 'ENOTEMPTY' || retries === 0) throw error;
+    if (retries === 0) throw error;
     remove(path, retries - 1);
   }
 }
