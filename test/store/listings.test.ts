@@ -23,6 +23,8 @@ test('reads that run backwards through a pack share a read, and each gets its ow
   expect([await readsAfter('a', 150_000), await readsAfter('a', 100_000)]).toEqual([1, 1]);
   expect([await readsAfter('a', 150_001), await readsAfter('b', 150_000)]).toEqual([2, 3]);
   expect([await readsAfter('b', 50), await readsAfter('b', 0)]).toEqual([4, 4]);
+  // A read that is repeated, as after bytes that failed their hash, asks the store again.
+  expect(await readsAfter('b', 0)).toBe(5);
 });
 
 forEachDatabase((store) => {

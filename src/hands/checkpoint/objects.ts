@@ -254,15 +254,24 @@ async function readRows(
   return objects;
 }
 
-/** For one short job whose reads run backwards through a pack. Each brings a gap's worth of what lies before it. */
+/**
+ * For one short job whose reads run backwards through a pack. Each brings a gap's worth of what lies before it.
+ * A read that is repeated goes to the store, since that is the second look at bytes which seemed damaged.
+ */
 export function readingBackwards({ database, blobs, workspaceId }: ObjectSource): ObjectSource {
-  let last: { pack: string; start: number; bytes: Buffer } | undefined;
+  let last: { pack: string; start: number; bytes: Buffer; given: Set<number> } | undefined;
   const read: Blobs['read'] = async (pack, offset, length) => {
     const end = offset + length;
-    if (last?.pack !== pack || offset < last.start || end > last.start + last.bytes.length) {
+    if (
+      last?.pack !== pack ||
+      offset < last.start ||
+      end > last.start + last.bytes.length ||
+      last.given.has(offset)
+    ) {
       const start = Math.max(offset - GAP_BYTES, 0);
-      last = { pack, start, bytes: await blobs.read(pack, start, end - start) };
+      last = { pack, start, bytes: await blobs.read(pack, start, end - start), given: new Set() };
     }
+    last.given.add(offset);
     return last.bytes.subarray(offset - last.start, end - last.start);
   };
   return { database, blobs: { read }, workspaceId };
