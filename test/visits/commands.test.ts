@@ -67,7 +67,7 @@ describe.each(
     await shell.shows('50 132');
 
     shell.type(
-      `bash -c 'trap "echo paused $((1+1))" CONT; echo up $((1+1)); while :; do read -t 0.1 x && echo "got $x"; done'\r`,
+      `bash -c 'trap "echo paused $((1+1))" CONT; echo up $((1+1)); while read x; do echo "got $x"; done'\r`,
     );
     await shell.shows('up 2');
     await bash('echo changed > file');
