@@ -199,6 +199,15 @@ test('once the budget is spent no run starts, and a finished one is still checke
   expect(agent.requests()).toHaveLength(1);
 });
 
+test("runs' costs are added before they are rounded to cents", async () => {
+  const usage = { input_tokens: 0, output_tokens: 300 };
+  const variants = [await variantOf(cuttle, 'v', [{ text: 'Done.', usage }])];
+  const result = await runEval(cuttle, { cases: [any], variants, repeat: 3 });
+  expect(result.runs.map((run) => run.usage.list_cost.amount)).toEqual(['0', '0', '0']);
+  const total = { usage: { output_tokens: 900, list_cost: { amount: '1' } } };
+  expect(result).toMatchObject({ ...total, variants: [total] });
+});
+
 test("a check sees a repository with the agent's commit", async () => {
   const app = (await gitHost()).repository('team/app', 'the-token');
   const { runs } = await runEval(cuttle, {
