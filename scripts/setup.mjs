@@ -1,6 +1,7 @@
 // Gets a checkout ready to run: system programs, npm packages, the build, the sandboxes' system.
 // It says what it runs, and skips what is already there. `--tests` adds what only the tests need, `--programs`
 // the Go and Java SDKs and the fuzzer, and `--live` what the live tests need when they have no key.
+// `--no-system` leaves the sandboxes' system to be built by another user, the one who will run the server.
 // It may import nothing from npm.
 
 import { spawnSync } from 'node:child_process';
@@ -149,7 +150,7 @@ if (forTests) {
   installNpmPrograms({ has, run, fail });
 } else if (usesDocker) buildImage();
 else installPrograms([...BUBBLEWRAP, ...(buildsStandard ? SYSTEM_BUILDER : [])]);
-const finishStandard = buildsStandard && startStandard();
+const finishStandard = buildsStandard && !process.argv.includes('--no-system') && startStandard();
 if (process.argv.includes('--programs')) {
   installPrograms([JDK]);
   for (const language of ['go', 'java']) installSdk(language, { has, run, fail });
