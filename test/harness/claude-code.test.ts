@@ -110,7 +110,12 @@ describe('the claude-code harness', () => {
     expect(plain(second.requests())).not.toContain('first-secret');
 
     const next = await spare();
-    const [, jail] = /PPid:\s*(\d+)/.exec(procFile(next, 'status'));
+    // The server knows that a jail has ended once it has reaped that jail's outermost process.
+    const { pid } = own.server.process;
+    const jail = procFile(pid, `task/${pid}/children`)
+      .split(' ')
+      .find((child) => claudesOf(child).includes(next));
+    expect(jail).toBeDefined();
     process.kill(Number(next), 'SIGKILL');
     await expect.poll(() => procFile(jail, 'status')).toBe('');
     expect(saidIn(await second.turn('Again.'))).toEqual(['Noted.']);

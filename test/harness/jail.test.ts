@@ -62,7 +62,8 @@ test('a process that is kept ready serves one run, is replaced if it dies, and e
   kept.refill();
   expect(kept.take()).toBe(started[0]);
   kept.refill();
-  await started[1].jail.end();
+  void started[1].jail.end();
+  await once(started[1].jail.process, 'exit');
   expect(kept.take()).toBe(started[2]);
   kept.refill();
   await kept.close();

@@ -13,10 +13,9 @@ export class KeptReady<Started extends { jail: Jail }> {
   constructor(private readonly start: () => Started) {}
 
   take(): Started {
-    const { spare } = this;
-    this.spare = undefined;
-    clearTimeout(spare?.timer);
-    return spare?.started ?? this.start();
+    const started = this.release();
+    // A jail closes some time after its process has ended.
+    return started?.jail.isRunning ? started : this.start();
   }
 
   /** A start takes the processor for a while, so this is best called once the model has been asked. */
@@ -24,7 +23,7 @@ export class KeptReady<Started extends { jail: Jail }> {
     if (this.spare || this.isClosed) return;
     const started = this.start();
     this.spare = { started, timer: setTimeout(() => this.drop(), KEPT_MS).unref() };
-    void started.jail.closed.then(() => this.spare?.started === started && this.take());
+    void started.jail.closed.then(() => this.spare?.started === started && this.release());
   }
 
   /** For the harness's own `close`. No process is kept after it. */
@@ -34,6 +33,13 @@ export class KeptReady<Started extends { jail: Jail }> {
   }
 
   private async drop(): Promise<void> {
-    if (this.spare) await this.take().jail.end();
+    await this.release()?.jail.end();
+  }
+
+  private release(): Started | undefined {
+    const { spare } = this;
+    this.spare = undefined;
+    clearTimeout(spare?.timer);
+    return spare?.started;
   }
 }
