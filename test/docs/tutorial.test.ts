@@ -9,6 +9,8 @@ import { ROOT, TestServer } from '../support/server.js';
 /** `npm test` has run this already, and to build again would take `dist/` from under the other tests. */
 const SETUP = 'node scripts/setup.mjs\n';
 const STATUS = /\[exit (\d+)\]\n/;
+/** A pipe is given these now and then, for a slow sandbox or a running command. The reader's terminal takes them back. */
+const PROGRESS = /^(· | {2}.* ┆ ).*\n/gm;
 
 /** What the page says is printed. A `…` is any text within a line, or by itself any number of lines. */
 function patternOf(printed) {
@@ -48,7 +50,7 @@ function openTerminal(port) {
       if (printed === undefined) expect(screen, commands).toBe('[exit 0]\n');
       else
         await expect
-          .poll(() => screen.replace(STATUS, ''), { message: commands })
+          .poll(() => screen.replace(STATUS, '').replace(PROGRESS, ''), { message: commands })
           .toMatch(patternOf(printed));
       return screen;
     },

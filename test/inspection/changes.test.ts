@@ -7,7 +7,7 @@ import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';
 import { INSIDE } from '../support/sandboxes.js';
 import { REACHING } from '../support/upstream.js';
-import { exportOf, imported, query } from '../transfer/archives.js';
+import { exportOf, imported, tamper } from '../transfer/archives.js';
 import { changesOf, git, patchOf } from './changes.js';
 
 const cuttle = useDeployment({ env: REACHING });
@@ -71,12 +71,12 @@ test('a start that has expired, or was never saved, is said to be so', async () 
   const { id: from } = await run(session, 'touch one');
   await run(session, 'touch two');
   const [start] = await logOf(session, { types: 'hand.checkpoint' });
-  query(cuttle, `delete from checkpoints where id = '${start.checkpoint_id}'`);
+  await tamper(cuttle, `delete from checkpoints where id = '${start.checkpoint_id}'`);
   await expectRefusal(changesOf(session), 400, 'started with have expired');
   expect(await listed(session, { from })).toEqual(['added two']);
 
   // The first version's logs have no such record.
-  query(cuttle, `delete from events where id = '${start.id}'`);
+  await tamper(cuttle, `delete from events where id = '${start.id}'`);
   expect(await changesOf(session)).toMatchObject({
     warning: expect.stringContaining('before the first call'),
     data: [{ name: 'two' }],

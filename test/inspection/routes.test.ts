@@ -10,7 +10,7 @@ import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
 import { ON_PI, PI_ENV, skipPi } from '../support/pi.js';
 import { ASK, delegate, team } from '../support/team.js';
-import { exportOf, imported, query } from '../transfer/archives.js';
+import { exportOf, imported, query, tamper } from '../transfer/archives.js';
 
 const cuttle = useDeployment({
   env: { ...PI_ENV, CUTTLE_HARNESSES: join(import.meta.dirname, '../harness/modules/shouting.mjs') },
@@ -131,16 +131,16 @@ describe('the request at an event', () => {
     expect(await requestAt(session, last)).toMatchObject({ request: sent, unavailable: null });
 
     const forget = (path) =>
-      query(
+      tamper(
         cuttle,
         `update events set body = json_remove(body, '${path}') where segment_id = '${session.id}'`,
       );
-    forget('$.sent.text');
+    await forget('$.sent.text');
     expect(await requestAt(session, last)).toMatchObject({
       request: { ...sent, messages: null },
       unavailable: { code: 'not_rebuildable' },
     });
-    forget('$.sent');
+    await forget('$.sent');
     expect((await requestAt(session, last)).unavailable.code).toBe('outside_conversation');
   });
 
@@ -213,7 +213,7 @@ describe('the files at an event', () => {
     ]);
 
     const [first] = ofType(history, 'agent.tool_result');
-    query(cuttle, `delete from checkpoints where id = '${(await list(fork, first)).checkpoint.id}'`);
+    await tamper(cuttle, `delete from checkpoints where id = '${(await list(fork, first)).checkpoint.id}'`);
     expect((await list(fork, first)).unavailable.code).toBe('files_expired');
     await expectRefusal(open(fork, first, '/workspace/tally'), 400, 'files_expired');
   });

@@ -12,6 +12,7 @@ import { bash, forever, message } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
 import { skipPostgres } from '../support/postgres.js';
 import { newSkill } from '../support/skills.js';
+import { caughtUp } from '../transfer/archives.js';
 
 const DAY_MS = 86_400_000;
 const WAIT = { timeout: 30_000 };
@@ -33,8 +34,8 @@ function suite(nodes?: string[]) {
   afterAll(() => database.close());
 
   /** Stands in for the passing of time, by putting the session's own times back. */
-  const age = (id: string, days: number, change = {}) =>
-    database.write(async (sql) => {
+  const age = async (id: string, days: number, change = {}) => {
+    await database.write(async (sql) => {
       const at = fromNow(-days * DAY_MS);
       const { state } = await database
         .locking(sql.selectFrom('sessions').select('state').where('id', '=', id))
@@ -43,6 +44,8 @@ function suite(nodes?: string[]) {
       const row = { created_at: at, state: aged, last_send: null, index_due: 'changed', ...change };
       await sql.updateTable('sessions').set(row).where('id', '=', id).execute();
     });
+    await caughtUp(cuttle);
+  };
   const statusOf = async (id: string) => (await cuttle.raw('GET', `/v1/sessions/${id}`)).status;
   const erased = (id: string) => expect.poll(() => statusOf(id), WAIT).toBe(404);
   const rowsOf = (table, column, id) =>

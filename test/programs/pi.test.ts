@@ -55,14 +55,14 @@ describe.skipIf(skipPi)('the pi harness', () => {
     const results = await resultsOf(
       bash('cd /tmp; export KEPT=1; echo a; echo b >&2; echo c # a comment'),
       bash('pwd; echo "[$KEPT]"; exit 3'),
-      bash('echo begun; sleep 60', { timeout: 0.5 }),
+      bash('echo begun; sleep 60', { timeout: 3.5 }),
       bash('seq 100000'),
       { name: 'bash', input: {} },
     );
     expect(results).toMatchObject([
       { text: 'a\nb\nc', isError: false },
       { text: '/workspace\n[]\n\nCommand exited with code 3', isError: true },
-      { text: 'begun\n\nCommand timed out after 0.5 seconds', isError: true },
+      { text: 'begun\n\nCommand timed out after 3.5 seconds', isError: true },
       { text: expect.stringMatching(/The whole output is in \/tmp\/.*\n100000$/s) },
       { text: expect.stringContaining('Validation failed'), isError: true },
     ]);

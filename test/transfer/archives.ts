@@ -72,6 +72,19 @@ export function query({ server }, sql: string) {
   }
 }
 
+/**
+ * Resolves once the server's reads see what was written behind its back. While it syncs a write of its own, it reads
+ * the database as it stood before that, and it answers a later write only after that sync.
+ */
+export async function caughtUp(cuttle) {
+  await cuttle.vault();
+}
+
+export async function tamper(cuttle, sql: string) {
+  query(cuttle, sql);
+  await caughtUp(cuttle);
+}
+
 export function rowCounts(cuttle, tables = 'sessions events inbox hands checkpoints agents environments') {
   return Object.fromEntries(
     tables.split(' ').map((table) => [table, query(cuttle, `select count(*) n from ${table}`)[0].n]),

@@ -285,7 +285,7 @@ test('the events of an import that a crash cut short are swept away', async () =
   const before = rowCounts(cuttle);
   const [manifest, ...rest] = (await entriesOf(archive)).filter(({ name }) => !name.startsWith('events/'));
   const { thread_id } = JSON.parse(manifest.body);
-  const lines = Array.from({ length: 5000 }, (_, position) => ({
+  const lines = Array.from({ length: 700 }, (_, position) => ({
     name: `events/${position}.jsonl`,
     body: JSON.stringify({
       type: 'agent.thinking',
@@ -295,12 +295,18 @@ test('the events of an import that a crash cut short are swept away', async () =
       processed_at: '2020-01-01T00:00:00.000000Z',
     }),
   }));
+  // The write of this event never ends, so the import cannot outrun the kill.
+  query(
+    cuttle,
+    `create trigger hang before insert on events when new.position = 600 begin
+       select 1 from (with recursive ones(n) as (select 1 union all select n from ones) select n from ones) where n = 0;
+     end`,
+  );
   const sent = upload(cuttle, await archiveOf([manifest, ...lines, ...rest])).catch(() => 'broken');
-  await expect
-    .poll(() => rowCounts(cuttle).events, { timeout: 20_000, interval: 5 })
-    .toBeGreaterThan(before.events + 600);
+  await expect.poll(() => rowCounts(cuttle).events, { timeout: 20_000 }).toBeGreaterThan(before.events + 600);
   await cuttle.server.stop('SIGKILL');
   expect(await sent).toBe('broken');
+  query(cuttle, 'drop trigger hang');
   query(cuttle, "update events set processed_at = '2020' where position = -1");
   await cuttle.server.start();
   await expect.poll(() => rowCounts(cuttle), { timeout: 20_000 }).toEqual(before);
