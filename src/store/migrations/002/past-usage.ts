@@ -7,7 +7,7 @@ import { fromJson, type SessionRow } from '../../schema.js';
 import { addCharge, type Charge, countsOf } from '../../usage-rows.js';
 
 const SESSIONS_AT_ONCE = 100;
-const MICROCENTS_A_SECOND = (8 * MICROCENTS) / 3600;
+const CENTS_AN_HOUR = 8;
 const NOTHING = countsOf(() => 0);
 
 interface PastEvent {
@@ -62,7 +62,8 @@ async function countSession(sql: Sql, session: SessionRow): Promise<void> {
 function* chargesIn(session: SessionRow, model: string, events: PastEvent[]): Generator<Charge> {
   let charged = 0;
   const runningTime = (seconds: number): Omit<Charge, 'day'> => {
-    const microcents = Math.round(seconds * MICROCENTS_A_SECOND) - charged;
+    // In the order in which a commit works it out, so that half a microcent rounds the same way.
+    const microcents = Math.round((seconds / 3600) * CENTS_AN_HOUR * MICROCENTS) - charged;
     charged += microcents;
     return { model, counts: { ...NOTHING, microcents } };
   };
