@@ -47,7 +47,8 @@ test('an interrupt closes every open call, and the model later sees each with it
   const conversation = await cuttle.converse([
     { calls: [bash('true')] },
     { calls: [bash('sleep 600'), bash('touch second')] },
-    { calls: [bash('ls; pgrep sleep')] },
+    // A process that has been killed is listed until it is reaped.
+    { calls: [bash('while pgrep sleep > /dev/null; do sleep 0.02; done; ls; pgrep sleep')] },
   ]);
   await conversation.send(message('Go.'));
   await conversation.until('agent.tool_result');

@@ -362,9 +362,9 @@ test('an interrupt stops the thread that it names, or all', async () => {
   await expectRefusal(cuttle.beta.sessions.threads.archive(second.id, { session_id }), 400, 'running');
   await conversation.send(interrupt(first.id));
   await expect.poll(statuses).toEqual(['idle', 'idle', 'running', 'running']);
-  expect(await cuttle.client.get(`/v1/sessions/${session_id}/diagnosis`)).toMatchObject({
-    waiting_on: { part: 'model', session_thread_id: expect.any(String) },
-  });
+  await expect
+    .poll(() => cuttle.client.get(`/v1/sessions/${session_id}/diagnosis`))
+    .toMatchObject({ waiting_on: { part: 'model', session_thread_id: expect.any(String) } });
   await conversation.send(interrupt());
   const events = await conversation.until();
   expect([reportsIn(events), ofType(events, 'user.interrupt').length, await statuses()]).toEqual([

@@ -75,7 +75,7 @@ test.for([
       expect(following(times, from, expected.length)).toEqual(expected);
       expect(times.lastBetween(from, readings.at(-1)[0])).toBe(expected.at(-1));
     }),
-    { numRuns: 20 },
+    { seed: 1, numRuns: 20 },
   );
 });
 

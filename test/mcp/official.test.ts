@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { useDeployment } from '../support/deployment.js';
+import { freePorts } from '../support/ports.js';
 import { LOCAL, official } from './official.js';
 import { bearer, PATIENT, sessionWith } from './servers.js';
 
@@ -18,7 +19,8 @@ test.each([
   ['streamableHttp', '/mcp'],
   ['sse', '/sse'],
 ])('server-everything works over %s, and again after it restarts', async (transport, path) => {
-  const everything = await official('server-everything', [transport]);
+  const [port] = await freePorts(1);
+  const everything = await official('server-everything', [transport], port);
   const session = await sessionAt(everything.origin + path);
   const call = (name: string, input = {}) => ({ name: `mcp__crm__${name}`, input });
 
@@ -43,7 +45,7 @@ test.each([
   expect(wrong).toMatchObject({ isError: true, text: expect.stringMatching(/invalid/i) });
 
   await everything.stop();
-  await official('server-everything', [transport], everything.port);
+  await official('server-everything', [transport], port);
   expect(await session.run(call('echo', { message: 'again' }))).toMatchObject([{ text: 'Echo: again' }]);
   expect(await session.errors()).toMatchObject([
     { message: expect.stringMatching(/left out: simulate-research-query \([^;]*tasks\)\.$/) },

@@ -7,13 +7,13 @@ import { ROOT } from '../support/server.js';
 export const LOCAL = { CUTTLE_ALLOW_PRIVATE_HOSTS: '127.0.0.1' };
 
 /** Runs one of the MCP project's own programs for one test, and resolves once it listens. */
-export async function official(name: string, args: string[], port = '0') {
+export async function official(name: string, args: string[], port = 0) {
   const program = join(ROOT, 'node_modules/@modelcontextprotocol', name, 'dist/index.js');
   const child = spawn(
     process.execPath,
     ['--import', join(import.meta.dirname, 'preload.mjs'), program, ...args],
     {
-      env: { PORT: port },
+      env: { PORT: String(port) },
     },
   );
   let output = '';
@@ -32,5 +32,5 @@ export async function official(name: string, args: string[], port = '0') {
       });
     exited.then(() => reject(new Error(`${name} exited: ${output}`)));
   });
-  return { origin: `http://127.0.0.1:${listening}`, port: listening, output: () => output, child, stop };
+  return { origin: `http://127.0.0.1:${listening}`, output: () => output, child, stop };
 }
