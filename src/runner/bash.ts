@@ -62,6 +62,8 @@ const REPORT = `builtin echo $? $BASH_FAILED >&201\n${RESET_PARSER}\ncase $BASH_
 
 /** The longest that a command's result waits for what it left running to come to rest. */
 const SETTLE_MS = 500;
+/** The same, for a command that names a filter, which a busy machine may be slow to run. */
+const FILTER_MS = 3000;
 
 /** One bash process, fed commands on its stdin. A command is over when bash says so, whoever still holds its pipes. */
 export class Bash {
@@ -133,7 +135,8 @@ export class Bash {
       this.begin = () => this.alive && this.process.stdin?.write(line, 'latin1');
       if (this.pid !== undefined) this.begin();
     });
-    if (!newest || newest !== newestPid()) await this.settle(mark);
+    if (!newest || newest !== newestPid())
+      await this.settle(mark, command.includes('>(') ? FILTER_MS : SETTLE_MS);
     if (this.alive) idleShells.add(this.pid);
     this.stdout.finish();
     this.stderr.finish();
@@ -164,8 +167,8 @@ export class Bash {
    * Bash does not wait for a filter such as `>(tee log)`, which may still hold some of the command's output. So this
    * waits until the command's processes are gone, or are asleep at two looks with nothing printed between them.
    */
-  private async settle(mark: number): Promise<void> {
-    const deadline = performance.now() + SETTLE_MS;
+  private async settle(mark: number, withinMs: number): Promise<void> {
+    const deadline = performance.now() + withinMs;
     for (let calmAt: number | undefined; performance.now() < deadline; await setTimeout(2)) {
       const states = statesOfMarked(mark, this.pid);
       const isCalm = !states.some((state) => 'RD'.includes(state));

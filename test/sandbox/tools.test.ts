@@ -24,7 +24,9 @@ test('a sandbox is made by the first call that needs one, and no sooner', async 
 describe('bash', () => {
   test('keeps its directory, variables, functions and jobs between calls, until restarted', async () => {
     const { bash, call } = await cuttle.workbench();
-    await bash('cd /tmp; name=cuttle; greet() { echo "hi $name"; }; sleep 600 &');
+    await bash(
+      'cd /tmp; name=cuttle; greet() { echo "hi $name"; }; sleep 600 & until pgrep sleep; do :; done',
+    );
     expect(await bash('pwd; greet; pgrep -c sleep')).toEqual(ok('/tmp\nhi cuttle\n1'));
     expect(await call('bash', { restart: true, command: null })).toEqual(ok('The shell was restarted.'));
     expect(await bash('pwd; echo "[$name]"; while pgrep sleep >/dev/null; do :; done')).toEqual(
@@ -147,6 +149,7 @@ describe('bash', () => {
     expect(await bash('exec > >(tee log); echo one; echo two')).toEqual(ok('one\ntwo'));
     expect(await bash('cat log > >(sort -r | tr a-z A-Z)')).toEqual(ok('TWO\nONE'));
     expect(await bash(`bash -c 'exec 2> >(cat >&2); echo inner >&2'`)).toEqual(ok('inner'));
+    expect(await bash("echo slow > >(timeout 0.7 sh -c 'while :; do :; done'; cat)")).toEqual(ok('slow'));
     expect(await bash('exec > >(tee log); echo last; exit 2')).toEqual(failed(/^last\n/));
   });
 
