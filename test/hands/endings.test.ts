@@ -3,6 +3,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { logOf } from '../forks/forking.js';
 import { bash, message, ofType } from '../support/conversation.js';
 import { expectRefusal, ownDeployment } from '../support/deployment.js';
 import { noSandboxes, onHost, soleSandbox } from '../support/sandboxes.js';
@@ -17,6 +18,8 @@ test('the calls on every hand run once across a crash of the server', async () =
   const conversation = await cuttle.converse([{ calls: names.map(held) }]);
   for (const name of names.slice(1)) await addHand(conversation, name);
   await conversation.send(message('Go.'));
+  // Until a hand has been given its sandbox, that cannot be told from a spare.
+  await expect.poll(() => logOf(conversation, { types: 'call.started' })).toHaveLength(3);
   await expect.poll(() => cuttle.server.usedSandboxes()).toHaveLength(3);
   const ids = await cuttle.server.usedSandboxes();
   const folders = await Promise.all(ids.map(async (id) => (await onHost(cuttle.server, id)).workspace));

@@ -132,7 +132,7 @@ test('no pod is made unless policies leave it with no network', async () => {
 test.each([
   [{ image: 'absent' }, 'Back-off pulling image "absent"'],
   [{ image: 'gitless' }, 'It has no git'],
-  [{ node_selector: { pool: 'absent' }, start_seconds: 1 }, /not ready after 1 seconds.*0\/1 nodes/],
+  [{ node_selector: { pool: 'absent' }, start_seconds: 3 }, /not ready after 3 seconds.*0\/1 nodes/],
 ])('a pod that cannot start says why, and is deleted: %j', async (settings, why) => {
   const provider = providerWith(settings);
   await expect(provider.provision(RECIPE)).rejects.toThrow(why);
@@ -178,7 +178,7 @@ test("an orphan is collected, while a pod in use and another installation's stay
 
   await expect.poll(() => provider.list()).toEqual(inUse);
   expect((await podOf(foreign.id)).metadata.deletionTimestamp).toBeUndefined();
-  const { annotations } = (await podOf(inUse[0])).metadata;
-  expect(annotations['cuttle.expires']).not.toMatch(/^2000/);
+  const expiry = async () => (await podOf(inUse[0])).metadata.annotations['cuttle.expires'];
+  await expect.poll(expiry).not.toMatch(/^2000/);
   expect((await bash('echo $kept')).text).toBe('yes');
 });

@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { forkOf, logOf, obey, run } from '../forks/forking.js';
-import { ofType } from '../support/conversation.js';
+import { message, ofType } from '../support/conversation.js';
 import { ownDeployment } from '../support/deployment.js';
 import { noSandboxes, replaceSandbox, soleSandbox } from '../support/sandboxes.js';
 
@@ -58,9 +58,14 @@ test(
       await cuttle.beta.sessions.delete(fork.id);
       if (round % 6 < 5) continue;
 
-      const others = [await cuttle.workbench(), await cuttle.workbench()];
-      for (const other of others) await other.bash('sleep 600 &');
-      for (const other of others) await cuttle.beta.sessions.delete(other.conversation.id);
+      // A sandbox with a call under way keeps its place, so only the bench's can be given up.
+      const [holder, newcomer] = [await cuttle.converse(obey), await cuttle.converse(obey)];
+      await holder.send(message('$ sleep 600'));
+      await expect.poll(() => logOf(holder, { types: 'call.started' })).toHaveLength(1);
+      await run(newcomer, 'true');
+      await holder.send({ type: 'user.interrupt' });
+      await holder.until();
+      for (const { id } of [holder, newcomer]) await cuttle.beta.sessions.delete(id);
       const { text, content } = await bench.bash(CHECK);
       expect([text, content[1].text], `round ${round}`).toEqual([
         SOUND,
@@ -106,10 +111,10 @@ test('a sandbox with a job outlasts the idle time, and is reaped quietly once th
   expect(text).toBe('x');
   expect(ofType(await conversation.history(), 'session.error')).toEqual([]);
   // The turn had ended before the job wrote, and the next message came after.
-  const [, message] = ofType(await conversation.history(), 'user.message');
+  const [, next] = ofType(await conversation.history(), 'user.message');
   for (const [event_id, files] of [
     [id, '(no output)'],
-    [message.id, 'go\nout'],
+    [next.id, 'go\nout'],
     [later, 'go\nout'],
   ])
     expect((await run(await forkOf(conversation, { event_id }), 'ls')).text).toBe(files);

@@ -170,7 +170,8 @@ test('a checkpoint has the files of one moment, whatever is writing them, and no
   await bash('mkdir a m z; (cd m; seq 2000 | xargs touch); touch a/token; yes | head -c 8000012 > counts');
   for (let round = 0; round < 3; round++) {
     await bash(
-      'mv z/token a 2>/dev/null; : > m/1; node writer.js & until [ -e z/token ]; do :; done; sleep 60 & kill -STOP $!',
+      `mv z/token a 2>/dev/null; : > m/1; node writer.js & until [ -e z/token ]; do :; done
+      sleep 60 & kill -STOP $!; until grep -q State:.T /proc/$!/status; do :; done`,
     );
     expect((await bash('for job in $(jobs -p); do grep -c "State:.T" /proc/$job/status; done; :')).text).toBe(
       '0\n1',

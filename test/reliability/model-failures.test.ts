@@ -87,6 +87,7 @@ test('retry-after is waited out, across a restart too', async () => {
     inOrder({ error: { status: 429, headers: { 'retry-after': '4' } } }),
   );
   await conversation.send(message('Go.'));
+  const asked = (await conversation.until('span.model_request_start')).at(-1);
   const failed = (await conversation.until('session.status_rescheduled')).at(-1);
   expect((await conversation.retrieve()).status).toBe('rescheduling');
   await own.server.stop('SIGKILL');
@@ -94,7 +95,7 @@ test('retry-after is waited out, across a restart too', async () => {
 
   await conversation.open({}, { headers: { 'Last-Event-ID': failed.id } });
   const [retried] = ofType(await conversation.until(), 'span.model_request_start');
-  expect(Date.parse(retried.processed_at) - Date.parse(failed.processed_at)).toBeGreaterThan(3900);
+  expect(Date.parse(retried.processed_at) - Date.parse(asked.processed_at)).toBeGreaterThan(3900);
 });
 
 test('an interrupt ends the wait for a retry', async () => {

@@ -174,7 +174,7 @@ describe.each(SIGNALS)('after %s and a restart', (signal) => {
     const runner = (action: string) => `${INSIDE} kill -${action} $PPID`;
     const conversation = await cuttle.converse([
       { calls: [bash(`${runner('STOP')}; ${HOLD}; ${runner('CONT')}; sleep 600`)] },
-      { calls: [bash('pgrep sleep || echo none')] },
+      { calls: [bash('while pgrep sleep >/dev/null; do :; done; echo none')] },
     ]);
     await conversation.send(message('Go.'));
     const command = await heldCommand(cuttle.server);

@@ -100,8 +100,10 @@ test('nor does one that follows a command which took the shell with it', async (
 
 test('a shell that is killed between two commands comes back', async () => {
   const bench = await (await ownDeployment()).workbench();
+  // The runner knows once it has reaped its child: the shell, or the bwrap that waits for that.
+  const noticed = 'while [ -e /proc/$$ ] || pgrep -x bwrap > /dev/null; do sleep 0.01; done';
   await bench.bash(
-    `cd /tmp; ${INSIDE} { (until [ -e /workspace/go ]; do sleep 0.01; done; kill -9 $$; sleep 0.2; touch /workspace/done) & }`,
+    `cd /tmp; ${INSIDE} { (until [ -e /workspace/go ]; do sleep 0.01; done; kill -9 $$; ${noticed}; touch /workspace/done) & }`,
   );
   await bench.call('write', { file_path: 'go', content: '' });
   await expect.poll(async () => (await bench.call('read', { file_path: 'done' })).isError).toBe(false);

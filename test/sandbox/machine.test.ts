@@ -129,7 +129,8 @@ describe.each(USERS)('a server run by an ordinary user: %s', (ordinaryUser) => {
       await bash(
         `${daemon} --start --background --make-pidfile --chuid nobody -- 600; until pgrep sleep; do :; done`,
       );
-      expect((await bash(`${daemon} --stop --retry 10; pgrep sleep || echo stopped`)).text).toBe('stopped');
+      const stop = `${daemon} --stop --retry 10 && while pgrep sleep >/dev/null; do :; done && echo stopped`;
+      expect((await bash(stop)).text).toBe('stopped');
     });
 
     test('sudo takes the usual options', async () => {

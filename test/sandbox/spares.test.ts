@@ -79,6 +79,8 @@ test('one that lacks a mount point is passed over, and so is one that has died',
   expect([isRunning(spare.pid), spare.holds('mine')]).toEqual([true, false]);
 
   process.kill(spare.pid, 'SIGKILL');
+  // Its runner answers until the first process has ended.
+  await expect.poll(() => existsSync(`/proc/${spare.pid}`)).toBe(false);
   const { bash } = await cuttle.workbench();
   expect((await bash('echo fine')).content).toEqual([{ type: 'text', text: 'fine' }]);
   await expect.poll(() => cuttle.server.sandboxes().list()).not.toContain(spare.id);

@@ -62,6 +62,8 @@ describe.each(
     const shell = await visit(cuttle, conversation.id, TERMINAL);
     shell.type('stty size; echo "$TERM" > /dev/tty\r');
     await shell.shows('24 80\r\nxterm-256color');
+    // Before each prompt, readline reads the size and sets it again, which would undo a resize in between.
+    await shell.shows('$ ');
     shell.tell({ type: 'resize', columns: 132, rows: 50 });
     shell.type('stty size\r');
     await shell.shows('50 132');

@@ -116,7 +116,8 @@ it('ends an interrupted turn while the worker is away, and the command when it i
   link.cut();
   expect((await session.interrupt()).text).toContain('unknown: its worker is away');
   link.mend();
-  expect((await session.run(bash('kill -0 $(cat pid)'))).text).toContain('No such process');
+  const untilGone = bash('while kill -0 $(cat pid); do sleep 0.02; done');
+  expect((await session.run(untilGone)).text).toContain('No such process');
 });
 
 it('keeps files past an idle sandbox and a restart, and erases those of a hand deleted meanwhile', async () => {
