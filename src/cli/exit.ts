@@ -58,6 +58,9 @@ export function printFailure(message: string): void {
   console.error(`cuttle: ${message}`);
 }
 
+/** How long a command that is made to end tries to stop the work that it began on the server. */
+export const PARTING_MS = 3000;
+
 type Closer = (code: number) => unknown;
 
 const closers: Closer[] = [];

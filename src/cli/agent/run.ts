@@ -8,7 +8,7 @@ import { duration } from '../client/format.js';
 import { idempotent } from '../client/lists.js';
 import { err, out, printJsonLine } from '../client/terminal.js';
 import { TranscriptPrinter } from '../client/transcript.js';
-import { EXIT, type ExitCode, exitOnSignals, Failure, onExit } from '../exit.js';
+import { EXIT, type ExitCode, exitOnSignals, Failure, onExit, PARTING_MS } from '../exit.js';
 import { FolderWork } from '../folder/work.js';
 import { Answers } from './answers.js';
 import { describeSpending, largerBudget } from './budget.js';
@@ -61,7 +61,7 @@ export async function run(words: string[], flags: WorkFlags & { json?: boolean }
   onExit(async (code) => {
     if (!conversation.isBusy || code === EXIT.hungUp) return;
     const events = [{ type: 'user.interrupt' } as const];
-    await client.beta.sessions.events.send(session.id, { events }, { maxRetries: 0, timeout: 1000 });
+    await client.beta.sessions.events.send(session.id, { events }, { maxRetries: 0, timeout: PARTING_MS });
   });
 
   let keyboard: Keyboard | undefined;

@@ -9,16 +9,13 @@ import { connect, lastingServer } from '../client/connection.js';
 import { count } from '../client/format.js';
 import { idempotent } from '../client/lists.js';
 import { err, out, printJson } from '../client/terminal.js';
-import { EXIT, exit, exitOnSignals, Failure, failureOf, onExit } from '../exit.js';
+import { EXIT, exit, exitOnSignals, Failure, failureOf, onExit, PARTING_MS } from '../exit.js';
 import { safeLine } from '../safe-text.js';
 import { type EvalFile, type Item, readEvalFile } from './file.js';
 import { FolderUploads, listFolders } from './folders.js';
 import { deliver, prepareJunit, type ReportFlags, requireSuccess } from './outcome.js';
 import { checkNames, createEval, requestOf } from './request.js';
 import { untilEnded } from './watch.js';
-
-/** How long a command that is made to end tries to take its eval with it. */
-const PARTING_MS = 3000;
 
 interface Flags extends ReportFlags {
   case?: string[];
