@@ -67,7 +67,15 @@ export function useBrowser(cuttle) {
   return { visitor, open };
 }
 
-/** Expects the page as it stands to pass axe, and to fit a phone. Contrast is checked in both themes. */
+/** The page's timers of this length never fire from now on, so a state that they would end lasts however slow the machine is. */
+export function holdTimers(page: Page, milliseconds: number) {
+  return page.evaluate((held) => {
+    const { setTimeout } = window;
+    window.setTimeout = (run, ms) => (ms === held ? 0 : setTimeout(run, ms));
+  }, milliseconds);
+}
+
+/** Expects the page, once it has loaded, to pass axe, and to fit a phone. Contrast is checked in both themes. */
 export async function review(page: Page, name: string) {
   const shoot = async (look: string) => {
     if (!SCREENSHOTS) return;
@@ -81,6 +89,8 @@ export async function review(page: Page, name: string) {
     }, options);
 
   if (await page.evaluate(() => !('axe' in window))) await page.evaluate(AXE);
+  // The word "Loading" fades in, and has too little contrast meanwhile.
+  await page.locator('.state.loading').first().waitFor({ state: 'detached' });
   await shoot('light');
   expect(await violations(), name).toEqual([]);
   await page.emulateMedia({ colorScheme: 'dark' });

@@ -29,6 +29,7 @@ describe.skipIf(skipBrowser)('connecting an MCP server in the console', () => {
     await page.getByRole('button', { name: 'Connect', exact: true }).waitFor();
     await review(page, 'lapsed');
     await page.getByRole('button', { name: 'Connect', exact: true }).click();
+    await page.getByText('The token goes to the private vault').waitFor();
     const finished = page.waitForResponse('**/vault_connections/finish');
     await page.getByRole('button', { name: 'Continue' }).click();
     await finished;

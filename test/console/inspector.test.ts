@@ -4,7 +4,7 @@ import { logOf, obey, run } from '../forks/forking.js';
 import { bash, text } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
 import { image, png } from '../support/media.js';
-import { review, skipBrowser, useBrowser } from './browser.js';
+import { holdTimers, review, skipBrowser, useBrowser } from './browser.js';
 
 const MARKUP = '<img src=https://example.com/x onerror=alert(1)>';
 
@@ -110,6 +110,8 @@ describe.skipIf(skipBrowser)('the panel for one event', () => {
     expect(await panel.locator('summary').getByText('Cache').count()).toBe(3);
 
     await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    // The button says "Copied" for this long.
+    await holdTimers(page, 1500);
     await press('Copy the request');
     await panel.getByRole('button', { name: 'Copied' }).waitFor();
     const copied = JSON.parse(await page.evaluate(() => navigator.clipboard.readText()));

@@ -32,6 +32,7 @@ describe.skipIf(skipBrowser)('the list of sessions', () => {
     const search = page.getByRole('searchbox', { name: 'Search' });
     await search.click();
     await page.keyboard.type('find cafe');
+    await page.waitForURL(({ searchParams }) => searchParams.get('query') === 'find cafe');
     await expect.poll(titles).toEqual(['Invoices']);
     await page.reload();
     await expect.poll(titles).toEqual(['Invoices']);

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { TOOLSET } from '../support/client.js';
 import { all, bash, ofType } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
-import { skipBrowser, useBrowser } from './browser.js';
+import { holdTimers, skipBrowser, useBrowser } from './browser.js';
 
 const ASKS = { ...TOOLSET, default_config: { permission_policy: { type: 'always_ask' } } };
 
@@ -65,28 +65,29 @@ describe.skipIf(skipBrowser)('the console does a thing once', () => {
       await open(`/sessions/${conversation.id}`),
     ];
     const card = (within, word) => within.getByRole('group', { name: 'Approval' }).filter({ hasText: word });
+    // As a card goes, the next takes its place, and drops clicks for a moment.
+    const goes = (word) =>
+      Promise.all([page, other].map((each) => card(each, word).waitFor({ state: 'detached' })));
     const answers = [];
     page.on('request', (request) => request.method() === 'POST' && answers.push(request.postData()));
 
+    await card(other, 'three').waitFor();
     await button(card(page, 'three'), 'Approve').click();
-    await card(page, 'three').waitFor({ state: 'detached' });
+    await goes('three');
     await button(card(page, 'two'), 'Approve').hover();
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
 
-    // The half second for which a button is held never ends, so the click falls within it however slow this machine is.
-    await page.evaluate(() => {
-      const { setTimeout } = window;
-      window.setTimeout = (run, ms) => (ms === 500 ? 0 : setTimeout(run, ms));
-    });
+    // A button is held for half a second, and the click must fall within that.
+    await holdTimers(page, 500);
     await button(card(other, 'two'), 'Deny').click();
-    await card(page, 'two').waitFor({ state: 'detached' });
+    await goes('two');
     await page.mouse.down();
     await page.mouse.up();
     expect(await button(card(page, 'one'), 'Approve').evaluate((each) => each.matches(':hover'))).toBe(true);
 
     await button(card(other, 'one'), 'Deny').click();
-    await card(page, 'one').waitFor({ state: 'detached' });
+    await goes('one');
     expect(answers).toHaveLength(1);
   });
 });

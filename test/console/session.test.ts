@@ -49,9 +49,9 @@ describe.skipIf(skipBrowser)("a session's page", () => {
 
     await shown.locator('.hljs-keyword', { hasText: 'def' }).waitFor();
     expect(await shown.locator('.diff span').allInnerTexts()).toEqual(['- x = 1\n', '+ x = 2\n']);
-    expect(await shown.locator('img').evaluateAll((all) => all.map((each) => each.naturalWidth))).toEqual([
-      1,
-    ]);
+    await expect
+      .poll(() => shown.locator('img').evaluateAll((all) => all.map((each) => each.naturalWidth)))
+      .toEqual([1]);
     expect(await shown.innerText()).toContain(MARKUP);
     expect(await shown.getByRole('link').allInnerTexts()).toEqual(['http://127.0.0.1:1/a', '[Image: pixel]']);
     expect(await page.getByRole('heading', { level: 1 }).innerText()).toBe(MARKUP);
@@ -95,6 +95,8 @@ describe.skipIf(skipBrowser)("a session's page", () => {
     await card('echo one').getByRole('button', { name: 'Approve' }).click();
     await card('echo two # <U+202E>').getByLabel('Reason to deny').fill('Not that.');
     await page.keyboard.press('Enter');
+    // As a card goes, the next takes its place, and drops clicks for a moment.
+    await card('echo').first().waitFor({ state: 'detached' });
     await card('tides').getByLabel('Result').fill('High at noon.');
     await card('tides').getByRole('button', { name: 'Send result' }).click();
     await transcript(page).getByText('Thinking').waitFor();

@@ -14,9 +14,11 @@ describe.skipIf(skipBrowser)("a session's terminal", () => {
     await page.getByText('Connected, and recorded.').waitFor();
     const enter = (line: string) => page.keyboard.insertText(line).then(() => page.keyboard.press('Enter'));
     await enter(String.raw`echo by hand > note; printf '\e[38;2;255;200;100m%s\e[0m\n' amber$((6 * 7))`);
-    const amber = page.getByText('amber42');
-    expect(await amber.evaluate((span) => getComputedStyle(span).color)).toBe('rgb(255, 200, 100)');
-    expect(await amber.evaluate((span) => getComputedStyle(span).fontFamily)).toContain('monospace');
+    // A row that is drawn again has new elements, and the old ones have no style.
+    const amber = (name) =>
+      page.getByText('amber42').evaluate((span, name) => getComputedStyle(span)[name], name);
+    await expect.poll(() => amber('color')).toBe('rgb(255, 200, 100)');
+    await expect.poll(() => amber('fontFamily')).toContain('monospace');
     await review(page, 'terminal');
 
     await page.getByRole('tab', { name: 'Transcript' }).click();
