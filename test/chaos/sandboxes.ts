@@ -1,7 +1,7 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Dice } from './dice.js';
-import { LEDGER } from './work.js';
+import { LEDGER, RECEIPT } from './work.js';
 
 /**
  * The sandboxes of some servers, seen from the host. Each one's /tmp is held open from the moment
@@ -10,7 +10,7 @@ import { LEDGER } from './work.js';
 export class Sandboxes {
   /** Every line of the ledgers collected so far. */
   readonly runs = new Set<string>();
-  private readonly held = new Map<string, { pid: number; tmp: number; killed: boolean }>();
+  private readonly held = new Map<string, { pid: number; tmp: number; killed: boolean; told?: boolean }>();
   private readonly watching = setInterval(() => this.find(), 20);
 
   constructor(private readonly roots: string[]) {}
@@ -43,6 +43,13 @@ export class Sandboxes {
 
   private find() {
     for (const root of this.roots) this.findIn(root);
+    for (const sandbox of this.held.values()) {
+      const receipt = `/proc/self/fd/${sandbox.tmp}/${RECEIPT}`;
+      if (sandbox.told || !existsSync(receipt)) continue;
+      // Only a sandbox's own users can make a file there.
+      writeFileSync(receipt, 'held', { flag: 'r+' });
+      sandbox.told = true;
+    }
   }
 
   private findIn(root: string) {

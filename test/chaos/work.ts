@@ -5,6 +5,8 @@ import type { Dice } from './dice.js';
 
 /** In a sandbox's /tmp, which no checkpoint covers: a line for each run of a command there. */
 export const LEDGER = 'ledger';
+/** Beside it. A command waits for the host to fill this, so that no sandbox ends with a ledger that nobody holds. */
+export const RECEIPT = 'receipt';
 export const MEMORY = '/mnt/memory/notes';
 /** The one memory that all who have the store change. */
 export const NOTES = { path: '/notes.md', content: 'TOP\n' };
@@ -45,6 +47,7 @@ if os.fork() == 0:
 export function command(name: string, dice: Dice, hasMemory: boolean) {
   const wantsDatabase = dice.oneIn(12) ? 'true' : `[ -e ${DATABASE} ]`;
   const steps = [
+    `(umask 0; : >> /tmp/${RECEIPT}); until [ -s /tmp/${RECEIPT} ]; do sleep 0.01; done`,
     'read run < /proc/sys/kernel/random/uuid',
     `echo ${name} $run >> /tmp/${LEDGER}`,
     `echo ${name} > ${dice.pick(FOLDERS)}/${name}.mark`,
