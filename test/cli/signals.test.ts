@@ -1,12 +1,14 @@
 // What a command leaves behind when a signal ends it.
 
 import { execFile } from 'node:child_process';
-import { once } from 'node:events';
-import { readdirSync, watch } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
+import { DATA } from '../../src/store/data-dir.js';
+import { openSqlite } from '../../src/store/sqlite.js';
 import { userOf } from '../folder/folders.js';
 import { gate } from '../support/conversation.js';
 import { useDeployment } from '../support/deployment.js';
@@ -65,13 +67,15 @@ test.for([
 );
 
 test('a backup that is ended leaves no partial copy', async () => {
-  const folder = newFolder();
-  const watcher = watch(folder);
-  onTestFinished(() => watcher.close());
-  const backup = new Command(['backup', join(folder, 'copy'), '--data-dir', cuttle.server.dataDir]);
-  await once(watcher, 'change');
+  const [folder, dataDir] = [newFolder(), newFolder()];
+  await (await openSqlite(join(dataDir, DATA.database))).close();
+  // The backup waits for this lock, so it cannot finish before the signal has come.
+  const lock = new Sqlite(join(dataDir, DATA.database));
+  onTestFinished(() => void lock.close());
+  lock.exec('pragma locking_mode = exclusive; begin exclusive');
+  const backup = new Command(['backup', join(folder, 'copy'), '--data-dir', dataDir]);
+  await expect.poll(() => readdirSync(folder)).toEqual([expect.stringMatching(/^copy\.part-/)]);
   backup.process.kill('SIGHUP');
-  await backup.exited;
-  // It may have finished first.
-  expect(readdirSync(folder).filter((name) => name !== 'copy')).toEqual([]);
+  lock.close();
+  expect([await backup.exited, readdirSync(folder)]).toEqual([129, []]);
 });

@@ -173,21 +173,6 @@ describe('on one server', () => {
     expect((await identityOf(shared)).role).toBe('member');
   });
 
-  test("a key's expiry ends it, its streams and the keys that it made", async () => {
-    const { id } = await cuttle.converse();
-    await expectRefusal(cuttle.newKey({ expires_at: '2020-01-01T00:00:00Z' }), 400, 'future');
-    const brief = await cuttle.newKey({ role: 'admin', expires_at: new Date(Date.now() + 3000) });
-    const client = clientFor(cuttle.url, brief.key);
-    const make = (expires_at?) => client.post('/v1/api_keys', { body: { name: 'child', expires_at } });
-    const [watcher, child] = await Promise.all([
-      new Conversation(client, id).open(),
-      make(),
-      expectRefusal(make('2999-01-01T00:00:00Z'), 400, 'no later than'),
-    ]);
-    await watcher.rest();
-    for (const key of [brief, child]) await expectRefusal(identityOf(key), 401, 'expired');
-  });
-
   test("a key's use is written down, but not at each request", async () => {
     const [key, later] = [await cuttle.newKey(), await cuttle.newKey()];
     const lastUse = async ({ id }) =>

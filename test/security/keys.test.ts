@@ -1,10 +1,21 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clientFor } from '../support/client.js';
 import { Conversation } from '../support/conversation.js';
 import { expectRefusal, ownDeployment, useDeployment } from '../support/deployment.js';
+import { folderOf } from '../support/skills.js';
 
 const cuttle = useDeployment();
 const list = (deployment, key: string) => clientFor(deployment.url, key).beta.agents.list();
+
+/** For a server that is given `env`. It stands at `time` until it is started, and is right from then on. */
+function stoppedClock() {
+  const time = Date.now();
+  const preload = `const { now } = Date; Date.now = () => (require('node:fs').existsSync(__filename) ? ${time} : now());`;
+  const file = join(folderOf({ 'clock.cjs': preload }), 'clock.cjs');
+  return { time, env: { NODE_OPTIONS: `--require ${file}` }, start: () => rmSync(file) };
+}
 
 test('a key is shown once, and is a member by default', async () => {
   const { key, ...record } = await cuttle.newKey();
@@ -25,6 +36,23 @@ test('revoking a key refuses it at once, and ends its streams and no others', as
   expect(await watcher.rest()).toEqual([]);
   const { data } = await cuttle.client.get('/v1/api_keys', { query: { include_archived: true } });
   expect(data.find((each) => each.id === id).archived_at).not.toBeNull();
+});
+
+test("a key's expiry ends it, its streams and the keys that it made", async () => {
+  const clock = stoppedClock();
+  const own = await ownDeployment({ env: clock.env });
+  const { id } = await own.converse();
+  await expectRefusal(own.newKey({ expires_at: '2020-01-01T00:00:00Z' }), 400, 'future');
+  const brief = await own.newKey({ role: 'admin', expires_at: new Date(clock.time + 100) });
+  const client = clientFor(own.url, brief.key);
+  const make = (expires_at?) => client.post('/v1/api_keys', { body: { name: 'child', expires_at } });
+  const watcher = await new Conversation(client, id).open();
+  const child = await make();
+  await expectRefusal(make('2999-01-01T00:00:00Z'), 400, 'no later than');
+
+  clock.start();
+  await watcher.rest();
+  for (const { key } of [brief, child]) await expectRefusal(list(own, key), 401, 'expired');
 });
 
 test('archiving a workspace stops its keys, and the default one cannot be archived', async () => {
@@ -64,7 +92,7 @@ test("a workspace's admin cannot choose a key's limit, and passes on its own", a
 
 test('by default, guessing keys is soon refused, even a right guess, and keys in use go on working', async () => {
   const own = await ownDeployment();
-  const unused = await own.newKey();
+  await list(own, own.key);
   const guess = (key) =>
     list(own, key).then(
       () => 200,
@@ -72,5 +100,10 @@ test('by default, guessing keys is soon refused, even a right guess, and keys in
     );
   const statuses = await Promise.all(Array.from({ length: 40 }, (_, index) => guess(`guess-${index}`)));
   expect(new Set(statuses)).toEqual(new Set([401, 429]));
-  expect([await guess(unused.key), await guess(own.key)]).toEqual([429, 200]);
+
+  // The limit allows one more guess every few seconds. If a wrong one is refused, it allowed none just before.
+  let answers: number[];
+  do answers = [await guess((await own.newKey()).key), await guess(own.key)];
+  while ((await guess('wrong')) === 401);
+  expect(answers).toEqual([429, 200]);
 });
