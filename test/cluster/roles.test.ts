@@ -45,9 +45,11 @@ describe.skipIf(skipPostgres)('with each role on nodes of its own', () => {
         ),
     );
     const plain = await conversation.turn('Count.');
+    // A deletion erases whatever a node has yet to read.
+    const turns = await Promise.all(readers.map((reader) => reader.until()));
     await cuttle.beta.sessions.delete(conversation.id);
-    for (const reader of readers) {
-      const events = await reader.rest();
+    for (const [index, reader] of readers.entries()) {
+      const events = [...turns[index], ...(await reader.rest())];
       expect(
         ofType(events, 'event_delta')
           .map(({ delta }) => delta.content.text)

@@ -27,12 +27,19 @@ async function heldEval(cuttle) {
 
 const runsOf = async (cuttle, { id }) => (await cuttle.client.get(`/v1/evals/${id}/runs`)).data;
 
+/** Runs start side by side, so another may be at work before the first has a session. */
+async function firstSessionOf(cuttle, created) {
+  const sessionId = async () => (await runsOf(cuttle, created))[0].session_id;
+  await expect.poll(sessionId).not.toBeNull();
+  return sessionId();
+}
+
 function expectDoneOnce(result, earlier) {
   expect(result).toMatchObject({ status: 'completed', progress: { total: 3, running: 0, ended: 3 } });
   expect(result.runs).toMatchObject(
     Array(3).fill({ status: 'passed', output: 'call\ncheck\n2 prompts', steps: 3 }),
   );
-  expect(result.runs[0].session_id).toBe(earlier[0].session_id);
+  expect(result.runs[0].session_id).toBe(earlier);
 }
 
 test('an eval goes on after kills while its agents work and while they are checked, and repeats no run', async () => {
@@ -41,7 +48,7 @@ test('an eval goes on after kills while its agents work and while they are check
   const crash = () => cuttle.server.stop('SIGKILL').then(() => cuttle.server.start());
   const created = await startEval(cuttle, body);
   await worked.opened;
-  const earlier = await runsOf(cuttle, created);
+  const earlier = await firstSessionOf(cuttle, created);
   await crash();
   mayGoOn.open();
   await expect
@@ -83,7 +90,7 @@ describe.skipIf(skipPostgres)('in a cluster', () => {
     });
     const created = await response.json();
     await worked.opened;
-    const earlier = await runsOf(cuttle, created);
+    const earlier = await firstSessionOf(cuttle, created);
     await first.stop('SIGKILL');
     mayGoOn.open();
     expectDoneOnce(await finished(cuttle, created, third.url), earlier);
