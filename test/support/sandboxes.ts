@@ -40,8 +40,14 @@ export async function onHost(server: TestServer, id: string) {
 
 /** The only sandbox of a server that is no spare, as the host sees it. */
 export async function soleSandbox(server: TestServer) {
-  await expect.poll(() => server.usedSandboxes()).toHaveLength(1);
-  const [id] = await server.usedSandboxes();
+  let id: string;
+  await expect
+    .poll(async () => {
+      const ids = await server.usedSandboxes();
+      [id] = ids;
+      return ids;
+    })
+    .toHaveLength(1);
   const { pid, workspace, mark } = await onHost(server, id);
   const alive = () =>
     existsSync(`/proc/${pid()}/root/workspace`) &&

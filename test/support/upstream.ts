@@ -65,6 +65,8 @@ export async function listen(
   { host = HOST, port = 0, tls = 'trusted' }: UpstreamOptions = {},
 ) {
   const server = tls ? https.createServer(CERTIFICATES[tls], handler) : http.createServer(handler);
+  // Otherwise it could close an idle connection just as a client that was held up uses it again.
+  server.keepAliveTimeout = 0;
   await once(server.listen(port, host), 'listening');
   const close = () => server.close().closeAllConnections();
   onTestFinished(close);
