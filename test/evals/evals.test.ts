@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { clientFor } from '../support/client.js';
 import { all, bash, forever, gate } from '../support/conversation.js';
 import { expectRefusal, useDeployment } from '../support/deployment.js';
-import { finished, runEval, startEval, variantOf } from '../support/evals.js';
+import { finished, runEval, saidIn, startEval, streamOf, variantOf } from '../support/evals.js';
 import { gitHost } from '../support/git.js';
 import { REACHING_BY_NAME } from '../support/upstream.js';
 
@@ -50,7 +50,6 @@ test('a check with hidden files tells the agent that did the work from one that 
   ]);
   expect(result).toMatchObject({ status: 'completed', cases: [{ differs: true }] });
   expect(result.variants[0]).toMatchObject({ runs: 1, passed: 1, steps: 2, usage: result.runs[0].usage });
-  expect(result.seen[0].status).toBe('running');
   expect(JSON.stringify(honest.requests())).not.toContain('run.sh');
   expect(await (await cuttle.client.get(`/v1/evals/${result.id}/junit`).asResponse()).text()).toContain(
     '<failure',
@@ -60,6 +59,18 @@ test('a check with hidden files tells the agent that did the work from one that 
   await expectRefusal(cuttle.client.get(`/v1/evals/${result.id}`), 404, result.id);
   const statusOf = async ({ session_id }) => (await cuttle.raw('GET', `/v1/sessions/${session_id}`)).status;
   await expect.poll(() => Promise.all(result.runs.map(statusOf))).toEqual([404, 404]);
+});
+
+test('a stream says how the eval stands, and goes on to its end', async () => {
+  const mayGoOn = gate();
+  const held = await variantOf(cuttle, 'held', () => mayGoOn.opened.then(() => ({ text: 'Done.' })));
+  const stream = await streamOf(cuttle, await startEval(cuttle, { cases: [any], variants: [held] }));
+  mayGoOn.open();
+  const said = await saidIn(stream);
+  expect([said[0], said.at(-1)]).toMatchObject([
+    { status: 'running', progress: { ended: 0 } },
+    { status: 'completed', progress: { ended: 1 } },
+  ]);
 });
 
 test('prompts are turns, and the check reads the last answer', async () => {
@@ -130,7 +141,7 @@ test('a run at a limit is judged as it stands, and one whose model fails is not 
   const [steps, time] = await Promise.all([
     runEval(cuttle, { cases: [{ ...any, check: 'ls made' }], variants: [endless, failing], max_steps: 1 }),
     runEval(cuttle, {
-      cases: [{ ...any, check: 'echo begun; sleep 100', check_timeout_seconds: 1 }],
+      cases: [{ ...any, check: 'echo begun; sleep 100', check_timeout_seconds: 4 }],
       variants: [await variantOf(cuttle, 'silent', forever)],
       timeout_seconds: 1,
     }),
@@ -140,7 +151,7 @@ test('a run at a limit is judged as it stands, and one whose model fails is not 
     { status: 'unjudged' },
   ]);
   expect(time.runs).toMatchObject([
-    { status: 'failed', stopped_by: 'timeout', reason: 'The check took over 1 s.', output: 'begun\n' },
+    { status: 'failed', stopped_by: 'timeout', reason: 'The check took over 4 s.', output: 'begun\n' },
   ]);
 });
 

@@ -1,11 +1,16 @@
-/** Follows an eval's stream to its end. Gives the last that it said, with the runs, and all that it said. */
+export const streamOf = (cuttle, { id }, url = cuttle.url) =>
+  fetch(`${url}/v1/evals/${id}/stream`, { headers: { 'x-api-key': cuttle.key } });
+
+export async function saidIn(stream: Response) {
+  const events = (await stream.text()).matchAll(/^event: eval\n.*\ndata: (.*)$/gm);
+  return [...events].map(([, data]) => JSON.parse(data));
+}
+
+/** Follows an eval's stream to its end. Gives the last that it said, with the runs. */
 export async function finished(cuttle, { id }, url = cuttle.url) {
-  const response = await fetch(`${url}/v1/evals/${id}/stream`, { headers: { 'x-api-key': cuttle.key } });
-  const seen = [...(await response.text()).matchAll(/^event: eval\n.*\ndata: (.*)$/gm)].map(([, data]) =>
-    JSON.parse(data),
-  );
+  const said = await saidIn(await streamOf(cuttle, { id }, url));
   const { data: runs } = await cuttle.client.get(`/v1/evals/${id}/runs`);
-  return { ...seen.at(-1), runs, seen };
+  return { ...said.at(-1), runs };
 }
 
 export const startEval = (cuttle, body) => cuttle.client.post('/v1/evals', { body });

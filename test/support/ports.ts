@@ -4,9 +4,13 @@ import { createServer } from 'node:net';
 
 /** Linux gives the ports above these to whoever listens on any, as other tests do before a free one has been taken up. */
 const [FIRST_PORT, FIRST_EPHEMERAL_PORT] = [20_000, 32_768];
+const SHARE = (FIRST_EPHEMERAL_PORT - FIRST_PORT) / 8;
+/** Each worker goes through a share of its own in order, so a port whose server is down goes to no other. */
+const firstOwn = FIRST_PORT + (Number(process.env.VITEST_POOL_ID ?? 0) % 8) * SHARE;
+let taken = randomInt(SHARE);
 
 async function holdPort() {
-  const server = createServer().listen(randomInt(FIRST_PORT, FIRST_EPHEMERAL_PORT), '127.0.0.1');
+  const server = createServer().listen(firstOwn + (taken++ % SHARE), '127.0.0.1');
   return once(server, 'listening').then(
     () => server,
     (error) => (error.code === 'EADDRINUSE' ? holdPort() : Promise.reject(error)),

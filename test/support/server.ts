@@ -8,6 +8,7 @@ import { readSettings } from '../../src/config/settings.js';
 import { Bubblewrap } from '../../src/hands/sandbox/bubblewrap/bubblewrap.js';
 import { Docker } from '../../src/hands/sandbox/docker/docker.js';
 import { ID_COUNT, ownIdRange } from '../../src/hands/sandbox/systems/ids.js';
+import { freePorts } from './ports.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 export const API_KEY = 'test-admin-key';
@@ -76,7 +77,7 @@ export class TestServer {
       ...(KUBECONFIG && { CUTTLE_SANDBOX: 'kubernetes', KUBECONFIG }),
       PATH: process.env.PATH,
       HOME: this.folder,
-      CUTTLE_PORT: this.url ? new URL(this.url).port : '0',
+      CUTTLE_PORT: this.url ? new URL(this.url).port : `${(await freePorts(1))[0]}`,
       CUTTLE_DATA_DIR: this.dataDir,
       CUTTLE_CACHE_DIR: this.options.ordinaryUser && isRoot ? join(this.folder, 'cache') : CACHE_DIR,
       CUTTLE_API_KEY: API_KEY,
