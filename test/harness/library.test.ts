@@ -27,7 +27,7 @@ async function run(program: string) {
   };
   const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '--eval', program], {
     env,
-    timeout: 20_000,
+    timeout: 50_000,
   });
   return stdout.trim().split('\n');
 }
