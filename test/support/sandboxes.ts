@@ -28,7 +28,8 @@ export async function onHost(server: TestServer, id: string) {
     return { pid: () => pid, workspace: `/proc/${pid}/root/workspace`, mark: id };
   }
   if (ENGINE) {
-    const container = await containerOf(id);
+    // A sandbox is listed once it has volumes, which are made before its container.
+    const container = await vi.waitFor(() => containerOf(id), { timeout: 30_000 });
     await expect.poll(async () => (await container.inspect()).State.Running).toBe(true);
     const { Pid } = (await container.inspect()).State;
     return { pid: () => Pid, workspace: `/proc/${Pid}/root/workspace`, mark: container.id };
