@@ -71,7 +71,7 @@ async function measure(rig: Rig, origin: Origin, secret: boolean): Promise<Figur
       outside.push(...(await direct(args)).slice(1));
     }
     const [through, floor] = [median(inside), median(outside)];
-    return `+${(through - floor).toFixed(2)} ms (${through.toFixed(2)} ms; direct ${floor.toFixed(2)} ms)`;
+    return `${through < floor ? '' : '+'}${(through - floor).toFixed(2)} ms (${through.toFixed(2)} ms; direct ${floor.toFixed(2)} ms)`;
   };
 
   const download = async () => {
