@@ -64,6 +64,7 @@ const REPORT = `builtin echo $? $BASH_FAILED >&201\n${RESET_PARSER}\ncase $BASH_
 const SETTLE_MS = 500;
 /** The same, for a command that names a filter, which a busy machine may be slow to run. */
 const FILTER_MS = 3000;
+const FILTER = /(?<!\w)>\(/;
 
 /** One bash process, fed commands on its stdin. A command is over when bash says so, whoever still holds its pipes. */
 export class Bash {
@@ -121,7 +122,14 @@ export class Bash {
     this.process.stdin?.write(`builtin export ${assignments.join(' ')}\n${REPORT}\n`);
   }
 
-  async run(command: Buffer, mark: number, stdout?: Output, stderr?: Output): Promise<CommandEnding> {
+  /** `onExit` is called as the command ends, which may be before all of its output has come. */
+  async run(
+    command: Buffer,
+    mark: number,
+    stdout?: Output,
+    stderr?: Output,
+    onExit?: () => void,
+  ): Promise<CommandEnding> {
     idleShells.delete(this.pid);
     this.stdout.output = stdout;
     this.stderr.output = stderr;
@@ -135,8 +143,9 @@ export class Bash {
       this.begin = () => this.alive && this.process.stdin?.write(line, 'latin1');
       if (this.pid !== undefined) this.begin();
     });
+    onExit?.();
     if (!newest || newest !== newestPid())
-      await this.settle(mark, command.includes('>(') ? FILTER_MS : SETTLE_MS);
+      await this.settle(mark, FILTER.test(command.toString('latin1')) ? FILTER_MS : SETTLE_MS);
     if (this.alive) idleShells.add(this.pid);
     this.stdout.finish();
     this.stderr.finish();

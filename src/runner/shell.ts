@@ -127,7 +127,7 @@ export class Shell {
       if (problem) return this.withoutState(problem);
       const [stdout, stderr] = [new Output(), new Output()];
       for (const output of [stdout, stderr]) output.watch(live.newSink());
-      const ending = await bash.run(Buffer.from(command), mark, stdout, stderr);
+      const ending = await bash.run(Buffer.from(command), mark, stdout, stderr, () => clearTimeout(timer));
       const isLeft = stoppedBecause !== undefined || (ending.shellEnded && LEAVING_WORDS.test(command));
       const isLost =
         (isLeft && this.state !== undefined) || ((isLeft || ending.shellEnded) && mayChangeShell(command));

@@ -153,6 +153,14 @@ describe('bash', () => {
     expect(await bash('exec > >(tee log); echo last; exit 2')).toEqual(failed(/^last\n/));
   });
 
+  test('a command that has exited does not time out while its result waits for a busy filter', async () => {
+    const { bash, call } = await cuttle.workbench();
+    await bash('kept=yes');
+    const command = "echo up; : > >(exec -a busy bash -c 'while :; do :; done')";
+    expect(await call('bash', { command, timeout_ms: 2500 })).toEqual(ok('up'));
+    expect(await bash(`${INSIDE} pkill -cf ^busy; echo $kept`)).toEqual(ok('1\nyes'));
+  });
+
   test('git takes the default where it would ask a person, or says at once what it lacks', async () => {
     const { bash } = await cuttle.workbench();
     const commit = (text, file = text) => `echo ${text} > ${file}; git add .; git commit -qm ${text}`;
