@@ -66,9 +66,18 @@ test('a process that is kept ready serves one run, is replaced if it dies, and e
   await once(started[1].jail.process, 'exit');
   expect(kept.take()).toBe(started[2]);
   kept.refill();
+  await started[3].jail.end();
+  kept.refill();
+  expect(started).toHaveLength(5);
   await kept.close();
   kept.refill();
-  expect(started.map(({ jail }) => jail.process.signalCode)).toEqual([null, 'SIGKILL', null, 'SIGKILL']);
+  expect(started.map(({ jail }) => jail.process.signalCode)).toEqual([
+    null,
+    'SIGKILL',
+    null,
+    'SIGKILL',
+    'SIGKILL',
+  ]);
 });
 
 test('a server that stops closes each harness, and goes on if one fails to', async () => {
