@@ -3,7 +3,7 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { ScriptProcesses } from '../../src/runtime/scripts/processes.js';
 import { SCRIPT_LIMITS } from '../../src/runtime/scripts/script.js';
 
-const processes = new ScriptProcesses({ ...SCRIPT_LIMITS, cpuSeconds: 1, stepSeconds: 20 });
+const processes = new ScriptProcesses({ ...SCRIPT_LIMITS, stepSeconds: 50 });
 afterAll(() => processes.close());
 
 const STARTED = Date.parse('2026-05-01T00:00:00Z');
@@ -155,13 +155,20 @@ describe('a script', () => {
     ['returns what is not JSON', 'const a = {}; a.a = a; return a', /circular/],
     ['waits for nothing', 'await new Promise(() => {})', /nothing can settle/],
     ['recurses', 'const f = () => f() + 1; f()', /stack/],
-    ['loops', 'for (;;) try { for (;;); } catch {}', /computed for more than 1 sec/],
     ['allocates', 'const a = []; for (;;) try { a.push(new ArrayBuffer(1e7)) } catch {}', /128 MB of memory/],
     ['floods', 'for (;;) say()', /10,000 calls/],
     ['says too much at once', `ask('x'.repeat(2e6))`, /gave ask\(\) more than 1 MB/],
     ['returns too much', `return 'x'.repeat(2e6)`, /returned more than 1 MB/],
   ])('fails, and says why, if it %s', async (_, source, error) => {
     expect((await endOf(source)).error).toMatch(error);
+  });
+
+  it('fails, and says why, if it loops', async () => {
+    // A script has low priority, so on a busy machine it gets a small part of each second.
+    const on = new ScriptProcesses({ ...SCRIPT_LIMITS, cpuSeconds: 0.1 });
+    expect(await endOf('for (;;) try { for (;;); } catch {}', { on })).toEqual({
+      error: 'The script computed for more than 0.1 seconds.',
+    });
   });
 
   it('is stopped inside a built-in function', async () => {
