@@ -67,6 +67,11 @@ export function useBrowser(cuttle) {
   return { visitor, open };
 }
 
+/** Waits for the new page. The old one may show the sign-in form first, and a `goto` would then race with its leaving. */
+export function signOut(page: Page) {
+  return Promise.all([page.waitForEvent('load'), page.getByRole('button', { name: 'Sign out' }).click()]);
+}
+
 /** The page's timers of this length never fire from now on, so a state that they would end lasts however slow the machine is. */
 export function holdTimers(page: Page, milliseconds: number) {
   return page.evaluate((held) => {

@@ -5,7 +5,7 @@ import { useDeployment } from '../support/deployment.js';
 import { gitHost } from '../support/git.js';
 import { png } from '../support/media.js';
 import { REACHING } from '../support/upstream.js';
-import { review, skipBrowser, useBrowser } from './browser.js';
+import { review, signOut, skipBrowser, useBrowser } from './browser.js';
 
 const PICTURE = png(2, 2);
 
@@ -166,7 +166,7 @@ describe.skipIf(skipBrowser)('giving a session what it needs', () => {
 
     await page.getByRole('tab', { name: 'Transcript' }).click();
     await composer.fill('Private thoughts.');
-    await button(page, 'Sign out').click();
+    await signOut(page);
     await page.getByLabel('API key').waitFor();
     expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain('Private');
   });

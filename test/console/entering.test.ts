@@ -7,7 +7,7 @@ import { hasSdk, PYTHON } from '../../scripts/sdks.mjs';
 import { useDeployment } from '../support/deployment.js';
 import { ROOT } from '../support/server.js';
 import { folderOf } from '../support/skills.js';
-import { review, skipBrowser, useBrowser } from './browser.js';
+import { review, signOut, skipBrowser, useBrowser } from './browser.js';
 
 const run = promisify(execFile);
 const cuttle = useDeployment({ env: { CUTTLE_MODEL_API_KEY: undefined } });
@@ -56,7 +56,7 @@ describe.skipIf(skipBrowser)('in a browser', () => {
     expect(cookie).toMatchObject({ httpOnly: true, sameSite: 'Strict' });
     for (const secret of [cuttle.key, cookie.value]) expect(readable).not.toContain(secret);
 
-    await page.getByRole('button', { name: 'Sign out' }).click();
+    await signOut(page);
     await page.getByLabel('API key').waitFor();
     await page.goto(link);
     await page.getByText('has been used').waitFor();
